@@ -1,0 +1,1 @@
+"""A design plus coefficients: estimate, predict, explain, save."""

@@ -1,0 +1,1 @@
+"""Models built from thresholds, risk scores and scorecards."""

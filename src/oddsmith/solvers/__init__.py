@@ -1,0 +1,1 @@
+"""Numbers only: the likelihood sums and what maximises them."""

@@ -1,0 +1,1 @@
+"""Frames, files and Spark as batches of named columns."""

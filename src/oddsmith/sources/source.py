@@ -1,0 +1,96 @@
+"""What every source of rows offers."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from oddsmith.batch import Batch, Kind
+from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.sources.stream import Stream
+
+
+@dataclass(frozen=True)
+class Field:
+    """What a column holds."""
+
+    kind: Kind
+    order: tuple[str, ...] | None = None  # The declared order of a categorical column's levels.
+    label: str | None = None  # The variable label of a Stata, SPSS or SAS file.
+
+
+class StrayValueError(OddsmithError):
+    """A cell cannot be read as the kind that was asked of its column."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (str(self), self.column)
+
+
+class Source(ABC):
+    """A table whose columns are found by name and read in batches."""
+
+    names: tuple[str, ...]
+
+    @abstractmethod
+    def field(self, name: str) -> Field:
+        """What the column holds. Text that is mostly numbers, truths or dates is of that kind."""
+
+    @abstractmethod
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        """The named columns, each converted to the given kind, under the names as given.
+
+        A cell that does not convert raises `StrayValueError` during the pass.
+        """
+
+    @abstractmethod
+    def keep(self, names: Iterable[str]) -> "Source":
+        """These columns for later passes: a private copy if they are small, else a reference."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know of how the data were read, such as the encoding taken."""
+        return ()
+
+    def locate(self, name: str) -> str:
+        """The source's own spelling of a name: an exact match, else the one near match."""
+        matches = self._by_name.get(name) or self._by_plain_name.get(plain_name(name), [])
+        if not matches:
+            raise OddsmithError(
+                f"There is no column {name!r}. {suggestion(name, self.names, 'column')}"
+            )
+        if len(matches) == 1:
+            return matches[0]
+        if len(set(matches)) == 1:
+            raise OddsmithError(
+                f"The header has the duplicate name {matches[0]!r}, {len(matches)} times. "
+                "Give each column a name of its own."
+            )
+        raise OddsmithError(
+            f"{name!r} could mean column {listing(map(repr, matches), last='or')}. "
+            "Write the name exactly as the header has it."
+        )
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        return _grouped(self.names, self.names)
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        return _grouped(map(plain_name, self.names), self.names)
+
+
+def plain_name(name: str) -> str:
+    """A name without its letter case and spacing: `Petal Length` and `petal_length` agree."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _grouped(keys: Iterable[str], names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for key, name in zip(keys, names, strict=True):
+        groups.setdefault(key, []).append(name)
+    return groups

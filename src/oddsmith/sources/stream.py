@@ -1,0 +1,107 @@
+"""A sequence of parts that can be passed over again and again, wherever the parts live.
+
+Every statistic is written once against `Stream`. Sums, sums by group and bounded samples are all
+a `fold`; results row by row are a `map` read in order.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial, reduce
+from typing import Any, Generic, TypeVar
+
+from oddsmith.progress import track
+from oddsmith.sources.threads import in_order
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Stream(ABC, Generic[T]):
+    """At least one part, in a fixed order. Functions may run on threads or on other machines."""
+
+    @abstractmethod
+    def map(self, function: Callable[[T], U]) -> "Stream[U]":
+        """Apply `function` to each part, lazily and anew on each pass."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[T]:
+        """The parts in order, in this process."""
+
+    @abstractmethod
+    def cached(self) -> AbstractContextManager["Stream[T]"]:
+        """The same parts, cheap to pass over again until the block ends.
+
+        A part's `owned_bytes`, if it has one, is what keeping it adds to the user's own data.
+        """
+
+    def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
+        """Merge `function` of each part, in order, so that the thread count changes nothing.
+
+        `merge` must be associative. It may change and return its first argument.
+        """
+        return reduce(merge, self.map(function))
+
+
+class Ready(Stream[T]):
+    """One part that is already computed: a small table, or the counts of a large one."""
+
+    def __init__(self, part: T) -> None:
+        self.part = part
+
+    def map(self, function: Callable[[T], U]) -> "Ready[U]":
+        return Ready(function(self.part))
+
+    def __iter__(self) -> Iterator[T]:
+        yield self.part
+
+    @contextmanager
+    def cached(self) -> Iterator["Ready[T]"]:
+        yield self
+
+    def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
+        return function(self.part)
+
+
+class Slices(Stream[T]):
+    """Parts of data in memory. Each is made by a task; up to `budget` bytes of them are cached."""
+
+    def __init__(self, tasks: Sequence[Callable[[], T]], budget: int) -> None:
+        self._tasks, self._budget = tasks, budget
+
+    def map(self, function: Callable[[T], U]) -> "Slices[U]":
+        return Slices([partial(then, task, function) for task in self._tasks], self._budget)
+
+    def __iter__(self) -> Iterator[T]:
+        return track(in_order(self._tasks), "Passing over the rows", len(self._tasks))
+
+    @contextmanager
+    def cached(self) -> Iterator["Slices[T]"]:
+        kept: dict[int, T] = {}
+        share = self._budget / len(self._tasks)
+        sizes: list[int] = []
+
+        def remember(index: int) -> T:
+            if index in kept:
+                return kept[index]
+            part = self._tasks[index]()
+            size = getattr(part, "owned_bytes", 0)
+            if size <= share or sum(sizes) + size <= self._budget:
+                sizes.append(size)
+                kept[index] = part
+            return part
+
+        try:
+            yield Slices([partial(remember, index) for index in range(len(self._tasks))], 0)
+        finally:
+            kept.clear()
+
+
+def then(task: Callable[[], T], function: Callable[[T], U]) -> U:
+    return function(task())
+
+
+def add_each(first: Iterable[Any], second: Iterable[Any]) -> Any:
+    """A `merge` for tuples of sums."""
+    return tuple(map(operator.add, first, second))

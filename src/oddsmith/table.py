@@ -1,0 +1,43 @@
+"""A result table as plain data: its columns, how to show them, and its notes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from oddsmith.batch import Array
+
+
+class Format(Enum):
+    TEXT = auto()  # As it is; true and false as yes and no; None as an empty cell.
+    COUNT = auto()  # 1,234
+    NUMBER = auto()  # Three or four significant digits, at any scale: -4.659, 6.87e+08
+    RATIO = auto()  # Odds and their ratios, as journals round them: 0.00947, 0.98, 2.24, 171
+    PERCENT = auto()  # A share of one: 31.2%, and never 0.0% or 100.0% unless exactly so
+    P = auto()  # 0.32, 0.048, <0.001
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One printed column, made of one or more columns of data."""
+
+    heading: str
+    column: str
+    format: Format = Format.TEXT
+    interval: tuple[str, str] | None = None  # The columns of its limits: 2.24 (1.01-4.95)
+    out_of: str | None = None  # The column of its total: 29/115
+    instead: Mapping[int, str] = field(default_factory=dict)  # By row: "reference", "aliased"
+    undefined: str = "-"  # What stands for NaN.
+    group: str = ""  # A heading above neighbours that share it: "Observed", "Model"
+
+
+@dataclass(frozen=True)
+class TableData:
+    """`columns` are the full-precision data, under fixed names; `shown` is what people read."""
+
+    title: str
+    columns: Mapping[str, Array]
+    shown: tuple[Shown, ...]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
