@@ -1,0 +1,240 @@
+"""Values as people read them: the one formatting path behind every way of showing a table."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from oddsmith.table import Format, Shown, TableData
+
+# Controls, line separators, marks that reorder the text around them, and what XML cannot hold.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+# Outside this range a number is written with an exponent.
+_SMALL, _LARGE = 0.0001, 999_999.5
+
+# A screen shows up to 60 rows whole; of more, the first 20 and the last 20.
+_SCREEN_ROWS, _END_ROWS = 60, 20
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as text, with every control character made visible."""
+
+    title: str
+    groups: list[str]
+    headings: list[str]
+    numeric: list[bool]
+    rows: list[Sequence[str]]
+    notes: list[str]
+
+
+def safe_text(text: str) -> str:
+    r"""Text on one line, with its control characters written out.
+
+    >>> print(safe_text("[red]a\x1b[2J\n"))
+    [red]a\x1b[2J\n
+    """
+    if text.isprintable():
+        return text
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def format_value(value: Any, format: Format, undefined: str = "-") -> str:
+    """One value, rounded as journals do.
+
+    >>> format_value(0.009472, Format.RATIO), format_value(0.0496, Format.P)
+    ('0.00947', '0.0496')
+    """
+    if isinstance(value, str):
+        return safe_text(value)
+    if value is None:
+        return "" if format is Format.TEXT else undefined
+    if value != value:
+        return undefined
+    if format is Format.TEXT:
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        if isinstance(value, float | np.floating):
+            return str(value).removesuffix(".0")
+        return safe_text(str(value))
+    if format is Format.COUNT and isinstance(value, int | np.integer):
+        return f"{value:,}"
+    return _rounded(float(value), format)
+
+
+def format_limits(
+    estimate: Any, lower: Any, upper: Any, format: Format, undefined: str = "-"
+) -> list[str]:
+    """An estimate and its limits, with enough decimals to tell the limits apart.
+
+    >>> format_limits(1.00041, 1.00012, 1.00070, Format.RATIO)
+    ['1.0004', '1.0001', '1.0007']
+    """
+    values = [math.nan if each is None else float(each) for each in (estimate, lower, upper)]
+    width = (values[2] - values[1]) * (100 if format is Format.PERCENT else 1)
+    decimals = 0
+    if math.isfinite(width) and width > 1e-13 * max(abs(values[2]), 1e-3):
+        decimals = max(0, math.ceil(math.log10(3 / width)))  # The width spans 3 in the last place.
+    texts = [undefined if each != each else _rounded(each, format, decimals) for each in values]
+    if format is Format.RATIO and width > 0.03 and abs(values[0] - 1) < 0.005:
+        texts[0] = "1.00"  # Beside a wide interval, the distance from 1 is noise.
+    return texts
+
+
+def format_interval(
+    estimate: Any, lower: Any, upper: Any, format: Format, undefined: str = "-"
+) -> str:
+    """An estimate with its interval, or alone if the limits are undefined.
+
+    >>> format_interval(2.2381, 1.0114, 4.9526, Format.RATIO)
+    '2.24 (1.01-4.95)'
+    >>> format_interval(0.021, -0.013, 0.055, Format.PERCENT)
+    '2.1% (-1.3% to 5.5%)'
+    """
+    middle, low, high = format_limits(estimate, lower, upper, format, undefined)
+    if low == high == undefined:
+        return middle
+    dash_is_clear = low[:1].isdigit() and "-" not in low + high and high != undefined
+    return f"{middle} ({low}{'-' if dash_is_clear else ' to '}{high})"
+
+
+def table_cells(table: TableData, rows: Sequence[int] | None = None) -> Cells:
+    """The headings and rows of a table as text; only the rows numbered in `rows`, if given."""
+    chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
+    return Cells(
+        title=safe_text(table.title),
+        groups=[safe_text(shown.group) for shown in table.shown],
+        headings=[safe_text(shown.heading) for shown in table.shown],
+        numeric=[shown.format is not Format.TEXT for shown in table.shown],
+        rows=list(zip(*(_column(table, shown, chosen) for shown in table.shown), strict=True)),
+        notes=[safe_text(note) for note in table.notes],
+    )
+
+
+def screen_cells(table: TableData) -> Cells:
+    """The same for a screen: a long table is cut to its head and tail, and a note says so."""
+    count = len(table)
+    if count <= _SCREEN_ROWS:
+        return table_cells(table)
+    cells = table_cells(table, [*range(_END_ROWS), *range(count - _END_ROWS, count)])
+    cells.rows.insert(_END_ROWS, ["..."] * len(cells.headings))
+    left_out = count - 2 * _END_ROWS
+    cells.notes.insert(0, f"{left_out:,} of {count:,} rows are not shown; a saved table has all.")
+    return cells
+
+
+def spans(groups: Sequence[str]) -> list[tuple[str, int, int]]:
+    """Each run of neighbours in one group, as its name, its first column and the one past it.
+
+    >>> spans(["", "Observed", "Observed", "Model"])
+    [('', 0, 1), ('Observed', 1, 3), ('Model', 3, 4)]
+    """
+    runs, start = [], 0
+    for name, members in groupby(groups):
+        stop = start + len(list(members))
+        runs.append((name, start, stop))
+        start = stop
+    return runs
+
+
+def plain_values(column: Any) -> list[Any]:
+    """An array as Python values, keeping a float32 1.7 as 1.7 and a date as a date."""
+    if column.dtype == np.float32:
+        column = column.astype(str).astype(np.float64)
+    elif column.dtype == "datetime64[ns]":
+        column = column.astype("datetime64[us]")
+    values: list[Any] = column.tolist()
+    if column.dtype == object:
+        return [each.item() if isinstance(each, np.generic) else each for each in values]
+    return values
+
+
+def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
+    def values(name: str) -> list[Any]:
+        return plain_values(table.columns[name][rows])
+
+    format, undefined = shown.format, safe_text(shown.undefined)
+    if shown.interval:
+        triples = zip(values(shown.column), *map(values, shown.interval), strict=True)
+        texts = [format_interval(mid, low, high, format, undefined) for mid, low, high in triples]
+    else:
+        texts = [format_value(value, format, undefined) for value in values(shown.column)]
+    if shown.out_of:
+        totals = (format_value(total, format, undefined) for total in values(shown.out_of))
+        texts = [
+            text if text == undefined or total == undefined else f"{text}/{total}"
+            for text, total in zip(texts, totals, strict=True)
+        ]
+    if shown.instead:
+        pairs = zip(rows.tolist(), texts, strict=True)
+        texts = [safe_text(shown.instead.get(row, text)) for row, text in pairs]
+    return texts
+
+
+def _rounded(value: float, format: Format, decimals: int = 0) -> str:
+    """A number that is not NaN, with at least `decimals` decimals."""
+    if math.isinf(value):
+        return str(value)
+    if format is Format.PERCENT:
+        return _percent(100 * value, decimals)
+    if format is Format.P:
+        return _p_value(value)
+    size = abs(value)
+    if size == 0:
+        return "0"
+    if format is Format.COUNT and 1 <= size < 1e15:
+        return f"{value:,.1f}".removesuffix(".0")  # Weighted counts need not be whole.
+    if format is Format.NUMBER and _LARGE <= size < 1e8:
+        return f"{value:,.{decimals}f}"  # As short as the exponent form, and exact.
+    if not _SMALL <= size < _LARGE:
+        needed = decimals + math.floor(math.log10(size)) if decimals else 0
+        return f"{value:.{max(2, needed)}e}"
+    if format is Format.RATIO:
+        usual = 2 if 0.09995 <= size < 1 else _decimals(size, 3)
+        return _apart(value, 1, max(decimals, usual), most=max(decimals + 3, 9))
+    decimals = max(decimals, _decimals(size, 4 if size >= 0.9995 else 3))
+    text = f"{value:{',' if size >= 9999.5 else ''}.{decimals}f}"
+    if "." in text and round(value, decimals) == value:
+        return text.rstrip("0").removesuffix(".")  # Exactly 1.5 is not written 1.500.
+    return text
+
+
+def _decimals(size: float, digits: int) -> int:
+    """How many decimals show `digits` significant digits, once rounding has carried."""
+    return max(0, digits - 1 - int(f"{size:.{digits - 1}e}".partition("e")[2]))
+
+
+def _apart(value: float, landmark: float, decimals: int, most: int) -> str:
+    """Add decimals, up to `most`, until a value no longer reads as a landmark that it is not."""
+    if round(value, decimals) == landmark:
+        more = range(decimals + 1, most + 1)
+        decimals = next((each for each in more if round(value, each) != landmark), decimals)
+    return f"{value:,.{decimals}f}"
+
+
+def _percent(value: float, decimals: int) -> str:
+    size, decimals = abs(value), max(decimals, 1)
+    if size >= _LARGE:
+        return f"{value:.2e}%"
+    if 0 < size < 0.001:
+        return "<0.001%" if value > 0 else f"{value:.1e}%"
+    if 99.999 < size < 100:
+        return ">99.999%" if value > 0 else "<-99.999%"
+    if 0 < size < 0.0995:
+        decimals = max(decimals, _decimals(size, 2))
+    return _apart(value + 0.0, math.copysign(100, value), decimals, most=3) + "%"
+
+
+def _p_value(value: float) -> str:
+    if value < 0.001:
+        return "<0.001"
+    if 0.99 < value < 1:
+        return ">0.99"
+    if value < 0.05 and round(value, 5) == 0.05:
+        return "0.04999"  # Rounded down, to stay on its own side of 0.05.
+    return _apart(value, 0.05, 3 if value < 0.0995 else 2, most=5)

@@ -1,0 +1,25 @@
+"""Saving a table in the format that a file's extension names."""
+
+from importlib import import_module
+from pathlib import Path
+
+from oddsmith.atomic import PathLike, replacing
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.table import TableData
+
+# Each module has `write(table, path)`, and is imported only when its format is asked for.
+_WRITERS = {
+    ".html": "html",
+}
+
+
+def save_table(table: TableData, path: PathLike) -> None:
+    """Write the whole file, or leave what was there."""
+    writer = _WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        raise OddsmithError(
+            f"Cannot tell which format to save '{path}' in. "
+            f"End the name with {listing(_WRITERS, len(_WRITERS), last='or')}."
+        )
+    with replacing(path) as scratch:
+        import_module(f"{__name__}.{writer}").write(table, scratch)
