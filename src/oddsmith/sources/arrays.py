@@ -1,0 +1,152 @@
+"""A column of any library as cells: a view in NumPy where one will do, else an Arrow array."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from oddsmith.batch import Array, Column, Kind, number_label
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.convert import Cells, unusable
+from oddsmith.sources.text import may_be_rounded
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance` for a library that is not worth importing if the user has not."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def cells_of(values: Any, name: str) -> Cells:
+    if type(values) is np.ndarray:
+        return _from_numpy(values, name)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        cells = _from_numpy(np.asarray(values), name)
+        if isinstance(cells, Column) and cells.kind is not Kind.DATE:
+            return from_numpy(cells.values, np.ma.getmaskarray(values))
+        return _from_objects(values.tolist(), name)
+    if is_instance(values, "polars", "Series"):
+        return _from_polars(values, name)
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "Index"):
+        return _from_pandas(values.array, name)
+    if is_instance(values, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(values, name)
+    if hasattr(values, "__array__"):
+        return _from_numpy(np.asarray(values), name)
+    return _from_objects(list(values), name)
+
+
+def _from_numpy(values: Array, name: str) -> Cells:
+    if values.ndim != 1:
+        raise OddsmithError(
+            f"Column {name!r} has the shape {values.shape}. Give it one value for each row."
+        )
+    dtype = values.dtype
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return Column(Kind.NUMBER, values.astype(np.float32 if dtype.itemsize < 4 else float))
+    if dtype.kind in "fiu":
+        return Column(Kind.NUMBER, values if dtype.isnative else values.astype(dtype.name))
+    if dtype.kind == "b":
+        return Column(Kind.FLAG, values)
+    if dtype.kind == "M":
+        seconds = values.astype(np.promote_types(dtype, "M8[s]"), copy=False)
+        return Column(Kind.DATE, (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+    if dtype.kind in "OUST":
+        return _from_objects(values if dtype.kind == "O" else values.tolist(), name)
+    raise unusable(name, dtype)
+
+
+def _from_polars(series: Any, name: str) -> Cells:
+    polars = sys.modules["polars"]
+    if series.dtype == polars.Object:
+        return _from_objects(series.to_list(), name)
+    if series.dtype == polars.Int128:
+        series = series.cast(polars.String)
+    return pa.chunked_array(series)
+
+
+def _from_pandas(array: Any, name: str) -> Cells:
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
+        labels = tuple(_text(each, name) or "" for each in _categories(array.categories))
+        return Column(Kind.TEXT, array.codes, labels=labels)
+    if isinstance(array, pandas.arrays.PeriodArray):
+        array = array.to_timestamp()
+    if isinstance(array, pandas.arrays.DatetimeArray):
+        return _from_numpy(np.asarray(array.tz_localize(None)), name)
+    if hasattr(array, "__arrow_array__") and not isinstance(array, pandas.arrays.IntervalArray):
+        return array.__arrow_array__()
+    return _from_numpy(np.asarray(array), name)
+
+
+def _categories(index: Any) -> Any:
+    return index.to_numpy() if index.dtype == np.float32 else index.tolist()
+
+
+def _from_objects(values: Sequence[Any] | Array, name: str) -> Cells:
+    types = set(map(type, values))
+    if types <= {int, float} or types == {bool}:
+        plain = np.array(list(values))
+        if plain.dtype.kind in "biu" or (plain.dtype.kind == "f" and not may_be_rounded(plain)):
+            return _from_numpy(plain, name)
+    # Arrow is quicker, but imports pandas, and would read a mixture as its first type.
+    kinds = {each for each in types if each.__name__ not in ("NoneType", "NAType", "NaTType")}
+    if "pandas" in sys.modules and (len(kinds) == 1 or kinds == {str, float}):
+        with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            if not any(issubclass(each, date) for each in kinds):
+                return pa.array(values, from_pandas=True)
+    if kinds == {np.float32}:
+        return Column(Kind.NUMBER, np.array([_text(each, name) or "nan" for each in values], "f4"))
+    return from_strings(_text(each, name) for each in values)
+
+
+def _text(value: Any, name: str) -> str | None:
+    """A Python value as a cell of text, which is then read like a file's."""
+    if isinstance(value, str):
+        return value
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else number_label(value)
+    if isinstance(value, date | np.datetime64):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list | tuple | dict | set | np.ndarray | complex | np.timedelta64):
+        raise unusable(name, type(value).__name__)
+    if hasattr(value, "total_seconds"):
+        raise unusable(name, type(value).__name__)
+    return str(value)
+
+
+def declared_categorical(schema: Arrow) -> set[str]:
+    """The columns that were pandas Categoricals, whose order Arrow does not mark as declared."""
+    described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", ())
+    return {each.get("field_name") for each in described if each["pandas_type"] == "categorical"}
+
+
+def as_ordered(array: Arrow) -> Arrow:
+    """A dictionary array with its order marked as declared."""
+    if not pa.types.is_dictionary(array.type):
+        return array
+    return array.cast(pa.dictionary(array.type.index_type, array.type.value_type, ordered=True))
+
+
+def to_arrow(cells: Cells) -> Arrow:
+    if not isinstance(cells, Column):
+        return cells
+    if cells.kind is Kind.TEXT:
+        return from_strings(cells.labels).take(from_numpy(cells.values, cells.missing()))
+    if cells.kind is Kind.DATE:
+        micros = np.round(np.nan_to_num(cells.values) * 86_400e3).astype(np.int64) * 1000
+        return from_numpy(micros, cells.missing()).view(pa.timestamp("us"))
+    return from_numpy(cells.values, cells.missing())

@@ -1,0 +1,170 @@
+"""Tables in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from oddsmith.batch import Batch, Column, Kind
+from oddsmith.errors import OddsmithError, counted
+from oddsmith.sources.arrays import as_ordered, cells_of, declared_categorical, to_arrow
+from oddsmith.sources.buffers import Arrow, whole
+from oddsmith.sources.convert import Cells, Profile, convert, profile
+from oddsmith.sources.notation import Notation
+from oddsmith.sources.source import Field
+from oddsmith.sources.stream import Ready, Slices, Stream
+from oddsmith.sources.tabular import Tabular, batch_rows
+
+SMALL_BYTES = 50 << 20
+_FIELDS = {kind: Field(kind) for kind in Kind}
+_SAMPLE_PIECES, _PIECE_ROWS = 16, 1024
+
+
+class Frame(Tabular):
+    """Columns that `fetch` gives by position, each looked at only when it is first used."""
+
+    def __init__(
+        self,
+        names: Iterable[object],
+        rows: int,
+        fetch: Callable[[int], Any],
+        notation: Notation,
+        *,
+        labels: Mapping[str, str] | None = None,
+        notes: Sequence[str] = (),
+        private: bool = False,
+    ) -> None:
+        self.names = tuple(map(str, names))
+        self._rows, self._fetch, self._notation = rows, fetch, notation
+        self._labels, self._notes, self._private = labels or {}, tuple(notes), private
+        self._positions = {name: index for index, name in enumerate(self.names)}
+        self._cells: dict[str, Cells] = {}
+        self._profiles: dict[str, Profile] = {}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._notes
+
+    def locate(self, name: str) -> str:
+        if name in self._positions and len(self._positions) == len(self.names):
+            return name
+        return super().locate(name)
+
+    def profile(self, name: str) -> Profile:
+        found = self._profiles.get(name)
+        if found is None:
+            cells = self._column(name)
+            if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
+                found = Profile(name, _FIELDS[cells.kind], self._notation)
+            else:
+                found = profile(name, _samples(cells), self._notation)
+            if name in self._labels:
+                found = replace(found, field=replace(found.field, label=self._labels[name]))
+            self._profiles[name] = found
+        return found
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        plan = [
+            (name, self._column(each.name), each, kind)
+            for name, (each, kind) in self.wanted(kinds).items()
+        ]
+        step = batch_rows(len(plan))
+        if self._rows <= step:
+            columns = {name: convert(cells, each, kind, 0) for name, cells, each, kind in plan}
+            return Ready(Batch(columns, self._rows))
+
+        def read(start: int) -> Batch:
+            stop = min(start + step, self._rows)
+            columns = {
+                name: convert(_slice(cells, start, stop), each, kind, start)
+                for name, cells, each, kind in plan
+            }
+            return Batch(columns, stop - start, start)
+
+        budget = SMALL_BYTES + 0.4 * sum(_size(cells) for _, cells, _, _ in plan)
+        return Slices([partial(read, start) for start in range(0, self._rows, step)], int(budget))
+
+    def keep(self, names: Iterable[str]) -> "Frame":
+        if self._private:
+            return self
+        used = {name: self._column(name) for name in map(self.locate, names)}
+        if sum(map(_size, used.values())) > SMALL_BYTES:
+            return self
+        copies = [_copied(cells) for cells in used.values()]
+        kept = Frame(used, self._rows, copies.__getitem__, self._notation, private=True)
+        kept._cells = dict(zip(used, copies, strict=True))
+        kept._profiles = copy(self._profiles)
+        return kept
+
+    def tables(self, positions: Sequence[int] | None = None) -> Iterator[Arrow]:
+        positions = range(len(self.names)) if positions is None else positions
+        names = [self.names[index] for index in positions]
+        columns = [to_arrow(cells_of(self._fetch(at), self.names[at])) for at in positions]
+        table, step = pa.Table.from_arrays(columns, names), batch_rows(len(names))
+        return (table.slice(start, step) for start in range(0, max(self._rows, 1), step))
+
+    def _column(self, name: str) -> Cells:
+        cells = self._cells.get(name)
+        if cells is None:
+            cells = self._cells[name] = cells_of(self._fetch(self._positions[name]), name)
+        return cells
+
+
+def from_arrow(table: Arrow, notation: Notation, **details: Any) -> Frame:
+    ordered = declared_categorical(table.schema)
+    names = table.schema.names
+
+    def fetch(index: int) -> Arrow:
+        return as_ordered(table.column(index)) if names[index] in ordered else table.column(index)
+
+    return Frame(names, table.num_rows, fetch, notation, **details)
+
+
+def from_pandas(frame: Any, notation: Notation) -> Frame:
+    # Making a Series of each column would take longer than a small fit.
+    fetch = getattr(frame, "_get_column_array", lambda index: frame.iloc[:, index])
+    return Frame(frame.columns.tolist(), len(frame), fetch, notation)
+
+
+def from_columns(columns: Mapping[Any, Any], notation: Notation) -> Frame:
+    names, values = list(columns), list(columns.values())
+    rows = len(values[0]) if values else 0
+    for name, each in columns.items():
+        if len(each) != rows:
+            raise OddsmithError(
+                f"Column {name!r} has {counted(len(each), 'value')}, but {names[0]!r} has "
+                f"{rows:,}. Give every column one value for each row."
+            )
+    return Frame(names, rows, values.__getitem__, notation)
+
+
+def _samples(cells: Cells) -> Iterator[Cells]:
+    """Pieces spread over the column and then, in case those are empty, all of it."""
+    if isinstance(cells, Column) or len(cells) <= _SAMPLE_PIECES * _PIECE_ROWS:
+        yield cells
+        return
+    step = (len(cells) - _PIECE_ROWS) // (_SAMPLE_PIECES - 1)
+    pieces = [whole(cells.slice(step * index, _PIECE_ROWS)) for index in range(_SAMPLE_PIECES)]
+    yield pa.chunked_array(pieces)
+    step = batch_rows(1)
+    yield from (cells.slice(start, step) for start in range(0, len(cells), step))
+
+
+def _slice(cells: Cells, start: int, stop: int) -> Cells:
+    if isinstance(cells, Column):
+        return cells.take(slice(start, stop))
+    return cells.slice(start, stop - start)
+
+
+def _size(cells: Cells) -> int:
+    return int(cells.values.nbytes if isinstance(cells, Column) else cells.nbytes)
+
+
+def _copied(cells: Cells) -> Cells:
+    if isinstance(cells, Column):
+        return Column(cells.kind, cells.values.copy(), cells.gaps, cells.labels)
+    # Arrow never changes its numbers, but they may be a view of a NumPy array that does.
+    return pa.concat_arrays([whole(cells)]) if pa.types.is_primitive(cells.type) else cells

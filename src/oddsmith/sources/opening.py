@@ -1,0 +1,89 @@
+"""Whatever the user hands over as data, as a source."""
+
+import os
+from collections.abc import Mapping, Sized
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.arrays import is_instance
+from oddsmith.sources.frames import Frame, from_arrow, from_columns, from_pandas
+from oddsmith.sources.notation import Notation
+from oddsmith.sources.source import Source
+
+_USUAL = Notation()
+
+
+def open_source(data: object, *, one_row: bool = False) -> Source:
+    """`data` as a source. With `one_row`, a dict or pandas Series of single values is one row."""
+    return data if isinstance(data, Source) else _open(data, _USUAL, one_row)
+
+
+def _open(data: Any, notation: Notation, one_row: bool) -> Source:
+    if is_instance(data, "pandas", "DataFrame"):
+        return from_pandas(data, notation)
+    if isinstance(data, str | os.PathLike):
+        path = os.fspath(data)
+        if path.endswith(".parquet"):
+            from pyarrow import parquet
+
+            return from_arrow(parquet.ParquetFile(path).read(), notation, private=True)
+        from pyarrow import csv
+
+        types = dict.fromkeys(csv.open_csv(path).schema.names, pa.string())
+        table = csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=types))
+        return from_arrow(table, notation, private=True)
+    if is_instance(data, "polars", "DataFrame"):
+        return Frame(data.columns, data.height, data.to_series, notation)
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return from_arrow(data, notation)
+    if isinstance(data, Mapping):
+        return _from_mapping(data, notation, one_row)
+    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
+        return from_columns({name: data[name] for name in data.dtype.names}, notation)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        grid = np.asarray(data) if isinstance(data, np.matrix) else data
+        names = [f"x{index}" for index in range(grid.shape[1])]
+        return Frame(names, len(grid), lambda index: grid[:, index], notation)
+    if is_instance(data, "pandas", "Series") and one_row:
+        return Frame(data.index, 1, lambda index: [data.iloc[index]], notation)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return from_columns({key: [row.get(key) for row in data] for key in keys}, notation)
+    if hasattr(data, "__arrow_c_stream__"):
+        try:
+            return from_arrow(pa.RecordBatchReader.from_stream(data).read_all(), notation)
+        except pa.ArrowInvalid as error:
+            raise _not_a_table(data) from error
+    raise _not_a_table(data)
+
+
+def _from_mapping(data: Mapping[Any, Any], notation: Notation, one_row: bool) -> Frame:
+    single = [name for name, values in data.items() if not _is_column(values)]
+    if not single:
+        return from_columns(data, notation)
+    if not one_row:
+        raise OddsmithError(
+            f"Column {single[0]!r} is not a list of values. "
+            "Give each column as a list or an array, with one value for each row."
+        )
+    rows = next((len(values) for values in data.values() if _is_column(values)), 1)
+    repeated = {name: [data[name]] * rows for name in single}
+    return from_columns({**data, **repeated}, notation)
+
+
+def _is_column(values: object) -> bool:
+    if isinstance(values, str | bytes | Mapping | set | frozenset | pa.Scalar):
+        return False
+    return isinstance(values, Sized) and getattr(values, "ndim", 1) != 0
+
+
+def _not_a_table(data: object) -> OddsmithError:
+    shape = f" of shape {data.shape}" if isinstance(data, np.ndarray) else ""
+    return OddsmithError(
+        f"Cannot read data of type {type(data).__name__}{shape}. Give a file's path or a glob, a "
+        "pandas, Polars or Arrow table, a Polars lazy frame, a DuckDB relation, a Spark "
+        "DataFrame, a dict of columns, a list of dicts or a 2-D NumPy array."
+    )

@@ -1,0 +1,72 @@
+"""What to tell the user of a cell that is not of its column's kind."""
+
+import shlex
+
+from oddsmith.batch import Kind
+from oddsmith.sources.dates import AmbiguousDateError, to_days
+from oddsmith.sources.notation import Notation, decimal_shown, is_ambiguous
+from oddsmith.sources.source import StrayValueError
+
+_PLURAL = {
+    Kind.NUMBER: "numbers",
+    Kind.FLAG: "true/false values",
+    Kind.DATE: "dates",
+    Kind.TEXT: "text",
+}
+_LONGEST = 60
+
+
+def option(name: str, value: str) -> str:
+    """An option as Python and as the command line spell it."""
+    return f"om.source(..., {name}={value!r}) or --{name} {shlex.quote(value)}"
+
+
+def stray_error(
+    name: str, held: Kind, asked: Kind, place: str, cell: str, notation: Notation
+) -> StrayValueError:
+    """The error for `cell`, in a column that mostly holds `held` and is needed as `asked`."""
+    cell = cell if len(cell) <= _LONGEST else cell[:_LONGEST] + "..."
+    written = name if name.isidentifier() else f"`{name}`"
+    if asked is Kind.NUMBER and held is Kind.DATE:
+        message = (
+            f"Column {name!r} holds dates, such as {cell!r} in {place}, and a date is not a "
+            f"number. Use year({written}) or days({written})."
+        )
+    elif asked is Kind.NUMBER and is_ambiguous(cell):
+        group, mark = (".", ",") if "," in cell else (",", ".")
+        message = (
+            f"Column {name!r} has {cell!r} in {place}, which is ambiguous: it could be "
+            f"{cell.replace(mark, '')}, with a thousands separator, or {cell.replace(mark, '.')}. "
+            f"Name the decimal mark: {option('decimal', group)} for the first, "
+            f"{option('decimal', mark)} for the second."
+        )
+    elif asked is Kind.NUMBER and decimal_shown([cell]) == notation.other_mark:
+        message = (
+            f"Column {name!r} is read with the decimal mark {notation.mark!r}, but {place} has "
+            f"{cell!r}. Correct it, or name the mark with {option('decimal', notation.other_mark)}."
+        )
+    elif asked is Kind.DATE and _is_ambiguous_date(cell, notation):
+        message = (
+            f"Column {name!r} has the date {cell!r} in {place}, which is ambiguous. Give the "
+            f"order of day, month and year with {option('dates', 'dmy')} (or mdy, or ymd)."
+        )
+    elif held is asked:
+        message = (
+            f"Column {name!r} holds {_PLURAL[held]}, but {place} has the text {cell!r}. "
+            f"Correct it, treat it as missing with {option('missing', cell)}, or write "
+            f"C({written}) to treat the column as a category."
+        )
+    else:
+        message = (
+            f"Column {name!r} must hold {_PLURAL[asked]} here, but {place} has {cell!r}. "
+            f"Correct it, or treat it as missing with {option('missing', cell)}."
+        )
+    return StrayValueError(message, name)
+
+
+def _is_ambiguous_date(cell: str, notation: Notation) -> bool:
+    try:
+        to_days(cell, notation.dates)
+    except ValueError as error:
+        return isinstance(error, AmbiguousDateError)
+    return False

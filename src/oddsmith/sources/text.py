@@ -1,0 +1,128 @@
+"""Arrays of text read as numbers, truths, dates or levels. Each reader also marks stray cells."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask, number_label
+from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, nulls, truths, view
+from oddsmith.sources.dates import to_days
+from oddsmith.sources.notation import MINUS, SPACERS, Notation
+
+EXACT = 2.0**53  # From here on, float64 skips whole numbers.
+_TRUTHS = {**TRUTH_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
+_CODE = re.compile(r"0\d|[-+]?\d+$")  # 007 and long ids are levels just as they are typed.
+
+
+def floats_of(array: Arrow) -> Array:
+    """A float array with NaN for null."""
+    gaps = nulls(array)
+    return view(array) if gaps is None else np.where(gaps, np.nan, view(array))
+
+
+def may_be_rounded(values: Array) -> bool:
+    """Whether floats are so large that the whole numbers they came from may have been rounded."""
+    largest = np.fmax.reduce(values, initial=0.0)
+    return bool(max(largest, -np.fmin.reduce(values, initial=0.0)) >= EXACT)
+
+
+def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
+    if notation.mark == ".":
+        with suppress(pa.ArrowInvalid):
+            values = floats_of(text.cast(pa.float64()))
+            if not may_be_rounded(values):
+                return Column(Kind.NUMBER, values.copy()), None
+    text = pc.utf8_trim_whitespace(text)
+    bare = text
+    if notation.currency:
+        bare = pc.replace_substring_regex(text, rf"\s*[{notation.currency}]\s*", "")
+    valid = truths(pc.match_substring_regex(bare, notation.pattern))
+    digits = bare.filter(from_numpy(valid))
+    if notation.grouped or notation.mark == ",":
+        digits = pc.replace_substring(
+            pc.replace_substring(digits, notation.other_mark, ""), ",", "."
+        )
+    try:
+        found = digits.cast(pa.float64())
+    except pa.ArrowInvalid:
+        digits = pc.replace_substring_regex(digits, f"[{SPACERS}]", "")
+        digits = pc.replace_substring(digits, MINUS, "-")
+        found = digits.cast(pa.float64())
+    if may_be_rounded(view(found)):
+        for exact in (pa.uint64(), pa.int64()):
+            with suppress(pa.ArrowInvalid):
+                found = digits.cast(exact)
+    numbers = view(found)
+    whole = numbers.dtype.kind != "f"
+    values = np.full(len(text), 0 if whole else np.nan, numbers.dtype)
+    values[valid] = numbers
+    stray = ~valid
+    stray[~valid] = ~_is_marker(text.filter(from_numpy(~valid)), notation)
+    return Column(Kind.NUMBER, values, ~valid if whole else None), stray
+
+
+def read_flags(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
+    words = [(cell or "").strip().lower() for cell in text.to_pylist()]
+    gaps = _is_marker(pc.utf8_trim_whitespace(text), notation)
+    values = np.array([_TRUTHS.get(word, False) for word in words], bool)
+    known = np.array([word in _TRUTHS for word in words], bool)
+    return Column(Kind.FLAG, values & ~gaps, gaps | ~known), ~(known | gaps)
+
+
+def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
+    text = pc.utf8_trim_whitespace(text)
+    present = ~_is_marker(text, notation)
+    text = text.filter(from_numpy(present))
+    days = np.full(len(present), np.nan)
+    try:
+        days[present] = view(text.cast(pa.timestamp("us")), np.int64) / 86_400e6
+    except pa.ArrowInvalid:
+        days[present] = [_days_or_nan(cell, notation) for cell in text.to_pylist()]
+    return Column(Kind.DATE, days), present & np.isnan(days)
+
+
+def _days_or_nan(cell: str, notation: Notation) -> float:
+    try:
+        return to_days(cell, notation.dates)
+    except ValueError:
+        return np.nan
+
+
+def _is_marker(trimmed: Arrow, notation: Notation) -> Mask:
+    markers = from_strings([*notation.markers, None]).cast(trimmed.type)
+    return truths(pc.is_in(pc.utf8_lower(trimmed), value_set=markers))
+
+
+def level_names(cells: Sequence[str | None], kind: Kind, notation: Notation) -> list[str | None]:
+    """Cells of a column of `kind` as levels, None where missing. `2.0` and `2` are one level."""
+    trimmed = [(cell or "").strip() for cell in cells]
+    if kind is Kind.TEXT:
+        markers = notation.text_markers
+        return [None if cell in markers else cell for cell in trimmed]
+    markers = notation.markers
+    names = [None if cell.lower() in markers else cell for cell in trimmed]
+    if kind is Kind.FLAG:
+        return [name.lower() if name and name.lower() in _TRUTHS else name for name in names]
+    loose = [index for index, name in enumerate(names) if name and not _CODE.match(name)]
+    if kind is Kind.NUMBER and loose:
+        numbers, _ = read_numbers(from_strings(names[index] for index in loose), notation)
+        for index, value in zip(loose, numbers.floats().tolist(), strict=True):
+            if value in notation.missing_numbers:
+                names[index] = None
+            elif abs(value) < EXACT:
+                names[index] = number_label(value)
+    return names
+
+
+def levels(codes: Array, names: Sequence[str | None]) -> Column:
+    """Codes into `names` as a text column, with equal names merged and None missing."""
+    distinct = dict.fromkeys(name for name in names if name is not None)
+    if len(distinct) < len(names):
+        position = {name: index for index, name in enumerate(distinct)}
+        moved = [-1 if name is None else position[name] for name in (*names, None)]
+        codes = np.array(moved, np.int32)[codes]
+    return Column(Kind.TEXT, codes, labels=tuple(distinct))
