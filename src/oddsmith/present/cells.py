@@ -17,6 +17,9 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 # Outside this range a number is written with an exponent.
 _SMALL, _LARGE = 0.0001, 999_999.5
 
+# A tie rounds away from zero, as by hand and in spreadsheets: 1/16 is 6.3%.
+_TIE_UP = 1 + 2**-51
+
 # A screen shows up to 60 rows whole; of more, the first 20 and the last 20.
 _SCREEN_ROWS, _END_ROWS = 60, 20
 
@@ -187,34 +190,39 @@ def _rounded(value: float, format: Format, decimals: int = 0) -> str:
     size = abs(value)
     if size == 0:
         return "0"
-    if format is Format.COUNT and 1 <= size < 1e15:
-        return f"{value:,.1f}".removesuffix(".0")  # Weighted counts need not be whole.
+    if format is Format.COUNT and 1 <= size < 1e13:
+        return _fixed(value, 1).removesuffix(".0")  # Weighted counts need not be whole.
     if format is Format.NUMBER and _LARGE <= size < 1e8:
-        return f"{value:,.{decimals}f}"  # As short as the exponent form, and exact.
+        return _fixed(value, decimals)  # As short as the exponent form, and exact.
     if not _SMALL <= size < _LARGE:
         needed = decimals + math.floor(math.log10(size)) if decimals else 0
-        return f"{value:.{max(2, needed)}e}"
+        return f"{value * _TIE_UP:.{max(2, needed)}e}"
     if format is Format.RATIO:
         usual = 2 if 0.09995 <= size < 1 else _decimals(size, 3)
         return _apart(value, 1, max(decimals, usual), most=max(decimals + 3, 9))
     decimals = max(decimals, _decimals(size, 4 if size >= 0.9995 else 3))
-    text = f"{value:{',' if size >= 9999.5 else ''}.{decimals}f}"
+    text = _fixed(value, decimals, "," if size >= 9999.5 else "")
     if "." in text and round(value, decimals) == value:
         return text.rstrip("0").removesuffix(".")  # Exactly 1.5 is not written 1.500.
     return text
 
 
+def _fixed(value: float, decimals: int, separator: str = ",") -> str:
+    return f"{value * _TIE_UP:{separator}.{decimals}f}"
+
+
 def _decimals(size: float, digits: int) -> int:
     """How many decimals show `digits` significant digits, once rounding has carried."""
-    return max(0, digits - 1 - int(f"{size:.{digits - 1}e}".partition("e")[2]))
+    return max(0, digits - 1 - int(f"{size * _TIE_UP:.{digits - 1}e}".partition("e")[2]))
 
 
 def _apart(value: float, landmark: float, decimals: int, most: int) -> str:
     """Add decimals, up to `most`, until a value no longer reads as a landmark that it is not."""
-    if round(value, decimals) == landmark:
+    tipped = value * _TIE_UP
+    if value != landmark and round(tipped, decimals) == landmark:
         more = range(decimals + 1, most + 1)
-        decimals = next((each for each in more if round(value, each) != landmark), decimals)
-    return f"{value:,.{decimals}f}"
+        decimals = next((each for each in more if round(tipped, each) != landmark), decimals)
+    return _fixed(value, decimals)
 
 
 def _percent(value: float, decimals: int) -> str:
@@ -235,6 +243,6 @@ def _p_value(value: float) -> str:
         return "<0.001"
     if 0.99 < value < 1:
         return ">0.99"
-    if value < 0.05 and round(value, 5) == 0.05:
+    if value < 0.05 and round(value * _TIE_UP, 5) == 0.05:
         return "0.04999"  # Rounded down, to stay on its own side of 0.05.
     return _apart(value, 0.05, 3 if value < 0.0995 else 2, most=5)

@@ -9,7 +9,14 @@ from oddsmith.table import TableData
 
 # Each module has `write(table, path)`, and is imported only when its format is asked for.
 _WRITERS = {
+    ".docx": "word",
+    ".xlsx": "excel",
+    ".csv": "csv",
     ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".txt": "text",
 }
 
 

@@ -1,0 +1,166 @@
+"""A table as an Excel workbook: one sheet laid out to read, and one of plain data."""
+
+import io
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+
+from oddsmith.present.cells import format_limits, format_value, plain_values, safe_text, spans
+from oddsmith.present.tables.limits import check_limit
+from oddsmith.present.wrapping import text_width, widest, wrap
+from oddsmith.table import Format, Shown, TableData
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_576, 16_384, 32_767
+_WIDEST = 50
+_LINE_POINTS = 15
+
+# The two halves of a heading such as "odds ratio (95% CI)".
+_WITH_LEVEL = re.compile(r"(.*?) *\(([\d.]+%[^()]*)\)")
+
+Style = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A sheet's column has one number in each cell, so an interval takes three."""
+
+    group: str
+    heading: str
+    numeric: bool
+    values: list[Any]
+    texts: list[str]
+
+
+def write(table: TableData, path: Path) -> None:
+    check_limit(len(table), _MOST_ROWS - 4 - len(table.notes), "rows", "an Excel sheet")
+    columns = [column for shown in table.shown for column in _columns(table, shown)]
+    check_limit(max(len(columns), len(table.columns)), _MOST_COLUMNS, "columns", "an Excel sheet")
+    content = io.BytesIO()
+    book = xlsxwriter.Workbook(content, {"in_memory": True})
+    style = cache(lambda **properties: book.add_format(properties))
+    _table_sheet(book.add_worksheet("Table"), table, columns, style)
+    _data_sheet(book.add_worksheet("Data"), table, style)
+    book.close()
+    path.write_bytes(content.getvalue())
+
+
+def _columns(table: TableData, shown: Shown) -> Iterator[_Column]:
+    names = [shown.column, *(shown.interval or ())]
+    values = [plain_values(table.columns[name]) for name in names]
+    format, undefined = shown.format, safe_text(shown.undefined)
+    headings = [safe_text(shown.heading)]
+    if shown.interval:
+        rows = [format_limits(a, b, c, format, undefined) for a, b, c in zip(*values, strict=True)]
+        texts = [[row[part] for row in rows] for part in range(3)]
+        found = _WITH_LEVEL.fullmatch(headings[0])
+        name, level = found.groups() if found else (headings[0], "limit")
+        headings = [name, f"lower {level}", f"upper {level}"]
+    else:
+        texts = [[format_value(value, format, undefined) for value in values[0]]]
+    if shown.out_of:
+        values.append(plain_values(table.columns[shown.out_of]))
+        texts.append([format_value(value, format, undefined) for value in values[-1]])
+        count, slash, total = headings[0].rpartition("/")
+        headings[0] = count.strip() if slash else total
+        headings.append(total.strip() if slash else "out of")
+    for part, heading in enumerate(headings):
+        for row, word in shown.instead.items():
+            values[part][row], texts[part][row] = None, "" if part else safe_text(word)
+        numeric = format is not Format.TEXT
+        yield _Column(safe_text(shown.group), heading, numeric, values[part], texts[part])
+
+
+def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: Style) -> None:
+    widths = [min(widest([each.heading, *each.texts]), _WIDEST) + 3 for each in columns]
+    groups = [column.group for column in columns]
+    _put(sheet, 0, 0, safe_text(table.title), style(bold=True))
+    head = 2 if any(groups) else 1
+    for name, start, stop in spans(groups) if any(groups) else ():
+        look = style(bold=True, align="center", top=2, bottom=int(bool(name)))
+        if stop - start > 1:
+            sheet.merge_range(1, start, 1, stop - 1, "", look)
+        _put(sheet, 1, start, name, look)
+    last = head + len(table)
+    for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
+        side = "right" if column.numeric else "left"
+        sheet.set_column(index, index, width)
+        look = style(bold=True, align=side, top=0 if any(groups) else 2, bottom=1, text_wrap=True)
+        _put(sheet, head, index, column.heading, look)
+        for row, (value, text) in enumerate(
+            zip(column.values, column.texts, strict=True), head + 1
+        ):
+            rule = 2 if row == last else 0
+            if _is_finite_number(value):
+                code = _number_format(text) if column.numeric else "General"
+                look = style(align=side, valign="top", bottom=rule, num_format=code)
+                sheet.write_number(row, index, value, look)
+            else:
+                wraps = text_width(text) > _WIDEST
+                look = style(
+                    align=side, valign="top", bottom=rule, text_wrap=wraps, quote_prefix=True
+                )
+                _put(sheet, row, index, text, look)
+    for row, note in enumerate(map(safe_text, table.notes), last + 1):
+        look = style(text_wrap=True, valign="top", font_size=9)
+        if len(columns) > 1:
+            sheet.merge_range(row, 0, row, len(columns) - 1, "", look)
+        _put(sheet, row, 0, note, look)
+        sheet.set_row(row, _LINE_POINTS * len(wrap(note, sum(widths))))  # Merged cells do not grow.
+    sheet.freeze_panes(head + 1, 0)
+    sheet.repeat_rows(1, head)
+    sheet.hide_gridlines(2)
+    sheet.fit_to_pages(1, 0)
+
+
+def _data_sheet(sheet: Any, table: TableData, style: Style) -> None:
+    text = style(quote_prefix=True)  # Still text after the cell is edited.
+    for index, (name, column) in enumerate(table.columns.items()):
+        sheet.set_column(index, index, min(max(text_width(name) + 3, 14), _WIDEST))
+        _put(sheet, 0, index, safe_text(name), style(bold=True, quote_prefix=True))
+        for row, value in enumerate(plain_values(column), 1):
+            if isinstance(value, bool):
+                sheet.write_boolean(row, index, value)
+            elif _is_finite_number(value):
+                sheet.write_number(row, index, value)
+            elif value is not None and value == value:
+                _put(sheet, row, index, safe_text(str(value)), text)
+    sheet.freeze_panes(1, 0)
+
+
+def _is_finite_number(value: Any) -> bool:
+    if type(value) is int:
+        return abs(value) < 10**15  # Excel would round a longer one, such as an account number.
+    return type(value) is float and math.isfinite(value)
+
+
+def _put(sheet: Any, row: int, column: int, text: str, look: Any) -> None:
+    """Write text as a string, which is never taken for a formula or a link."""
+    check_limit(len(text), _MOST_CHARACTERS, "characters in one cell", "Excel")
+    if text:
+        sheet.write_string(row, column, text, look)
+    else:
+        sheet.write_blank(row, column, None, look)
+
+
+@lru_cache(maxsize=4096)
+def _number_format(text: str) -> str:
+    """The format under which Excel shows a number as `text`.
+
+    >>> _number_format("1,234"), _number_format("99.8%"), _number_format("<0.001")
+    ('#,##0', '0.0%', '[<0.001]"<0.001";0.000')
+    """
+    number, percent = text.lstrip("<>").removesuffix("%"), "%" if text.endswith("%") else ""
+    digits, exponent, _ = number.partition("e")
+    decimals = len(digits.partition(".")[2])
+    code = ("#,##0" if "," in digits else "0") + ("." + "0" * decimals if decimals else "")
+    code += ("E+00" if exponent else "") + percent
+    if text[0] in "<>":
+        bound = f"{float(number) / 100:.{decimals + 2}f}" if percent else number
+        return f'[{text[0]}{bound}]"{text}";{code}'
+    return code

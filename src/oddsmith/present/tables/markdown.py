@@ -1,0 +1,44 @@
+"""A table as a Markdown pipe table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from oddsmith.present.cells import table_cells
+from oddsmith.present.wrapping import pad, widest
+from oddsmith.table import TableData
+
+# Only what could be read as markup, so that `petal_length >= 5` and `<0.001` stay legible.
+_MARKUP = re.compile(r"[\\`*\[\]|$~^]|(?<![^\W_])_|_(?![^\W_])")
+_HTML = re.compile(r"<(?![\d =-])|&(?=[#\w])")
+_BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+>#=:])")
+
+_MOST_PADDING = 60  # One very long cell does not pad out all the others.
+
+
+def write(table: TableData, path: Path) -> None:
+    cells = table_cells(table)
+    headings = [  # Markdown has one row of headings, so each carries its group.
+        f"{group}: {heading}" if group else heading
+        for group, heading in zip(cells.groups, cells.headings, strict=True)
+    ]
+    rows = [list(map(_escaped, row)) for row in [headings, *cells.rows]]
+    widths = [min(widest(["---", *column]), _MOST_PADDING) for column in zip(*rows, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        return f"| {' | '.join(map(pad, row, widths, cells.numeric))} |"
+
+    rule = [
+        ":".rjust(width, "-") if numeric else ":".ljust(width, "-")
+        for width, numeric in zip(widths, cells.numeric, strict=True)
+    ]
+    blocks = [f"**{_escaped(cells.title.strip())}**"] if cells.title else []
+    blocks.append("\n".join(map(line, [rows[0], rule, *rows[1:]])))
+    blocks += [_BLOCK_START.sub(r"\1\\\2", _escaped(note.strip())) for note in cells.notes]
+    path.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+
+
+def _escaped(text: str) -> str:
+    # Entities, because not every dialect lets a backslash disarm a tag.
+    text = _HTML.sub(lambda found: "&lt;" if found[0] == "<" else "&amp;", text)
+    return _MARKUP.sub(lambda found: "\\" + found[0], text)

@@ -1,0 +1,11 @@
+"""A table as plain text: the terminal's layout, with every row."""
+
+from pathlib import Path
+
+from oddsmith.present.cells import table_cells
+from oddsmith.present.terminal import cells_text
+from oddsmith.table import TableData
+
+
+def write(table: TableData, path: Path) -> None:
+    path.write_text(cells_text(table_cells(table), width=80) + "\n", encoding="utf-8")

@@ -1,0 +1,157 @@
+"""A table as a real Word table in journal style: three rules, and no grid."""
+
+from html import escape
+from pathlib import Path
+
+import docx
+from docx.document import Document
+from docx.enum.section import WD_ORIENT
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Inches, Pt, RGBColor, Twips
+
+from oddsmith.present.cells import Cells, spans, table_cells
+from oddsmith.present.tables.limits import check_limit
+from oddsmith.present.wrapping import WORDS, widest
+from oddsmith.table import TableData
+
+_MOST_ROWS, _MOST_COLUMNS = 20_000, 63  # The second is Word's own.
+_KEPT_TOGETHER = 25  # A table of up to this many rows is not split across pages.
+_POINTS = (10, 9, 8, 7)
+
+# Lengths are in twips, twentieths of a point.
+_PADDING = 70
+_CHARACTER = 10.6  # For each point of type: a little more than a digit's width.
+_MARGIN, _WIDEST_PAGE = 1440, 31_680
+
+
+def add_table(document: Document, table: TableData) -> None:
+    """Append a table, with its title above and notes beneath, fitted to the document's page."""
+    _add(document, _cells(table))
+
+
+def write(table: TableData, path: Path) -> None:
+    cells = _cells(table)
+    document = docx.Document()
+    document.styles["Normal"].font.name = "Times New Roman"
+    caption = document.styles["Caption"].font
+    caption.size, caption.color.rgb = Pt(11), RGBColor(0, 0, 0)
+    properties = document.core_properties
+    properties.title, properties.author, properties.comments = cells.title[:255], "", ""
+    page = document.sections[-1]
+    page.left_margin = page.right_margin = Twips(_MARGIN)
+    tightest = _characters(cells)[0]
+    if sum(_twips(tightest, 9)) > _room(document):
+        needed = sum(_twips(tightest, _POINTS[-1])) + 2 * _MARGIN
+        page.orientation, page.page_height = WD_ORIENT.LANDSCAPE, Inches(8.5)
+        page.page_width = max(Inches(11), Twips(min(needed, _WIDEST_PAGE)))
+    _add(document, cells)
+    document.save(str(path))
+
+
+def _cells(table: TableData) -> Cells:
+    check_limit(len(table), _MOST_ROWS, "rows", "a Word table")
+    check_limit(len(table.shown), _MOST_COLUMNS, "columns", "a Word table")
+    return table_cells(table)
+
+
+def _add(document: Document, cells: Cells) -> None:
+    points, widths = _fitted(cells, _room(document))
+    if cells.title:
+        title = document.add_paragraph(cells.title, style="Caption").paragraph_format
+        title.keep_with_next, title.space_before, title.space_after = True, Pt(12), Pt(4)
+    # A paragraph always follows, or Word would join this table to the next.
+    notes = [document.add_paragraph() for _ in cells.notes or [""]]
+    for paragraph, note in zip(notes, cells.notes, strict=False):
+        paragraph.add_run(note).font.size = Pt(min(points, 9))
+        layout = paragraph.paragraph_format
+        layout.space_before, layout.space_after, layout.line_spacing = Pt(3), Pt(0), 1
+    notes[-1].paragraph_format.space_after = Pt(10)
+    # python-docx has no calls for borders or repeated rows, and is slow cell by cell.
+    element = parse_xml(_table_xml(cells, points, widths))
+    rows = list(element)
+    for row in rows:
+        element.remove(row)  # Moving a whole tree between documents takes lxml quadratic time.
+    notes[0]._p.addprevious(element)
+    element.extend(rows)
+
+
+def _room(document: Document) -> int:
+    page = document.sections[-1]
+    margins = (page.left_margin or 0) + (page.right_margin or 0)
+    return ((page.page_width or Inches(8.5)) - margins) // Twips(1)
+
+
+def _characters(cells: Cells) -> tuple[list[int], list[int]]:
+    """Each column's width with its text wrapped, and with nothing wrapped. Numbers never wrap."""
+    tight, loose = [], []
+    for index, (heading, numeric) in enumerate(zip(cells.headings, cells.numeric, strict=True)):
+        texts = [row[index] for row in cells.rows]
+        whole, word = widest(texts), min(widest([heading], WORDS), 24)
+        body = whole if numeric else min(whole, max(16, min(widest(texts, WORDS), 30)))
+        tight.append(max(body, word, 2))
+        loose.append(max(tight[-1], whole, widest([heading])))
+    return tight, loose
+
+
+def _twips(characters: list[int], points: int) -> list[int]:
+    # Short words run wider than the average, so each column gets half a character more.
+    return [round((count + 0.5) * points * _CHARACTER) + 2 * _PADDING for count in characters]
+
+
+def _fitted(cells: Cells, room: int) -> tuple[int, list[int]]:
+    """The largest type that fits, and column widths that fill the line."""
+    tight, loose = _characters(cells)
+    points = next((each for each in _POINTS if sum(_twips(tight, each)) <= room), _POINTS[-1])
+    least, most = _twips(tight, points), _twips(loose, points)
+    share = min(1, max(0, room - sum(least)) / max(1, sum(most) - sum(least)))
+    widths = [low + share * (high - low) for low, high in zip(least, most, strict=True)]
+    scale = min(room / sum(widths), 1.6)  # A narrow table is not stretched past easy reading.
+    return points, [int(width * scale) for width in widths]
+
+
+def _rule(side: str, eighths: int) -> str:
+    return f'<w:{side} w:val="single" w:sz="{eighths}" w:space="0" w:color="auto"/>'
+
+
+def _table_xml(cells: Cells, points: int, widths: list[int]) -> str:
+    sides = ["right" if numeric else "left" for numeric in cells.numeric]
+    size = f'<w:sz w:val="{2 * points}"/>'
+    keep = "<w:keepNext/>" if len(cells.rows) <= _KEPT_TOGETHER else ""
+
+    def cell(text: str, start: int, stop: int, side: str, head: str = "") -> str:
+        """`head` is "group" or "heading" for the rows above the body."""
+        span = f'<w:gridSpan w:val="{stop - start}"/>' if stop - start > 1 else ""
+        rule = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>" if head == "heading" else ""
+        foot = '<w:vAlign w:val="bottom"/>' if head else ""
+        # A group's rule belongs to its paragraph, which leaves a gap before the next group's.
+        under = f"<w:pBdr>{_rule('bottom', 4)}</w:pBdr>" if head == "group" and text else ""
+        font = f"<w:rPr>{'<w:b/>' if head else ''}{size}</w:rPr>"
+        return (
+            f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths[start:stop])}" w:type="dxa"/>'
+            f"{span}{rule}{foot}</w:tcPr><w:p><w:pPr>{'<w:keepNext/>' if head else keep}{under}"
+            '<w:spacing w:before="40" w:after="40" w:line="240" w:lineRule="auto"/>'
+            f'<w:jc w:val="{side}"/>{font}</w:pPr>'
+            f'<w:r>{font}<w:t xml:space="preserve">{escape(text)}</w:t></w:r></w:p></w:tc>'
+        )
+
+    def row(parts: list[str], repeated: bool = False) -> str:
+        header = "<w:tblHeader/>" if repeated else ""
+        return f"<w:tr><w:trPr><w:cantSplit/>{header}</w:trPr>{''.join(parts)}</w:tr>"
+
+    rows = []
+    if any(cells.groups):
+        rows.append(row([cell(*run, "center", "group") for run in spans(cells.groups)], True))
+    headings = [cell(text, i, i + 1, sides[i], "heading") for i, text in enumerate(cells.headings)]
+    rows.append(row(headings, True))
+    for texts in cells.rows:
+        rows.append(row([cell(text, i, i + 1, sides[i]) for i, text in enumerate(texts)]))
+    padding = "".join(f'<w:{side} w:w="{_PADDING}" w:type="dxa"/>' for side in ("left", "right"))
+    grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
+    return (
+        f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/>'
+        f'<w:tblInd w:w="{_PADDING}" w:type="dxa"/>'
+        f"<w:tblBorders>{_rule('top', 10)}{_rule('bottom', 10)}</w:tblBorders>"
+        f'<w:tblLayout w:type="fixed"/><w:tblCellMar>{padding}</w:tblCellMar></w:tblPr>'
+        f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
+    )
