@@ -185,7 +185,7 @@ def _rounded(value: float, format: Format, decimals: int = 0) -> str:
         return str(value)
     if format is Format.PERCENT:
         return _percent(100 * value, decimals)
-    if format is Format.P:
+    if format is Format.P and value < 2:
         return _p_value(value)
     size = abs(value)
     if size == 0:

@@ -116,6 +116,8 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
     sheet.repeat_rows(1, head)
     sheet.hide_gridlines(2)
     sheet.fit_to_pages(1, 0)
+    if sum(widths) > 100:
+        sheet.set_landscape()
 
 
 def _data_sheet(sheet: Any, table: TableData, style: Style) -> None:

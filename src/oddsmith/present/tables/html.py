@@ -4,6 +4,7 @@ from html import escape
 from pathlib import Path
 
 from oddsmith.present.cells import Cells, spans, table_cells
+from oddsmith.present.wrapping import WORDS
 from oddsmith.table import TableData
 
 # Colours and fonts are inherited, so the table suits a dark notebook as well as a printed page.
@@ -16,6 +17,7 @@ TABLE_CSS = """
 .oddsmith-table table th, .oddsmith-table table td { padding: .25em .7em; border: 0;
   text-align: left; vertical-align: top; white-space: pre-wrap; }
 .oddsmith-table table th { vertical-align: bottom; font-weight: 600; }
+.oddsmith-table .whole { white-space: pre; }
 .oddsmith-table table .number { text-align: right; }
 .oddsmith-table table td.number { white-space: nowrap; }
 .oddsmith-table table th.group { text-align: center; padding-bottom: 0; }
@@ -50,7 +52,7 @@ def cells_html(cells: Cells) -> str:
         )
         lines.append(f"<tr>{''.join(groups)}</tr>")
     headings = (
-        f'<th scope="col"{kind}>{_text(heading)}</th>'
+        f'<th scope="col"{kind}>{_heading(heading)}</th>'
         for kind, heading in zip(kinds, cells.headings, strict=True)
     )
     lines += [f"<tr>{''.join(headings)}</tr>", "</thead>", "<tbody>"]
@@ -78,6 +80,16 @@ body {{ font-family: system-ui, sans-serif; margin: 1.5em; }}{TABLE_CSS}</style>
 </html>
 """
     path.write_text(page, encoding="utf-8")
+
+
+def _heading(text: str) -> str:
+    """A heading that may wrap, but not inside `>= 5` or `(95% CI)`."""
+    parts = []
+    for part in WORDS.findall(text):
+        word = part.lstrip(" ")
+        markup = f'<span class="whole">{_text(word)}</span>' if " " in word else _text(word)
+        parts.append(part.removesuffix(word) + markup)
+    return "".join(parts)
 
 
 def _text(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from oddsmith.present.cells import Cells, spans, table_cells
-from oddsmith.present.wrapping import WORDS, widest, wrap
+from oddsmith.present.wrapping import PIECES, WORDS, widest, wrap
 from oddsmith.table import TableData
 
 _GREEK = (
@@ -46,6 +46,7 @@ _TEXT_WIDTH = 36  # Longer labels wrap.
 
 # The characters that a 12 cm line holds at each size.
 _SIZES = {r"\small": 74, r"\footnotesize": 80, r"\scriptsize": 90}
+_SIDEWAYS = 1.55  # How much longer the line of a turned page is.
 
 
 def write(table: TableData, path: Path) -> None:
@@ -57,26 +58,43 @@ def write(table: TableData, path: Path) -> None:
         ]
         for row in cells.rows
     ]
-    body = [widest([line for row in rows for line in row[i]]) for i in range(len(cells.headings))]
-    widths = [max(pair) for pair in zip(body, (widest([h]) for h in cells.headings), strict=True)]
-    if _length(widths) > _SIZES[r"\small"]:
-        words = (min(widest([heading], WORDS), _TEXT_WIDTH) for heading in cells.headings)
-        widths = [max(*pair, 1) for pair in zip(body, words, strict=True)]
-    size = next((name for name, room in _SIZES.items() if _length(widths) <= room), None)
+    widths = _widths(cells, rows)
     head = _head(cells, widths)
     lines = [_row(row, cells.numeric, "t") for row in rows]
     is_long = sum(max(map(len, row)) for row in rows) > _FLOAT_LINES
-    text = "\n".join((_long if is_long else _float)(cells, size, head, lines)) + "\n"
+    text = "\n".join((_long if is_long else _float)(cells, _length(widths), head, lines)) + "\n"
     if re.search("[\u0370-\u1fff\u2100-\U0010ffff]", text):
         text = "% Needs XeLaTeX or LuaLaTeX, with a font that has these characters.\n" + text
     path.write_text(text, encoding="utf-8")
+
+
+def _widths(cells: Cells, rows: list[list[list[str]]]) -> list[int]:
+    """Each column's characters, with the headings wrapped only as far as the line demands."""
+    body = [widest([line for row in rows for line in row[i]]) for i in range(len(cells.headings))]
+    for unit, size in ((None, r"\small"), (WORDS, r"\scriptsize"), (PIECES, r"\scriptsize")):
+        heads = [min(widest([heading], unit), _TEXT_WIDTH) for heading in cells.headings]
+        widths = [max(*pair, 1) for pair in zip(body, heads, strict=True)]
+        if _length(widths) <= _SIZES[size]:
+            break
+    return widths
 
 
 def _length(widths: list[int]) -> int:
     return sum(widths) + len(widths)
 
 
-def _float(cells: Cells, size: str | None, head: list[str], rows: list[str]) -> list[str]:
+def _size(length: float) -> str | None:
+    return next((name for name, room in _SIZES.items() if length <= room), None)
+
+
+def _share(length: float) -> float:
+    """How much of the line to fill: a narrow table is not stretched past easy reading."""
+    return min(1, max(0.5, length / 50))
+
+
+def _float(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[str]:
+    upright = _size(length)
+    size, kind = upright or _size(length / _SIDEWAYS), "table" if upright else "sidewaystable"
     lines, columns = [*head, *rows, r"\bottomrule"], _alignments(cells)
     if size:
         opening = rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}"
@@ -85,23 +103,26 @@ def _float(cells: Cells, size: str | None, head: list[str], rows: list[str]) -> 
         opening = rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{@{{}}{columns}@{{}}}}"
         lines = [opening, *lines, r"\end{tabular}}"]
     return [
-        rf"% Needs \usepackage{{booktabs{'' if size else ',graphicx'}}}",
-        r"\begin{table}[htbp]",
-        r"\setlength{\belowcaptionskip}{4pt}",
+        rf"% Needs \usepackage{{booktabs{'' if upright else ',rotating'}}}",
+        rf"\begin{{{kind}}}[htbp]",
+        r"\centering\setlength{\belowcaptionskip}{4pt}",
         rf"\caption{{{_escaped(cells.title)}}}",
+        rf"\begin{{minipage}}{{{_share(length):.2f}\linewidth}}",
         (size or r"\small") + r"\setlength{\tabcolsep}{2.5pt}",
         *lines,
         *_notes(cells),
-        r"\end{table}",
+        r"\end{minipage}",
+        rf"\end{{{kind}}}",
     ]
 
 
-def _long(cells: Cells, size: str | None, head: list[str], rows: list[str]) -> list[str]:
-    columns = _alignments(cells)
+def _long(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[str]:
+    columns, margin = _alignments(cells), rf"{(1 - _share(length)) / 2:.2f}\linewidth"
     return [
         r"% Needs \usepackage{booktabs,longtable}",
-        r"\begingroup" + (size or r"\tiny") + r"\setlength{\tabcolsep}{2.5pt}",
-        r"\setlength{\LTleft}{0pt}\setlength{\LTright}{0pt}\setlength{\LTpost}{0pt}",
+        r"\begingroup" + (_size(length) or r"\tiny") + r"\setlength{\tabcolsep}{2.5pt}",
+        rf"\setlength{{\LTleft}}{{{margin}}}\setlength{{\LTright}}{{{margin}}}",
+        r"\setlength{\LTpost}{0pt}",
         rf"\begin{{longtable}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}",
         rf"\caption{{{_escaped(cells.title)}}} \\",
         *head,

@@ -1,5 +1,6 @@
 """A table as a real Word table in journal style: three rules, and no grid."""
 
+import re
 from html import escape
 from pathlib import Path
 
@@ -104,10 +105,28 @@ def _fitted(cells: Cells, room: int) -> tuple[int, list[int]]:
     tight, loose = _characters(cells)
     points = next((each for each in _POINTS if sum(_twips(tight, each)) <= room), _POINTS[-1])
     least, most = _twips(tight, points), _twips(loose, points)
-    share = min(1, max(0, room - sum(least)) / max(1, sum(most) - sum(least)))
-    widths = [low + share * (high - low) for low, high in zip(least, most, strict=True)]
+    widths = list(least)
+    # A heading is unwrapped wholly or not at all; long labels then share what is left.
+    for index in sorted(range(len(widths)), key=lambda each: most[each] - least[each]):
+        if sum(widths) + most[index] - least[index] <= room:
+            widths[index] = most[index]
+    wrapped = [
+        index
+        for index, width in enumerate(widths)
+        if width < most[index] and widest([row[index] for row in cells.rows]) > tight[index]
+    ]
+    spare = max(0, room - sum(widths))
+    for index in wrapped:
+        widths[index] += spare // len(wrapped)
     scale = min(room / sum(widths), 1.6)  # A narrow table is not stretched past easy reading.
     return points, [int(width * scale) for width in widths]
+
+
+def _heading(text: str, points: int, width: int) -> str:
+    """A heading that has to wrap does not do so inside `>= 5` or `(95% CI)`."""
+    if _twips([widest([text])], points)[0] <= width:
+        return text
+    return WORDS.sub(lambda word: re.sub(r"(?<=\S) ", "\N{NO-BREAK SPACE}", word[0]), text)
 
 
 def _rule(side: str, eighths: int) -> str:
@@ -142,7 +161,10 @@ def _table_xml(cells: Cells, points: int, widths: list[int]) -> str:
     rows = []
     if any(cells.groups):
         rows.append(row([cell(*run, "center", "group") for run in spans(cells.groups)], True))
-    headings = [cell(text, i, i + 1, sides[i], "heading") for i, text in enumerate(cells.headings)]
+    headings = [
+        cell(_heading(text, points, widths[i]), i, i + 1, sides[i], "heading")
+        for i, text in enumerate(cells.headings)
+    ]
     rows.append(row(headings, True))
     for texts in cells.rows:
         rows.append(row([cell(text, i, i + 1, sides[i]) for i, text in enumerate(texts)]))
