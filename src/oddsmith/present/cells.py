@@ -196,7 +196,7 @@ def _rounded(value: float, format: Format, decimals: int = 0) -> str:
         return _fixed(value, decimals)  # As short as the exponent form, and exact.
     if not _SMALL <= size < _LARGE:
         needed = decimals + math.floor(math.log10(size)) if decimals else 0
-        return f"{value * _TIE_UP:.{max(2, needed)}e}"
+        return f"{value * _TIE_UP:.{min(max(2, needed), 12)}e}"
     if format is Format.RATIO:
         usual = 2 if 0.09995 <= size < 1 else _decimals(size, 3)
         return _apart(value, 1, max(decimals, usual), most=max(decimals + 3, 9))
