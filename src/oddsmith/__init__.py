@@ -1,1 +1,58 @@
-"""Logistic regression you can read and trust."""
+"""Logistic regression you can read and trust.
+
+>>> import oddsmith as om
+>>> model = om.fit("(species == 'virginica') ~ (petal_width >= 1.7)", "examples/iris.csv")
+>>> model.odds_table()["yes"]
+array([ 4, 46])
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from oddsmith.errors import OddsmithError, OddsmithWarning
+
+if TYPE_CHECKING:
+    from oddsmith.api.fitting import fit, from_odds, load
+    from oddsmith.api.model import Model
+    from oddsmith.api.table import Table
+    from oddsmith.model.ascent import GradientAscent
+    from oddsmith.sources.opening import source
+
+__version__ = "0.1.0"
+__all__ = [
+    "GradientAscent",
+    "Model",
+    "OddsmithError",
+    "OddsmithWarning",
+    "Table",
+    "fit",
+    "from_odds",
+    "load",
+    "source",
+]
+
+# Each name is imported when it is first used, so that importing the package costs nothing.
+_HOMES = {
+    "api.fitting": ("fit", "from_odds", "load"),
+    "api.finding": ("find_conditions",),
+    "api.inference": ("compare",),
+    "api.model": ("Model",),
+    "api.points": ("PointsModel", "risk_score", "scorecard"),
+    "api.table": ("Table",),
+    "model.ascent": ("GradientAscent",),
+    "model.penalised": ("ElasticNet", "Lasso", "Ridge"),
+    "sources.opening": ("source",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"oddsmith.{home}"), name)
+                return value
+        raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

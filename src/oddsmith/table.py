@@ -1,6 +1,6 @@
 """A result table as plain data: its columns, how to show them, and its notes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -41,3 +41,18 @@ class TableData:
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
+
+
+def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Users' names as a table's columns: one that is already in use gets `_` after it."""
+    used, distinct = set(taken), []
+    for name in names:
+        while name in used:
+            name += "_"
+        used.add(name)
+        distinct.append(name)
+    return distinct
+
+
+def interval_heading(measure: str, level: float) -> str:
+    return f"{measure} ({100 * level:.6g}% CI)"

@@ -7,8 +7,9 @@ a `fold`; results row by row are a `map` read in order.
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from oddsmith.progress import track
@@ -96,6 +97,25 @@ class Slices(Stream[T]):
             yield Slices([partial(remember, index) for index in range(len(self._tasks))], 0)
         finally:
             kept.clear()
+
+
+class Flat(Stream[T]):
+    """Each part of another stream, cut into smaller parts that are made only as they are used."""
+
+    def __init__(self, groups: Stream[Iterator[T]]) -> None:
+        self._groups = groups
+
+    def map(self, function: Callable[[T], U]) -> "Flat[U]":
+        return Flat(self._groups.map(lambda group: map(function, group)))
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable(self._groups.map(list))
+
+    def cached(self) -> AbstractContextManager["Flat[T]"]:
+        return nullcontext(self)
+
+    def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
+        return self._groups.fold(lambda group: reduce(merge, map(function, group)), merge)
 
 
 def then(task: Callable[[], T], function: Callable[[T], U]) -> U:

@@ -1,0 +1,40 @@
+"""The coefficients, on the log-odds scale."""
+
+import numpy as np
+
+from oddsmith.model.model import Limits, Model
+from oddsmith.table import Format, Shown, TableData, interval_heading
+
+_SANDWICH = {"robust": " from robust (HC0) errors", "cluster": " from cluster-robust errors"}
+
+
+def coefficient_table(model: Model, limits: Limits) -> TableData:
+    columns = {
+        "term": np.array(model.design.names, object),
+        "coef": model.coefficients,
+        "se": model.errors,
+        "lower": limits.lower,
+        "upper": limits.upper,
+        "p": limits.p,
+    }
+    aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
+    shown = [Shown("term", "term"), Shown("log odds", "coef", Format.NUMBER, instead=aliased)]
+    if model.cov is not None:
+        heading = interval_heading("log odds", limits.level)
+        shown[1] = Shown(heading, "coef", Format.NUMBER, ("lower", "upper"), instead=aliased)
+        shown += [Shown("standard error", "se", Format.NUMBER), Shown("p", "p", Format.P)]
+    return TableData("Coefficients", columns, tuple(shown), interval_notes(model, limits))
+
+
+def interval_notes(model: Model, limits: Limits) -> tuple[str, ...]:
+    if model.cov is None or model.evidence is None:
+        return ()
+    if limits.kind == "wald":
+        return (
+            f"Wald intervals and p-values{_SANDWICH.get(model.evidence.errors, '')}.",
+            *limits.notes,
+        )
+    if limits.kind == "profile":
+        tests = "likelihood-ratio" if model.method == "ml" else "penalised likelihood-ratio"
+        return (f"Profile intervals; p-values from {tests} tests.", *limits.notes)
+    return limits.notes

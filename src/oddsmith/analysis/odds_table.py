@@ -1,0 +1,179 @@
+"""The odds table: what each pattern of conditions shows, beside what multiplying gives."""
+
+from math import prod
+
+import numpy as np
+
+from oddsmith.analysis.exact import exact_limits
+from oddsmith.analysis.patterns import Patterns, at_means, discrete_factors, has_numbers
+from oddsmith.analysis.possible import possible_patterns
+from oddsmith.batch import Array, Floats
+from oddsmith.design.counts import sums_by_pattern
+from oddsmith.design.design import Factor, Role
+from oddsmith.errors import listing
+from oddsmith.model.limits import normal_limit
+from oddsmith.model.model import Model
+from oddsmith.model.scoring import Scorer
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, Shown, TableData, distinct_names, interval_heading
+
+_ALL_WITH_DATA, _ALL_WITHOUT = 256, 4096  # Up to so many patterns, every possible one is listed.
+_OBSERVED = ("yes", "no", "probability", "odds", "odds_ratio", "lower", "upper")
+_MODEL = ("model_probability", "model_odds", "model_odds_ratio")
+
+
+def odds_table(model: Model, observed: Patterns | None, level: float = 0.95) -> TableData:
+    """Without `observed` patterns, the table has only the model's columns."""
+    normal_limit(level)
+    design = model.design
+    factors = [design.factors[at] for at in discrete_factors(design)]
+    levels, (yes, no, expected), notes = _listed(model, factors, observed)
+    reference = [np.array([factor.reference]) for factor in factors]
+    baseline = np.flatnonzero(
+        np.all(
+            [each == at for each, at in zip(levels, reference, strict=True)] + [yes >= 0], axis=0
+        )
+    )
+    marked = dict.fromkeys(baseline.tolist(), "1 (baseline)")
+
+    names = distinct_names((factor.name for factor in factors), taken=_OBSERVED + _MODEL)
+    columns = {
+        name: _level_column(factor, each)
+        for name, factor, each in zip(names, factors, levels, strict=True)
+    }
+    shown = [Shown(factor.name, name) for name, factor in zip(names, factors, strict=True)]
+    log_odds = pattern_log_odds(model, levels, len(yes))
+    with np.errstate(all="ignore"):
+        probability = sigmoid(log_odds)
+        ratio = np.exp(log_odds - pattern_log_odds(model, reference, 1))
+        if observed is not None:
+            columns |= _observed_columns(model, yes, no, baseline, level)
+            if has_numbers(design):
+                probability = np.where(yes + no > 0, expected / (yes + no), probability)
+                log_odds = np.log(probability) - np.log1p(-probability)
+        columns |= dict(zip(_MODEL, (probability, np.exp(log_odds), ratio), strict=True))
+    if observed is not None:
+        shown += _observed_shown(model, marked, level)
+    shown.append(Shown("probability", "model_probability", Format.PERCENT, group="Model"))
+    if observed is None:
+        shown.append(Shown("odds", "model_odds", Format.RATIO, group="Model"))
+    shown.append(Shown("odds ratio", "model_odds_ratio", Format.RATIO, group="Model"))
+    notes += _notes(model, columns, observed is not None, has_baseline=bool(len(baseline)))
+    return TableData("Odds table", columns, tuple(shown), tuple(notes))
+
+
+def pattern_log_odds(model: Model, levels: list[Array], rows: int) -> Floats:
+    """With numbers at their means and no offset; NaN where aliasing leaves it undetermined."""
+    coefficients = model.effective[np.newaxis]
+    values = at_means(model.design, levels, rows)
+    log_odds, broken = Scorer(model).apply_to_values(
+        values, None, rows, lambda block: block.times(coefficients)
+    )
+    return log_odds[0] if broken is None else np.where(broken.any(axis=0), np.nan, log_odds[0])
+
+
+def _listed(
+    model: Model, factors: list[Factor], observed: Patterns | None
+) -> tuple[list[Array], list[Floats], list[str]]:
+    """The patterns to show, from the baseline on with the first factor varying fastest."""
+    sizes, notes = [factor.size for factor in factors], []
+    if prod(sizes) <= (_ALL_WITHOUT if observed is None else _ALL_WITH_DATA):
+        others = possible_patterns(model.design, factors)
+    else:
+        others = np.array([[factor.reference for factor in factors]])
+        notes = ["There are many patterns, so only those that occur are listed."]
+        if observed is None:
+            changes = [(at, level) for at, size in enumerate(sizes) for level in range(size)]
+            others = np.repeat(others, len(changes), axis=0)
+            others[np.arange(len(changes)), [at for at, _ in changes]] = [
+                level for _, level in changes
+            ]
+            notes = [
+                "There are many patterns, so only those one change from the baseline are listed."
+            ]
+    levels, sums = list(others.T), [np.zeros(len(others))] * 3
+    if observed is not None:
+        levels = [np.concatenate(pair) for pair in zip(levels, observed.levels, strict=True)]
+        sums = [np.append(sums[0], each) for each in (observed.yes, observed.no, observed.expected)]
+    orders = [np.argsort(np.arange(each.size) != each.reference, kind="stable") for each in factors]
+    ranks = [np.argsort(order)[each] for order, each in zip(orders, levels, strict=True)]
+    ranks, sums = sums_by_pattern(ranks[::-1], sizes[::-1], len(sums[0]), sums)
+    return [order[each] for order, each in zip(orders, ranks[::-1], strict=True)], sums, notes
+
+
+def _level_column(factor: Factor, levels: Array) -> Array:
+    if factor.role is Role.CATEGORY:
+        return np.asarray(np.array(factor.levels, object)[levels])
+    return levels.astype(bool if factor.role is Role.CONDITION else np.int64)
+
+
+def _observed_columns(
+    model: Model, yes: Floats, no: Floats, baseline: Array, level: float
+) -> dict[str, Array]:
+    assert model.evidence is not None
+    base_yes, base_no = yes[baseline].sum(), no[baseline].sum()
+    ratio = yes * base_no / (no * base_yes)
+    lower, upper = np.full((2, len(yes)), np.nan)
+    compared = (yes + no > 0) & (base_yes + base_no > 0)
+    ratio[baseline] = np.where(compared[baseline], 1, np.nan)
+    compared[baseline] = False
+    if compared.any() and not model.evidence.sandwich:
+        lower[compared], upper[compared] = exact_limits(
+            yes[compared], no[compared], base_yes, base_no, level
+        )
+    whole = model.design.plan.options.weights is None
+    counts = (each.astype(np.int64) if whole else each for each in (yes, no))
+    return dict(
+        zip(_OBSERVED, (*counts, yes / (yes + no), yes / no, ratio, lower, upper), strict=True)
+    )
+
+
+def _observed_shown(model: Model, marked: dict[int, str], level: float) -> list[Shown]:
+    counts = Format.COUNT if model.design.plan.options.weights is None else Format.NUMBER
+    exact = model.evidence is not None and not model.evidence.sandwich
+    return [
+        Shown("yes", "yes", counts, group="Observed"),
+        Shown("no", "no", counts, group="Observed"),
+        Shown("probability", "probability", Format.PERCENT, group="Observed"),
+        Shown("odds", "odds", Format.RATIO, group="Observed"),
+        Shown(
+            interval_heading("odds ratio", level) if exact else "odds ratio",
+            "odds_ratio",
+            Format.RATIO,
+            ("lower", "upper") if exact else None,
+            instead=marked,
+            undefined="undefined",
+            group="Observed",
+        ),
+    ]
+
+
+def _notes(
+    model: Model, columns: dict[str, Array], observed: bool, has_baseline: bool
+) -> list[str]:
+    design, notes = model.design, []
+    numbers = listing(factor.name for factor in design.factors if not factor.discrete)
+    if observed:
+        assert model.evidence is not None and design.plan.outcome is not None
+        kind = "Counts are weighted. " if design.plan.options.weights else ""
+        limits = (
+            "Exact intervals do not hold under sandwich errors."
+            if model.evidence.sandwich
+            else "Intervals are exact."
+        )
+        notes.append(
+            f"Yes and no count the rows with and without {design.plan.outcome.name}. {kind}{limits}"
+        )
+        if not has_baseline or np.isnan(columns["odds_ratio"][0]):
+            notes.append("No row has the baseline pattern, so no observed odds ratio is defined.")
+    if observed and has_numbers(design):
+        notes.append("The model's probability is its mean prediction for the pattern's rows.")
+    if numbers:
+        place = "at their means" if model.evidence else "at 0"
+        what = (
+            "odds ratios, and its probability for a pattern with no rows," if observed else "values"
+        )
+        notes.append(f"The model's {what} hold the numbers {place}: {numbers}.")
+    if np.isnan(columns["model_odds_ratio"]).any():
+        notes.append("Where the model has no value, aliasing leaves it undetermined.")
+    return notes

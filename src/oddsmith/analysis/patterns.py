@@ -1,0 +1,89 @@
+"""The rows of a fit, counted by their pattern of conditions and categories."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.counts import sums_by_pattern
+from oddsmith.design.design import Design
+from oddsmith.design.packing import Packer
+from oddsmith.design.prepare import Prepared
+from oddsmith.design.rows import Rows
+from oddsmith.errors import OddsmithError
+from oddsmith.solvers.likelihood import sigmoid
+
+MOST_PATTERNS = 2_000_000
+
+_Sums = list[tuple[list[Array], list[Floats]]]
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """`levels` has an array for each of the design's discrete factors. Counts are weighted."""
+
+    levels: list[Array]
+    yes: Floats
+    no: Floats
+    expected: Floats  # The events that the model predicts.
+
+    def __len__(self) -> int:
+        return len(self.yes)
+
+
+def discrete_factors(design: Design) -> list[int]:
+    return [at for at, factor in enumerate(design.factors) if factor.discrete]
+
+
+def has_numbers(design: Design) -> bool:
+    """Whether rows of one pattern can differ in their prediction."""
+    return design.plan.options.offset is not None or not all(
+        each.discrete for each in design.factors
+    )
+
+
+def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
+    """Every factor's values in these patterns, with each number at its mean."""
+    given = dict(zip(discrete_factors(design), levels, strict=True))
+    return [
+        given.get(at, np.broadcast_to(factor.mean, rows))
+        for at, factor in enumerate(design.factors)
+    ]
+
+
+def observed_patterns(prepared: Prepared, coefficients: Floats) -> Patterns:
+    design, packer = prepared.design, prepared.packer
+    sizes = [design.factors[at].size for at in discrete_factors(design)]
+    parts = packer.cut(prepared.rows).fold(
+        partial(_count, packer, sizes, coefficients), partial(_merge, sizes)
+    )
+    levels, (yes, no, expected) = _combined(sizes, parts)
+    return Patterns(levels, yes, no, expected)
+
+
+def _count(packer: Packer, sizes: list[int], coefficients: Floats, rows: Rows) -> _Sums:
+    block = packer.block_of(rows)
+    expected = block.totals * sigmoid(block.log_odds(coefficients[np.newaxis])[0])
+    codes = [rows.values[at] for at in discrete_factors(packer.design)]
+    return [sums_by_pattern(codes, sizes, len(rows), [block.yes, block.no, expected])]
+
+
+def _merge(sizes: list[int], first: _Sums, second: _Sums) -> _Sums:
+    parts = first + second
+    waiting = sum(len(sums[0]) for _, sums in parts[1:])
+    return [_combined(sizes, parts)] if waiting > max(len(parts[0][1][0]), 200_000) else parts
+
+
+def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]]:
+    codes, sums = (
+        [np.concatenate(each) for each in zip(*side, strict=True)]
+        for side in zip(*parts, strict=True)
+    )
+    codes, sums = sums_by_pattern(codes, sizes, len(sums[0]), sums)
+    if len(sums[0]) > MOST_PATTERNS:
+        raise OddsmithError(
+            f"The rows show more than {MOST_PATTERNS:,} patterns, the limit for an odds table. "
+            "Use odds_ratios(), or fit fewer conditions and categories."
+        )
+    return codes, sums

@@ -1,0 +1,136 @@
+"""The patterns of conditions and categories that logic allows: no one is under 40 and over 65.
+
+Whatever the factors compare or classify is given trial values on, between and beyond every
+constant in them, and the patterns that come out are the possible ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Column, Kind
+from oddsmith.design.design import Design, Factor, Role
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.kinds import kind_of, literal_days
+from oddsmith.formula.levels import by_code, literal_label
+from oddsmith.formula.tree import (
+    Node,
+    Number,
+    Text,
+    Truth,
+    bare,
+    children,
+    columns_in,
+    is_call,
+    is_condition,
+    walk,
+)
+
+_MOST_TRIALS = 500_000
+
+
+def possible_patterns(design: Design, factors: Sequence[Factor]) -> Array:
+    """One row for each pattern, holding each factor's level."""
+    groups: list[tuple[set[Node], list[int]]] = []
+    for at, factor in enumerate(factors):
+        subjects = set(_subjects(factor.node))
+        linked = [group for group in groups if group[0] & subjects]
+        groups = [group for group in groups if not group[0] & subjects]
+        groups.append(
+            (
+                subjects.union(*(each for each, _ in linked)),
+                [i for _, members in linked for i in members] + [at],
+            )
+        )
+    patterns = np.zeros((1, len(factors)), np.intp)
+    for subjects, members in groups:
+        allowed = _allowed(design, list(subjects), [factors[at] for at in members])
+        before = len(patterns)
+        patterns = np.repeat(patterns, len(allowed), axis=0)
+        patterns[:, members] = np.tile(allowed, (before, 1))
+    return patterns
+
+
+def _subjects(node: Node) -> Iterator[Node]:
+    """The columns, or the expressions of columns, whose values settle a factor."""
+    node = bare(node)
+    if is_condition(node) or is_call(node, "C", "I", "bins", "groups", "missing"):
+        for child in children(node):
+            yield from _subjects(child)
+    elif columns_in(node):
+        yield node
+
+
+def _allowed(design: Design, subjects: list[Node], factors: list[Factor]) -> Array:
+    if len(factors) > 1:
+        trials = [_trial_values(kind_of(each, design.plan.kinds), factors) for each in subjects]
+        sizes = [len(each.values) for each in trials]
+        if prod(sizes) <= _MOST_TRIALS:
+            grid = np.indices(sizes).reshape(len(sizes), -1)
+            given = {
+                node: each.take(at) for node, each, at in zip(subjects, trials, grid, strict=True)
+            }
+            evaluator = _Trials(given, grid.shape[1])
+            levels = np.array(
+                [_levels(factor, evaluator.value(factor.node)) for factor in factors]
+            ).T
+            return np.unique(levels[(levels >= 0).all(axis=1)], axis=0)
+    return np.array(list(product(*(range(factor.size) for factor in factors))))
+
+
+def _levels(factor: Factor, column: Column) -> Array:
+    if factor.role is Role.CATEGORY:
+        return by_code(factor.positions(column.labels), -1, column.values)
+    known = (column.values == 0) | (column.values == 1)
+    return np.where(known if column.gaps is None else known & ~column.gaps, column.values == 1, -1)
+
+
+def _trial_values(kind: Kind, factors: list[Factor]) -> Column:
+    """Values of every sort that the factors can tell apart. The last one is missing."""
+    constants = [
+        node
+        for each in factors
+        for node in walk(each.node)
+        if isinstance(node, Number | Text | Truth)
+    ]
+    levels = [level for factor in factors for level in factor.levels]
+    labels: tuple[str, ...] = ()
+    values: Array
+    if kind is Kind.TEXT:
+        labels = tuple(dict.fromkeys([*levels, *map(literal_label, constants), "\0 any other"]))
+        values = np.append(np.arange(len(labels)), -1)
+    elif kind is Kind.FLAG:
+        values = np.array([False, True, False])
+    else:
+        numbers = [float(node.value) for node in constants if isinstance(node, Number)]
+        texts = levels + [node.value for node in constants if isinstance(node, Text)]
+        points = np.unique([0.0, 1.0, *numbers, *_numbers_among(texts, kind)])
+        between = (
+            np.append(points, 2 * points[-1] + 1) / 2 + np.append(2 * points[0] - 1, points) / 2
+        )
+        values = np.concatenate([points, between, [np.nan]])
+    return Column(kind, values, np.arange(len(values)) == len(values) - 1, labels)
+
+
+def _numbers_among(texts: list[str], kind: Kind) -> Iterator[float]:
+    for text in texts:
+        try:
+            number = literal_days(Text(text)) if kind is Kind.DATE else float(text)
+        except ValueError:
+            continue
+        if np.isfinite(number):
+            yield number
+
+
+class _Trials(Evaluator):
+    def __init__(self, given: dict[Node, Column], rows: int) -> None:
+        super().__init__(Batch({}, rows))
+        self._given = given
+
+    def value(self, node: Node) -> Column:
+        return self._value(node)
+
+    def _value(self, node: Node) -> Column:
+        return self._given.get(node) or super()._value(node)

@@ -1,0 +1,109 @@
+"""A model's own tables."""
+
+from collections.abc import Mapping
+
+from oddsmith.analysis.coefficients import coefficient_table
+from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.odds_ratios import Layout, odds_ratio_table
+from oddsmith.api.base import Base
+from oddsmith.api.table import Table
+from oddsmith.batch import Floats
+from oddsmith.present.progress import showing_progress
+from oddsmith.present.summary import summary_html, summary_text
+from oddsmith.table import TableData
+
+
+class Reading(Base):
+    def coefficients(self, interval: str | None = None, level: float = 0.95) -> Table:
+        """The log odds, with standard errors, intervals and p-values.
+
+        `interval` is "wald" or "profile": by default Wald for maximum likelihood, and profile for
+        Firth's estimates.
+
+        >>> iris_model.coefficients()["coef"].round(3)
+        array([-4.659,  5.14 ,  5.64 ])
+        """
+        return Table(coefficient_table(self._record, self._limits(interval, level)))
+
+    def odds_ratios(
+        self,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
+        """Each term's odds ratio, with events/n for each level, and the reference rows.
+
+        `crude` adds each term's own odds ratio, on the same rows. `per` gives a number's odds
+        ratio for another rise than 1: `{"age": 10, "bmi": "sd"}`, or `"sd"` for all. `labels`
+        renames terms and levels for display: `{"race": "Race", "race[2]": "Black"}`.
+
+        >>> iris_model.odds_ratios()["odds_ratio"].round()
+        array([  1., 171.,   1., 281.])
+        """
+        from oddsmith.analysis.crude import chosen_units, crude_fits
+
+        record, limits, alone = self._record, self._limits(interval, level), None
+        layout = Layout(
+            Labels(record.design, labels), chosen_units(record.design, per, self._deviations)
+        )
+        if crude:
+            with showing_progress(), self._fitted("A crude odds ratio").open() as prepared:
+                alone = crude_fits(record, prepared, interval, level)
+        return Table(odds_ratio_table(record, limits, layout, alone))
+
+    def odds_table(self, level: float = 0.95) -> Table:
+        """Counts, odds and odds ratio for each pattern of conditions, beside the model's values.
+
+        >>> iris_model.odds_table()["yes"]
+        array([ 0,  4,  6, 40])
+        """
+        from oddsmith.analysis.odds_table import odds_table
+        from oddsmith.analysis.patterns import observed_patterns
+
+        observed = None
+        if self._fit is not None:
+            with showing_progress(), self._fit.open() as prepared:
+                observed = observed_patterns(prepared, self._record.effective)
+        return Table(odds_table(self._record, observed, level))
+
+    def multiplicativity(self, seed: int = 0) -> Table:
+        """Test whether the odds ratios multiply, as the model assumes.
+
+        Where any expected count is below 5, the p-value is simulated from `seed`.
+
+        >>> iris_model.multiplicativity()["df"]
+        array([1])
+        """
+        from oddsmith.analysis.multiplicativity import multiplicativity
+
+        with showing_progress(), self._fitted("multiplicativity()").open() as prepared:
+            return Table(multiplicativity(self._record, prepared, seed))
+
+    @property
+    def trace(self) -> Table:
+        """Each step of a fit by `GradientAscent`: its gradient, coefficients and log-likelihood."""
+        return Table(self._method_table("trace", "om.GradientAscent()"))
+
+    def summary(self, odds_ratios: Table | None = None) -> str:
+        """What `print` shows; or the same round your own table of `odds_ratios`."""
+        tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
+        return summary_text(self._record, tables)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._record, self._summary_tables())
+
+    def _summary_tables(self) -> list[TableData]:
+        layout = Layout(Labels(self._record.design), all_references=False)
+        return [odds_ratio_table(self._record, self._limits(), layout)]
+
+    def _deviations(self) -> Floats:
+        from oddsmith.analysis.crude import standard_deviations
+
+        with self._fitted("A standard deviation").open() as prepared:
+            return standard_deviations(prepared)

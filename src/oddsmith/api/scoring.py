@@ -1,0 +1,76 @@
+"""A model's predictions for any rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from oddsmith.api.base import Base
+from oddsmith.api.table import Table
+from oddsmith.batch import Batch, Floats
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.present.progress import showing_progress
+from oddsmith.present.summary import chain_sentence
+from oddsmith.sources.opening import open_source
+from oddsmith.sources.stream import Stream
+
+
+class Scoring(Base):
+    def predict(self, data: Any) -> Any:
+        """The probability of the event in each row, in order; NaN for a row it cannot score.
+
+        >>> iris_model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(3)
+        array([0.998])
+        """
+        return self._by_row(data, Scorer(self._record).probabilities)
+
+    def classify(self, data: Any, threshold: float = 0.5) -> Any:
+        """1 where the probability is at least `threshold`, else 0; NaN for a row it cannot score.
+
+        >>> iris_model.classify({"petal_length": [1.4, 5.1], "petal_width": [0.2, 1.8]})
+        array([0., 1.])
+        """
+        check_threshold(threshold)
+        return classes(self.predict(data), threshold)
+
+    def explain(self, data: Any) -> Table:
+        """For each row, the baseline odds and the factor that each term multiplies in.
+
+        >>> iris_model.explain({"petal_length": 5.1, "petal_width": 1.8}).notes
+        ('0.00947 x 171 x 281 = odds 455, so 99.8%',)
+        """
+        from oddsmith.analysis.explain import contributions, explanation
+
+        with showing_progress():
+            parts, unscored = contributions(self._record, self._batches(data))
+        warn_of(unscored)
+        table = explanation(self._record, parts)
+        one = len(table) == 1 and not unscored.rows
+        return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
+
+    def _batches(self, data: Any) -> Stream[Batch]:
+        return open_source(data, one_row=True).batches(self._record.design.plan.predictors)
+
+    def _by_row(self, data: Any, function: Callable[[Batch], tuple[Floats, Unscored]]) -> Floats:
+        """`function` of each batch, joined along its last axis, with one warning for NaN rows."""
+        with showing_progress():
+            parts = list(self._batches(data).map(function))
+        warn_of(sum((unscored for _, unscored in parts), Unscored()))
+        return np.concatenate([values for values, _ in parts], axis=-1)
+
+
+def warn_of(unscored: Unscored) -> None:
+    if unscored.rows:
+        warn(unscored.sentence())
+
+
+def check_threshold(threshold: object) -> None:
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
+        raise OddsmithError(f"threshold is a probability, from 0 to 1, not {threshold!r}.")
+
+
+def classes(probabilities: Floats, threshold: float) -> Floats:
+    return np.where(np.isnan(probabilities), np.nan, probabilities >= threshold)

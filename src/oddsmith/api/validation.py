@@ -1,0 +1,7 @@
+"""How well a model predicts."""
+
+from oddsmith.api.base import Base
+
+
+class Validation(Base):
+    pass

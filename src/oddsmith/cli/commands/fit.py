@@ -1,0 +1,23 @@
+"""`oddsmith fit`."""
+
+import oddsmith as om
+from oddsmith.cli.options import Counting, DataPath, FormulaText, Method, Reading
+from oddsmith.cli.output import Output
+from oddsmith.cli.tables import Tables
+
+
+def command(
+    data: DataPath,
+    formula: FormulaText,
+    /,
+    *,
+    counting: Counting = Counting(),
+    method: Method = Method(),
+    tables: Tables = Tables(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Fit a model, and show its odds ratios and its odds table."""
+    with output.fitting(data):
+        model = om.fit(formula, reading.open(data), method=method.chosen(), **counting.arguments())
+    output.write(model, tables.of(model, for_json=output.json))

@@ -1,0 +1,109 @@
+"""Options that several commands share. They mirror the Python names."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import oddsmith as om
+
+if TYPE_CHECKING:
+    from oddsmith.sources.source import Source
+
+DataPath = Annotated[
+    str, Parameter(allow_leading_hyphen=True, help="A file or a glob; - for standard input.")
+]
+FormulaText = Annotated[str, Parameter(help="The outcome, ~, and the terms, in quotes.")]
+
+
+@Parameter(name="*", group="Reading the file")
+@dataclass(frozen=True)
+class Reading:
+    sheet: str | None = None
+    """The sheet of an Excel workbook."""
+    encoding: str | None = None
+    """The text encoding, where it is not UTF-8, UTF-16, Shift JIS or Windows-1252."""
+    delimiter: str | None = None
+    """The character between cells."""
+    decimal: str | None = None
+    """The decimal mark: . or ,"""
+    dates: str | None = None
+    """The order of a date's parts: dmy or mdy."""
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    """A cell that means a missing value, in place of the usual ones. Repeat it for more."""
+
+    def open(self, data: str) -> "Source":
+        return om.source(data, **asdict(self))
+
+
+@Parameter(name="*", group="The rows")
+@dataclass(frozen=True)
+class Counting:
+    event: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The outcome's value that is the event."""
+    reference: list[str] | None = None
+    """COLUMN=LEVEL: the level that a category's others are compared with. Repeat it for more."""
+    counts: str | None = None
+    """The column of how many observations each row stands for."""
+    trials: str | None = None
+    """The column of totals, where the outcome is a number of events."""
+    weights: str | None = None
+    """The column of sampling weights."""
+    offset: str | None = None
+    """A column that is added to the log odds."""
+    cluster: str | None = None
+    """The column that groups rows which are not independent."""
+    robust: bool = False
+    """Use sandwich (HC0) errors."""
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, as `om.fit` takes them."""
+        given = asdict(self) | {"reference": pairs(self.reference, "--reference race=white")}
+        return {name: value for name, value in given.items() if value not in (None, False)}
+
+
+@Parameter(name="*", group="The method")
+@dataclass(frozen=True)
+class Method:
+    method: Literal["auto", "ml", "firth", "flic", "ascent", "ridge", "lasso", "elastic-net"] = "auto"
+    """auto is maximum likelihood, or FLIC where separation leaves that no answer."""
+    rate: float | None = None
+    """For ascent: the share of the gradient that each step adds."""
+    steps: int | None = None
+    """For ascent: how many steps to take."""
+    start: float | None = None
+    """For ascent: where every coefficient starts."""
+    strength: float | None = None
+    """For a penalty: its strength. Cross-validation picks it if this is left out."""
+    mix: float | None = None
+    """For elastic-net: the lasso's share of the penalty."""
+    standardize: Annotated[bool | None, Parameter(negative="--no-standardize")] = None
+    """For a penalty: whether it applies to standardised columns, as it does by default."""
+
+    def chosen(self) -> Any:
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        name, takes = _METHOD_OBJECTS.get(given.pop("method"), (None, ()))
+        for option in given.keys() - takes:
+            raise om.OddsmithError(f"--{option} has no meaning with --method {self.method}. Choose the method that takes it.")
+        return self.method if name is None else getattr(om, name)(**given)
+
+
+_METHOD_OBJECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
+    "ascent": ("GradientAscent", ("rate", "steps", "start")),
+    "ridge": ("Ridge", ("strength", "standardize")),
+    "lasso": ("Lasso", ("strength", "standardize")),
+    "elastic-net": ("ElasticNet", ("strength", "standardize", "mix")),
+}
+
+
+def pairs(given: Iterable[str] | None, example: str) -> dict[str, str] | None:
+    """Repeated NAME=VALUE options as a dict. A name may be a condition, with = inside it."""
+    found = {}
+    for each in given or ():
+        match = re.fullmatch(r"((?:\[[^]]*]|[<>=!]=(?= )|[^=])+)=(.*)", each, re.DOTALL)
+        if match is None:
+            raise om.OddsmithError(f"{each!r} needs a name, = and a value, as in {example}.")
+        found[match[1].strip()] = match[2].strip()
+    return found or None

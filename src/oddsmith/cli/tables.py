@@ -1,0 +1,62 @@
+"""The options that choose a fitted model's tables."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from cyclopts import Parameter
+
+from oddsmith.cli.options import pairs
+
+if TYPE_CHECKING:
+    from oddsmith.api.model import Model
+    from oddsmith.api.table import Table
+
+_MOST_PATTERNS_SHOWN, _MOST_PATTERNS_IN_JSON = 32, 4096
+
+
+@Parameter(name="*", group="Tables")
+@dataclass(frozen=True)
+class Tables:
+    crude: bool = False
+    """Show crude odds ratios beside the adjusted ones."""
+    interval: Literal["wald", "profile"] | None = None
+    """The kind of interval: by default wald, and profile for Firth's estimates."""
+    level: float = 0.95
+    """The intervals' level."""
+    per: list[str] | None = None
+    """COLUMN=10 or COLUMN=sd: the rise that a number's odds ratio is for. Repeat it for more."""
+    labels: list[str] | None = None
+    """NAME=LABEL: what to call a term or a level. Repeat it for more."""
+    coefficients: bool = False
+    """Show the log odds and their errors."""
+    odds_table: bool = False
+    """Show the odds table even where it is long."""
+    multiplicativity: bool = False
+    """Test whether the odds ratios multiply."""
+    seed: int = 0
+    """For whatever is random."""
+
+    def of(self, model: "Model", for_json: bool) -> "dict[str, Table]":
+        tables = {}
+        labels = pairs(self.labels, "--labels lwt=Weight")
+        given = pairs(self.per, "--per age=10") or {}
+        per = {name: _number(size) for name, size in given.items()}
+        if self.crude or self.interval or self.level != 0.95 or per or labels:
+            tables["odds_ratios"] = model.odds_ratios(self.crude, self.interval, self.level, per=per, labels=labels)
+        if self.coefficients or for_json:
+            tables["coefficients"] = model.coefficients(self.interval, self.level)
+        few = range(1, _MOST_PATTERNS_IN_JSON + 1) if for_json else range(2, _MOST_PATTERNS_SHOWN + 1)
+        if self.odds_table or model.n_patterns in few:
+            tables["odds_table"] = model.odds_table(self.level)
+        if self.multiplicativity:
+            tables["multiplicativity"] = model.multiplicativity(self.seed)
+        if model.method == "gradient ascent":
+            tables["trace"] = model.trace
+        return tables
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,88 @@
+"""Equal rows to counts. Conditions and categories make few distinct rows."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.rows import Rows
+
+_MOST_KEYS = 2**62
+
+
+def sums_by_pattern(
+    codes: Sequence[Array], sizes: Sequence[int], rows: int, amounts: Sequence[Array | None]
+) -> tuple[list[Array], list[Floats]]:
+    """The distinct rows of `codes`, in order, and the sum of each amount over each of them.
+
+    Each array of codes runs from 0 to below its size. An amount of None counts the rows.
+    """
+    key, space = _keys(codes, sizes, rows)
+    if space == prod(sizes) and space <= max(4 * rows, 1024):
+        key = key.astype(np.intp)
+        counts = np.bincount(key)
+        present = np.flatnonzero(counts)
+        patterns = list(np.unravel_index(present, sizes)) if sizes else []
+        sums = [(counts if each is None else np.bincount(key, each))[present] for each in amounts]
+    else:
+        distinct, key = np.unique(key, return_inverse=True)
+        example = np.empty(len(distinct), np.intp)
+        example[key] = np.arange(rows)
+        patterns = [each[example].astype(np.intp) for each in codes]
+        sums = [np.bincount(key, each) for each in amounts]
+    return patterns, [each.astype(np.float64) for each in sums]
+
+
+def pattern_numbers(
+    patterns: Sequence[Array], codes: Sequence[Array], sizes: Sequence[int]
+) -> Array:
+    """Each row's position among `patterns`, which are in order and include all that occur."""
+    both = [np.concatenate([known, each]) for known, each in zip(patterns, codes, strict=True)]
+    key, _ = _keys(both, sizes, len(both[0]))
+    return np.searchsorted(key[: len(patterns[0])], key[len(patterns[0]) :])
+
+
+def _keys(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> tuple[Array, int]:
+    """One integer for each row, equal where the rows are; the narrowest type is the fastest."""
+    key: Array = np.zeros(rows, np.uint8)
+    space = 1
+    for values, size in zip(codes, sizes, strict=True):
+        if space * size > _MOST_KEYS:
+            distinct, key = np.unique(key, return_inverse=True)
+            space = len(distinct)
+        space *= size
+        if space >= 2 ** (8 * key.itemsize):
+            key = key.astype(np.uint16 if space < 2**16 else np.int64)
+        key *= size
+        np.add(
+            key,
+            values.view(np.uint8) if values.dtype == bool else values,
+            out=key,
+            casting="unsafe",
+            dtype=key.dtype,
+        )
+    return key, space
+
+
+def reduced(rows: Rows) -> Rows:
+    """The rows as counts, where they are all conditions and categories and many are equal."""
+    pairs = list(zip(rows.values, rows.labels, strict=True))
+    if any(each is not None for each in (rows.offset, rows.weights, rows.cluster)) or not all(
+        labels is not None or values.dtype == bool for values, labels in pairs
+    ):
+        return rows
+    sizes = [2 if labels is None else max(len(labels), 1) for _, labels in pairs]
+    codes, events, totals = list(rows.values), rows.events, rows.totals
+    if totals is None:
+        # Counting is faster than summing, so the event goes into the key first.
+        codes, (totals,) = sums_by_pattern([*codes, events], [*sizes, 2], len(rows), [None])
+        events = totals * codes.pop()
+    codes, (events, totals) = sums_by_pattern(codes, sizes, len(totals), [events, totals])
+    if len(totals) > max(len(rows) // 2, 4096) and rows.totals is None:
+        return rows
+    values = (
+        each.astype(bool if labels is None else np.int32)
+        for each, labels in zip(codes, rows.labels, strict=True)
+    )
+    return Rows(tuple(values), rows.labels, events, totals, tally=rows.tally, reduced=True)

@@ -1,0 +1,181 @@
+"""What is learned from the data once, and the coefficients that follow from it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from oddsmith.batch import Array
+from oddsmith.design.plan import Plan, term_text
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.levels import level_key
+from oddsmith.formula.tree import Call, Node, bare, written
+
+INTERCEPT = "Intercept"
+MOST_COEFFICIENTS = 10_000
+
+
+class Role(StrEnum):
+    NUMBER = "number"
+    ZERO_ONE = "0/1 number"  # Counted and tabled like a condition, but any number can be scored.
+    CONDITION = "condition"
+    CATEGORY = "category"
+    SPLINE = "spline"
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`n` and `events` go by level: false then true for a condition. A number has a `mean`."""
+
+    node: Node
+    role: Role
+    levels: tuple[str, ...] = ()
+    reference: int = 0
+    knots: tuple[float, ...] = ()
+    mean: float = 0.0
+    n: tuple[float, ...] = ()
+    events: tuple[float, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return factor_name(self.node)
+
+    @property
+    def discrete(self) -> bool:
+        return self.role not in (Role.NUMBER, Role.SPLINE)
+
+    @property
+    def size(self) -> int:
+        """How many values a discrete factor takes."""
+        return len(self.levels) or 2
+
+    def positions(self, labels: Sequence[str]) -> Array:
+        """Where each label stands among the levels: -1 if it is not one."""
+        return np.array([self._by_key.get(level_key(label), -1) for label in labels], np.intp)
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {level_key(level): at for at, level in enumerate(self.levels)}
+
+
+def factor_name(node: Node) -> str:
+    """`race` for `C(race)`, `age` for `bins(age, [40])`, `spline(age)` for `spline(age, 4)`."""
+    if isinstance(node, Call) and node.function in ("C", "bins", "groups", "spline"):
+        inner = written(bare(node.arguments[0]))
+        return f"spline({inner})" if node.function == "spline" else inner
+    return written(node)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors. Each has `parts`: the levels or spline pieces that get a column."""
+
+    name: str
+    factors: tuple[int, ...]
+    parts: tuple[Sequence[int], ...]
+    columns: range
+
+    def combinations(self) -> list[tuple[int, ...]]:
+        """The part of each factor in each column. The first factor varies fastest, as in R."""
+        return [each[::-1] for each in product(*self.parts[::-1])]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    plan: Plan
+    factors: tuple[Factor, ...]
+    weight_scale: float = 1.0  # Brings the sampling weights to mean 1.
+
+    @property
+    def intercept(self) -> bool:
+        return self.plan.terms.intercept
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        terms, start = [], int(self.intercept)
+        names = [factor.name for factor in self.factors]
+        spanned = self.intercept
+        earlier: set[frozenset[int]] = set()
+        for factors in self.plan.terms.terms:
+            parts = []
+            for at in factors:
+                factor, every_level = self.factors[at], False
+                if factor.role is Role.CATEGORY:
+                    # R's rule: leave out the reference only where an earlier term stands for it.
+                    rest = frozenset(factors) - {at}
+                    covered = not rest or rest in earlier or any(rest <= each for each in earlier)
+                    every_level, spanned = not (covered and spanned), True
+                parts.append(_parts(factor, every_level))
+            columns = range(start, start := start + prod(map(len, parts)))
+            terms.append(
+                Term(":".join([names[at] for at in factors]), factors, tuple(parts), columns)
+            )
+            earlier.add(frozenset(factors))
+        if start > MOST_COEFFICIENTS:
+            widest = max(terms, key=lambda term: term.columns.stop - term.columns.start)
+            raise OddsmithError(
+                f"The model has {start:,} coefficients; the limit is {MOST_COEFFICIENTS:,}. The "
+                f"largest term is {widest.name}. Group its levels, or leave out interactions."
+            )
+        return tuple(terms)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names."""
+        names = [INTERCEPT] if self.intercept else []
+        for term in self.terms:
+            factors = [self.factors[at] for at in term.factors]
+            if len(factors) == 1 and factors[0].role not in (Role.CATEGORY, Role.SPLINE):
+                names.append(term.name)
+            else:
+                names += (":".join(map(part_name, factors, parts)) for parts in term.combinations())
+        if len(set(names)) < len(names):
+            raise OddsmithError(
+                f"Two coefficients would both be named {Counter(names).most_common(1)[0][0]!r}. "
+                "Take one of their terms out, or rename a column."
+            )
+        return tuple(names)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """Each coefficient's position, by its name."""
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
+    def interactions(self) -> tuple[Term, ...]:
+        return tuple(term for term in self.terms if len(term.factors) > 1)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def right_side(self) -> str:
+        """The terms written out, in a form that parses back to them."""
+        texts = [term_text(factor.node) for factor in self.factors]
+        terms = " + ".join(":".join(texts[at] for at in term) for term in self.plan.terms.terms)
+        return (terms or "1") + ("" if self.intercept else " - 1")
+
+    @property
+    def formula(self) -> str:
+        outcome = self.plan.outcome
+        return f"{term_text(outcome.node) if outcome else 'event'} ~ {self.right_side}"
+
+
+def _parts(factor: Factor, every_level: bool) -> Sequence[int]:
+    if factor.role is Role.CATEGORY:
+        # A lone level keeps its column, so that it is reported as aliased and does not vanish.
+        keep_all = every_level or factor.size == 1
+        return [at for at in range(factor.size) if keep_all or at != factor.reference]
+    return range(len(factor.knots) - 1) if factor.role is Role.SPLINE else (1,)
+
+
+def part_name(factor: Factor, part: int) -> str:
+    if factor.role is Role.CATEGORY:
+        return f"{factor.name}[{factor.levels[part]}]"
+    return f"{factor.name}[{part + 1}]" if factor.role is Role.SPLINE else factor.name

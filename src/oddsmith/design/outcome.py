@@ -1,0 +1,110 @@
+"""Which rows have the event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from oddsmith.batch import TRUTH_WORDS, Column, Kind, Mask, number_label
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.formula.kinds import factor_kind
+from oddsmith.formula.levels import as_levels, by_code
+from oddsmith.formula.tree import (
+    Chain,
+    Group,
+    Node,
+    Number,
+    Text,
+    Truth,
+    bare,
+    is_condition,
+    written,
+)
+
+_NATURAL = {**TRUTH_WORDS, "1": True, "0": False}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`node` is a condition, a column with a natural event, or with trials a number of events."""
+
+    node: Node
+    name: str  # The event as people read it: `low = 1`, `species == 'virginica'`.
+
+
+def resolve_outcome(
+    node: Node, event: object, kinds: Mapping[str, Kind], trials: str | None
+) -> Outcome:
+    node = bare(node)
+    kind = factor_kind(node, kinds)
+    if trials is not None:
+        if event is not None or kind is not Kind.NUMBER:
+            raise node.span.error(
+                "With trials=, the outcome is a number of events, and event= has no meaning. "
+                "If each row is one outcome seen many times, use counts= instead."
+            )
+        return Outcome(node, f"{written(node)} out of {trials}")
+    if event is not None:
+        subject = Group(node) if is_condition(node) else node
+        node = Chain((subject, _event_literal(event, kind, written(node))), ("==",))
+    if is_condition(node):
+        return Outcome(node, written(node))
+    natural = {Kind.NUMBER: "1", Kind.FLAG: "true", Kind.TEXT: "yes"}[kind]
+    return Outcome(node, f"{written(node)} = {natural}")
+
+
+def _event_literal(event: object, kind: Kind, name: str) -> Node:
+    label = as_label(event)
+    if kind is Kind.TEXT:
+        return Text(label)
+    if label.lower() in TRUTH_WORDS:
+        return Truth(TRUTH_WORDS[label.lower()])
+    try:
+        if isfinite(number := float(label)):
+            return Number(number, number_label(number))
+    except ValueError:
+        pass
+    raise OddsmithError(
+        f"event={event!r} cannot occur in {name!r}, which is a {kind} column. Give one of its values."
+    )
+
+
+def as_label(value: object) -> str:
+    """The level that a value given in Python stands for."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return number_label(value) if isinstance(value, int | float | np.number) else str(value)
+
+
+def natural_events(outcome: Outcome, column: Column) -> Mask:
+    """Where a column of 0/1, true/false or yes/no has its event."""
+    values, gaps = column.values, column.gaps
+    if column.kind is Kind.FLAG:
+        return values
+    if column.kind is Kind.NUMBER:
+        events, others = values == 1, values == 0
+    else:
+        truths = [_NATURAL.get(label.lower()) for label in column.labels]
+        events = by_code([truth is True for truth in truths], False, values)
+        others = by_code([truth is False for truth in truths], False, values)
+    if not (events | others if gaps is None else events | others | gaps).all():
+        raise _no_natural_event(outcome, column)
+    return np.asarray(events)
+
+
+def _no_natural_event(outcome: Outcome, column: Column) -> OddsmithError:
+    levels = as_levels(column)
+    labels = [levels.labels[code] for code in np.unique(levels.values) if code >= 0]
+    shown = sorted(map(repr, labels)) if column.kind is Kind.TEXT else labels
+    name = written(outcome.node, backticks=True)
+    totals = (
+        " If it counts events, name the totals with trials=."
+        if len(shown) > 2 and shown == labels
+        else ""
+    )
+    return OddsmithError(
+        f"The outcome {written(outcome.node)!r} has the values {listing(shown, 10)}, so its event "
+        f"is not obvious. Name it with event={shown[-1]} (--event on the command line), or write "
+        f"a condition: ({name} == {shown[-1]}) ~ ...{totals}"
+    )

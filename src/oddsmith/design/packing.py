@@ -1,0 +1,164 @@
+"""Factor values to blocks of the design matrix, small enough to stay in cache."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.block import Block, Coded
+from oddsmith.design.design import Design, Role, Term
+from oddsmith.design.rows import Rows
+from oddsmith.design.splines import spline_columns
+from oddsmith.sources.stream import Flat, Ready, Slices, Stream
+
+_MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
+_CELLS_IN_CACHE = 850_000
+_SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
+
+_Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
+
+
+@dataclass(frozen=True)
+class _Dense:
+    """One column: the product of `numbers`, in the rows that have all of `levels`."""
+
+    numbers: tuple[_Part, ...]
+    levels: tuple[_Part, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Sparse:
+    """Many columns as codes. A row's code is the sum of its levels' shares, and at most `size`."""
+
+    numbers: tuple[_Part, ...]
+    shares: tuple[tuple[int, Array], ...]
+    size: int
+
+
+class Packer:
+    """Knows where each coefficient's column comes from."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self._dense = [_Dense(())] if design.intercept else []
+        self._sparse: list[_Sparse] = []
+        dense_columns, sparse_columns = [0] * len(self._dense), []
+        for term in design.terms:
+            for columns, piece in _pieces(design, term):
+                if isinstance(piece, _Dense):
+                    self._dense.append(piece)
+                    dense_columns += columns
+                else:
+                    self._sparse.append(piece)
+                    # The last code is for rows at a reference level, and belongs to no column.
+                    sparse_columns += [*columns, design.width]
+        stored = dense_columns + sparse_columns
+        in_place = not self._sparse and stored == list(range(design.width))
+        self._order = None if in_place else np.argsort(stored)[: design.width]
+        self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
+        self.dense_width = max(len(self._dense), 1)
+        self._rows_in_block = max(_CELLS_IN_CACHE // max(self.dense_width, 6), 1024)
+
+    def block(
+        self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
+    ) -> Block:
+        """`values` has each factor's; a category's are positions among its levels."""
+        splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
+
+        def numbers(parts: tuple[_Part, ...]) -> list[Array]:
+            return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
+
+        dense = np.empty((len(self._dense), len(yes)))
+        for row, column in zip(dense, self._dense, strict=True):
+            arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
+            row[:] = arrays[0] if arrays else 1.0
+            for array in arrays[1:]:
+                row *= array
+        coded = []
+        for piece in self._sparse:
+            codes = reduce(np.add, (shares.take(values[at]) for at, shares in piece.shares))
+            if len(piece.shares) > 1:
+                np.minimum(codes, piece.size, out=codes)
+            scales = [each.astype(np.float64, copy=False) for each in numbers(piece.numbers)]
+            coded.append(
+                Coded(codes, piece.size + 1, reduce(np.multiply, scales) if scales else None)
+            )
+        return Block(dense, yes, no, offset, tuple(coded), self._order)
+
+    def block_of(self, rows: Rows) -> Block:
+        """`rows` must be recoded."""
+        return self.block(rows.values, *rows.weighted(self.design.weight_scale), rows.offset)
+
+    def cuts(self, rows: int) -> list[slice]:
+        """Nearly equal runs of rows, each a block's worth."""
+        size = -(-rows // -(-rows // self._rows_in_block)) if rows else 1
+        return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
+
+    def cut(self, rows: Stream[Rows]) -> Stream[Rows]:
+        """The rows in parts of a block's worth."""
+        if not isinstance(rows, Ready):
+            return Flat(rows.map(self._each_cut))
+        cuts = self.cuts(len(rows.part))
+        return rows if len(cuts) == 1 else Slices([partial(rows.part.take, cut) for cut in cuts], 0)
+
+    def blocks(self, rows: Stream[Rows]) -> Stream[Block]:
+        """`rows` must be recoded."""
+        blocks = self.cut(rows).map(self.block_of)
+        if isinstance(blocks, Ready) and len(blocks.part) * blocks.part.width**2 <= _SMALL_WORK:
+            return Ready(blocks.part.densified())
+        return blocks
+
+    def each_block(self, rows: Rows) -> Iterator[Block]:
+        return map(self.block_of, self._each_cut(rows))
+
+    def _each_cut(self, rows: Rows) -> Iterator[Rows]:
+        return map(rows.take, self.cuts(len(rows)))
+
+
+def recoded(design: Design, rows: Rows) -> Rows:
+    """The rows with each category's values as positions among the design's levels."""
+    stale = [
+        labels not in (None, factor.levels)
+        for factor, labels in zip(design.factors, rows.labels, strict=True)
+    ]
+    if not any(stale):
+        return rows
+    values = (
+        factor.positions(labels or ()).take(codes) if changed else codes
+        for factor, labels, codes, changed in zip(
+            design.factors, rows.labels, rows.values, stale, strict=True
+        )
+    )
+    return replace(
+        rows, values=tuple(values), labels=tuple(each.levels or None for each in design.factors)
+    )
+
+
+def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _Dense | _Sparse]]:
+    """The term's columns, dense one by one or coded together, with their coefficients' places."""
+    strides = [prod(map(len, term.parts[:at])) for at in range(len(term.factors))]
+    choices: dict[bool, list[list[tuple[_Part, int]]]] = {True: [], False: []}
+    for factor, parts, stride in zip(term.factors, term.parts, strides, strict=True):
+        options = [((factor, part), at * stride) for at, part in enumerate(parts)]
+        choices[design.factors[factor].role is Role.CATEGORY].append(options)
+    cells = list(product(*choices[True]))
+    for chosen in product(*choices[False]):
+        numbers = tuple(part for part, _ in chosen)
+        first = term.columns.start + sum(step for _, step in chosen)
+        columns = [first + sum(step for _, step in cell) for cell in cells]
+        if len(cells) <= _MOST_DUMMIES:
+            for column, cell in zip(columns, cells, strict=True):
+                yield [column], _Dense(numbers, tuple(part for part, _ in cell))
+            continue
+        shares, stride = [], len(cells)
+        for options in choices[True]:
+            stride //= len(options)
+            factor = options[0][0][0]
+            share = np.full(design.factors[factor].size, len(cells), np.intp)
+            share[[level for (_, level), _ in options]] = np.arange(len(options)) * stride
+            shares.append((factor, share))
+        yield columns, _Sparse(numbers, tuple(shares), len(cells))

@@ -1,0 +1,149 @@
+"""What to read from the data, settled from the formula and the columns' kinds alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+
+from oddsmith.batch import Kind
+from oddsmith.design.outcome import Outcome, resolve_outcome
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.kinds import Use, factor_kind, uses
+from oddsmith.formula.parser import Formula
+from oddsmith.formula.terms import Terms, expand
+from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, written
+from oddsmith.sources.source import Field, Source
+
+
+@dataclass(frozen=True)
+class Options:
+    """The columns that say how each row counts."""
+
+    counts: str | None = None
+    trials: str | None = None
+    weights: str | None = None
+    offset: str | None = None
+    cluster: str | None = None
+
+    @cached_property
+    def given(self) -> dict[str, str]:
+        named = ((each.name, getattr(self, each.name)) for each in fields(self))
+        return {option: column for option, column in named if column is not None}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`outcome` is None for a model from known odds. `kinds` covers every column that is read."""
+
+    outcome: Outcome | None
+    terms: Terms
+    kinds: Mapping[str, Kind]
+    options: Options = Options()
+    fields: Mapping[str, Field] = field(default_factory=dict)
+
+    @cached_property
+    def predictors(self) -> dict[str, Kind]:
+        """The columns that a prediction needs."""
+        names = [name for factor in self.terms.factors for name in columns_in(factor)]
+        offset = [] if self.options.offset is None else [self.options.offset]
+        return {name: self.kinds[name] for name in names + offset}
+
+    def reading_as_text(self, name: str) -> "Plan | None":
+        """The same plan with a column read as text, if nothing asks more of it than its levels."""
+        nodes = self.terms.factors + ((self.outcome.node,) if self.outcome else ())
+        asked = {use for node in nodes for column, use in uses(node) if column.name == name}
+        numeric = {column for option, column in self.options.given.items() if option != "cluster"}
+        if self.kinds.get(name, Kind.TEXT) is Kind.TEXT or asked - {Use.ANY} or name in numeric:
+            return None
+        return replace(self, kinds={**self.kinds, name: Kind.TEXT})
+
+
+def make_plan(formula: Formula, source: Source, options: Options, event: object = None) -> Plan:
+    found = {name: _option_field(source, option, name) for option, name in options.given.items()}
+    mentions = list(uses(formula.outcome))
+    _look_up(mentions, source, found)
+    taken = {source.locate(name) for name in found}
+    terms = expand(formula.right, lambda: (name for name in source.names if name not in taken))
+    terms = _one_spelling(terms, formula, source)
+    mentions += [mention for factor in terms.factors for mention in uses(factor)]
+    _look_up(mentions, source, found)
+
+    asked: dict[str, set[Use]] = {}
+    for column, use in mentions:
+        asked.setdefault(column.name, set()).add(use)
+    kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
+    kinds |= {name: Kind.NUMBER for option, name in options.given.items() if option != "cluster"}
+    for factor in terms.factors:
+        factor_kind(factor, kinds)
+    outcome = resolve_outcome(formula.outcome, event, kinds, options.trials)
+    if formula.outcome in terms.factors:
+        raise terms.factors[terms.factors.index(formula.outcome)].span.error(
+            "This is the outcome, so it cannot be a term too. Take it out of the right side."
+        )
+    if not terms.terms and not terms.intercept:
+        raise formula.right.span.error("No term is left, and no intercept. Add a term.")
+    return Plan(outcome, terms, kinds, options, found)
+
+
+def _option_field(source: Source, option: str, name: object) -> Field:
+    if not isinstance(name, str):
+        raise OddsmithError(
+            f"{option}= takes the name of a column, not a {type(name).__name__}. "
+            "Put the values in the table and give their column's name."
+        )
+    try:
+        source.locate(name)
+    except OddsmithError as error:
+        raise OddsmithError(f"{option}={name!r}: {error}") from None
+    return source.field(name)
+
+
+def _look_up(mentions: Iterable[tuple[Name, Use]], source: Source, found: dict[str, Field]) -> None:
+    for column, _ in mentions:
+        if column.name not in found:
+            _locate(column, source)
+            found[column.name] = source.field(column.name)
+
+
+def _locate(column: Name, source: Source) -> str:
+    try:
+        return source.locate(column.name)
+    except OddsmithError as error:
+        typed = column.span.text[column.span.start :]
+        whole = [each for each in source.names if typed.startswith(each) and each != column.name]
+        advice = f" Write {quoted_name(max(whole, key=len))} with its backticks." if whole else ""
+        raise column.span.error(f"{error}{advice}") from None
+
+
+def _one_spelling(terms: Terms, formula: Formula, source: Source) -> Terms:
+    """Make `. - id` take away a column headed `ID`, as `id` would find it anywhere else."""
+    removed = {column for node in terms.removed for column, _ in uses(node)}
+    respelt = {_locate(column, source) for column in removed} - {each.name for each in removed}
+    if not respelt & {factor.name for factor in terms.factors if isinstance(factor, Name)}:
+        return terms
+    kept = [each.name for each in terms.factors if isinstance(each, Name)]
+    return expand(
+        formula.right,
+        lambda: (name for name in source.names if name not in respelt and name in kept),
+    )
+
+
+def _kind_to_read(column: Field, asked: set[Use]) -> Kind:
+    asked = asked - {Use.ANY}
+    if asked == {Use.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
+        return Kind.TEXT
+    if Use.NUMBER in asked and asked <= {Use.NUMBER} and column.order and all_numbers(column.order):
+        return Kind.NUMBER
+    return column.kind
+
+
+def all_numbers(labels: Iterable[str]) -> bool:
+    try:
+        return all(float(label) == float(label) for label in labels)
+    except ValueError:
+        return False
+
+
+def term_text(factor: Node) -> str:
+    """A factor as the right side of a formula must spell it."""
+    text = written(factor, backticks=True)
+    return f"({text})" if is_condition(factor) else text

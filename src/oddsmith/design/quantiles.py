@@ -1,0 +1,67 @@
+"""The distribution of a number over a stream, in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.sources.stream import Stream
+
+MOST_POINTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Sorted distinct values, and the observations at or below each."""
+
+    values: Array
+    running: Floats
+
+    @property
+    def n(self) -> float:
+        return float(self.running[-1])
+
+    def ranked(self, ranks: Floats) -> Floats:
+        """The values of the given ranks, counted from 0."""
+        at = np.searchsorted(self.running, ranks, side="right")
+        return self.values[np.minimum(at, len(self.values) - 1)].astype(np.float64)
+
+    def quantiles(self, shares: Sequence[float] | Floats) -> Floats:
+        """As R and NumPy define them by default, on the rows that the counts stand for."""
+        position = np.asarray(shares) * (self.n - 1)
+        below = np.floor(position)
+        low, high = self.ranked(below), self.ranked(below + 1)
+        return np.asarray(low + (position - below) * (high - low))
+
+
+def distribution(parts: Stream[tuple[Array, Array | None]], rows: int) -> Distribution:
+    """From each part's values and counts (None for one each), of which there are `rows` in all.
+
+    Exact up to `MOST_POINTS` rows. Beyond, each part is thinned evenly by rank, which moves a
+    quantile's rank by at most one in `MOST_POINTS` for each part.
+    """
+    pieces = parts.fold(partial(_points, min(MOST_POINTS / max(rows, 1), 1.0)))
+    if len(pieces) == 1:
+        values, counts = pieces[0]
+    else:
+        values, counts = _distinct(*(np.concatenate(each) for each in zip(*pieces, strict=True)))
+    return Distribution(values, np.cumsum(counts, dtype=np.float64))
+
+
+def _points(share: float, part: tuple[Array, Array | None]) -> list[tuple[Array, Array]]:
+    values, counts = _distinct(*part)
+    most = max(int(share * len(part[0])), 2)
+    if len(values) > most:
+        running = np.cumsum(counts)
+        kept = np.unique(np.searchsorted(running, np.linspace(0, running[-1], most)))
+        values, counts = values[kept], np.diff(running[kept], prepend=0)
+    return [(values, counts)]
+
+
+def _distinct(values: Array, counts: Array | None) -> tuple[Array, Array]:
+    if counts is None:
+        return np.unique(values, return_counts=True)
+    distinct, at = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(at, counts)

@@ -1,0 +1,248 @@
+"""A batch to the rows that a fit uses: each factor's values, the events, and what was left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
+from oddsmith.design.outcome import natural_events
+from oddsmith.design.plan import Plan
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.evaluate import Evaluator, either
+from oddsmith.formula.levels import as_levels
+from oddsmith.formula.tree import Name, Node, Text, columns_in, is_call, written
+
+Labels = tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int = 0  # Read, whether used or not.
+    dropped: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)  # Dropped rows by column; they may overlap.
+    n: float = 0  # Observations: counts and trials add up.
+    events: float = 0
+    weight: float = 0  # The observations' sampling weights.
+    constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
+    unmatched: frozenset[tuple[Node, Text]] = frozenset()
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.rows + other.rows,
+            self.dropped + other.dropped,
+            self.gaps + other.gaps,
+            self.n + other.n,
+            self.events + other.events,
+            self.weight + other.weight,
+            self.constant + other.constant,
+            self.unmatched & other.unmatched,
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Complete rows. A category's values are positions in its labels; 0/1 numbers are bool."""
+
+    values: tuple[Array, ...]
+    labels: tuple[Labels, ...]
+    events: Array
+    totals: Array | None = None  # Observations in each row; None for one each.
+    weights: Floats | None = None
+    offset: Floats | None = None
+    cluster: Column | None = None
+    used: Mask | None = None  # Which rows of their batch these are; None for all.
+    tally: Tally = Tally()
+    sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
+    reduced: bool = False  # Whether equal rows have become counts.
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @property
+    def owned_bytes(self) -> int:
+        cluster = None if self.cluster is None else self.cluster.values
+        arrays = (*self.values, self.events, self.totals, self.weights, self.offset, cluster)
+        return sum(each.nbytes for each in arrays if each is not None and each.flags.owndata)
+
+    def weighted(self, scale: float = 1.0) -> tuple[Floats, Floats]:
+        """How much each row counts for the event and against it."""
+        yes = self.events.astype(np.float64)
+        no = (1.0 if self.totals is None else self.totals) - yes
+        if self.weights is None:
+            return yes, no
+        return yes * self.weights * scale, no * self.weights * scale
+
+    def take(self, at: Array | slice) -> "Rows":
+        def part(array: Array | None) -> Array | None:
+            return None if array is None else array[at]
+
+        return Rows(
+            tuple(each[at] for each in self.values),
+            self.labels,
+            self.events[at],
+            part(self.totals),
+            part(self.weights),
+            part(self.offset),
+            None if self.cluster is None else self.cluster.take(at),
+        )
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Rows end to end, under labels that they share. Clusters are left behind."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def join(arrays: list[Array | None]) -> Array | None:
+        given = [each for each in arrays if each is not None]
+        return np.concatenate(given) if given else None
+
+    values: list[Array] = []
+    labels: list[Labels] = []
+    for at, first_labels in enumerate(parts[0].labels):
+        shared: dict[str, int] = {}
+        pieces = [part.values[at] for part in parts]
+        if first_labels is not None:
+            for index, part in enumerate(parts):
+                codes = [shared.setdefault(label, len(shared)) for label in part.labels[at] or ()]
+                pieces[index] = np.array(codes, np.int32).take(pieces[index])
+        values.append(np.concatenate(pieces))
+        labels.append(None if first_labels is None else tuple(shared))
+    return Rows(
+        tuple(values),
+        tuple(labels),
+        np.concatenate([part.events for part in parts]),
+        None
+        if all(part.totals is None for part in parts)
+        else join([np.ones(len(part)) if part.totals is None else part.totals for part in parts]),
+        join([part.weights for part in parts]),
+        join([part.offset for part in parts]),
+    )
+
+
+def encode(plan: Plan, batch: Batch) -> Rows:
+    assert plan.outcome is not None
+    evaluator = Evaluator(batch)
+    options = {option: evaluator.column(name) for option, name in plan.options.given.items()}
+    outcome = evaluator.value(plan.outcome.node)
+    factors = [evaluator.value(node) for node in plan.terms.factors]
+    missing, gaps = missing_rows(
+        evaluator,
+        [plan.outcome.node, *plan.terms.factors, *map(Name, plan.options.given.values())],
+        [outcome, *factors, *options.values()],
+    )
+    events, totals, ways = _counted(plan, batch, outcome, options)
+    weights = _amounts(plan, batch, options, "weights")
+    unused = missing
+    for amounts in (totals, weights):
+        if amounts is not None and not amounts.all():
+            unused = either(unused, amounts == 0)
+
+    cluster = options.get("cluster")
+    rows = Rows(
+        tuple(factor.values for factor in factors),
+        tuple(factor.labels if factor.kind is Kind.TEXT else None for factor in factors),
+        events,
+        totals,
+        weights,
+        options["offset"].floats() if "offset" in options else None,
+        as_levels(cluster) if cluster is not None and cluster.kind is Kind.FLAG else cluster,
+    )
+    used = None if unused is None else ~unused
+    if used is not None:
+        rows = rows.take(np.flatnonzero(used))
+    n = len(rows) if rows.totals is None else float(rows.totals.sum())
+    tally = Tally(
+        rows=batch.rows,
+        dropped=0 if missing is None else int(np.count_nonzero(missing)),
+        gaps=gaps,
+        n=n,
+        events=int(np.count_nonzero(rows.events))
+        if rows.totals is None
+        else float(rows.events.sum()),
+        weight=n if rows.weights is None else float(np.sum(rows.weighted())),
+        constant=0 if ways is None else float(ways.sum() if used is None else ways[used].sum()),
+        unmatched=frozenset(evaluator.unmatched),
+    )
+    plain = used is None and totals is None and weights is None
+    nodes = plan.terms.factors
+    return replace(
+        rows,
+        values=tuple(map(_narrowed, nodes, rows.values, rows.labels)),
+        used=used,
+        tally=tally,
+        sums=tuple(
+            evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
+        ),
+    )
+
+
+def missing_rows(
+    evaluator: Evaluator, nodes: Sequence[Node], values: Sequence[Column]
+) -> tuple[Mask | None, Counter[str]]:
+    """The rows in which any value is missing, and how many of them each column is to blame for."""
+    missing = None
+    blamed: dict[str, Mask | None] = {}
+    for node, column in zip(nodes, values, strict=True):
+        if column.gaps is not None:
+            missing = either(missing, column.gaps)
+            for name in columns_in(node):
+                if (gaps := evaluator.column(name).gaps) is not None:
+                    blamed[name] = either(blamed.get(name), gaps & column.gaps)
+    return missing, +Counter(
+        {name: int(np.count_nonzero(np.asarray(at))) for name, at in blamed.items()}
+    )
+
+
+def _narrowed(node: Node, values: Array, labels: Labels) -> Array:
+    """Numbers that are all 0 or 1 as bool, so that they reduce to counts as conditions do."""
+    if labels is not None or values.dtype == bool or is_call(node, "spline"):
+        return values
+    if len(values) and values.item(0) not in (0, 1):
+        return values
+    ones: Array = values == 1
+    return ones if np.count_nonzero(ones) + np.count_nonzero(values == 0) == len(values) else values
+
+
+def _counted(
+    plan: Plan, batch: Batch, outcome: Column, options: dict[str, Column]
+) -> tuple[Array, Floats | None, Floats | None]:
+    """Each row's events, observations, and log of the ways to choose the one from the other."""
+    assert plan.outcome is not None
+    counts, trials = (_amounts(plan, batch, options, option) for option in ("counts", "trials"))
+    if trials is None:
+        events = natural_events(plan.outcome, outcome)
+        return (events, None, None) if counts is None else (events * counts, counts, None)
+
+    from scipy.special import gammaln
+
+    numbers = outcome.floats()
+    wrong = (numbers < 0) | (numbers > trials) | (np.abs(numbers - np.rint(numbers)) > 1e-6)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise OddsmithError(
+            f"The outcome {written(plan.outcome.node)!r} is {numbers[row]:.10g} in "
+            f"{batch.place(row)}, where {plan.options.trials!r} is {trials[row]:.10g}. With "
+            "trials=, it must be a whole number of events from 0 to the trials, not a proportion."
+        )
+    numbers = np.rint(numbers)
+    ways = gammaln(trials + 1) - gammaln(numbers + 1) - gammaln(trials - numbers + 1)
+    repeats = 1.0 if counts is None else counts
+    return numbers * repeats, trials * repeats, ways * repeats
+
+
+def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) -> Floats | None:
+    if option not in options:
+        return None
+    amounts = options[option].floats()
+    whole = amounts if option == "weights" else np.rint(amounts)
+    wrong = (amounts < 0) | (np.abs(amounts - whole) > 1e-6)
+    if wrong.any():
+        row = int(wrong.argmax())
+        remedy = "Correct it." if amounts[row] < 0 else "For sampling weights, use weights=."
+        raise OddsmithError(
+            f"Column {plan.options.given[option]!r} has {amounts[row]:.10g} in {batch.place(row)}, "
+            f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. {remedy}"
+        )
+    return whole

@@ -1,0 +1,266 @@
+"""A checked tree to its values on a batch, in NumPy, with SQL's rules for missing values."""
+
+from collections.abc import Sequence
+from functools import reduce
+from math import isfinite
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.functions import (
+    MATHS,
+    MISSING_LEVEL,
+    bin_edges,
+    bin_labels,
+    group_labels,
+    keeps_missing,
+    special_codes,
+)
+from oddsmith.formula.kinds import literal_days
+from oddsmith.formula.levels import (
+    as_levels,
+    by_code,
+    case_clash,
+    level_key,
+    literal_label,
+    relabelled,
+)
+from oddsmith.formula.tree import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Group,
+    Member,
+    Name,
+    Node,
+    Number,
+    Text,
+    Truth,
+    Unary,
+    bare,
+    columns_in,
+    written,
+)
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
+
+def either(first: Mask | None, second: Mask | None) -> Mask | None:
+    """The union of two masks, of which None is the empty one."""
+    return first if second is None else second if first is None else first | second
+
+
+class Evaluator:
+    """Evaluates nodes on one batch. In every result, `gaps` alone says what is missing."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._columns: dict[str, Column] = {}
+        self.sums: dict[str, float] = {}  # Of each complete float column, from its check.
+        self.unmatched: set[tuple[Node, Text]] = set()  # Text that no level of this batch equals.
+
+    def value(self, node: Node) -> Column:
+        """A spline gives the values that it is a spline of."""
+        if isinstance(node, Name):
+            return self.column(node.name)
+        with np.errstate(all="ignore"):
+            return self._value(node)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self._checked(name, self._batch.columns[name])
+        return self._columns[name]
+
+    def _checked(self, name: str, column: Column) -> Column:
+        values = column.values
+        if values.dtype.kind == "f":
+            # One sweep shows that there is neither a gap nor an infinity.
+            total = float(np.einsum("i->", values, dtype=np.float64))
+            if isfinite(total):
+                self.sums[name] = total
+                return column
+            if (infinite := np.isinf(values)).any():
+                row = int(infinite.argmax())
+                raise OddsmithError(
+                    f"Column {name!r} has the infinite value {values[row]} in "
+                    f"{self._batch.place(row)}. Correct it, or make it missing."
+                )
+        return Column(column.kind, values, column.missing(), column.labels)
+
+    def _value(self, node: Node) -> Column:
+        match node:
+            case Name(name):
+                return self.column(name)
+            case Number(number, _):
+                return Column(Kind.NUMBER, np.broadcast_to(float(number), self._batch.rows))
+            case Truth(truth):
+                return Column(Kind.FLAG, np.broadcast_to(truth, self._batch.rows))
+            case Group(inner):
+                return self._value(inner)
+            case Call():
+                return self._call(node)
+            case Unary(sign, operand):
+                column = self._value(operand)
+                if sign == "not":
+                    return Column(Kind.FLAG, ~column.values, column.gaps)
+                return Column(Kind.NUMBER, -column.floats(), column.gaps)
+            case Member(operand, items, negated):
+                found = self._among(operand, items)
+                return Column(Kind.FLAG, ~found.values, found.gaps) if negated else found
+            case Chain(_, operators) if operators[0] in COMPARISONS:
+                return _logic("and", [self._compare(*link) for link in node.links()])
+            case Chain(operands, ("and" | "or" as word, *_)):
+                return _logic(word, [self._value(operand) for operand in operands])
+            case Chain():
+                return self._arithmetic(node)
+        raise AssertionError(f"The tree was not checked: {node}")
+
+    def _arithmetic(self, node: Chain) -> Column:
+        first, *others = (self._value(operand) for operand in node.operands)
+        values, gaps = first.floats(), first.gaps
+        for operator, other in zip(node.operators, others, strict=True):
+            values, gaps = _UFUNCS[operator](values, other.floats()), either(gaps, other.gaps)
+        return self._finite(node, values, gaps)
+
+    def _finite(self, node: Node, values: Floats, gaps: Mask | None) -> Column:
+        fine = np.isfinite(values) if gaps is None else np.isfinite(values) | gaps
+        if not fine.all():
+            row = int(fine.argmin())
+            cells = (f"{name!r} is {self.column(name).values[row]}" for name in columns_in(node))
+            need = "A logarithm needs a positive value. " if written(node).startswith("log") else ""
+            raise OddsmithError(
+                f"{written(node)} has no finite value in {self._batch.place(row)}, where "
+                f"{' and '.join(cells) or 'it is constant'}. {need}"
+                "Correct the row, make the value missing, or change the term."
+            )
+        return Column(Kind.NUMBER, values, gaps)
+
+    def _call(self, call: Call) -> Column:
+        column = self._value(call.arguments[0])
+        match call.function:
+            case "I":
+                return column
+            case "C":
+                return as_levels(column)
+            case "lower":
+                return relabelled(column, [label.lower() for label in column.labels])
+            case "missing":
+                gaps = np.zeros(self._batch.rows, bool) if column.gaps is None else column.gaps
+                return Column(Kind.FLAG, gaps)
+            case "days" | "spline":
+                return Column(Kind.NUMBER, column.floats(), column.gaps)
+            case "year":
+                days = np.floor(np.nan_to_num(column.values)).astype(np.int64).view("datetime64[D]")
+                years = days.astype("datetime64[Y]").view(np.int64) + 1970
+                return Column(Kind.NUMBER, years, column.gaps)
+            case "bins":
+                return _binned(call, column)
+            case "groups":
+                return _grouped(call, as_levels(column))
+        return self._finite(call, MATHS[call.function](column.floats()), column.gaps)
+
+    def _compare(self, left: Node, operator: str, right: Node) -> Column:
+        left, right = bare(left), bare(right)
+        if isinstance(left, Number | Text | Truth) and not isinstance(right, Text):
+            left, operator, right = right, _MIRRORED[operator], left
+        column = self._value(left)
+        if not isinstance(right, Number | Text | Truth):
+            return _compare_columns(column, operator, self._value(right))
+        if column.kind is Kind.TEXT:
+            found = self._among_levels(left, column, [right])
+            return Column(Kind.FLAG, found if operator == "==" else ~found, column.gaps)
+        # NumPy compares a Python number at the column's own precision.
+        limit = literal_days(right) if isinstance(right, Text) else right.value
+        return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.gaps)
+
+    def _among(self, operand: Node, items: Sequence[Node]) -> Column:
+        column = self._value(operand)
+        if column.kind is Kind.TEXT:
+            return Column(Kind.FLAG, self._among_levels(bare(operand), column, items), column.gaps)
+        found = reduce(np.logical_or, (self._compare(operand, "==", item).values for item in items))
+        return Column(Kind.FLAG, found, column.gaps)
+
+    def _among_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
+        wanted = {level_key(literal_label(item)): item for item in items}
+        keys = [level_key(label) for label in column.labels]
+        absent = wanted.keys() - keys
+        self.unmatched |= {
+            (operand, item) for key in absent if isinstance(item := wanted[key], Text)
+        }
+        if isinstance(operand, Name):
+            folded = {key.casefold(): key for key in wanted}
+            for code, key in enumerate(keys):
+                near = folded.get(key.casefold())
+                if near is not None and key not in wanted and (column.values == code).any():
+                    raise case_clash(operand.name, written(operand, backticks=True), (key, near))
+        codes = [code for code, key in enumerate(keys) if key in wanted]
+        if len(codes) == 1:
+            return np.asarray(column.values == codes[0])
+        return by_code([key in wanted for key in keys], False, column.values)
+
+
+def _compare_columns(left: Column, operator: str, right: Column) -> Column:
+    first, second = left.values, right.values
+    if left.kind is Kind.TEXT:
+        shared: dict[str, int] = {}
+        first, second = (
+            by_code(
+                [shared.setdefault(level_key(x), len(shared)) for x in side.labels], -1, side.values
+            )
+            for side in (left, right)
+        )
+    elif np.float32 in (first.dtype, second.dtype):
+        first, second = first.astype(np.float32), second.astype(np.float32)
+    return Column(Kind.FLAG, _UFUNCS[operator](first, second), either(left.gaps, right.gaps))
+
+
+def _logic(word: str, parts: list[Column]) -> Column:
+    """One false operand settles `and`, and one true operand `or`, whatever else is missing."""
+    if len(parts) == 1:
+        return parts[0]
+    settled = np.zeros(len(parts[0].values), bool)
+    gaps = None
+    for part in parts:
+        settles = part.values if word == "or" else ~part.values
+        settled |= settles if part.gaps is None else settles & ~part.gaps
+        gaps = either(gaps, part.gaps)
+    if gaps is not None:
+        gaps = gaps & ~settled
+    values = settled if word == "or" else ~settled
+    return Column(Kind.FLAG, values, gaps if gaps is not None and gaps.any() else None)
+
+
+def _binned(call: Call, column: Column) -> Column:
+    edges, labels = bin_edges(call), bin_labels(call)
+    codes: Array = np.zeros(len(column.values), np.int8 if len(labels) < 127 else np.int32)
+    for edge in edges:
+        codes += column.values >= edge.value
+    for at, code in enumerate(special_codes(call), len(edges) + 1):
+        codes[column.values == code.value] = at
+    kept = keeps_missing(call)
+    if column.gaps is not None:
+        codes[column.gaps] = len(labels) - 1 if kept else -1
+    return Column(Kind.TEXT, codes, None if kept else column.gaps, labels)
+
+
+def _grouped(call: Call, column: Column) -> Column:
+    groups, other = group_labels(call)
+    labels = [groups.get(level_key(label), other or label) for label in column.labels]
+    if column.gaps is not None and keeps_missing(call):
+        codes = np.where(column.gaps, np.int32(len(labels)), column.values)
+        column, labels = Column(Kind.TEXT, codes), [*labels, MISSING_LEVEL]
+    return relabelled(column, labels)

@@ -1,0 +1,150 @@
+"""The functions that a formula may call, and the settings of those that take any."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.errors import suggestion
+from oddsmith.formula.levels import level_key, literal_label
+from oddsmith.formula.tree import Call, Items, Node, Number, Text, Truth, children
+
+MATHS: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+}
+MISSING_LEVEL = "(missing)"
+FEWEST_KNOTS, MOST_KNOTS, DEFAULT_KNOTS = 3, 20, 4
+
+# For each function: how it is written, its most arguments by position, and its named ones.
+_FORMS: dict[str, tuple[str, int, tuple[str, ...]]] = {
+    **{
+        name: (f"{name}(x)", 1, ())
+        for name in (*MATHS, "I", "C", "lower", "missing", "year", "days")
+    },
+    "bins": ("bins(age, [40, 65]) or bins(age, [40, 65], missing=True)", 2, ("missing", "special")),
+    "groups": ("groups(race, [['a', 'b'], ['c', 'd']])", 2, ("missing", "other")),
+    "spline": ("spline(x, 4) or spline(x, knots=[1, 2, 5])", 2, ("knots",)),
+}
+_HABITS = {
+    **dict.fromkeys(("factor", "as.factor", "c"), "Write C(x) to make a category."),
+    **dict.fromkeys(("ln", "np.log"), "Write log(x)."),
+    **dict.fromkeys(("rcs", "ns", "bs", "cr"), "Write spline(x, 4)."),
+    **dict.fromkeys(("is.na", "isna"), "Write missing(x)."),
+    "offset": "Name the column with offset= instead.",
+    "cbind": "Write the events as the outcome, and name the totals' column with trials=.",
+    "cut": "Write bins(x, [40, 65]).",
+    "poly": "Write x + I(x^2).",
+    "Q": "Put the column's name in `backticks`.",
+}
+
+
+def check_call(call: Call) -> None:
+    if call.function not in _FORMS:
+        advice = _HABITS.get(call.function) or (
+            suggestion(call.function, _FORMS, "function")
+            + " A column's name with brackets in it goes in `backticks`."
+        )
+        raise call.span.error(f"There is no function {call.function!r}. {advice}")
+    form, most, named = _FORMS[call.function]
+    if not 1 <= len(call.arguments) <= most or any(name not in named for name, _ in call.options):
+        choose = " Choose its reference level with reference=." if call.function == "C" else ""
+        raise call.span.error(f"Write this as {form}.{choose}")
+    if call.function == "bins":
+        bin_labels(call)
+    elif call.function == "groups":
+        group_labels(call)
+    elif call.function == "spline":
+        spline_knots(call)
+
+
+def bin_edges(call: Call) -> tuple[Number, ...]:
+    fewest = 0 if call.options else 1
+    return _rising(call.setting("edges", 1) or call, fewest, "bins(age, [40, 65])")
+
+
+def special_codes(call: Call) -> tuple[Number, ...]:
+    """The values that get a bin each, whatever range they lie in."""
+    return _rising(call.setting("special") or Items(()), 0, "special=[-9, -1]")
+
+
+def keeps_missing(call: Call) -> bool:
+    """Whether missing values get a level of their own."""
+    setting = call.setting("missing") or Truth(False)
+    if not isinstance(setting, Truth):
+        raise setting.span.error("Write missing=True or missing=False.")
+    return setting.value
+
+
+def bin_labels(call: Call) -> tuple[str, ...]:
+    """The names of the ranges, from the lowest; then of any special codes; then of the gaps."""
+    edges = [edge.typed for edge in bin_edges(call)]
+    inner = (f"{low} to <{high}" for low, high in pairwise(edges))
+    ranges = (f"<{edges[0]}", *inner, f">={edges[-1]}") if edges else ("any",)
+    special = (f"={code.typed}" for code in special_codes(call))
+    return (*ranges, *special, *([MISSING_LEVEL] if keeps_missing(call) else []))
+
+
+def level_groups(call: Call) -> tuple[tuple[Node, ...], ...]:
+    """The listed values of each group."""
+    listed = call.setting("groups", 1) or call
+    groups = [group.items if isinstance(group, Items) else () for group in children(listed)]
+    members = [member for group in groups for member in group]
+    literal = all(isinstance(member, Text | Number | Truth) for member in members)
+    if not isinstance(listed, Items) or not all(groups) or not literal:
+        raise listed.span.error("List the levels of each group: [['a', 'b'], ['c', 'd']].")
+    if len({level_key(literal_label(member)) for member in members}) < len(members):
+        raise listed.span.error("A level is listed twice. Put each in one group.")
+    return tuple(groups)
+
+
+def group_labels(call: Call) -> tuple[dict[str, str], str | None]:
+    """Each listed level's group, by its `level_key`; and the group of all others, if one is named.
+
+    Without `other=`, a level that is not listed stays a level of its own.
+    """
+    labels: dict[str, str] = {}
+    for group in level_groups(call):
+        members = [literal_label(member) for member in group]
+        labels |= dict.fromkeys(map(level_key, members), ", ".join(members))
+    keeps_missing(call)
+    other = call.setting("other")
+    if other is None:
+        return labels, None
+    if (key := level_key(literal_label(other))) not in labels:
+        raise other.span.error("other= names a listed level, whose group takes all unlisted ones.")
+    return labels, labels[key]
+
+
+def spline_knots(call: Call) -> tuple[float, ...] | int:
+    """The knots where the user gave them, else how many to place."""
+    setting = call.setting("knots", 1)
+    if setting is None:
+        return DEFAULT_KNOTS
+    knots: tuple[float, ...] | float
+    if isinstance(setting, Number):
+        knots = count = setting.value
+    else:
+        listed = _rising(setting, FEWEST_KNOTS, "spline(x, knots=[1, 2, 5])")
+        knots, count = tuple(float(knot.value) for knot in listed), len(listed)
+    if count not in range(FEWEST_KNOTS, MOST_KNOTS + 1) or len(call.arguments + call.options) > 2:
+        raise setting.span.error(
+            f"A spline takes {FEWEST_KNOTS} to {MOST_KNOTS} knots, given once."
+        )
+    return knots if isinstance(knots, tuple) else int(knots)
+
+
+def _rising(node: Node, fewest: int, example: str) -> tuple[Number, ...]:
+    items = node.items if isinstance(node, Items) else ()
+    numbers = tuple(item for item in items if isinstance(item, Number))
+    rising = all(low.value < high.value for low, high in pairwise(numbers))
+    if not isinstance(node, Items) or len(numbers) < max(len(items), fewest) or not rising:
+        raise node.span.error(
+            f"List {max(fewest, 1)} or more numbers, each above the last: {example}."
+        )
+    return numbers

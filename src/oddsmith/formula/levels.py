@@ -1,0 +1,84 @@
+"""Values as the levels of a category."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, number_label
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.tree import Node, Number, Text, written
+
+
+def level_key(label: str) -> str:
+    """What a level is matched by. Yes, YES and true are one level; other text is exact."""
+    truth = TRUTH_WORDS.get(label.lower()) if len(label) <= 5 else None
+    return label if truth is None else "yes" if truth else "no"
+
+
+def literal_label(node: Node) -> str:
+    """The level that a number, a truth or a text in a formula stands for."""
+    if isinstance(node, Number):
+        return number_label(node.value)
+    return node.value if isinstance(node, Text) else written(node)
+
+
+def case_clash(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:
+    first, second = sorted(labels)[:2]
+    return OddsmithError(
+        f"Column {name!r}: {first!r} and {second!r} differ only by letter case. Write "
+        f"lower({spelled}) if they are one level, or C({spelled}) if they are not."
+    )
+
+
+def by_code(per_label: Sequence[object] | Array, missing: object, codes: Array) -> Array:
+    """Look up each row's label in `per_label`; a code of -1 gets `missing`."""
+    return np.array([*per_label, missing]).take(codes)
+
+
+def relabelled(column: Column, labels: Sequence[str]) -> Column:
+    """A text column under new labels, of which equal ones become one."""
+    distinct = {label: at for at, label in enumerate(dict.fromkeys(labels))}
+    codes = column.values
+    if len(distinct) < len(labels):
+        codes = by_code([distinct[label] for label in labels], -1, codes)
+    return Column(Kind.TEXT, codes, column.gaps, tuple(distinct))
+
+
+def as_levels(column: Column) -> Column:
+    """A column of any kind as text, with a label for each value. Its `gaps` must be set."""
+    if column.kind is Kind.TEXT:
+        return column
+    present = column.values if column.gaps is None else column.values[~column.gaps]
+    if column.kind is Kind.FLAG:
+        codes, labels = present.view(np.int8), ["false", "true"]
+    else:
+        distinct, codes = distinct_codes(present)
+        labels = list(map(_date_label if column.kind is Kind.DATE else number_label, distinct))
+    if column.gaps is not None:
+        everywhere = np.full(len(column.gaps), -1, codes.dtype)
+        everywhere[~column.gaps] = codes
+        codes = everywhere
+    return Column(Kind.TEXT, codes, column.gaps, tuple(labels))
+
+
+def distinct_codes(values: Array) -> tuple[Array, Array]:
+    """Sorted distinct values and each row's position among them; no sort for small integers."""
+    small = max(2**15, len(values))
+    if (
+        len(values)
+        and values.dtype.kind in "iuf"
+        and -small <= (low := values.min()) <= values.max() < small
+    ):
+        whole = values.astype(np.intp)
+        if values.dtype.kind != "f" or (whole == values).all():
+            whole -= int(low)
+            seen = np.bincount(whole) > 0
+            return np.flatnonzero(seen) + int(low), (np.cumsum(seen, dtype=np.int32) - 1).take(
+                whole
+            )
+    distinct, codes = np.unique(values, return_inverse=True)
+    return distinct, codes.astype(np.int32)
+
+
+def _date_label(days: float) -> str:
+    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00")

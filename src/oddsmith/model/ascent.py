@@ -1,0 +1,183 @@
+"""Gradient ascent as a method of fitting: for learning how a fit climbs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Integral, Real
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.design.design import Design
+from oddsmith.design.prepare import Prepared
+from oddsmith.errors import OddsmithError, counted, listing, suggestion
+from oddsmith.model.estimate import covariance, evidence_of, problem_of
+from oddsmith.model.findings import aliasing_sentence, separation_sentence
+from oddsmith.model.fit import Estimate
+from oddsmith.model.fitting import Method
+from oddsmith.model.model import Model
+from oddsmith.solvers.ascent import Trace, ascend, safe_rate
+from oddsmith.solvers.likelihood import total
+from oddsmith.solvers.maximum import maximise
+from oddsmith.solvers.newton import Peak
+from oddsmith.table import Format, Shown, TableData, distinct_names
+
+MOST_TRACE_CELLS = 50_000_000
+_ARRIVED, _NEAR_ENOUGH = 1e-7, 1e-3  # In standard errors from the maximum.
+_MOST_OPEN_STEPS = 200_000
+_MOST_OPEN_WORK = 2e10  # Rows x coefficients x steps.
+
+
+@dataclass(frozen=True)
+class GradientAscent(Method):
+    """Plain ascent on the summed log-likelihood: coefficients += rate * gradient, step by step.
+
+    Left out, `rate` is the largest that is sure to climb, and `steps` run until the maximum is
+    reached. `start` is one number for every coefficient, or a list or dict of them. The model's
+    `trace` records each step.
+
+    >>> import oddsmith as om
+    >>> data = {"x": [0, 0, 0, 1, 1, 1], "y": [0, 0, 1, 0, 1, 1]}
+    >>> model = om.fit("y ~ x", data, method=om.GradientAscent())
+    >>> round(model.coef["x"], 4), model.converged
+    (1.3863, True)
+    """
+
+    rate: float | None = None
+    steps: int | None = None
+    start: float | Sequence[float] | Mapping[str, float] = 0.0
+
+    def __post_init__(self) -> None:
+        rate: object = self.rate
+        steps: object = self.steps
+        if rate is not None and not (isinstance(rate, Real) and isfinite(rate) and float(rate) > 0):
+            raise OddsmithError(f"rate must be a number above 0, such as 0.1, not {rate!r}.")
+        if steps is not None and not (isinstance(steps, Integral) and int(steps) > 0):
+            raise OddsmithError(f"steps must be a whole number above 0, not {steps!r}.")
+
+    def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
+        design, problem = prepared.design, problem_of(prepared)
+        basis, best = problem.basis, maximise(problem)
+        safe = safe_rate(prepared.blocks)
+        rate = self.rate or safe
+        cov = basis.covariance(best.inverse[0]) if isinstance(best, Peak) else None
+
+        def distance(gradient: Floats) -> float:
+            return np.inf if cov is None else float(np.sqrt(np.abs(gradient @ cov @ gradient)))
+
+        steps = self._steps(prepared, has_maximum=cov is not None)
+        trace = ascend(
+            prepared.blocks,
+            self._start(design),
+            rate,
+            steps,
+            lambda gradient: self.steps is None and distance(gradient) < _ARRIVED,
+        )
+        if not len(trace.loglik):
+            raise OddsmithError(
+                f"Gradient ascent diverged at once. Use a rate of {safe:.2g} or less."
+            )
+        end, loglik = trace.coefficients[-1], float(trace.loglik[-1])
+        with np.errstate(over="ignore", invalid="ignore"):
+            converged = (
+                distance(total(prepared.blocks, end[np.newaxis], False).gradient[0]) < _NEAR_ENOUGH
+            )
+        evidence = evidence_of(
+            prepared, "gradient ascent", loglik, len(basis.kept), errors="none", converged=converged
+        )
+        notes: tuple[str, ...]
+        warnings, notes, errors = (
+            [],
+            (f"Gradient ascent took {counted(len(trace.loglik), 'step')} at rate {rate:.3g}.",),
+            None,
+        )
+        if not isinstance(best, Peak):
+            evidence = replace(evidence, separation=tuple(design.names[at] for at in best.columns))
+            warnings.append(
+                f"{separation_sentence(design, best)} No maximum exists for gradient ascent to "
+                "reach: the coefficients grow with every step, and these are only where it stopped."
+            )
+        elif converged:
+            errors, evidence, more = covariance(
+                prepared, problem, best, replace(evidence, errors="model"), robust
+            )
+            notes = (*notes, *more)
+        if not converged and (isinstance(best, Peak) or _fell_late(trace)):
+            warnings.append(
+                _shortfall(trace, safe, best.value[0] - loglik if isinstance(best, Peak) else 0)
+            )
+        if len(basis.aliases.columns):
+            warnings.append(
+                f"{aliasing_sentence(design, basis.aliases)} Gradient ascent keeps every term, so "
+                "how they share their effect depends on the start, not on the data."
+            )
+            if errors is not None:
+                shared = basis.aliases.vectors.any(axis=0)
+                errors[shared] = errors[:, shared] = np.nan
+        model = Model(design, end, basis.aliases, errors, evidence, tuple(warnings), notes)
+        return Estimate(model, tables={"trace": _table(design, trace, prepared.tally.constant)})
+
+    def _steps(self, prepared: Prepared, has_maximum: bool) -> int:
+        width = prepared.design.width
+        most = MOST_TRACE_CELLS // (2 * width)
+        if self.steps is None:
+            affordable = int(_MOST_OPEN_WORK / (prepared.size * (width + 20)))
+            return max(min(_MOST_OPEN_STEPS if has_maximum else 10_000, affordable, most), 100)
+        if self.steps > most:
+            raise OddsmithError(
+                f"The trace of this model holds at most {most:,} steps. Ask for fewer."
+            )
+        return int(self.steps)
+
+    def _start(self, design: Design) -> Floats:
+        start = self.start
+        if isinstance(start, Mapping):
+            for name in start.keys() - set(design.names):
+                raise OddsmithError(
+                    f"start= names {name!r}, which is no coefficient. {suggestion(str(name), design.names, 'coefficient')}"
+                )
+            start = [start.get(name, 0.0) for name in design.names]
+        try:
+            values = np.array(np.broadcast_to(np.asarray(start, np.float64), design.width))
+        except (TypeError, ValueError):
+            values = np.array([np.nan])
+        if not np.isfinite(values).all():
+            raise OddsmithError(
+                f"start= takes one number, or one for each of {listing(design.names)}."
+            )
+        return values
+
+
+def _fell_late(trace: Trace) -> bool:
+    """Whether the likelihood was still falling in the last half of the steps, beyond rounding."""
+    late = trace.loglik[max(len(trace.loglik) // 2 - 1, 0) :]
+    return bool((late[1:] < late[:-1] * (1 + 1e-10) - 1e-12).any()) or late[-1] < trace.first_loglik
+
+
+def _shortfall(trace: Trace, safe: float, gap: float) -> str:
+    if _fell_late(trace):
+        return (
+            "Gradient ascent diverged: its steps overshoot, so the log-likelihood falls instead of "
+            f"rising. These are not estimates. Use a rate of {safe:.2g} or less, or leave it out."
+        )
+    return (
+        f"Gradient ascent stopped short: after {counted(len(trace.loglik), 'step')} the "
+        f"log-likelihood is still {gap:.3g} below its maximum, so these are not the estimates. "
+        "Take more steps, centre and scale the columns, or leave method= out."
+    )
+
+
+def _table(design: Design, trace: Trace, constant: float) -> TableData:
+    names = distinct_names(design.names, taken=("step", "loglik"))
+    columns = {"step": np.arange(1, len(trace.loglik) + 1), "loglik": trace.loglik + constant}
+    shown = [Shown("step", "step", Format.COUNT), Shown("log-likelihood", "loglik", Format.NUMBER)]
+    for group, prefix, values in (
+        ("Coefficient", "", trace.coefficients),
+        ("Gradient used", "gradient ", trace.gradients),
+    ):
+        columns |= {prefix + name: each for name, each in zip(names, values.T, strict=True)}
+        shown += (Shown(name, prefix + name, Format.NUMBER, group=group) for name in names)
+    note = (
+        "Each row has the gradient that a step used, and the coefficients and likelihood after it."
+    )
+    return TableData("Gradient ascent", columns, tuple(shown), (note,))

@@ -1,0 +1,72 @@
+"""Separation and aliasing, in words."""
+
+import numpy as np
+
+from oddsmith.design.design import INTERCEPT, Design, Factor, Role
+from oddsmith.errors import counted, listing
+from oddsmith.solvers.basis import Aliases
+from oddsmith.solvers.separation import Separation
+
+_MOST_SHOWN = 4
+
+
+def level_phrase(factor: Factor, level: int) -> str:
+    """The rows at one level of a discrete factor: `race = white`, `not (age >= 65)`."""
+    if factor.role is Role.CONDITION:
+        return (
+            factor.name
+            if level
+            else f"not ({factor.name})"
+            if " " in factor.name
+            else f"not {factor.name}"
+        )
+    return f"{factor.name} = {factor.levels[level] if factor.levels else level}"
+
+
+def separation_sentence(design: Design, separation: Separation) -> str:
+    columns = set(separation.columns)
+    names = [design.names[at] for at in separation.columns]
+    involved = [
+        term.factors[0]
+        for term in design.terms
+        if len(term.factors) == 1 and columns & set(term.columns)
+    ]
+    causes = [
+        _one_sided(level_phrase(factor, level), n, events)
+        for factor in (design.factors[at] for at in involved)
+        for level, (n, events) in enumerate(zip(factor.n, factor.events, strict=True))
+        if n and events in (0, n)
+    ]
+    if separation.complete:
+        cause = f"Complete separation: the terms predict all {counted(separation.predicted, 'row')} perfectly"
+    elif causes:
+        cause = f"Separation: {listing(causes, _MOST_SHOWN)}"
+    else:
+        cause = f"Separation: the terms predict {counted(separation.predicted, 'row')} perfectly"
+    return (
+        f"{cause}, so the likelihood has no maximum, and ordinary estimates of {listing(names)} "
+        "would be infinite."
+    )
+
+
+def _one_sided(phrase: str, n: float, events: float) -> str:
+    if n == 1:
+        return f"the one row with {phrase} {'has' if events else 'lacks'} the event"
+    if events:
+        return f"all {counted(n, 'row')} with {phrase} have the event"
+    return f"none of the {counted(n, 'row')} with {phrase} has the event"
+
+
+def aliasing_sentence(design: Design, aliases: Aliases) -> str:
+    reasons = []
+    for column, vector in zip(aliases.columns[: _MOST_SHOWN + 1], aliases.vectors, strict=False):
+        repeated = [design.names[at] for at in np.flatnonzero(vector) if at != column]
+        if not repeated:
+            reason = "is 0 or false in every row"
+        elif repeated == [INTERCEPT]:
+            reason = f"is the same in every row, so it repeats the {INTERCEPT}"
+        else:
+            reason = f"{'repeats' if len(repeated) == 1 else 'follows from'} {listing(repeated)}"
+        reasons.append(f"{design.names[column]} {reason}")
+    more = len(aliases.columns) - len(reasons)
+    return f"Aliased: {'; '.join(reasons)}{f'; and {more:,} more, listed in `aliased`' if more else ''}."

@@ -1,0 +1,110 @@
+"""Intervals and p-values for the coefficients: Wald's, or from the profile likelihood."""
+
+from dataclasses import replace
+from math import erfc, sqrt
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.prepare import Prepared
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.model.fit import Estimate
+from oddsmith.model.model import FIRTH_METHODS, Limits, Model
+from oddsmith.progress import track
+from oddsmith.solvers import profile
+from oddsmith.solvers.firth import penalised_likelihood
+from oddsmith.solvers.maximum import likelihood
+from oddsmith.solvers.newton import Objective
+
+_DEFAULT_WORK = 1e11  # Arithmetic that the default intervals may take: some seconds.
+_SMALL_WORK = 2e6  # Up to here, other peaks of Firth's likelihood are looked for.
+
+
+def normal_limit(level: float) -> float:
+    """The z that holds `level` of a normal distribution between -z and z."""
+    given: object = level
+    if not isinstance(given, Real) or not 0 < level < 1:
+        raise OddsmithError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def normal_p(z: Floats) -> Floats:
+    return np.array([erfc(abs(each) / sqrt(2)) for each in z.tolist()])
+
+
+def wald_limits(model: Model, level: float) -> Limits:
+    errors, at = model.errors, model.coefficients
+    width = normal_limit(level) * errors
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Limits("wald", level, at - width, at + width, normal_p(at / errors))
+
+
+def default_interval(model: Model) -> str:
+    if model.limits is not None:
+        return model.limits.kind
+    firth = model.method in FIRTH_METHODS and model.evidence and not model.evidence.sandwich
+    return "profile" if firth else "wald"
+
+
+def check_likelihood_valid(model: Model, wanted: str) -> None:
+    """Refuse what rests on the likelihood where the likelihood does not describe the errors."""
+    if model.evidence and model.evidence.sandwich:
+        raise OddsmithError(
+            f"{wanted} rest on the likelihood, which is not valid with weights, robust or cluster "
+            "errors. Use the Wald ones, which are the default there."
+        )
+    if model.method not in ("ml", *FIRTH_METHODS) or model.searched is not None:
+        raise OddsmithError(
+            f"{wanted} are not valid for this model. They need a fit by maximum likelihood or "
+            "Firth's method, of terms that were not chosen from the data."
+        )
+
+
+def objective_of(found: Estimate, prepared: Prepared) -> tuple[Objective, bool]:
+    """What the fit maximised, and whether to look for several peaks in it."""
+    assert found.basis is not None
+    blocks = found.basis.blocks(prepared.blocks)
+    if found.model.method in FIRTH_METHODS:
+        return penalised_likelihood(blocks), _pass_work(prepared) <= _SMALL_WORK
+    return likelihood(blocks), False
+
+
+def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_terms: bool) -> Limits:
+    """Unless `all_terms`, a large model profiles only those whose Wald limits are most in doubt."""
+    model, basis, peak = found.model, found.basis, found.peak
+    assert basis is not None and peak is not None and model.evidence is not None
+    limits = wald_limits(model, level)
+    columns: Array = basis.kept[1:] if model.method == "flic" else basis.kept
+    notes = ["The intercept's interval is Wald's."] if model.method == "flic" else []
+    affordable = max(int(_DEFAULT_WORK / (20 * _pass_work(prepared))), 3)
+    if not all_terms and len(columns) > affordable:
+        separated = [at for at in columns if model.design.names[at] in model.evidence.separation]
+        columns = np.array(
+            sorted(separated, key=lambda at: -model.errors[at])[:affordable], np.intp
+        )
+        names = listing(model.design.names[at] for at in columns) or "none"
+        notes = [
+            f"The model is large, so the intervals are Wald's, except for these: {names}. "
+            "interval='profile' profiles every term, slowly."
+        ]
+    objective, several_peaks = objective_of(found, prepared)
+    at_once = max(int(min(1e6 / min(prepared.size, 131_072), 1e7 / len(basis.kept) ** 2)) // 2, 1)
+    starts = range(0, len(columns), at_once)
+    for start in track(starts, "Profiling the likelihood", len(starts)):
+        some = columns[start : start + at_once]
+        contrasts = basis.contrasts(some)
+        found_limits = profile.limits(
+            objective, peak, contrasts, normal_limit(level), several_peaks
+        )
+        limits.lower[some], limits.upper[some] = found_limits
+        chi2 = profile.fall_at_zero(objective, peak, contrasts[:, np.newaxis], several_peaks)
+        limits.p[some] = normal_p(np.sqrt(chi2))
+    return replace(limits, kind="profile", notes=tuple(notes))
+
+
+def _pass_work(prepared: Prepared) -> float:
+    design = prepared.design
+    columns = min(prepared.packer.dense_width + 8 * len(design.terms), design.width)
+    return float(prepared.size * (columns**2 + 50) + design.width**3)

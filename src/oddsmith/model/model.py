@@ -1,0 +1,88 @@
+"""A model: a design, its coefficients, and what is known of how they were estimated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.design.design import Design
+from oddsmith.model.penalty import Penalty
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
+from oddsmith.solvers.basis import Aliases
+
+FIRTH_METHODS = ("firth", "flic")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How the coefficients were estimated, and from how much."""
+
+    method: str
+    loglik: float
+    n: float  # Observations.
+    events: float
+    rows: int  # Used.
+    dropped: int
+    parameters: int  # Those that were estimated, for AIC.
+    errors: str = "model"  # Or "robust" or "cluster", which are sandwich errors; or "none".
+    clusters: int = 0
+    separation: tuple[str, ...] = ()
+    converged: bool = True
+    asked: str = "auto"  # The method as the user gave it.
+
+    @property
+    def sandwich(self) -> bool:
+        return self.errors in ("robust", "cluster")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """An interval and a p-value for each coefficient, on the log-odds scale."""
+
+    kind: str  # "wald", "profile", or the name of another method.
+    level: float
+    lower: Floats
+    upper: Floats
+    p: Floats
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`coefficients` and `cov` are NaN where aliased. Known odds have no `cov` or `evidence`."""
+
+    design: Design
+    coefficients: Floats
+    aliases: Aliases
+    cov: Floats | None = None
+    evidence: Evidence | None = None
+    warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
+    notes: tuple[str, ...] = ()
+    limits: Limits | None = None  # The default intervals, where `cov` alone does not give them.
+    penalty: Penalty | None = None
+    searched: Searched | None = None
+    points: Points | None = None
+
+    @property
+    def effective(self) -> Floats:
+        """The coefficients as they enter a prediction: 0 where aliased."""
+        return np.where(np.isnan(self.coefficients), 0.0, self.coefficients)
+
+    @property
+    def errors(self) -> Floats:
+        if self.cov is None:
+            return np.full(len(self.coefficients), np.nan)
+        return np.sqrt(np.maximum(self.cov.diagonal(), 0))
+
+    @property
+    def method(self) -> str:
+        return self.evidence.method if self.evidence else "known odds"
+
+    def variances(self, contrasts: Floats) -> Floats:
+        """The variance of each row of `contrasts` times the coefficients; NaN where unknown."""
+        if self.cov is None:
+            return np.full(len(contrasts), np.nan)
+        unknown = np.isnan(self.cov.diagonal()) & ~np.isnan(self.coefficients)
+        variances = np.maximum(np.vecdot(contrasts @ np.nan_to_num(self.cov), contrasts), 0)
+        return np.where((contrasts[:, unknown] != 0).any(axis=1), np.nan, variances)

@@ -1,0 +1,10 @@
+"""The penalty under which a model was fitted."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Penalty:
+    strength: float
+    mix: float  # 0 for ridge, 1 for lasso.
+    standardize: bool

@@ -1,0 +1,14 @@
+"""Whatever is random comes from a seed."""
+
+from numbers import Integral
+
+import numpy as np
+
+from oddsmith.errors import OddsmithError
+
+
+def generator(seed: object, *stream: int) -> "np.random.Generator":
+    """`stream` numbers give independent generators from one seed, such as one for each batch."""
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise OddsmithError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return np.random.default_rng([int(seed), *stream])

@@ -1,0 +1,143 @@
+"""A model's log odds for each row of a batch, or the reason that a row has none."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Floats, Mask
+from oddsmith.design.block import Block
+from oddsmith.design.design import Role
+from oddsmith.design.packing import Packer
+from oddsmith.design.rows import missing_rows
+from oddsmith.errors import counted, listing
+from oddsmith.formula.evaluate import Evaluator, either
+from oddsmith.formula.levels import by_code
+from oddsmith.formula.tree import Name
+from oddsmith.model.model import Model
+from oddsmith.solvers.likelihood import sigmoid
+
+_MOST_EXAMPLES = 6
+
+
+@dataclass(frozen=True)
+class Unscored:
+    """How many rows got no prediction, and why."""
+
+    rows: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)
+    unseen: dict[str, frozenset[str]] = field(default_factory=dict)  # A few levels of each factor.
+    undetermined: frozenset[str] = frozenset()
+
+    def __add__(self, other: "Unscored") -> "Unscored":
+        unseen = dict(self.unseen)
+        for name, levels in other.unseen.items():
+            unseen[name] = frozenset(sorted(levels | unseen.get(name, levels))[:_MOST_EXAMPLES])
+        return Unscored(
+            self.rows + other.rows,
+            self.gaps + other.gaps,
+            unseen,
+            self.undetermined | other.undetermined,
+        )
+
+    def sentence(self) -> str:
+        causes = [
+            f"{name!r} is missing in {counted(rows, 'row')}" for name, rows in self.gaps.items()
+        ]
+        for name, levels in self.unseen.items():
+            shown = listing(map(repr, sorted(levels)), _MOST_EXAMPLES - 1).replace("1 more", "more")
+            causes.append(f"{name!r} has {shown}, never seen in fitting")
+        if self.undetermined:
+            causes.append(
+                f"the fit left {listing(sorted(self.undetermined))} aliased, so it does not determine "
+                "the combination in some rows"
+            )
+        return f"No prediction (NaN) for {counted(self.rows, 'row')}: {'; '.join(causes[:12])}."
+
+
+class Scorer:
+    """Applies a model to batches that hold its plan's `predictors`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.packer = Packer(model.design)
+        self._coefficients = model.effective[np.newaxis]
+
+    def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
+        log_odds, unscored = self.log_odds(batch)
+        return sigmoid(log_odds), unscored
+
+    def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
+        values, unscored = self.apply(batch, lambda block: block.log_odds(self._coefficients))
+        return values[0], unscored
+
+    def apply(self, batch: Batch, function: Callable[[Block], Floats]) -> tuple[Floats, Unscored]:
+        """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score."""
+        values, offset, bad, unscored = self.factor_values(batch)
+        results, undetermined = self.apply_to_values(values, offset, batch.rows, function)
+        names: frozenset[str] = frozenset()
+        if undetermined is not None:
+            if bad is not None:
+                undetermined &= ~bad
+            columns = self.model.aliases.columns[undetermined.any(axis=1)]
+            names = frozenset(self.model.design.names[at] for at in columns)
+            bad = either(bad, np.asarray(undetermined.any(axis=0)))
+        if bad is None:
+            return results, unscored
+        results[:, bad] = np.nan
+        return results, Unscored(int(np.count_nonzero(bad)), unscored.gaps, unscored.unseen, names)
+
+    def apply_to_values(
+        self,
+        values: list[Array],
+        offset: Floats | None,
+        rows: int,
+        function: Callable[[Block], Floats],
+    ) -> tuple[Floats, Mask | None]:
+        """The results; and for each aliased column, the rows that break what it repeated."""
+        aliases, results, broken = self.model.aliases, [], []
+        for cut in self.packer.cuts(rows):
+            nothing = np.broadcast_to(0.0, len(range(rows)[cut]))
+            block = self.packer.block(
+                [each[cut] for each in values],
+                nothing,
+                nothing,
+                None if offset is None else offset[cut],
+            )
+            results.append(function(block))
+            if len(aliases.columns):
+                broken.append(np.abs(block.times(aliases.vectors)) > aliases.slack[:, np.newaxis])
+        joined = results[0] if len(results) == 1 else np.concatenate(results, axis=1)
+        return joined, np.concatenate(broken, axis=1) if broken else None
+
+    def factor_values(
+        self, batch: Batch
+    ) -> tuple[list[Array], Floats | None, Mask | None, Unscored]:
+        """Each factor's values, the offset, and the rows in which one is missing or unseen."""
+        design, evaluator = self.model.design, Evaluator(batch)
+        offset = design.plan.options.offset
+        nodes = [factor.node for factor in design.factors] + (
+            [] if offset is None else [Name(offset)]
+        )
+        columns = [evaluator.value(node) for node in nodes]
+        bad, gaps = missing_rows(evaluator, nodes, columns)
+        values, unseen = [], {}
+        for factor, column in zip(design.factors, columns, strict=False):
+            codes = column.values
+            if factor.role is Role.CATEGORY:
+                positions = factor.positions(column.labels)
+                codes = by_code(positions, 0, codes)
+                if (positions < 0).any() and (new := codes < 0).any():
+                    seen = np.flatnonzero(np.bincount(column.values[new]))
+                    unseen[factor.name] = frozenset(
+                        sorted(column.labels[at] for at in seen)[:_MOST_EXAMPLES]
+                    )
+                    bad = either(bad, new)
+            values.append(codes)
+        return (
+            values,
+            None if offset is None else columns[-1].floats(),
+            bad,
+            Unscored(0, gaps, unseen),
+        )

@@ -1,0 +1,130 @@
+"""What `print(model)` shows: what was modelled, what the reader must know, and the odds ratios."""
+
+import numpy as np
+
+from oddsmith.design.design import Role
+from oddsmith.errors import counted, listing
+from oddsmith.model.model import Model
+from oddsmith.present.cells import format_value
+from oddsmith.present.terminal import labelled_text, table_text
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, TableData
+
+_METHODS = {
+    "ml": "Maximum likelihood",
+    "firth": "Firth's penalised likelihood",
+    "flic": "Firth's penalised likelihood, with the intercept refitted so that the mean "
+    "prediction is the event rate (FLIC)",
+    "known odds": "Known odds, given by hand",
+}
+_MOST_FORMULA = 400
+
+
+def heading_lines(model: Model) -> list[tuple[str, str]]:
+    evidence, design, lines = model.evidence, model.design, []
+    if evidence is not None and design.plan.outcome is not None:
+        options = design.plan.options
+        unit = "observation" if options.counts or options.trials else "row"
+        share = format_value(evidence.events / evidence.n, Format.PERCENT)
+        dropped = counted(evidence.dropped, "row") if evidence.dropped else "no rows"
+        lines.append(
+            (
+                "Outcome",
+                f"{design.plan.outcome.name} in {evidence.events:,.0f} of {counted(evidence.n, unit)} ({share}); {dropped} dropped",
+            )
+        )
+    lines += [("Note", text) for text in model.warnings]
+    terms = design.right_side
+    lines.append(
+        (
+            "Terms",
+            terms
+            if len(terms) <= _MOST_FORMULA
+            else f"{terms[:_MOST_FORMULA]} ... ({counted(len(design.terms), 'term')})",
+        )
+    )
+    lines.append(("Method", " ".join([method_phrase(model) + ".", *model.notes])))
+    return lines
+
+
+def method_phrase(model: Model) -> str:
+    evidence, options = model.evidence, model.design.plan.options
+    parts = [_METHODS.get(model.method, model.method.capitalize())]
+    if options.weights:
+        parts.append(f"weighted by {options.weights}")
+    if options.offset:
+        parts.append(f"with the offset {options.offset}")
+    if evidence and evidence.clusters:
+        parts.append(
+            f"with errors for {counted(evidence.clusters, 'cluster')} of {options.cluster}"
+        )
+    elif evidence and evidence.sandwich:
+        parts.append("with robust errors")
+    return ", ".join(parts)
+
+
+def reading_lines(model: Model) -> list[tuple[str, str]]:
+    design = model.design
+    log_odds = model.effective[:1] if design.intercept else np.zeros(1)
+    with np.errstate(over="ignore"):
+        odds, chance = (
+            format_value(np.exp(log_odds[0]), Format.RATIO),
+            format_value(sigmoid(log_odds)[0], Format.PERCENT),
+        )
+    states = {
+        "every condition false": any(each.role is Role.CONDITION for each in design.factors),
+        "every category at its reference": any(each.levels for each in design.factors),
+        "every number at 0": any(
+            each.role is not Role.CONDITION and not each.levels for each in design.factors
+        ),
+    }
+    where = listing(state for state, present in states.items() if present)
+    lines = [
+        ("Baseline", f"Odds {odds} (probability {chance}){f', with {where}' if where else ''}.")
+    ]
+    if design.terms:
+        how = (
+            "Odds are events per non-event. An odds ratio above 1 raises them, and one below 1 "
+            "lowers them. Multiply the baseline odds by each ratio that applies; then the "
+            "probability is odds / (1 + odds)."
+        )
+        lines.append(("Reading", how))
+    return lines
+
+
+def summary_text(model: Model, tables: list[TableData]) -> str:
+    parts = [
+        labelled_text(heading_lines(model)),
+        *(table_text(each) for each in tables if len(each)),
+    ]
+    return "\n\n".join([*parts, labelled_text(reading_lines(model))])
+
+
+def summary_html(model: Model, tables: list[TableData]) -> str:
+    from html import escape
+
+    from oddsmith.present.cells import screen_cells
+    from oddsmith.present.tables.html import TABLE_CSS, cells_html
+
+    def paragraphs(lines: list[tuple[str, str]]) -> list[str]:
+        return [
+            f'<p class="tex2jax_ignore mathjax_ignore"><b>{label}</b> {escape(text)}</p>'
+            for label, text in lines
+        ]
+
+    body = [cells_html(screen_cells(each)) for each in tables if len(each)]
+    return "\n".join(
+        [
+            f"<style>{TABLE_CSS}</style>",
+            *paragraphs(heading_lines(model)),
+            *body,
+            *paragraphs(reading_lines(model)),
+        ]
+    )
+
+
+def chain_sentence(explanation: TableData, row: int) -> str:
+    """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
+    *factors, odds, chance = (column[row] for column in explanation.columns.values())
+    chain = " x ".join(format_value(each, Format.RATIO) for each in factors)
+    return f"{chain} = odds {format_value(odds, Format.RATIO)}, so {format_value(chance, Format.PERCENT)}"

@@ -1,0 +1,163 @@
+"""Independent, well-conditioned columns to fit on, and the aliased columns that are left over.
+
+A column that nearly repeats earlier ones, such as a timestamp beside the intercept, is replaced by
+what is left of it after regressing on them. If only rounding error is left, it is aliased.
+Repeating this gives the accuracy of a QR factorisation from sums alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.block import Block
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.stream import Stream
+
+_SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
+_ROUNDING = 1e-12
+_PANEL = 128
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """X times each row of `vectors` is 0, to within `slack`; each has a 1 at its own column."""
+
+    columns: Array
+    vectors: Floats
+    slack: Floats
+
+    @staticmethod
+    def none(width: int) -> "Aliases":
+        return Aliases(np.empty(0, np.intp), np.empty((0, width)), np.empty(0))
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The `kept` columns, of which those at `mixed` are replaced by X times a row of `mixes`."""
+
+    kept: Array
+    mixed: Array
+    mixes: Floats
+    aliases: Aliases
+
+    @staticmethod
+    def plain(width: int) -> "Basis":
+        nothing = Aliases.none(width)
+        return Basis(np.arange(width), nothing.columns, nothing.vectors, nothing)
+
+    @property
+    def width(self) -> int:
+        return int(self.mixes.shape[1])
+
+    @property
+    def unchanged(self) -> bool:
+        return len(self.kept) == self.width and not len(self.mixed)
+
+    def block(self, block: Block) -> Block:
+        if self.unchanged:
+            return block
+        if len(self.mixed):
+            block = block.extended(block.times(self.mixes))
+        return block.select(self._columns)
+
+    def blocks(self, blocks: Stream[Block]) -> Stream[Block]:
+        return blocks if self.unchanged else blocks.map(self.block)
+
+    def original(self, coefficients: Floats) -> Floats:
+        """Coefficients of these columns, in the last axis, as those of X; 0 where aliased."""
+        if self.unchanged:
+            return coefficients
+        full = np.zeros((*coefficients.shape[:-1], self.width + len(self.mixed)))
+        full[..., self._columns] = coefficients
+        return full[..., : self.width] + full[..., self.width :] @ self.mixes
+
+    def covariance(self, inverse: Floats) -> Floats:
+        return self.original(self.original(inverse).T)
+
+    def contrasts(self, columns: Array) -> Floats:
+        """For each column of X, the vector whose product with the coefficients gives its own."""
+        contrasts = (columns[:, np.newaxis] == self.kept).astype(np.float64)
+        contrasts[:, np.searchsorted(self.kept, self.mixed)] = self.mixes[:, columns].T
+        return np.asarray(contrasts)
+
+    @cached_property
+    def _columns(self) -> Array:
+        columns = self.kept.copy()
+        columns[np.searchsorted(self.kept, self.mixed)] = self.width + np.arange(len(self.mixed))
+        return columns
+
+
+def find_basis(blocks: Stream[Block], width: int) -> Basis:
+    """Earlier columns win over later ones. Rows that count for nothing are ignored."""
+    basis, sizes, rows = Basis.plain(width), None, 1.0
+    while len(basis.kept):
+        gram, rows = blocks.fold(partial(_gram, basis), _add)
+        if not np.isfinite(gram).all():
+            raise OddsmithError("A term's values are too large to square. Rescale its columns.")
+        norms = np.sqrt(gram.diagonal())
+        sizes = norms if sizes is None else sizes
+        scales = 1 / np.where(norms > 0, norms, 1)
+        gram *= scales
+        gram *= scales[:, np.newaxis]
+        suspects, left, regressions = _suspects(gram)
+        if not len(suspects):
+            break
+        remainders = -regressions * scales * np.where(norms > 0, norms, 1)[suspects, np.newaxis]
+        remainders[np.arange(len(suspects)), suspects] = 1
+        remainders = basis.original(remainders)
+        extent = np.abs(remainders) @ sizes
+        aliased = np.sqrt(np.maximum(left, _SOUND)) * norms[suspects] <= _ROUNDING * extent
+        vectors = remainders[aliased]
+        vectors[np.abs(vectors) * sizes < 1e-13 * extent[aliased, np.newaxis]] = 0
+        columns = basis.kept[suspects]
+        vectors[np.arange(len(vectors)), columns[aliased]] = 1
+        found, still = basis.aliases, ~np.isin(basis.mixed, columns)
+        basis = Basis(
+            np.setdiff1d(basis.kept, columns[aliased]),
+            np.append(basis.mixed[still], columns[~aliased]),
+            np.concatenate([basis.mixes[still], remainders[~aliased]]),
+            Aliases(
+                np.append(found.columns, columns[aliased]),
+                np.concatenate([found.vectors, vectors]),
+                np.append(found.slack, 1e-10 * extent[aliased] / np.sqrt(max(rows, 1e-300))),
+            ),
+        )
+        if aliased.all():
+            break
+    return basis
+
+
+def _gram(basis: Basis, block: Block) -> tuple[Floats, float]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return basis.block(block).gram(block.totals[np.newaxis])[0], float(block.totals.sum())
+
+
+def _add(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Floats, float]:
+    return np.add(first[0], second[0], out=first[0]), first[1] + second[1]
+
+
+def _suspects(gram: Floats) -> tuple[Array, Floats, Floats]:
+    """The columns that earlier ones nearly give, the share of each left, and their regressions."""
+    width = len(gram)
+    try:
+        if np.linalg.cholesky(gram).diagonal().min() ** 2 > _SOUND:
+            return np.empty(0, np.intp), np.empty(0), np.empty((0, width))
+    except np.linalg.LinAlgError:
+        pass
+    # Cholesky again, passing over each suspect. LAPACK's pivoting would lose the columns' order.
+    factor, left = np.zeros((width, width)), np.zeros(width)
+    for start in range(0, width, _PANEL):
+        panel = slice(start, min(start + _PANEL, width))
+        rest = gram[start:, panel] - factor[start:, :start] @ factor[panel, :start].T
+        for at in range(start, panel.stop):
+            column = rest[at - start :, at - start] - factor[at:, start:at] @ factor[at, start:at]
+            left[at] = column[0]
+            if column[0] > _SOUND:
+                factor[at:, at] = column / np.sqrt(column[0])
+    sound, suspects = np.flatnonzero(left > _SOUND), np.flatnonzero(left <= _SOUND)
+    regressions = np.zeros((len(suspects), width))
+    upper = factor[np.ix_(sound, sound)].T
+    regressions[:, sound] = np.linalg.solve(upper, factor[np.ix_(suspects, sound)].T).T
+    return suspects, left[suspects], regressions

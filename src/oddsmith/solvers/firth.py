@@ -1,0 +1,65 @@
+"""Firth's (1993) penalised likelihood, loglik + log det(curvature) / 2, which is always finite."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.block import Block
+from oddsmith.solvers.likelihood import chances, sums_at, total
+from oddsmith.solvers.matrices import invert, log_determinants
+from oddsmith.solvers.maximum import Problem, head_start, likelihood, not_converged
+from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
+from oddsmith.sources.stream import Ready, Stream
+
+
+def penalised_likelihood(blocks: Stream[Block]) -> Objective:
+    return partial(_point, blocks)
+
+
+def fit_firth(problem: Problem, unpenalised: Floats | None) -> Peak:
+    """`unpenalised` is the ordinary maximum, where there is one: a close start on large data."""
+    start, objective = problem.start[np.newaxis], penalised_likelihood(problem.blocks)
+    if problem.sample is not None:
+        start = head_start(problem)[0] if unpenalised is None else unpenalised
+    peak = newton(
+        objective, start, within(1e-9 if problem.sample is None else 1e-6), most_steps=500
+    )
+    return peak if peak.converged[0] else not_converged()
+
+
+def intercept_shift(blocks: Stream[Block], coefficients: Floats) -> float:
+    """What to add to the intercept so that the mean prediction is the event rate (Puhr 2017)."""
+    with blocks.map(partial(_intercept_only, coefficients[np.newaxis])).cached() as shifted:
+        peak = newton(likelihood(shifted), np.zeros((1, 1)), within(1e-8))
+    return float(peak.coefficients[0, 0]) if peak.converged[0] else not_converged()
+
+
+def _intercept_only(coefficients: Floats, block: Block) -> Block:
+    return Block(np.ones((1, len(block))), block.yes, block.no, block.log_odds(coefficients)[0])
+
+
+def _point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
+    if isinstance(blocks, Ready):  # One block's probabilities serve both passes.
+        log_odds = blocks.part.log_odds(coefficients)
+        known = chances(log_odds)
+        sums = sums_at(log_odds, *known, True, blocks.part)
+    else:
+        known, sums = None, total(blocks, coefficients)
+    assert sums.curvature is not None
+    inverse = invert(sums.curvature)
+    pull = blocks.fold(partial(_penalty_gradient, coefficients, known, inverse))
+    value = sums.loglik + log_determinants(sums.curvature) / 2
+    return Point(value, sums.gradient + pull, inverse, sums.worst, exact=False)
+
+
+def _penalty_gradient(
+    coefficients: Floats, known: tuple[Floats, Floats] | None, inverse: Floats, block: Block
+) -> Floats:
+    p, q = known or chances(block.log_odds(coefficients))
+    leverage = block.quadratic(inverse)
+    leverage *= block.totals
+    leverage *= p
+    leverage *= q
+    leverage *= 0.5 - p
+    return block.transposed(leverage)

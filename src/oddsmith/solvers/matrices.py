@@ -1,0 +1,52 @@
+"""Inverses of curvatures, at any scale of the columns."""
+
+import numpy as np
+
+from oddsmith.batch import Floats
+
+_MOST_INFLATION = 1e13  # A variance inflated more than this is rounding error.
+_LARGE = 200  # From here, SciPy's symmetric inverse repays its import.
+
+
+def invert(curvatures: Floats) -> Floats:
+    """The inverse of each of (m, k, k) matrices; all NaN for one that is singular."""
+    scales, unit = _unit_diagonal(curvatures)
+    if unit.shape[-1] >= _LARGE:
+        inverses = np.array([_large_inverse(each) for each in unit])
+    else:
+        try:
+            inverses = np.linalg.inv(unit)
+        except np.linalg.LinAlgError:
+            if len(unit) == 1:
+                return np.full_like(unit, np.nan)
+            return np.concatenate([invert(each[np.newaxis]) for each in curvatures])
+    inflation = inverses.diagonal(axis1=1, axis2=2)
+    if not 0.5 < inflation.min(initial=1) <= inflation.max(initial=1) < _MOST_INFLATION:
+        inverses[~((inflation > 0.5) & (inflation < _MOST_INFLATION)).all(axis=1)] = np.nan
+    inverses *= scales[:, :, np.newaxis]
+    inverses *= scales[:, np.newaxis, :]
+    return inverses
+
+
+def log_determinants(curvatures: Floats) -> Floats:
+    scales, unit = _unit_diagonal(curvatures)
+    return np.asarray(np.linalg.slogdet(unit).logabsdet - 2 * np.log(scales).sum(axis=1))
+
+
+def _unit_diagonal(curvatures: Floats) -> tuple[Floats, Floats]:
+    scales = np.maximum(curvatures.diagonal(axis1=1, axis2=2), 1e-290) ** -0.5
+    unit = curvatures * scales[:, :, np.newaxis]
+    unit *= scales[:, np.newaxis, :]
+    return scales, unit
+
+
+def _large_inverse(matrix: Floats) -> Floats:
+    from scipy.linalg.lapack import dpotrf, dpotri
+
+    factor, failed = dpotrf(matrix.T, overwrite_a=True)
+    if failed:
+        return np.full_like(matrix, np.nan)
+    upper, _ = dpotri(factor, overwrite_c=True)
+    inverse: Floats = upper + upper.T
+    np.fill_diagonal(inverse, upper.diagonal())
+    return inverse

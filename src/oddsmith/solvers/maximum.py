@@ -1,0 +1,158 @@
+"""Maximum likelihood: the exact maximum, or the reason that there is none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NoReturn
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.design.block import Block
+from oddsmith.errors import OddsmithError
+from oddsmith.solvers.basis import Basis, find_basis
+from oddsmith.solvers.likelihood import reach, total
+from oddsmith.solvers.matrices import invert
+from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
+from oddsmith.solvers.separation import Separation, complete_separation, find_separation
+from oddsmith.sources.stream import Ready, Slices, Stream
+
+_CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A likelihood on sound columns. `blocks`, `sample` and `start` are in the basis."""
+
+    raw: Stream[Block]
+    basis: Basis
+    blocks: Stream[Block]
+    sample: Block | None
+    start: Floats
+    has_offset: bool
+
+
+def pose(
+    blocks: Stream[Block], sample: Block | None, start: Floats, has_offset: bool = False
+) -> Problem:
+    """`start` may differ from 0 only in a first column that is never aliased: the intercept."""
+    width = len(start)
+    basis = None if sample is None else find_basis(Ready(sample), width)
+    # Columns that are independent in a sample are so in all the rows, but not the reverse.
+    if basis is None or len(basis.kept) < width:
+        basis = find_basis(blocks, width)
+    if not len(basis.kept):
+        raise OddsmithError("Every term is 0 in every row, and there is no intercept. Add one.")
+    sample = None if sample is None else basis.block(sample)
+    return Problem(blocks, basis, basis.blocks(blocks), sample, start[basis.kept], has_offset)
+
+
+def likelihood(blocks: Stream[Block]) -> Objective:
+    return partial(_exact_point, blocks)
+
+
+def _exact_point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
+    sums = total(blocks, coefficients)
+    assert sums.curvature is not None
+    return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
+
+
+def supremum(blocks: Callable[[Array], Stream[Block]], start: Floats) -> Peak:
+    """The highest likelihood that many fits approach, whether or not it has a finite place.
+
+    `blocks` gives the rows as the fits that are still running count them.
+    """
+
+    def point(coefficients: Floats, fits: Array) -> Point:
+        sums = total(blocks(fits), coefficients)
+        assert sums.curvature is not None
+        # A little extra curvature shortens only steps along which there is nothing left to gain.
+        diagonal = np.einsum("mkk->mk", sums.curvature)
+        diagonal *= 1 + 1e-11
+        return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
+
+    return newton(point, start, within(1e-5))
+
+
+def maximise(problem: Problem) -> Peak | Separation:
+    start, inverse = head_start(problem)
+    climb = _Climb(problem, inverse, watch=True)
+    peak = newton(climb.point, start, climb.settled, most_steps=60, secants_within=np.inf)
+    if climb.all_right:
+        return complete_separation(problem.raw, problem.basis)
+    if peak.converged[0] and not climb.drifting:
+        return peak
+    separation = find_separation(problem.raw, problem.basis)
+    if separation is not None:
+        return separation
+    climb = _Climb(problem, None, watch=False)
+    peak = newton(climb.point, peak.coefficients if peak.converged[0] else start, climb.settled)
+    return peak if peak.converged[0] else not_converged()
+
+
+def not_converged() -> NoReturn:
+    raise OddsmithError(
+        "The fit did not converge, so there are no estimates to report. Look for extreme values "
+        "in the columns and in any offset, and for terms that nearly repeat others."
+    )
+
+
+def head_start(problem: Problem) -> tuple[Floats, Floats | None]:
+    """The sample's own fit and its inverse curvature, where there is a sample and it has one."""
+    start, sample = problem.start[np.newaxis], problem.sample
+    if sample is None:
+        return start, None
+    # A sliver of each outcome in every row keeps the sample's fit finite.
+    sliver = 0.1 / sample.totals.sum()
+    softened = sample.counting(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
+    peak = newton(likelihood(in_parts(softened)), start, within(8.0), most_steps=30)
+    return (peak.coefficients, peak.inverse) if peak.converged[0] else (start, None)
+
+
+def in_parts(block: Block) -> Stream[Block]:
+    """A large block as a few, for the threads to share."""
+    count = min(-(-block.dense.size // 400_000), 8)
+    if count < 2:
+        return Ready(block)
+    edges = np.linspace(0, len(block), 2 * -(-count // 2) + 1).astype(int)
+    return Slices([partial(block.take, slice(*ends)) for ends in pairwise(edges)], 0)
+
+
+class _Climb:
+    """Paces one fit: cheap steps on an old curvature while they pay, and exact ones to finish."""
+
+    def __init__(self, problem: Problem, inverse: Floats | None, watch: bool) -> None:
+        self._problem, self._inverse, self._watch = problem, inverse, watch
+        self._refresh = inverse is None
+        self._last_length = np.inf
+        large = problem.sample is not None
+        # A step of reach r changes each row's curvature, and so the errors, by at most r / 2.
+        self._goal = 2e-6 if large else 1e-8
+        self._near = 0.1 if large else 1e-3
+        self.all_right = False  # Every row is on its own outcome's side: complete separation.
+        self.drifting = False  # The likelihood has stopped rising, but the coefficients have not.
+
+    def point(self, coefficients: Floats, fits: Array) -> Point:
+        if self._refresh or self._inverse is None:
+            point = _exact_point(self._problem.blocks, coefficients, fits)
+            self._inverse = point.inverse if point.inverse[0, 0, 0] > 0 else None
+            return point
+        sums = total(self._problem.blocks, coefficients, curvature=False)
+        return Point(sums.loglik, sums.gradient, self._inverse, sums.worst, exact=False)
+
+    def settled(self, point: Point, step: Floats, lengths: Floats) -> Mask:
+        length, done = float(lengths[0]), False
+        self.all_right = point.worst[0] < 0.69 and not self._problem.has_offset
+        if point.exact and length < self._near:
+            moved = self._problem.blocks.fold(partial(reach, step), max)
+            self.drifting = self._watch and moved >= _CERTAIN
+            # Below 1e-9 standard errors, a step is rounding error however far one outlier moves.
+            done = moved < self._goal or (length < 1e-9 and moved < _CERTAIN)
+        if (sample := self._problem.sample) is not None and length < np.inf:
+            moved = reach(step, sample)
+            shrinkage = moved if point.exact else length / self._last_length or 0.1
+            slow = moved > _CERTAIN and length < 1 if point.exact else shrinkage > 0.4
+            self._refresh = slow or moved * shrinkage < self._goal / 2
+        self._last_length = max(length, 1e-300)
+        return np.array([done or self.drifting or self.all_right])

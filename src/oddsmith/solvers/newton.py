@@ -1,0 +1,152 @@
+"""Newton's method with step halving, for m fits at once and any likelihood."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.solvers.matrices import invert
+
+_MOST_HALVINGS = 40
+_REMEMBERED = 6
+
+
+class Point(NamedTuple):
+    """A likelihood at one place for each fit. `inverse` is of its curvature, or of one near it."""
+
+    value: Floats
+    gradient: Floats
+    inverse: Floats
+    worst: Floats
+    exact: bool = True
+
+    def take(self, fits: Array) -> "Point":
+        return Point(
+            self.value[fits], self.gradient[fits], self.inverse[fits], self.worst[fits], self.exact
+        )
+
+
+class Peak(NamedTuple):
+    """Where each fit ended. Unless it has `converged`, the rest means nothing."""
+
+    coefficients: Floats
+    value: Floats
+    gradient: Floats
+    inverse: Floats
+    converged: Mask
+
+
+# Given the coefficients of the fits that are still running, and which fits those are.
+Objective = Callable[[Floats, Array], Point]
+# Given the point, the step from it, and the step's length in standard errors.
+Settled = Callable[[Point, Floats, Floats], Mask]
+_Secant = tuple[Floats, Floats, Floats]  # A step, the fall in the gradient, 1 / their product.
+
+
+def within(tolerance: float) -> Settled:
+    return lambda _point, _step, length: length < tolerance
+
+
+def newton(
+    objective: Objective,
+    start: Floats,
+    settled: Settled,
+    *,
+    held: Floats | None = None,
+    most_steps: int = 200,
+    secants_within: float = 1.0,
+) -> Peak:
+    """Climb from each row of `start`, keeping its products with its `held` (m, c, k) as they are.
+
+    Where the curvature is not exact, the last few steps shorter than `secants_within` standard
+    errors correct it, as in L-BFGS (Nocedal 1980).
+    """
+    fits: Array = np.arange(len(start))
+    at = start
+    point = objective(at, fits)
+    value, gradient, inverse = (np.empty_like(each) for each in point[:3])
+    peak = Peak(start.copy(), value, gradient, inverse, np.zeros(len(fits), bool))
+    secants: list[_Secant] = []
+    for remaining in reversed(range(most_steps)):
+        step = _direction(point, held, secants)
+        gain = np.vecdot(step, point.gradient)
+        length = np.sqrt(np.abs(gain))
+        done = settled(point, step, length)
+        ended = done | ~(length < np.inf) if remaining else np.ones_like(done)
+        if ended.any():
+            found = (at + step, point.value + gain / 2, point.gradient, point.inverse, done)
+            for record, values in zip(peak, found, strict=True):
+                record[fits[ended]] = values[ended]
+            if ended.all():
+                break
+            going = ~ended
+            fits = fits[going]
+            at, step, gain, length = at[going], step[going], gain[going], length[going]
+            point, held = point.take(going), None if held is None else held[going]
+            secants = [(s[going], y[going], r[going]) for s, y, r in secants]
+        step, after = _improving(objective, at, step, gain, point, fits)
+        if after.exact:
+            secants = []
+        else:
+            fall = point.gradient - after.gradient
+            bend = np.vecdot(step, fall)
+            usable = (bend > 0) & (length < secants_within)
+            secants = [*secants, (step, fall, usable / np.where(usable, bend, 1))][-_REMEMBERED:]
+        at, point = at + step, after
+    return peak
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[:, :, np.newaxis])[:, :, 0]
+
+
+def moved(points: Floats, inverse: Floats, held: Floats, values: Floats | float) -> Floats:
+    """The nearest points, in standard errors, whose products with `held` (m, c, k) are `values`."""
+    along = inverse @ held.transpose(0, 2, 1)
+    spread, miss = held @ along, values - times(held, points)
+    shares = miss / spread[:, 0] if held.shape[1] == 1 else times(invert(spread), miss)
+    return points + times(along, shares)
+
+
+def _direction(point: Point, held: Floats | None, secants: list[_Secant]) -> Floats:
+    pull, shares = point.gradient, []
+    for step, fall, reciprocal in reversed(secants):
+        shares.append((reciprocal * np.vecdot(step, pull))[:, np.newaxis])
+        pull = pull - shares[-1] * fall
+    direction = times(point.inverse, pull)
+    if held is not None:
+        direction = moved(direction, point.inverse, held, 0.0)
+    for step, fall, reciprocal in secants:
+        direction += step * (
+            shares.pop() - (reciprocal * np.vecdot(fall, direction))[:, np.newaxis]
+        )
+    return direction
+
+
+def _improving(
+    objective: Objective, at: Floats, step: Floats, gain: Floats, point: Point, fits: Array
+) -> tuple[Floats, Point]:
+    """Shorten each step until it gains, and throws no row far to the wrong side.
+
+    A rare level can be thrown to where its curvature vanishes while the other rows still gain.
+    """
+    floor = point.value - 1e-12 * (np.abs(point.value) + 1e3)
+    allowed = 1.5 * point.worst + 8
+    after = objective(at + step, fits)
+    for _ in range(_MOST_HALVINGS):
+        good = (after.value >= floor + 0.01 * gain) & (after.worst <= allowed)
+        good &= after.inverse[:, 0, 0] > 0
+        if good.all():
+            return step, after
+        bad = np.flatnonzero(~good)
+        shrink = np.where(good, 1, np.fmin(0.5, allowed / np.maximum(after.worst, 1)))
+        step, gain = step * shrink[:, np.newaxis], gain * shrink
+        again = objective(at[bad] + step[bad], fits[bad])
+        if len(bad) == len(fits):
+            after = again
+        else:
+            for whole, part in zip(after[:4], again[:4], strict=True):
+                whole[bad] = part
+    after.gradient[bad] = np.nan
+    return step, after

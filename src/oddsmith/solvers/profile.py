@@ -1,0 +1,140 @@
+"""Profile likelihood: the best fit with one contrast of the coefficients held at a value.
+
+`peak` is one fit's maximum of `objective`. The contrasts are rows of a matrix, and run as a batch.
+"""
+
+import numpy as np
+
+from oddsmith.batch import Floats, Mask
+from oddsmith.solvers.matrices import invert
+from oddsmith.solvers.newton import Objective, Peak, moved, newton, times, within
+
+_QUICK_STEPS = 8
+_SKEWED = 0.25  # A limit this far from Wald's, in half-widths, may hide a second peak.
+_RAYS = (0.0, 0.5, 1.5, 2.0, 3.0, 5.0)
+
+
+def limits(
+    objective: Objective, peak: Peak, contrasts: Floats, z: float, several_peaks: bool
+) -> tuple[Floats, Floats]:
+    """The lower and upper values at which the profile has fallen by z^2 / 2; NaN if not found."""
+    both = np.concatenate([-contrasts, contrasts])
+    along = both @ peak.inverse[0]
+    errors = np.sqrt(np.vecdot(both, along))
+    target = float(peak.value[0]) - z * z / 2
+    ends, found = _quick(
+        objective, peak.coefficients + along * (z / errors)[:, np.newaxis], both, target
+    )
+    if not found.all():
+        inside = np.repeat(peak.coefficients, np.count_nonzero(~found), axis=0)
+        ends[~found] = _careful(objective, peak, both[~found], inside, z)
+    widths = np.vecdot(both, ends - peak.coefficients) / (z * errors)
+    skewed = np.flatnonzero(np.abs(widths - 1) > _SKEWED)
+    while several_peaks and len(skewed):
+        others = ends[skewed[np.argsort(-widths[skewed])[:12]]]
+        seeds = np.concatenate([np.outer(_RAYS, peak.coefficients), others])
+        values = np.vecdot(both, ends)[skewed, np.newaxis]
+        best = _highest(objective, peak, both[skewed, np.newaxis], values, seeds)
+        higher = best.value > target + 1e-6
+        if not higher.any():
+            break
+        skewed = skewed[higher]
+        ends[skewed] = _careful(objective, peak, both[skewed], best.coefficients[higher], z)
+        skewed = skewed[np.isfinite(ends[skewed, 0])]
+    lower, upper = np.split(np.vecdot(both, ends), 2)
+    return -lower, upper
+
+
+def fall_at_zero(objective: Objective, peak: Peak, held: Floats, several_peaks: bool) -> Floats:
+    """Likelihood-ratio statistics that each set of contrasts in `held` (m, c, k) is 0."""
+    zeros = np.zeros(held.shape[:2])
+    starts = moved(np.repeat(peak.coefficients, len(held), axis=0), peak.inverse, held, zeros)
+    best = newton(objective, starts, within(1e-4), held=held)
+    chi2 = np.where(best.converged, 2 * (peak.value - best.value), np.nan)
+    doubtful = ~best.converged
+    if several_peaks:
+        sizes = held @ peak.coefficients[0]
+        wald = np.vecdot(sizes, times(invert(held @ peak.inverse @ held.transpose(0, 2, 1)), sizes))
+        doubtful |= np.abs(np.sqrt(np.abs(chi2)) - np.sqrt(wald)) > _SKEWED * np.sqrt(wald) + 0.01
+    if doubtful.any():
+        seeds = np.outer(_RAYS if several_peaks else [0], peak.coefficients)
+        again = _highest(objective, peak, held[doubtful], zeros[doubtful], seeds)
+        chi2[doubtful] = np.fmin(
+            chi2[doubtful], np.where(again.converged, 2 * (peak.value - again.value), np.nan)
+        )
+    return np.maximum(chi2, 0)
+
+
+def _quick(
+    objective: Objective, at: Floats, contrasts: Floats, target: float
+) -> tuple[Floats, Mask]:
+    """Solve for the limit and the other coefficients at once (Venzon and Moolgavkar 1988)."""
+    found = np.zeros(len(at), bool)
+    fits = np.arange(len(at))
+    for _ in range(_QUICK_STEPS):
+        point, held = objective(at[fits], fits), contrasts[fits]
+        climb, along = times(point.inverse, point.gradient), times(point.inverse, held)
+        room = 2 * (point.value - target) + np.vecdot(climb, point.gradient)
+        push = np.sqrt(np.maximum(room / np.vecdot(held, along), 0))[:, np.newaxis]
+        step = climb + push * along
+        squared = np.vecdot(step, point.gradient + push * held)
+        at[fits] += step
+        # The error in the limit is of the order of the last step's square.
+        found[fits] = (np.abs(squared) < 1e-7) & (room > 0)
+        fits = fits[~found[fits] & (squared < 25)]
+        if not len(fits):
+            break
+    return at, found
+
+
+def _careful(
+    objective: Objective, peak: Peak, contrasts: Floats, inside: Floats, z: float
+) -> Floats:
+    """Walk out from points inside the limits: bracketed Newton on the root of the fall."""
+    centre = contrasts @ peak.coefficients[0]
+    errors = np.sqrt(np.vecdot(contrasts @ peak.inverse[0], contrasts))
+    inside, ends = inside.copy(), np.full_like(inside, np.nan)
+    inverse = np.repeat(peak.inverse, len(inside), axis=0)
+    low, high = np.vecdot(contrasts, inside), np.full(len(inside), np.inf)
+    trial = low + errors / 2
+    fits = np.arange(len(inside))
+    for _ in range(100):
+        held, value = contrasts[fits], trial[fits]
+        starts = moved(inside[fits], inverse[fits], held[:, np.newaxis], value[:, np.newaxis])
+        best = newton(objective, starts, within(1e-7), held=held[:, np.newaxis])
+        with np.errstate(all="ignore"):
+            root = np.sqrt(2 * np.maximum(peak.value - best.value, 0))
+            along = times(best.inverse, held)
+            slope = np.vecdot(along, best.gradient) / np.vecdot(along, held)
+            guess = value + (root - z) * root / slope
+        within_limit, beyond = best.converged & (root < z), best.converged & (root >= z)
+        inside[fits[within_limit]] = best.coefficients[within_limit]
+        inverse[fits[within_limit]] = best.inverse[within_limit]
+        low[fits[within_limit]], high[fits[beyond]] = value[within_limit], value[beyond]
+        # A jump between peaks closes the bracket without meeting the target.
+        done = best.converged & (
+            (np.abs(root - z) < 1e-9) | (high[fits] - low[fits] < 1e-9 * errors[fits])
+        )
+        ends[fits[done]] = best.coefficients[done]
+        farthest = np.minimum(
+            np.where(best.converged, high[fits], value),
+            2 * low[fits] - centre[fits] + 2 * errors[fits],
+        )
+        sensible = best.converged & (guess > low[fits]) & (guess < farthest)
+        trial[fits] = np.where(sensible, guess, (low[fits] + farthest) / 2)
+        fits = fits[~done]
+        if not len(fits):
+            break
+    return ends
+
+
+def _highest(
+    objective: Objective, peak: Peak, contrasts: Floats, values: Floats, seeds: Floats
+) -> Peak:
+    """For each set of contrasts (m, c, k) held at its values, the highest peak reached from several starts."""
+    held, wanted = np.repeat(contrasts, len(seeds), axis=0), np.repeat(values, len(seeds), axis=0)
+    starts = moved(np.tile(seeds, (len(contrasts), 1)), peak.inverse, held, wanted)
+    found = newton(objective, starts, within(1e-5), held=held, most_steps=80)
+    heights = np.where(found.converged, found.value, -np.inf).reshape(len(contrasts), len(seeds))
+    best = heights.argmax(axis=1) + len(seeds) * np.arange(len(contrasts))
+    return Peak(found.coefficients[best], heights.max(axis=1), *(each[best] for each in found[2:]))
