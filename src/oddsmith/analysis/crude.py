@@ -45,7 +45,8 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
             else f"{interval or 'profile'} intervals"
         )
         notes.append(
-            f"The crude fit is separated for {listing(separated)}, so it has Firth's estimates, with {how}."
+            f"The crude fit is separated for {listing(separated)}, so it has Firth's estimates, "
+            f"with {how}."
         )
     return Crude(fits, tuple(notes))
 
@@ -63,7 +64,8 @@ def chosen_units(
     for name, size in (per or {}).items():
         if name not in numbers:
             raise OddsmithError(
-                f"per= names {name!r}, which is no number of this model. {suggestion(str(name), numbers, 'numeric term')}"
+                f"per= names {name!r}, which is no number of this model. "
+                f"{suggestion(str(name), numbers, 'numeric term')}"
             )
         if isinstance(size, str) and size.lower() == "sd":
             spread = deviations() if spread is None else spread

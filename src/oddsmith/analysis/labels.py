@@ -23,7 +23,8 @@ class Labels:
             known += [term.name for term in design.terms] + list(design.names)
             for name in given.keys() - known:
                 raise OddsmithError(
-                    f"labels= names {name!r}, which is not in the model. {suggestion(str(name), known, 'name')}"
+                    f"labels= names {name!r}, which is not in the model. "
+                    f"{suggestion(str(name), known, 'name')}"
                 )
             self._given |= {name: str(label) for name, label in given.items()}
 

@@ -63,7 +63,7 @@ def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
         if df and model.evidence.sandwich:
             peak = maximise(problem)
             if not isinstance(peak, Peak):
-                why = "Some pattern has only one outcome, and a Wald test with sandwich errors is not valid then."
+                why = "Some pattern has only one outcome, and sandwich errors are not valid then."
                 return _table(np.nan, df, np.nan, why)
             cov, _ = sandwich(prepared, lambda rows: problem.basis.block(block_of(rows)), peak)
             chi2 = wald_chi2(peak.coefficients[0, -df:], cov[-df:, -df:])

@@ -67,7 +67,9 @@ class Counting:
 @Parameter(name="*", group="The method")
 @dataclass(frozen=True)
 class Method:
-    method: Literal["auto", "ml", "firth", "flic", "ascent", "ridge", "lasso", "elastic-net"] = "auto"
+    method: Literal["auto", "ml", "firth", "flic", "ascent", "ridge", "lasso", "elastic-net"] = (
+        "auto"
+    )
     """auto is maximum likelihood, or FLIC where separation leaves that no answer."""
     rate: float | None = None
     """For ascent: the share of the gradient that each step adds."""
@@ -86,7 +88,10 @@ class Method:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         name, takes = _METHOD_OBJECTS.get(given.pop("method"), (None, ()))
         for option in given.keys() - takes:
-            raise om.OddsmithError(f"--{option} has no meaning with --method {self.method}. Choose the method that takes it.")
+            raise om.OddsmithError(
+                f"--{option} has no meaning with --method {self.method}. Choose the method that "
+                "takes it."
+            )
         return self.method if name is None else getattr(om, name)(**given)
 
 

@@ -33,8 +33,14 @@ class Output:
     def fitting(self, data: str) -> Iterator[None]:
         """Round the fit: refuse first what would spoil the data, and say no warning twice."""
         for path in (self.save, self.report):
-            if path and os.path.exists(path) and any(os.path.samefile(path, each) for each in _files(data)):
-                raise OddsmithError(f"Writing '{path}' would overwrite the data. Choose another name.")
+            if (
+                path
+                and os.path.exists(path)
+                and any(os.path.samefile(path, each) for each in _files(data))
+            ):
+                raise OddsmithError(
+                    f"Writing '{path}' would overwrite the data. Choose another name."
+                )
         with warnings.catch_warnings():
             if not self.json and sys.stdout.isatty():
                 warnings.simplefilter("ignore", OddsmithWarning)
@@ -43,9 +49,15 @@ class Output:
     def write(self, model: "Model", tables: "Mapping[str, Table]") -> None:
         """The model, then `tables`. JSON always has the coefficients and odds ratios."""
         if self.json:
-            usual = {"coefficients": model.coefficients, "odds_ratios": model.odds_ratios}
-            tables = {name: make() for name, make in usual.items() if name not in tables} | dict(tables)
-            text = json.dumps(_figures(model) | {name: each.to_dict() for name, each in tables.items()}, allow_nan=False)
+            tables = {
+                "coefficients": model.coefficients(),
+                "odds_ratios": model.odds_ratios(),
+                **tables,
+            }
+            text = json.dumps(
+                _figures(model) | {name: each.to_dict() for name, each in tables.items()},
+                allow_nan=False,
+            )
         else:
             others = [str(table) for name, table in tables.items() if name != "odds_ratios"]
             text = "\n\n".join([model.summary(tables.get("odds_ratios")), *others])
@@ -66,5 +78,19 @@ def _figures(model: "Model") -> dict[str, object]:
     def plain(numbers: dict[str, float]) -> dict[str, float | None]:
         return {name: value if isfinite(value) else None for name, value in numbers.items()}
 
-    names = ("formula", "method", "n", "events", "n_dropped", "loglik", "aic", "converged", "separation", "aliased", "notes")
-    return {"coef": plain(model.coef), "se": plain(model.se)} | {name: getattr(model, name) for name in names}
+    names = (
+        "formula",
+        "method",
+        "n",
+        "events",
+        "n_dropped",
+        "loglik",
+        "aic",
+        "converged",
+        "separation",
+        "aliased",
+        "notes",
+    )
+    return {"coef": plain(model.coef), "se": plain(model.se)} | {
+        name: getattr(model, name) for name in names
+    }

@@ -42,10 +42,14 @@ class Tables:
         given = pairs(self.per, "--per age=10") or {}
         per = {name: _number(size) for name, size in given.items()}
         if self.crude or self.interval or self.level != 0.95 or per or labels:
-            tables["odds_ratios"] = model.odds_ratios(self.crude, self.interval, self.level, per=per, labels=labels)
+            tables["odds_ratios"] = model.odds_ratios(
+                self.crude, self.interval, self.level, per=per, labels=labels
+            )
         if self.coefficients or for_json:
             tables["coefficients"] = model.coefficients(self.interval, self.level)
-        few = range(1, _MOST_PATTERNS_IN_JSON + 1) if for_json else range(2, _MOST_PATTERNS_SHOWN + 1)
+        few = (
+            range(1, _MOST_PATTERNS_IN_JSON + 1) if for_json else range(2, _MOST_PATTERNS_SHOWN + 1)
+        )
         if self.odds_table or model.n_patterns in few:
             tables["odds_table"] = model.odds_table(self.level)
         if self.multiplicativity:

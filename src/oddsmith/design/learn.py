@@ -32,7 +32,8 @@ def learn(
         mean = found.sums[at] / found.tally.weight
         if mean and not 1e-140 < abs(mean) < 1e140:
             raise OddsmithError(
-                f"{written(node)!r} has values near {mean:.3g}, whose squares no computer number holds. Rescale it."
+                f"{written(node)!r} has values near {mean:.3g}, whose squares no computer number "
+                "holds. Rescale it."
             )
         if isinstance(node, Call) and node.function == "spline":
             factors.append(

@@ -66,7 +66,8 @@ def _event_literal(event: object, kind: Kind, name: str) -> Node:
     except ValueError:
         pass
     raise OddsmithError(
-        f"event={event!r} cannot occur in {name!r}, which is a {kind} column. Give one of its values."
+        f"event={event!r} cannot occur in {name!r}, which is a {kind} column. Give one of its "
+        "values."
     )
 
 

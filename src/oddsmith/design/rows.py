@@ -243,6 +243,7 @@ def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) 
         remedy = "Correct it." if amounts[row] < 0 else "For sampling weights, use weights=."
         raise OddsmithError(
             f"Column {plan.options.given[option]!r} has {amounts[row]:.10g} in {batch.place(row)}, "
-            f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. {remedy}"
+            f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. "
+            f"{remedy}"
         )
     return whole

@@ -1,7 +1,6 @@
 """One pass over the rows: which levels occur, how often, and the means of the numbers."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 

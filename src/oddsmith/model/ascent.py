@@ -134,7 +134,8 @@ class GradientAscent(Method):
         if isinstance(start, Mapping):
             for name in start.keys() - set(design.names):
                 raise OddsmithError(
-                    f"start= names {name!r}, which is no coefficient. {suggestion(str(name), design.names, 'coefficient')}"
+                    f"start= names {name!r}, which is no coefficient. "
+                    f"{suggestion(str(name), design.names, 'coefficient')}"
                 )
             start = [start.get(name, 0.0) for name in design.names]
         try:

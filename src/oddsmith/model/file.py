@@ -122,7 +122,8 @@ def load_model(path: PathLike) -> Model:
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise OddsmithError(
-            f"'{path}' is damaged, or is not an Oddsmith model file: {reason}. Save the model again."
+            f"'{path}' is damaged, or is not an Oddsmith model file: {reason}. Save the model "
+            "again."
         ) from None
     raise OddsmithError(
         f"'{path}' has format version {header.version}, from a newer Oddsmith; this one reads up "
@@ -170,7 +171,9 @@ def _to_file(model: Model) -> _File:
         model.evidence,
         model.warnings,
         model.notes,
-        None if limits is None else _Limits(
+        None
+        if limits is None
+        else _Limits(
             limits.kind,
             limits.level,
             limits.lower.tolist(),
@@ -236,7 +239,11 @@ def _from_file(file: _File) -> Model:
 
 def _design(file: _File) -> Design:
     factors = tuple(_factor(each, file.columns) for each in file.factors)
-    outcome = None if file.outcome is None else Outcome(parse_expression(file.outcome.expression), file.outcome.name)
+    outcome = (
+        None
+        if file.outcome is None
+        else Outcome(parse_expression(file.outcome.expression), file.outcome.name)
+    )
     if outcome:
         _require(
             set(columns_in(outcome.node)) <= file.columns.keys(),

@@ -34,7 +34,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not isinstance(self.method, Method) and self.method not in METHODS:
             raise OddsmithError(
-                f"There is no method {self.method!r}. {suggestion(str(self.method), METHODS, 'method')} "
+                f"There is no method {self.method!r}. "
+                f"{suggestion(str(self.method), METHODS, 'method')} "
                 "Others are objects, such as om.GradientAscent() and om.Lasso()."
             )
         if not isinstance(self.reference, Mapping):

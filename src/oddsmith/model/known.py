@@ -40,7 +40,8 @@ def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> Model:
         own = expand(node, tuple)
         if len(own.terms) != 1 or frozenset(own.factors) in by_term:
             raise OddsmithError(
-                f"{key!r} must be one term, given once: a condition, a column, or a product with ':'."
+                f"{key!r} must be one term, given once: a condition, a column, or a product with "
+                "':'."
             )
         by_term[frozenset(own.factors)] = _log_of(ratio, f"The odds ratio of {key!r}")
     terms = expand(
@@ -62,7 +63,8 @@ def _factor(node: Node, kinds: Mapping[str, Kind]) -> Factor:
     kind = factor_kind(node, kinds)
     if kind is Kind.TEXT or is_call(node, "spline"):
         raise node.span.error(
-            "One odds ratio needs one condition or number. Give each level as a condition: race == 'black'."
+            "One odds ratio needs one condition or number. Give each level as a condition: race == "
+            "'black'."
         )
     if kind is Kind.FLAG:
         return Factor(node, Role.CONDITION)

@@ -50,7 +50,8 @@ class Unscored:
             causes.append(f"{name!r} has {shown}, never seen in fitting")
         if self.undetermined:
             causes.append(
-                f"the fit left {listing(sorted(self.undetermined))} aliased, so it does not determine "
+                f"the fit left {listing(sorted(self.undetermined))} aliased, so it does not "
+                "determine "
                 "the combination in some rows"
             )
         return f"No prediction (NaN) for {counted(self.rows, 'row')}: {'; '.join(causes[:12])}."

@@ -30,7 +30,8 @@ def heading_lines(model: Model) -> list[tuple[str, str]]:
         lines.append(
             (
                 "Outcome",
-                f"{design.plan.outcome.name} in {evidence.events:,.0f} of {counted(evidence.n, unit)} ({share}); {dropped} dropped",
+                f"{design.plan.outcome.name} in {evidence.events:,.0f} of "
+                f"{counted(evidence.n, unit)} ({share}); {dropped} dropped",
             )
         )
     lines += [("Note", text) for text in model.warnings]

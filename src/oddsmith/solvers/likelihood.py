@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Floats
 from oddsmith.design.block import Block
 from oddsmith.sources.stream import Stream
 

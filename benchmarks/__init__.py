@@ -1,0 +1,1 @@
+"""Speed and simulations. `uv run --group bench python -m benchmarks` reruns the speed table."""
