@@ -79,4 +79,13 @@ def load(path: PathLike) -> Model:
     """
     from oddsmith.model.file import load_model
 
-    return Model(load_model(path))
+    record = load_model(path)
+    if record.points is not None:
+        from oddsmith.api.points import PointsModel
+
+        return PointsModel(record)
+    if record.searched is not None:
+        from oddsmith.api.finding import FoundModel
+
+        return FoundModel(record)
+    return Model(record)

@@ -87,6 +87,11 @@ class Reading(Base):
         """Each step of a fit by `GradientAscent`: its gradient, coefficients and log-likelihood."""
         return Table(self._method_table("trace", "om.GradientAscent()"))
 
+    @property
+    def path(self) -> Table:
+        """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
+        return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
+
     def summary(self, odds_ratios: Table | None = None) -> str:
         """What `print` shows; or the same round your own table of `odds_ratios`."""
         tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
