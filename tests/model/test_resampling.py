@@ -1,0 +1,102 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oddsmith.batch import Column, Kind
+from oddsmith.design.rows import Rows
+from oddsmith.errors import OddsmithError
+from oddsmith.model.resampling import deal_folds, draw_bootstrap, observations
+from oddsmith.sources.stream import Ready, Slices
+
+
+def make_rows(n, seed=0, most=1, clusters=0):
+    random = np.random.default_rng(seed)
+    totals = random.integers(1, most + 1, n)
+    events = random.binomial(totals, 0.4)
+    cluster = None
+    if clusters:
+        labels = tuple(f"c{each}" for each in range(clusters))
+        cluster = Column(Kind.TEXT, random.integers(clusters, size=n), labels=labels)
+    if most == 1:
+        return Rows((random.normal(size=n),), (None,), events > 0, cluster=cluster)
+    return Rows((random.normal(size=n),), (None,), events * 1.0, totals * 1.0, cluster=cluster)
+
+
+def in_parts(rows, *edges):
+    cuts = map(slice, (0, *edges), (*edges, len(rows)))
+    return Slices([partial(rows.take, cut) for cut in cuts], 0)
+
+
+def gathered(stream, function):
+    return np.concatenate([np.array(each) for each in stream.map(function)], axis=2)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.sampled_from([1, 7]), st.integers(2, 10), st.integers(0, 80))
+def test_folds_share_each_outcome_evenly_and_hold_each_observation_once(seed, most, count, edge):
+    rows = make_rows(80, seed, most)
+    stream = in_parts(rows, edge)
+    folds = deal_folds(stream, count, seed)
+    held, trained = gathered(stream, folds.testing), gathered(stream, folds.training)
+    whole = np.array(observations(rows))
+    assert (held.sum(axis=1, keepdims=True) == whole).all()
+    assert (held + trained == whole).all()
+    assert np.ptp(held.sum(axis=2), axis=1).max() <= 1
+
+
+@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("options", [{}, {"most": 9}, {"clusters": 20}])
+def test_a_part_gets_the_same_answer_whenever_and_wherever_it_asks(plan, options):
+    stream = in_parts(make_rows(90, **options), 30, 30, 70)
+    resamples = plan(stream, 5, 3)
+    elsewhere = pickle.loads(pickle.dumps(resamples))
+    for part in reversed(list(stream)):
+        assert (elsewhere.training(part, [3]).yes == resamples.training(part).yes[3]).all()
+    other = plan(stream, 5, 4)
+    assert (gathered(stream, other.training) != gathered(stream, resamples.training)).any()
+
+
+@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+def test_clusters_go_whole_across_parts(plan):
+    rows = make_rows(200, clusters=25)
+    stream = in_parts(rows, 50, 120)
+    times = gathered(stream, plan(stream, 5, 0).training).sum(axis=0)
+    for cluster in range(25):
+        assert not np.ptp(times[:, rows.cluster.values == cluster], axis=1).any()
+    assert (times == 0).any(axis=1).all()
+
+
+@pytest.mark.parametrize("most", [1, 6])
+def test_the_bootstrap_is_multinomial_over_observations(most):
+    rows = make_rows(40, most=most)
+    stream = in_parts(rows, 5)
+    times = gathered(stream, draw_bootstrap(stream, 1500, 0).training)
+    whole = np.array(observations(rows))[:, 0]
+    assert (times.sum(axis=(0, 2)) == whole.sum()).all()
+    np.testing.assert_allclose(times.mean(axis=1), whole, rtol=0.12)
+    np.testing.assert_allclose(times.var(axis=1), whole * (1 - whole / whole.sum()), rtol=0.25)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e10])
+def test_a_counted_row_is_dealt_by_chance_and_not_evenly(size):
+    rows = Rows((np.arange(50.0),), (None,), np.full(50, size), np.full(50, 2 * size))
+    held = deal_folds(Ready(rows), 10, 0).testing(rows)
+    assert held.yes.var() == pytest.approx(size * 0.1 * 0.9, rel=0.2)
+
+
+def test_there_are_no_more_folds_than_events():
+    rows = Rows((np.arange(30.0),), (None,), np.arange(30) < 3)
+    assert deal_folds(Ready(rows), 10, 0).testing(rows).yes.sum(axis=1).tolist() == [1, 1, 1]
+    with pytest.raises(OddsmithError, match="present in only 1 observation"):
+        deal_folds(Ready(rows.take(slice(2, None))), 10, 0)
+
+
+@pytest.mark.parametrize("count", [1, 2.5, "10", True, 10**9])
+@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+def test_a_wrong_count_is_refused(plan, count):
+    with pytest.raises(OddsmithError, match="whole number from 2"):
+        plan(Ready(make_rows(20)), count, 0)
