@@ -1,0 +1,102 @@
+"""One searched column: its fine bins, what falls in each, and sets of them as conditions."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddsmith.batch import Array, Column, Floats, Kind, Mask, number_label
+from oddsmith.design.design import Factor, factor_name
+from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.tree import Node, is_condition, quoted_text, written
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Codes run over the ranges or the levels, then the special values; the last is for gaps.
+
+    A number's code i holds `edges[i - 1] <= x < edges[i]`, so `x >= edges[i - 1]` is the codes
+    from i on. Each edge is a round number. True and false count as the numbers 1 and 0.
+    """
+
+    node: Node
+    kind: Kind  # NUMBER, FLAG or TEXT.
+    edges: Floats = field(default_factory=lambda: np.empty(0))
+    category: Factor | None = None  # For text: its levels, in the order that a fit gives them.
+    special: tuple[float, ...] = ()
+    zero_one: bool = False  # Every value is 0 or 1.
+    # By code. `yes` and `no` are weighted, to a mean weight of 1; `n` counts observations.
+    yes: Floats = field(default_factory=lambda: np.empty(0))
+    no: Floats = field(default_factory=lambda: np.empty(0))
+    n: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def name(self) -> str:
+        return factor_name(self.node)
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return self.category.levels if self.category else ()
+
+    @property
+    def ordinary(self) -> int:
+        """How many ranges or levels there are."""
+        return len(self.levels) or len(self.edges) + 1
+
+    @property
+    def size(self) -> int:
+        """How many codes there are. That for gaps is counted even if no row has it."""
+        return self.ordinary + len(self.special) + 1
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.n[-1])
+
+    def codes(self, column: Column) -> Array:
+        """Each row's code, in the narrowest unsigned type. An unseen level counts as a gap."""
+        values, last = column.values, self.size - 1
+        narrow = np.min_scalar_type(last)
+        if self.category is not None:
+            by_label = np.append(self.category.positions(column.labels), -1) % self.size
+            return np.asarray(by_label.astype(narrow).take(values))
+        edges = self.edges.astype(np.float32 if values.dtype == np.float32 else np.float64)
+        codes: Array = np.zeros(len(values), narrow)
+        if len(edges) <= 32:
+            for edge in edges:
+                codes += values >= edge
+        else:
+            # Sorting the rows is some three times as fast as a binary search for each.
+            whole = values if column.gaps is None else np.where(column.gaps, edges[0], values)
+            order = np.argsort(whole)
+            starts = np.searchsorted(whole[order], edges)
+            sizes = np.diff(starts, prepend=0, append=len(values))
+            codes[order] = np.arange(len(sizes), dtype=narrow).repeat(sizes)
+        for code, value in enumerate(self.special, self.ordinary):
+            codes[values == value] = code
+        if column.gaps is not None:
+            codes[column.gaps] = last
+        return codes
+
+    def condition(self, holds: Mask) -> Node:
+        """The condition that is true for just the codes where `holds`, and keeps every row.
+
+        For a number these are the ranges from an edge up, or those below it, or none; with or
+        without the gaps. Special values go with the range that they lie in.
+        """
+        subject = written(self.node, backticks=True)
+        subject = f"({subject})" if is_condition(self.node) else subject
+        within, gaps = holds[: self.ordinary], f"missing({subject})"
+        if within.all() or not within.any():
+            return parse_expression(gaps if holds[-1] else f"not {gaps}")
+        if self.levels:
+            chosen = [quoted_text(self.levels[at]) for at in np.flatnonzero(within)]
+            test = f"in [{', '.join(chosen)}]" if len(chosen) > 1 else f"== {chosen[0]}"
+        elif self.kind is Kind.FLAG:
+            test = "== true" if within[-1] else "== false"
+        elif self.zero_one:
+            test = "== 1" if within[-1] else "== 0"
+        else:
+            edge = self.edges[np.flatnonzero(within[1:] != within[:-1])[0]]
+            test = f"{'>=' if within[-1] else '<'} {number_label(float(edge))}"
+        if self.has_gaps:
+            test += f" or {gaps}" if holds[-1] else f" and not {gaps}"
+        return parse_expression(f"{subject} {test}")

@@ -1,0 +1,86 @@
+"""Where a number's values lie, in bounded memory, and the edges of its fine bins.
+
+Values that share their leading bits share a cell, and as few bits are dropped as will keep the
+cells within a bound. So the cells are the same however the rows are cut into batches.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.search.candidates.rounding import roundest
+
+MOST_CELLS = 8192
+
+
+@dataclass(frozen=True)
+class Cells:
+    """In rising order: each cell's least and greatest value, and its observations."""
+
+    low: Array
+    high: Array
+    n: Floats
+    dropped_bits: int = 0
+
+    def __add__(self, other: "Cells") -> "Cells":
+        return _merged(_in_order(self, other), max(self.dropped_bits, other.dropped_bits))
+
+    def crowded(self, bins: int) -> Array:
+        """The cells that have several values, and more observations than a bin should."""
+        return np.flatnonzero((self.n * bins > self.n.sum()) & (self.low < self.high))
+
+    def refined(self, at: Array, finer: "Cells") -> "Cells":
+        """With `finer` in place of the cells `at`. The result is not for adding to."""
+        low, high, n = (np.delete(each, at) for each in (self.low, self.high, self.n))
+        return _in_order(Cells(low, high, n), finer)
+
+
+def cells_of(values: Array, totals: Array | None) -> Cells:
+    """`values` has no gaps. `totals` is the observations in each row, or None for one each."""
+    if values.dtype.kind != "f":
+        values = values.astype(np.float64)
+    if totals is None:
+        values, totals = np.sort(values), np.ones(len(values))
+    else:
+        order = np.argsort(values)
+        values, totals = values[order], totals[order]
+    return _merged(Cells(values, values, totals), 0)
+
+
+def edges_of(cells: Cells, bins: int) -> Floats:
+    """Round thresholds: one in each gap between values, or else one between each two quantiles."""
+    if len(cells.n) <= bins:
+        return roundest(cells.high[:-1], cells.low[1:])
+    running = np.cumsum(cells.n)
+    quantiles = np.searchsorted(running, np.linspace(0, running[-1], bins))
+    # A common value, such as a spike at 0, keeps the gap on each side of it.
+    common = np.flatnonzero(cells.n * bins > 2 * running[-1])
+    marks = np.unique(
+        np.concatenate([quantiles, common - 1, common, common + 1]).clip(0, len(running) - 1)
+    )
+    return roundest(cells.high[marks[:-1]], cells.low[marks[1:]])
+
+
+def _in_order(first: Cells, second: Cells) -> Cells:
+    low = np.concatenate([first.low, second.low])
+    order = np.argsort(low, kind="stable")
+    high, n = np.concatenate([first.high, second.high]), np.concatenate([first.n, second.n])
+    return Cells(low[order], high[order], n[order])
+
+
+def _merged(cells: Cells, dropped_bits: int) -> Cells:
+    if not len(cells.n):
+        return cells
+    bits = np.add(cells.low, 0.0, dtype=np.float64).view(np.uint64)  # Adding 0 makes -0 into 0.
+    changes = bits[1:] ^ bits[:-1]
+    if len(changes) >= MOST_CELLS:
+        spared = int(np.partition(changes, -MOST_CELLS)[-MOST_CELLS])
+        dropped_bits = max(dropped_bits, spared.bit_length())
+    starts = np.append(0, np.flatnonzero(changes >= 1 << dropped_bits) + 1)
+    return Cells(
+        cells.low[starts],
+        np.maximum.reduceat(cells.high, starts),
+        np.add.reduceat(cells.n, starts),
+        dropped_bits,
+    )

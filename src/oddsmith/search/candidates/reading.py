@@ -1,0 +1,252 @@
+"""From a source to the candidates' codes, reading the source once."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Column, Floats, Kind
+from oddsmith.design.design import Design
+from oddsmith.design.learn import check_levels_named, learn
+from oddsmith.design.packing import recoded
+from oddsmith.design.prepare import Prepared
+from oddsmith.design.rows import Rows, encode
+from oddsmith.design.survey import MOST_LEVELS, Survey, survey
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.kinds import kind_of
+from oddsmith.formula.terms import Terms
+from oddsmith.formula.tree import Name, Node, written
+from oddsmith.search.candidates.candidate import Candidate
+from oddsmith.search.candidates.cells import Cells, cells_of, edges_of
+from oddsmith.search.candidates.columns import Search
+from oddsmith.sources.source import Source
+from oddsmith.sources.stream import Slices, Stream, add_each
+
+_FEWEST_IDENTIFIERS = 15
+_IDENTIFIER = re.compile(r"(?i:(^|[ _.])id|^(row_?names?|index|unnamed: 0))$|[a-z]I[Dd]$")
+
+_Spread = Cells | Counter[str]  # Of a number; or the observations at each level.
+_Special = Sequence[tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the rows used. `rows` has the outcome, the options and the terms that stay."""
+
+    rows: Rows
+    codes: tuple[Array, ...]  # One array for each candidate.
+
+    @property
+    def owned_bytes(self) -> int:
+        return self.rows.owned_bytes + sum(each.nbytes for each in self.codes)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """`prepared` is the same rows under the terms that stay, with their design and tally."""
+
+    search: Search  # Without the identifiers, which its notes name.
+    candidates: tuple[Candidate, ...]
+    parts: Stream[Part]
+    prepared: Prepared
+
+
+@dataclass(frozen=True)
+class _Raw:
+    rows: Rows
+    columns: tuple[Column, ...]
+
+    @property
+    def owned_bytes(self) -> int:
+        values = (column.values for column in self.columns)
+        return self.rows.owned_bytes + sum(each.nbytes for each in values if each.flags.owndata)
+
+
+@contextmanager
+def read_candidates(
+    search: Search,
+    source: Source,
+    reference: Mapping[str, object] | None = None,
+    *,
+    bins: int = 250,
+    special: Mapping[str, Sequence[float]] | None = None,
+    resample: bool = False,
+) -> Iterator[Candidates]:
+    """Code every candidate on the same rows: a gap in a candidate drops no row.
+
+    A number with up to `bins` distinct values gets a bin for each. Any other gets about `bins`
+    bins, of which none holds more than 6 / `bins` of the observations, unless it is one value.
+    The bins are the same from every source, and all sums by bin are exact. `special` gives, by
+    name, a number's values that get a code each. A `resample` is not checked for identifiers.
+    """
+    plan = search.plan
+    apart = [tuple(sorted(set((special or {}).get(written(x), ())))) for x in search.nodes]
+    with ExitStack() as stack:
+        raw = stack.enter_context(source.batches(plan.kinds).map(partial(_raw, search)).cached())
+        found = survey(plan, raw.map(lambda part: part.rows))
+        if not resample:
+            check_levels_named(plan, found.tally, source)
+        design = learn(plan, found, raw.map(lambda part: part.rows), reference or {}, resample)
+        spreads = _refined(raw, raw.fold(partial(_spreads, apart), _add_spreads), apart, bins)
+
+        coders, skipped = {}, []
+        for at, (node, spread) in enumerate(zip(search.nodes, spreads, strict=True)):
+            if not resample and node not in search.named and _is_identifier(node, spread):
+                skipped.append(written(node))
+            elif isinstance(spread, Cells) or not spread:
+                coders[at] = _number(search, node, spread, apart[at], bins)
+            else:
+                coders[at] = _levels(search, node, spread, found, resample)
+        if skipped:
+            note = f"Likely identifiers are not searched ({listing(skipped)}), unless named."
+            nodes = tuple(each.node for each in coders.values())
+            search = replace(search, nodes=nodes, notes=(*search.notes, note))
+            if not nodes:
+                raise OddsmithError(f"There is no column to search. {note}")
+
+        parts = raw.map(partial(_coded, design, coders))
+        if isinstance(parts, Slices):  # A cache of a cache has no budget, and codes are small.
+            parts = Slices([partial(_itself, part) for part in parts], 0)
+        else:
+            parts = stack.enter_context(parts.cached())
+        sizes = [each.size for each in coders.values()]
+        sums = parts.fold(partial(_sums, sizes, design.weight_scale), add_each)
+        candidates = tuple(
+            replace(each, yes=yes, no=no, n=n)
+            for each, (yes, no, n) in zip(coders.values(), sums, strict=True)
+        )
+        rows = parts.map(lambda part: part.rows)
+        yield Candidates(search, candidates, parts, Prepared(design, found.tally, rows, found.size))
+
+
+def _raw(search: Search, batch: Batch) -> _Raw:
+    rows, evaluator = encode(search.plan, batch), Evaluator(batch)
+    columns = tuple(map(evaluator.value, search.nodes))
+    if rows.used is not None:
+        used = np.flatnonzero(rows.used)
+        columns = tuple(column.take(used) for column in columns)
+    return _Raw(rows, columns)
+
+
+def _spreads(apart: _Special, part: _Raw) -> list[_Spread]:
+    return [_spread(*each, part.rows.totals) for each in zip(part.columns, apart, strict=True)]
+
+
+def _spread(column: Column, special: tuple[float, ...], totals: Array | None) -> _Spread:
+    values, left_out = column.values, column.gaps
+    for value in special:
+        left_out = values == value if left_out is None else left_out | (values == value)
+    if left_out is not None:
+        values, totals = values[~left_out], None if totals is None else totals[~left_out]
+    if column.kind is not Kind.TEXT:
+        return cells_of(values, totals)
+    counts = np.bincount(values, totals)
+    present = np.flatnonzero(counts)[: MOST_LEVELS + 1]
+    return Counter({column.labels[at]: counts.item(at) for at in present.tolist()})
+
+
+def _add_spreads(first: list[_Spread], second: list[_Spread]) -> list[_Spread]:
+    for at, (one, other) in enumerate(zip(first, second, strict=True)):
+        if isinstance(one, Cells) and isinstance(other, Cells):
+            first[at] = one + other
+        elif isinstance(one, Counter) and isinstance(other, Counter) and len(one) <= MOST_LEVELS:
+            one.update(other)
+    return first
+
+
+def _refined(
+    raw: Stream[_Raw], spreads: list[_Spread], apart: _Special, bins: int
+) -> list[_Spread]:
+    """Look again, more finely, wherever many different values fell into one cell. That is rare."""
+    while crowded := {
+        at: (cells, which)
+        for at, cells in enumerate(spreads)
+        if isinstance(cells, Cells) and len(which := cells.crowded(bins))
+    }:
+        ranges = {at: (cells.low[x], cells.high[x]) for at, (cells, x) in crowded.items()}
+        finer = raw.fold(partial(_spreads_within, ranges, apart), _add_spreads)
+        for (at, (cells, which)), each in zip(crowded.items(), finer, strict=True):
+            assert isinstance(each, Cells)
+            spreads[at] = cells.refined(which, each)
+    return spreads
+
+
+def _spreads_within(
+    ranges: dict[int, tuple[Array, Array]], apart: _Special, part: _Raw
+) -> list[_Spread]:
+    spreads = []
+    for at, (low, high) in ranges.items():
+        column = part.columns[at]
+        outside = np.searchsorted(low, column.values, "right") == np.searchsorted(
+            high, column.values
+        )
+        gaps = outside if column.gaps is None else outside | column.gaps
+        spreads.append(_spread(replace(column, gaps=gaps), apart[at], part.rows.totals))
+    return spreads
+
+
+def _is_identifier(node: Node, spread: _Spread) -> bool:
+    """Text that seldom repeats; or numbers that never do, and count the rows or are so named."""
+    if not isinstance(spread, Cells):
+        most = min(spread.total() / 2, MOST_LEVELS)
+        return len(spread) >= _FEWEST_IDENTIFIERS and len(spread) > most
+    n = spread.n.sum()
+    if n < _FEWEST_IDENTIFIERS or (spread.low % 1).any():
+        return False
+    never_repeats = (spread.n <= spread.high - spread.low + 1).all()
+    counts_rows = never_repeats and spread.high[-1] - spread.low[0] + 1 == n
+    named = isinstance(node, Name) and _IDENTIFIER.search(node.name)
+    return bool(counts_rows or (named and len(spread.n) >= _FEWEST_IDENTIFIERS))
+
+
+def _number(
+    search: Search, node: Node, spread: _Spread, special: tuple[float, ...], bins: int
+) -> Candidate:
+    kind = kind_of(node, search.plan.kinds)
+    if not isinstance(spread, Cells):  # Text with no value at all.
+        return Candidate(node, kind)
+    zero_one = spread.low.tolist() == spread.high.tolist() == [0, 1]
+    return Candidate(node, kind, edges_of(spread, bins), special=special, zero_one=zero_one)
+
+
+def _levels(
+    search: Search, node: Node, counts: Counter[str], found: Survey, resample: bool
+) -> Candidate:
+    if len(counts) > MOST_LEVELS:
+        raise OddsmithError(
+            f"{written(node)!r} has more than {MOST_LEVELS:,} levels, which is the limit. If it is "
+            "an identifier, leave it out of the formula. If not, group its levels."
+        )
+    plan = replace(search.plan, terms=Terms((node,), ((0,),), intercept=True))
+    alone = replace(found, levels=({label: (n, 0) for label, n in counts.items()},), sums=(0.0,))
+    (category,) = learn(plan, alone, Slices([], 0), {}, resample).factors
+    return Candidate(node, Kind.TEXT, category=replace(category, n=(), events=()))
+
+
+def _coded(design: Design, coders: dict[int, Candidate], part: _Raw) -> Part:
+    codes = tuple(each.codes(part.columns[at]) for at, each in coders.items())
+    return Part(recoded(design, part.rows), codes)
+
+
+def _itself(part: Part) -> Part:
+    return part
+
+
+def _sums(sizes: list[int], weight_scale: float, part: Part) -> list[Floats]:
+    rows, sums = part.rows, []
+    plain = rows.totals is None and rows.weights is None
+    amounts = () if plain else (*rows.weighted(weight_scale), rows.totals)
+    for codes, size in zip(part.codes, sizes, strict=True):
+        if plain:
+            key = np.multiply(codes, 2, dtype=np.intp)
+            key += rows.events
+            no, yes = np.bincount(key, minlength=2 * size).reshape(size, 2).T
+            sums.append(np.array([yes, no, yes + no], np.float64))
+        else:
+            sums.append(np.array([np.bincount(codes, each, size) for each in amounts], np.float64))
+    return sums
