@@ -1,0 +1,138 @@
+"""Where a plot is drawn, and the look that all plots share. No global setting is changed."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib import get_backend
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from oddsmith.errors import OddsmithError
+from oddsmith.present.cells import safe_text
+from oddsmith.present.plots.fonts import Fonts
+from oddsmith.present.wrapping import wrap
+
+# Okabe and Ito's colours. Shapes and dashes differ too, so that a plot survives grey print.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#5D3A9B")
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "o^sDvPX*"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+POINTS = 9.0
+WIDE, SQUARE = (5.4, 3.6), (4.2, 4.2)  # In inches.
+
+
+class Plot(Figure):
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
+        """A notebook shows a cell's value and then every open figure, which would be twice."""
+        if (pyplot := sys.modules.get("matplotlib.pyplot")) and "inline" in get_backend():
+            pyplot.close(self)
+        return {}
+
+
+class Canvas:
+    """The user's axes, or a new figure. With shared `fonts` it is a report's, unknown to pyplot."""
+
+    def __init__(self, ax: object = None, fonts: Fonts | None = None) -> None:
+        if not isinstance(ax, Axes | None):
+            raise OddsmithError(
+                f"ax= takes one Matplotlib Axes, not {type(ax).__name__}. "
+                "Make it with: figure, ax = plt.subplots()."
+            )
+        self.given, self._detached, self._fonts = ax, fonts is not None, fonts or Fonts()
+        self._figure: Figure | None = None
+
+    def axes(self, size: tuple[float, float] = WIDE, layout: str = "constrained") -> Axes:
+        return self.panels(1, size, layout)[0]
+
+    def panels(self, count: int, size: tuple[float, float], layout: str) -> list[Axes]:
+        """Axes one above the other; or the user's one."""
+        if self.given is not None:
+            panels = [self.given]
+        else:
+            if self._detached:
+                self._figure = Plot(size, layout=layout)  # type: ignore[arg-type]
+            else:
+                from matplotlib import pyplot
+
+                self._figure = pyplot.figure(figsize=size, layout=layout, FigureClass=Plot)
+            panels = list(self._figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+        for ax in panels:
+            ax.spines[["top", "right"]].set_visible(False)
+            ax.tick_params(labelsize=POINTS, length=3)
+        return panels
+
+    def finished(self) -> Figure:
+        if not self._detached:
+            self._fonts.warn_of_lacking()
+        figure = self._figure if self.given is None else self.given.figure.figure
+        assert isinstance(figure, Figure)
+        return figure
+
+    def font(self, text: str, size: float = POINTS) -> dict[str, Any]:
+        """The options under which Matplotlib draws `text` as it was typed."""
+        families = self._fonts.families(text)
+        return {"fontfamily": families, "fontsize": size, "parse_math": False, "usetex": False}
+
+    def width(self, text: str, bold: bool = False) -> float:
+        """Of the longest line, in points, at the usual size."""
+        weight = "bold" if bold else "normal"
+        font = FontProperties(family=self._fonts.families(text), weight=weight, size=POINTS)
+        measure = text_to_path.get_text_width_height_descent
+        # Letters fitted to a screen's pixels run a little wider than their outlines.
+        return 1.04 * max(measure(line, font, False)[0] if line else 0 for line in text.split("\n"))
+
+    def label(self, ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
+        wide, high = (int(side / 5.6) for side in room(ax))
+        x, y, title = folded(x, wide), folded(y, max(high, 16)), folded(title, wide)
+        if x:
+            ax.set_xlabel(x, **self.font(x))
+        if y:
+            ax.set_ylabel(y, **self.font(y))
+        if title:
+            ax.set_title(title, loc="left", **self.font(title))
+
+    def legend(
+        self, ax: Axes, entries: Sequence[tuple[Artist, str]], inside: str = "", grow: bool = True
+    ) -> None:
+        """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
+        width = room(ax)[0]
+        texts = [folded(text, int(width / 5.6) - 6, 2) for _, text in entries]
+        fit = int(width // (max(map(self.width, texts)) + 36))
+        above = {"bbox_to_anchor": (0, 1), "ncols": max(1, min(fit, len(texts))), "borderpad": 0}
+        options: dict[str, Any] = {"loc": inside} if inside else {"loc": "lower left", **above}
+        legend = ax.legend(
+            [artist for artist, _ in entries],
+            ["-"] * len(entries),  # Matplotlib would drop a name that starts with an underscore.
+            frameon=False,
+            fontsize=POINTS,
+            handletextpad=0.5,
+            columnspacing=1.2,
+            **options,
+        )
+        for shown, text in zip(legend.get_texts(), texts, strict=True):
+            shown.set(text=text, **self.font(text))
+        if self._figure is not None and grow and not inside:
+            lines = sum(text.count("\n") + 1 for text in texts) / options["ncols"]
+            self._figure.set_figheight(self._figure.get_figheight() + 0.18 * lines)
+
+
+def room(ax: Axes) -> tuple[float, float]:
+    """The width and height of the place that the axes were given, in points."""
+    box, page = ax.get_position(original=True), ax.figure.bbox
+    scale = 72 / ax.figure.dpi
+    return box.width * page.width * scale, box.height * page.height * scale
+
+
+def folded(text: str, width: int, most: int = 3) -> str:
+    """Text in lines of `width` letters. Past `most` lines it keeps its end, which names a level."""
+    lines = wrap(safe_text(text), max(width, 12))
+    if len(lines) > most:
+        lines = [*lines[: most - 1], "\N{HORIZONTAL ELLIPSIS}" + lines[-1]]
+        if len(lines[-1]) < width // 2:
+            lines[-1] = "\N{HORIZONTAL ELLIPSIS}" + wrap(safe_text(text)[::-1], width)[0][::-1]
+    return "\n".join(lines)

@@ -1,0 +1,46 @@
+"""Odds ratios and their intervals on a log axis, beside their figures."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from oddsmith.batch import Array, Floats
+from oddsmith.present.cells import table_cells
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
+from oddsmith.present.plots.rows import Texts, intervals, ratio_axis, ratio_span, table_axes
+from oddsmith.table import TableData
+
+_MEASURES = ("odds_ratio", "lower", "upper")
+_APART = 0.17  # Of a row, for each of two marks that share it.
+
+
+def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -> Figure:
+    """These `rows` of a table of odds ratios."""
+    cells, crude = table_cells(table, rows.tolist()), "crude_odds_ratio" in table.columns
+    left, right = [], []
+    for shown, texts in zip(table.shown, zip(*cells.rows, strict=True), strict=True):
+        heading = f"{shown.group} {shown.heading}".replace(" odds ratio", " OR").strip()
+        column = Texts(heading[0].upper() + heading[1:].replace(" (", "\n("), texts)
+        if shown.column in ("label", "events"):
+            left.append(column)
+        elif shown.column != "crude_p":
+            right.append(Texts("p", texts) if shown.column == "p" else column)
+    own, alone = (
+        [table.columns[prefix + name][rows] for name in _MEASURES]
+        for prefix in ("", "crude_" if crude else "")
+    )
+    span = ratio_span(np.append(own[0], alone[0]), np.concatenate(own[1:] + alone[1:]), xlim)
+    ax, y = table_axes(canvas, left, right)
+    ratio_axis(canvas, ax, span, "Odds ratio (log scale)")
+    ax.axvline(1, **GUIDE)
+    reference = table.columns["reference"][rows]
+    ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
+
+    def estimated(values: list[Floats]) -> list[Floats]:
+        return [each[~reference] for each in values]
+
+    y = y[~reference]
+    adjusted = intervals(ax, y + _APART * crude, estimated(own), BLUE, marker="s", ms=5)
+    if crude:
+        marks = intervals(ax, y - _APART, estimated(alone), ORANGE, marker="o", mfc="white", ms=4)
+        canvas.legend(ax, [(marks, "Crude"), (adjusted, "Adjusted")], grow=False)
+    return canvas.finished()

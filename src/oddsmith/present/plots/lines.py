@@ -1,0 +1,83 @@
+"""Many coefficients as lines: the steps of gradient ascent, and a penalty's path."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from oddsmith.batch import Array, Floats
+from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.present.plots.canvas import BLUE, COLOURS, DASHES, GREY, Canvas
+from oddsmith.present.plots.scales import log_scale
+from oddsmith.table import TableData
+
+_PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
+_MOST_LINES, _MOST_STEPS = 200, 1500
+
+
+def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
+    if panel not in (None, *_PANELS):
+        raise OddsmithError(
+            f"There is no panel {panel!r}. {suggestion(str(panel), _PANELS, 'panel')}"
+        )
+    panels = [panel or "coefficients"] if panel or canvas.given else list(_PANELS)
+    names = [shown.column for shown in trace.shown if shown.group == "Coefficient"]
+    order = _largest_first({name: trace.columns[name][-1] for name in names})
+    steps = trace.columns["step"]
+    axes = canvas.panels(len(panels), (5.4, 2.4 + 1.1 * len(panels)), "constrained")
+    for ax, name in zip(axes, panels, strict=True):
+        if name == "loglik":
+            ax.plot(*_thinned(steps, trace.columns["loglik"]), color=BLUE, linewidth=1.4)
+        else:
+            prefix = "gradient " if name == "gradient" else ""
+            entries = _lines(ax, steps, {each: trace.columns[prefix + each] for each in order})
+            if ax is axes[0]:
+                canvas.legend(ax, entries)
+        ax.ticklabel_format(axis="y", useOffset=False)
+        canvas.label(ax, y=_PANELS[name])
+    if len(steps) > 200:
+        log_scale(axes[-1].xaxis)
+    else:
+        axes[-1].xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    canvas.label(axes[-1], "Step (log scale)" if len(steps) > 200 else "Step")
+    axes[0].figure.align_ylabels(axes)
+    return canvas.finished()
+
+
+def _largest_first(sizes: Mapping[str, float]) -> Sequence[str]:
+    """The names in their own order, unless there are more than the legend can hold."""
+    if len(sizes) <= len(COLOURS):
+        return list(sizes)
+    return sorted(sizes, key=lambda name: -abs(sizes[name]))
+
+
+def _lines(ax: Axes, x: Array, series: Mapping[str, Floats]) -> list[tuple[Artist, str]]:
+    """The first few in colour and the rest in grey; and the legend's entries."""
+    entries: list[tuple[Artist, str]] = []
+    ax.axhline(0, color=GREY, linewidth=0.5, zorder=1)
+    for at, name in enumerate(list(series)[:_MOST_LINES]):
+        points = _thinned(x, series[name])
+        if at < len(COLOURS):
+            dashes, marker = DASHES[at % len(DASHES)], "o" if len(x) == 1 else ""
+            line = ax.plot(*points, color=COLOURS[at], ls=dashes, lw=1.4, marker=marker)
+            entries.append((line[0], name))
+            continue
+        line = ax.plot(*points, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
+        if at == len(COLOURS):
+            others, drawn = len(series) - at, _MOST_LINES - at
+            part = f" (the largest {drawn} drawn)" if others > drawn else ""
+            entries.append((line[0], f"{others:,} more{part}"))
+    return entries
+
+
+def _thinned(x: Array, y: Floats) -> tuple[Array, Floats]:
+    """The lowest and highest of each stretch, so that steps that swing are still seen to."""
+    y = np.where(np.abs(y) < 1e150, y, np.nan)
+    if len(x) <= _MOST_STEPS:
+        return x, y
+    starts = np.unique(np.geomspace(1, len(x), _MOST_STEPS).round().astype(np.intp)) - 1
+    ends = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
+    return np.repeat(x[starts], 2), np.column_stack(ends).ravel()

@@ -1,0 +1,81 @@
+"""The odds table's patterns: observed against multiplied, and on the sigmoid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from oddsmith.present.cells import format_value, table_cells
+from oddsmith.present.plots.canvas import BLUE, COLOURS, GREY, GUIDE, MARKERS, ORANGE, Canvas
+from oddsmith.present.plots.rows import Texts, intervals, ratio_axis, ratio_span, table_axes
+from oddsmith.present.plots.scales import percent_scale
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, TableData
+
+_MOST_DOTS = 2000
+
+
+def odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: object) -> Figure:
+    columns, observed = table.columns, "yes" in table.columns
+    by_column = zip(table.shown, zip(*table_cells(table).rows, strict=True), strict=True)
+    texts = {shown.column: Texts(shown.heading, cells) for shown, cells in by_column}
+    left, model = [Texts("Pattern", names)], columns["model_odds_ratio"]
+    right = [Texts("Model\nOR", texts["model_odds_ratio"].cells)]
+    seen = [columns[name] for name in ("odds_ratio", "lower", "upper")] if observed else [model] * 3
+    if observed:
+        pairs = zip(columns["yes"], columns["yes"] + columns["no"], strict=True)
+        counts = ["/".join(format_value(each, Format.COUNT) for each in pair) for pair in pairs]
+        left.append(Texts("Events/n", counts))
+        ratios = texts["odds_ratio"]
+        right.insert(
+            0,
+            Texts(
+                "Observed " + ratios.heading.replace("odds ratio", "OR").replace(" (", "\n("),
+                ratios.cells,
+            ),
+        )
+    span = ratio_span(np.append(model, seen[0]), np.concatenate(seen[1:]), xlim)
+    ax, y = table_axes(canvas, left, right)
+    ratio_axis(canvas, ax, span, "Odds ratio against baseline (log scale)")
+    ax.axvline(1, **GUIDE)
+    nothing = np.full(len(y), np.nan)
+    marks = intervals(ax, y + 0.15 * observed, [model, nothing, nothing], ORANGE, marker="D", ms=4)
+    if observed:
+        dots = intervals(ax, y - 0.15, seen, BLUE, marker="o", ms=4.5)
+        canvas.legend(ax, [(dots, "Observed"), (marks, "Model")], grow=False)
+    return canvas.finished()
+
+
+def on_sigmoid(
+    canvas: Canvas, table: TableData, names: Sequence[str] | None, outcome: str
+) -> Figure:
+    """`names` are the patterns', where there are few enough for a legend."""
+    with np.errstate(divide="ignore"):
+        x = np.log(table.columns["model_odds"])
+    y, placed = table.columns["model_probability"], np.flatnonzero(np.isfinite(x))
+    placed = placed[:: len(placed) // _MOST_DOTS + 1]
+    grid = np.linspace(x[placed].min(initial=-5) - 1, x[placed].max(initial=5) + 1, 400)
+    ax = canvas.axes()
+    ax.plot(grid, sigmoid(grid), color=GREY, linewidth=1.4)
+    ax.axvline(0, **GUIDE)
+    ax.axhline(0.5, **GUIDE)
+    entries: list[tuple[Any, str]] = []
+    if names is None:
+        dots = ax.plot(x[placed], y[placed], "o", color=BLUE, ms=4, zorder=3)
+        entries.append((dots[0], "Model, for a pattern"))
+    else:
+        for at in placed.tolist():
+            mark = ax.plot(x[at], y[at], MARKERS[at], color=COLOURS[at], ms=7, zorder=3)
+            entries.append((mark[0], f"{names[at]}: {format_value(y[at], Format.PERCENT)}"))
+    if "probability" in table.columns:
+        share = table.columns["probability"][placed]
+        rings = ax.plot(x[placed], share, "o", color=GREY, mfc="none", ms=4 if names is None else 9)
+        if names is not None:
+            ax.vlines(x[placed], y[placed], share, GREY, linewidth=0.6)
+        entries.append((rings[0], "Observed share"))
+    ax.set(xlim=(grid[0], grid[-1]), ylim=(-0.05, 1.05))
+    percent_scale(ax.yaxis)
+    canvas.label(ax, "Log odds", f"Probability of {outcome}")
+    canvas.legend(ax, entries)
+    return canvas.finished()

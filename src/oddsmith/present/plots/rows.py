@@ -1,0 +1,170 @@
+"""A table with a plot between its columns: the layout of the forest plot and its relatives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
+
+from oddsmith.batch import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.present.plots.canvas import GREY, POINTS, Canvas, folded, room
+from oddsmith.present.plots.scales import log_scale
+
+MOST_ROWS = 250
+
+# Lengths are in points.
+_GAP, _LINE, _PADDING, _MARGIN, _FOOT = 12.0, 11.0, 4.5, 6.0, 34.0
+_PAGE, _LEAST_PLOT, _MOST_PLOT = 468.0, 150.0, 240.0
+_LABEL_LETTERS = 32
+
+
+@dataclass(frozen=True)
+class Texts:
+    heading: str
+    cells: Sequence[str]
+
+
+def check_rows(count: int, what: str, remedy: str) -> None:
+    if count > MOST_ROWS:
+        raise OddsmithError(f"{what} would have {count:,} rows; the limit is {MOST_ROWS}. {remedy}")
+
+
+def table_axes(
+    canvas: Canvas, left: Sequence[Texts], right: Sequence[Texts]
+) -> tuple[Axes, Floats]:
+    """Axes between the columns, and each row's y.
+
+    The first column holds the names. In the user's own axes, the type shrinks until all fits.
+    """
+    columns = [[folded(left[0].heading, _LABEL_LETTERS)]]
+    columns[0] += (folded(cell, _LABEL_LETTERS) for cell in left[0].cells)
+    columns += ([each.heading, *each.cells] for each in (*left[1:], *right))
+    widths = [
+        _GAP + max(canvas.width(head, bold=True), *map(canvas.width, set(cells)))
+        for head, *cells in columns
+    ]
+    lines = np.array([[text.count("\n") + 1 for text in each] for each in columns]).max(axis=0)
+    heights = lines * _LINE + _PADDING
+    plot = min(max(_PAGE - 2 * _MARGIN - sum(widths), _LEAST_PLOT), _MOST_PLOT)
+    width, height = sum(widths) + plot, float(heights.sum())
+
+    size = (width + 2 * _MARGIN, height + _FOOT + _MARGIN)
+    ax = canvas.axes((size[0] / 72, size[1] / 72), "none")
+    if canvas.given is None:
+        ax.set_position((_MARGIN / size[0], _FOOT / size[1], width / size[0], height / size[1]))
+    scale = min(1, room(ax)[0] / (sum(widths) + 0.7 * _LEAST_PLOT), 1.12 * room(ax)[1] / height)
+    before, after = scale * sum(widths[: len(left)]), scale * sum(widths[len(left) :])
+    ax.set_axes_locator(_Inset(ax, before, after, scale * heights[0]))
+    ax.tick_params(labelsize=max(POINTS * scale, 6))
+
+    edges = np.append(0, np.cumsum(heights[1:])) / (_LINE + _PADDING)
+    y = (edges[:-1] + edges[1:]) / 2
+    ax.set(ylim=(edges[-1], 0), yticks=[])
+    ax.spines["left"].set_visible(False)
+    ends = scale * np.cumsum(widths) - before
+    for at, (heading, *cells) in enumerate(columns):
+        side, shift = int(at >= len(left)), ends[at] - _GAP * scale * (at < len(left))
+        place: dict[str, Any] = (
+            {"ha": "right", "xytext": (shift, 0)} if at else {"xytext": (-before, 0)}
+        )
+        for text, row in zip(cells, y, strict=True):
+            if text:
+                _write(canvas, ax, text, (side, row), scale, va="center", **place)
+        place["xytext"] = (shift if at else -before, 3 * scale)
+        _write(canvas, ax, heading, (side, 0), scale, va="bottom", fontweight="bold", **place)
+    for edge, shift in ((0, -before), (1, after)):
+        _rule(ax, edge, shift)
+    return ax, y
+
+
+def _write(
+    canvas: Canvas, ax: Axes, text: str, at: tuple[float, float], scale: float, **options: Any
+) -> None:
+    if not text.isascii():
+        options.pop("fontweight", None)  # Fonts for other scripts seldom have a bold face.
+    ax.annotate(
+        text,
+        at,
+        xycoords=("axes fraction", "data"),
+        textcoords="offset points",
+        annotation_clip=False,
+        **options | canvas.font(text, POINTS * scale),
+    )
+
+
+def _rule(ax: Axes, edge: int, shift: float) -> None:
+    """Half of the line beneath the headings."""
+    style = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0}
+    ax.annotate(
+        "",
+        (0.5, 1),
+        (0, 0),
+        "axes fraction",
+        lambda _: Bbox.from_bounds(
+            (ax.bbox.x1 if edge else ax.bbox.x0) + shift * ax.figure.dpi / 72, ax.bbox.y1, 1, 1
+        ),
+        arrowprops=style,
+    )
+
+
+class _Inset:
+    """Keeps the columns of text inside the axes' own place, under any layout or none."""
+
+    def __init__(self, ax: Axes, left: float, right: float, top: float) -> None:
+        self._margins = left, right, top
+        self.get_subplotspec = ax.get_subplotspec  # tight_layout() asks a locator for it.
+
+    def __call__(self, ax: Any, _: object) -> Bbox:
+        box, (width, height), (left, right, top) = ax.get_position(True), room(ax), self._margins
+        across = box.width / max(width, 1.1 * (left + right))
+        up = box.height / max(height, 1.1 * top)
+        return Bbox.from_extents(
+            box.x0 + left * across, box.y0, box.x1 - right * across, box.y1 - top * up
+        )
+
+
+def ratio_span(estimates: Floats, limits: Floats, given: object = None) -> tuple[float, float]:
+    """A log axis that holds 1, the estimates, and the limits that would not crush the rest."""
+    if given is not None:
+        ends = tuple(given) if isinstance(given, tuple | list | np.ndarray) else ()
+        numbers = [float(each) for each in ends if isinstance(each, Real)]
+        if len(ends) != 2 or len(numbers) != 2 or not 0 < numbers[0] < numbers[1] < np.inf:
+            raise OddsmithError(f"xlim= takes two ratios above 0, as (0.1, 10); not {given!r}.")
+        return numbers[0], numbers[1]
+    inner, outer = (
+        np.append(np.log10(each[(each > 0) & (each < np.inf)]), 0) for each in (estimates, limits)
+    )
+    inner = inner.clip(-30, 30)
+    outer = np.append(outer.clip(inner.min() - 2.5, inner.max() + 2.5), inner)
+    low, high = outer.min(), outer.max()
+    margin = 0.06 * (high - low) or 0.3
+    everything = np.append(estimates, limits)
+    low -= margin * (3 if (everything == 0).any() else 1)
+    high += margin * (3 if (everything == np.inf).any() else 1)
+    return 10**low, 10**high
+
+
+def ratio_axis(canvas: Canvas, ax: Axes, span: tuple[float, float], label: str) -> None:
+    log_scale(ax.xaxis)
+    ax.set_xlim(span)
+    ax.set_xlabel(label, **canvas.font(label))
+
+
+def intervals(ax: Axes, y: Floats, values: Sequence[Floats], colour: str, **mark: Any) -> Any:
+    """Estimates with their limits. Whatever runs off the axis ends in an arrow."""
+    estimate, lower, upper = values
+    low, high = ax.get_xlim()
+    ax.hlines(y, lower.clip(low, high), upper.clip(low, high), colour, linewidth=1.2)
+    for off, end, head in (
+        (np.fmin(lower, estimate) < low, low, 4),  # Matplotlib's carets, with their tips at x.
+        (np.fmax(upper, estimate) > high, high, 5),
+    ):
+        if off.any():
+            ends = np.full(off.sum(), end)
+            ax.plot(ends, y[off], ls="", marker=head, ms=6, color=colour, clip_on=False)
+    inside = (estimate >= low) & (estimate <= high)
+    return ax.plot(estimate[inside], y[inside], ls="", color=colour, **mark)[0]
