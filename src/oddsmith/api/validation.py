@@ -1,7 +1,120 @@
 """How well a model predicts."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from oddsmith.analysis import performance, performance_curves
+from oddsmith.analysis.scored_data import Columns, ScoredData, fitting_rows, other_rows
 from oddsmith.api.base import Base
+from oddsmith.api.scoring import check_threshold
+from oddsmith.api.table import Table
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.present.progress import showing_progress
+from oddsmith.sources.opening import open_source
+from oddsmith.table import TableData
 
 
 class Validation(Base):
-    pass
+    def performance(
+        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[Columns]
+    ) -> Table:
+        """AUC, Gini, KS, Brier score, log loss, and the calibration intercept and slope.
+
+        With no `data` these are of the fitting rows, and so apparent: see `validate`. Other data
+        are read as in the fit, unless `outcome=`, `event=`, `counts=`, `trials=`, `weights=` or
+        `cluster=` says otherwise. A model from known odds needs `outcome=`, which is written like
+        the left side of a formula.
+
+        >>> iris_model.performance()["estimate"][:3].round(3)
+        array([0.992, 0.984, 0.97 ])
+        """
+        return self._measured(partial(performance.performance_table, level=level), data, columns)
+
+    def roc(self, data: Any = None, **columns: Unpack[Columns]) -> Table:
+        """Sensitivity and specificity at each threshold, from the highest down. See `performance`.
+
+        >>> iris_model.roc()["sensitivity"]
+        array([0.  , 0.8 , 0.92, 1.  , 1.  ])
+        """
+        return self._measured(performance_curves.roc_table, data, columns)
+
+    def calibration(
+        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[Columns]
+    ) -> Table:
+        """The observed risk as a smooth curve of the predicted, with a band. See `performance`.
+
+        >>> len(iris_model.calibration())
+        100
+        """
+        table = partial(performance_curves.calibration_table, level=level)
+        return self._measured(table, data, columns)
+
+    def decision_curve(
+        self,
+        data: Any = None,
+        *,
+        thresholds: Iterable[float] | None = None,
+        **columns: Unpack[Columns],
+    ) -> Table:
+        """The net benefit of acting at each threshold, by default 1% to 99%. See `performance`.
+
+        >>> iris_model.decision_curve(thresholds=[0.2])["net_benefit"].round(3)
+        array([0.328])
+        """
+        chosen = np.arange(1, 100) / 100 if thresholds is None else _rising(thresholds)
+        table = partial(performance_curves.decision_table, thresholds=chosen)
+        return self._measured(table, data, columns)
+
+    def at_threshold(
+        self,
+        threshold: float = 0.5,
+        data: Any = None,
+        *,
+        level: float = 0.95,
+        **columns: Unpack[Columns],
+    ) -> Table:
+        """Sensitivity, specificity, predictive values and accuracy of `classify`.
+
+        See `performance` for `data` and the columns.
+
+        >>> iris_model.at_threshold(0.5)["estimate"][:2]
+        array([1.  , 0.97])
+        """
+        if isinstance(threshold, str) or hasattr(threshold, "__len__"):
+            raise OddsmithError(
+                "The threshold comes first, then the data: at_threshold(0.5, data)."
+            )
+        check_threshold(threshold)
+        table = partial(performance_curves.threshold_table, threshold=float(threshold), level=level)
+        return self._measured(table, data, columns)
+
+    def _measured(
+        self, table: Callable[[ScoredData], TableData], data: Any, columns: Columns
+    ) -> Table:
+        if data is not None:
+            rows = other_rows(self._record, open_source(data), columns)
+        elif self._fit is None or columns:
+            cause = (
+                f"{next(iter(columns))}= describes data" if columns else "This model has no rows"
+            )
+            raise OddsmithError(f"{cause}. Give the data to measure on, as in performance(data).")
+        else:
+            rows = fitting_rows(self._fit)
+        with showing_progress(), rows as scored:
+            found = table(scored)
+        if scored.warnings:
+            warn(" ".join(scored.warnings))
+        return Table(found)
+
+
+def _rising(thresholds: object) -> Any:
+    given = list(thresholds) if isinstance(thresholds, Iterable) else [thresholds]
+    if not given or not all(isinstance(each, Real) and 0 <= float(each) < 1 for each in given):
+        raise OddsmithError(
+            f"thresholds are probabilities from 0 to below 1, such as [0.05, 0.1], not {given[:5]}."
+        )
+    return np.unique(np.array(given, np.float64))

@@ -10,7 +10,7 @@ from oddsmith.batch import Array, Batch, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.design.design import Role
 from oddsmith.design.packing import Packer
-from oddsmith.design.rows import missing_rows
+from oddsmith.design.rows import Rows, missing_rows
 from oddsmith.errors import counted, listing
 from oddsmith.formula.evaluate import Evaluator, either
 from oddsmith.formula.levels import by_code
@@ -42,6 +42,9 @@ class Unscored:
         )
 
     def sentence(self) -> str:
+        return f"No prediction (NaN) for {counted(self.rows, 'row')}: {self.causes()}."
+
+    def causes(self) -> str:
         causes = [
             f"{name!r} is missing in {counted(rows, 'row')}" for name, rows in self.gaps.items()
         ]
@@ -51,10 +54,9 @@ class Unscored:
         if self.undetermined:
             causes.append(
                 f"the fit left {listing(sorted(self.undetermined))} aliased, so it does not "
-                "determine "
-                "the combination in some rows"
+                "determine the combination in some rows"
             )
-        return f"No prediction (NaN) for {counted(self.rows, 'row')}: {'; '.join(causes[:12])}."
+        return "; ".join(causes[:12])
 
 
 class Scorer:
@@ -70,8 +72,20 @@ class Scorer:
         return sigmoid(log_odds), unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
-        values, unscored = self.apply(batch, lambda block: block.log_odds(self._coefficients))
+        values, unscored = self.apply(batch, self._block_log_odds)
         return values[0], unscored
+
+    def log_odds_of_rows(self, rows: Rows) -> Floats:
+        """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
+        values, undetermined = self.apply_to_values(
+            list(rows.values), rows.offset, len(rows), self._block_log_odds
+        )
+        if undetermined is not None:
+            values[0, undetermined.any(axis=0)] = np.nan
+        return np.asarray(values[0])
+
+    def _block_log_odds(self, block: Block) -> Floats:
+        return block.log_odds(self._coefficients)
 
     def apply(self, batch: Batch, function: Callable[[Block], Floats]) -> tuple[Floats, Unscored]:
         """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score."""

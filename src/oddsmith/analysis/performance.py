@@ -1,0 +1,164 @@
+"""How well predictions rank the outcomes, and how near they come to them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.analysis.ranking import Ranking, auc_and_ks, groups_of, rank
+from oddsmith.analysis.scored_data import ScoredData
+from oddsmith.analysis.scores import Scores, Totals, losses, scored
+from oddsmith.batch import Array, Floats
+from oddsmith.design.rows import Rows
+from oddsmith.errors import OddsmithError
+from oddsmith.model.limits import normal_limit
+from oddsmith.model.model import Model
+from oddsmith.sources.stream import Ready
+from oddsmith.table import Format, Shown, TableData, interval_heading
+
+# Each measure's name for people, and the least and the most that it can be.
+MEASURES = {
+    "auc": ("AUC", 0.0, 1.0),
+    "gini": ("Gini", -1.0, 1.0),
+    "ks": ("KS", 0.0, 1.0),
+    "brier": ("Brier score", 0.0, 1.0),
+    "log_loss": ("Log loss", 0.0, np.inf),
+    "calibration_intercept": ("Calibration intercept", -np.inf, np.inf),
+    "calibration_slope": ("Calibration slope", -np.inf, np.inf),
+}
+AUC, GINI, KS, BRIER, LOG_LOSS, INTERCEPT, SLOPE = range(len(MEASURES))
+LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`estimates` are in the order of `MEASURES`; `errors` has only the calibration's so far."""
+
+    estimates: Floats
+    errors: Floats
+    ranking: Ranking | None
+    separated: bool = False
+
+
+def measure(scores: Scores) -> Measured:
+    totals = scores.totals
+    estimates, errors = np.full((2, len(MEASURES)), np.nan)
+    if totals.n:
+        estimates[[BRIER, LOG_LOSS]] = totals.losses / totals.weight
+    if not totals.both_outcomes:
+        return Measured(estimates, errors, None)
+    ranking = rank(scores)
+    auc, ks = auc_and_ks(ranking.yes, ranking.no)
+    estimates[[AUC, GINI, KS]] = auc, 2 * auc - 1, ks
+    scores = condensed(scores, ranking)
+    estimates[INTERCEPT], errors[INTERCEPT], _ = _last_coefficient(scores.shift)
+    separated = False
+    if len(ranking.lowest) > 1:
+        estimates[SLOPE], errors[SLOPE], separated = _last_coefficient(scores.regression)
+    return Measured(estimates, errors, ranking, separated)
+
+
+def condensed(scores: Scores, ranking: Ranking) -> Scores:
+    """The same observations as counts, where there are few distinct predictions."""
+    distinct = len(ranking.lowest)
+    if (
+        not scores.independent
+        or scores.totals.n != scores.totals.weight
+        or not ranking.exact
+        or distinct > scores.totals.size / 4
+    ):
+        return scores
+    rows = scored(Rows((), (), ranking.yes, ranking.yes + ranking.no), ranking.lowest)
+    return replace(scores, rows=Ready(rows), totals=replace(scores.totals, size=len(rows)))
+
+
+def performance_table(data: ScoredData, level: float) -> TableData:
+    z, scores = normal_limit(level), data.scores
+    found = measure(scores)
+    estimates, errors, ranking = found.estimates, found.errors, found.ranking
+    influence = partial(_loss_influence, scores.totals)
+    errors[[BRIER, LOG_LOSS]] = np.sqrt(scores.variances(influence, 2))
+    notes = list(data.notes)
+    if ranking is not None:
+        errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
+        errors[GINI] = 2 * errors[AUC]
+        notes += approximation_notes(ranking)
+        if len(ranking.lowest) == 1:
+            notes.append("Every row has the same prediction, so there is no calibration slope.")
+    if found.separated:
+        notes.append(
+            "The predictions separate the outcomes, so the calibration slope is Firth's estimate."
+        )
+    _, least, most = zip(*MEASURES.values(), strict=True)
+    lower, upper = (np.clip(estimates + side * z * errors, least, most) for side in (-1, 1))
+    columns = {"estimate": without_rounding_error(estimates), "lower": lower, "upper": upper}
+    return measure_table(data.title("performance"), LABELS, columns, Format.NUMBER, level, notes)
+
+
+def measure_table(
+    title: str,
+    labels: Mapping[str, str],
+    columns: Mapping[str, Array],
+    form: Format,
+    level: float,
+    notes: list[str],
+) -> TableData:
+    shown = Shown(interval_heading("Estimate", level), "estimate", form, ("lower", "upper"))
+    return TableData(
+        title,
+        {"measure": np.array(list(labels), object), **columns},
+        (Shown("Measure", "measure", instead=dict(enumerate(labels.values()))), shown),
+        tuple(notes),
+    )
+
+
+def without_rounding_error(estimates: Floats) -> Floats:
+    """A fit's own calibration intercept is 0, and should not be shown as 3e-16."""
+    cleaned = estimates.copy()
+    cleaned[INTERCEPT] = np.round(estimates[INTERCEPT], 12) + 0.0
+    return cleaned
+
+
+def approximation_notes(ranking: Ranking) -> list[str]:
+    if not ranking.error:
+        return []
+    return [
+        f"Among so many rows, close predictions count as ties. That moves the AUC by at most "
+        f"{ranking.error:.1e}."
+    ]
+
+
+def _last_coefficient(fit: Callable[[], Model]) -> tuple[float, float, bool]:
+    """With its error, and whether it is Firth's. NaN if wild predictions leave it no value."""
+    try:
+        model = fit()
+    except OddsmithError:
+        return np.nan, np.nan, False
+    return model.coefficients[-1], model.errors[-1], model.method != "ml"
+
+
+def _loss_influence(totals: Totals, rows: Rows) -> Floats:
+    means = totals.losses[:, np.newaxis] / totals.weight
+    return (losses(rows.values[0], rows.events > 0) - means) / totals.weight
+
+
+def _auc_variance(scores: Scores, ranking: Ranking, auc: float) -> float:
+    """DeLong's, or with weights or clusters the sandwich of the same terms (Obuchowski 1997)."""
+    totals = scores.totals
+    counts = (totals.events, totals.n - totals.events)
+    if min(counts) < 2:
+        return np.nan
+    terms = [places - auc for places in ranking.placements()]
+    if scores.independent:
+        sums = zip((ranking.yes, ranking.no), terms, counts, strict=True)
+        return sum(float(amounts @ np.square(each)) / (n * (n - 1)) for amounts, each, n in sums)
+    for each, weight, n in zip(terms, (totals.yes, totals.no), counts, strict=True):
+        # The sandwich has its own small-sample factor only for clusters.
+        each *= (1 if scores.options.cluster else np.sqrt(n / (n - 1))) / weight
+    return float(scores.variances(partial(_auc_influence, ranking.lowest, terms), 1)[0])
+
+
+def _auc_influence(lowest: Floats, terms: list[Floats], rows: Rows) -> Floats:
+    groups = groups_of(lowest, rows.values[0])
+    return np.where(rows.events > 0, terms[0][groups], terms[1][groups])[np.newaxis]

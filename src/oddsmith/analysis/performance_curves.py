@@ -1,0 +1,178 @@
+"""Performance across the range of predictions: ROC, calibration and decisions at a threshold."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.analysis.performance import approximation_notes, condensed, measure_table
+from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
+from oddsmith.analysis.scored_data import ScoredData
+from oddsmith.analysis.scores import Scores
+from oddsmith.batch import Array, Floats
+from oddsmith.design.packing import Packer
+from oddsmith.design.rows import Rows
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.functions import FEWEST_KNOTS
+from oddsmith.model.limits import normal_limit
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, Shown, TableData, interval_heading
+
+_MOST_ROC_POINTS = 10_000
+_CURVE_POINTS = 100
+
+# Each share's label, and which of TN, FP, FN and TP are its numerator and its denominator.
+_SHARES = {
+    "sensitivity": ("Sensitivity", (0, 0, 0, 1), (0, 0, 1, 1)),
+    "specificity": ("Specificity", (1, 0, 0, 0), (1, 1, 0, 0)),
+    "ppv": ("Positive predictive value", (0, 0, 0, 1), (0, 1, 0, 1)),
+    "npv": ("Negative predictive value", (1, 0, 0, 0), (1, 0, 1, 0)),
+    "accuracy": ("Accuracy", (1, 0, 0, 1), (1, 1, 1, 1)),
+}
+
+
+def roc_table(data: ScoredData) -> TableData:
+    ranking = _ranking(data, "An ROC curve")
+    yes, no = (np.cumsum(np.append(0, each[::-1])) for each in (ranking.yes, ranking.no))
+    # A hair below each prediction, so that rounding cannot leave it under its own threshold.
+    threshold = np.append(np.inf, sigmoid(ranking.lowest[::-1] - TIE / 10))
+    caught, false_alarms = yes / yes[-1], no / no[-1]
+    notes = [f"AUC {auc_and_ks(ranking.yes, ranking.no)[0]:.3f}.", *approximation_notes(ranking)]
+    at = np.arange(len(threshold))
+    if len(at) > _MOST_ROC_POINTS:
+        steps = np.searchsorted(caught + false_alarms, np.linspace(0, 2, _MOST_ROC_POINTS // 2))
+        at = np.unique(np.append(steps, np.maximum(steps - 1, 0)))
+        notes.append(f"These are {len(at):,} of the curve's points, evenly spread along it.")
+    columns = {"threshold": threshold, "sensitivity": caught, "specificity": 1 - false_alarms}
+    return TableData(
+        data.title("ROC curve"),
+        {name: values[at] for name, values in columns.items()},
+        (
+            Shown("Threshold", "threshold", Format.NUMBER),
+            Shown("Sensitivity", "sensitivity", Format.PERCENT),
+            Shown("Specificity", "specificity", Format.PERCENT),
+        ),
+        (*data.notes, *notes),
+    )
+
+
+def calibration_table(data: ScoredData, level: float) -> TableData:
+    z, ranking, totals = normal_limit(level), _ranking(data, "Calibration"), data.scores.totals
+    rarer = min(totals.events, totals.n - totals.events)
+    count = 3 if rarer < 100 else 4 if rarer < 500 else 5
+    outer = 0.1 if count == 3 else 0.05
+    knots = np.unique(ranking.quantiles(np.linspace(outer, 1 - outer, count)))
+    if len(knots) < FEWEST_KNOTS:
+        knots = knots[:0]
+    model = condensed(data.scores, ranking).regression(tuple(knots.tolist()))
+
+    ends = ranking.quantiles(np.array([0.001, 0.999]))
+    predicted = np.unique(np.linspace(sigmoid(ends)[0], sigmoid(ends)[1], _CURVE_POINTS))
+    with np.errstate(divide="ignore"):
+        log_odds = np.clip(np.log(predicted) - np.log1p(-predicted), ends[0], ends[1])
+    design = Packer(model.design).block([log_odds], predicted, predicted).matrix()
+    middle, width = design @ model.effective, z * np.sqrt(model.variances(design))
+    shape = f"a spline with {len(knots)} knots" if len(knots) else "a line"
+    firth = "" if model.method == "ml" else ", by Firth's method since they separate the outcomes"
+    return TableData(
+        data.title("calibration curve"),
+        {
+            "predicted": predicted,
+            "observed": sigmoid(middle),
+            "lower": sigmoid(middle - width),
+            "upper": sigmoid(middle + width),
+        },
+        (
+            Shown("Predicted", "predicted", Format.PERCENT),
+            Shown(
+                interval_heading("Observed", level), "observed", Format.PERCENT, ("lower", "upper")
+            ),
+        ),
+        (*data.notes, f"The outcome is fitted to {shape} in the predicted log odds{firth}."),
+    )
+
+
+def decision_table(data: ScoredData, thresholds: Floats) -> TableData:
+    """Net benefit: true positives, less false ones at the threshold's odds (Vickers 2006)."""
+    totals, odds = data.scores.totals, thresholds / (1 - thresholds)
+    _, false_positives, _, true_positives = _cells(data.scores, thresholds)
+    return TableData(
+        data.title("decision curve"),
+        {
+            "threshold": thresholds,
+            "net_benefit": (true_positives - false_positives * odds) / totals.weight,
+            "treat_all": (totals.yes - totals.no * odds) / totals.weight,
+            "treat_none": np.zeros(len(odds)),
+        },
+        (
+            Shown("Threshold", "threshold", Format.PERCENT),
+            Shown("Model", "net_benefit", Format.NUMBER, group="Net benefit"),
+            Shown("Treat all", "treat_all", Format.NUMBER, group="Net benefit"),
+            Shown("Treat none", "treat_none", Format.NUMBER, group="Net benefit"),
+        ),
+        data.notes,
+    )
+
+
+def threshold_table(data: ScoredData, threshold: float, level: float) -> TableData:
+    """Wilson's intervals; with weights or clusters, at the effective number of observations."""
+    z, scores = normal_limit(level), data.scores
+    cells = _cells(scores, np.array([threshold]))[:, 0]
+    labels, hits, among = zip(*_SHARES.values(), strict=True)
+    sizes = np.array(among) @ cells
+    sizes[sizes == 0] = np.nan
+    shares, n = np.array(hits) @ cells / sizes, sizes
+    if not scores.independent:
+        moves = (np.array(hits) - shares[:, np.newaxis] * among) / sizes[:, np.newaxis]
+        variances = scores.variances(partial(_by_cell, threshold, np.nan_to_num(moves)), len(sizes))
+        # A share of 0 or 1 has no spread to go by, so it takes the number of observations.
+        n = np.array(among) @ scores.rows.fold(partial(_observations_by_cell, threshold))
+        np.divide(shares * (1 - shares), variances, out=n, where=variances > 1e-30)
+        n[n == 0] = np.nan
+    centre = (shares + z * z / (2 * n)) / (1 + z * z / n)
+    width = z * np.sqrt(shares * (1 - shares) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)
+    return measure_table(
+        data.title(f"performance at a threshold of {threshold:.6g}"),
+        dict(zip(_SHARES, labels, strict=True)),
+        {
+            "estimate": shares,
+            "lower": np.clip(centre - width, 0, shares),
+            "upper": np.clip(centre + width, shares, 1),
+        },
+        Format.PERCENT,
+        level,
+        list(data.notes),
+    )
+
+
+def _ranking(data: ScoredData, subject: str) -> Ranking:
+    if not data.scores.totals.both_outcomes:
+        raise OddsmithError(
+            f"{subject} needs rows with the event and rows without, but these data have "
+            f"{data.notes[0]} Check the outcome and any filter on the data."
+        )
+    return rank(data.scores)
+
+
+def _cells(scores: Scores, thresholds: Floats) -> Floats:
+    """TN, FP, FN and TP at each of some rising thresholds, (4, thresholds)."""
+    sums = scores.rows.fold(partial(_between, thresholds))
+    below, above = np.cumsum(sums, axis=1)[:, :-1], np.cumsum(sums[:, ::-1], axis=1)[:, -2::-1]
+    return np.array([below[1], above[1], below[0], above[0]])
+
+
+def _between(thresholds: Floats, rows: Rows) -> Floats:
+    passed = np.searchsorted(thresholds, sigmoid(rows.values[0]), side="right")
+    sums = [np.bincount(passed, each, len(thresholds) + 1) for each in rows.weighted()]
+    return np.array(sums, np.float64)
+
+
+def _cell_numbers(threshold: float, rows: Rows) -> Array:
+    return np.asarray(2 * (rows.events > 0) + (sigmoid(rows.values[0]) >= threshold))
+
+
+def _by_cell(threshold: float, values: Floats, rows: Rows) -> Floats:
+    return values[:, _cell_numbers(threshold, rows)]
+
+
+def _observations_by_cell(threshold: float, rows: Rows) -> Floats:
+    return np.bincount(_cell_numbers(threshold, rows), rows.totals, 4).astype(np.float64)

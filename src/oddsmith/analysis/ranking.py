@@ -1,0 +1,119 @@
+"""The outcomes in order of their predictions, from which the AUC, KS and ROC curve follow."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.analysis.scores import Scores
+from oddsmith.batch import Array, Floats
+from oddsmith.design.quantiles import MOST_POINTS
+from oddsmith.design.rows import Rows
+from oddsmith.sources.stream import add_each
+
+TIE = 1e-11  # Log odds closer than this differ only by rounding, as log 2 + log 3 and log 6 do.
+_EDGES = 65_536
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Groups of tied observations, by rising log odds; each group's are `lowest` or just above.
+
+    Of very many rows, close ones are taken as tied, which moves the AUC by at most `error`.
+    """
+
+    lowest: Floats
+    yes: Floats
+    no: Floats
+    exact: bool = True  # Whether every group is truly tied.
+    error: float = 0.0
+
+    def placements(self) -> tuple[Floats, Floats]:
+        """For each group, the share of non-events below it and of events above it; ties halve."""
+        return _share_below(self.no), 1 - _share_below(self.yes)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        running = np.cumsum(self.yes + self.no)
+        return self.lowest.take(np.searchsorted(running, shares * running[-1]))
+
+
+def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:
+    """From the sums in groups of ties, in rising order along the last axis."""
+    yes_so_far, no_so_far = np.cumsum(yes, axis=-1), np.cumsum(no, axis=-1)
+    all_yes, all_no = yes_so_far[..., -1:].copy(), no_so_far[..., -1:].copy()
+    pairs = np.vecdot(yes, no_so_far) - np.vecdot(yes, no) / 2
+    yes_so_far /= all_yes
+    no_so_far /= all_no
+    yes_so_far -= no_so_far
+    return pairs / (all_yes * all_no)[..., 0], np.abs(yes_so_far, out=yes_so_far).max(axis=-1)
+
+
+def rank(scores: Scores) -> Ranking:
+    """Exact up to `MOST_POINTS` rows, and beyond that in bounded memory."""
+    if scores.totals.size <= MOST_POINTS:
+        pieces = scores.rows.fold(lambda rows: [_packed(rows)])
+        return _ranked(pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1))
+    share = _EDGES / scores.totals.size
+    lowest = np.unique(np.concatenate(scores.rows.fold(partial(_edges, share))))
+    lowest = lowest[np.diff(lowest, prepend=-np.inf) > 2 * TIE]
+    # Ties at an edge are a group of their own, and all that lies before the next edge another.
+    lowest = np.column_stack([lowest, lowest + 2 * TIE]).ravel()
+    yes, no = scores.rows.fold(partial(_binned, lowest), add_each)
+    error = float(yes[1::2] @ no[1::2] / (2 * yes.sum() * no.sum()))
+    present = yes + no > 0
+    return Ranking(lowest[present], yes[present], no[present], not present[1::2].any(), error)
+
+
+def groups_of(lowest: Floats, log_odds: Floats) -> Array:
+    """Each row's place among the groups of a ranking."""
+    order, groups = np.argsort(log_odds), np.empty(len(log_odds), np.intp)
+    # In order, the search stays in cache.
+    groups[order] = np.searchsorted(lowest, log_odds[order] + TIE, side="right") - 1
+    return groups
+
+
+def _share_below(counts: Floats) -> Floats:
+    running = np.cumsum(counts)
+    return np.asarray((running - counts / 2) / running[-1])
+
+
+def _packed(rows: Rows) -> Floats:
+    """The log odds, and then any amounts. The outcome takes their last bit, so it sorts along."""
+    marked = ((rows.values[0].view(np.int64) & -2) | (rows.events > 0)).view(np.float64)
+    if rows.totals is None and rows.weights is None:
+        return marked[np.newaxis]
+    return np.array([marked, np.add(*rows.weighted())])
+
+
+def _ranked(packed: Floats) -> Ranking:
+    amounts: Floats | float = 1.0
+    if len(packed) == 1:
+        log_odds = packed[0]
+        log_odds.sort()
+    else:
+        log_odds, amounts = packed.take(np.argsort(packed[0]), axis=1)
+    yes = (log_odds.view(np.int64) & 1) * amounts
+    no = amounts - yes
+    rises = np.ones(len(log_odds), bool)
+    np.greater(np.diff(log_odds), TIE, out=rises[1:])
+    if rises.all():
+        return Ranking(log_odds, yes, no)
+    starts = np.flatnonzero(rises)
+    return Ranking(log_odds[starts], np.add.reduceat(yes, starts), np.add.reduceat(no, starts))
+
+
+def _edges(share: float, rows: Rows) -> list[Floats]:
+    """Some of the part's log odds, evenly spread by rank, and among them the least."""
+    log_odds = np.sort(rows.values[0])
+    if not len(log_odds):
+        return [log_odds]
+    # Each part starts at an arbitrary rank, or all would put their edges at the same quantiles.
+    stride = int(1 / share) + 1
+    first = int(log_odds[-1:].view(np.uint64)[0]) // 2 % stride
+    return [np.append(log_odds[first::stride], log_odds[0])]
+
+
+def _binned(lowest: Floats, rows: Rows) -> tuple[Array, ...]:
+    part = _ranked(_packed(rows))
+    groups = np.searchsorted(lowest, part.lowest + TIE, side="right") - 1
+    return tuple(np.bincount(groups, each, len(lowest)) for each in (part.yes, part.no))

@@ -1,0 +1,197 @@
+"""A model's predictions for a table's rows, beside their outcomes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from math import isclose
+from typing import TypedDict
+
+from oddsmith.analysis.scores import LOG_ODDS, Scores, Totals, scored, totals_of
+from oddsmith.batch import Batch, Column, Kind
+from oddsmith.design.learn import check_levels_named
+from oddsmith.design.plan import Options, Plan, make_plan
+from oddsmith.design.rows import Rows, Tally, encode
+from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.formula.parser import Formula, parse_expression
+from oddsmith.formula.tree import Name, Number
+from oddsmith.model.fit import Fit
+from oddsmith.model.model import Model
+from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.sources.source import Source, plain_name
+from oddsmith.sources.stream import Stream, add_each
+from oddsmith.table import distinct_names
+
+_WITHOUT = {
+    "counts": "each row counts once",
+    "weights": "the rows are not weighted",
+    "cluster": "the intervals take the rows as independent",
+}
+
+
+class Columns(TypedDict, total=False):
+    """Where the data hold the outcome, and how the rows count, if not as in the fit."""
+
+    outcome: str
+    event: object
+    counts: str | None
+    trials: str | None
+    weights: str | None
+    cluster: str | None
+
+
+@dataclass(frozen=True)
+class ScoredData:
+    """`notes` say what the rows are; `warnings` are what the user must know of them."""
+
+    scores: Scores
+    apparent: bool
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def title(self, subject: str) -> str:
+        return f"Apparent {subject}" if self.apparent else subject[0].upper() + subject[1:]
+
+
+@dataclass(frozen=True)
+class _Part:
+    rows: Rows
+    tally: Tally
+    unscored: Unscored
+
+    @property
+    def owned_bytes(self) -> int:
+        return self.rows.owned_bytes
+
+
+@contextmanager
+def fitting_rows(fit: Fit) -> Iterator[ScoredData]:
+    model, scorer = fit.model, Scorer(fit.model)
+    plan = model.design.plan
+    if fit.held is None:
+        parts = fit.batches().map(partial(_batch_part, scorer, plan))
+    else:
+        parts = fit.held.rows.map(partial(_fitted_part, scorer))
+    with parts.cached() as parts:
+        rows = parts.map(_rows)
+        yield _described(plan, rows, rows.fold(totals_of), True, ())
+
+
+@contextmanager
+def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[ScoredData]:
+    plan, warnings = _outcome_plan(model, source, columns)
+    batches = source.batches({**plan.kinds, **model.design.plan.predictors})
+    with batches.map(partial(_batch_part, Scorer(model), plan)).cached() as parts:
+        totals, tally, unscored = parts.fold(
+            lambda part: (totals_of(part.rows), part.tally, part.unscored), add_each
+        )
+        if "outcome" in columns:
+            check_levels_named(plan, tally, source)
+        if tally.dropped:
+            causes = Counter(tally.gaps) | unscored.gaps
+            why = replace(unscored, gaps=causes).causes()
+            warnings += (f"Left out {tally.dropped:,} of {counted(tally.rows, 'row')}: {why}.",)
+        if not totals.n:
+            raise OddsmithError(
+                " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
+                + " Check the data."
+            )
+        yield _described(plan, parts.map(_rows), totals, _same(model, totals, tally), warnings)
+
+
+def _rows(part: _Part) -> Rows:
+    return part.rows
+
+
+def _fitted_part(scorer: Scorer, rows: Rows) -> _Part:
+    return _Part(scored(rows, scorer.log_odds_of_rows(rows)), rows.tally, Unscored())
+
+
+def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
+    log_odds, unscored = scorer.log_odds(batch)
+    # As the plan's only term, a missing prediction drops its row like any missing value.
+    (name,) = distinct_names([LOG_ODDS.name], batch.columns)
+    plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
+    rows = encode(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
+    del rows.tally.gaps[name]
+    return _Part(scored(rows, rows.values[0].astype(float)), rows.tally, unscored)
+
+
+def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan, tuple[str, ...]]:
+    """A plan with no terms, and a warning of each column of the fit that the data lack."""
+    for unknown in columns.keys() - Columns.__annotations__.keys():
+        raise TypeError(
+            f"There is no option {unknown!r}. These are {listing(Columns.__annotations__)}."
+        )
+    fitted = model.design.plan
+    if "outcome" in columns:
+        if not isinstance(columns["outcome"], str):
+            raise OddsmithError(
+                "outcome= is a column's name or a condition, as on the left side of a formula. "
+                "Put the outcomes in the table."
+            )
+        node = parse_expression(columns["outcome"])
+    elif fitted.outcome is None or "event" in columns:
+        cause = "event= needs outcome=" if fitted.outcome else "Known odds name no outcome"
+        raise OddsmithError(
+            f"{cause}. Give it as on the left side of a formula: outcome='died', or "
+            "outcome='status', event='bad'."
+        )
+    else:
+        node = fitted.outcome.node
+    present = set(map(plain_name, source.names))
+    options: dict[str, object] = {}
+    lacking = []
+    for option in ("counts", "trials", "weights", "cluster"):
+        name = getattr(fitted.options, option)
+        if option in columns:
+            options[option] = columns.get(option)
+        elif name is not None and plain_name(name) in present:
+            options[option] = name
+        elif name is not None and option in _WITHOUT:
+            lacking.append(f"The data have no column {name!r}, so {_WITHOUT[option]}.")
+        elif name is not None and "outcome" not in columns:
+            raise OddsmithError(
+                f"The data have no column {name!r}, which held the trials. Name theirs with "
+                "trials=, or give trials=None if each row is one observation."
+            )
+    formula = Formula(node, Number(1, "1"))
+    plan = make_plan(formula, source, Options(**options), columns.get("event"))  # type: ignore[arg-type]
+    return plan, tuple(lacking)
+
+
+def _same(model: Model, totals: Totals, tally: Tally) -> bool:
+    """Whether these are the rows of the fit, handed over again: they have its likelihood."""
+    evidence = model.evidence
+    if evidence is None or (evidence.n, evidence.events) != (totals.n, totals.events):
+        return False
+    loglik = tally.constant - totals.losses[1] * totals.n / totals.weight
+    return isclose(loglik, evidence.loglik, rel_tol=1e-9)
+
+
+def _described(
+    plan: Plan, rows: Stream[Rows], totals: Totals, apparent: bool, warnings: tuple[str, ...]
+) -> ScoredData:
+    assert plan.outcome is not None
+    weights, cluster = plan.options.weights, plan.options.cluster
+    notes = [f"{plan.outcome.name} in {totals.events:,.0f} of {counted(totals.n, 'observation')}."]
+    if apparent:
+        notes.append(
+            "Apparent: these are the rows that the model was fitted to, so it will do less well on "
+            "new ones. validate() estimates by how much."
+        )
+    if weights is not None:
+        notes.append(f"Weighted by {weights!r}.")
+    if cluster is not None and len(totals.clusters) < 2:
+        notes.append(f"All rows have one value of {cluster!r}, so {_WITHOUT['cluster']}.")
+        cluster = None
+    elif cluster is not None:
+        notes.append(f"Intervals allow for the clusters in {cluster!r}.")
+    if not totals.both_outcomes:
+        warnings += (
+            f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
+            "these rows, so the measures that need both outcomes are NaN.",
+        )
+    scores = Scores(rows, totals, Options(weights=weights, cluster=cluster))
+    return ScoredData(scores, apparent, (*notes, *warnings), warnings)
