@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError, OddsmithWarning
 
 if TYPE_CHECKING:
     from oddsmith.api.fitting import fit, from_odds, load
+    from oddsmith.api.inference import compare
     from oddsmith.api.model import Model
     from oddsmith.api.table import Table
     from oddsmith.model.ascent import GradientAscent
@@ -25,6 +26,7 @@ __all__ = [
     "OddsmithError",
     "OddsmithWarning",
     "Table",
+    "compare",
     "fit",
     "from_odds",
     "load",

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.analysis.hypotheses import TEST_COLUMNS
 from oddsmith.analysis.patterns import (
     Patterns,
     at_means,
@@ -24,7 +25,7 @@ from oddsmith.model.random import generator
 from oddsmith.model.sandwich import sandwich
 from oddsmith.progress import track
 from oddsmith.solvers.basis import find_basis
-from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.maximum import maximise, not_converged, pose, supremum
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Ready, Stream
@@ -45,7 +46,7 @@ def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
         return _table(0.0, 0, np.nan, "")
     if not has_numbers(design) and not model.evidence.sandwich:
         df = len(patterns) - len(own.kept)
-        best = float(_saturated(patterns.yes, patterns.no))
+        best = float(saturated(patterns.yes, patterns.no))
         with_free = None
     else:
         if len(patterns) > MOST_FREE_TERMS:
@@ -88,7 +89,9 @@ def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
         (block, chance), free_block = _pattern_block(prepared.packer, patterns), None
     runs = int(np.clip(_SIMULATION_WORK / _work(block), _FEWEST_SIMULATIONS, _MOST_SIMULATIONS))
     as_large = _simulate(block, chance, free_block, runs, random) >= chi2 - 1e-6
-    how += f" An expected count is below 5, so p is simulated: {runs:,} data sets drawn from the model, with seed {seed}."
+    how += (
+        f" An expected count is below 5, so p is simulated: {runs:,} data sets drawn from the model, with seed {seed}."
+    )
     return _table(chi2, df, (1 + np.count_nonzero(as_large)) / (1 + runs), how)
 
 
@@ -98,13 +101,6 @@ def _with_free_terms(packer: Packer, patterns: Patterns, rows: Rows) -> Block:
     sizes = [design.factors[at].size for at in factors]
     codes = pattern_numbers(patterns.levels, [rows.values[at] for at in factors], sizes)
     return packer.block_of(rows).with_category(codes, len(patterns))
-
-
-def _saturated(yes: Floats, no: Floats) -> Floats:
-    """The log-likelihood when each pattern has its own observed probability."""
-    return np.asarray(
-        sum(np.vecdot(n, np.log(np.maximum(n, 1e-300) / (yes + no))) for n in (yes, no))
-    )
 
 
 def _highest(blocks: Stream[Block], width: int) -> float:
@@ -145,7 +141,7 @@ def _simulate(
             np.float64
         )
         no = totals - yes
-        best = _saturated(yes, no) if free is None else _highest_of_each(free.counting(yes, no))
+        best = saturated(yes, no) if free is None else _highest_of_each(free.counting(yes, no))
         statistics.append(2 * (best - _highest_of_each(block.counting(yes, no))))
     return np.concatenate(statistics)
 
@@ -158,16 +154,16 @@ def _table(chi2: float, df: int, p: float, how: str) -> TableData:
     elif np.isnan(p):
         verdict = "There is no p-value."
     elif p < 0.05:
-        verdict = "The odds ratios do not multiply: some patterns differ from the model by more than chance. Add an interaction, such as a:b."
+        verdict = (
+            "The odds ratios do not multiply: some patterns differ from the model by more than chance. Add an interaction, such as a:b."
+        )
     else:
-        verdict = "The data are consistent with odds ratios that multiply, though few rows could not show otherwise."
+        verdict = (
+            "The data are consistent with odds ratios that multiply, though few rows could not show otherwise."
+        )
     return TableData(
         "Do the odds ratios multiply?",
         {"chi2": np.array([chi2]), "df": np.array([df]), "p": np.array([p])},
-        (
-            Shown("chi-squared", "chi2", Format.NUMBER),
-            Shown("df", "df", Format.COUNT),
-            Shown("p", "p", Format.P),
-        ),
+        TEST_COLUMNS,
         (verdict, how) if how else (verdict,),
     )

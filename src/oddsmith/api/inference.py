@@ -1,7 +1,198 @@
 """Tests, effects and checks of a fitted model."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from oddsmith.analysis.labels import Labels
 from oddsmith.api.base import Base
+from oddsmith.api.scoring import Scoring
+from oddsmith.api.table import Table
+from oddsmith.errors import OddsmithError
+from oddsmith.model.fit import Fit
+from oddsmith.model.limits import normal_limit
+from oddsmith.model.scoring import Scorer
+from oddsmith.present.cells import format_value
+from oddsmith.present.progress import showing_progress
+from oddsmith.table import Format, TableData
 
 
-class Inference(Base):
-    pass
+class Curve(Table):
+    """The table of `curve`. `nonlinearity` is the test of a bend, where the model has one."""
+
+    def __init__(self, data: TableData, test: TableData | None) -> None:
+        self.nonlinearity = None if test is None else Table(test)
+        if test is not None:
+            chi2, df, p = (test.columns[name][0] for name in ("chi2", "df", "p"))
+            p_text = format_value(p, Format.P)
+            note = (
+                f"Non-linearity: chi-squared {format_value(chi2, Format.NUMBER)} on {df} df, "
+                f"p {p_text if p_text.startswith('<') else '= ' + p_text}."
+            )
+            data = replace(data, notes=(note, *data.notes))
+        super().__init__(data)
+
+
+class Diagnostics(Table):
+    """Measures of fit, by `measure` and `value`; with two more tables, `vif` and `rows`."""
+
+    def __init__(self, data: TableData, fit: Fit) -> None:
+        super().__init__(data)
+        self._fit = fit
+
+    @cached_property
+    def vif(self) -> Table:
+        """Each term's variance inflation."""
+        from oddsmith.analysis.diagnostics import variance_inflation
+
+        return Table(variance_inflation(self._unpenalised("Variance inflation").estimate))
+
+    @cached_property
+    def rows(self) -> Table:
+        """Each input row's probability, residual, leverage and influence, in the input's order."""
+        from oddsmith.analysis.influence import row_diagnostics
+
+        with showing_progress():
+            return Table(row_diagnostics(self._unpenalised("Leverage")))
+
+    def __repr__(self) -> str:
+        return "\n\n".join([super().__repr__(), *map(repr, self._others())])
+
+    def _repr_html_(self) -> str:
+        return "\n".join([super()._repr_html_(), *(each._repr_html_() for each in self._others())])
+
+    def _others(self) -> list[Table]:
+        return [self.vif] if self._fit.estimate.peak and self._fit.model.design.terms else []
+
+    def _unpenalised(self, wanted: str) -> Fit:
+        if self._fit.estimate.peak is None:
+            raise OddsmithError(f"{wanted} needs a fit by maximum likelihood or Firth's method.")
+        return self._fit
+
+
+class Inference(Scoring):
+    def describe(self, *, labels: Mapping[str, str] | None = None, complete: bool = False) -> Table:
+        """The predictors by outcome, with their missing values: a paper's first table.
+
+        It covers every row whose outcome is known, or with `complete` just the rows used.
+
+        >>> iris_model.describe()["yes"]
+        array([50.,  6., 44.,  4., 46.])
+        """
+        from oddsmith.analysis.describe import description
+        from oddsmith.present.description import description_table
+
+        design = self._record.design
+        with showing_progress():
+            columns = description(self._fitted("describe()"), Labels(design, labels), complete)
+        return Table(description_table(columns, design.plan, complete))
+
+    def tests(self) -> Table:
+        """A likelihood-ratio test of each whole term; a Wald test under sandwich errors.
+
+        >>> iris_model.tests()["df"]
+        array([1, 1])
+        """
+        from oddsmith.analysis.hypotheses import term_tests
+
+        fit = self._fitted("tests()")
+        with showing_progress(), fit.open() as prepared:
+            return Table(term_tests(fit.estimate, prepared))
+
+    def effects(self, column: str, values: Iterable[object] | None = None, level: float = 0.95) -> Table:
+        """Standardised risks at each level of a column or condition, their differences and ratios.
+
+        For a number, give `values` to compare, the reference first; without them, the result is
+        the average slope.
+
+        >>> iris_model.effects("petal_width", values=[1, 2])["measure"].tolist()
+        ['risk', 'risk', 'risk_difference', 'risk_ratio']
+        """
+        from oddsmith.analysis.effects import effects
+
+        with showing_progress():
+            return Table(effects(self._fitted("effects()"), column, values, level))
+
+    def curve(
+        self,
+        column: str,
+        reference: float | None = None,
+        values: Iterable[float] | None = None,
+        *,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+    ) -> Curve:
+        """Odds ratios against `reference` and standardised risks along a number, with bands.
+
+        By default the reference is the median, and the values run from the 1st to the 99th
+        percentile. `at` fixes other columns, for a number that is in an interaction.
+
+        >>> iris_model.curve("petal_width", reference=1, values=[1, 2])["odds_ratio"].round()
+        array([  1., 281.])
+        """
+        from oddsmith.analysis.curve import curve, nonlinearity
+
+        fit = self._fitted("curve()")
+        testable = fit.estimate.peak is not None and self._record.searched is None
+        with showing_progress():
+            table = curve(fit, column, reference, values, at or {}, level)
+            return Curve(table, nonlinearity(fit, column) if testable else None)
+
+    def interaction(self, a: str, b: str, level: float = 0.95) -> Table:
+        """Two conditions or categories together: strata, and whether effects multiply or add.
+
+        A model without the term `a:b` is refitted with it.
+
+        >>> table = iris_model.interaction("petal_length", "petal_width")
+        >>> table["n"][:4]
+        array([97.,  7.,  5., 41.])
+        """
+        from oddsmith.analysis.interaction import interaction
+
+        with showing_progress(), self._fitted("interaction()").open() as prepared:
+            return Table(interaction(self._record, prepared, a, b, level))
+
+    def diagnostics(self) -> Diagnostics:
+        """Goodness of fit, pseudo R-squared and events per parameter; with `.vif` and `.rows`.
+
+        >>> len(iris_model.diagnostics().rows)
+        150
+        """
+        from oddsmith.analysis.diagnostics import fit_measures
+        from oddsmith.analysis.influence import deviance
+
+        fit = self._fitted("diagnostics()")
+        grouped = self._record.design.plan.options.trials and fit.estimate.peak is not None
+        with showing_progress(), fit.open() as prepared:
+            return Diagnostics(fit_measures(self._record, prepared, deviance(fit) if grouped else None), fit)
+
+    def predict_interval(self, data: Any, level: float = 0.95) -> Table:
+        """Each row's `probability`, with the `lower` and `upper` limits of its interval.
+
+        >>> iris_model.predict_interval({"petal_length": 5.1, "petal_width": 1.8})["lower"].round(2)
+        array([0.97])
+        """
+        from oddsmith.analysis.prediction_interval import bounded_probabilities, interval_table
+
+        if self._record.cov is None:
+            raise OddsmithError(
+                f"A model by {self.method} has no standard errors, so it gives no intervals. Use predict()."
+            )
+        bounded = partial(bounded_probabilities, Scorer(self._record), normal_limit(level))
+        return Table(interval_table(self._by_row(data, bounded), level))
+
+
+def compare(first: Base, second: Base) -> Table:
+    """Two models of the same rows: their AICs, and a test if one is the other with less in it.
+
+    >>> smaller = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
+    >>> om.compare(smaller, iris_model)["df"]
+    array([nan,  1.])
+    """
+    from oddsmith.analysis.compare import comparison
+
+    if not isinstance(first, Base) or not isinstance(second, Base):
+        raise OddsmithError("compare() takes two models from om.fit.")
+    with showing_progress():
+        return Table(comparison(first._fitted("compare()"), second._fitted("compare()")))

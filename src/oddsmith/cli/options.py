@@ -103,12 +103,17 @@ _METHOD_OBJECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
 }
 
 
+def name_and_value(text: str) -> tuple[str, str | None]:
+    """NAME or NAME=VALUE. The name may be a condition or a level, with = inside it."""
+    match = re.fullmatch(r"((?:\[[^]]*]|[<>=!]=(?= )|[^=])++)=(.*)", text, re.DOTALL)
+    return (text.strip(), None) if match is None else (match[1].strip(), match[2].strip())
+
+
 def pairs(given: Iterable[str] | None, example: str) -> dict[str, str] | None:
-    """Repeated NAME=VALUE options as a dict. A name may be a condition, with = inside it."""
+    """Repeated NAME=VALUE options as a dict."""
     found = {}
-    for each in given or ():
-        match = re.fullmatch(r"((?:\[[^]]*]|[<>=!]=(?= )|[^=])+)=(.*)", each, re.DOTALL)
-        if match is None:
-            raise om.OddsmithError(f"{each!r} needs a name, = and a value, as in {example}.")
-        found[match[1].strip()] = match[2].strip()
+    for name, value in map(name_and_value, given or ()):
+        if value is None:
+            raise om.OddsmithError(f"{name!r} needs = and a value, as in {example}.")
+        found[name] = value
     return found or None

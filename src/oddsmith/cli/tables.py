@@ -1,11 +1,13 @@
 """The options that choose a fitted model's tables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
-from oddsmith.cli.options import pairs
+import oddsmith as om
+from oddsmith.cli.options import name_and_value, pairs
 
 if TYPE_CHECKING:
     from oddsmith.api.model import Model
@@ -33,11 +35,28 @@ class Tables:
     """Show the odds table even where it is long."""
     multiplicativity: bool = False
     """Test whether the odds ratios multiply."""
+    describe: bool = False
+    """Show the predictors by outcome, with their missing values."""
+    tests: bool = False
+    """Test each whole term."""
+    effects: list[str] | None = None
+    """COLUMN, or COLUMN=A,B to compare values: standardised risks, differences and ratios."""
+    curve: list[str] | None = None
+    """COLUMN, or COLUMN=REFERENCE: odds ratios and risks along a number."""
+    interaction: tuple[str, str] | None = None
+    """Two conditions or categories: whether their effects multiply or add."""
+    diagnostics: bool = False
+    """Show measures of fit and variance inflation."""
+    influence: bool = False
+    """Show each row's residual, leverage and influence."""
+    compare: str | None = None
+    """Another formula, to fit to the same rows and compare."""
     seed: int = 0
     """For whatever is random."""
 
-    def of(self, model: "Model", for_json: bool) -> "dict[str, Table]":
-        tables = {}
+    def of(self, model: "Model", refit: "Callable[[str], Model]", for_json: bool) -> "dict[str, Table]":
+        """`refit` fits another formula with the same data and options."""
+        tables: dict[str, Table] = {}
         labels = pairs(self.labels, "--labels lwt=Weight")
         given = pairs(self.per, "--per age=10") or {}
         per = {name: _number(size) for name, size in given.items()}
@@ -54,6 +73,25 @@ class Tables:
             tables["odds_table"] = model.odds_table(self.level)
         if self.multiplicativity:
             tables["multiplicativity"] = model.multiplicativity(self.seed)
+        if self.describe:
+            tables["describe"] = model.describe(labels=labels)
+        if self.tests:
+            tables["tests"] = model.tests()
+        for name, values in map(name_and_value, self.effects or ()):
+            tables[f"effects of {name}"] = model.effects(name, None if values is None else values.split(","), self.level)
+        for name, reference in map(name_and_value, self.curve or ()):
+            start: Any = None if reference is None else _number(reference)
+            tables[f"curve of {name}"] = model.curve(name, start, level=self.level)
+        if self.interaction:
+            tables["interaction"] = model.interaction(*self.interaction, self.level)
+        if self.diagnostics:
+            tables["diagnostics"] = checks = model.diagnostics()
+            if for_json and model.method in ("ml", "firth", "flic"):
+                tables["vif"] = checks.vif
+        if self.influence:
+            tables["influence"] = model.diagnostics().rows
+        if self.compare:
+            tables["compare"] = om.compare(model, refit(self.compare))
         if model.method == "gradient ascent":
             tables["trace"] = model.trace
         return tables

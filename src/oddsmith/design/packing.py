@@ -13,7 +13,7 @@ from oddsmith.design.block import Block, Coded
 from oddsmith.design.design import Design, Role, Term
 from oddsmith.design.rows import Rows
 from oddsmith.design.splines import spline_columns
-from oddsmith.sources.stream import Flat, Ready, Slices, Stream
+from oddsmith.sources.stream import Ready, Slices, Stream
 
 _MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _CELLS_IN_CACHE = 850_000
@@ -101,7 +101,7 @@ class Packer:
     def cut(self, rows: Stream[Rows]) -> Stream[Rows]:
         """The rows in parts of a block's worth."""
         if not isinstance(rows, Ready):
-            return Flat(rows.map(self._each_cut))
+            return rows.flat_map(self._each_cut)
         cuts = self.cuts(len(rows.part))
         return rows if len(cuts) == 1 else Slices([partial(rows.part.take, cut) for cut in cuts], 0)
 

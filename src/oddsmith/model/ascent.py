@@ -101,7 +101,7 @@ class GradientAscent(Method):
             errors, evidence, more = covariance(
                 prepared, problem, best, replace(evidence, errors="model"), robust
             )
-            notes = (*notes, *more)
+            errors, notes = basis.covariance(errors), (*notes, *more)
         if not converged and (isinstance(best, Peak) or _fell_late(trace)):
             warnings.append(
                 _shortfall(trace, safe, best.value[0] - loglik if isinstance(best, Peak) else 0)

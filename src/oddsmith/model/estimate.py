@@ -55,7 +55,8 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
     separated = separation.columns if separation else ()
     names = tuple(design.names[at] for at in separated)
     evidence = evidence_of(prepared, method, loglik, len(basis.kept), separation=names, asked=asked)
-    cov, evidence, notes = covariance(prepared, problem, peak, evidence, robust)
+    inner, evidence, notes = covariance(prepared, problem, peak, evidence, robust)
+    cov = basis.covariance(inner)
     if separated and evidence.sandwich:
         _blank(cov, list(separated))
         warnings[0] += (
@@ -69,7 +70,7 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
             f"{aliasing_sentence(design, basis.aliases)} An aliased term has no coefficient, and "
             "those that it repeats carry its effect too."
         )
-    model = Model(design, coefficients, basis.aliases, cov, evidence, tuple(warnings), notes)
+    model = Model(design, coefficients, basis.aliases, cov, evidence, tuple(warnings), notes, root=basis.root(inner))
     return Estimate(model, basis, peak)
 
 
@@ -105,10 +106,10 @@ def evidence_of(
 def covariance(
     prepared: Prepared, problem: Problem, peak: Peak, evidence: Evidence, robust: bool
 ) -> tuple[Floats, Evidence, tuple[str, ...]]:
-    """The inverse information, or the sandwich where it is called for; and what to say of it."""
+    """In the basis: the inverse information, or the sandwich; and what to say of it."""
     options, basis, inverse = prepared.design.plan.options, problem.basis, peak.inverse[0]
     if not robust and options.weights is None and options.cluster is None:
-        return basis.covariance(inverse).copy(), evidence, ()
+        return inverse, evidence, ()
     packer = prepared.packer
     inverse, clusters = sandwich(prepared, lambda rows: basis.block(packer.block_of(rows)), peak)
     evidence = replace(evidence, errors="cluster" if clusters else "robust", clusters=clusters)
@@ -116,7 +117,7 @@ def covariance(
         f"With only {clusters} clusters, sandwich errors tend to be too small, and the intervals "
         "too narrow.",
     )
-    return basis.covariance(inverse), evidence, few if 0 < clusters < _FEW_CLUSTERS else ()
+    return inverse, evidence, few if 0 < clusters < _FEW_CLUSTERS else ()
 
 
 def _blank(cov: Floats, columns: Any) -> None:

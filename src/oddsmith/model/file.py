@@ -91,6 +91,7 @@ class _File(_Header):
     penalty: Penalty | None
     searched: Searched | None
     points: Points | None
+    root: list[_Numbers] | None
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -184,6 +185,7 @@ def _to_file(model: Model) -> _File:
         model.penalty,
         model.searched,
         model.points,
+        None if model.root is None else model.root.tolist(),
     )
 
 
@@ -234,6 +236,7 @@ def _from_file(file: _File) -> Model:
         file.penalty,
         file.searched,
         file.points,
+        np.array([_floats(row, width) for row in file.root]) if file.root else None,
     )
 
 

@@ -90,7 +90,7 @@ def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_ter
             "interval='profile' profiles every term, slowly."
         ]
     objective, several_peaks = objective_of(found, prepared)
-    at_once = max(int(min(1e6 / min(prepared.size, 131_072), 1e7 / len(basis.kept) ** 2)) // 2, 1)
+    at_once = max(fits_at_once(prepared) // 2, 1)
     starts = range(0, len(columns), at_once)
     for start in track(starts, "Profiling the likelihood", len(starts)):
         some = columns[start : start + at_once]
@@ -102,6 +102,11 @@ def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_ter
         chi2 = profile.fall_at_zero(objective, peak, contrasts[:, np.newaxis], several_peaks)
         limits.p[some] = normal_p(np.sqrt(chi2))
     return replace(limits, kind="profile", notes=tuple(notes))
+
+
+def fits_at_once(prepared: Prepared) -> int:
+    """How many fits to run as one batch, so that their rows and curvatures stay small."""
+    return max(int(min(1e6 / min(prepared.size, 131_072), 1e7 / prepared.design.width**2)), 1)
 
 
 def _pass_work(prepared: Prepared) -> float:

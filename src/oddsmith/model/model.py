@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.batch import Floats
+from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
@@ -63,6 +64,8 @@ class Model:
     penalty: Penalty | None = None
     searched: Searched | None = None
     points: Points | None = None
+    # R with R'R = cov, where columns so nearly repeat each other that x' cov x would be noise.
+    root: Floats | None = None
 
     @property
     def effective(self) -> Floats:
@@ -81,8 +84,16 @@ class Model:
 
     def variances(self, contrasts: Floats) -> Floats:
         """The variance of each row of `contrasts` times the coefficients; NaN where unknown."""
+        nothing = np.zeros(len(contrasts))
+        return self.row_variances(Block(contrasts.T, nothing, nothing))
+
+    def row_variances(self, block: Block) -> Floats:
+        """The variance of each row's log odds; NaN where it rests on a term that has no error."""
         if self.cov is None:
-            return np.full(len(contrasts), np.nan)
-        unknown = np.isnan(self.cov.diagonal()) & ~np.isnan(self.coefficients)
-        variances = np.maximum(np.vecdot(contrasts @ np.nan_to_num(self.cov), contrasts), 0)
-        return np.where((contrasts[:, unknown] != 0).any(axis=1), np.nan, variances)
+            return np.full(len(block), np.nan)
+        if self.root is None:
+            variances = np.maximum(block.quadratic(np.nan_to_num(self.cov)[np.newaxis])[0], 0)
+        else:
+            variances = np.square(block.times(self.root)).sum(axis=0)
+        unknown = np.flatnonzero(np.isnan(self.cov.diagonal()) & ~np.isnan(self.coefficients))
+        return np.where(block.select(unknown).matrix().any(axis=1), np.nan, variances) if len(unknown) else variances

@@ -35,8 +35,7 @@ def sandwich(
                 f"cluster={cluster!r} has one value in the rows used. It needs two or more."
             )
         middle = scores.T @ scores * (count / (count - 1))
-    cov = bread @ middle @ bread
-    return (cov + cov.T) / 2, count
+    return bread @ middle @ bread, count
 
 
 def _squares(block: Block, rows: Rows, scale: float, coefficients: Floats) -> Floats:

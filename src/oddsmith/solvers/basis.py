@@ -74,7 +74,17 @@ class Basis:
         return full[..., : self.width] + full[..., self.width :] @ self.mixes
 
     def covariance(self, inverse: Floats) -> Floats:
-        return self.original(self.original(inverse).T)
+        cov = self.original(self.original(inverse).T)
+        # Exact symmetry, so that half of it in a model file is all of it.
+        return (cov + cov.T) / 2
+
+    def root(self, inverse: Floats) -> Floats | None:
+        """R with R'R the covariance in X's columns, if any were too alike to use as they are."""
+        if not len(self.mixed):
+            return None
+        scales = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
+        sizes, directions = np.linalg.eigh(inverse / np.outer(scales, scales))
+        return self.original((directions * np.sqrt(np.maximum(sizes, 0))).T * scales)
 
     def contrasts(self, columns: Array) -> Floats:
         """For each column of X, the vector whose product with the coefficients gives its own."""

@@ -86,3 +86,9 @@ def log_likelihood(blocks: Stream[Block], coefficients: Floats) -> float:
 def reach(step: Floats, block: Block) -> float:
     """The most that a step moves any row's log odds."""
     return float(np.abs(block.times(step)).max(initial=0))
+
+
+def saturated(yes: Floats, no: Floats) -> Floats:
+    """The log-likelihood when each row has its own observed probability."""
+    shares = np.maximum([yes, no], 1e-300) / (yes + no)
+    return np.asarray(np.vecdot([yes, no], np.log(shares)).sum(axis=0))

@@ -37,6 +37,10 @@ class Stream(ABC, Generic[T]):
         A part's `owned_bytes`, if it has one, is what keeping it adds to the user's own data.
         """
 
+    def flat_map(self, function: Callable[[T], Iterator[U]]) -> "Stream[U]":
+        """Cut each part into one or more, which are made only as they are used."""
+        return Flat(self.map(function))
+
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         """Merge `function` of each part, in order, so that the thread count changes nothing.
 
@@ -53,6 +57,9 @@ class Ready(Stream[T]):
 
     def map(self, function: Callable[[T], U]) -> "Ready[U]":
         return Ready(function(self.part))
+
+    def flat_map(self, function: Callable[[T], Iterator[U]]) -> Stream[U]:
+        return Flat(Slices([partial(function, self.part)], 0))
 
     def __iter__(self) -> Iterator[T]:
         yield self.part

@@ -1,5 +1,7 @@
 """`oddsmith fit`."""
 
+from functools import partial
+
 import oddsmith as om
 from oddsmith.cli.options import Counting, DataPath, FormulaText, Method, Reading
 from oddsmith.cli.output import Output
@@ -19,5 +21,6 @@ def command(
 ) -> None:
     """Fit a model, and show its odds ratios and its odds table."""
     with output.fitting(data):
-        model = om.fit(formula, reading.open(data), method=method.chosen(), **counting.arguments())
-    output.write(model, tables.of(model, for_json=output.json))
+        fit = partial(om.fit, data=reading.open(data), method=method.chosen(), **counting.arguments())
+        model = fit(formula)
+    output.write(model, tables.of(model, fit, for_json=output.json))

@@ -1,0 +1,89 @@
+"""Tests that part of a model is not needed: whole terms, or whatever a smaller model lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddsmith.analysis.wald import chi2_p, wald_chi2
+from oddsmith.batch import Array, Floats
+from oddsmith.design.prepare import Prepared
+from oddsmith.model.fit import Estimate
+from oddsmith.model.limits import check_likelihood_valid, fits_at_once, objective_of
+from oddsmith.model.model import FIRTH_METHODS, Model
+from oddsmith.progress import track
+from oddsmith.solvers.profile import fall_at_zero
+from oddsmith.table import Format, Shown, TableData
+
+Hypothesis = tuple[Array, Floats]  # Coefficients, and the combinations of them that are 0.
+
+
+def without(model: Model, columns: Sequence[int], still: Floats | None = None) -> Hypothesis:
+    """That the model needs none of `columns`, beyond the combinations of its columns in `still`.
+
+    An aliased column that stays still gives what it repeats, so that is not tested either.
+    """
+    aliases = model.aliases
+    tested = np.setdiff1d(np.asarray(columns, np.intp), aliases.columns)
+    staying = aliases.vectors[~np.isin(aliases.columns, columns)]
+    spanned = (staying if still is None else np.vstack([staying, still]))[:, tested]
+    spanned = spanned[spanned.any(axis=1)]
+    if not len(spanned):
+        return tested, np.eye(len(tested))
+    scales = np.nan_to_num(model.errors[tested], nan=1.0)
+    spanned = spanned / scales
+    _, sizes, directions = np.linalg.svd(spanned / np.linalg.norm(spanned, axis=1, keepdims=True))
+    return tested, directions[np.count_nonzero(sizes > 1e-8) :] / scales
+
+
+def statistics(found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Array, str]:
+    """Each hypothesis's chi-squared and degrees of freedom, and the name of the test."""
+    model, basis, peak = found.model, found.basis, found.peak
+    df = np.array([len(combinations) for _, combinations in hypotheses], np.int64)
+    chi2 = np.zeros(len(df))
+    if model.cov is not None and model.evidence is not None and model.evidence.sandwich:
+        for at in np.flatnonzero(df):
+            columns, each = hypotheses[at]
+            chi2[at] = wald_chi2(each @ model.coefficients[columns], each @ model.cov[np.ix_(columns, columns)] @ each.T)
+        return chi2, df, "Wald tests, with sandwich errors."
+    check_likelihood_valid(model, "Likelihood-ratio tests")
+    assert basis is not None and peak is not None
+    objective, several_peaks = objective_of(found, prepared)
+    at_once = fits_at_once(prepared)
+    batches = [
+        alike[start : start + at_once]
+        for alike in (np.flatnonzero(df == size) for size in np.unique(df[df > 0]))
+        for start in range(0, len(alike), at_once)
+    ]
+    for some in track(batches, "Testing terms", len(batches)):
+        held = np.array([hypotheses[at][1] @ basis.contrasts(hypotheses[at][0]) for at in some])
+        chi2[some] = fall_at_zero(objective, peak, held, several_peaks)
+    kind = "Penalised likelihood-ratio" if model.method in FIRTH_METHODS else "Likelihood-ratio"
+    return chi2, df, f"{kind} tests."
+
+
+def hypothesis_table(
+    title: str, names: Sequence[str], found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothesis], *notes: str
+) -> TableData:
+    chi2, df, kind = statistics(found, prepared, hypotheses)
+    p = np.array([chi2_p(*pair) for pair in zip(chi2, df, strict=True)])
+    if (df == 0).any():
+        notes += ("With 0 degrees of freedom, other terms give all that the term does.",)
+    if np.isnan(chi2).any():
+        notes += ("A term that is separated, or has more coefficients than there are clusters, has no Wald test.",)
+    columns = {"term": np.array(names, object), "chi2": chi2, "df": df, "p": p}
+    return TableData(title, columns, (Shown("term", "term"), *TEST_COLUMNS), (kind, *notes))
+
+
+TEST_COLUMNS = (
+    Shown("chi-squared", "chi2", Format.NUMBER),
+    Shown("df", "df", Format.COUNT),
+    Shown("p", "p", Format.P),
+)
+
+
+def term_tests(found: Estimate, prepared: Prepared) -> TableData:
+    design = found.model.design
+    terms = [term for term in design.terms if not any(set(term.factors) < set(other.factors) for other in design.interactions)]
+    inside = ["A term that is inside an interaction is not tested."] if len(terms) < len(design.terms) else []
+    hypotheses = [without(found.model, term.columns) for term in terms]
+    return hypothesis_table("Tests of whole terms", [term.name for term in terms], found, prepared, hypotheses, *inside)

@@ -1,0 +1,60 @@
+"""Functions of the coefficients, with delta-method intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.model.limits import normal_limit, normal_p
+from oddsmith.model.model import Model
+
+
+class Scale(Enum):
+    RISK = auto()  # Between 0 and 1, and not tested.
+    DIFFERENCE = auto()  # Tested against 0.
+    LOG = auto()  # The logarithm of a ratio, which is what is shown.
+
+
+@dataclass(frozen=True)
+class Measure:
+    value: float
+    gradient: Floats
+    scale: Scale = Scale.DIFFERENCE
+
+    def __sub__(self, other: "Measure") -> "Measure":
+        scale = Scale.LOG if self.scale is Scale.LOG else Scale.DIFFERENCE
+        return Measure(self.value - other.value, self.gradient - other.gradient, scale)
+
+    def log(self) -> "Measure":
+        return Measure(np.log(self.value), self.gradient / self.value, Scale.LOG)
+
+    def exp(self) -> "Measure":
+        return Measure(np.exp(self.value), self.gradient * np.exp(self.value))
+
+    def over(self, other: "Measure") -> "Measure":
+        share = self.value / other.value
+        return Measure(share, (self.gradient - share * other.gradient) / other.value)
+
+
+def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> dict[str, Array]:
+    """`estimate, se, lower, upper, p`. A ratio's `se` is that of its logarithm."""
+    values = np.array([each.value for each in measures])
+    errors = np.sqrt(model.variances(np.array([each.gradient for each in measures])))
+    risks, logs = (np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG))
+    with np.errstate(all="ignore"):
+        ends = values + normal_limit(level) * np.outer([0, -1, 1], errors)
+        ends[0] = values
+        ends = np.where(logs, np.exp(ends), np.where(risks, np.clip(ends, 0, 1), ends))
+        p = np.where(risks, np.nan, normal_p(values / errors))
+    return {"estimate": ends[0], "se": errors, "lower": ends[1], "upper": ends[2], "p": p}
+
+
+def delta_notes(model: Model, estimates: Floats) -> list[str]:
+    notes = [] if model.cov is None else ["Intervals are by the delta method."]
+    if model.evidence is not None and model.evidence.separation and model.cov is not None:
+        notes.append("The data are separated, so intervals that rest on a separated term are rough or absent.")
+    if np.isnan(estimates).any():
+        notes.append("Where there is no estimate, aliasing leaves it undetermined.")
+    return notes

@@ -1,0 +1,28 @@
+"""Confidence intervals for predicted probabilities, made on the log-odds scale."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Batch, Floats
+from oddsmith.design.block import Block
+from oddsmith.model.model import Model
+from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, Shown, TableData, interval_heading
+
+
+def bounded_probabilities(scorer: Scorer, z: float, batch: Batch) -> tuple[Floats, Unscored]:
+    """Three rows: the probability and its limits."""
+    return scorer.apply(batch, partial(_bounded, scorer.model, z))
+
+
+def _bounded(model: Model, z: float, block: Block) -> Floats:
+    log_odds, width = block.log_odds(model.effective[np.newaxis])[0], z * np.sqrt(model.row_variances(block))
+    return sigmoid(np.array([log_odds, log_odds - width, log_odds + width]))
+
+
+def interval_table(values: Floats, level: float) -> TableData:
+    shown = Shown(interval_heading("probability", level), "probability", Format.PERCENT, ("lower", "upper"))
+    note = "Wald intervals for the probability of the event, not for one row's outcome."
+    return TableData("Predictions", dict(zip(("probability", "lower", "upper"), values, strict=True)), (shown,), (note,))

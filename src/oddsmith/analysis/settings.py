@@ -1,0 +1,73 @@
+"""From the names and values that users give to settings of a model's columns and factors."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Batch, Column, Kind
+from oddsmith.design.design import Design
+from oddsmith.design.plan import Plan
+from oddsmith.design.quantiles import Distribution, distribution
+from oddsmith.design.rows import encode
+from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.formula.tree import columns_in
+from oddsmith.model.fit import Fit
+from oddsmith.sources.opening import open_source
+
+
+def readers(design: Design, column: str) -> list[int]:
+    """The factors that read a column."""
+    return [at for at, factor in enumerate(design.factors) if column in columns_in(factor.node)]
+
+
+def check_column(design: Design, column: str) -> None:
+    if not readers(design, column):
+        known = [name for factor in design.factors for name in (*columns_in(factor.node), factor.name)]
+        if column in known:
+            raise OddsmithError(f"{column!r} is a term. Name a column that it is made from.")
+        raise OddsmithError(f"{column!r} is not in the model. {suggestion(str(column), dict.fromkeys(known), 'name')}")
+
+
+def settable_factor(design: Design, name: str) -> int | None:
+    """The discrete factor that a name means, if its level can be set with all else as it is."""
+    named = [at for at, factor in enumerate(design.factors) if factor.name == name and factor.discrete]
+    if not named:
+        check_column(design, name)
+    at = (named or readers(design, name))[0]
+    factor = design.factors[at]
+    others = {each for column in columns_in(factor.node) for each in readers(design, column)} - {at}
+    if others and name not in design.plan.kinds:
+        raise OddsmithError(
+            f"{name!r} cannot change while {listing(design.factors[each].name for each in others)} "
+            "stays as it is. Name the column, with values to set it to."
+        )
+    return at if factor.discrete and not others and (named or len(columns_in(factor.node)) == 1) else None
+
+
+def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
+    """Values given in Python or typed as text, read as the model's columns."""
+    for name in values:
+        check_column(design, name)
+    kinds = {name: design.plan.kinds[name] for name in values}
+    (batch,) = open_source({name: [value] for name, value in values.items()}).batches(kinds)
+    for name, column in batch.columns.items():
+        if column.missing() is not None:
+            raise OddsmithError(f"{values[name]!r} is no value of {name!r}. Give one that is not missing.")
+    return dict(batch.columns)
+
+
+def column_distribution(fit: Fit, column: str) -> Distribution:
+    """Of a number, over the rows used."""
+    plan = fit.model.design.plan
+    if plan.kinds[column] not in (Kind.NUMBER, Kind.DATE):
+        raise OddsmithError(f"{column!r} is not a number. Use effects({column!r}) to compare its levels.")
+    return distribution(fit.batches().map(partial(_used_values, plan, column)), fit.tally.rows)
+
+
+def _used_values(plan: Plan, name: str, batch: Batch) -> tuple[Array, Array | None]:
+    rows = encode(plan, batch)
+    column = batch.columns[name] if rows.used is None else batch.columns[name].take(rows.used)
+    gaps = column.missing()
+    present = slice(None) if gaps is None else np.flatnonzero(~gaps)
+    return column.values[present], None if rows.totals is None else rows.totals[present]
