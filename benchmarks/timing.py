@@ -26,7 +26,10 @@ class Result:
         goal = f"{self.goal:.2g}x" + ("" if ratio >= self.goal else ", **missed**")
         peer = f"{_duration(self.peers[name])} ({name})"
         ratio_text = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
-        return f"| {self.job} | {_duration(self.ours)} | {peer} | {ratio_text}x | {goal} | {self.note} |"
+        return (
+            f"| {self.job} | {_duration(self.ours)} | {peer} | {ratio_text}x | {goal} | "
+            f"{self.note} |"
+        )
 
 
 def _duration(seconds):

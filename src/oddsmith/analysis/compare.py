@@ -31,7 +31,10 @@ def comparison(first: Fit, second: Fit) -> TableData:
             check_likelihood_valid(fit.model, "Comparisons")
     _check_same_rows(first, second)
     if len({(each.errors, each.clusters) for each in evidence}) > 1:
-        raise OddsmithError("The models have different kinds of errors. Fit both with the same robust= and cluster=.")
+        raise OddsmithError(
+            "The models have different kinds of errors. Fit both with the same robust= and "
+            "cluster=."
+        )
     larger = int(evidence[1].parameters >= evidence[0].parameters)
     hypothesis = _what_smaller_lacks(fits[larger], fits[1 - larger])
     chi2, df, p = np.full((3, 2), np.nan)
@@ -43,9 +46,22 @@ def comparison(first: Fit, second: Fit) -> TableData:
         notes = [f"{kind.replace('tests', 'test')} A small p favours the larger model."]
     loglik, parameters = np.array([[each.loglik, each.parameters] for each in evidence]).T
     aic = 2 * parameters - 2 * loglik + (np.nan if evidence[0].sandwich else 0)
-    notes.append("AIC does not hold under sandwich errors." if evidence[0].sandwich else "A lower AIC is better.")
-    columns: dict[str, Array] = {"model": np.array([fit.model.design.right_side for fit in fits], object)}
-    columns |= {"parameters": parameters.astype(int), "loglik": loglik, "aic": aic, "chi2": chi2, "df": df, "p": p}
+    notes.append(
+        "AIC does not hold under sandwich errors."
+        if evidence[0].sandwich
+        else "A lower AIC is better."
+    )
+    columns: dict[str, Array] = {
+        "model": np.array([fit.model.design.right_side for fit in fits], object)
+    }
+    columns |= {
+        "parameters": parameters.astype(int),
+        "loglik": loglik,
+        "aic": aic,
+        "chi2": chi2,
+        "df": df,
+        "p": p,
+    }
     shown = (
         Shown("terms", "model"),
         Shown("coefficients", "parameters", Format.COUNT),
@@ -57,10 +73,22 @@ def comparison(first: Fit, second: Fit) -> TableData:
 
 def _check_same_rows(first: Fit, second: Fit) -> None:
     one, other = (fit.model.design.plan for fit in (first, second))
-    shared = {name: kind for name, kind in one.predictors.items() if other.predictors.get(name) is kind}
+    shared = {
+        name: kind for name, kind in one.predictors.items() if other.predictors.get(name) is kind
+    }
     if first.tally.n != second.tally.n:
-        difference = f"one has {counted(first.tally.n, 'observation')} and the other {second.tally.n:,.10g}"
-    elif len({fit.batches().fold(partial(_fingerprint, fit.model.design.plan, shared)) % 2**64 for fit in (first, second)}) > 1:
+        difference = (
+            f"one has {counted(first.tally.n, 'observation')} and the other {second.tally.n:,.10g}"
+        )
+    elif (
+        len(
+            {
+                fit.batches().fold(partial(_fingerprint, fit.model.design.plan, shared)) % 2**64
+                for fit in (first, second)
+            }
+        )
+        > 1
+    ):
         difference = "they are as many, but their places, outcomes, weights or values differ"
     else:
         return
@@ -76,7 +104,11 @@ def _fingerprint(plan: Plan, shared: Mapping[str, Kind], batch: Batch) -> int:
     used = np.arange(batch.rows) if rows.used is None else np.flatnonzero(rows.used)
     place = [] if batch.start is None else [batch.start + used]
     hashes = np.zeros(len(used), np.uint64)
-    for values in (*place, *rows.weighted(), *(_as_numbers(batch.columns[name])[used] for name in sorted(shared))):
+    for values in (
+        *place,
+        *rows.weighted(),
+        *(_as_numbers(batch.columns[name])[used] for name in sorted(shared)),
+    ):
         hashes += (np.nan_to_num(values, nan=-7.7e77) + 0.0).astype(np.float64).view(np.uint64)
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
@@ -87,13 +119,20 @@ def _fingerprint(plan: Plan, shared: Mapping[str, Kind], batch: Batch) -> int:
 def _as_numbers(column: Column) -> Array:
     if column.kind is not Kind.TEXT:
         return column.floats()
-    return by_code([crc32(level_key(each).encode(errors="replace")) for each in column.labels], -1, column.values)
+    return by_code(
+        [crc32(level_key(each).encode(errors="replace")) for each in column.labels],
+        -1,
+        column.values,
+    )
 
 
 def _what_smaller_lacks(larger: Fit, smaller: Fit) -> Hypothesis | None:
     """None unless every column of the smaller model is a combination of the larger one's."""
     big, small = larger.model.design, smaller.model.design
-    if big.plan.options.offset != small.plan.options.offset or not small.plan.predictors.items() <= big.plan.kinds.items():
+    if (
+        big.plan.options.offset != small.plan.options.offset
+        or not small.plan.predictors.items() <= big.plan.kinds.items()
+    ):
         return None
     own, theirs = _meanings(big), _meanings(small)
     extra = np.array([at for meaning, at in theirs.items() if meaning not in own], np.intp)
@@ -101,7 +140,9 @@ def _what_smaller_lacks(larger: Fit, smaller: Fit) -> Hypothesis | None:
     if not len(extra):
         return without(larger.model, others)
     packer, scorer, batches = Packer(big), Scorer(smaller.model), larger.batches()
-    aliases = find_basis(batches.flat_map(partial(_side_by_side, packer, scorer, extra)), big.width + len(extra)).aliases
+    aliases = find_basis(
+        batches.flat_map(partial(_side_by_side, packer, scorer, extra)), big.width + len(extra)
+    ).aliases
     repeats = aliases.vectors[aliases.columns >= big.width, : big.width]
     return without(larger.model, others, repeats) if len(repeats) == len(extra) else None
 
@@ -113,13 +154,17 @@ def _meanings(design: Design) -> dict[object, int]:
         factors = [design.factors[at] for at in term.factors]
         for column, parts in zip(term.columns, term.combinations(), strict=True):
             pairs = zip(factors, parts, strict=True)
-            meanings[frozenset((f.node, f.knots, f.levels[at] if f.levels else at) for f, at in pairs)] = column
+            meanings[
+                frozenset((f.node, f.knots, f.levels[at] if f.levels else at) for f, at in pairs)
+            ] = column
     return meanings
 
 
 def _side_by_side(packer: Packer, scorer: Scorer, extra: Array, batch: Batch) -> Iterator[Block]:
     rows = recoded(packer.design, encode(packer.design.plan, batch))
-    values = scorer.factor_values(batch if rows.used is None else batch.take(np.flatnonzero(rows.used)))[0]
+    values = scorer.factor_values(
+        batch if rows.used is None else batch.take(np.flatnonzero(rows.used))
+    )[0]
     for cut in packer.cuts(len(rows)):
         block = packer.block_of(rows.take(cut))
         added = scorer.packer.block([each[cut] for each in values], block.yes, block.no)

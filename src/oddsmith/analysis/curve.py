@@ -19,12 +19,19 @@ _POINTS = 51
 
 
 def curve(
-    fit: Fit, name: str, reference: float | None, values: Iterable[float] | None, at: Mapping[str, object], level: float
+    fit: Fit,
+    name: str,
+    reference: float | None,
+    values: Iterable[float] | None,
+    at: Mapping[str, object],
+    level: float,
 ) -> TableData:
     model, design = fit.model, fit.model.design
     check_column(design, name)
     if design.plan.kinds[name] is not Kind.NUMBER or name in at:
-        raise OddsmithError(f"curve() follows a number that at= does not fix. For {name!r}, use effects({name!r}).")
+        raise OddsmithError(
+            f"curve() follows a number that at= does not fix. For {name!r}, use effects({name!r})."
+        )
     if values is None or reference is None:
         low, median, high = column_distribution(fit, name).quantiles([0.01, 0.5, 0.99])
         reference = median if reference is None else reference
@@ -36,20 +43,41 @@ def curve(
     if len(grid) < 2 or not np.isfinite(grid).all():
         raise OddsmithError("reference= and values= need finite numbers.")
     fixed = one_row(design, at) if at else {}
-    found = averages(fit, [Setting(change=constant(fixed | {name: Column(Kind.NUMBER, np.array([x]))})) for x in grid])
+    found = averages(
+        fit,
+        [
+            Setting(change=constant(fixed | {name: Column(Kind.NUMBER, np.array([x]))}))
+            for x in grid
+        ],
+    )
     contrasts = found.design[1:] - found.design[0]
-    ratios = measure_columns(model, [Measure(each @ model.effective, each, Scale.LOG) for each in contrasts], level)
+    ratios = measure_columns(
+        model, [Measure(each @ model.effective, each, Scale.LOG) for each in contrasts], level
+    )
     # On the log-odds scale, the band stays between 0 and 1 and follows the skew near either.
     with np.errstate(all="ignore"):
         pairs = zip(found.risk[1:], found.gradient[1:], strict=True)
-        odds = measure_columns(model, [Measure(np.log(r / (1 - r)), g / (r * (1 - r)), Scale.LOG) for r, g in pairs], level)
+        odds = measure_columns(
+            model,
+            [Measure(np.log(r / (1 - r)), g / (r * (1 - r)), Scale.LOG) for r, g in pairs],
+            level,
+        )
         risk_lower, risk_upper = (1 / (1 + 1 / odds[end]) for end in ("lower", "upper"))
-    columns = {"value": grid[1:], "odds_ratio": ratios["estimate"], "lower": ratios["lower"], "upper": ratios["upper"]}
+    columns = {
+        "value": grid[1:],
+        "odds_ratio": ratios["estimate"],
+        "lower": ratios["lower"],
+        "upper": ratios["upper"],
+    }
     columns |= {"risk": found.risk[1:], "risk_lower": risk_lower, "risk_upper": risk_upper}
     shown = (
         Shown(name, "value", Format.NUMBER),
-        Shown(interval_heading("odds ratio", level), "odds_ratio", Format.RATIO, ("lower", "upper")),
-        Shown(interval_heading("risk", level), "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
+        Shown(
+            interval_heading("odds ratio", level), "odds_ratio", Format.RATIO, ("lower", "upper")
+        ),
+        Shown(
+            interval_heading("risk", level), "risk", Format.PERCENT, ("risk_lower", "risk_upper")
+        ),
     )
     given = "".join(f" and {column} = {value}" for column, value in at.items())
     notes = [
@@ -57,29 +85,38 @@ def curve(
         f"the rows used, with {name} set to each value{given}."
     ]
     own = set(readers(design, name))
-    partners = {each for term in design.interactions if own & set(term.factors) for each in term.factors}
+    partners = {
+        each for term in design.interactions if own & set(term.factors) for each in term.factors
+    }
     partners -= own.union(*(readers(design, column) for column in at))
     if partners:
         notes.append(
-            f"The odds ratio depends on {listing(design.factors[each].name for each in sorted(partners))}: this "
+            "The odds ratio depends on "
+            f"{listing(design.factors[each].name for each in sorted(partners))}: this "
             "is its geometric mean over the rows. Choose values with at=."
         )
-    return TableData(f"Odds and risk along {name}", columns, shown, (*notes, *delta_notes(model, found.risk)))
+    return TableData(
+        f"Odds and risk along {name}", columns, shown, (*notes, *delta_notes(model, found.risk))
+    )
 
 
 def nonlinearity(fit: Fit, name: str) -> TableData | None:
-    """The test of all that the model has beyond a straight line; None if it holds no line or no more."""
+    """The test of all that the model has beyond a straight line, if it holds a line and more."""
     design = fit.model.design
     bending = _bending_columns(design, name)
     if not bending:
         return None
     with fit.open() as prepared:
-        return hypothesis_table("Test of non-linearity", [name], fit.estimate, prepared, [without(fit.model, bending)])
+        return hypothesis_table(
+            "Test of non-linearity", [name], fit.estimate, prepared, [without(fit.model, bending)]
+        )
 
 
 def _bending_columns(design: Design, name: str) -> list[int]:
     factors = {at: design.factors[at] for at in readers(design, name)}
-    lines = {at for at, each in factors.items() if each.node == Name(name) or each.role is Role.SPLINE}
+    lines = {
+        at for at, each in factors.items() if each.node == Name(name) or each.role is Role.SPLINE
+    }
     return [
         column
         for term in design.terms

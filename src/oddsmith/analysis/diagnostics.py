@@ -47,19 +47,30 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
     n, slopes = evidence.n, evidence.parameters - design.intercept
     scored = prepared.blocks.map(partial(_scored, model.effective))
     with scored.cached() as parts:
-        yes, no, p_yes, p_no = parts.fold(lambda part: np.array([*np.sum(part[1:], axis=1), *(part[1:] @ part[0])]))
+        yes, no, p_yes, p_no = parts.fold(
+            lambda part: np.array([*np.sum(part[1:], axis=1), *(part[1:] @ part[0])])
+        )
         chi2, df = _hosmer_lemeshow(parts, prepared.size)
     null = float(saturated(np.array([yes]), np.array([no])))
-    if design.plan.options.offset is not None and (empty := estimate(prepared.with_terms([]), "ml", False).model.evidence):
+    if design.plan.options.offset is not None and (
+        empty := estimate(prepared.with_terms([]), "ml", False).model.evidence
+    ):
         null = empty.loglik - tally.constant
     gain = evidence.loglik - tally.constant - null
     per_parameter = min(evidence.events, n - evidence.events) / slopes if slopes > 0 else np.inf
-    plain = {"n": n, "events": evidence.events, "parameters": slopes, "events_per_parameter": per_parameter}
+    plain = {
+        "n": n,
+        "events": evidence.events,
+        "parameters": slopes,
+        "events_per_parameter": per_parameter,
+    }
     plain |= {"loglik": evidence.loglik, "null_loglik": null + tally.constant}
     figures: _Figures = {name: (value, 0) for name, value in plain.items()}
     notes = []
     if evidence.sandwich:
-        notes.append("Tests of fit and AIC do not hold under sandwich errors, so they are left out.")
+        notes.append(
+            "Tests of fit and AIC do not hold under sandwich errors, so they are left out."
+        )
     elif model.method == "ml" and model.searched is None:
         figures["aic"] = 2 * evidence.parameters - 2 * evidence.loglik, 0
         figures["bic"] = log(n) * evidence.parameters - 2 * evidence.loglik, 0
@@ -71,10 +82,18 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
             figures["hosmer_lemeshow"] = chi2, df
             notes.append("A small p for a test of fit says that the predictions miss the data.")
     cox_snell = -expm1(-2 * gain / n)
-    squares = {"mcfadden": -gain / null, "cox_snell": cox_snell, "nagelkerke": cox_snell / -expm1(2 * null / n), "tjur": p_yes / yes - p_no / no}
+    squares = {
+        "mcfadden": -gain / null,
+        "cox_snell": cox_snell,
+        "nagelkerke": cox_snell / -expm1(2 * null / n),
+        "tjur": p_yes / yes - p_no / no,
+    }
     figures |= {f"r2_{name}": (value, 0) for name, value in squares.items()}
     if per_parameter < _FEW_EVENTS:
-        notes.append(f"There are under {_FEW_EVENTS} of the rarer outcome for each coefficient, so the model may overfit: see validate().")
+        notes.append(
+            f"There are under {_FEW_EVENTS} of the rarer outcome for each coefficient, so the "
+            "model may overfit: see validate()."
+        )
     columns: dict[str, Array] = {
         "measure": np.array(list(figures), object),
         "value": np.array([value for value, _ in figures.values()], np.float64),
@@ -82,8 +101,17 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
         "p": np.array([chi2_p(*each) for each in figures.values()]),
     }
     shown = (
-        Shown("measure", "measure", instead={at: _WORDS.get(name, name) for at, name in enumerate(figures)}),
-        Shown("value", "value", Format.NUMBER, instead={at: f"{columns['value'][at]:,.10g}" for at in range(3)}),
+        Shown(
+            "measure",
+            "measure",
+            instead={at: _WORDS.get(name, name) for at, name in enumerate(figures)},
+        ),
+        Shown(
+            "value",
+            "value",
+            Format.NUMBER,
+            instead={at: f"{columns['value'][at]:,.10g}" for at in range(3)},
+        ),
         Shown("df", "df", Format.COUNT, undefined=""),
         Shown("p", "p", Format.P, undefined=""),
     )
@@ -92,7 +120,9 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
 
 def _scored(coefficients: Floats, block: Block) -> Floats:
     """Three rows: probability, yes and no. Rounding keeps equal rows' probabilities equal."""
-    return np.array([sigmoid(block.log_odds(coefficients[np.newaxis])[0].round(11)), block.yes, block.no])
+    return np.array(
+        [sigmoid(block.log_odds(coefficients[np.newaxis])[0].round(11)), block.yes, block.no]
+    )
 
 
 def _hosmer_lemeshow(parts: Stream[Floats], rows: int) -> tuple[float, int]:
@@ -102,12 +132,16 @@ def _hosmer_lemeshow(parts: Stream[Floats], rows: int) -> tuple[float, int]:
 
     def sums(part: Floats) -> Floats:
         groups, n = np.searchsorted(edges, part[0]), part[1] + part[2]
-        return np.array([np.bincount(groups, each, _GROUPS) for each in (n, part[1], n * part[0])], np.float64)
+        return np.array(
+            [np.bincount(groups, each, _GROUPS) for each in (n, part[1], n * part[0])], np.float64
+        )
 
     n, observed, expected = parts.fold(sums)
     variance = expected * (n - expected) / np.maximum(n, 1e-300)
     used = variance > 0
-    return float(np.sum((observed - expected)[used] ** 2 / variance[used])), int(np.count_nonzero(used)) - 2
+    return float(np.sum((observed - expected)[used] ** 2 / variance[used])), int(
+        np.count_nonzero(used)
+    ) - 2
 
 
 def variance_inflation(found: Estimate) -> TableData:
@@ -124,12 +158,20 @@ def variance_inflation(found: Estimate) -> TableData:
             finite = np.isfinite(both[1, 0, 0])
             vif[at] = np.exp(log_determinants(both[:, own][:, :, own]).sum()) if finite else np.inf
             df[at] = len(own)
-    columns = {"term": np.array([term.name for term in design.terms], object), "vif": vif, "df": df, "se_factor": vif ** (0.5 / np.maximum(df, 1))}
+    columns = {
+        "term": np.array([term.name for term in design.terms], object),
+        "vif": vif,
+        "df": df,
+        "se_factor": vif ** (0.5 / np.maximum(df, 1)),
+    }
     shown = (
         Shown("term", "term"),
         Shown("inflation", "vif", Format.RATIO, undefined="aliased"),
         Shown("df", "df", Format.COUNT),
         Shown("errors widened by", "se_factor", Format.RATIO),
     )
-    note = "1 means that a term overlaps no other. Errors widened by more than about 2 are a sign of terms that nearly repeat each other."
+    note = (
+        "1 means that a term overlaps no other. Errors widened by more than about 2 are a sign of "
+        "terms that nearly repeat each other."
+    )
     return TableData("Variance inflation", columns, shown, (note,))

@@ -7,7 +7,13 @@ import numpy as np
 
 from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.measures import Measure, Scale, delta_notes, measure_columns
-from oddsmith.analysis.settings import check_column, column_distribution, one_row, readers, settable_factor
+from oddsmith.analysis.settings import (
+    check_column,
+    column_distribution,
+    one_row,
+    readers,
+    settable_factor,
+)
 from oddsmith.analysis.standardise import Setting, averages, constant
 from oddsmith.batch import Batch, Column, Floats, Kind
 from oddsmith.design.outcome import as_label
@@ -23,16 +29,19 @@ def effects(fit: Fit, name: str, values: Iterable[object] | None, level: float) 
     design = fit.model.design
     if values is None and (at := settable_factor(design, name)) is not None:
         factor, labels = design.factors[at], Labels(design)
-        order = sorted(range(factor.size), key=lambda each: each != factor.reference)
-        settings = [Setting({at: each}) for each in order]
-        return _contrasts(fit, factor.name, [labels.level(factor, each) for each in order], settings, level)
+        settings = [Setting({at: each}) for each in factor.order]
+        return _contrasts(
+            fit, factor.name, [labels.level(factor, each) for each in factor.order], settings, level
+        )
     check_column(design, name)
     if values is None:
         values = _usual_values(fit, name)
         if values is None:
             return _slope(fit, name, level)
     if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
-        raise OddsmithError(f"values= takes a list of values of {name!r}; the first is the reference.")
+        raise OddsmithError(
+            f"values= takes a list of values of {name!r}; the first is the reference."
+        )
     settings = [Setting(change=constant(one_row(design, {name: value}))) for value in values]
     return _contrasts(fit, name, [as_label(value) for value in values], settings, level)
 
@@ -43,8 +52,7 @@ def _usual_values(fit: Fit, name: str) -> list[object] | None:
     factors = [design.factors[at] for at in readers(design, name)]
     for factor in factors:
         if factor.discrete and factor.name == name and not is_call(factor.node, "bins", "groups"):
-            levels = factor.levels or ("0", "1")
-            return sorted(levels, key=lambda each: each != levels[factor.reference])
+            return [factor.levels[each] if factor.levels else each for each in factor.order]
     if design.plan.kinds[name] is Kind.FLAG:
         return [False, True]
     if all(factor.discrete for factor in factors):
@@ -55,11 +63,21 @@ def _usual_values(fit: Fit, name: str) -> list[object] | None:
     return None
 
 
-def _contrasts(fit: Fit, name: str, labels: list[str], settings: list[Setting], level: float) -> TableData:
+def _contrasts(
+    fit: Fit, name: str, labels: list[str], settings: list[Setting], level: float
+) -> TableData:
     found = averages(fit, settings)
     risks = [Measure(*pair, Scale.RISK) for pair in zip(found.risk, found.gradient, strict=True)]
-    measures = risks + [each - risks[0] for each in risks[1:]] + [each.log() - risks[0].log() for each in risks[1:]]
-    kinds = ["risk"] * len(risks) + ["risk_difference"] * len(labels[1:]) + ["risk_ratio"] * len(labels[1:])
+    measures = (
+        risks
+        + [each - risks[0] for each in risks[1:]]
+        + [each.log() - risks[0].log() for each in risks[1:]]
+    )
+    kinds = (
+        ["risk"] * len(risks)
+        + ["risk_difference"] * len(labels[1:])
+        + ["risk_ratio"] * len(labels[1:])
+    )
     note = (
         f"Each risk is the mean prediction over the rows used, with {name} set to that level. "
         f"Differences and ratios are against {labels[0]}."
@@ -71,25 +89,51 @@ def _slope(fit: Fit, name: str, level: float) -> TableData:
     design = fit.model.design
     factors = [design.factors[at] for at in readers(design, name)]
     low, high = column_distribution(fit, name).quantiles([0, 1])
-    steep_at_zero = any(is_call(node, "log", "log2", "log10", "sqrt") for each in factors for node in walk(each.node))
+    steep_at_zero = any(
+        is_call(node, "log", "log2", "log10", "sqrt")
+        for each in factors
+        for node in walk(each.node)
+    )
     if any(is_call(node, "year") for each in factors for node in walk(each.node)):
-        raise OddsmithError(f"year({name}) moves in steps. Give dates to compare: effects({name!r}, values=[...]).")
-    nudges = (partial(_nudged, name, _STEP * (high - low or 1), steep_at_zero, side) for side in (1, -1))
+        raise OddsmithError(
+            f"year({name}) moves in steps. Give dates to compare: effects({name!r}, values=[...])."
+        )
+    nudges = (
+        partial(_nudged, name, _STEP * (high - low or 1), steep_at_zero, side) for side in (1, -1)
+    )
     found = averages(fit, [Setting(change=nudge, smooth=True) for nudge in nudges])
     note = f"The slope is the change in risk for each unit of {name}, averaged over the rows used."
     if jumps := listing(factor.name for factor in factors if factor.discrete):
         note += f" It leaves out the jumps at {jumps}: give values= to include them."
-    return _table(fit, name, ["slope"], ["per unit"], [Measure(found.risk.sum(), found.gradient.sum(axis=0))], level, note)
+    return _table(
+        fit,
+        name,
+        ["slope"],
+        ["per unit"],
+        [Measure(found.risk.sum(), found.gradient.sum(axis=0))],
+        level,
+        note,
+    )
 
 
-def _nudged(name: str, step: float, steep_at_zero: bool, side: int, batch: Batch) -> tuple[dict[str, Column], Floats]:
+def _nudged(
+    name: str, step: float, steep_at_zero: bool, side: int, batch: Batch
+) -> tuple[dict[str, Column], Floats]:
     column = batch.columns[name]
     x = column.floats()
     steps = np.where(x > 0, np.minimum(step, _STEP * x), step) if steep_at_zero else step
     return {name: Column(column.kind, x + side * steps)}, side / ((x + steps) - (x - steps))
 
 
-def _table(fit: Fit, name: str, kinds: list[str], labels: list[str], measures: list[Measure], level: float, note: str) -> TableData:
+def _table(
+    fit: Fit,
+    name: str,
+    kinds: list[str],
+    labels: list[str],
+    measures: list[Measure],
+    level: float,
+    note: str,
+) -> TableData:
     columns = {"measure": np.array(kinds, object), "level": np.array(labels, object)}
     columns |= measure_columns(fit.model, measures, level)
     words = {at: kind.replace("_", " ") for at, kind in enumerate(kinds)}
@@ -99,4 +143,6 @@ def _table(fit: Fit, name: str, kinds: list[str], labels: list[str], measures: l
         Shown(interval_heading("estimate", level), "estimate", Format.NUMBER, ("lower", "upper")),
         Shown("p", "p", Format.P, undefined=""),
     )
-    return TableData(f"Effects of {name}", columns, shown, (note, *delta_notes(fit.model, columns["estimate"])))
+    return TableData(
+        f"Effects of {name}", columns, shown, (note, *delta_notes(fit.model, columns["estimate"]))
+    )

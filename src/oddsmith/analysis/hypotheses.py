@@ -35,15 +35,20 @@ def without(model: Model, columns: Sequence[int], still: Floats | None = None) -
     return tested, directions[np.count_nonzero(sizes > 1e-8) :] / scales
 
 
-def statistics(found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Array, str]:
+def statistics(
+    found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothesis]
+) -> tuple[Floats, Array, str]:
     """Each hypothesis's chi-squared and degrees of freedom, and the name of the test."""
     model, basis, peak = found.model, found.basis, found.peak
     df = np.array([len(combinations) for _, combinations in hypotheses], np.int64)
     chi2 = np.zeros(len(df))
     if model.cov is not None and model.evidence is not None and model.evidence.sandwich:
-        for at in np.flatnonzero(df):
+        for at in np.flatnonzero(df).tolist():
             columns, each = hypotheses[at]
-            chi2[at] = wald_chi2(each @ model.coefficients[columns], each @ model.cov[np.ix_(columns, columns)] @ each.T)
+            chi2[at] = wald_chi2(
+                each @ model.coefficients[columns],
+                each @ model.cov[np.ix_(columns, columns)] @ each.T,
+            )
         return chi2, df, "Wald tests, with sandwich errors."
     check_likelihood_valid(model, "Likelihood-ratio tests")
     assert basis is not None and peak is not None
@@ -62,14 +67,22 @@ def statistics(found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothe
 
 
 def hypothesis_table(
-    title: str, names: Sequence[str], found: Estimate, prepared: Prepared, hypotheses: Sequence[Hypothesis], *notes: str
+    title: str,
+    names: Sequence[str],
+    found: Estimate,
+    prepared: Prepared,
+    hypotheses: Sequence[Hypothesis],
+    *notes: str,
 ) -> TableData:
     chi2, df, kind = statistics(found, prepared, hypotheses)
     p = np.array([chi2_p(*pair) for pair in zip(chi2, df, strict=True)])
     if (df == 0).any():
         notes += ("With 0 degrees of freedom, other terms give all that the term does.",)
     if np.isnan(chi2).any():
-        notes += ("A term that is separated, or has more coefficients than there are clusters, has no Wald test.",)
+        notes += (
+            "A term that is separated, or has more coefficients than there are clusters, has no "
+            "Wald test.",
+        )
     columns = {"term": np.array(names, object), "chi2": chi2, "df": df, "p": p}
     return TableData(title, columns, (Shown("term", "term"), *TEST_COLUMNS), (kind, *notes))
 
@@ -83,7 +96,17 @@ TEST_COLUMNS = (
 
 def term_tests(found: Estimate, prepared: Prepared) -> TableData:
     design = found.model.design
-    terms = [term for term in design.terms if not any(set(term.factors) < set(other.factors) for other in design.interactions)]
-    inside = ["A term that is inside an interaction is not tested."] if len(terms) < len(design.terms) else []
+    terms = [
+        term
+        for term in design.terms
+        if not any(set(term.factors) < set(other.factors) for other in design.interactions)
+    ]
+    inside = (
+        ["A term that is inside an interaction is not tested."]
+        if len(terms) < len(design.terms)
+        else []
+    )
     hypotheses = [without(found.model, term.columns) for term in terms]
-    return hypothesis_table("Tests of whole terms", [term.name for term in terms], found, prepared, hypotheses, *inside)
+    return hypothesis_table(
+        "Tests of whole terms", [term.name for term in terms], found, prepared, hypotheses, *inside
+    )

@@ -24,10 +24,17 @@ _MEASURES = {
 def row_diagnostics(fit: Fit) -> TableData:
     measure = partial(_of_batch, fit.estimate, Packer(fit.model.design))
     values = np.concatenate(list(fit.batches().map(measure)), axis=1)
-    columns = {"row": np.arange(1, values.shape[1] + 1), **dict(zip(_MEASURES, values, strict=True))}
+    columns = {
+        "row": np.arange(1, values.shape[1] + 1),
+        **dict(zip(_MEASURES, values, strict=True)),
+    }
     shown = (Shown(heading, name, form) for name, (heading, form) in _MEASURES.items())
-    notes = ("One line for each row of the input, in its order. A row that was not used has no values.",)
-    return TableData("Residuals and influence", columns, (Shown("row", "row", Format.COUNT), *shown), notes)
+    notes = (
+        "One line for each row of the input, in its order. A row that was not used has no values.",
+    )
+    return TableData(
+        "Residuals and influence", columns, (Shown("row", "row", Format.COUNT), *shown), notes
+    )
 
 
 def deviance(fit: Fit) -> float:
@@ -53,10 +60,21 @@ def _of_block(found: Estimate, block: Block) -> Floats:
     excess = yes * q - no * p
     # The inverse curvature is that of the peak, which FLIC's intercept has left.
     sound = basis.block(block)
-    at_peak = chances(sound.log_odds(peak.coefficients)[0]) if found.model.method == "flic" else (p, q)
+    at_peak = (
+        chances(sound.log_odds(peak.coefficients)[0]) if found.model.method == "flic" else (p, q)
+    )
     leverage = n * at_peak[0] * at_peak[1] * sound.quadratic(peak.inverse)[0]
     with np.errstate(all="ignore"):
-        squared = 2 * sum(count * np.log(np.where(count > 0, count / (n * chance), 1)) for count, chance in ((yes, p), (no, q)))
+        squared = 2 * sum(
+            count * np.log(np.where(count > 0, count / (n * chance), 1))
+            for count, chance in ((yes, p), (no, q))
+        )
         pearson = excess / np.sqrt(n * p * q)
-        influence = np.where(leverage < 1 - 1e-9, pearson**2 * leverage / (1 - leverage) ** 2 / len(basis.kept), np.nan)
-    return np.array([p, np.sign(excess) * np.sqrt(np.maximum(squared, 0)), pearson, leverage, influence])
+        influence = np.where(
+            leverage < 1 - 1e-9,
+            pearson**2 * leverage / (1 - leverage) ** 2 / len(basis.kept),
+            np.nan,
+        )
+    return np.array(
+        [p, np.sign(excess) * np.sqrt(np.maximum(squared, 0)), pearson, leverage, influence]
+    )

@@ -1,4 +1,4 @@
-"""Two exposures together: on the multiplicative scale and on the additive (Knol and VanderWeele 2012)."""
+"""Two exposures together: do their effects multiply, or add? (Knol and VanderWeele 2012)."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -30,43 +30,80 @@ _WORDS = {
 _Stratum = tuple[int, int]
 
 
-def interaction(model: Model, prepared: Prepared, first: str, second: str, level: float) -> TableData:
-    evidence, pair = model.evidence, (_exposure(model.design, first), _exposure(model.design, second))
+def interaction(
+    model: Model, prepared: Prepared, first: str, second: str, level: float
+) -> TableData:
+    evidence, pair = (
+        model.evidence,
+        (_exposure(model.design, first), _exposure(model.design, second)),
+    )
     assert evidence is not None
     a, b = (model.design.factors[at] for at in pair)
     if pair[0] == pair[1] or a.size * b.size > MOST_STRATA:
-        raise OddsmithError(f"interaction() takes two different terms, with at most {MOST_STRATA} strata between them.")
+        raise OddsmithError(
+            f"interaction() takes two different terms, with at most {MOST_STRATA} strata between "
+            "them."
+        )
     notes, terms = [], model.design.plan.terms.terms
     if lacking := [term for term in (pair[:1], pair[1:], tuple(sorted(pair))) if term not in terms]:
         if not evidence.sandwich:
             check_likelihood_valid(model, "Measures of interaction")
         prepared = prepared.with_terms(sorted([*terms, *lacking], key=len))
-        model = estimate(prepared, "auto" if evidence.asked == "ml" else evidence.asked, evidence.sandwich).model
+        model = estimate(
+            prepared, "auto" if evidence.asked == "ml" else evidence.asked, evidence.sandwich
+        ).model
         notes = [f"The model was refitted with {a.name}:{b.name}.", *model.warnings]
 
-    orders = (sorted(range(each.size), key=lambda at, f=each: at != f.reference) for each in (a, b))
-    strata: list[_Stratum] = [(i, j) for i, j in product(*orders)]
-    found = level_averages(model, prepared, [Setting(dict(zip(pair, each, strict=True))) for each in strata])
-    log_odds = {each: Measure(row @ model.effective, row, Scale.LOG) for each, row in zip(strata, found.design, strict=True)}
-    risks = {each: Measure(r, g, Scale.RISK) for each, r, g in zip(strata, found.risk, found.gradient, strict=True)}
+    strata: list[_Stratum] = [(i, j) for i, j in product(a.order, b.order)]
+    found = level_averages(
+        model, prepared, [Setting(dict(zip(pair, each, strict=True))) for each in strata]
+    )
+    log_odds = {
+        each: Measure(row @ model.effective, row, Scale.LOG)
+        for each, row in zip(strata, found.design, strict=True)
+    }
+    risks = {
+        each: Measure(r, g, Scale.RISK)
+        for each, r, g in zip(strata, found.risk, found.gradient, strict=True)
+    }
     with np.errstate(all="ignore"):
         kinds, where, measures = zip(*_measures(strata, log_odds, risks), strict=True)
     events, n = prepared.rows.fold(lambda rows: _counts(pair, (a.size, b.size), rows))
 
     labels = Labels(model.design)
-    names = distinct_names([a.name, b.name], taken=("measure", "events", "n", "estimate", "se", "lower", "upper", "p"))
+    names = distinct_names(
+        [a.name, b.name], taken=("measure", "events", "n", "estimate", "se", "lower", "upper", "p")
+    )
     columns: dict[str, Array] = {"measure": np.array(kinds, object)}
     for side, (name, factor) in enumerate(zip(names, (a, b), strict=True)):
         columns[name] = np.array([labels.level(factor, each[side]) for each in where], object)
     for name, counts in (("events", events), ("n", n)):
-        columns[name] = np.array([counts[each] if kind == "odds_ratio" else np.nan for kind, each in zip(kinds, where, strict=True)])
+        columns[name] = np.array(
+            [
+                counts[each] if kind == "odds_ratio" else np.nan
+                for kind, each in zip(kinds, where, strict=True)
+            ]
+        )
     columns |= measure_columns(model, measures, level)
-    words = _WORDS | {"odds_ratio_of_first": f"odds ratio of {a.name}", "odds_ratio_of_second": f"odds ratio of {b.name}"}
+    words = _WORDS | {
+        "odds_ratio_of_first": f"odds ratio of {a.name}",
+        "odds_ratio_of_second": f"odds ratio of {b.name}",
+    }
     shown = (
-        Shown("measure", "measure", instead={at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)}),
+        Shown(
+            "measure",
+            "measure",
+            instead={at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)},
+        ),
         *(Shown(factor.name, name) for name, factor in zip(names, (a, b), strict=True)),
         Shown("events/n", "events", Format.COUNT, out_of="n", undefined=""),
-        Shown(interval_heading("estimate", level), "estimate", Format.NUMBER, ("lower", "upper"), instead={0: "1 (reference)"}),
+        Shown(
+            interval_heading("estimate", level),
+            "estimate",
+            Format.NUMBER,
+            ("lower", "upper"),
+            instead={0: "1 (reference)"},
+        ),
         Shown("p", "p", Format.P, undefined=""),
     )
     notes.append(
@@ -74,15 +111,24 @@ def interaction(model: Model, prepared: Prepared, first: str, second: str, level
         "ratios is 1 if effects multiply; RERI and the attributable proportion are 0 if they add."
     )
     if evidence.events / evidence.n > _COMMON:
-        notes.append("The outcome is common, so odds ratios overstate risk ratios: read the additive measures from risks.")
-    return TableData(f"Interaction of {a.name} and {b.name}", columns, shown, (*notes, *delta_notes(model, columns["estimate"])))
+        notes.append(
+            "The outcome is common, so odds ratios overstate risk ratios: read the additive "
+            "measures from risks."
+        )
+    return TableData(
+        f"Interaction of {a.name} and {b.name}",
+        columns,
+        shown,
+        (*notes, *delta_notes(model, columns["estimate"])),
+    )
 
 
 def _exposure(design: Design, name: str) -> int:
     at = settable_factor(design, name)
     if at is None:
         raise OddsmithError(
-            f"interaction() takes conditions and categories, and {name!r} is not one term of that kind. "
+            f"interaction() takes conditions and categories, and {name!r} is not one term of that "
+            "kind. "
             "Fit it as a condition such as (age >= 65), or use curve() with at=."
         )
     return at
@@ -99,13 +145,23 @@ def _measures(
 ) -> Iterator[tuple[str, _Stratum, Measure]]:
     base = a0, b0 = strata[0]
     yield from (("odds_ratio", each, log_odds[each] - log_odds[base]) for each in strata)
-    yield from (("odds_ratio_of_first", (a, b), log_odds[a, b] - log_odds[a0, b]) for a, b in strata if a != a0)
-    yield from (("odds_ratio_of_second", (a, b), log_odds[a, b] - log_odds[a, b0]) for a, b in strata if b != b0)
+    yield from (
+        ("odds_ratio_of_first", (a, b), log_odds[a, b] - log_odds[a0, b])
+        for a, b in strata
+        if a != a0
+    )
+    yield from (
+        ("odds_ratio_of_second", (a, b), log_odds[a, b] - log_odds[a, b0])
+        for a, b in strata
+        if b != b0
+    )
     yield from (("risk", each, risks[each]) for each in strata)
     odds = {each: (log_odds[each] - log_odds[base]).exp() for each in strata}
     for a, b in strata:
         if a != a0 and b != b0:
-            ratio, by_odds, by_risk = ((x[a, b] - x[a, b0]) - (x[a0, b] - x[base]) for x in (log_odds, odds, risks))
+            ratio, by_odds, by_risk = (
+                (x[a, b] - x[a, b0]) - (x[a0, b] - x[base]) for x in (log_odds, odds, risks)
+            )
             yield "ratio_of_odds_ratios", (a, b), ratio
             yield "reri", (a, b), by_odds
             yield "attributable_proportion", (a, b), by_odds.over(odds[a, b])

@@ -42,7 +42,9 @@ def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> 
     """`estimate, se, lower, upper, p`. A ratio's `se` is that of its logarithm."""
     values = np.array([each.value for each in measures])
     errors = np.sqrt(model.variances(np.array([each.gradient for each in measures])))
-    risks, logs = (np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG))
+    risks, logs = (
+        np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG)
+    )
     with np.errstate(all="ignore"):
         ends = values + normal_limit(level) * np.outer([0, -1, 1], errors)
         ends[0] = values
@@ -54,7 +56,10 @@ def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> 
 def delta_notes(model: Model, estimates: Floats) -> list[str]:
     notes = [] if model.cov is None else ["Intervals are by the delta method."]
     if model.evidence is not None and model.evidence.separation and model.cov is not None:
-        notes.append("The data are separated, so intervals that rest on a separated term are rough or absent.")
+        notes.append(
+            "The data are separated, so intervals that rest on a separated term are rough or "
+            "absent."
+        )
     if np.isnan(estimates).any():
         notes.append("Where there is no estimate, aliasing leaves it undetermined.")
     return notes

@@ -29,7 +29,7 @@ from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.maximum import maximise, not_converged, pose, supremum
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Ready, Stream
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import TableData
 
 MOST_FREE_TERMS = 3_000
 _MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1_999, 199
@@ -90,7 +90,8 @@ def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
     runs = int(np.clip(_SIMULATION_WORK / _work(block), _FEWEST_SIMULATIONS, _MOST_SIMULATIONS))
     as_large = _simulate(block, chance, free_block, runs, random) >= chi2 - 1e-6
     how += (
-        f" An expected count is below 5, so p is simulated: {runs:,} data sets drawn from the model, with seed {seed}."
+        f" An expected count is below 5, so p is simulated: {runs:,} data sets drawn from the "
+        f"model, with seed {seed}."
     )
     return _table(chi2, df, (1 + np.count_nonzero(as_large)) / (1 + runs), how)
 
@@ -155,11 +156,13 @@ def _table(chi2: float, df: int, p: float, how: str) -> TableData:
         verdict = "There is no p-value."
     elif p < 0.05:
         verdict = (
-            "The odds ratios do not multiply: some patterns differ from the model by more than chance. Add an interaction, such as a:b."
+            "The odds ratios do not multiply: some patterns differ from the model by more than "
+            "chance. Add an interaction, such as a:b."
         )
     else:
         verdict = (
-            "The data are consistent with odds ratios that multiply, though few rows could not show otherwise."
+            "The data are consistent with odds ratios that multiply, though few rows could not "
+            "show otherwise."
         )
     return TableData(
         "Do the odds ratios multiply?",

@@ -95,7 +95,7 @@ def _listed(
     if observed is not None:
         levels = [np.concatenate(pair) for pair in zip(levels, observed.levels, strict=True)]
         sums = [np.append(sums[0], each) for each in (observed.yes, observed.no, observed.expected)]
-    orders = [np.argsort(np.arange(each.size) != each.reference, kind="stable") for each in factors]
+    orders = [np.array(factor.order) for factor in factors]
     ranks = [np.argsort(order)[each] for order, each in zip(orders, levels, strict=True)]
     ranks, sums = sums_by_pattern(ranks[::-1], sizes[::-1], len(sums[0]), sums)
     return [order[each] for order, each in zip(orders, ranks[::-1], strict=True)], sums, notes

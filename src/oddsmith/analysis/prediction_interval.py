@@ -18,11 +18,21 @@ def bounded_probabilities(scorer: Scorer, z: float, batch: Batch) -> tuple[Float
 
 
 def _bounded(model: Model, z: float, block: Block) -> Floats:
-    log_odds, width = block.log_odds(model.effective[np.newaxis])[0], z * np.sqrt(model.row_variances(block))
+    log_odds, width = (
+        block.log_odds(model.effective[np.newaxis])[0],
+        z * np.sqrt(model.row_variances(block)),
+    )
     return sigmoid(np.array([log_odds, log_odds - width, log_odds + width]))
 
 
 def interval_table(values: Floats, level: float) -> TableData:
-    shown = Shown(interval_heading("probability", level), "probability", Format.PERCENT, ("lower", "upper"))
+    shown = Shown(
+        interval_heading("probability", level), "probability", Format.PERCENT, ("lower", "upper")
+    )
     note = "Wald intervals for the probability of the event, not for one row's outcome."
-    return TableData("Predictions", dict(zip(("probability", "lower", "upper"), values, strict=True)), (shown,), (note,))
+    return TableData(
+        "Predictions",
+        dict(zip(("probability", "lower", "upper"), values, strict=True)),
+        (shown,),
+        (note,),
+    )

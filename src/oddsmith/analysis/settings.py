@@ -23,15 +23,22 @@ def readers(design: Design, column: str) -> list[int]:
 
 def check_column(design: Design, column: str) -> None:
     if not readers(design, column):
-        known = [name for factor in design.factors for name in (*columns_in(factor.node), factor.name)]
+        known = [
+            name for factor in design.factors for name in (*columns_in(factor.node), factor.name)
+        ]
         if column in known:
             raise OddsmithError(f"{column!r} is a term. Name a column that it is made from.")
-        raise OddsmithError(f"{column!r} is not in the model. {suggestion(str(column), dict.fromkeys(known), 'name')}")
+        raise OddsmithError(
+            f"{column!r} is not in the model. "
+            f"{suggestion(str(column), dict.fromkeys(known), 'name')}"
+        )
 
 
 def settable_factor(design: Design, name: str) -> int | None:
     """The discrete factor that a name means, if its level can be set with all else as it is."""
-    named = [at for at, factor in enumerate(design.factors) if factor.name == name and factor.discrete]
+    named = [
+        at for at, factor in enumerate(design.factors) if factor.name == name and factor.discrete
+    ]
     if not named:
         check_column(design, name)
     at = (named or readers(design, name))[0]
@@ -42,7 +49,11 @@ def settable_factor(design: Design, name: str) -> int | None:
             f"{name!r} cannot change while {listing(design.factors[each].name for each in others)} "
             "stays as it is. Name the column, with values to set it to."
         )
-    return at if factor.discrete and not others and (named or len(columns_in(factor.node)) == 1) else None
+    return (
+        at
+        if factor.discrete and not others and (named or len(columns_in(factor.node)) == 1)
+        else None
+    )
 
 
 def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
@@ -53,7 +64,9 @@ def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
     (batch,) = open_source({name: [value] for name, value in values.items()}).batches(kinds)
     for name, column in batch.columns.items():
         if column.missing() is not None:
-            raise OddsmithError(f"{values[name]!r} is no value of {name!r}. Give one that is not missing.")
+            raise OddsmithError(
+                f"{values[name]!r} is no value of {name!r}. Give one that is not missing."
+            )
     return dict(batch.columns)
 
 
@@ -61,7 +74,9 @@ def column_distribution(fit: Fit, column: str) -> Distribution:
     """Of a number, over the rows used."""
     plan = fit.model.design.plan
     if plan.kinds[column] not in (Kind.NUMBER, Kind.DATE):
-        raise OddsmithError(f"{column!r} is not a number. Use effects({column!r}) to compare its levels.")
+        raise OddsmithError(
+            f"{column!r} is not a number. Use effects({column!r}) to compare its levels."
+        )
     return distribution(fit.batches().map(partial(_used_values, plan, column)), fit.tally.rows)
 
 

@@ -45,7 +45,10 @@ def constant(values: Mapping[str, Column]) -> Change:
     """The change that gives every row these one-row columns."""
 
     def change(batch: Batch) -> tuple[dict[str, Column], float]:
-        spread = {name: replace(one, values=np.broadcast_to(one.values, batch.rows)) for name, one in values.items()}
+        spread = {
+            name: replace(one, values=np.broadcast_to(one.values, batch.rows))
+            for name, one in values.items()
+        }
         return spread, 1.0
 
     return change
@@ -69,15 +72,22 @@ def _averaged(sums: tuple[Floats, ...], n: float) -> Averages:
     return Averages(*(each / n for each in sums))
 
 
-def _batch_sums(model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch) -> tuple[Floats, ...]:
+def _batch_sums(
+    model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch
+) -> tuple[Floats, ...]:
     design = model.design
     rows = recoded(design, encode(design.plan, batch))
     used = np.arange(batch.rows) if rows.used is None else np.flatnonzero(rows.used)
     cuts = packer.cuts(len(rows))
-    return reduce(add_each, (_sums(model, packer, settings, batch.take(used[cut]), rows.take(cut)) for cut in cuts))
+    return reduce(
+        add_each,
+        (_sums(model, packer, settings, batch.take(used[cut]), rows.take(cut)) for cut in cuts),
+    )
 
 
-def _sums(model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch | None, rows: Rows) -> tuple[Floats, ...]:
+def _sums(
+    model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch | None, rows: Rows
+) -> tuple[Floats, ...]:
     design, aliases, coefficients = model.design, model.aliases, model.effective[np.newaxis]
     yes, no = rows.weighted(design.weight_scale)
     risk, (gradient, mean) = np.zeros(len(settings)), np.zeros((2, len(settings), design.width))
@@ -86,7 +96,9 @@ def _sums(model: Model, packer: Packer, settings: Sequence[Setting], batch: Batc
         if setting.change is not None and batch is not None:
             columns, multiplier = setting.change(batch)
             weights = weights * multiplier
-            for factor, new in _evaluated(design, batch.with_columns(columns), columns, setting.smooth).items():
+            for factor, new in _evaluated(
+                design, batch.with_columns(columns), columns, setting.smooth
+            ).items():
                 values[factor] = new
         for factor, level in setting.levels.items():
             values[factor] = np.broadcast_to(level, len(rows))
@@ -99,19 +111,29 @@ def _sums(model: Model, packer: Packer, settings: Sequence[Setting], batch: Batc
     return risk, gradient, mean
 
 
-def _evaluated(design: Design, batch: Batch, changed: Mapping[str, Column], smooth: bool) -> dict[int, Array]:
+def _evaluated(
+    design: Design, batch: Batch, changed: Mapping[str, Column], smooth: bool
+) -> dict[int, Array]:
     """The new values of the factors that read a changed column."""
     evaluator, values = Evaluator(batch), {}
     for at, factor in enumerate(design.factors):
-        if not changed.keys() & columns_in(factor.node) or (smooth and factor.role in (Role.CONDITION, Role.CATEGORY)):
+        if not changed.keys() & columns_in(factor.node) or (
+            smooth and factor.role in (Role.CONDITION, Role.CATEGORY)
+        ):
             continue
         column = evaluator.value(factor.node)
         if column.gaps is not None:
-            raise OddsmithError(f"With this value, {factor.name} is missing in some rows. Fit the model to complete rows.")
+            raise OddsmithError(
+                f"With this value, {factor.name} is missing in some rows. Fit the model to "
+                "complete rows."
+            )
         values[at] = column.values
         if column.kind is Kind.TEXT:
             values[at] = factor.positions(column.labels).take(column.values)
             if values[at].min(initial=0) < 0:
                 label = column.labels[column.values[values[at].argmin()]]
-                raise OddsmithError(f"{factor.name!r} has no level {label!r}. {suggestion(label, factor.levels, 'level')}")
+                raise OddsmithError(
+                    f"{factor.name!r} has no level {label!r}. "
+                    f"{suggestion(label, factor.levels, 'level')}"
+                )
     return values

@@ -100,7 +100,9 @@ class Inference(Scoring):
         with showing_progress(), fit.open() as prepared:
             return Table(term_tests(fit.estimate, prepared))
 
-    def effects(self, column: str, values: Iterable[object] | None = None, level: float = 0.95) -> Table:
+    def effects(
+        self, column: str, values: Iterable[object] | None = None, level: float = 0.95
+    ) -> Table:
         """Standardised risks at each level of a column or condition, their differences and ratios.
 
         For a number, give `values` to compare, the reference first; without them, the result is
@@ -165,7 +167,9 @@ class Inference(Scoring):
         fit = self._fitted("diagnostics()")
         grouped = self._record.design.plan.options.trials and fit.estimate.peak is not None
         with showing_progress(), fit.open() as prepared:
-            return Diagnostics(fit_measures(self._record, prepared, deviance(fit) if grouped else None), fit)
+            return Diagnostics(
+                fit_measures(self._record, prepared, deviance(fit) if grouped else None), fit
+            )
 
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.
@@ -177,7 +181,8 @@ class Inference(Scoring):
 
         if self._record.cov is None:
             raise OddsmithError(
-                f"A model by {self.method} has no standard errors, so it gives no intervals. Use predict()."
+                f"A model by {self.method} has no standard errors, so it gives no intervals. Use "
+                "predict()."
             )
         bounded = partial(bounded_probabilities, Scorer(self._record), normal_limit(level))
         return Table(interval_table(self._by_row(data, bounded), level))

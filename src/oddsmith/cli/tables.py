@@ -54,7 +54,9 @@ class Tables:
     seed: int = 0
     """For whatever is random."""
 
-    def of(self, model: "Model", refit: "Callable[[str], Model]", for_json: bool) -> "dict[str, Table]":
+    def of(
+        self, model: "Model", refit: "Callable[[str], Model]", for_json: bool
+    ) -> "dict[str, Table]":
         """`refit` fits another formula with the same data and options."""
         tables: dict[str, Table] = {}
         labels = pairs(self.labels, "--labels lwt=Weight")
@@ -78,7 +80,9 @@ class Tables:
         if self.tests:
             tables["tests"] = model.tests()
         for name, values in map(name_and_value, self.effects or ()):
-            tables[f"effects of {name}"] = model.effects(name, None if values is None else values.split(","), self.level)
+            tables[f"effects of {name}"] = model.effects(
+                name, None if values is None else values.split(","), self.level
+            )
         for name, reference in map(name_and_value, self.curve or ()):
             start: Any = None if reference is None else _number(reference)
             tables[f"curve of {name}"] = model.curve(name, start, level=self.level)

@@ -54,6 +54,11 @@ class Factor:
         """How many values a discrete factor takes."""
         return len(self.levels) or 2
 
+    @property
+    def order(self) -> list[int]:
+        """A discrete factor's levels, with the reference first."""
+        return sorted(range(self.size), key=lambda level: level != self.reference)
+
     def positions(self, labels: Sequence[str]) -> Array:
         """Where each label stands among the levels: -1 if it is not one."""
         return np.array([self._by_key.get(level_key(label), -1) for label in labels], np.intp)

@@ -70,7 +70,16 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
             f"{aliasing_sentence(design, basis.aliases)} An aliased term has no coefficient, and "
             "those that it repeats carry its effect too."
         )
-    model = Model(design, coefficients, basis.aliases, cov, evidence, tuple(warnings), notes, root=basis.root(inner))
+    model = Model(
+        design,
+        coefficients,
+        basis.aliases,
+        cov,
+        evidence,
+        tuple(warnings),
+        notes,
+        root=basis.root(inner),
+    )
     return Estimate(model, basis, peak)
 
 

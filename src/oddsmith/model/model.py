@@ -96,4 +96,8 @@ class Model:
         else:
             variances = np.square(block.times(self.root)).sum(axis=0)
         unknown = np.flatnonzero(np.isnan(self.cov.diagonal()) & ~np.isnan(self.coefficients))
-        return np.where(block.select(unknown).matrix().any(axis=1), np.nan, variances) if len(unknown) else variances
+        return (
+            np.where(block.select(unknown).matrix().any(axis=1), np.nan, variances)
+            if len(unknown)
+            else variances
+        )

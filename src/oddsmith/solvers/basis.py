@@ -111,7 +111,11 @@ def find_basis(blocks: Stream[Block], width: int) -> Basis:
         scales = 1 / np.where(norms > 0, norms, 1)
         gram *= scales
         gram *= scales[:, np.newaxis]
-        suspects, left, regressions = _suspects(gram)
+        # What is left of a column may be nothing but rounding error, which no other column gives.
+        least, mixed = np.full(len(gram), _SOUND), np.searchsorted(basis.kept, basis.mixed)
+        noise = _ROUNDING / 2 * (np.abs(basis.mixes) @ sizes) * scales[mixed]
+        least[mixed] = np.maximum(noise**2, _SOUND)
+        suspects, left, regressions = _suspects(gram, least)
         if not len(suspects):
             break
         remainders = -regressions * scales * np.where(norms > 0, norms, 1)[suspects, np.newaxis]
@@ -148,11 +152,11 @@ def _add(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Flo
     return np.add(first[0], second[0], out=first[0]), first[1] + second[1]
 
 
-def _suspects(gram: Floats) -> tuple[Array, Floats, Floats]:
+def _suspects(gram: Floats, least: Floats) -> tuple[Array, Floats, Floats]:
     """The columns that earlier ones nearly give, the share of each left, and their regressions."""
     width = len(gram)
     try:
-        if np.linalg.cholesky(gram).diagonal().min() ** 2 > _SOUND:
+        if (np.linalg.cholesky(gram).diagonal() ** 2 > least).all():
             return np.empty(0, np.intp), np.empty(0), np.empty((0, width))
     except np.linalg.LinAlgError:
         pass
@@ -164,9 +168,9 @@ def _suspects(gram: Floats) -> tuple[Array, Floats, Floats]:
         for at in range(start, panel.stop):
             column = rest[at - start :, at - start] - factor[at:, start:at] @ factor[at, start:at]
             left[at] = column[0]
-            if column[0] > _SOUND:
+            if column[0] > least[at]:
                 factor[at:, at] = column / np.sqrt(column[0])
-    sound, suspects = np.flatnonzero(left > _SOUND), np.flatnonzero(left <= _SOUND)
+    sound, suspects = np.flatnonzero(left > least), np.flatnonzero(left <= least)
     regressions = np.zeros((len(suspects), width))
     upper = factor[np.ix_(sound, sound)].T
     regressions[:, sound] = np.linalg.solve(upper, factor[np.ix_(suspects, sound)].T).T

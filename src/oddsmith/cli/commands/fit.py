@@ -21,6 +21,8 @@ def command(
 ) -> None:
     """Fit a model, and show its odds ratios and its odds table."""
     with output.fitting(data):
-        fit = partial(om.fit, data=reading.open(data), method=method.chosen(), **counting.arguments())
-        model = fit(formula)
-    output.write(model, tables.of(model, fit, for_json=output.json))
+        fit = partial(
+            om.fit, data=reading.open(data), method=method.chosen(), **counting.arguments()
+        )
+        model = fit(formula=formula)
+    output.write(model, tables.of(model, lambda other: fit(formula=other), for_json=output.json))
