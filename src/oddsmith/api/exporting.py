@@ -15,3 +15,18 @@ class Exporting(Base):
         from oddsmith.model.file import save_model
 
         save_model(self._complete_record(), path)
+
+    def to_sql(self, dialect: str, *, points: bool = False) -> str:
+        """One SQL expression for the probability, which is NULL where `predict` gives NaN.
+
+        `dialect` is "duckdb", "sqlite", "postgresql" or "spark". With `points`, a risk score or a
+        scorecard gives the total of its points.
+
+        >>> import duckdb
+        >>> query = f"SELECT {iris_model.to_sql('duckdb')} FROM 'examples/iris.csv'"
+        >>> round(duckdb.sql(query).fetchall()[-1][0], 3)
+        0.998
+        """
+        from oddsmith.model.sql import to_sql
+
+        return to_sql(self._record, dialect, points=points)

@@ -1,0 +1,28 @@
+"""`oddsmith sql`."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import oddsmith as om
+
+
+def command(
+    model: Annotated[str, Parameter(help="A saved model's JSON file.")],
+    /,
+    *,
+    dialect: Annotated[str, Parameter(help="duckdb, sqlite, postgresql or spark.")],
+    points: Annotated[
+        bool, Parameter(help="The total of a risk score's or a scorecard's points.")
+    ] = False,
+) -> None:
+    """Print one SQL expression for a model's probability."""
+    sql = om.load(model).to_sql(dialect, points=points)
+    if sys.stdout.isatty():
+        from oddsmith.present.cells import safe_text
+
+        print(safe_text(sql))
+    else:
+        # In the locale's encoding a level could be changed, and would then match no row.
+        sys.stdout.buffer.write(f"{sql}\n".encode())

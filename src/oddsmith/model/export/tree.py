@@ -1,0 +1,93 @@
+"""The expressions that every language can print. As in SQL, null goes through every operation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+# A number is a float; an int is a whole number too large for one. None is null.
+Constant: TypeAlias = float | int | bool | str | None
+Expression: TypeAlias = "Constant | Cell | Operation | Joined | Choice | Lookup | Among"
+
+_LONGEST_RUN = 32  # Databases parse a + b + c as a tree, and limit its depth.
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A column's value as it is stored, whatever its type."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    form: str  # A key of each language's `forms`.
+    parts: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    operator: str  # "+", "*", "and" or "or"
+    parts: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The result of the first test that is true."""
+
+    branches: Sequence[tuple[Expression, Expression]]
+    otherwise: Expression = None
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Null where the subject is not in the table."""
+
+    subject: Expression
+    table: Mapping[Constant, Expression]
+
+
+@dataclass(frozen=True, eq=False)
+class Among:
+    subject: Expression
+    items: Sequence[Constant]
+
+
+def apply(form: str, *parts: Expression) -> Operation:
+    return Operation(form, parts)
+
+
+def joined(operator: str, parts: Iterable[Expression]) -> Expression:
+    run = tuple(parts)
+    if len(run) > _LONGEST_RUN:
+        starts = range(0, len(run), _LONGEST_RUN)
+        return joined(operator, (joined(operator, run[at : at + _LONGEST_RUN]) for at in starts))
+    if not run:
+        return {"+": 0.0, "*": 1.0, "and": True, "or": False}[operator]
+    return run[0] if len(run) == 1 else Joined(operator, run)
+
+
+def times(*parts: Expression) -> Expression:
+    return joined("*", parts)
+
+
+def when(test: Expression, result: Expression, otherwise: Expression = None) -> Choice:
+    return Choice([(test, result)], otherwise)
+
+
+def looked_up(
+    subject: Expression,
+    table: Mapping[Constant, Expression],
+    otherwise: Expression = None,
+    missing: Expression = None,
+) -> Expression:
+    """The subject's entry in the table; `otherwise` if it has none, and `missing` if it is null."""
+    table = {key: value for key, value in table.items() if value != otherwise}
+    if table and otherwise is None and missing is None:
+        return Lookup(subject, table)
+    if table and otherwise is False and missing is None and all(table.values()):
+        return Among(subject, list(table))
+    known = {key: value for key, value in table.items() if value is not None}
+    listed = [(Among(subject, list(table)), Lookup(subject, known) if known else None)]
+    if missing is None and otherwise is None:
+        return None
+    return Choice([(apply("is null", subject), missing), *(listed if table else [])], otherwise)

@@ -1,0 +1,105 @@
+"""A model as JavaScript, from the same expressions as its SQL."""
+
+import json
+from collections.abc import Sequence
+
+from oddsmith.model.export.printing import Language, Pairs
+from oddsmith.model.export.terms import contributions
+from oddsmith.model.model import Model
+
+# Null goes through each of these, as it does in SQL.
+_HELPERS = r"""
+const cell = name => Object.hasOwn(row, name) ? row[name] ?? null : null;
+const on = (f, ...parts) => parts.includes(null) ? null : f(...parts);
+const settle = (by, parts) => parts.includes(by) ? by : parts.includes(null) ? null : !by;
+const finite = x => Number.isFinite(x) ? x : null;
+const number = x => typeof x === "string" && !/^\s*[-+]?[\d.]+(e[-+]?\d+)?\s*$/i.test(x)
+  ? null : finite(Number(x));
+const digits = x => /^\s*-?\d+\s*$/.test(x) ? BigInt(x) : number(x);
+const trim = (x, spaces) => {
+  let start = 0, end = x.length;
+  while (end > start && spaces.includes(x[start])) start++;
+  while (end > start && spaces.includes(x[end - 1])) end--;
+  return x.slice(start, end);
+};
+const moment = x => {
+  const found = /^\s*(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::[\d.]+)?))?/.exec(x);
+  return found && finite(Date.parse(`${found[1]}T${found[2] ?? "00:00"}Z`));
+};
+"""
+_STRICT = {
+    **{sign: f"(a, b) => a {sign} b" for sign in ("<", "<=", ">", ">=", "/", "==", "!=")},
+    **{name: f"Math.{name}" for name in ("abs", "exp", "round", "sqrt")},
+    **{name: name for name in ("number", "digits", "trim", "moment")},
+    **dict.fromkeys(("lower", "lower with"), "a => a.toLowerCase()"),
+    "ln": "Math.log",
+    "power": "Math.pow",
+    "negative": "a => -a",
+    "not": "a => !a",
+    "null if": "(a, b) => a === b ? null : a",
+    "one if": "Number",
+    "any number": "number",
+    "integer": "Math.round",
+    "single": "Math.fround",
+    "text": "String",
+    "replace": "(a, b, c) => a.replaceAll(b, c)",
+    "days": "a => a / 86400e3",
+    "year": "a => new Date(a).getUTCFullYear()",
+}
+_PARTS = dict.fromkeys(("<", "<=", ">", ">=", "/", "==", "!=", "power", "null if", "trim"), 2)
+
+
+class _JavaScript(Language):
+    forms = {
+        form: f"on({function}, {', '.join(f'{{{at}}}' for at in range(count))})"
+        for form, function in _STRICT.items()
+        for count in [3 if form == "replace" else _PARTS.get(form, 1)]
+    } | {
+        "None": "null",
+        "True": "true",
+        "False": "false",
+        "long": "({0}n)",
+        "in": "on(a => [{1}].includes(a), {0})",
+        "is null": "({0} === null)",
+        "coalesce": "({0} ?? {1})",
+        "is single": "false",
+        "is float": "(typeof {0} === 'number')",
+    }
+
+    def cell(self, name: str) -> str:
+        return f"cell({self.text(name)})"
+
+    def text(self, value: str) -> str:
+        return json.dumps(value).replace("<", "\\u003c")
+
+    def number(self, value: float) -> str:
+        return repr(value)
+
+    def joined(self, operator: str, parts: Sequence[str]) -> str:
+        if operator in ("and", "or"):
+            return f"settle({json.dumps(operator == 'or')}, [{', '.join(parts)}])"
+        return f"on((...all) => all.reduce((a, b) => a {operator} b), {', '.join(parts)})"
+
+    def choice(self, branches: Pairs, otherwise: str) -> str:
+        return f"({''.join(f'{test} ? {result} : ' for test, result in branches)}{otherwise})"
+
+    def lookup(self, subject: str, table: Pairs) -> str:
+        pairs = ", ".join(f"[{key}, {entry}]" for key, entry in table)
+        return f"(new Map([{pairs}]).get({subject}) ?? null)"
+
+
+def term_functions(model: Model) -> str:
+    """The source of a JavaScript function from a case to what each term adds to the log odds.
+
+    A case is an object keyed by column name. Its values are numbers, booleans or text, as typed
+    into a form; a date is ISO text; null, an absent key and empty text are missing. The function
+    returns an array in the order of `analysis.explain.term_names`, with null for a term that
+    cannot be scored. The intercept is not in it. The source is one ASCII expression, with no
+    names outside itself, and can stand as it is in a script element.
+
+    >>> script = f"const terms = {term_functions(iris_model._record)};"
+    >>> "petal_length" in script, "</" in script
+    (True, False)
+    """
+    parts = ",\n".join(map(_JavaScript().write, contributions(model, model.effective)))
+    return f"(row => {{{_HELPERS}return [\n{parts}\n].map(finite);\n}})"
