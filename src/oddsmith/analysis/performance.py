@@ -1,8 +1,9 @@
 """How well predictions rank the outcomes, and how near they come to them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,32 +32,47 @@ AUC, GINI, KS, BRIER, LOG_LOSS, INTERCEPT, SLOPE = range(len(MEASURES))
 LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
 
 
-@dataclass(frozen=True)
-class Measured:
+class Calibrated(NamedTuple):
+    estimate: float
+    error: float = np.nan
+    notes: tuple[str, ...] = ()
+
+
+class Measured(NamedTuple):
     """`estimates` are in the order of `MEASURES`; `errors` has only the calibration's so far."""
 
     estimates: Floats
     errors: Floats
-    ranking: Ranking | None
-    separated: bool = False
+    ranking: Ranking | None = None
+    notes: tuple[str, ...] = ()
 
 
 def measure(scores: Scores) -> Measured:
-    totals = scores.totals
     estimates, errors = np.full((2, len(MEASURES)), np.nan)
-    if totals.n:
-        estimates[[BRIER, LOG_LOSS]] = totals.losses / totals.weight
-    if not totals.both_outcomes:
-        return Measured(estimates, errors, None)
+    estimates[[BRIER, LOG_LOSS]] = scores.totals.mean_losses
+    if not scores.totals.both_outcomes:
+        return Measured(estimates, errors)
     ranking = rank(scores)
     auc, ks = auc_and_ks(ranking.yes, ranking.no)
     estimates[[AUC, GINI, KS]] = auc, 2 * auc - 1, ks
     scores = condensed(scores, ranking)
-    estimates[INTERCEPT], errors[INTERCEPT], _ = _last_coefficient(scores.shift)
-    separated = False
-    if len(ranking.lowest) > 1:
-        estimates[SLOPE], errors[SLOPE], separated = _last_coefficient(scores.regression)
-    return Measured(estimates, errors, ranking, separated)
+    estimates[INTERCEPT], errors[INTERCEPT], of_intercept = calibration_intercept(scores)
+    estimates[SLOPE], errors[SLOPE], of_slope = calibration_slope(scores, ranking)
+    return Measured(estimates, errors, ranking, of_intercept + of_slope)
+
+
+def calibration_intercept(scores: Scores) -> Calibrated:
+    """How far the log odds must all move for the mean prediction to be the event rate."""
+    found = _last_coefficient(scores.shift, "intercept")
+    # A fit's own is 0, and should not be shown as 3e-16.
+    return found._replace(estimate=0.0) if abs(found.estimate) < 1e-8 else found
+
+
+def calibration_slope(scores: Scores, ranking: Ranking) -> Calibrated:
+    if len(ranking.lowest) == 1:
+        note = "Every row has the same prediction, so there is no calibration slope."
+        return Calibrated(np.nan, notes=(note,))
+    return _last_coefficient(scores.regression, "slope")
 
 
 def condensed(scores: Scores, ranking: Ranking) -> Scores:
@@ -75,71 +91,65 @@ def condensed(scores: Scores, ranking: Ranking) -> Scores:
 
 def performance_table(data: ScoredData, level: float) -> TableData:
     z, scores = normal_limit(level), data.scores
-    found = measure(scores)
-    estimates, errors, ranking = found.estimates, found.errors, found.ranking
+    estimates, errors, ranking, notes = measure(scores)
     influence = partial(_loss_influence, scores.totals)
     errors[[BRIER, LOG_LOSS]] = np.sqrt(scores.variances(influence, 2))
-    notes = list(data.notes)
     if ranking is not None:
         errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
         errors[GINI] = 2 * errors[AUC]
         notes += approximation_notes(ranking)
-        if len(ranking.lowest) == 1:
-            notes.append("Every row has the same prediction, so there is no calibration slope.")
-    if found.separated:
-        notes.append(
-            "The predictions separate the outcomes, so the calibration slope is Firth's estimate."
-        )
+    lower, upper = (within_range(estimates + side * z * errors) for side in (-1, 1))
+    return measures_table(
+        data.title("performance"),
+        LABELS,
+        {"estimate": estimates, "lower": lower, "upper": upper},
+        [Shown(interval_heading("Estimate", level), "estimate", Format.NUMBER, ("lower", "upper"))],
+        data.notes + notes,
+    )
+
+
+def within_range(figures: Floats) -> Floats:
     _, least, most = zip(*MEASURES.values(), strict=True)
-    lower, upper = (np.clip(estimates + side * z * errors, least, most) for side in (-1, 1))
-    columns = {"estimate": without_rounding_error(estimates), "lower": lower, "upper": upper}
-    return measure_table(data.title("performance"), LABELS, columns, Format.NUMBER, level, notes)
+    return np.asarray(np.clip(figures, least, most))
 
 
-def measure_table(
+def measures_table(
     title: str,
     labels: Mapping[str, str],
     columns: Mapping[str, Array],
-    form: Format,
-    level: float,
-    notes: list[str],
+    shown: Sequence[Shown],
+    notes: Sequence[str],
 ) -> TableData:
-    shown = Shown(interval_heading("Estimate", level), "estimate", form, ("lower", "upper"))
+    """`labels` are what people read for each name in the column `measure`."""
     return TableData(
         title,
         {"measure": np.array(list(labels), object), **columns},
-        (Shown("Measure", "measure", instead=dict(enumerate(labels.values()))), shown),
+        (Shown("Measure", "measure", instead=dict(enumerate(labels.values()))), *shown),
         tuple(notes),
     )
 
 
-def without_rounding_error(estimates: Floats) -> Floats:
-    """A fit's own calibration intercept is 0, and should not be shown as 3e-16."""
-    cleaned = estimates.copy()
-    cleaned[INTERCEPT] = np.round(estimates[INTERCEPT], 12) + 0.0
-    return cleaned
-
-
-def approximation_notes(ranking: Ranking) -> list[str]:
-    if not ranking.error:
-        return []
-    return [
-        f"Among so many rows, close predictions count as ties. That moves the AUC by at most "
+def approximation_notes(ranking: Ranking) -> tuple[str, ...]:
+    note = (
+        "Among so many rows, close predictions count as ties. That moves the AUC by at most "
         f"{ranking.error:.1e}."
-    ]
+    )
+    return (note,) if ranking.error else ()
 
 
-def _last_coefficient(fit: Callable[[], Model]) -> tuple[float, float, bool]:
-    """With its error, and whether it is Firth's. NaN if wild predictions leave it no value."""
+def _last_coefficient(fit: Callable[[], Model], name: str) -> Calibrated:
     try:
         model = fit()
     except OddsmithError:
-        return np.nan, np.nan, False
-    return model.coefficients[-1], model.errors[-1], model.method != "ml"
+        note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
+        return Calibrated(np.nan, notes=(note,))
+    firth = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
+    notes = () if model.method == "ml" else (firth,)
+    return Calibrated(float(model.coefficients[-1]), model.errors[-1], notes)
 
 
 def _loss_influence(totals: Totals, rows: Rows) -> Floats:
-    means = totals.losses[:, np.newaxis] / totals.weight
+    means = totals.mean_losses[:, np.newaxis]
     return (losses(rows.values[0], rows.events > 0) - means) / totals.weight
 
 

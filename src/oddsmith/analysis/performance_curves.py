@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.performance import approximation_notes, condensed, measure_table
+from oddsmith.analysis.performance import approximation_notes, condensed, measures_table
 from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
 from oddsmith.analysis.scored_data import ScoredData
 from oddsmith.analysis.scores import Scores
@@ -130,7 +130,7 @@ def threshold_table(data: ScoredData, threshold: float, level: float) -> TableDa
         n[n == 0] = np.nan
     centre = (shares + z * z / (2 * n)) / (1 + z * z / n)
     width = z * np.sqrt(shares * (1 - shares) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)
-    return measure_table(
+    return measures_table(
         data.title(f"performance at a threshold of {threshold:.6g}"),
         dict(zip(_SHARES, labels, strict=True)),
         {
@@ -138,9 +138,12 @@ def threshold_table(data: ScoredData, threshold: float, level: float) -> TableDa
             "lower": np.clip(centre - width, 0, shares),
             "upper": np.clip(centre + width, shares, 1),
         },
-        Format.PERCENT,
-        level,
-        list(data.notes),
+        [
+            Shown(
+                interval_heading("Estimate", level), "estimate", Format.PERCENT, ("lower", "upper")
+            )
+        ],
+        data.notes,
     )
 
 

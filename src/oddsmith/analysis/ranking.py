@@ -34,7 +34,7 @@ class Ranking:
 
     def quantiles(self, shares: Floats) -> Floats:
         running = np.cumsum(self.yes + self.no)
-        return self.lowest.take(np.searchsorted(running, shares * running[-1]))
+        return np.asarray(self.lowest[np.searchsorted(running, shares * running[-1])])
 
 
 def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:

@@ -19,6 +19,7 @@ from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
 from oddsmith.model.estimate import estimate
 from oddsmith.model.model import Model
+from oddsmith.model.resampling import Counts
 from oddsmith.model.sandwich import sandwich
 from oddsmith.solvers.likelihood import chances
 from oddsmith.solvers.newton import Peak
@@ -53,6 +54,10 @@ class Totals:
         return self.yes + self.no
 
     @property
+    def mean_losses(self) -> Floats:
+        return self.losses / (self.weight or np.nan)
+
+    @property
     def both_outcomes(self) -> bool:
         return 0 < self.events < self.n
 
@@ -64,6 +69,11 @@ class Scores:
     rows: Stream[Rows]
     totals: Totals
     options: Options
+
+    @staticmethod
+    def of(rows: Stream[Rows]) -> "Scores":
+        """For estimates without intervals."""
+        return Scores(rows, rows.fold(totals_of), Options())
 
     @property
     def independent(self) -> bool:
@@ -103,11 +113,16 @@ class Scores:
         return Prepared(design, tally, rows, totals.size)
 
 
-def scored(rows: Rows, log_odds: Floats) -> Rows:
-    """The rows that have log odds, with those in place of their values, and one outcome each."""
+def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
+    """The rows that have log odds, with those in place of their values, and one outcome each.
+
+    `counts` are of one resample, to take in place of the rows' own.
+    """
     rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.weights, None, rows.cluster)
-    if np.isnan(log_odds.min(initial=0)):
-        rows = rows.take(np.flatnonzero(~np.isnan(log_odds)))
+    if counts is not None:
+        rows = counts.rows(rows)
+    if np.isnan(rows.values[0].min(initial=0)):
+        rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
     if rows.totals is None:
         return rows
     others = rows.totals - rows.events

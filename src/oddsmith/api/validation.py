@@ -12,6 +12,7 @@ from oddsmith.analysis.scored_data import Columns, ScoredData, fitting_rows, oth
 from oddsmith.api.base import Base
 from oddsmith.api.scoring import check_threshold
 from oddsmith.api.table import Table
+from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
@@ -92,6 +93,30 @@ class Validation(Base):
         table = partial(performance_curves.threshold_table, threshold=float(threshold), level=level)
         return self._measured(table, data, columns)
 
+    def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
+        """How well the model will do on new rows like these: `performance`, less its optimism.
+
+        Each resample repeats all that was learned from the data: knots, a penalty's strength, the
+        fall-back to Firth, and any search for thresholds or bins. Clusters are kept whole.
+
+        Args:
+            bootstrap: The number of resamples for the bootstrap's correction, in place of folds.
+            folds: The number of folds for stratified cross-validation.
+            seed: The same seed gives the same resamples.
+
+        >>> iris_model.validate()["corrected"][0].round(2)
+        np.float64(0.99)
+        """
+        from oddsmith.analysis.validation import validate
+
+        if bootstrap is not None and folds != 10:
+            raise OddsmithError("Give bootstrap= or folds=, not both: they are two methods.")
+        with showing_progress():
+            table, warnings = validate(self._fitted("validate()"), bootstrap, folds, seed)
+        if warnings:
+            warn(" ".join(warnings))
+        return Table(table)
+
     def _measured(
         self, table: Callable[[ScoredData], TableData], data: Any, columns: Columns
     ) -> Table:
@@ -111,7 +136,7 @@ class Validation(Base):
         return Table(found)
 
 
-def _rising(thresholds: object) -> Any:
+def _rising(thresholds: object) -> Floats:
     given = list(thresholds) if isinstance(thresholds, Iterable) else [thresholds]
     if not given or not all(isinstance(each, Real) and 0 <= float(each) < 1 for each in given):
         raise OddsmithError(

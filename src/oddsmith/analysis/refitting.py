@@ -1,0 +1,145 @@
+"""Fitting a model again to a resample of its rows, and applying the result to those rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Batch, Column, Floats, Kind
+from oddsmith.design.plan import Options, Plan
+from oddsmith.design.prepare import Prepared
+from oddsmith.design.rows import Rows, encode
+from oddsmith.design.splines import place_knots
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.tree import Call, Name, bare, columns_in
+from oddsmith.model.estimate import METHODS, estimate
+from oddsmith.model.fit import Fit
+from oddsmith.model.model import Model
+from oddsmith.model.resampling import Resamples
+from oddsmith.model.scoring import Scorer
+from oddsmith.sources.resampled import Resampled
+from oddsmith.sources.stream import Stream
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that the fit used; and where a refit needs their raw columns, those."""
+
+    rows: Rows
+    batch: Batch | None = None
+
+    def log_odds(self, scorer: Scorer) -> Floats:
+        """NaN in the rows that the model cannot score."""
+        if self.batch is None:
+            return scorer.log_odds_of_rows(self.rows)
+        return scorer.log_odds(self.batch)[0]
+
+
+class Refitter(ABC):
+    parts: Stream[Part]
+
+    @abstractmethod
+    def refit(self, resamples: Resamples, number: int) -> Model:
+        """An `OddsmithError` says why the resample has no model."""
+
+    @property
+    def rows(self) -> Stream[Rows]:
+        return self.parts.map(lambda part: part.rows)
+
+
+def keeps_its_terms(model: Model) -> bool:
+    """Whether the model is a plain formula, of which the data chose only levels and knots."""
+    chosen = (model.searched, model.points, model.penalty)
+    return model.method in METHODS and all(each is None for each in chosen)
+
+
+class FromRows(Refitter):
+    """For a model that keeps its terms, so that the source need not be read again.
+
+    A level that a resample lacks is an aliased column, and its rows get no prediction.
+    """
+
+    def __init__(self, model: Model, prepared: Prepared) -> None:
+        assert model.evidence is not None
+        self.prepared = prepared
+        self.parts = prepared.rows.map(Part)
+        # Leaving out the resamples that separate would hide the worst overfitting.
+        self.method = "auto" if model.evidence.asked == "ml" else model.evidence.asked
+
+    def refit(self, resamples: Resamples, number: int) -> Model:
+        design = self.prepared.design
+        with self.prepared.rows.map(partial(_chosen, resamples, number)).cached() as rows:
+            tally = rows.fold(lambda part: part.tally)
+            if tally.events in (0, tally.n):
+                raise OddsmithError("It has only one of the outcomes.")
+            factors = tuple(
+                replace(factor, knots=place_knots(factor.node, at, rows, tally.rows))
+                if factor.knots and isinstance(factor.node, Call)
+                else factor
+                for at, factor in enumerate(design.factors)
+            )
+            # The other options are in the rows already, and would only add sandwich errors.
+            plan = replace(design.plan, options=Options(offset=design.plan.options.offset))
+            design = replace(
+                design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight
+            )
+            return estimate(Prepared(design, tally, rows, tally.rows), self.method, False).model
+
+
+class FromSource(Refitter):
+    """For any model: `Fit.refit` is handed the resample as a source, with the columns `more`."""
+
+    def __init__(self, fit: Fit, more: Mapping[str, Kind]) -> None:
+        self._fit, self._plan = fit, fit.model.design.plan
+        self._kinds = {**self._plan.kinds, **more}
+        _check_recountable(self._plan)
+        self.parts = fit.batches(more).map(partial(_used, self._plan))
+
+    def refit(self, resamples: Resamples, number: int) -> Model:
+        batches = self.parts.map(partial(_resampled, self._plan, resamples, number))
+        return self._fit.refit(Resampled(self._fit.source, self._kinds, batches)).model
+
+
+def _chosen(resamples: Resamples, number: int, part: Rows) -> Rows:
+    return resamples.training(part, [number]).rows(part)
+
+
+def _used(plan: Plan, batch: Batch) -> Part:
+    rows = encode(plan, batch)
+    return Part(rows, batch if rows.used is None else batch.take(np.flatnonzero(rows.used)))
+
+
+def _resampled(plan: Plan, resamples: Resamples, number: int, part: Part) -> Batch:
+    assert part.batch is not None
+    assert plan.outcome is not None
+    counts, options = resamples.training(part.rows, [number]), plan.options
+    yes, totals = counts.yes[0], counts.yes[0] + counts.no[0]
+    if part.rows.totals is None:
+        return part.batch.take(np.repeat(np.arange(len(totals)), totals.astype(np.intp)))
+    recounted = {options.counts: totals}
+    if options.trials is not None:
+        (outcome,) = columns_in(plan.outcome.node)
+        recounted = {options.counts: np.ones(len(yes)), options.trials: totals, outcome: yes}
+    columns = {name: Column(Kind.NUMBER, each) for name, each in recounted.items() if name}
+    return part.batch.with_columns(columns).take(np.flatnonzero(totals))
+
+
+def _check_recountable(plan: Plan) -> None:
+    """A resample of counted rows has other counts, which need columns of their own to go in."""
+    assert plan.outcome is not None
+    options, outcome = plan.options, bare(plan.outcome.node)
+    rewritten = {options.counts, options.trials}
+    if options.trials is not None:
+        if not isinstance(outcome, Name):
+            raise OddsmithError(
+                "To validate this model, its number of events must be a column and not a "
+                "calculation. Add that column to the data, and fit again."
+            )
+        rewritten.add(outcome.name)
+    for name in rewritten & {*plan.predictors, options.weights, options.cluster} - {None}:
+        raise OddsmithError(
+            f"Resampling changes the counts in {name!r}, which this model also uses as it stands. "
+            "Copy the column under another name for that use, and fit again."
+        )

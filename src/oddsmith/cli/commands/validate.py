@@ -1,0 +1,31 @@
+"""`oddsmith validate`."""
+
+import oddsmith as om
+from oddsmith.cli.options import Counting, DataPath, FormulaText, Method, Reading
+from oddsmith.cli.output import Output
+
+
+def command(
+    data: DataPath,
+    formula: FormulaText,
+    /,
+    *,
+    bootstrap: int | None = None,
+    folds: int = 10,
+    seed: int = 0,
+    counting: Counting = Counting(),
+    method: Method = Method(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Fit a model, and estimate how well it will do on new rows.
+
+    Args:
+        bootstrap: Correct by this many bootstrap resamples, in place of cross-validation.
+        folds: The number of folds for stratified cross-validation.
+        seed: The same seed gives the same resamples.
+    """
+    with output.fitting(data):
+        model = om.fit(formula, reading.open(data), method=method.chosen(), **counting.arguments())
+        validation = model.validate(bootstrap, folds, seed)
+    output.write(model, {"validation": validation})

@@ -1,0 +1,43 @@
+"""A source whose rows are a resample of another's."""
+
+from collections.abc import Iterable, Mapping
+
+from oddsmith.batch import Batch, Kind
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.source import Field, Source
+from oddsmith.sources.stream import Stream
+
+
+class UnreadColumnsError(Exception):
+    """The resample was drawn without some of these columns, and must be drawn again with them."""
+
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        super().__init__(f"The resample lacks some of the columns {list(kinds)}.")
+        self.kinds = kinds
+
+
+class Resampled(Source):
+    """`batches` hold the columns of `kinds`, which are handed over as the kinds that they are."""
+
+    def __init__(self, whole: Source, kinds: Mapping[str, Kind], batches: Stream[Batch]) -> None:
+        self.names = whole.names
+        self._whole, self._kinds, self._batches = whole, kinds, batches
+
+    def locate(self, name: str) -> str:
+        try:
+            return self._whole.locate(name)
+        except OddsmithError:
+            # A column that the formula only takes away, as in `. - id`, was not kept.
+            return name
+
+    def field(self, name: str) -> Field:
+        return self._whole.field(name)
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        # Reading other columns could cut the rows into other batches, and so change the resample.
+        if kinds.keys() - self._kinds.keys():
+            raise UnreadColumnsError(kinds)
+        return self._batches
+
+    def keep(self, names: Iterable[str]) -> "Resampled":
+        return self
