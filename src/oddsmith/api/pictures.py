@@ -1,8 +1,12 @@
 """A model's plots and reports."""
 
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 from oddsmith.api.base import Base
+from oddsmith.api.table import Table
+from oddsmith.atomic import PathLike, replacing
+from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
     from oddsmith.api.model import Model
@@ -19,3 +23,49 @@ class Pictures(Base):
         from oddsmith.api.plots import Plots
 
         return Plots(cast("Model", self))
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str | None = None,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+        data: Any = None,
+        validate: bool = False,
+        tables: Iterable[Table] = (),
+        rows: bool = False,
+    ) -> None:
+        """Write the finding, tables, figures, checks and methods as one .html or .docx file.
+
+        Args:
+            title: In place of "Logistic regression of" and the outcome.
+            crude, interval, level, per, labels: As in `odds_ratios`.
+            data: New rows to measure performance on, in place of the fitting rows.
+            validate: Add cross-validated performance.
+            tables: More tables to hold. One of odds ratios takes the place of the usual one.
+            rows: Add the figures that show single rows: the scatter and influence plots.
+
+        >>> iris_model.report("iris.html", title="Telling virginica from other irises")
+        """
+        from oddsmith.api.reporting import Contents
+        from oddsmith.present.plots.fonts import Fonts
+        from oddsmith.present.report import writer_for
+
+        model, write, fonts = cast("Model", self), writer_for(path), Fonts()
+        given = [tables] if isinstance(tables, Table) else list(tables)
+        if not all(isinstance(each, Table) for each in given):
+            raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
+        if rows:
+            self._fitted("rows=True")
+        own = [each.data for each in given]
+        with replacing(path) as scratch:
+            ratios = next((each for each in own if each.title == "Odds ratios"), None)
+            if ratios is None:
+                ratios = model.odds_ratios(crude, interval, level, per=per, labels=labels).data
+            contents = Contents(model, labels, level, ratios, own, data, validate, rows, fonts)
+            write(contents.report(title), scratch)
+        fonts.warn_of_lacking()

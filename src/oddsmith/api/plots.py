@@ -1,6 +1,6 @@
 """A model's plots. Each is a call that makes a table, and one that draws it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from oddsmith.analysis.explain import contributions
 from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.naming import case_names, pattern_names
 from oddsmith.analysis.scatter import sample_by_outcome, thresholds
+from oddsmith.api.check_plots import CheckPlots
 from oddsmith.batch import Array, Kind
 from oddsmith.design.design import Design
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.tree import Name
-from oddsmith.present.plots import chain, forest, lines, patterns, scatter
+from oddsmith.present.plots import chain, curves, forest, lines, patterns, scatter
 from oddsmith.present.plots.canvas import MARKERS, Canvas
 from oddsmith.present.plots.fonts import Fonts
 from oddsmith.present.plots.rows import check_rows
@@ -24,19 +25,13 @@ from oddsmith.sources.opening import open_source
 from oddsmith.sources.stream import Ready
 from oddsmith.table import TableData
 
-if TYPE_CHECKING:
-    from oddsmith.api.model import Model
 
 Names = Mapping[str, str] | None
 Span = tuple[float, float] | None
 
 
-class Plots:
+class Plots(CheckPlots):
     """What `model.plot` gives. `labels` renames terms and levels, as in `odds_ratios`."""
-
-    def __init__(self, model: "Model", fonts: Fonts | None = None) -> None:
-        self._model, self._record, self._fonts = model, model._record, fonts
-        self._design = self._record.design
 
     def __repr__(self) -> str:
         names = (f"{name}()" for name in dir(self) if not name.startswith("_"))
@@ -172,19 +167,25 @@ class Plots:
         ]
         return scatter.scatter(self._canvas(ax), samples, dimensions, self._outcome)
 
-    def convergence(self, panel: str | None = None, *, ax: Axes | None = None) -> Figure:
-        """Gradient ascent step by step, in the panels "coefficients", "gradient" and "loglik".
+    def curve(
+        self,
+        column: str,
+        reference: float | None = None,
+        values: Iterable[float] | None = None,
+        *,
+        risk: bool = False,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+        labels: Names = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The odds ratio along a number, or with `risk` the standardised risk. See `curve`.
 
-        `panel` chooses one. In `ax`, which holds only one, the default is the coefficients.
-
-        >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.GradientAscent())
-        >>> len(model.plot.convergence().axes)
-        3
+        >>> figure = iris_model.plot.curve("petal_width", risk=True)
         """
-        return lines.convergence(self._canvas(ax), self._model.trace.data, panel)
-
-    def _canvas(self, ax: Axes | None) -> Canvas:
-        return Canvas(ax, self._fonts)
+        label = Labels(self._design, labels).of(column)
+        table = self._model.curve(column, reference, values, at=at, level=level).data
+        return curves.curve(self._canvas(ax), table, label, self._outcome if risk else None, level)
 
     @property
     def _outcome(self) -> str:

@@ -64,7 +64,8 @@ class Output:
         if self.save:
             model.save(self.save)
         if self.report:
-            model.report(self.report)  # type: ignore[attr-defined]
+            long = ("trace", "influence")
+            model.report(self.report, tables=[tables[x] for x in tables if x not in long])
         print(text)
 
 

@@ -1,0 +1,79 @@
+"""The plots of how a model was fitted, and of how well it fits."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.analysis.scored_data import Columns
+from oddsmith.present.plots import influence, lines, performance
+from oddsmith.present.plots.canvas import Canvas
+from oddsmith.present.plots.fonts import Fonts
+
+if TYPE_CHECKING:
+    from oddsmith.api.model import Model
+
+
+class CheckPlots:
+    def __init__(self, model: "Model", fonts: Fonts | None = None) -> None:
+        self._model, self._record, self._fonts = model, model._record, fonts
+        self._design = self._record.design
+
+    def convergence(self, panel: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """Gradient ascent step by step, in the panels "coefficients", "gradient" and "loglik".
+
+        `panel` chooses one. In `ax`, which holds only one, the default is the coefficients.
+
+        >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.GradientAscent())
+        >>> len(model.plot.convergence().axes)
+        3
+        """
+        return lines.convergence(self._canvas(ax), self._model.trace.data, panel)
+
+    def roc(self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[Columns]) -> Figure:
+        """The ROC curve and its area, on the fitting rows or on `data`. See `performance`.
+
+        >>> figure = iris_model.plot.roc()
+        """
+        return performance.roc(self._canvas(ax), self._model.roc(data, **columns).data)
+
+    def calibration(
+        self,
+        data: Any = None,
+        *,
+        level: float = 0.95,
+        ax: Axes | None = None,
+        **columns: Unpack[Columns],
+    ) -> Figure:
+        """The observed share of events against the predicted, with a band. See `performance`.
+
+        >>> figure = iris_model.plot.calibration()
+        """
+        table = self._model.calibration(data, level=level, **columns).data
+        return performance.calibration(self._canvas(ax), table, level)
+
+    def decision(
+        self,
+        data: Any = None,
+        *,
+        thresholds: Iterable[float] | None = None,
+        ax: Axes | None = None,
+        **columns: Unpack[Columns],
+    ) -> Figure:
+        """The net benefit of acting on the model, on all, and on none. See `decision_curve`.
+
+        >>> figure = iris_model.plot.decision()
+        """
+        table = self._model.decision_curve(data, thresholds=thresholds, **columns).data
+        return performance.decision(self._canvas(ax), table)
+
+    def influence(self, *, ax: Axes | None = None) -> Figure:
+        """Each row's residual against its leverage, with the most influential rows named.
+
+        >>> figure = iris_model.plot.influence()
+        """
+        return influence.influence(self._canvas(ax), self._model.diagnostics().rows.data)
+
+    def _canvas(self, ax: Axes | None) -> Canvas:
+        return Canvas(ax, self._fonts)

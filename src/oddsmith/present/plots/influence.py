@@ -1,0 +1,56 @@
+"""Which rows sway the fit."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from oddsmith.present.plots.canvas import BLUE, GUIDE, ORANGE, Canvas
+from oddsmith.table import TableData
+
+_NAMED, _MOST_SWAYING, _MOST_OTHERS = 5, 500, 2500
+
+
+def influence(canvas: Canvas, table: TableData) -> Figure:
+    """Residual against leverage. A mark's area is its Cook's distance."""
+    x, y, rows = (table.columns[name] for name in ("leverage", "residual", "row"))
+    used = np.flatnonzero(~np.isnan(y))
+    # A row of leverage 1 has no distance: it settles a coefficient all alone.
+    sway = np.nan_to_num(table.columns["influence"], nan=0)
+    drawn = used
+    if len(used) > _MOST_SWAYING + _MOST_OTHERS:
+        ends = [
+            used[np.argpartition(each[used], -_MOST_SWAYING // 2)[-_MOST_SWAYING // 2 :]]
+            for each in (sway, x)
+        ]
+        drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MOST_OTHERS + 1]]))
+    areas = 6 + 220 * sway / (sway.max() or 1)
+    ax = canvas.axes()
+    ax.axhline(0, **GUIDE)
+    top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
+    style = {"facecolors": "none", "linewidths": 0.8}
+    ax.scatter(x[drawn], y[drawn], areas[drawn], edgecolors=BLUE, alpha=0.6, **style)
+    ax.scatter(x[top], y[top], areas[top], edgecolors=ORANGE, **style | {"linewidths": 1.4})
+    ax.margins(0.12)
+    ax.autoscale_view()
+    taken: list[Bbox] = []
+    for at in top:
+        text, shift = f"row {rows[at]:,}", np.sqrt(areas[at]) / 2 + 2
+        centre = ax.transData.transform((x[at], y[at])) * 72 / ax.figure.dpi
+        width = canvas.width(text)
+        for side in (1, -1):
+            box = Bbox.from_bounds(centre[0] - width / 2, centre[1] + side * (shift + 5), width, 11)
+            if not any(box.overlaps(each) for each in taken):
+                taken.append(box)
+                ax.annotate(
+                    text,
+                    (x[at], y[at]),
+                    (0, side * (shift + 5)),
+                    textcoords="offset points",
+                    ha="center",
+                    va="center",
+                    **canvas.font(text, 8),
+                )
+                break
+    shown = f"; {len(drawn):,} of {len(used):,} rows shown" if len(drawn) < len(used) else ""
+    canvas.label(ax, "Leverage", "Deviance residual", f"Area shows Cook's distance{shown}")
+    return canvas.finished()

@@ -1,0 +1,22 @@
+"""Reports: one list of sections, written as HTML or as Word."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from oddsmith.atomic import PathLike
+from oddsmith.errors import OddsmithError
+from oddsmith.present.report.parts import Report
+
+_WRITERS = {".html": "html", ".htm": "html", ".docx": "word"}
+
+
+def writer_for(path: PathLike) -> Callable[[Report, Path], None]:
+    name = _WRITERS.get(Path(path).suffix.lower())
+    if name is None:
+        raise OddsmithError(
+            f"Cannot tell which kind of report '{path}' is. End the name with .html or .docx. "
+            "For a PDF, print the HTML report from a browser."
+        )
+    write: Callable[[Report, Path], None] = import_module(f"{__name__}.{name}").write
+    return write
