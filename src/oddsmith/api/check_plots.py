@@ -31,7 +31,9 @@ class CheckPlots:
         """
         return lines.convergence(self._canvas(ax), self._model.trace.data, panel)
 
-    def roc(self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[Columns]) -> Figure:
+    def roc(
+        self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[Columns]
+    ) -> Figure:
         """The ROC curve and its area, on the fitting rows or on `data`. See `performance`.
 
         >>> figure = iris_model.plot.roc()

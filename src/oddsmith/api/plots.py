@@ -1,7 +1,7 @@
 """A model's plots. Each is a call that makes a table, and one that draws it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,15 +16,13 @@ from oddsmith.batch import Array, Kind
 from oddsmith.design.design import Design
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.tree import Name
-from oddsmith.present.plots import chain, curves, forest, lines, patterns, scatter
-from oddsmith.present.plots.canvas import MARKERS, Canvas
-from oddsmith.present.plots.fonts import Fonts
+from oddsmith.present.plots import chain, curves, forest, patterns, scatter
+from oddsmith.present.plots.canvas import MARKERS
 from oddsmith.present.plots.rows import check_rows
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.stream import Ready
 from oddsmith.table import TableData
-
 
 Names = Mapping[str, str] | None
 Span = tuple[float, float] | None

@@ -149,7 +149,9 @@ class Contents:
             columns_in(each.node)
             for each in design.factors
             if each.role is Role.SPLINE
-            or (each.role is Role.NUMBER and is_call(each.node, "log", "log2", "log10", "sqrt", "I"))
+            or (
+                each.role is Role.NUMBER and is_call(each.node, "log", "log2", "log10", "sqrt", "I")
+            )
         ]
         names = dict.fromkeys(each[0] for each in bent if len(each) == 1)
         for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MOST_CURVES]:
@@ -198,6 +200,8 @@ class Contents:
             f"Whether the predicted probabilities come true. {where}",
         )
         yield Picture(
-            partial(performance.decision, Canvas(fonts=self.fonts), model.decision_curve(data).data),
+            partial(
+                performance.decision, Canvas(fonts=self.fonts), model.decision_curve(data).data
+            ),
             f"The model helps at the thresholds where its line is the highest. {where}",
         )

@@ -9,9 +9,15 @@ from oddsmith.present.plots.scales import log_scale, percent_scale
 from oddsmith.table import TableData
 
 
-def curve(canvas: Canvas, table: TableData, label: str, outcome: str | None, level: float) -> Figure:
+def curve(
+    canvas: Canvas, table: TableData, label: str, outcome: str | None, level: float
+) -> Figure:
     """The odds ratio; or, given the `outcome`'s name, its standardised risk."""
-    names = ("odds_ratio", "lower", "upper") if outcome is None else ("risk", "risk_lower", "risk_upper")
+    names = (
+        ("odds_ratio", "lower", "upper")
+        if outcome is None
+        else ("risk", "risk_lower", "risk_upper")
+    )
     order = np.argsort(table.columns["value"])
     x, y, lower, upper = (table.columns[name][order] for name in ("value", *names))
     ax, entries = canvas.axes(), []

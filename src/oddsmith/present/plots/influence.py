@@ -27,9 +27,9 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
     ax = canvas.axes()
     ax.axhline(0, **GUIDE)
     top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
-    style = {"facecolors": "none", "linewidths": 0.8}
-    ax.scatter(x[drawn], y[drawn], areas[drawn], edgecolors=BLUE, alpha=0.6, **style)
-    ax.scatter(x[top], y[top], areas[top], edgecolors=ORANGE, **style | {"linewidths": 1.4})
+
+    ax.scatter(x[drawn], y[drawn], areas[drawn], edgecolors=BLUE, alpha=0.6, facecolors="none", linewidths=0.8)
+    ax.scatter(x[top], y[top], areas[top], edgecolors=ORANGE, facecolors="none", linewidths=1.4)
     ax.margins(0.12)
     ax.autoscale_view()
     taken: list[Bbox] = []

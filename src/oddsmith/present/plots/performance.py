@@ -45,7 +45,12 @@ def decision(canvas: Canvas, table: TableData) -> Figure:
     ax, columns = canvas.axes(), table.columns
     x, marker = columns["threshold"], "o" if len(table) < 10 else ""
     entries = [
-        (ax.plot(x, columns[name], dashes, color=colour, lw=width, marker=marker, zorder=2 + width)[0], text)
+        (
+            ax.plot(
+                x, columns[name], dashes, color=colour, lw=width, marker=marker, zorder=2 + width
+            )[0],
+            text,
+        )
         for name, text, dashes, colour, width in (
             ("net_benefit", "Model", "-", BLUE, 1.6),
             ("treat_all", "Treat all", "--", ORANGE, 1.2),
@@ -54,7 +59,10 @@ def decision(canvas: Canvas, table: TableData) -> Figure:
     ]
     top = max(columns["net_benefit"].max(), columns["treat_all"].max())
     if top > 0:
-        ax.set_ylim(-0.2 * top, 1.1 * top + 0.25 * top * (columns['net_benefit'][-len(x) // 3 :].max() > 0.6 * top))  # Treating all plunges without limit.
+        ax.set_ylim(
+            -0.2 * top,
+            1.1 * top + 0.25 * top * (columns["net_benefit"][-len(x) // 3 :].max() > 0.6 * top),
+        )  # Treating all plunges without limit.
     percent_scale(ax.xaxis)
     canvas.label(ax, "Threshold probability", "Net benefit", table.title)
     canvas.legend(ax, entries, "upper right")

@@ -127,6 +127,10 @@ def _typical(design: Design, name: str, factors: list[Factor]) -> float | None:
         if is_call(factor.node, "year"):
             return 365.25 * (factor.mean - 1970)
         if isinstance(factor.node, Name) or is_call(factor.node, "spline", "log"):
-            mean = exp(factor.mean) if is_call(factor.node, "log") and factor.mean < 700 else factor.mean
+            mean = (
+                exp(factor.mean)
+                if is_call(factor.node, "log") and factor.mean < 700
+                else factor.mean
+            )
             return float(f"{mean:.3g}" if abs(mean) < 1000 else round(mean))
     return next(iter(thresholds(design, name)), None if factors else 0)

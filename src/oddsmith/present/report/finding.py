@@ -37,7 +37,10 @@ def finding(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
         yield (
             "These are associations, and do not show that one thing causes another. Odds are "
             "events per non-event, not probabilities"
-            + (": with an event this common, a ratio of probabilities is nearer to 1." * common or ".")
+            + (
+                ": with an event this common, a ratio of probabilities is nearer to 1." * common
+                or "."
+            )
         )
 
 
@@ -97,7 +100,9 @@ def _is_curve(model: Model, term: Term) -> bool:
     return any(model.design.factors[at].knots for at in term.factors)
 
 
-def _sentence(model: Model, ratios: TableData, row: int, term: Term, labels: Labels) -> tuple[str, str]:
+def _sentence(
+    model: Model, ratios: TableData, row: int, term: Term, labels: Labels
+) -> tuple[str, str]:
     design, cell = model.design, {name: each[row] for name, each in ratios.columns.items()}
     factors = [design.factors[at] for at in term.factors]
     factor, name = factors[0], labels.of(factors[0].name)
@@ -108,7 +113,9 @@ def _sentence(model: Model, ratios: TableData, row: int, term: Term, labels: Lab
         test = f" (p {'' if p[:1] in '<>' else '= '}{p})" if p else ""
         return label, f"the odds follow a curve, so there is no single odds ratio{at}{test}."
     times, low, high = format_limits(cell["odds_ratio"], cell["lower"], cell["upper"], Format.RATIO)
-    level = next((each.heading.partition("(")[2][:-1] for each in ratios.shown if each.interval), "")
+    level = next(
+        (each.heading.partition("(")[2][:-1] for each in ratios.shown if each.interval), ""
+    )
     end = f"{at}." if np.isnan(cell["lower"]) else f"{at} ({level} {low} to {high})."
     if len(factors) > 1:
         unit = "" if all(each.discrete for each in factors) else " for each step"

@@ -51,12 +51,16 @@ def call(model: Model) -> str:
         )
         return f"om.from_odds({baseline}, {{\n{''.join(pairs)}}})"
     arguments = [_quoted(design.formula), "data"]
-    references = {each.name: each.levels[each.reference] for each in design.factors if each.reference}
+    references = {
+        each.name: each.levels[each.reference] for each in design.factors if each.reference
+    }
     if references:
         arguments.append(f"reference={_quoted(references)}")
     if evidence.asked != "auto":
         is_object = evidence.asked.endswith(")")
-        arguments.append(f"method={'om.' + evidence.asked if is_object else _quoted(evidence.asked)}")
+        arguments.append(
+            f"method={'om.' + evidence.asked if is_object else _quoted(evidence.asked)}"
+        )
     options = design.plan.options
     arguments += (f"{option}={_quoted(column)}" for option, column in options.given.items())
     if evidence.errors == "robust" and options.weights is None:
