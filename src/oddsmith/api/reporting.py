@@ -94,7 +94,7 @@ class Contents:
         if self._has_rows and self._few_terms:
             yield model.describe(labels=self.labels).data
         if len(self.ratios):
-            yield self.ratios
+            yield forest.for_readers(self.ratios)
         yield " ".join(text for _, text in reading_lines(model._record)).replace(
             "Odds", "The baseline is odds", 1
         )
@@ -157,9 +157,10 @@ class Contents:
         for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MOST_CURVES]:
             table = self.model.curve(name, level=self.level).data
             label = Labels(design, self.labels).of(name)
+            notes = [note.partition(" The risk")[0] for note in table.notes]
             yield Picture(
                 partial(curves.curve, Canvas(fonts=self.fonts), table, label, None, self.level),
-                " ".join([f"The odds ratio along {label}.", *table.notes]),
+                " ".join([f"The odds ratio along {label}.", *notes]),
             )
 
     def _checks(self) -> Iterator[Part]:

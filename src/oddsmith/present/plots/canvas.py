@@ -23,7 +23,7 @@ DASHES = ("-", "--", "-.", ":")
 MARKERS = "o^sDvPX*"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 POINTS = 9.0
-WIDE, SQUARE = (5.4, 3.6), (4.2, 4.2)  # In inches.
+WIDE, SQUARE = (5.4, 3.4), (3.9, 3.9)  # In inches.
 
 
 class Plot(Figure):

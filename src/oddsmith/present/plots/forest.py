@@ -1,5 +1,7 @@
 """Odds ratios and their intervals on a log axis, beside their figures."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -15,10 +17,13 @@ _APART = 0.17  # Of a row, for each of two marks that share it.
 
 def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -> Figure:
     """These `rows` of a table of odds ratios."""
+    table = for_readers(table)
     cells, crude = table_cells(table, rows.tolist()), "crude_odds_ratio" in table.columns
     left, right = [], []
     for shown, texts in zip(table.shown, zip(*cells.rows, strict=True), strict=True):
-        heading = f"{shown.group} {shown.heading}".replace(" odds ratio", " OR").strip()
+        heading = shown.heading
+        if shown.group:
+            heading = f"{shown.group} {heading.replace('odds ratio', 'OR')}"
         column = Texts(heading[0].upper() + heading[1:].replace(" (", "\n("), texts)
         if shown.column in ("label", "events"):
             left.append(column)
@@ -44,3 +49,15 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
         marks = intervals(ax, y - _APART, estimated(alone), ORANGE, marker="o", mfc="white", ms=4)
         canvas.legend(ax, [(marks, "Crude"), (adjusted, "Adjusted")], grow=False)
     return canvas.finished()
+
+
+def for_readers(table: TableData) -> TableData:
+    """A table of odds ratios that does not tell a paper's reader to call a function."""
+    shown = (
+        replace(
+            each,
+            instead={at: x.replace("see curve()", "a curve") for at, x in each.instead.items()},
+        )
+        for each in table.shown
+    )
+    return replace(table, shown=tuple(shown))

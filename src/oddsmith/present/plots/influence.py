@@ -28,7 +28,15 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
     ax.axhline(0, **GUIDE)
     top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
 
-    ax.scatter(x[drawn], y[drawn], areas[drawn], edgecolors=BLUE, alpha=0.6, facecolors="none", linewidths=0.8)
+    ax.scatter(
+        x[drawn],
+        y[drawn],
+        areas[drawn],
+        edgecolors=BLUE,
+        alpha=0.6,
+        facecolors="none",
+        linewidths=0.8,
+    )
     ax.scatter(x[top], y[top], areas[top], edgecolors=ORANGE, facecolors="none", linewidths=1.4)
     ax.margins(0.12)
     ax.autoscale_view()

@@ -24,7 +24,7 @@ from oddsmith.formula.tree import (
     is_call,
     walk,
 )
-from oddsmith.model.export.javascript import term_functions
+from oddsmith.model.javascript import term_functions
 from oddsmith.model.model import Model
 
 _OTHER = "(any other)"

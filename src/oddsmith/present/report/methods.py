@@ -17,7 +17,11 @@ from oddsmith.table import TableData
 
 def methods(model: Model, ratios: TableData) -> Iterator[Part]:
     design, evidence = model.design, model.evidence
-    sentences = [f"Method: {method_phrase(model)}."]
+    method = method_phrase(model)
+    sentences = [
+        "The method was "
+        f"{method if method.startswith('Firth') else method[0].lower() + method[1:]}."
+    ]
     if evidence is None or design.plan.outcome is None:
         sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
     else:
@@ -35,7 +39,9 @@ def methods(model: Model, ratios: TableData) -> Iterator[Part]:
         for factor in design.factors
         if factor.knots
     )
-    sentences += [*model.notes, *ratios.notes[: any(each.interval for each in ratios.shown)]]
+    sentences += model.notes
+    if any(each.interval for each in ratios.shown):
+        sentences.append(f"For the odds ratios: {ratios.notes[0]}")
     yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])
     yield Code(f"import oddsmith as om\n\nmodel = {call(model)}")
 
