@@ -174,8 +174,9 @@ class Inference(Scoring):
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.
 
-        >>> iris_model.predict_interval({"petal_length": 5.1, "petal_width": 1.8})["lower"].round(2)
-        array([0.97])
+        >>> case = {"petal_length": 5.1, "petal_width": 1.8}
+        >>> iris_model.predict_interval(case)["lower"].round(2)
+        array([0.96])
         """
         from oddsmith.analysis.prediction_interval import bounded_probabilities, interval_table
 

@@ -56,8 +56,8 @@ def prepare(
     """Learn the design. A `resample` may lack a level that a condition or `reference` names."""
     with ExitStack() as stack:
         while True:
-            rows = stack.enter_context(read_rows(plan, source).cached())
             try:
+                rows = stack.enter_context(read_rows(plan, source).cached())
                 found = survey(plan, rows)
                 break
             except StrayValueError as error:

@@ -45,7 +45,7 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
     if isinstance(found, Peak) and method in ("auto", "ml"):
         method, peak = "ml", found
     else:
-        peak = fit_firth(problem, found.coefficients if isinstance(found, Peak) else None)
+        problem, peak = fit_firth(problem, found.coefficients if isinstance(found, Peak) else None)
 
     basis = problem.basis
     coefficients = basis.original(peak.coefficients[0]).copy()

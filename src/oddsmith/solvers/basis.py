@@ -73,6 +73,11 @@ class Basis:
         full[..., self._columns] = coefficients
         return full[..., : self.width] + full[..., self.width :] @ self.mixes
 
+    def own(self, coefficients: Floats) -> Floats:
+        """The reverse of `original`, for (m, k) coefficients that are 0 where aliased."""
+        kept = coefficients[:, self.kept]
+        return np.linalg.solve(self.contrasts(self.kept), kept.T).T if len(self.mixed) else kept
+
     def covariance(self, inverse: Floats) -> Floats:
         cov = self.original(self.original(inverse).T)
         # Exact symmetry, so that half of it in a model file is all of it.
@@ -99,9 +104,16 @@ class Basis:
         return columns
 
 
-def find_basis(blocks: Stream[Block], width: int) -> Basis:
+def find_basis(
+    blocks: Stream[Block], width: int, start: Basis | None = None, sound: float = _SOUND
+) -> Basis:
     """Earlier columns win over later ones. Rows that count for nothing are ignored."""
-    basis, sizes, rows = Basis.plain(width), None, 1.0
+    basis = start or Basis.plain(width)
+    sizes = (
+        None
+        if start is None
+        else np.sqrt(blocks.fold(partial(_gram, Basis.plain(width)), _add)[0].diagonal())
+    )
     while len(basis.kept):
         gram, rows = blocks.fold(partial(_gram, basis), _add)
         if not np.isfinite(gram).all():
@@ -112,9 +124,9 @@ def find_basis(blocks: Stream[Block], width: int) -> Basis:
         gram *= scales
         gram *= scales[:, np.newaxis]
         # What is left of a column may be nothing but rounding error, which no other column gives.
-        least, mixed = np.full(len(gram), _SOUND), np.searchsorted(basis.kept, basis.mixed)
+        least, mixed = np.full(len(gram), sound), np.searchsorted(basis.kept, basis.mixed)
         noise = _ROUNDING / 2 * (np.abs(basis.mixes) @ sizes) * scales[mixed]
-        least[mixed] = np.maximum(noise**2, _SOUND)
+        least[mixed] = np.maximum(noise**2, sound)
         suspects, left, regressions = _suspects(gram, least)
         if not len(suspects):
             break

@@ -8,7 +8,14 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import chances, sums_at, total
 from oddsmith.solvers.matrices import invert, log_determinants
-from oddsmith.solvers.maximum import Problem, head_start, likelihood, not_converged
+from oddsmith.solvers.maximum import (
+    STEPS_IN_ROUND,
+    Problem,
+    head_start,
+    in_rounds,
+    likelihood,
+    not_converged,
+)
 from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
 from oddsmith.sources.stream import Ready, Stream
 
@@ -17,15 +24,21 @@ def penalised_likelihood(blocks: Stream[Block]) -> Objective:
     return partial(_point, blocks)
 
 
-def fit_firth(problem: Problem, unpenalised: Floats | None) -> Peak:
-    """`unpenalised` is the ordinary maximum, where there is one: a close start on large data."""
-    start, objective = problem.start[np.newaxis], penalised_likelihood(problem.blocks)
+def fit_firth(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Peak]:
+    """The peak, and the problem in the basis that it ended in.
+
+    `unpenalised` is the ordinary maximum, where there is one: a close start on large data.
+    """
+    start = problem.start[np.newaxis]
     if problem.sample is not None:
         start = head_start(problem)[0] if unpenalised is None else unpenalised
-    peak = newton(
-        objective, start, within(1e-9 if problem.sample is None else 1e-6), most_steps=500
-    )
-    return peak if peak.converged[0] else not_converged()
+    problem, peak = in_rounds(problem, start, _run)
+    return (problem, peak) if peak.converged[0] else not_converged()
+
+
+def _run(problem: Problem, start: Floats) -> Peak:
+    settled = within(1e-8 if isinstance(problem.blocks, Ready) else 1e-6)
+    return newton(penalised_likelihood(problem.blocks), start, settled, most_steps=STEPS_IN_ROUND)
 
 
 def intercept_shift(blocks: Stream[Block], coefficients: Floats) -> float:

@@ -1,7 +1,7 @@
 """Maximum likelihood: the exact maximum, or the reason that there is none."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import NoReturn
@@ -12,12 +12,13 @@ from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.basis import Basis, find_basis
-from oddsmith.solvers.likelihood import reach, total
+from oddsmith.solvers.likelihood import chances, reach, total
 from oddsmith.solvers.matrices import invert
 from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
 from oddsmith.solvers.separation import Separation, complete_separation, find_separation
 from oddsmith.sources.stream import Ready, Slices, Stream
 
+STEPS_IN_ROUND = 15
 _CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
 
 
@@ -77,18 +78,52 @@ def supremum(blocks: Callable[[Array], Stream[Block]], start: Floats) -> Peak:
 
 def maximise(problem: Problem) -> Peak | Separation:
     start, inverse = head_start(problem)
-    climb = _Climb(problem, inverse, watch=True)
-    peak = newton(climb.point, start, climb.settled, most_steps=60, secants_within=np.inf)
+    climb = _Climb(inverse)
+    reached, peak = in_rounds(problem, start, climb.run, rounds=4)
     if climb.all_right:
         return complete_separation(problem.raw, problem.basis)
-    if peak.converged[0] and not climb.drifting:
+    if climb.drifting or not peak.converged[0]:
+        separation = find_separation(problem.raw, problem.basis)
+        if separation is not None:
+            return separation
+        reached, peak = in_rounds(reached, peak.coefficients, _Climb(None, watch=False).run)
+    if not peak.converged[0]:
+        not_converged()
+    if reached.basis is problem.basis:
         return peak
-    separation = find_separation(problem.raw, problem.basis)
-    if separation is not None:
-        return separation
-    climb = _Climb(problem, None, watch=False)
-    peak = newton(climb.point, peak.coefficients if peak.converged[0] else start, climb.settled)
-    return peak if peak.converged[0] else not_converged()
+    back = problem.basis.own(reached.basis.original(np.eye(len(problem.basis.kept))))
+    return peak._replace(
+        coefficients=peak.coefficients @ back,
+        gradient=np.zeros_like(peak.gradient),
+        inverse=back.T @ peak.inverse @ back,
+    )
+
+
+def in_rounds(
+    problem: Problem, start: Floats, run: Callable[[Problem, Floats], Peak], rounds: int = 25
+) -> tuple[Problem, Peak]:
+    """Climb by `run`, a few steps at a time, and choose the basis afresh when they do not suffice.
+
+    Near separation only the rows by the boundary have any curvature, and among those the columns
+    nearly repeat each other.
+    """
+    peak = run(problem, start)
+    for _ in range(rounds - 1):
+        if peak.converged[0] or not np.isfinite(peak.inverse[0, 0, 0]):
+            break
+        old, start = problem.basis, peak.coefficients
+        weighted = problem.raw.map(partial(_by_curvature, old.original(start)))
+        new = find_basis(weighted, old.width, old, sound=1e-2)
+        if len(new.kept) == len(old.kept) and new is not old:
+            start = new.own(old.original(start))
+            problem = replace(problem, basis=new, blocks=new.blocks(problem.raw), sample=None)
+        peak = run(problem, start)
+    return problem, peak
+
+
+def _by_curvature(coefficients: Floats, block: Block) -> Block:
+    p, q = chances(block.log_odds(coefficients)[0])
+    return block.counting(block.yes * p * q, block.no * p * q)
 
 
 def not_converged() -> NoReturn:
@@ -122,19 +157,25 @@ def in_parts(block: Block) -> Stream[Block]:
 class _Climb:
     """Paces one fit: cheap steps on an old curvature while they pay, and exact ones to finish."""
 
-    def __init__(self, problem: Problem, inverse: Floats | None, watch: bool) -> None:
-        self._problem, self._inverse, self._watch = problem, inverse, watch
-        self._refresh = inverse is None
-        self._last_length = np.inf
-        large = problem.sample is not None
-        # A step of reach r changes each row's curvature, and so the errors, by at most r / 2.
-        self._goal = 2e-6 if large else 1e-8
-        self._near = 0.1 if large else 1e-3
+    def __init__(self, inverse: Floats | None, watch: bool = True) -> None:
+        self._inverse, self._watch = inverse, watch
         self.all_right = False  # Every row is on its own outcome's side: complete separation.
         self.drifting = False  # The likelihood has stopped rising, but the coefficients have not.
 
+    def run(self, problem: Problem, start: Floats) -> Peak:
+        self._problem, self._refresh, self._last_length = problem, False, np.inf
+        large = not isinstance(problem.blocks, Ready)
+        # A step of reach r changes each row's curvature, and so the errors, by at most r / 2.
+        self._goal = 1e-8 if problem.sample is None else 2e-6
+        self._near = 0.1 if large else 1e-3
+        peak = newton(
+            self.point, start, self.settled, most_steps=STEPS_IN_ROUND, secants_within=np.inf
+        )
+        self._inverse = None
+        return peak
+
     def point(self, coefficients: Floats, fits: Array) -> Point:
-        if self._refresh or self._inverse is None:
+        if self._refresh or self._inverse is None or self._problem.sample is None:
             point = _exact_point(self._problem.blocks, coefficients, fits)
             self._inverse = point.inverse if point.inverse[0, 0, 0] > 0 else None
             return point

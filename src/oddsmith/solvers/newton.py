@@ -28,7 +28,7 @@ class Point(NamedTuple):
 
 
 class Peak(NamedTuple):
-    """Where each fit ended. Unless it has `converged`, the rest means nothing."""
+    """Where each fit ended. Unless it has `converged`, that is only the best point so far."""
 
     coefficients: Floats
     value: Floats
@@ -75,7 +75,14 @@ def newton(
         done = settled(point, step, length)
         ended = done | ~(length < np.inf) if remaining else np.ones_like(done)
         if ended.any():
-            found = (at + step, point.value + gain / 2, point.gradient, point.inverse, done)
+            end = np.where(done[:, np.newaxis], at + step, at)
+            found = (
+                end,
+                point.value + np.where(done, gain / 2, 0),
+                point.gradient,
+                point.inverse,
+                done,
+            )
             for record, values in zip(peak, found, strict=True):
                 record[fits[ended]] = values[ended]
             if ended.all():

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import oddsmith as om
+from answers import case, close, having, quietly
+from oracles import glm, patients, with_one
+
+TABLE = patients()
+GAPPY = TABLE.assign(age=TABLE.age.where(TABLE.index % 50 > 0), y=TABLE.y.where(TABLE.index != 7))
+USED = GAPPY.dropna()
+X = with_one(USED.age, pd.get_dummies(USED.ward, drop_first=True))
+PEER = glm(X, USED.y)
+MODEL = quietly(om.fit, "y ~ age + ward", GAPPY)
+
+
+def measures(model):
+    table = model.diagnostics()
+    return dict(zip(table["measure"], table["value"], strict=True))
+
+
+@pytest.mark.parametrize("name", having("null_loglik"))
+def test_the_null_likelihood_and_deviance_are_rs(name):
+    model, _, r = case(name)
+    found = measures(model)
+    assert found["null_loglik"] == close(r["null_loglik"])
+    assert found.get("deviance", -1) == close(r.get("deviance", -1))
+
+
+def test_measures_of_fit():
+    found, p, y = measures(MODEL), pd.Series(PEER.fittedvalues), USED.y.to_numpy()
+    groups = pd.DataFrame({"p": p, "y": y, "n": 1}).groupby(pd.qcut(p, 10), observed=True).sum()
+    cox_snell = PEER.pseudo_rsquared("cs")
+    expected = {
+        "r2_mcfadden": PEER.pseudo_rsquared("mcf"),
+        "r2_cox_snell": cox_snell,
+        "r2_nagelkerke": cox_snell / (1 - np.exp(2 * PEER.llnull / len(y))),
+        "r2_tjur": p[y == 1].mean() - p[y == 0].mean(),
+        "bic": PEER.bic_llf,
+        "events_per_parameter": min(y.sum(), (1 - y).sum()) / 7,
+        "hosmer_lemeshow": (
+            (groups.y - groups.p) ** 2 / (groups.p * (1 - groups.p / groups.n))
+        ).sum(),
+    }
+    assert {name: found[name] for name in expected} == close(expected)
+
+
+def test_variance_inflation_is_fox_and_monettes():
+    cov, det = PEER.cov_params()[1:, 1:], np.linalg.det
+    table = MODEL.diagnostics().vif
+    assert table["vif"] == close([cov[0, 0] * det(cov[1:, 1:]) / det(cov)] * 2)
+    assert table["df"].tolist() == [1, 6]
+
+
+def test_rows_line_up_with_the_input():
+    rows, influence = MODEL.diagnostics().rows, PEER.get_influence()
+    expected = {
+        "residual": PEER.resid_deviance,
+        "pearson": PEER.resid_pearson,
+        "leverage": influence.hat_matrix_diag,
+        "influence": influence.cooks_distance[0],
+    }
+    for name, values in expected.items():
+        assert rows[name][USED.index] == close(values)
+        assert np.isnan(rows[name]).sum() == len(GAPPY) - len(USED)
+
+
+def test_describe_is_pandas_by_outcome():
+    model = quietly(om.fit, "y ~ log(age) + sex", GAPPY)
+    table, known = (
+        model.describe().to_pandas().set_index(["variable", "level", "statistic"]),
+        GAPPY[GAPPY.y.notna()],
+    )
+    for group, part in {
+        "all": known,
+        "no": known[known.y == 0],
+        "yes": known[known.y == 1],
+    }.items():
+        age, men = table.loc["age"].droplevel(0), table.loc["sex", "male", "count"]
+        assert list(age.loc["mean", [group, f"{group}_sd"]]) == close(
+            [part.age.mean(), part.age.std()]
+        )
+        assert list(age.loc["median", [f"{group}_lower", group, f"{group}_upper"]]) == close(
+            list(part.age.quantile([0.25, 0.5, 0.75]))
+        )
+        assert age.loc["missing", group] == part.age.isna().sum()
+        assert [men[group], men[f"{group}_share"]] == close(
+            [(part.sex == "male").sum(), (part.sex == "male").mean()]
+        )
+    assert model.describe(complete=True)["all"][0] == len(USED)
+    assert "age, mean (SD)" in str(model.describe())
