@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oddsmith.batch import Array, Batch, Floats, Mask
+from oddsmith.batch import Array, Batch, Floats, Kind, Mask
 from oddsmith.design.block import Block
 from oddsmith.design.design import Role
 from oddsmith.design.packing import Packer
@@ -66,14 +66,31 @@ class Scorer:
         self.model = model
         self.packer = Packer(model.design)
         self._coefficients = model.effective[np.newaxis]
+        self._slopes = _plain_slopes(model)
 
     def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
         log_odds, unscored = self.log_odds(batch)
         return sigmoid(log_odds), unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
+        if (summed := self._summed_in_place(batch)) is not None:
+            return summed, Unscored()
         values, unscored = self.apply(batch, self._block_log_odds)
         return values[0], unscored
+
+    def _summed_in_place(self, batch: Batch) -> Floats | None:
+        """Plain columns are read just once, for a gap or an infinity in any shows in their sum."""
+        if self._slopes is None:
+            return None
+        columns = [batch.columns[name] for name in self._slopes]
+        if any(each.gaps is not None or each.kind is Kind.TEXT for each in columns):
+            return None
+        total = np.full(batch.rows, self._coefficients[0, 0] * self.model.design.intercept)
+        term = np.empty(batch.rows)
+        with np.errstate(all="ignore"):
+            for column, slope in zip(columns, self._slopes.values(), strict=True):
+                total += np.multiply(column.values, slope, out=term, dtype=np.float64)
+            return total if np.isfinite(total.sum()) else None
 
     def log_odds_of_rows(self, rows: Rows) -> Floats:
         """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
@@ -156,3 +173,16 @@ class Scorer:
             bad,
             Unscored(0, gaps, unseen),
         )
+
+
+def _plain_slopes(model: Model) -> dict[str, float] | None:
+    """Each column's coefficient, where every term is a column as it stands."""
+    design, slopes, coefficients = model.design, {}, model.effective.tolist()
+    if design.interactions or len(model.aliases.columns) or design.plan.options.offset is not None:
+        return None
+    for term in design.terms:
+        factor = design.factors[term.factors[0]]
+        if not isinstance(factor.node, Name) or factor.role is Role.CATEGORY:
+            return None
+        slopes[factor.node.name] = coefficients[term.columns.start]
+    return slopes
