@@ -88,6 +88,13 @@ def test_a_counted_row_is_dealt_by_chance_and_not_evenly(size):
     assert held.yes.var() == pytest.approx(size * 0.1 * 0.9, rel=0.2)
 
 
+@pytest.mark.parametrize("clusters", [0, 50])
+def test_rows_that_changed_between_passes_are_refused(clusters):
+    folds = deal_folds(Ready(make_rows(20, clusters=clusters)), 2, 0)
+    with pytest.raises(OddsmithError, match="rows changed"):
+        folds.testing(make_rows(20, seed=1, clusters=clusters))
+
+
 def test_there_are_no_more_folds_than_events():
     rows = Rows((np.arange(30.0),), (None,), np.arange(30) < 3)
     assert deal_folds(Ready(rows), 10, 0).testing(rows).yes.sum(axis=1).tolist() == [1, 1, 1]

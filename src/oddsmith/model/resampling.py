@@ -73,10 +73,19 @@ class _Census:
 
     def cluster_numbers(self, rows: Rows) -> Array:
         names, groups = cluster_groups(rows)
-        return np.searchsorted(self.names, names).take(groups)
+        return self._numbers(names).take(groups)
 
     def part_number(self, rows: Rows) -> int:
-        return int(np.searchsorted(self.names, _fingerprint(rows)))
+        return int(self._numbers(np.array([_fingerprint(rows)]))[0])
+
+    def _numbers(self, names: Array) -> Array:
+        numbers = np.searchsorted(self.names, names)
+        if (self.names.take(numbers, mode="clip") != names).any():
+            raise OddsmithError(
+                "The rows changed, or came in another order, between passes over the data, so they "
+                "cannot be resampled. Save them to a Parquet file, and fit to that."
+            )
+        return numbers
 
 
 @dataclass(frozen=True)
