@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from answers import IRIS_FILE, case, close, having, quietly
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
@@ -13,6 +12,7 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as om
+from answers import IRIS_FILE, case, close, having, quietly
 from oddsmith.analysis import ranking
 from oddsmith.sources import tabular
 
@@ -205,6 +205,22 @@ def test_one_outcome_leaves_only_the_losses():
         model.roc(new)
     with pytest.raises(om.OddsmithError, match="No row has both"):
         model.performance(new.assign(g="unseen"))
+
+
+def test_wild_predictions_leave_the_calibration_intercept_exact():
+    model, new = om.fit(FORMULA, table()), table(seed=1)
+    usual, at = model.performance(new)["estimate"][5], new["y"].idxmax()
+    far = model.performance(new.assign(x=new["x"] + 200))["estimate"][5]
+    assert far == pytest.approx(usual - 200 * model.coef["x"])
+    coded = model.performance(new.assign(x=new["x"].mask(new.index == at, 1e9)))["estimate"][5]
+    assert coded == pytest.approx(model.performance(new.drop(index=at))["estimate"][5])
+
+
+def test_new_data_may_spell_the_outcome_in_another_way():
+    model, new = om.fit(FORMULA, table()), table(seed=1)
+    plain = model.performance(new, outcome=None, event=None)
+    same(model.performance(new.assign(y=new["y"].map({0: "No", 1: "Yes"}))), plain)
+    same(model.performance(new.assign(y=new["y"] + 1), event=2), plain)
 
 
 def test_equal_or_separating_predictions_say_what_became_of_the_slope():

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-from answers import IRIS_FILE, IRIS_FORMULA
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 import oddsmith as om
+from answers import IRIS_FILE, IRIS_FORMULA
 from oddsmith.analysis import validation
 from oddsmith.analysis.refitting import FromSource
 from oddsmith.api import validation as api
@@ -247,6 +247,7 @@ def test_the_seed_and_wrong_arguments():
     for arguments, message in (
         ({"bootstrap": True}, "whole number"),
         ({"bootstrap": 0}, "whole number"),
+        ({"bootstrap": table()}, r"use performance\(data\)"),
         ({"folds": 1}, "whole number"),
         ({"seed": None}, "seed must be"),
         ({"bootstrap": 20, "folds": 5}, "not both"),

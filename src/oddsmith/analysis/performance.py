@@ -93,7 +93,8 @@ def performance_table(data: ScoredData, level: float) -> TableData:
     z, scores = normal_limit(level), data.scores
     estimates, errors, ranking, notes = measure(scores)
     influence = partial(_loss_influence, scores.totals)
-    errors[[BRIER, LOG_LOSS]] = np.sqrt(scores.variances(influence, 2))
+    if scores.totals.n > 1:
+        errors[[BRIER, LOG_LOSS]] = np.sqrt(scores.variances(influence, 2))
     if ranking is not None:
         errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
         errors[GINI] = 2 * errors[AUC]

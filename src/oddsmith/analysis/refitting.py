@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +22,11 @@ from oddsmith.model.model import Model
 from oddsmith.model.resampling import Resamples
 from oddsmith.model.scoring import Scorer
 from oddsmith.sources.resampled import Resampled
-from oddsmith.sources.stream import Stream
+from oddsmith.sources.stream import Slices, Stream
+
+T = TypeVar("T")
+
+_MOST_CELLS_COPIED = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,17 @@ class Refitter(ABC):
         return self.parts.map(lambda part: part.rows)
 
 
+def remembered(parts: Stream[T]) -> AbstractContextManager[Stream[T]]:
+    """`cached`, but in full for data in memory, where a cache of a cache would have no budget."""
+    if isinstance(parts, Slices):
+        return nullcontext(Slices([partial(_itself, part) for part in parts], 0))
+    return parts.cached()
+
+
+def _itself(part: T) -> T:
+    return part
+
+
 def keeps_its_terms(model: Model) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
     chosen = (model.searched, model.points, model.penalty)
@@ -70,7 +87,9 @@ class FromRows(Refitter):
 
     def refit(self, resamples: Resamples, number: int) -> Model:
         design = self.prepared.design
-        with self.prepared.rows.map(partial(_chosen, resamples, number)).cached() as rows:
+        rows = self.prepared.rows.map(partial(_chosen, resamples, number))
+        small = self.prepared.size * (len(design.factors) + 2) <= _MOST_CELLS_COPIED
+        with remembered(rows) if small else rows.cached() as rows:
             tally = rows.fold(lambda part: part.tally)
             if tally.events in (0, tally.n):
                 raise OddsmithError("It has only one of the outcomes.")

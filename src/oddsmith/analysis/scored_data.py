@@ -15,7 +15,7 @@ from oddsmith.design.plan import Options, Plan, make_plan
 from oddsmith.design.rows import Rows, Tally, encode
 from oddsmith.errors import OddsmithError, counted, listing
 from oddsmith.formula.parser import Formula, parse_expression
-from oddsmith.formula.tree import Name, Number
+from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
@@ -33,7 +33,7 @@ _WITHOUT = {
 class Columns(TypedDict, total=False):
     """Where the data hold the outcome, and how the rows count, if not as in the fit."""
 
-    outcome: str
+    outcome: str | None
     event: object
     counts: str | None
     trials: str | None
@@ -86,7 +86,7 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
         totals, tally, unscored = parts.fold(
             lambda part: (totals_of(part.rows), part.tally, part.unscored), add_each
         )
-        if "outcome" in columns:
+        if columns.get("outcome") is not None or columns.get("event") is not None:
             check_levels_named(plan, tally, source)
         if tally.dropped:
             causes = Counter(tally.gaps) | unscored.gaps
@@ -124,22 +124,8 @@ def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan,
         raise TypeError(
             f"There is no option {unknown!r}. These are {listing(Columns.__annotations__)}."
         )
-    fitted = model.design.plan
-    if "outcome" in columns:
-        if not isinstance(columns["outcome"], str):
-            raise OddsmithError(
-                "outcome= is a column's name or a condition, as on the left side of a formula. "
-                "Put the outcomes in the table."
-            )
-        node = parse_expression(columns["outcome"])
-    elif fitted.outcome is None or "event" in columns:
-        cause = "event= needs outcome=" if fitted.outcome else "Known odds name no outcome"
-        raise OddsmithError(
-            f"{cause}. Give it as on the left side of a formula: outcome='died', or "
-            "outcome='status', event='bad'."
-        )
-    else:
-        node = fitted.outcome.node
+    fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")
+    node = _outcome_node(fitted, outcome, event)
     present = set(map(plain_name, source.names))
     options: dict[str, object] = {}
     lacking = []
@@ -151,14 +137,31 @@ def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan,
             options[option] = name
         elif name is not None and option in _WITHOUT:
             lacking.append(f"The data have no column {name!r}, so {_WITHOUT[option]}.")
-        elif name is not None and "outcome" not in columns:
+        elif name is not None and outcome is None:
             raise OddsmithError(
                 f"The data have no column {name!r}, which held the trials. Name theirs with "
                 "trials=, or give trials=None if each row is one observation."
             )
     formula = Formula(node, Number(1, "1"))
-    plan = make_plan(formula, source, Options(**options), columns.get("event"))  # type: ignore[arg-type]
+    plan = make_plan(formula, source, Options(**options), event)  # type: ignore[arg-type]
     return plan, tuple(lacking)
+
+
+def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
+    if isinstance(outcome, str):
+        return parse_expression(outcome)
+    if outcome is not None:
+        raise OddsmithError(
+            "outcome= is a column's name or a condition, as on the left side of a formula. "
+            "Put the outcomes in the table."
+        )
+    if fitted.outcome is None or (event is not None and is_condition(fitted.outcome.node)):
+        cause = "event= needs outcome=" if fitted.outcome else "Known odds name no outcome"
+        raise OddsmithError(
+            f"{cause}. Give it as on the left side of a formula: outcome='died', or "
+            "outcome='status', event='bad'."
+        )
+    return fitted.outcome.node
 
 
 def _same(model: Model, totals: Totals, tally: Tally) -> bool:

@@ -26,6 +26,7 @@ from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Stream
 
 LOG_ODDS = Name("log odds")
+_CERTAIN = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,13 @@ class Scores:
     def shift(self) -> Model:
         """The outcome fitted to an intercept, with the log odds as an offset."""
         options = replace(self.options, offset=LOG_ODDS.name)
-        return estimate(self._prepared(self.rows.map(_as_offset), (), options), "auto", False).model
+        # One wild prediction would spoil the start, and capping it changes nothing near 0.
+        for cap in (2 * _CERTAIN, np.inf):
+            rows = self.rows.map(partial(_as_offset, cap))
+            model = estimate(self._prepared(rows, (), options), "auto", False).model
+            if abs(model.coefficients[0]) < _CERTAIN:
+                break
+        return model
 
     def variances(self, influence: Callable[[Rows], Floats], count: int) -> Floats:
         """Of `count` statistics, given how far each unit of weight moves them, (count, n)."""
@@ -163,8 +170,8 @@ def losses(log_odds: Floats, event: Mask | bool) -> Floats:
     return both
 
 
-def _as_offset(rows: Rows) -> Rows:
-    return replace(rows, values=(), labels=(), offset=rows.values[0])
+def _as_offset(cap: float, rows: Rows) -> Rows:
+    return replace(rows, values=(), labels=(), offset=np.clip(rows.values[0], -cap, cap))
 
 
 def _influence_block(influence: Callable[[Rows], Floats], scale: float, rows: Rows) -> Block:

@@ -18,7 +18,14 @@ from oddsmith.analysis.performance import (
     measures_table,
     within_range,
 )
-from oddsmith.analysis.refitting import FromRows, FromSource, Part, Refitter, keeps_its_terms
+from oddsmith.analysis.refitting import (
+    FromRows,
+    FromSource,
+    Part,
+    Refitter,
+    keeps_its_terms,
+    remembered,
+)
 from oddsmith.analysis.resample_log import Log
 from oddsmith.analysis.scored_data import fitting_rows
 from oddsmith.analysis.scores import Scores, scored
@@ -107,7 +114,7 @@ def _optimism(refitter: Refitter, log: Log, n: float, number: int) -> Floats | N
     if (model := log.refit(refitter, number)) is None:
         return None
     both = partial(_own_and_all, Scorer(model), log.resamples, number)
-    with refitter.parts.map(both).cached() as parts:
+    with remembered(refitter.parts.map(both)) as parts:
         own = Scores.of(parts.map(lambda part: part.own))
         everyone = Scores.of(parts.map(lambda part: part.everyone))
         log.left_out(n - everyone.totals.n)

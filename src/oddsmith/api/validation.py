@@ -109,6 +109,11 @@ class Validation(Base):
         """
         from oddsmith.analysis.validation import validate
 
+        if hasattr(bootstrap, "__len__"):
+            raise OddsmithError(
+                "validate() resamples the fitting rows, and bootstrap is how many times. To test "
+                "on other data, use performance(data)."
+            )
         if bootstrap is not None and folds != 10:
             raise OddsmithError("Give bootstrap= or folds=, not both: they are two methods.")
         with showing_progress():
@@ -120,12 +125,15 @@ class Validation(Base):
     def _measured(
         self, table: Callable[[ScoredData], TableData], data: Any, columns: Columns
     ) -> Table:
+        given = [
+            name
+            for name, value in columns.items()
+            if value is not None or name not in ("outcome", "event")
+        ]
         if data is not None:
             rows = other_rows(self._record, open_source(data), columns)
-        elif self._fit is None or columns:
-            cause = (
-                f"{next(iter(columns))}= describes data" if columns else "This model has no rows"
-            )
+        elif self._fit is None or given:
+            cause = f"{given[0]}= describes data" if given else "This model has no rows"
             raise OddsmithError(f"{cause}. Give the data to measure on, as in performance(data).")
         else:
             rows = fitting_rows(self._fit)
