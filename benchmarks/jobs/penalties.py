@@ -1,0 +1,159 @@
+"""Ridge and lasso, cross-validated and at one strength; and the scikit-learn estimator.
+
+Every side minimises the same objective on unstandardised columns, which the peers cannot rescale
+fold by fold. In cross-validation they get our strengths and our folds, and count once their
+deviance at every strength is within 0.01 of its standard error.
+"""
+
+from functools import partial
+
+import numpy as np
+from glum import GeneralizedLinearRegressor, GeneralizedLinearRegressorCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+
+import oddsmith as om
+from benchmarks import peers, tables
+from benchmarks.timing import Result, best, best_of_peer
+from oddsmith.model.resampling import deal_folds
+from oddsmith.sklearn import OddsClassifier
+
+SHAPES = {"long": (20_000, 100), "small": (300, 10), "wide": (100, 5_000)}
+# liblinear penalises the intercept, unless its column is made large.
+LIBLINEAR = {"solver": "liblinear", "intercept_scaling": 100}
+
+
+def solvers(method, wide):
+    if method.mix:
+        return [LIBLINEAR, {"solver": "saga"}]
+    return [{"solver": "lbfgs"}, {"solver": "newton-cg" if wide else "newton-cholesky"}]
+
+
+def describe(method, shape):
+    rows, columns = SHAPES[shape]
+    return f"{type(method).__name__.lower()}, {columns:,} columns, {rows:,} rows"
+
+
+def splits_of(model, method):
+    with model._fit.open() as prepared:
+        (part,) = prepared.rows
+        held = np.add(*deal_folds(prepared.rows, method.folds, method.seed).testing(part))
+    return [(np.flatnonzero(each == 0), np.flatnonzero(each)) for each in held]
+
+
+def cross_validated(kind, shape):
+    table, method = tables.numbers(*SHAPES[shape]), kind(standardize=False)
+    x, y = table.drop(columns="y"), table["y"]
+    ours = partial(om.fit, "y ~ .", table, method=method)
+    model = ours()
+    strengths, splits = model.path["strength"], splits_of(model, method)
+    shared = {"cv": splits, "max_iter": 1000}
+
+    def glum(jobs, tolerance):
+        fit = GeneralizedLinearRegressorCV(
+            family="binomial",
+            l1_ratio=method.mix,
+            alphas=strengths,
+            gradient_tol=tolerance,
+            n_jobs=jobs,
+            **shared,
+        ).fit(x, y)
+        return np.reshape(fit.deviance_path_, (len(splits), -1)).mean(axis=0)
+
+    def scikit_learn(solver, tolerance):
+        fit = LogisticRegressionCV(
+            Cs=1 / (strengths * len(splits[0][0])),
+            l1_ratios=[method.mix],
+            scoring="neg_log_loss",
+            tol=tolerance,
+            n_jobs=jobs,
+            use_legacy_attributes=False,
+            **solver,
+            **shared,
+        ).fit(x, y)
+        return -2 * fit.scores_.reshape(len(splits), -1).mean(axis=0)
+
+    jobs = 1 if shape == "small" else -1
+    fits = {"glum": partial(glum, jobs)} | {
+        f"scikit-learn {each['solver']}": partial(scikit_learn, each)
+        for each in solvers(method, shape == "wide")
+    }
+    if shape == "wide":
+        del fits["glum"]  # It forms a 5,000 by 5,000 matrix at each step, and takes many minutes.
+    errors = model.path["cv_se"]
+    times = peers.peer_times(
+        fits, model.path["cv_deviance"], np.full_like(errors, errors[model.path["chosen"]][0])
+    )
+    return Result(
+        f"Cross-validated {describe(method, shape)}",
+        best(ours),
+        times,
+        2,
+        f"{len(strengths)} strengths, 10 folds",
+    )
+
+
+def single(kind, shape):
+    table = tables.numbers(*SHAPES[shape])
+    method = kind(0.002 if shape == "long" else 0.02, standardize=False)
+    x, y = table.drop(columns="y"), table["y"]
+    ours = partial(om.fit, "y ~ .", table, method=method)
+
+    def coefficients(estimator):
+        return np.append(estimator.fit(x, y).intercept_, estimator.coef_)
+
+    def glum(tolerance):
+        return coefficients(
+            GeneralizedLinearRegressor(
+                family="binomial",
+                alpha=method.strength,
+                l1_ratio=method.mix,
+                gradient_tol=tolerance,
+            )
+        )
+
+    def scikit_learn(solver, tolerance):
+        inverse = 1 / (method.strength * len(y))
+        return coefficients(
+            LogisticRegression(
+                C=inverse, l1_ratio=method.mix, tol=tolerance, max_iter=1000, **solver
+            )
+        )
+
+    fits = {
+        f"scikit-learn {each['solver']}": partial(scikit_learn, each)
+        for each in solvers(method, shape == "wide")
+    }
+    # 2 / sqrt(n) is about the standard error of a column of unit spread.
+    times = peers.peer_times(
+        fits | {"glum": glum}, np.array(list(ours().coef.values())), 2 / len(y) ** 0.5
+    )
+    return Result(f"One {describe(method, shape)}", best(ours), times)
+
+
+def classifier(rows):
+    table = tables.numbers(rows, 20)
+    x, y = np.ascontiguousarray(table.drop(columns="y")), table["y"].to_numpy()
+    fits = {name: partial(fit, x, y) for name, fit in peers.PLAIN.items() if "scikit" in name}
+    ours, answer = OddsClassifier().fit(x, y), peers.exact(table.drop(columns="y"), y)
+    peers.check(ours.model_, *answer)
+    job = f"20 columns, {rows:,} rows in an array"
+    yield Result(
+        f"OddsClassifier.fit, {job}",
+        best(lambda: OddsClassifier().fit(x, y)),
+        peers.peer_times(fits, *answer),
+    )
+    peer = {"scikit-learn": best_of_peer(partial(LogisticRegression().fit(x, y).predict_proba, x))}
+    yield Result(f"OddsClassifier.predict_proba, {job}", best(partial(ours.predict_proba, x)), peer)
+
+
+def results(only=None):
+    """`only` is `lasso-long`, `ridge-wide` and so on, `single` or `classifier`."""
+    cases = [(kind, shape) for kind in (om.Lasso, om.Ridge) for shape in SHAPES]
+    for kind, shape in cases:
+        if only in (None, f"{kind.__name__.lower()}-{shape}"):
+            yield cross_validated(kind, shape)
+    if only in (None, "single"):
+        yield from (single(*each) for each in cases)
+    if only in (None, "classifier"):
+        for rows in (200, 20_000, 2_000_000):
+            yield from classifier(rows)

@@ -1,0 +1,197 @@
+"""Ridge, lasso and elastic net as methods of fitting, with glmnet's objective."""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from math import inf
+from numbers import Real
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.design.prepare import Prepared
+from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.model.estimate import evidence_of, problem_of
+from oddsmith.model.findings import aliasing_sentence, separation_sentence
+from oddsmith.model.fit import Estimate
+from oddsmith.model.fitting import Method
+from oddsmith.model.model import Model
+from oddsmith.model.path import cross_validate, path_table
+from oddsmith.model.penalty import Penalty
+from oddsmith.model.resampling import deal_folds
+from oddsmith.model.surfaces import head_start, surface_of
+from oddsmith.solvers.basis import Aliases
+from oddsmith.solvers.maximum import maximise
+from oddsmith.solvers.newton import Peak
+from oddsmith.solvers.penalties.descent import Place, Surface
+from oddsmith.solvers.penalties.path import degrees_of_freedom, settle
+from oddsmith.sources.threads import one_blas_thread
+
+
+@dataclass(frozen=True)
+class Penalised(Method):
+    """What the three penalties share. Their settings can be searched over in scikit-learn."""
+
+    strength: float | None = None
+    standardize: bool = True
+    mix: float = 0.5
+    _: KW_ONLY
+    folds: int = 10
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.strength is not None and not (
+            _is_number(self.strength) and 0 <= self.strength < inf
+        ):
+            raise OddsmithError(
+                f"strength must be a number, 0 or more, not {self.strength!r}. "
+                "Leave it out to have cross-validation pick it."
+            )
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise OddsmithError(
+                f"standardize is True or False, not {self.standardize!r}. "
+                "Name any other setting, as in ElasticNet(0.01, mix=0.5)."
+            )
+        if not (_is_number(self.mix) and 0 <= self.mix <= 1):
+            raise OddsmithError(f"mix is a number from 0 (ridge) to 1 (lasso), not {self.mix!r}.")
+
+    def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
+        if robust:
+            raise OddsmithError(
+                "A penalised fit has no standard errors, so robust=True has nothing to change. "
+                "Leave out one or the other."
+            )
+        penalty = Penalty(float(self.strength or 0), float(self.mix), bool(self.standardize))
+        if self.strength == 0:
+            return Estimate(_unpenalised(prepared, penalty))
+        with one_blas_thread():
+            if self.strength is None:
+                return self._cross_validated(prepared, penalty)
+            surface = surface_of(prepared, penalty.standardize)
+            start = head_start(prepared, surface, penalty.strength, penalty.mix)
+            return Estimate(_model(prepared, surface, start, penalty))
+
+    def _cross_validated(self, prepared: Prepared, penalty: Penalty) -> Estimate:
+        folds = deal_folds(prepared.rows, self.folds, self.seed)
+        path, surface, solved = cross_validate(prepared, penalty.mix, penalty.standardize, folds)
+        assert path.deviance is not None
+        # Of strengths that differ only by rounding, the strongest wins.
+        best = int(np.argmax(path.deviance <= path.deviance.min() * (1 + 1e-12)))
+        strength = float(path.strengths[best])
+        penalty = replace(penalty, strength=strength, folds=folds.count, seed=int(self.seed))
+        start = surface.place(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)
+        model = _model(prepared, surface, start, penalty)
+        if 0 < best == len(solved) - 1:
+            weakest = "That is the weakest strength tried, so a weaker one may predict better."
+            model = replace(model, notes=(model.notes[0], weakest, *model.notes[1:]))
+        path.coefficients[best] = model.coefficients
+        return Estimate(model, tables={"path": path_table(prepared.design, path, best)})
+
+
+@dataclass(frozen=True)
+class Ridge(Penalised):
+    """Shrink every coefficient: minimise -loglik / n + strength * sum(b^2) / 2.
+
+    With `standardize`, b is each coefficient times its column's standard deviation. With no
+    `strength`, stratified cross-validation over `folds` folds, dealt from `seed`, picks it.
+
+    >>> formula = "(species == 'virginica') ~ petal_length + petal_width"
+    >>> model = om.fit(formula, "examples/iris.csv", method=om.Ridge(0.1))
+    >>> round(model.coef["petal_width"], 2)
+    1.29
+    """
+
+    mix: float = field(default=0.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Lasso(Penalised):
+    """Shrink, and set some coefficients to exactly 0: minimise -loglik / n + strength * sum(|b|).
+
+    The settings are those of `Ridge`. The model's `path` has the coefficients at each strength.
+
+    >>> model = om.fit("(species == 'virginica') ~ .", "examples/iris.csv", method=om.Lasso(0.1))
+    >>> [name for name, value in model.coef.items() if value]
+    ['Intercept', 'petal_width']
+    """
+
+    mix: float = field(default=1.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ElasticNet(Penalised):
+    """The penalty of `Lasso` times `mix`, plus that of `Ridge` times 1 - `mix`.
+
+    >>> method = om.ElasticNet(0.1, mix=0.5)
+    >>> om.fit("(species == 'virginica') ~ .", "examples/iris.csv", method=method).method
+    'elastic net'
+    """
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _model(prepared: Prepared, surface: Surface, start: Place, penalty: Penalty) -> Model:
+    design, scaling = prepared.design, surface.scaling
+    found, place = settle(surface, start, penalty.strength, penalty.mix)
+    freedom = degrees_of_freedom(surface, place, found, penalty.strength * (1 - penalty.mix))
+    loglik = place.loglik[0] + place.gradient[0] @ (found - place.coefficients[0])
+    model = _described(
+        prepared, scaling.original(found, 0), float(loglik * scaling.weights[0]), freedom, penalty
+    )
+    notes, warnings = list(model.notes), []
+    if constant := [design.names[at] for at in np.flatnonzero(scaling.scales[0] == 0)]:
+        notes.append(f"The same in every row, and so left at 0: {listing(constant)}.")
+    if penalty.mix == 1 and freedom < np.count_nonzero(found[1:]) + (
+        design.intercept or found[0] != 0
+    ):
+        warnings.append(
+            "Some of the terms that the lasso kept follow exactly from others, so they could share "
+            "their effect in other ways that fit these rows as well. Take out the repeats, or use "
+            "om.ElasticNet(), which has one answer."
+        )
+    return replace(model, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def _unpenalised(prepared: Prepared, penalty: Penalty) -> Model:
+    design, problem = prepared.design, problem_of(prepared)
+    peak, basis = maximise(problem), problem.basis
+    if not isinstance(peak, Peak):
+        raise OddsmithError(f"{separation_sentence(design, peak)} Use a strength above 0.")
+    coefficients = basis.original(peak.coefficients[0]).copy()
+    coefficients[basis.aliases.columns] = np.nan
+    model = _described(prepared, coefficients, float(peak.value[0]), len(basis.kept), penalty)
+    warnings = (aliasing_sentence(design, basis.aliases),) if len(basis.aliases.columns) else ()
+    return replace(model, aliases=basis.aliases, warnings=warnings)
+
+
+def _described(
+    prepared: Prepared, coefficients: Floats, loglik: float, freedom: float, penalty: Penalty
+) -> Model:
+    design = prepared.design
+    name = {0.0: "ridge", 1.0: "lasso"}.get(penalty.mix, "elastic net")
+    how = "as given"
+    if penalty.folds:
+        how = (
+            f"chosen by {penalty.folds}-fold cross-validation (lowest deviance; seed "
+            f"{penalty.seed})"
+        )
+    mix = f", {100 * penalty.mix:.4g}% of it lasso" if 0 < penalty.mix < 1 else ""
+    columns = "standardised columns" if penalty.standardize else "the columns in their own units"
+    notes = [f"The penalty is on {columns}{mix}. Its strength is {penalty.strength:.4g}, {how}."]
+    slopes = np.nan_to_num(coefficients[int(design.intercept) :])
+    if penalty.mix and len(slopes):
+        notes.append(
+            f"It keeps {np.count_nonzero(slopes):,} of {counted(len(slopes), 'coefficient')}."
+        )
+    notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
+    evidence = evidence_of(prepared, name, loglik, round(freedom), errors="none", asked=name)
+    return Model(
+        design,
+        coefficients,
+        Aliases.none(design.width),
+        None,
+        evidence,
+        (),
+        tuple(notes),
+        penalty=penalty,
+    )

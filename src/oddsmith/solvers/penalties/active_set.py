@@ -1,0 +1,128 @@
+"""The exact minimum of a quadratic plus a sum of absolute values, for m problems at once.
+
+With the signs held, the minimum is one linear solve. A coefficient that would cross zero leaves,
+and those that pull harder than their threshold enter, as in Lawson and Hanson (1974). The
+objective never rises, so no set of signs comes twice.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.solvers.maximum import not_converged
+from oddsmith.solvers.newton import times
+
+_DAMPING = 1e-11  # Keeps repeated columns solvable. It shortens steps, but moves no minimum.
+_TIE = 1 + 1e-9  # A pull must pass its threshold by more than rounding.
+_FEW, _MANY = 32, 200  # Columns: masking beats gathering; SciPy's Cholesky repays its import.
+
+
+class System(Protocol):
+    """m symmetric, positive definite matrices of size k."""
+
+    def times(self, vectors: Floats) -> Floats: ...
+
+    def solve(self, active: Mask, right: Floats) -> Floats:
+        """The solution in the `active` rows and columns, and 0 elsewhere."""
+
+    def take(self, fits: Array) -> "System": ...
+
+
+@dataclass(frozen=True)
+class Explicit:
+    matrices: Floats
+
+    @staticmethod
+    def of(curvatures: Floats, ridges: Floats) -> "Explicit":
+        matrices = curvatures.copy()
+        diagonal = np.einsum("mkk->mk", matrices)
+        diagonal += _DAMPING * diagonal + ridges + 1e-30
+        return Explicit(matrices)
+
+    def times(self, vectors: Floats) -> Floats:
+        return times(self.matrices, vectors)
+
+    def solve(self, active: Mask, right: Floats) -> Floats:
+        width, matrices = active.shape[1], self.matrices
+        if width <= _FEW:
+            if not active.all():
+                both = active[:, :, np.newaxis] & active[:, np.newaxis, :]
+                matrices = np.where(both, matrices, np.eye(width))
+            sides = (right * active)[:, :, np.newaxis]
+            return np.asarray(np.linalg.solve(matrices, sides)[:, :, 0], np.float64)
+        solutions = np.zeros_like(right)
+        for solution, matrix, used, side in zip(solutions, matrices, active, right, strict=True):
+            at = np.flatnonzero(used)
+            part = matrix if len(at) == width else matrix.take(at, axis=0).take(at, axis=1)
+            solution[at] = solve_definite(part, side[at])
+        return solutions
+
+    def take(self, fits: Array) -> "Explicit":
+        return Explicit(self.matrices[fits])
+
+
+def solve_definite(matrix: Floats, right: Floats) -> Floats:
+    if len(matrix) >= _MANY:
+        from scipy.linalg.lapack import dposv
+
+        _, solution, failed = dposv(matrix.T, right, lower=True)
+        if not failed:
+            return np.asarray(solution)
+    return np.asarray(np.linalg.solve(matrix, right), np.float64)
+
+
+def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> Floats:
+    """The b that minimises d' system d / 2 - pull' d + thresholds' |b|, where d = b - start."""
+    found, fits = np.empty_like(start), np.arange(len(start))
+    at, signs = start, np.sign(start)
+    signs += np.sign(pull) * ((signs == 0) & (np.abs(pull) > _TIE * thresholds))
+    last_signs = np.full_like(signs, np.nan)  # At the last minimum for fixed signs.
+    for _ in range(100 + 10 * start.shape[1]):
+        step = system.solve(signs != 0, pull - thresholds * signs)
+        crossed = ((at + step) * signs < 0) & (thresholds > 0)
+        arrived = np.asarray(~crossed.any(axis=1))
+        if arrived.all():
+            at, pull = at + step, pull - system.times(step)
+        else:
+            at, pull, left = _short_of_crossing(system, at, pull, thresholds, step, crossed)
+            signs[left] = 0
+        entering = (signs == 0) & (np.abs(pull) > _TIE * thresholds) & arrived[:, np.newaxis]
+        # Only rounding error can bring the same signs back.
+        done = arrived & (~entering.any(axis=1) | (signs == last_signs).all(axis=1))
+        found[fits[done]] = at[done]
+        if done.all():
+            return found
+        last_signs[arrived] = signs[arrived]
+        signs += np.sign(pull) * entering
+        if done.any():
+            going = np.flatnonzero(~done)
+            fits, at, pull, signs = fits[going], at[going], pull[going], signs[going]
+            thresholds, last_signs, system = (
+                thresholds[going],
+                last_signs[going],
+                system.take(going),
+            )
+    return not_converged()
+
+
+def _short_of_crossing(
+    system: System, at: Floats, pull: Floats, thresholds: Floats, step: Floats, crossed: Mask
+) -> tuple[Floats, Floats, Mask]:
+    """Stop where the first coefficient reaches zero, or zero all that cross, whichever is lower."""
+    shares = np.divide(at, -step, out=np.ones_like(at), where=crossed & (step != 0))
+    share = shares.min(axis=1, keepdims=True)
+    first = crossed & (shares <= share)
+    moves = [np.where(first, -at, share * step), np.where(crossed, -at, step)]
+    bends = [system.times(move) for move in moves]
+    safe, bold = (
+        np.vecdot(move, bend / 2 - pull) + np.vecdot(thresholds, np.abs(at + move) - np.abs(at))
+        for move, bend in zip(moves, bends, strict=True)
+    )
+    keep_safe = (safe <= bold)[:, np.newaxis]
+    return (
+        at + np.where(keep_safe, *moves),
+        pull - np.where(keep_safe, *bends),
+        np.where(keep_safe, first, crossed),
+    )

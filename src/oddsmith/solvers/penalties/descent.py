@@ -1,0 +1,141 @@
+"""Proximal Newton (Lee, Sun and Saunders 2014), renewing a curvature only when it stops paying."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.solvers.maximum import not_converged
+from oddsmith.solvers.penalties.scaling import Scaling
+
+_MOST_STEPS, _MOST_HALVINGS = 300, 60
+_SLOW = 0.25  # A step that is this share of the one before calls for a new curvature.
+
+
+class Place(NamedTuple):
+    """Where each of m fits stands. `loglik` and its derivatives are for each unit of weight."""
+
+    samples: Array
+    coefficients: Floats
+    loglik: Floats
+    gradient: Floats
+    worst: Floats
+    curvature: Floats  # In the surface's own form.
+    exact: Mask  # Whether the curvature is that of this very place.
+
+    def take(self, fits: Array | slice) -> "Place":
+        return Place._make(each[fits] for each in self)
+
+    def put(self, fits: Array, other: "Place") -> None:
+        for whole, part in zip(self, other, strict=True):
+            whole[fits] = part
+
+
+class Penalties(NamedTuple):
+    thresholds: Floats  # (m, k)
+    ridges: Floats
+
+    def take(self, fits: Array) -> "Penalties":
+        return Penalties(self.thresholds[fits], self.ridges[fits])
+
+    def objective(self, place: Place) -> Floats:
+        size = np.abs(place.coefficients)
+        return np.asarray(np.vecdot(size, self.thresholds + self.ridges * size / 2) - place.loglik)
+
+
+@dataclass(frozen=True)
+class Surface(ABC):
+    """The samples' likelihoods, on scaled columns."""
+
+    scaling: Scaling
+
+    @abstractmethod
+    def place(self, samples: Array, coefficients: Floats, renew: Mask, last: Place | None) -> Place:
+        """One pass over the rows. Fits that need not `renew` may adapt their `last` curvature."""
+
+    @abstractmethod
+    def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
+        """The minimum of the penalised quadratic at `place`; and d' H d for the step d to it."""
+
+    @abstractmethod
+    def spectrum(self, place: Place, columns: Array) -> Floats:
+        """The first fit's curvature in these columns, over their factors, beside any intercept.
+
+        It is given as eigenvalues, of which some zeros may be left out.
+        """
+
+    def penalties(self, samples: Array, strengths: Floats, mix: float) -> Penalties:
+        factors = self.scaling.factors[samples]
+        weighed = strengths[:, np.newaxis] * factors
+        return Penalties(mix * weighed, (1 - mix) * weighed * factors)
+
+    def start(self) -> Place:
+        """Each sample with every coefficient but the intercept at 0."""
+        scaling = self.scaling
+        coefficients = np.zeros_like(scaling.scales)
+        coefficients[:, 0] = scaling.null * scaling.intercept
+        count = len(coefficients)
+        return self.place(np.arange(count), coefficients, np.ones(count, bool), None)
+
+
+def descend(
+    surface: Surface, place: Place, penalties: Penalties, tolerances: Floats, exact: bool = False
+) -> tuple[Floats, Place]:
+    """Each fit's minimum, and the last place before it, which has its own curvature if `exact`.
+
+    A fit ends on a step with d' H d below its tolerance squared, as a share of its objective.
+    """
+    fits = np.arange(len(tolerances))
+    found, ended = np.empty_like(place.coefficients), Place(*map(np.empty_like, place))
+    before = np.full(len(fits), np.inf)
+    objective = penalties.objective(place)
+    for _ in range(_MOST_STEPS):
+        target, bend = surface.target(place, penalties)
+        length = np.sqrt(np.abs(bend) / np.maximum(objective, 1e-300))
+        done = length < tolerances
+        shrinkage = length / before
+        renew = (shrinkage > _SLOW) | (length > 0.5)
+        if exact:
+            # Under separation the objective is nearly flat, so the coefficients must be still too.
+            moved = np.abs(target - place.coefficients).max(axis=1)
+            done &= place.exact & (moved < 1e-3 * (1 + np.abs(target).max(axis=1)))
+            renew |= length * np.where(shrinkage > 0, shrinkage, 0.1) < tolerances
+        if done.any():
+            found[fits[done]] = target[done]
+            ended.put(fits[done], place.take(done))
+            if done.all():
+                return found, ended
+            going = np.flatnonzero(~done)
+            fits, target, bend, length = fits[going], target[going], bend[going], length[going]
+            renew, tolerances, objective = renew[going], tolerances[going], objective[going]
+            place, penalties = place.take(going), penalties.take(going)
+        place, objective = _improved(surface, place, objective, penalties, target, bend, renew)
+        before = np.maximum(length, 1e-300)
+    return not_converged()
+
+
+def _improved(
+    surface: Surface,
+    place: Place,
+    objective: Floats,
+    penalties: Penalties,
+    target: Floats,
+    bend: Floats,
+    renew: Mask,
+) -> tuple[Place, Floats]:
+    """Go as far towards `target` as lowers the objective and throws no row far the wrong way."""
+    ceiling, allowed = objective * (1 + 1e-11) + 1e-15, 1.5 * place.worst + 8
+    after, shares = surface.place(place.samples, target, renew, place), np.ones(len(target))
+    for _ in range(_MOST_HALVINGS):
+        reached = penalties.objective(after)
+        good = (reached <= ceiling - 0.01 * shares * bend) & (after.worst <= allowed)
+        if good.all():
+            return after, reached
+        bad = np.flatnonzero(~good)
+        shares[bad] *= np.fmin(0.5, allowed[bad] / np.maximum(after.worst[bad], 1))
+        at = place.coefficients[bad]
+        nearer = at + shares[bad, np.newaxis] * (target[bad] - at)
+        after.put(bad, surface.place(place.samples[bad], nearer, np.ones(len(bad), bool), None))
+    return not_converged()

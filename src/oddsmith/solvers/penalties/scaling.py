@@ -1,0 +1,100 @@
+"""Each sample's own scale for the columns, and how much the penalty weighs on each."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.design.block import Block
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.stream import Stream, add_each
+
+_PROBES = 33
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The solver's column is X less its origin, times its scale. One of scale 0 is left out."""
+
+    intercept: bool
+    origins: Floats  # Of the stored dense columns; all 0 with no intercept.
+    shifts: Floats  # (k,): the same, in the order of the coefficients.
+    scales: Floats  # (s, k)
+    factors: Floats  # (s, k): the penalty is on these times the solver's coefficients.
+    weights: Floats  # (s,)
+    null: Floats  # (s,): about the intercept where every other coefficient is 0.
+
+    def original(self, coefficients: Floats, sample: int) -> Floats:
+        """The solver's coefficients, in the last axis, as those of X."""
+        plain: Floats = coefficients * self.scales[sample] + 0.0  # Adding 0 turns -0 into 0.
+        plain[..., 0] -= plain @ self.shifts
+        return plain
+
+
+def find_origins(blocks: Stream[Block], intercept: bool) -> tuple[Floats, Floats]:
+    """A typical value of each column that lies far from 0: as stored, and by coefficient.
+
+    It is a value that occurs, unlike a mean, so a constant column becomes exactly 0.
+    """
+    probe = blocks.fold(_probe, lambda first, second: first if len(first) else second)
+    low, origins, high = np.sort(probe.dense)[:, np.arange(1, 4) * len(probe) // 4].T
+    origins = np.where(np.abs(origins) > 3 * (high - low), origins, 0.0)
+    origins[:intercept] = 0
+    if probe.order is None:
+        return origins, origins
+    return origins, np.append(origins, 0.0)[np.minimum(probe.order, len(origins))]
+
+
+def shifted(origins: Floats, block: Block) -> Block:
+    if not origins.any():
+        return block
+    dense = block.dense - origins[:, np.newaxis]
+    return Block(dense, block.yes, block.no, block.offset, block.coded, block.order)
+
+
+def find_scaling(
+    blocks: Stream[Block], origins: Floats, shifts: Floats, intercept: bool, standardize: bool
+) -> Scaling:
+    """`blocks` count the rows once for each sample, and are already shifted if `intercept`."""
+    weights, events, offsets, sums, squares = blocks.fold(
+        partial(_moments, 0 * origins if intercept else origins), add_each
+    )
+    if not np.isfinite(squares).all():
+        raise OddsmithError("A term's values are too large to square. Rescale its columns.")
+    means, squares = sums / weights[:, np.newaxis], squares / weights[:, np.newaxis]
+    variances = squares - means**2
+    varies = variances > _ROUNDING * squares + (_ROUNDING * shifts) ** 2
+    if not intercept:
+        squares = np.maximum(variances, 0) + (means + shifts) ** 2
+        origins, shifts = 0 * origins, 0 * shifts
+    used = varies if intercept or standardize else squares > 0
+    used[:, :intercept] = True
+    scales = used / np.sqrt(np.where(used, squares, 1))
+    factors = np.where(used, scales * (np.sqrt(np.abs(variances)) if standardize else 1), 1)
+    factors[:, :intercept] = 0
+    null = np.log(events / (weights - events)) - offsets / weights
+    return Scaling(intercept, origins, shifts, scales, factors, weights, null)
+
+
+def _probe(block: Block) -> Block:
+    return block.take(np.arange(0, len(block), len(block) // _PROBES + 1))
+
+
+def _moments(origins: Floats, block: Block) -> tuple[Floats, ...]:
+    block = shifted(origins, block)
+    totals = block.totals
+    with np.errstate(over="ignore", invalid="ignore"):
+        coded = tuple(
+            part if part.scale is None else replace(part, scale=part.scale**2)
+            for part in block.coded
+        )
+        squared = Block(np.square(block.dense), block.yes, block.no, None, coded, block.order)
+        return (
+            totals.sum(axis=1),
+            block.yes.sum(axis=1),
+            np.zeros(len(totals)) if block.offset is None else totals @ block.offset,
+            block.transposed(totals),
+            squared.transposed(totals),
+        )

@@ -1,0 +1,90 @@
+"""More rows than columns: each fit holds a k by k curvature, and the rows are a stream."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.design.block import Block
+from oddsmith.solvers.likelihood import Sums, add_sums, block_sums
+from oddsmith.solvers.newton import times
+from oddsmith.solvers.penalties.active_set import Explicit, lowest
+from oddsmith.solvers.penalties.descent import Penalties, Place, Surface
+from oddsmith.sources.stream import Stream
+
+_CELLS_IN_CACHE = 40_000  # Fits x rows.
+_LONG = 8_192
+
+
+@dataclass(frozen=True)
+class Tall(Surface):
+    blocks: Stream[Block]
+    always_renew: bool = False
+
+    def place(self, samples: Array, coefficients: Floats, renew: Mask, last: Place | None) -> Place:
+        renew = renew | self.always_renew
+        scales, weights = self.scaling.scales[samples], self.scaling.weights[samples]
+        sums = self.blocks.fold(partial(_sums, samples, coefficients * scales, renew), add_sums)
+        gradient = sums.gradient * scales / weights[:, np.newaxis]
+        curvature = sums.curvature
+        if curvature is not None:
+            rooted = (scales / np.sqrt(weights)[:, np.newaxis])[renew]
+            curvature *= rooted[:, :, np.newaxis]
+            curvature *= rooted[:, np.newaxis, :]
+        if last is not None and not renew.all():
+            renewed, curvature = curvature, _adapted(last, coefficients, gradient)
+            if renewed is not None:
+                curvature[renew] = renewed
+        assert curvature is not None
+        loglik = sums.loglik / weights
+        return Place(samples, coefficients, loglik, gradient, sums.worst, curvature, renew)
+
+    def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
+        system, at = Explicit.of(place.curvature, penalties.ridges), place.coefficients
+        target = lowest(system, at, place.gradient - penalties.ridges * at, penalties.thresholds)
+        return target, np.vecdot(target - at, system.times(target - at))
+
+    def spectrum(self, place: Place, columns: Array) -> Floats:
+        whole = place.curvature[0]
+        part = whole[np.ix_(columns, columns)]
+        if self.scaling.intercept:
+            part -= np.outer(whole[0, columns], whole[0, columns] / whole[0, 0])
+        factors = self.scaling.factors[place.samples[0], columns]
+        return np.linalg.eigvalsh(part / np.outer(factors, factors))
+
+
+def _adapted(last: Place, coefficients: Floats, gradient: Floats) -> Floats:
+    """The last curvature, corrected along the step as in BFGS."""
+    step, fall = coefficients - last.coefficients, last.gradient - gradient
+    expected = times(last.curvature, step)
+    seen, bend = np.vecdot(step, fall), np.vecdot(step, expected)
+    # What a tiny step, or one along repeated columns, says of the curvature is rounding error.
+    usable = np.minimum(seen, bend) > 1e-20 + 1e-8 * np.vecdot(step, step)
+    both = np.stack([fall, expected], axis=1)
+    shares = usable[:, np.newaxis] / np.where(usable, [seen, -bend], 1).T
+    curvature: Floats = (both * shares[:, :, np.newaxis]).transpose(0, 2, 1) @ both
+    curvature += last.curvature
+    return curvature
+
+
+def _sums(samples: Array, coefficients: Floats, renew: Mask, block: Block) -> Sums:
+    """Every fit's sums, with curvatures only for those that `renew`."""
+    count = len(samples)
+    if len(block) > 2 * _LONG and count > 1 and not block.coded:
+        pieces = (block.take(slice(at, at + _LONG)) for at in range(0, len(block), _LONG))
+        return reduce(add_sums, (_sums(samples, coefficients, renew, each) for each in pieces))
+    loglik, worst = np.empty((2, count))
+    gradient, curvatures = np.empty_like(coefficients), []
+    at_once = max(_CELLS_IN_CACHE // max(len(block), 1), 1 if block.coded else 12)
+    for renewing in (True, False):
+        chosen = np.flatnonzero(renew == renewing)
+        for start in range(0, len(chosen), at_once):
+            fits = chosen[start : start + at_once]
+            own = samples[fits] if len(block.yes) > 1 else slice(None)
+            counted = block.counting(block.yes[own], block.no[own])
+            sums = block_sums(coefficients[fits], renewing, counted)
+            loglik[fits], gradient[fits], worst[fits] = sums.loglik, sums.gradient, sums.worst
+            if sums.curvature is not None:
+                curvatures.append(sums.curvature)
+    return Sums(loglik, gradient, np.concatenate(curvatures) if curvatures else None, worst)

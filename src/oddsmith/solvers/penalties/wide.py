@@ -1,0 +1,129 @@
+"""More columns than rows: each fit's curvature is a weight for each row, and no k by k is formed.
+
+A step uses the few columns that are in the model or pressing to enter. Where those outnumber the
+rows, as they do under ridge, Woodbury's identity makes it an n by n problem.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.design.block import Block
+from oddsmith.solvers.likelihood import chances, sums_at
+from oddsmith.solvers.penalties.active_set import Explicit, lowest, solve_definite
+from oddsmith.solvers.penalties.descent import Penalties, Place, Surface
+
+_FEWEST_ENTRANTS = 24
+_SLIGHT = 1e-7
+_NEARLY = 0.9  # A column that pulls with this share of its threshold may enter during the step.
+
+
+@dataclass(frozen=True)
+class Wide(Surface):
+    block: Block  # All the rows, dense.
+    _kernels: dict[int, tuple[Mask, Floats]] = field(default_factory=dict)
+
+    def place(self, samples: Array, coefficients: Floats, renew: Mask, last: Place | None) -> Place:
+        scales, weights = self.scaling.scales[samples], self.scaling.weights[samples, np.newaxis]
+        block = self.block.counting(
+            self.block.yes[samples] / weights, self.block.no[samples] / weights
+        )
+        log_odds = block.log_odds(coefficients * scales)
+        p, q = chances(log_odds)
+        loglik, gradient, _, worst = sums_at(log_odds, p, q, False, block)
+        exact = np.ones(len(samples), bool)
+        return Place(
+            samples, coefficients, loglik, gradient * scales, worst, block.totals * p * q, exact
+        )
+
+    def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
+        at, (thresholds, ridges) = place.coefficients, penalties
+        pull = place.gradient - ridges * at
+        inside = (at != 0) | (thresholds == 0)
+        urge = np.where(inside, np.inf, np.abs(pull) / np.where(inside, 1, thresholds))
+        held = np.count_nonzero(inside, axis=1)
+        wanted = np.count_nonzero(urge > _NEARLY, axis=1)
+        size = max(np.minimum(wanted, held + np.maximum(held, _FEWEST_ENTRANTS)).max(), 1)
+        if size > 1.5 * len(self.block) and ridges[:, -1].all():
+            implicit = _Implicit(self, place.samples, place.curvature, ridges)
+            target = lowest(implicit, at, pull, thresholds)
+            return target, np.vecdot(target - at, implicit.times(target - at))
+        columns = np.sort(np.argpartition(urge, -size, axis=1)[:, -size:], axis=1)
+        chosen = np.arange(len(at))[:, np.newaxis], columns
+        rooted = self.block.dense[columns]
+        rooted *= self.scaling.scales[place.samples[:, np.newaxis], columns, np.newaxis]
+        rooted *= np.sqrt(place.curvature)[:, np.newaxis]
+        system = Explicit.of(rooted @ rooted.transpose(0, 2, 1), ridges[chosen])
+        target = np.zeros_like(at)
+        target[chosen] = lowest(system, at[chosen], pull[chosen], thresholds[chosen])
+        step = target[chosen] - at[chosen]
+        return target, np.vecdot(step, system.times(step))
+
+    def spectrum(self, place: Place, columns: Array) -> Floats:
+        sample, weights = place.samples[0], place.curvature[0]
+        rooted = self._unit_columns(sample, columns)
+        if self.scaling.intercept:
+            rooted -= (rooted @ weights / weights.sum())[:, np.newaxis]
+        rooted *= np.sqrt(weights)
+        few = len(columns) < len(weights)
+        return np.asarray(np.linalg.eigvalsh(rooted @ rooted.T if few else rooted.T @ rooted))
+
+    def kernel(self, sample: int, active: Mask) -> Floats:
+        """X X' over the active columns as the penalty sizes them, mended from the last call's."""
+        known, kernel = self._kernels.get(sample, (~active, np.empty(0)))
+        if 4 * np.count_nonzero(known != active) > np.count_nonzero(active):
+            known, kernel = np.zeros_like(active), np.zeros((len(self.block),) * 2)
+        for sign, changed in ((1, active & ~known), (-1, known & ~active)):
+            if changed.any():
+                columns = self._unit_columns(sample, np.flatnonzero(changed))
+                kernel += sign * (columns.T @ columns)
+        self._kernels[sample] = active, kernel
+        return kernel
+
+    def _unit_columns(self, sample: int, columns: Array) -> Floats:
+        sizes = self.scaling.scales[sample, columns] / self.scaling.factors[sample, columns]
+        return np.asarray(self.block.dense[columns] * sizes[:, np.newaxis])
+
+
+@dataclass(frozen=True)
+class _Implicit:
+    """X' diag(weights) X + diag(ridges), where only an intercept has no ridge."""
+
+    surface: Wide
+    samples: Array
+    weights: Floats
+    ridges: Floats
+
+    def times(self, vectors: Floats) -> Floats:
+        block, scales = self.surface.block, self.surface.scaling.scales[self.samples]
+        bent = block.transposed(self.weights * block.times(vectors * scales))
+        return np.asarray(bent * scales + self.ridges * vectors)
+
+    def solve(self, active: Mask, right: Floats) -> Floats:
+        block, scaling = self.surface.block, self.surface.scaling
+        scales, roots = scaling.scales[self.samples], np.sqrt(self.weights)
+        # Dividing by a ridge of nearly 0 would lose every digit, so those columns are solved apart.
+        free = active & (self.ridges < _SLIGHT * self.weights.sum(axis=1, keepdims=True))
+        for at in np.flatnonzero(np.count_nonzero(free, axis=1) > len(block)).tolist():
+            free[at, np.argsort(self.ridges[at])[len(block) :]] = False
+        held = active & ~free
+        inverses = np.divide(1, self.ridges, out=np.zeros_like(right), where=held)
+        moved, apart = roots * block.times(right * inverses * scales), np.zeros_like(right)
+        strengths = self.ridges[:, -1] / scaling.factors[self.samples, -1] ** 2
+        for at, (sample, root) in enumerate(zip(self.samples.tolist(), roots, strict=True)):
+            matrix = self.surface.kernel(sample, held[at]) * root
+            matrix *= root[:, np.newaxis] / strengths[at]
+            matrix.flat[:: len(root) + 1] += 1
+            own = np.flatnonzero(free[at])
+            columns = block.dense[own] * scales[at, own, np.newaxis] * root
+            solved = solve_definite(matrix, np.vstack([moved[at], columns]).T)
+            left = Explicit.of((columns @ solved[:, 1:])[np.newaxis], self.ridges[at, own])
+            apart[at, own] = solve_definite(
+                left.matrices[0], right[at, own] - columns @ solved[:, 0]
+            )
+            moved[at] = solved[:, 0] + solved[:, 1:] @ apart[at, own]
+        return np.asarray(apart + inverses * (right - scales * block.transposed(roots * moved)))
+
+    def take(self, fits: Array) -> "_Implicit":
+        return _Implicit(self.surface, self.samples[fits], self.weights[fits], self.ridges[fits])
