@@ -1,0 +1,62 @@
+"""The manual's examples run, and print what the manual says that they print."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import oddsmith as om
+from answers import CASES, close, quietly
+from oddsmith.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def name(page):
+    return page.name
+
+
+@pytest.mark.usefixtures("in_scratch")
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_examples_run(page, capsys, monkeypatch):
+    """A `text` block straight after an example is part of its output."""
+    monkeypatch.setenv("COLUMNS", "80")
+    namespace, printed, last_end = {}, "", None
+    text = page.read_text(encoding="utf-8")
+    for block in re.finditer(r"^```(\w*)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE):
+        language, code = block.groups()
+        if language == "text" and last_end and not text[last_end : block.start()].strip():
+            assert code in printed
+        elif language == "python":
+            quietly(exec, code, namespace)
+        elif language == "sh":
+            for command in re.findall(
+                r"(?:^|uv run )oddsmith (\w+ [^\n]*)", code.replace("\\\n", ""), re.MULTILINE
+            ):
+                if "examples/" in command:
+                    assert main(shlex.split(command, comments=True)) == 0
+        printed = capsys.readouterr().out
+        last_end = block.end() if language in ("python", "sh") else None
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists()
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    members = [name for name in dir(om.Model) if not name.startswith("_")]
+    assert [name for name in [*om.__all__, *members] if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+@pytest.mark.usefixtures("in_scratch")
+def test_the_birthwt_analysis():
+    model = runpy.run_path("examples/birthwt.py")["model"]
+    assert model.coef == close(CASES["plain_birthwt"]["expected"]["coef"])
+    assert Path("table1.docx").exists()
+    assert Path("table2.docx").exists()
