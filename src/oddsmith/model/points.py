@@ -1,11 +1,98 @@
 """Whole points that add up to a model's log odds."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from math import log
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.design.design import Design
+
+
+@dataclass(frozen=True)
+class Item:
+    """What one term is worth at each level: false then true for a condition."""
+
+    points: tuple[int, ...]
+    woe: tuple[float, ...] = ()  # On a scorecard, each bin's weight of evidence.
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Totals in rising order, with the fitting rows' weight for and against the event at each."""
+
+    points: tuple[int, ...] = ()
+    yes: tuple[float, ...] = ()
+    no: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        rising = all(low < high for low, high in pairwise(self.points))
+        if not rising or not len(self.points) == len(self.yes) == len(self.no):
+            raise ValueError("its totals of points do not match their counts")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """At `base_score` the odds against the event are `base_odds`; `pdo` more points double them."""
+
+    base_score: float = 600
+    base_odds: float = 50
+    pdo: float = 20
+
+    def line(self) -> tuple[float, float]:
+        """The log odds of the event at a total of 0, and their change with each point."""
+        per_point = summable(-log(2) / self.pdo)
+        return summable(-log(self.base_odds) - per_point * self.base_score), per_point
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A column that is not on the scorecard."""
+
+    column: str
+    iv: float
+    reason: str
 
 
 @dataclass(frozen=True)
 class Points:
-    """The log odds are `at_zero + per_point * total`."""
+    """The log odds are `at_zero + per_point * total`. Only a scorecard has a `scaling`."""
 
     at_zero: float
     per_point: float
+    items: tuple[Item, ...] = ()  # One for each of the design's factors.
+    base: int = 0  # The total on a scorecard that has no column.
+    totals: Totals = Totals()
+    scaling: Scaling | None = None
+    left_out: tuple[LeftOut, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.per_point:
+            raise ValueError("its points are worth nothing")
+
+    def coefficients(self) -> Floats:
+        """The intercept, then each level's log odds against its item's first level."""
+        first = self.base + sum(item.points[0] for item in self.items)
+        steps = [each - item.points[0] for item in self.items for each in item.points[1:]]
+        return np.array(
+            [self.at_zero + self.per_point * first, *np.multiply(steps, self.per_point)]
+        )
+
+    def describes(self, design: Design, coefficients: Floats) -> bool:
+        """Whether the card and the predictions agree. In a damaged file they may not."""
+        sizes = [len(item.points) for item in self.items]
+        return (
+            sizes == [len(factor.n) for factor in design.factors]
+            and all(sizes)
+            and not any(factor.reference for factor in design.factors)
+            and (self.scaling is None or sizes == [len(item.woe) for item in self.items])
+            and sum(self.totals.yes) > 0 < sum(self.totals.no)
+            and len(own := self.coefficients()) == len(coefficients)
+            and np.allclose(own, coefficients, rtol=0, atol=1e-9)
+        )
+
+
+def summable(log_odds: float) -> float:
+    """Moved by under 1e-13 to where sums are exact, so that equal totals tie to the last bit."""
+    return round(log_odds * 2**44) / 2**44

@@ -1,0 +1,149 @@
+"""A points model's own tables: its card, the risk at each total, and each column's information."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.design import Factor
+from oddsmith.formula.tree import Chain, Node, Unary, is_call, written
+from oddsmith.model.model import Model
+from oddsmith.model.points import Points
+from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.table import Format, Shown, TableData
+
+_COUNTS = (
+    Shown("events/n", "events", Format.COUNT, out_of="n"),
+    Shown("rate", "rate", Format.PERCENT),
+)
+
+
+def information(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
+    """Each bin's part of its column's information value."""
+    yes = np.array(factor.events)
+    no = np.array(factor.n) - yes
+    return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
+
+
+def three_decimals(heading: str, column: str, values: Iterable[float]) -> Shown:
+    """As analysts print evidence and its indices, however small."""
+    texts = {at: f"{value:z.3f}" for at, value in enumerate(values)}
+    return Shown(heading, column, Format.NUMBER, instead=texts)
+
+
+def _counts(model: Model, n: Floats, events: Floats) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The columns of `_COUNTS`, and what to say of them."""
+    rate = np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
+    weights = model.design.plan.options.weights
+    notes = (f"Counts are weighted by {weights}.",) if weights else ()
+    return {"n": n, "events": events, "rate": rate}, notes
+
+
+def scorecard_table(model: Model, points: Points) -> TableData:
+    assert points.scaling is not None and model.evidence is not None
+    rows = [
+        (factor.name, *row)
+        for factor, item in zip(model.design.factors, points.items, strict=True)
+        for row in zip(
+            factor.levels,
+            factor.n,
+            factor.events,
+            item.woe,
+            information(factor, item.woe),
+            item.points,
+            strict=True,
+        )
+    ] or [("(all rows)", "any", model.evidence.n, sum(points.totals.yes), 0, 0, points.base)]
+    names, bins, n, events, woe, iv, worth = zip(*rows, strict=True)
+    counts, notes = _counts(model, np.array(n, np.float64), np.array(events, np.float64))
+    columns = {"column": np.array(names, object), "bin": np.array(bins, object), **counts}
+    columns |= {"woe": np.array(woe, np.float64), "iv": np.array(iv, np.float64)}
+    repeats = {at: "" for at in range(1, len(names)) if names[at] == names[at - 1]}
+    shown = (
+        Shown("column", "column", instead=repeats),
+        Shown("bin", "bin"),
+        *_COUNTS,
+        three_decimals("WoE", "woe", woe),
+        three_decimals("IV", "iv", iv),
+        Shown("points", "points", Format.COUNT),
+    )
+    scale = points.scaling
+    reading = (
+        f"Add one bin's points from each column. At {scale.base_score:g} points the odds against "
+        f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them.",
+    )
+    empty = ("A bin that had no rows gets the points of average risk, a WoE of 0.",) * (0 in n)
+    return TableData(
+        "Scorecard", columns | {"points": np.array(worth)}, shown, reading + empty + notes
+    )
+
+
+def risk_score_table(model: Model, points: Points) -> TableData:
+    factors = model.design.factors
+    counts, notes = _counts(
+        model, np.array([x.n[1] for x in factors]), np.array([x.events[1] for x in factors])
+    )
+    columns = {
+        "condition": np.array([factor.name for factor in factors], object),
+        "points": np.array([item.points[1] for item in points.items], np.int64),
+    }
+    short = {
+        at: text for at, x in enumerate(factors) if (text := short_condition(x.node)) != x.name
+    }
+    shown = (
+        Shown("condition", "condition", instead=short),
+        Shown("points", "points", Format.COUNT),
+        *_COUNTS,
+    )
+    reading = "Add the points of each condition that holds."
+    if short:
+        reading += " A missing value meets only a condition that says so."
+    return TableData("Risk score", columns | counts, shown, (reading, *notes))
+
+
+def short_condition(node: Node) -> str:
+    """`age >= 65` for `age >= 65 and not missing(age)`."""
+    match node:
+        case Chain((test, Unary("not", gaps)), ("and",)) if is_call(gaps, "missing"):
+            return written(test)
+    return written(node)
+
+
+def risks_table(model: Model, points: Points, step: int) -> TableData:
+    """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
+    totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
+    n, risk = yes + points.totals.no, sigmoid(points.at_zero + points.per_point * totals)
+    columns: dict[str, Array] = {"points": totals}
+    shown = [Shown("points", "points", Format.COUNT)]
+    if step > 1:
+        starts, band = np.unique(totals[n > 0] // step * step, return_inverse=True)
+        sums = [np.bincount(band, each[n > 0]) for each in (yes, n, n * risk)]
+        yes, n, risk = sums[0], sums[1], sums[2] / sums[1]
+        columns = {"points": starts, "up_to": starts + step - 1}
+        shown.append(Shown("up to", "up_to", Format.COUNT))
+    counts, notes = _counts(model, n, yes)
+    shown.append(Shown("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
+    shown += [replace(each, group="Observed") for each in _COUNTS]
+    return TableData("Risk by total", columns | {"probability": risk} | counts, tuple(shown), notes)
+
+
+def information_table(model: Model, points: Points) -> TableData:
+    rows = [
+        (factor.name, float(information(factor, item.woe).sum()), "")
+        for factor, item in zip(model.design.factors, points.items, strict=True)
+    ]
+    rows += [(each.column, each.iv, each.reason) for each in points.left_out]
+    names, iv, reasons = zip(*sorted(rows, key=lambda row: -row[1]), strict=True)
+    columns: dict[str, Array] = {
+        "column": np.array(names, object),
+        "iv": np.array(iv),
+        "kept": np.array([not reason for reason in reasons]),
+        "reason": np.array(reasons, object),
+    }
+    shown = (
+        Shown("column", "column"),
+        three_decimals("IV", "iv", iv),
+        Shown("left out because", "reason"),
+    )
+    return TableData("Information value", columns, shown)

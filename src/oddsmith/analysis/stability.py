@@ -1,0 +1,114 @@
+"""Population stability: how far new rows lie from those that a points model was fitted to."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from oddsmith.analysis.card import three_decimals
+from oddsmith.batch import Array, Batch, Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.model.model import Model
+from oddsmith.model.points import Points
+from oddsmith.model.scoring import Scorer
+from oddsmith.sources.stream import Stream, add_each
+from oddsmith.table import Format, Shown, TableData
+
+TOTAL, UNSCORED = "(total points)", "(unscored)"
+_BANDS = 10
+_MODERATE, _LARGE = 0.1, 0.25
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The fitting rows and the new ones in each bin of a column."""
+
+    column: str
+    bins: tuple[str, ...]
+    before: Floats
+    after: Floats
+
+    @property
+    def psi(self) -> Floats:
+        """Each bin's part of the index. A bin that is empty on one side has half a row there."""
+        before, after = (np.where(x > 0, x, 0.5) / x.sum() for x in (self.before, self.after))
+        return np.where(self.before + self.after > 0, (after - before) * np.log(after / before), 0)
+
+
+def shifts(model: Model, batches: Stream[Batch], amounts: tuple[str, ...]) -> list[Shift]:
+    """For the total, then for each term. Each row counts as the product of its `amounts`."""
+    points = model.points
+    assert points is not None
+    edges, bands = _bands(points)
+    counts = batches.fold(partial(_counts, Scorer(model), edges, amounts), add_each)
+    if not counts[0].sum():
+        raise OddsmithError("The new data have no rows to compare. Check any filter on them.")
+    names = [f"{low} to <{high}" for low, high in pairwise(edges)]
+    labels = (f"<{edges[0]}", *names, f">={edges[-1]}") if len(edges) else ("any",)
+    fitted = [(TOTAL, labels, bands)]
+    fitted += [(x.name, x.levels or ("no", "yes"), np.array(x.n)) for x in model.design.factors]
+    return [
+        Shift(name, (*bins, UNSCORED), np.append(before, 0), after)
+        if after[-1]
+        else Shift(name, bins, before, after[:-1])
+        for (name, bins, before), after in zip(fitted, counts, strict=True)
+    ]
+
+
+def _bands(points: Points) -> tuple[Array, Floats]:
+    """The totals at which each tenth of the fitting rows starts, and the rows in each band."""
+    totals, n = np.array(points.totals.points), np.add(points.totals.yes, points.totals.no)
+    totals, n = totals[n > 0], n[n > 0]
+    tenths = (np.cumsum(n) - n / 2) * _BANDS // n.sum()
+    _, starts, band = np.unique(tenths, return_index=True, return_inverse=True)
+    return totals[starts[1:]], np.bincount(band, n).astype(np.float64)
+
+
+def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch) -> list[Array]:
+    """Rows by band, then by each term's level. The last of each is those that have none."""
+    model = scorer.model
+    assert model.points is not None
+    weights = np.ones(batch.rows)
+    for name in amounts:
+        weights *= np.nan_to_num(batch.columns[name].floats())
+    values, _, bad, _ = scorer.factor_values(batch)
+    bad = np.zeros(batch.rows, bool) if bad is None else bad
+    totals, counts = np.full(batch.rows, model.points.base), []
+    for factor, item, codes in zip(model.design.factors, model.points.items, values, strict=True):
+        codes = codes if factor.levels else np.where(bad, -1, codes)
+        totals += np.take(item.points, codes)
+        counts.append(np.bincount(codes % (factor.size + 1), weights, factor.size + 1))
+    bands = np.where(bad, len(edges) + 1, np.searchsorted(edges, totals, "right"))
+    return [np.bincount(bands, weights, len(edges) + 2), *counts]
+
+
+def stability_table(found: list[Shift]) -> TableData:
+    psi = np.array([each.psi.sum() for each in found])
+    words = np.array(["small", "moderate", "large"], object)
+    columns = {
+        "column": np.array([each.column for each in found], object),
+        "psi": psi,
+        "shift": words[np.searchsorted([_MODERATE, _LARGE], psi, "right")],
+    }
+    shown = Shown("column", "column"), three_decimals("PSI", "psi", psi), Shown("shift", "shift")
+    note = f"By custom, a shift is moderate from {_MODERATE} and large from {_LARGE}."
+    return TableData("Population stability", columns, shown, (note,))
+
+
+def stability_by_bin(found: list[Shift]) -> TableData:
+    columns = {
+        "column": np.array([each.column for each in found for _ in each.bins], object),
+        "bin": np.array([name for each in found for name in each.bins], object),
+        "expected": np.concatenate([each.before / each.before.sum() for each in found]),
+        "actual": np.concatenate([each.after / each.after.sum() for each in found]),
+        "psi": np.concatenate([each.psi for each in found]),
+    }
+    shown = (
+        Shown("column", "column"),
+        Shown("bin", "bin"),
+        Shown("fitting rows", "expected", Format.PERCENT),
+        Shown("new rows", "actual", Format.PERCENT),
+        three_decimals("PSI", "psi", columns["psi"]),
+    )
+    return TableData("Population stability by bin", columns, shown)

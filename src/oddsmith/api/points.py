@@ -1,0 +1,296 @@
+"""Models of whole points: risk scores and credit scorecards."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from html import escape
+from typing import Any
+
+from oddsmith.analysis import card
+from oddsmith.analysis.explain import contributions
+from oddsmith.analysis.reasons import reasons_table, total_points
+from oddsmith.analysis.stability import shifts, stability_by_bin, stability_table
+from oddsmith.api.model import Model
+from oddsmith.api.scoring import warn_of
+from oddsmith.api.table import Table
+from oddsmith.batch import Kind
+from oddsmith.design.plan import Options
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.formula.parser import Formula, parse_formula
+from oddsmith.formula.tree import Call
+from oddsmith.model.fit import Fit
+from oddsmith.model.points import Points, Scaling
+from oddsmith.model.scoring import Scorer
+from oddsmith.present.cells import table_cells
+from oddsmith.present.progress import showing_progress
+from oddsmith.present.summary import heading_lines
+from oddsmith.present.terminal import cells_text, labelled_text
+from oddsmith.search.points.checks import check_number
+from oddsmith.search.risk_score import fitting as scores
+from oddsmith.search.scorecard.fitting import fit_scorecard
+from oddsmith.search.scorecard.settings import Settings, by_column, written_bins
+from oddsmith.sources.opening import open_source
+from oddsmith.sources.source import Source
+from oddsmith.table import TableData
+
+
+class _WholeTable(Table):
+    """A card is of no use without its middle rows, so it is never cut to fit a screen."""
+
+    def __repr__(self) -> str:
+        return cells_text(table_cells(self.data))
+
+    def _repr_html_(self) -> str:
+        from oddsmith.present.tables.html import TABLE_CSS, cells_html
+
+        return f"<style>{TABLE_CSS}</style>\n{cells_html(table_cells(self.data))}"
+
+
+class PointsModel(Model):
+    """A model whose risk follows from a total of whole points, from `risk_score` or `scorecard`.
+
+    >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
+    >>> score.points({"petal_length": 1.4, "petal_width": 0.2})
+    array([0.])
+    """
+
+    _call: tuple[Formula, Settings, Source] | None = None  # A scorecard's, for `rebin`.
+
+    def card(self) -> Table:
+        """The points of each condition; or of each bin, with its counts and weight of evidence.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).card()["condition"]
+        array(['x >= 5'], dtype=object)
+        """
+        table = card.scorecard_table if self._points.scaling else card.risk_score_table
+        return _WholeTable(table(self._record, self._points))
+
+    def risks(self, step: int = 1) -> Table:
+        """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).risks()["rate"]
+        array([0., 1.])
+        """
+        check_number("step", step, 1, 1_000_000, whole=True)
+        return Table(card.risks_table(self._record, self._points, int(step)))
+
+    def points(self, data: Any) -> Any:
+        """Each row's total, in order; NaN for a row that cannot be scored.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).points({"x": [2, 7]})
+        array([0., 1.])
+        """
+        return self._by_row(data, partial(total_points, Scorer(self._record)))
+
+    def reasons(self, data: Any, most: int = 4, against: str = "best") -> Table:
+        """For each row, the columns or conditions that did most to raise its risk, worst first.
+
+        Each is measured in points, `against` its "best" bin or the fitting rows' "average".
+
+        >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> score.reasons({"x": [2, 7]})["reason_1"]
+        array([None, 'x >= 5'], dtype=object)
+        """
+        check_number("most", most, 1, 100, whole=True)
+        if against not in ("best", "average"):
+            raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
+        with showing_progress():
+            parts, unscored = contributions(self._record, self._batches(data))
+        warn_of(unscored)
+        return Table(reasons_table(self._record, parts, int(most), against))
+
+    def stability(self, data: Any, *, by_bin: bool = False) -> Table:
+        """The population stability index of new rows, for the total and for each term.
+
+        >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> score.stability({"x": [1, 9, 9, 9]})["psi"].round(3)
+        array([0.275, 0.275])
+        """
+        plan, source = self._record.design.plan, open_source(data, one_row=True)
+        amounts = tuple(name for name in plan.options.given.values() if name in source.names)
+        batches = source.batches(plan.predictors | dict.fromkeys(amounts, Kind.NUMBER))
+        with showing_progress():
+            found = shifts(self._record, batches, amounts)
+        return Table(stability_by_bin(found) if by_bin else stability_table(found))
+
+    def information(self) -> Table:
+        """A scorecard's information value for each column, and why any was left out.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).information()["kept"]
+        array([ True])
+        """
+        self._scaling("information()")
+        return Table(card.information_table(self._record, self._points))
+
+    def bins(self) -> dict[str, list[Any]]:
+        """A scorecard's edges or groups of levels by column, as `rebin` and `bins=` take them.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).bins()
+        {'x': [5]}
+        """
+        self._scaling("bins()")
+        factors = self._record.design.factors
+        return {x.name: written_bins(x.node) for x in factors if isinstance(x.node, Call)}
+
+    def rebin(self, bins: Mapping[str, Sequence[Any]]) -> "PointsModel":
+        """A new scorecard from the same call and rows, with your bins for the named columns.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).rebin({"x": [3]}).bins()
+        {'x': [3]}
+        """
+        self._scaling("rebin()")
+        if self._call is None or self._fit is None:
+            raise OddsmithError(
+                "rebin() needs the rows that the scorecard was fitted to, and this one holds none. "
+                "Use refit(data, bins)."
+            )
+        formula, settings, source = self._call
+        self._fit.batches()  # Refuses data that have changed.
+        names = self.information()["column"].tolist()
+        edited = by_column("bins", settings.bins, names) | by_column("bins", bins, names)
+        return _scorecard(formula, replace(settings, bins=deepcopy(edited)), source)
+
+    def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
+        """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
+
+        >>> old = om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> old.refit({"x": [1, 2, 6, 7] * 20, "y": [0, 0, 1, 0] * 20}).bins()
+        {'x': [5]}
+        """
+        options = self._record.design.plan.options
+        settings = Settings(None, options, self._scaling("refit()"), bins=bins, strict=False)
+        return _scorecard(parse_formula(self.formula), settings, open_source(data))
+
+    def summary(self, odds_ratios: Table | None = None) -> str:
+        """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
+        tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
+        return "\n\n".join(
+            [labelled_text(self._heading()), *(repr(_WholeTable(x)) for x in tables)]
+        )
+
+    def _repr_html_(self) -> str:
+        tables = (_WholeTable(each)._repr_html_() for each in self._summary_tables())
+        heading = escape(labelled_text(self._heading()))
+        return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
+
+    def _heading(self) -> list[tuple[str, str]]:
+        return [line for line in heading_lines(self._record) if line[0] != "Terms"]
+
+    def _summary_tables(self) -> list[TableData]:
+        scaling = self._points.scaling
+        tables = [self.card(), self.risks(round(scaling.pdo) if scaling else 1)]
+        tables += [self.information()] if scaling else []
+        return [each.data for each in tables if len(each)]
+
+    @property
+    def _points(self) -> Points:
+        assert self._record.points is not None
+        return self._record.points
+
+    def _scaling(self, wanted: str) -> Scaling:
+        if self._points.scaling is None:
+            raise OddsmithError(
+                f"{wanted} is for a scorecard's bins, and this is a risk score. See its card()."
+            )
+        return self._points.scaling
+
+
+def risk_score(
+    formula: str,
+    data: Any,
+    *,
+    max_conditions: int = 7,
+    max_points: int = 5,
+    event: object = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+) -> PointsModel:
+    """Find a few conditions, each worth small whole points, and the risk at each total.
+
+    Args:
+        formula: The outcome, `~`, and the raw columns to search: `"died ~ ."`. Gaps are welcome.
+        data: Any table or file that `fit` takes.
+        max_conditions: The most conditions. One that adds too little is left out.
+        max_points: The most that one condition is worth.
+        event, counts, trials, weights: As in `fit`.
+
+    >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
+    >>> score.card()["points"]
+    array([5, 4])
+    """
+    settings = scores.Settings(event, Options(counts, trials, weights), max_conditions, max_points)
+    with showing_progress():
+        fitted = scores.fit_risk_score(parse_formula(formula), settings, open_source(data))
+    return _announced(fitted)
+
+
+def scorecard(
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    base_score: float = 600,
+    base_odds: float = 50,
+    pdo: float = 20,
+    monotone: str | bool | Mapping[str, str | bool] = "auto",
+    min_share: float | None = None,
+    max_bins: int = 8,
+    min_iv: float = 0,
+    special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
+    bins: Mapping[str, Sequence[Any]] | None = None,
+    unseen: Mapping[str, object] | None = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+) -> PointsModel:
+    """Build a credit scorecard: bins for each column, with more points for lower risk.
+
+    Args:
+        formula: The outcome, `~`, and the raw columns: `"status ~ ."`. Gaps are welcome.
+        data: Any table or file that `fit` takes.
+        base_score, base_odds, pdo: At `base_score` points, the odds against the event are
+            `base_odds` to 1. Each `pdo` more points double them.
+        monotone: The shape of the risk across a number's bins, for all columns or by column:
+            "auto" is monotone unless the data clearly turn once. Also True, False,
+            "increasing", "decreasing", "peak" and "valley".
+        min_share: The least share of the rows in a bin. By default 5%, or less in a column that
+            has no such split. Bins of missing values and special codes may be of any size.
+        max_bins: The most bins in a column, besides those of missing values and special codes.
+        min_iv: Leave out a column whose information value is lower.
+        special: Codes that get a bin each, in every number or by column: `{"income": [-9]}`.
+        bins: Your own edges or groups: `{"age": [25, 40], "job": [["a", "b"], ["c"]]}`.
+        unseen: By column, the level whose bin takes levels that fitting never saw.
+        event, counts, trials, weights: As in `fit`.
+
+    >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
+    >>> short, long = card.points({"sepal_length": [5, 7]})
+    >>> bool(short > long)
+    True
+    """
+    settings = Settings(
+        event,
+        Options(counts, trials, weights),
+        Scaling(base_score, base_odds, pdo),
+        deepcopy(monotone),
+        min_share,
+        max_bins,
+        min_iv,
+        *deepcopy((special, bins, unseen)),
+    )
+    return _scorecard(parse_formula(formula), settings, open_source(data))
+
+
+def _scorecard(formula: Formula, settings: Settings, source: Source) -> PointsModel:
+    with showing_progress():
+        fitted = fit_scorecard(formula, settings, source)
+    model = _announced(fitted)
+    model._call = formula, settings, fitted.source
+    return model
+
+
+def _announced(fitted: Fit) -> PointsModel:
+    for message in fitted.model.warnings:
+        warn(message)
+    return PointsModel(fitted.model, fitted)

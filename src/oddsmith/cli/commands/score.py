@@ -1,0 +1,40 @@
+"""`oddsmith score`."""
+
+from dataclasses import asdict
+
+from oddsmith.cli.options import DataPath, FormulaText, Reading
+from oddsmith.cli.output import Output
+from oddsmith.cli.points import Outcomes, write_points
+
+
+def command(
+    data: DataPath,
+    formula: FormulaText,
+    /,
+    *,
+    max_conditions: int = 7,
+    max_points: int = 5,
+    validate: bool = False,
+    outcomes: Outcomes = Outcomes(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Find a risk score: a few conditions worth whole points, and the risk at each total.
+
+    Args:
+        max_conditions: The most conditions.
+        max_points: The most that one condition is worth.
+        validate: Repeat the search in ten folds, to tell how well it will do on new rows.
+    """
+    from oddsmith.api.points import risk_score
+
+    with output.fitting(data):
+        model = risk_score(
+            formula,
+            reading.open(data),
+            max_conditions=max_conditions,
+            max_points=max_points,
+            **asdict(outcomes),
+        )
+        more = {"validation": model.validate()} if validate else {}
+    write_points(model, output, {}, more)

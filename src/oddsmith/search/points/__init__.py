@@ -1,0 +1,1 @@
+"""What scorecards and risk scores share: both add up a value that is looked up for each column."""

@@ -1,0 +1,65 @@
+"""Logistic regression on values that are looked up by each row's codes."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from math import log
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.block import Block
+from oddsmith.search.candidates.reading import Candidates, Part
+from oddsmith.solvers.likelihood import total
+from oddsmith.solvers.matrices import invert
+from oddsmith.solvers.maximum import not_converged
+from oddsmith.solvers.newton import Point, newton, within
+from oddsmith.sources.stream import Stream
+
+_CELLS_IN_CACHE = 400_000
+
+
+def looked_up(found: Candidates, tables: Mapping[int, Floats]) -> Stream[Block]:
+    """An intercept, then each row of each table. A table has a column for each of its codes."""
+    return found.parts.flat_map(partial(_blocks, tables, found.prepared.design.weight_scale))
+
+
+def _blocks(tables: Mapping[int, Floats], weight_scale: float, part: Part) -> Iterator[Block]:
+    width = 1 + sum(map(len, tables.values()))
+    yes, no = part.rows.weighted(weight_scale)
+    step = max(_CELLS_IN_CACHE // width, 1024)
+    for start in range(0, max(len(yes), 1), step):
+        cut = slice(start, start + step)
+        dense, row = np.empty((width, len(yes[cut]))), 1
+        dense[0] = 1
+        for at, table in tables.items():
+            table.take(part.codes[at][cut], 1, dense[row : (row := row + len(table))], "clip")
+        yield Block(dense, yes[cut], no[cut])
+
+
+def added_up(tables: Mapping[int, Array], part: Part) -> Array:
+    """Each row's sum of one value from each table."""
+    start = np.zeros(len(part.rows), np.intp)
+    return sum((table.take(part.codes[at]) for at, table in tables.items()), start)
+
+
+def overall_log_odds(found: Candidates) -> float:
+    return log(found.candidates[0].yes.sum() / found.candidates[0].no.sum())
+
+
+def penalised_point(blocks: Stream[Block], ridge: Floats, at: Floats) -> tuple[Point, Floats]:
+    """The likelihood at (1, k) coefficients, less half of `ridge` x squares; and its curvature."""
+    sums = total(blocks, at)
+    assert sums.curvature is not None
+    curvature = sums.curvature + np.diag(ridge)
+    value, gradient = sums.loglik - at**2 @ ridge / 2, sums.gradient - ridge * at
+    return Point(value, gradient, invert(curvature), sums.worst), curvature[0]
+
+
+def ridge_fit(blocks: Stream[Block], ridge: Floats, intercept: float, tolerance: float) -> Floats:
+    """Coefficients to within `tolerance` standard errors, from a start at the `intercept` alone."""
+    start = np.zeros((1, len(ridge)))
+    start[0, 0] = intercept
+    peak = newton(lambda at, _: penalised_point(blocks, ridge, at)[0], start, within(tolerance))
+    if not peak.converged[0]:
+        not_converged()
+    return np.asarray(peak.coefficients[0])

@@ -1,0 +1,127 @@
+"""From a formula and a source to a risk score."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Mask
+from oddsmith.design.design import Factor, Role
+from oddsmith.design.plan import Options
+from oddsmith.formula.parser import Formula
+from oddsmith.model.fit import Fit
+from oddsmith.model.points import Item, Points, summable
+from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.reading import Candidates, read_candidates
+from oddsmith.search.points.assembly import count_totals, points_fit, totals_block
+from oddsmith.search.points.checks import check_number, plan_points
+from oddsmith.search.points.lookups import overall_log_odds, ridge_fit
+from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
+from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs
+from oddsmith.search.risk_score.smooth import RIDGE, fit_smooth, quadratic
+from oddsmith.search.risk_score.subsets import Problem, best_subset
+from oddsmith.sources.source import Source
+from oddsmith.sources.stream import Ready
+from oddsmith.sources.threads import one_blas_thread
+
+_TRUST = 0.3  # The share of each row's own outcome, beside the smooth model's risk for it.
+_CLEARLY = 3.0  # The deviance, for each condition, by which the bare outcomes overrule that model.
+
+
+@dataclass(frozen=True)
+class Settings:
+    event: object = None
+    options: Options = field(default_factory=Options)
+    max_conditions: int = 7
+    max_points: int = 5
+
+    def __post_init__(self) -> None:
+        check_number("max_conditions", self.max_conditions, 1, 30, whole=True)
+        check_number("max_points", self.max_points, 1, 100, whole=True)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One condition on the card."""
+
+    cells: Cells
+    holds: Mask
+    points: int
+
+
+def fit_risk_score(formula: Formula, settings: Settings, source: Source) -> Fit:
+    search = plan_points(formula, source, settings.options, settings.event)
+    return _fit(search, settings, source, resample=False)
+
+
+def _fit(search: Search, settings: Settings, source: Source, *, resample: bool) -> Fit:
+    kept = source.keep(search.plan.kinds)
+    with (
+        one_blas_thread(),
+        read_candidates(search, kept, bins=FINE_BINS, resample=resample) as found,
+    ):
+        lines = _search(found, settings)
+        gaps = any(each.has_gaps for each in found.candidates)
+        factors = [_factor(line, gaps) for line in lines]
+        notes = [] if lines else ["No condition tells the risks apart, so every total is 0."]
+        refit = partial(_fit, found.search, settings, resample=True)
+        return points_fit(found, factors, _points(found, lines), notes, (source, kept), refit)
+
+
+def _search(found: Candidates, settings: Settings) -> list[_Line]:
+    columns = cells_to_search(found)
+    smooth, effects = fit_smooth(found, columns)
+    offers = [each for each in map(offer, columns, effects) if len(each.holds)]
+    if not offers:
+        return []
+    near = quadratic(found, smooth, offers)
+    costs = np.concatenate([each.costs for each in offers])
+    bare = Problem(near.curvature, near.observed, costs)
+    mixed = Problem(near.curvature, _TRUST * near.observed + (1 - _TRUST) * near.smoothed, costs)
+    sharp, steady = (best_subset(each, int(settings.max_conditions)) for each in (bare, mixed))
+    # A true step is sharper than any smooth curve, and enough rows show it.
+    overruled = bare.saved(sharp) - bare.saved(steady) > _CLEARLY * settings.max_conditions
+    problem, chosen, trust = (bare, sharp, 1.0) if overruled else (mixed, steady, _TRUST)
+    if not chosen:
+        return []
+
+    conditions = [(each.cells, holds) for each in offers for holds in each.holds]
+    tests = [(cells.at, holds[cells.of_code]) for cells, holds in conditions]
+    events = partial(smooth.events, weight_scale=found.prepared.design.weight_scale, trust=trust)
+    aucs = partial(measure_aucs, found.parts, tests, events)
+    lines = []
+    for at, points in sorted(best_ranking(problem, chosen, int(settings.max_points), aucs).items()):
+        cells, holds = conditions[at]
+        # A condition that lowers the risk is turned round, so that all points are positive.
+        holds = holds.copy() if points > 0 else ~holds
+        holds[-1] &= cells.n[-1] > 0
+        lines.append(_Line(cells, holds, abs(points)))
+    return sorted(lines, key=lambda line: -line.points)
+
+
+def _factor(line: _Line, keep_every_row: bool) -> Factor:
+    candidate, holds = line.cells.candidate, line.holds[line.cells.of_code]
+    yes, no = (np.bincount(holds, each, 2) for each in (candidate.yes, candidate.no))
+    n = yes + no
+    return Factor(
+        condition(line.cells, line.holds, keep_every_row),
+        Role.CONDITION,
+        mean=float(n[1] / n.sum()),
+        n=tuple(n.tolist()),
+        events=tuple(yes.tolist()),
+    )
+
+
+def _points(found: Candidates, lines: list[_Line]) -> Points:
+    """The risk at each total comes from a regression of the outcomes on the total."""
+    tables: dict[int, Array] = {}
+    for line in lines:
+        at = line.cells.at
+        tables[at] = tables.get(at, 0) + line.points * line.holds[line.cells.of_code]
+    totals = count_totals(found, tables)
+    at_zero, per_point = overall_log_odds(found), 1.0
+    if lines:
+        ridge = np.array([0, RIDGE * sum(line.points**2 for line in lines)])
+        at_zero, per_point = ridge_fit(Ready(totals_block(totals)), ridge, at_zero, 1e-6).tolist()
+    items = tuple(Item((0, line.points)) for line in lines)
+    return Points(summable(at_zero), summable(per_point) or 2**-44, items, totals=totals)

@@ -1,0 +1,133 @@
+"""The conditions that a risk score may use."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Kind, Mask
+from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.tree import Node, bare, is_condition, quoted_text, written
+from oddsmith.search.candidates.candidate import Candidate
+from oddsmith.search.candidates.reading import Candidates
+
+FINE_BINS = 100
+_MOST_COLUMNS = 80
+_CELLS = 900  # Over all columns. The table of each pair of them is the search's largest.
+_FEWEST_CELLS, _MOST_LEVELS = 12, 40
+_FEWEST_ROWS = 10
+_DIGIT_COST, _LEVEL_COST = 0.1, 0.3  # In deviance, for what is harder to remember.
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A candidate's codes, joined into fewer cells. The last is for gaps."""
+
+    at: int
+    candidate: Candidate
+    of_code: Array
+    n: Floats
+    pooled: bool = False  # Whether the cell before the last holds all the rarer levels.
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Conditions on one column, as the cells in which each holds, and what each must add."""
+
+    cells: Cells
+    holds: Mask
+    costs: Floats
+
+
+def cells_to_search(found: Candidates) -> list[Cells]:
+    """Of very many columns, those that do best alone; each in as many cells as can be afforded."""
+    usable = [at for at, each in enumerate(found.candidates) if np.count_nonzero(each.n) > 1]
+    if len(usable) > _MOST_COLUMNS:
+        usable.sort(key=lambda at: -_strength(found.candidates[at]))
+        usable = sorted(usable[:_MOST_COLUMNS])
+    sizes = np.array([found.candidates[at].ordinary for at in usable])
+    fitting = (x for x in range(FINE_BINS + 10, 0, -1) if np.minimum(sizes, x).sum() <= _CELLS)
+    most = max(next(fitting), _FEWEST_CELLS)
+    return [_cells(at, found.candidates[at], most) for at in usable]
+
+
+def _strength(candidate: Candidate) -> float:
+    """The chi-square of the best threshold or gap; or of the levels, less what chance gives."""
+    n = candidate.yes + candidate.no
+    rate = candidate.yes.sum() / n.sum()
+    excess = (candidate.yes - n * rate) / np.sqrt(rate * (1 - rate))
+    if candidate.levels:
+        return float(np.sum(excess[n > 0] ** 2 / n[n > 0] - 1))
+    below = np.cumsum(n)[:-1]
+    return float(np.max(np.cumsum(excess)[:-1] ** 2 / (below * (1 - below / n.sum()) + 1)))
+
+
+def _cells(at: int, candidate: Candidate, most: int) -> Cells:
+    n = candidate.yes + candidate.no
+    cells, pooled = np.arange(candidate.ordinary), False
+    if candidate.levels:
+        common = np.argsort(-n[:-1], kind="stable")[:_MOST_LEVELS]
+        if pooled := len(common) < len(cells):
+            cells[:] = len(common)
+            cells[np.sort(common)] = np.arange(len(common))
+    elif len(cells) > most:
+        # Of the edges that lie in each run of about equal rows, the roundest stays.
+        runs = np.cumsum(n[:-2]) * (most - 1) // n[:-1].sum()
+        order = np.lexsort((_digits(candidate.edges), runs))
+        edges = np.sort(order[np.unique(runs[order], return_index=True)[1]])
+        cells = np.searchsorted(edges, cells)
+    of_code = np.append(cells, cells.max() + 1)
+    return Cells(at, candidate, of_code, np.bincount(of_code, n).astype(np.float64), pooled)
+
+
+def _digits(edges: Floats) -> Array:
+    return np.array([len(f"{abs(x):.14e}".partition("e")[0].rstrip("0")) - 1 for x in edges])
+
+
+def offer(cells: Cells, effects: Floats) -> Offer:
+    """Each threshold, level and run of levels in order of `effects`; with the gaps or without."""
+    size = len(cells.n) - 1
+    if cells.candidate.levels:
+        ranks = np.argsort(np.argsort(effects[:size], kind="stable"))
+        holds = np.vstack(
+            [np.eye(size, dtype=bool), ranks >= np.arange(2, size - 1)[:, np.newaxis]]
+        )
+        holds = holds[: 1 if size == 2 else None]
+        costs = _LEVEL_COST * (_listed_levels(cells, holds).sum(axis=1) - 1.0)
+    else:
+        holds = np.arange(size) >= np.arange(1, size)[:, np.newaxis]
+        edges = cells.candidate.edges[np.flatnonzero(np.diff(cells.of_code[:-1]))]
+        costs = _DIGIT_COST * np.maximum(_digits(edges) - 1.0, 0)
+    holds = np.column_stack([holds, np.zeros(len(holds), bool)])
+    if cells.n[-1]:
+        gaps = np.arange(size + 1) == size
+        holds, costs = np.vstack([holds, holds | gaps, gaps]), np.concatenate([costs, costs, [0]])
+    within = holds @ cells.n
+    enough = np.minimum(within, cells.n.sum() - within) >= min(_FEWEST_ROWS, cells.n.sum() / 10)
+    return Offer(cells, holds[enough], costs[enough])
+
+
+def _listed_levels(cells: Cells, holds: Mask) -> Mask:
+    """The levels that each condition names: those in which it holds, or else all the others."""
+    others = holds[:, -1] if cells.pooled else holds.sum(axis=1) > holds.shape[1] / 2
+    return np.asarray(holds ^ others[:, np.newaxis])
+
+
+def condition(cells: Cells, holds: Mask, keep_every_row: bool) -> Node:
+    """The condition that is true in just these cells, in its plainest words."""
+    candidate, by_code = cells.candidate, holds[cells.of_code]
+    subject = written(candidate.node, backticks=True)
+    listed = _listed_levels(cells, holds[np.newaxis, :-1])[0]
+    if is_condition(candidate.node) and holds[0] != holds[1]:
+        subject = f"({subject})"
+        test = subject if holds[1] else f"not {subject}"
+    elif candidate.kind is Kind.TEXT and listed.any() and (listed != holds[:-1]).any():
+        names = [quoted_text(candidate.levels[at]) for at in np.flatnonzero(~by_code[:-1])]
+        test = f"{subject} " + (f"not in [{', '.join(names)}]" if names[1:] else f"!= {names[0]}")
+    elif holds[:-1].all() or not holds[:-1].any():
+        return candidate.condition(by_code)
+    else:
+        complete = replace(candidate, n=np.zeros(1))
+        test = written(complete.condition(by_code), backticks=True)
+    if keep_every_row:
+        test += f" or missing({subject})" if holds[-1] else f" and not missing({subject})"
+    return bare(parse_expression(test))

@@ -1,0 +1,70 @@
+"""Among scores of nearly the same likelihood, the one that ranks the rows best."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+from oddsmith.design.counts import sums_by_pattern
+from oddsmith.search.candidates.reading import Part
+from oddsmith.search.risk_score.subsets import Problem, whole_points
+from oddsmith.sources.stream import Stream
+
+_ROUNDS, _RIVALS, _ROUNDINGS = 3, 6, 3
+_LEAST_RISE = 2e-4  # In AUC.
+
+Score = dict[int, int]  # Points by condition.
+Test = tuple[int, Mask]  # A candidate, and the codes in which a condition on it holds.
+Events = Callable[[Part], tuple[Floats, Floats]]
+
+
+def best_ranking(
+    problem: Problem,
+    chosen: list[int],
+    max_points: int,
+    aucs: Callable[[Sequence[Score]], Floats],
+) -> Score:
+    """Swap one condition at a time for one of its nearest rivals, while the AUC rises."""
+
+    def scores(conditions: list[int]) -> list[Score]:
+        return [
+            {at: each for at, each in zip(conditions, points, strict=True) if each}
+            for points in whole_points(problem, conditions, max_points, _ROUNDINGS).tolist()
+        ]
+
+    best = scores(chosen)[0]
+    for _ in range(_ROUNDS):
+        rivals = [best]
+        for leaving in best:
+            others = [at for at in best if at != leaving]
+            gains = problem.gains(others)
+            for at in np.argsort(-gains, kind="stable")[:_RIVALS].tolist():
+                rivals += scores([*others, at]) if gains[at] > 0 else []
+        measured = aucs(rivals).round(9)
+        if measured.max() < measured[0] + _LEAST_RISE:
+            break
+        best = rivals[measured.argmax()]
+    return best
+
+
+def measure_aucs(
+    parts: Stream[Part], tests: Sequence[Test], events: Events, scores: Sequence[Score]
+) -> Floats:
+    """Each score's AUC, from one pass."""
+    used = sorted({at for score in scores for at in score})
+    points = np.array([[score.get(at, 0) for at in used] for score in scores])
+    yes, no = parts.fold(partial(_by_total, [tests[at] for at in used], points, events))
+    return np.asarray(np.vecdot(yes, no.cumsum(axis=1) - no / 2) / yes[0].sum() / no[0].sum())
+
+
+def _by_total(tests: Sequence[Test], points: Array, events: Events, part: Part) -> Floats:
+    holds = [by_code.take(part.codes[at]) for at, by_code in tests]
+    patterns, amounts = sums_by_pattern(holds, [2] * len(holds), len(part.rows), events(part))
+    met = np.array(patterns, np.float32)
+    sums = np.zeros((2, len(points), np.abs(points).sum(axis=1).max() + 1))
+    for row, each in enumerate(points):
+        own = np.flatnonzero(each)
+        totals = (each[own].astype(np.float32) @ met[own] - each.clip(max=0).sum()).astype(np.intp)
+        sums[:, row] = [np.bincount(totals, amount, sums.shape[2]) for amount in amounts]
+    return sums

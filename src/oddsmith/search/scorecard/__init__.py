@@ -1,0 +1,1 @@
+"""A credit scorecard: bins for each column, a regression on their evidence, and whole points."""

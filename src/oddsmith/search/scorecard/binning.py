@@ -1,0 +1,159 @@
+"""One column's bins, as a formula term and a bin for each of its fine codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Kind
+from oddsmith.design.design import Factor, Role
+from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.formula.functions import MISSING_LEVEL, bin_labels, group_labels
+from oddsmith.formula.levels import level_key
+from oddsmith.formula.tree import Call, Items, Node, Text, Truth
+from oddsmith.search.candidates.candidate import Candidate
+from oddsmith.search.points.smoothing import smoothed_events
+from oddsmith.search.scorecard.evidence import Overall
+from oddsmith.search.scorecard.partition import Rules, best_cuts
+from oddsmith.search.scorecard.settings import Settings, Wishes, bins_term
+
+FINE_BINS = 50
+_USUAL_SHARE = 0.05
+_FEWEST_ROWS = 15
+_RARE_EVENTS = 2  # A level in which fewer of the rarer outcome are expected is rare.
+_RANGE_COST, _GROUP_COST = 0.05, 0.2
+
+
+@dataclass(frozen=True)
+class Binning:
+    factor: Factor
+    of_code: Array
+    yes: Floats
+    no: Floats
+    optimism: float = 0  # What grouping levels by their own outcomes adds to the log-likelihood.
+
+
+def bin_column(
+    candidate: Candidate, wishes: Wishes, settings: Settings, overall: Overall, resample: bool
+) -> Binning:
+    if wishes.edges is not None:
+        return _ranges(candidate, candidate.node, candidate.levels or ("any",))
+    if candidate.kind is Kind.TEXT:
+        return _grouped(candidate, wishes, settings, overall, resample)
+    yes, no = candidate.yes[: candidate.ordinary], candidate.no[: candidate.ordinary]
+    rules = _rules(yes + no, settings, overall, _RANGE_COST, wishes)
+    cuts = best_cuts(yes, no, smoothed_events(yes, no), overall, rules)
+    edges = np.ones(len(cuts)) if candidate.zero_one else candidate.edges[cuts - 1]
+    node = bins_term(wishes.subject, edges.tolist(), wishes.special)
+    assert isinstance(node, Call)
+    labels = bin_labels(node)
+    ranges = [labels[at] for at in np.searchsorted(cuts, range(len(yes)), "right")]
+    return _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
+
+
+def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes: Wishes) -> Rules:
+    least = overall.n * (_USUAL_SHARE if settings.min_share is None else settings.min_share)
+    if settings.min_share is None:
+        below = np.cumsum(n)
+        # A flag that is seldom raised may be the best warning that there is.
+        lopsided = np.minimum(below, below[-1] - below).max() < least
+        least = min(least, max(_FEWEST_ROWS, least / 10)) if lopsided else least
+    return Rules(least, int(settings.max_bins), cost, wishes.shapes)
+
+
+def _ranges(candidate: Candidate, node: Node, by_code: Sequence[str]) -> Binning:
+    assert isinstance(node, Call)
+    return _binning(candidate, node, bin_labels(node), by_code)
+
+
+def _binning(
+    candidate: Candidate, node: Node, labels: Sequence[str], by_code: Sequence[str]
+) -> Binning:
+    """`by_code` has the label of each of the candidate's codes but that for gaps."""
+    factor = Factor(node, Role.CATEGORY, tuple(dict.fromkeys(labels)))
+    of_code = factor.positions([*by_code, MISSING_LEVEL]).clip(0)
+    yes, no = (np.bincount(of_code, each, factor.size) for each in (candidate.yes, candidate.no))
+    factor = replace(factor, n=tuple((yes + no).tolist()), events=tuple(yes.tolist()))
+    return Binning(factor, of_code, yes.astype(np.float64), no.astype(np.float64))
+
+
+def _grouped(
+    candidate: Candidate, wishes: Wishes, settings: Settings, overall: Overall, resample: bool
+) -> Binning:
+    levels = candidate.levels
+    groups = [*(wishes.groups or [(level,) for level in dict.fromkeys(wishes.apart)])]
+    listed = {level_key(level) for group in groups for level in group}
+    named = [*(level for group in groups for level in group), *filter(None, [wishes.unseen])]
+    if not resample and settings.strict:
+        _check_levels(candidate, named)
+    rest = np.array([at for at, x in enumerate(levels) if level_key(x) not in listed], np.intp)
+    optimism = 0.0
+    if wishes.groups is None and len(rest):
+        found, optimism = _level_groups(candidate, rest, wishes, settings, overall)
+        groups = [*(tuple(levels[at] for at in group) for group in found), *groups]
+    elif wishes.unseen is None or level_key(wishes.unseen) not in listed:
+        groups += [(levels[at],) for at in rest]
+    options: list[tuple[str, Node]] = [("missing", Truth(True))]
+    if wishes.unseen is not None:
+        if all(level_key(wishes.unseen) != level_key(x) for group in groups for x in group):
+            groups.append((wishes.unseen,))
+        options.append(("other", Text(wishes.unseen)))
+    members = Items(tuple(Items(tuple(map(Text, group))) for group in groups))
+    node = Call("groups", (wishes.subject, members), tuple(options))
+    by_key, other = group_labels(node)
+    by_code = [by_key.get(level_key(level), other or level) for level in levels]
+    labels = [*by_key.values(), MISSING_LEVEL]
+    return replace(_binning(candidate, node, labels, by_code or [MISSING_LEVEL]), optimism=optimism)
+
+
+def _check_levels(candidate: Candidate, named: list[str]) -> None:
+    known = set(map(level_key, candidate.levels))
+    for level in named:
+        if level_key(level) not in known:
+            raise OddsmithError(
+                f"{candidate.name!r} has no level {level!r} in the rows used. "
+                f"{suggestion(level, candidate.levels, 'level')}"
+            )
+
+
+def _level_groups(
+    candidate: Candidate, levels: Array, wishes: Wishes, settings: Settings, overall: Overall
+) -> tuple[list[Array], float]:
+    """Groups in order of rising risk, and their optimism. The rare levels move as one."""
+    yes, no = candidate.yes[levels], candidate.no[levels]
+    rare = (yes + no) * min(overall.yes, overall.no) / overall.n < _RARE_EVENTS
+    rare &= yes + no < _USUAL_SHARE * overall.n
+    _, units = np.unique(np.where(rare, -1, np.arange(len(rare))), return_inverse=True)
+    yes, no = _sums(units, yes, no)
+    expected = _shrunken_events(yes, no)
+
+    order = np.argsort(np.round(expected / (yes + no), 12), kind="stable")
+    n = (yes + no)[order]
+    ranks = np.arange(len(n)) if len(n) <= FINE_BINS else (np.cumsum(n) - n) * FINE_BINS // n.sum()
+    fine = np.unique(ranks, return_inverse=True)[1][np.argsort(order)]
+    sums = _sums(fine, yes, no, expected)
+    rules = _rules(sums[0] + sums[1], settings, overall, _GROUP_COST, wishes)
+    cuts = best_cuts(sums[0], sums[1], sums[2], overall, replace(rules, shapes={"increasing": 0}))
+    bins = np.searchsorted(cuts, fine, "right")
+
+    yes, no, expected = _sums(bins, yes, no, expected)
+    optimism = max(float(overall.trusted_woe(yes, no) @ (expected - yes)), 0)
+    return [levels[bins[units] == at] for at in range(len(cuts) + 1)], optimism
+
+
+def _sums(groups: Array, *amounts: Floats) -> list[Floats]:
+    return [np.bincount(groups, each).astype(np.float64) for each in amounts]
+
+
+def _shrunken_events(yes: Floats, no: Floats) -> Floats:
+    """Each level's events, drawn to the common rate as far as the levels differ only by chance."""
+    n = yes + no
+    rate = yes.sum() / n.sum()
+    if len(n) < 2 or rate in (0, 1):
+        return yes
+    chi2 = np.sum((yes - n * rate) ** 2 / n) / (rate * (1 - rate))
+    # DerSimonian and Laird's variance between levels. A few levels say little of it, so it starts
+    # from a little more than chance.
+    between = max(chi2 - (len(n) - 1) + 3, 1e-3) / (n.sum() - n @ n / n.sum())
+    kept = n * between / (n * between + 1)
+    return np.asarray(kept * yes + (1 - kept) * n * rate)

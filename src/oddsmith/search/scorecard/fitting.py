@@ -1,0 +1,112 @@
+"""From a formula and a source to a scorecard."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from oddsmith.analysis.card import information
+from oddsmith.batch import Array, Floats
+from oddsmith.errors import listing
+from oddsmith.formula.parser import Formula
+from oddsmith.formula.tree import Node, written
+from oddsmith.model.fit import Fit
+from oddsmith.model.points import Item, LeftOut, Points
+from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.reading import Candidates, read_candidates
+from oddsmith.search.points.assembly import count_totals, points_fit
+from oddsmith.search.points.checks import plan_points
+from oddsmith.search.scorecard.binning import FINE_BINS, Binning, bin_column
+from oddsmith.search.scorecard.evidence import Overall
+from oddsmith.search.scorecard.regression import weigh_columns
+from oddsmith.search.scorecard.settings import Settings, Wishes, match_wishes
+from oddsmith.sources.source import Source
+from oddsmith.sources.threads import one_blas_thread
+
+_FLIPS = "its sign flips beside the other columns"
+_NO_SPLIT = "no bins of it differ in risk"
+_ADDS_NOTHING = "it adds nothing to the other columns"
+_WEAK = "its information value is below min_iv"
+
+
+def fit_scorecard(formula: Formula, settings: Settings, source: Source) -> Fit:
+    search = plan_points(formula, source, settings.options, settings.event)
+    return _fit(*match_wishes(search, settings), settings, source, resample=False)
+
+
+def _fit(
+    search: Search,
+    wishes: Mapping[Node, Wishes],
+    settings: Settings,
+    source: Source,
+    *,
+    resample: bool,
+) -> Fit:
+    kept = source.keep(search.plan.kinds)
+    special = {written(node): each.special for node, each in wishes.items() if not each.fixed}
+    reading = read_candidates(search, kept, bins=FINE_BINS, special=special, resample=resample)
+    with one_blas_thread(), reading as found:
+        overall = Overall(found.candidates[0].yes.sum(), found.candidates[0].no.sum())
+        binnings = [
+            bin_column(each, wishes[each.node], settings, overall, resample)
+            for each in found.candidates
+        ]
+        on_card, points = _points(found, binnings, overall, settings)
+        refit = partial(_fit, found.search, wishes, settings, resample=True)
+        factors = [binnings[at].factor for at in on_card]
+        return points_fit(found, factors, points, _notes(points), (source, kept), refit)
+
+
+def _points(
+    found: Candidates, binnings: list[Binning], overall: Overall, settings: Settings
+) -> tuple[list[int], Points]:
+    shown = [overall.woe(each.yes, each.no) for each in binnings]
+    trusted = [overall.trusted_woe(each.yes, each.no) for each in binnings]
+    iv = [float(information(x.factor, woe).sum()) for x, woe in zip(binnings, shown, strict=True)]
+    reasons = {at: _WEAK for at, each in enumerate(iv) if each < settings.min_iv}
+    reasons |= {at: _NO_SPLIT for at, each in enumerate(iv) if each < 1e-12}
+    tried = [at for at in range(len(binnings)) if at not in reasons]
+    intercept, weights, flips = weigh_columns(
+        found,
+        {at: trusted[at][binnings[at].of_code] for at in tried},
+        np.array([binnings[at].optimism for at in tried]),
+    )
+
+    at_zero, per_point = settings.scaling.line()
+    exact = {}
+    for at, weight, flipped in zip(tried, weights, flips, strict=True):
+        exact[at] = -weight * trusted[at] / per_point
+        if np.ptp(exact[at]) < 0.5:
+            reasons[at] = _FLIPS if flipped else _ADDS_NOTHING
+            del exact[at]
+    average = (intercept - at_zero) / per_point
+    whole = _whole_points(exact, average, binnings)
+    base = 0 if whole else round(average)
+    totals = count_totals(found, {at: whole[at][binnings[at].of_code] for at in whole}, base)
+    items = tuple(Item(tuple(whole[at].tolist()), tuple(shown[at].tolist())) for at in whole)
+    left_out = tuple(
+        LeftOut(binnings[at].factor.name, iv[at], reasons[at]) for at in sorted(reasons)
+    )
+    return list(whole), Points(at_zero, per_point, items, base, totals, settings.scaling, left_out)
+
+
+def _whole_points(
+    exact: Mapping[int, Floats], average: float, binnings: list[Binning]
+) -> dict[int, Array]:
+    """Each column gets an equal share of `average`, and makes up for the rounding before it."""
+    whole, owed = {}, 0.0
+    for at, points in exact.items():
+        wanted = points + average / len(exact) + owed
+        whole[at] = np.rint(wanted).astype(np.intp)
+        owed = float(np.average(wanted - whole[at], weights=binnings[at].factor.n))
+    return whole
+
+
+def _notes(points: Points) -> list[str]:
+    flipped = [each.column for each in points.left_out if each.reason == _FLIPS]
+    notes = ["Points are from a regression on each column's weight of evidence."]
+    if flipped:
+        notes.append(f"Removed because the sign flips: {listing(flipped, 30)}.")
+    if not points.items:
+        notes.append("No column tells the risks apart, so every row has the same points.")
+    return notes

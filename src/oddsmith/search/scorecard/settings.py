@@ -1,0 +1,196 @@
+"""What the user asked of a scorecard, checked and matched to its columns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from math import isfinite
+from typing import Any
+
+from oddsmith.batch import Kind, number_label
+from oddsmith.design.design import factor_name
+from oddsmith.design.outcome import as_label
+from oddsmith.design.plan import Options
+from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.formula.functions import bin_edges, level_groups, special_codes
+from oddsmith.formula.kinds import kind_of
+from oddsmith.formula.levels import level_key, literal_label
+from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.tree import Call, Node, bare, is_call, written
+from oddsmith.model.points import Scaling
+from oddsmith.search.candidates.columns import Search
+from oddsmith.search.points.checks import check_number
+from oddsmith.sources.source import plain_name
+
+_TURN = 4.0  # The log-likelihood that a peak or a valley must add to the best monotone bins.
+_MONOTONE = {"increasing": 0.0, "decreasing": 0.0}
+_SHAPES: dict[object, dict[str, float]] = {
+    "auto": _MONOTONE | {"peak": _TURN, "valley": _TURN},
+    True: _MONOTONE,
+    False: {"any": 0.0},
+    **{name: {name: 0.0} for name in ("increasing", "decreasing", "peak", "valley")},
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """As `om.scorecard` takes them."""
+
+    event: object = None
+    options: Options = field(default_factory=Options)
+    scaling: Scaling = field(default_factory=Scaling)
+    monotone: Any = "auto"
+    min_share: float | None = None
+    max_bins: int = 8
+    min_iv: float = 0
+    special: Any = None
+    bins: Any = None
+    unseen: Any = None
+    strict: bool = True  # Whether a named level that no row has is an error.
+
+    def __post_init__(self) -> None:
+        check_number("base_score", self.scaling.base_score, -100_000, 100_000)
+        check_number("base_odds", self.scaling.base_odds, 1e-6, 1e6)
+        check_number("pdo", self.scaling.pdo, 1, 1000)
+        check_number("max_bins", self.max_bins, 2, 50, whole=True)
+        check_number("min_iv", self.min_iv, 0, 100)
+        if self.min_share is not None:
+            check_number("min_share", self.min_share, 0, 0.5)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What is asked for one column. With `edges` or `groups`, its bins are not searched for."""
+
+    subject: Node
+    shapes: Mapping[str, float]
+    special: tuple[float, ...] = ()
+    apart: tuple[str, ...] = ()  # A category's special levels.
+    edges: tuple[float, ...] | None = None
+    groups: tuple[tuple[str, ...], ...] | None = None
+    unseen: str | None = None
+
+    @property
+    def fixed(self) -> bool:
+        return self.edges is not None or self.groups is not None
+
+
+def bins_term(subject: Node, edges: Iterable[float], special: tuple[float, ...]) -> Node:
+    listed, codes = (", ".join(map(number_label, each)) for each in (edges, special))
+    settings = f"missing=True, special=[{codes}]" if special else "missing=True"
+    return parse_expression(f"bins({written(subject, backticks=True)}, [{listed}], {settings})")
+
+
+def written_bins(call: Call) -> list[Any]:
+    """The edges or the groups of a term, as `bins=` takes them."""
+    if call.function == "bins":
+        return [edge.value for edge in bin_edges(call)]
+    return [list(map(literal_label, group)) for group in level_groups(call)]
+
+
+def match_wishes(search: Search, settings: Settings) -> tuple[Search, dict[Node, Wishes]]:
+    """The search with a node to read for each column, and what is asked of each of those."""
+    by_name: dict[str, Node] = {}
+    for node in search.nodes:  # `. + bins(age, [40])` has age once, as it is written.
+        if factor_name(node) not in by_name or isinstance(node, Call):
+            by_name[factor_name(node)] = node
+    shared = {"monotone": settings.monotone, "special": settings.special}
+    shared = {name: each for name, each in shared.items() if not isinstance(each, Mapping)}
+    asked: dict[str, dict[str, Any]] = {name: {} for name in by_name}
+    for option in {"monotone", "special", "bins", "unseen"} - shared.keys():
+        for name, value in by_column(option, getattr(settings, option), by_name).items():
+            asked[name][option] = value
+    wishes, named = {}, set()
+    for name, node in by_name.items():
+        read, wish = _wishes(node, search.plan.kinds, asked[name], shared)
+        wishes[read] = wish
+        if node in search.named or asked[name]:
+            named.add(read)
+    return replace(search, nodes=tuple(wishes), named=frozenset(named)), wishes
+
+
+def by_column(option: str, given: object, names: Iterable[str]) -> dict[str, Any]:
+    """A dict's values under the columns' own spellings."""
+    if given is not None and not isinstance(given, Mapping):
+        raise OddsmithError(f"{option}= takes a dict with a column's name for each key.")
+    known = {plain_name(name): name for name in names} | {name: name for name in names}
+    matched = {}
+    for key, value in (given or {}).items():
+        if (name := known.get(key) or known.get(plain_name(str(key)))) is None:
+            raise OddsmithError(
+                f"{option}= names {key!r}, which is not one of the formula's columns. "
+                f"{suggestion(str(key), names, 'column')}"
+            )
+        matched[name] = value
+    return matched
+
+
+def _wishes(
+    node: Node, kinds: Mapping[str, Kind], own: dict[str, Any], shared: dict[str, Any]
+) -> tuple[Node, Wishes]:
+    name, subject, stated = factor_name(node), node, dict[str, Any]()
+    if isinstance(node, Call) and is_call(node, "bins", "groups", "C"):
+        subject = bare(node.arguments[0])
+        stated = {} if node.function == "C" else {"bins": written_bins(node)}
+        if other := node.setting("other"):
+            stated["unseen"] = literal_label(other)
+        if codes := special_codes(node):
+            stated["special"] = [code.value for code in codes]
+    own = stated | own
+    bins = None if own.get("bins") is None else _listed(own["bins"])
+    grouped = any(isinstance(each, Iterable) and not isinstance(each, str) for each in bins or ())
+    shapes = _shapes((shared | own).get("monotone", "auto"))
+    if kind_of(subject, kinds) is Kind.NUMBER and not grouped and not is_call(node, "C", "groups"):
+        if "unseen" in own:
+            raise OddsmithError(
+                f"unseen= names {name!r}, which is a number: every number has a bin. Take it out."
+            )
+        special = tuple(sorted(set(_numbers("special", name, (shared | own).get("special")))))
+        if bins is None:
+            return subject, Wishes(subject, shapes, special)
+        edges = _numbers("bins", name, bins)
+        if any(low >= high for low, high in pairwise(edges)):
+            raise OddsmithError(f"bins= for {name!r}: each edge must be above the last: {bins}.")
+        return bins_term(subject, edges, special), Wishes(subject, shapes, special, edges=edges)
+
+    if isinstance(own.get("monotone"), str) and own["monotone"] != "auto":
+        raise OddsmithError(
+            f"monotone= names {name!r}, whose levels have no order to follow. Take it out."
+        )
+    groups = None if bins is None else tuple(tuple(map(as_label, _listed(x))) for x in bins)
+    keys = [level_key(level) for group in groups or () for level in group]
+    if groups is not None and (not groups or not all(groups) or len(set(keys)) < len(keys)):
+        raise OddsmithError(
+            f"bins= for {name!r} lists each level once, in its group: [['a', 'b'], ['c']]."
+        )
+    apart = tuple(map(as_label, _listed(own.get("special"))))
+    unseen = as_label(own["unseen"]) if "unseen" in own else None
+    read = (
+        subject if node is subject and kind_of(node, kinds) is Kind.TEXT else Call("C", (subject,))
+    )
+    return read, Wishes(subject, shapes, apart=apart, groups=groups, unseen=unseen)
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _numbers(option: str, name: str, given: Any) -> tuple[float, ...]:
+    try:
+        if all(map(isfinite, numbers := tuple(float(each) for each in _listed(given)))):
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    raise OddsmithError(
+        f"{option}= for the number {name!r} is a list of finite numbers, not {given!r}."
+    )
+
+
+def _shapes(monotone: object) -> dict[str, float]:
+    if not isinstance(monotone, str | bool) or monotone not in _SHAPES:
+        raise OddsmithError(
+            f"monotone is {listing(map(repr, _SHAPES), last='or')}, or a dict of those by column; "
+            f"not {monotone!r}."
+        )
+    return _SHAPES[monotone]
