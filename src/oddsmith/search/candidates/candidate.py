@@ -23,7 +23,8 @@ class Candidate:
     edges: Floats = field(default_factory=lambda: np.empty(0))
     category: Factor | None = None  # For text: its levels, in the order that a fit gives them.
     special: tuple[float, ...] = ()
-    zero_one: bool = False  # Every value is 0 or 1.
+    values: Floats = field(default_factory=lambda: np.empty(0))  # Each range's median, nearly.
+    every_value: bool = True  # Each range holds one value.
     # By code. `yes` and `no` are weighted, to a mean weight of 1; `n` counts observations.
     yes: Floats = field(default_factory=lambda: np.empty(0))
     no: Floats = field(default_factory=lambda: np.empty(0))
@@ -46,6 +47,11 @@ class Candidate:
     def size(self) -> int:
         """How many codes there are. That for gaps is counted even if no row has it."""
         return self.ordinary + len(self.special) + 1
+
+    @property
+    def zero_one(self) -> bool:
+        """Whether the values are just 0 and 1."""
+        return len(self.values) == 2 and self.values.tolist() == [0, 1]
 
     @property
     def has_gaps(self) -> bool:

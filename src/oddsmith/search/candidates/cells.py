@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.search.candidates.rounding import roundest
 
-MOST_CELLS = 8192
+MOST_CELLS = 16_384
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,18 @@ class Cells:
         return _merged(_in_order(self, other), max(self.dropped_bits, other.dropped_bits))
 
     def crowded(self, bins: int) -> Array:
-        """The cells that have several values, and more observations than a bin should."""
-        return np.flatnonzero((self.n * bins > self.n.sum()) & (self.low < self.high))
+        """The cells that have several values, and the observations of more than two bins."""
+        return np.flatnonzero((self.n * bins > 2 * self.n.sum()) & (self.low < self.high))
+
+    def medians(self, edges: Floats) -> Floats:
+        """A value near the median of each range that `edges` make."""
+        if not len(self.n):
+            return np.zeros(1)
+        running = np.append(0, np.cumsum(self.n))
+        starts = np.searchsorted(self.low, edges.astype(self.low.dtype))
+        ends = running[np.concatenate([[0], starts, [len(self.n)]])]
+        at = np.searchsorted(running[1:], (ends[:-1] + ends[1:]) / 2)
+        return np.asarray(self.low[at], np.float64)
 
     def refined(self, at: Array, finer: "Cells") -> "Cells":
         """With `finer` in place of the cells `at`. The result is not for adding to."""

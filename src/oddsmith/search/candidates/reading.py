@@ -80,7 +80,7 @@ def read_candidates(
     """Code every candidate on the same rows: a gap in a candidate drops no row.
 
     A number with up to `bins` distinct values gets a bin for each. Any other gets about `bins`
-    bins, of which none holds more than 6 / `bins` of the observations, unless it is one value.
+    bins, of which none holds more than 8 / `bins` of the observations, unless it is one value.
     The bins are the same from every source, and all sums by bin are exact. `special` gives, by
     name, a number's values that get a code each. A `resample` is not checked for identifiers.
     """
@@ -210,8 +210,9 @@ def _number(
     kind = kind_of(node, search.plan.kinds)
     if not isinstance(spread, Cells):  # Text with no value at all.
         return Candidate(node, kind)
-    zero_one = spread.low.tolist() == spread.high.tolist() == [0, 1]
-    return Candidate(node, kind, edges_of(spread, bins), special=special, zero_one=zero_one)
+    edges = edges_of(spread, bins)
+    every_value = len(spread.n) <= bins and bool((spread.low == spread.high).all())
+    return Candidate(node, kind, edges, None, special, spread.medians(edges), every_value)
 
 
 def _levels(

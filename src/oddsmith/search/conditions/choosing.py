@@ -1,0 +1,174 @@
+"""The joint choice: add the best condition, let each in turn give way to a better, and repeat.
+
+Scores shortlist the conditions, and the likelihood decides among them. Under separation that is
+the height which the likelihood approaches.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.block import Block
+from oddsmith.model.searched import Family
+from oddsmith.progress import track
+from oddsmith.search.candidates.reading import Candidates
+from oddsmith.search.conditions.grounds import Ground, Grounds
+from oddsmith.search.conditions.maximal import critical, search_p
+from oddsmith.search.conditions.scan import Scan, scan, whitened
+from oddsmith.search.conditions.splits import Chosen, Run, Split, without
+from oddsmith.solvers.likelihood import total
+from oddsmith.solvers.maximum import not_converged, supremum
+from oddsmith.sources.stream import Stream
+
+_WORK = 3e6  # Fits x rows x (coefficients^2 + 30) for one shortlist: some tens of milliseconds.
+_LEAST_SHARE = 0.4  # A score can be as little as half of the likelihood-ratio statistic.
+_TIE = 1e-6
+
+
+class Best(NamedTuple):
+    split: Split
+    loglik: float
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The place for one more condition beside a base model, and all that could fill it."""
+
+    coefficients: Floats
+    loglik: float
+    scan: Scan
+
+    @cached_property
+    def hurdles(self) -> dict[int, float]:
+        """The chi-squared that is significant in each column. More conditions raise it."""
+        return {at: critical(each, 0.95) ** 2 for at, each in self.scan.families.items()}
+
+    def family(self, split: Split) -> Family:
+        return self.scan.families.get(split.column, Family())
+
+    def chi2(self, loglik: float) -> float:
+        return max(2 * (loglik - self.loglik), 0)
+
+    def p(self, split: Split, loglik: float) -> float:
+        return search_p(self.family(split), sqrt(self.chi2(loglik)))
+
+    def merit(self, split: Split, loglik: float) -> float:
+        return self.chi2(loglik) - self.hurdles.get(split.column, np.inf)
+
+
+class Chooser:
+    """Remembers every slot that it has looked at. A condition is kept if its p is below `alpha`."""
+
+    def __init__(self, found: Candidates, fewest: float, alpha: float) -> None:
+        self.candidates, self.grounds = found.candidates, Grounds(found)
+        self._fewest, self._alpha = fewest, alpha
+        self._slots: dict[Chosen, Slot] = {}
+        self._best: dict[Chosen, Best | None] = {}
+
+    def path(self, most: int) -> list[tuple[Chosen, float]]:
+        """Ever better sets of conditions, from none, each with its log-likelihood."""
+        path: list[tuple[Chosen, float]] = [((), self.slot((), ()).loglik)]
+        for _ in track(range(4 * most), "Adding conditions"):
+            chosen, loglik = path[-1]
+            if len(chosen) >= most or (best := self.best(chosen, chosen)) is None:
+                break
+            slot = self.slot(chosen, chosen)
+            # The others' moves add to its gain, but are not worth trying for one that is far off.
+            if search_p(slot.family(best.split), sqrt(2 * slot.chi2(best.loglik))) > self._alpha:
+                break
+            trial, after = self._settled((*chosen, best.split), best.loglik)
+            longer = len(trial) > len(chosen)
+            if after <= loglik + _TIE or (longer and slot.p(best.split, after) > self._alpha):
+                break
+            path.append((trial, after))
+        return path
+
+    def slot(self, base: Chosen, within: Chosen) -> Slot:
+        if base not in self._slots:
+            ground = self.grounds.under(base, within)
+            start = np.append(self.grounds.start, np.zeros(len(base)))
+            peak = supremum(lambda _: ground.blocks, start[np.newaxis])
+            if not peak.converged[0]:
+                not_converged()
+            sums = total(ground.blocks, peak.coefficients)
+            assert sums.curvature is not None
+            by_code = whitened(ground.by_code(peak.coefficients[0]), sums.curvature[0])
+            found = scan(self.candidates, by_code, base, self._fewest)
+            self._slots[base] = Slot(peak.coefficients[0], float(sums.loglik[0]), found)
+        return self._slots[base]
+
+    def best(self, base: Chosen, within: Chosen) -> Best | None:
+        """The condition whose gain most exceeds its column's hurdle, or least falls short."""
+        if base not in self._best:
+            slot = self.slot(base, within)
+            ground = self.grounds.under(base, within)
+            self._best[base] = _best(slot, ground) if slot.scan.runs else None
+        return self._best[base]
+
+    def _settled(self, chosen: Chosen, loglik: float) -> tuple[Chosen, float]:
+        """Exchange conditions until none has a better, dropping any that then adds too little."""
+        seen = {frozenset(chosen)}
+        while True:
+            for split in chosen:
+                rest = without(chosen, split)
+                slot, best = self.slot(rest, chosen), self.best(rest, chosen)
+                if best is None or frozenset((*rest, best.split)) in seen:
+                    continue
+                if slot.merit(*best) > slot.merit(split, loglik) + _TIE:
+                    chosen, loglik = (*rest, best.split), best.loglik
+                    seen.add(frozenset(chosen))
+                    break
+            else:
+                slots = {each: self.slot(without(chosen, each), chosen) for each in chosen}
+                p = {each: slot.p(each, loglik) for each, slot in slots.items()}
+                if max(p.values(), default=0) <= self._alpha:
+                    return chosen, loglik
+                weakest = max(p, key=p.__getitem__)
+                chosen, loglik = without(chosen, weakest), slots[weakest].loglik
+
+
+def affordable(slot: Slot, ground: Ground) -> int:
+    """How many exact fits one shortlist may have."""
+    width = len(slot.coefficients) + 1
+    return int(_WORK / (2 * ground.size * (width**2 + 30) + width**3))
+
+
+def heights(slot: Slot, ground: Ground, runs: Sequence[Run]) -> Floats:
+    """The log-likelihood of the base model with each condition."""
+    count = sum(len(run.cuts) for run in runs)
+    return highest(ground.trying(runs), np.tile(np.append(slot.coefficients, 0), (count, 1)))
+
+
+def highest(blocks: Callable[[Array], Stream[Block]], starts: Floats) -> Floats:
+    peak = supremum(blocks, starts)
+    return np.where(peak.converged, peak.value, -np.inf)
+
+
+def _best(slot: Slot, ground: Ground) -> Best:
+    runs, hurdles = slot.scan.runs, slot.hurdles
+    scores = np.concatenate([run.scores for run in runs])
+    lengths = [len(run.cuts) for run in runs]
+    hurdle = np.repeat([hurdles[run.column] for run in runs], lengths)
+    merits = (scores - hurdle).round(6)
+    listed = np.flatnonzero(
+        (scores >= _LEAST_SHARE * (hurdle + max(merits.max(), 0))) | (merits == merits.max())
+    )
+    ranked = listed[np.argsort(-merits[listed], kind="stable")]
+    listed = np.sort(ranked[: max(affordable(slot, ground), 1)])
+    starts = np.cumsum([0, *lengths])
+    pieces = np.split(listed, np.searchsorted(listed, starts[1:-1]))
+    tried = [
+        run.take(at - start)
+        for run, at, start in zip(runs, pieces, starts, strict=False)
+        if len(at)
+    ]
+    logliks = np.maximum(heights(slot, ground, tried), slot.loglik)
+    merits = 2 * logliks - hurdle[listed]
+    at = int(np.argmax(merits >= merits.max() - _TIE))
+    run, cut = [(run, cut) for run in tried for cut in run.cuts.tolist()][at]
+    return Best(run.split(cut), float(logliks[at]))

@@ -1,0 +1,47 @@
+"""Conditions as sets of one candidate's codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.batch import Array, Floats, Mask
+
+
+@dataclass(frozen=True)
+class Split:
+    """A condition, as the codes of one candidate for which it holds."""
+
+    column: int
+    _holds: bytes
+
+    @property
+    def holds(self) -> Mask:
+        return np.frombuffer(self._holds, bool)
+
+    @property
+    def cut(self) -> int:
+        """For a number, the first range that it holds for; 0 if it is just about the gaps."""
+        return int(self.holds[:-1].argmax())
+
+
+@dataclass(frozen=True)
+class Run:
+    """Nested conditions of one candidate: each holds for the codes whose `rank` reaches its cut."""
+
+    column: int
+    rank: Array  # Each code's place in an order of all the codes.
+    cuts: Array
+    scores: Floats  # Chi-squared, by cut.
+
+    def take(self, at: Array) -> "Run":
+        return Run(self.column, self.rank, self.cuts[at], self.scores[at])
+
+    def split(self, cut: int) -> Split:
+        return Split(self.column, (self.rank >= cut).tobytes())
+
+
+Chosen = tuple[Split, ...]
+
+
+def without(chosen: Chosen, split: Split) -> Chosen:
+    return tuple(each for each in chosen if each != split)

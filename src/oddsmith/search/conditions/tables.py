@@ -1,0 +1,107 @@
+"""The table of found conditions, and other tables with what is not valid after a search removed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.batch import Mask, number_label
+from oddsmith.model.model import Limits, Model
+from oddsmith.search.conditions.limits import conditions_of, shrunken
+from oddsmith.table import Format, Shown, TableData, interval_heading
+
+_OPTIMISM = (
+    "A searched odds ratio is optimistic, for the search favours what chance has enlarged. The "
+    "shrunken one is a more cautious guess at what new data will show."
+)
+_AS_GIVEN = (
+    "Not adjusted for the search: these figures treat the conditions as fixed in advance, so "
+    "effects are optimistic, intervals too narrow and p-values not valid. See conditions()."
+)
+
+
+def condition_table(model: Model, limits: Limits) -> TableData:
+    found, design = conditions_of(model), model.design
+    at = [design.columns[each.name] for each in found]
+    factors = {factor.name: factor for factor in design.factors}
+    ranges = [
+        ""
+        if x.lowest is None or x.highest is None
+        else f"{number_label(x.lowest)} to {number_label(x.highest)}"
+        for x in found
+    ]
+    with np.errstate(over="ignore"):
+        columns = {
+            "term": np.array([each.name for each in found], object),
+            "column": np.array([each.column for each in found], object),
+            "threshold": np.array([each.threshold for each in found], np.float64),
+            "threshold_lower": np.array([each.lowest for each in found], np.float64),
+            "threshold_upper": np.array([each.highest for each in found], np.float64),
+            "range": np.array(ranges, object),
+            "events": np.array([factors[each.name].events[1] for each in found], np.float64),
+            "n": np.array([factors[each.name].n[1] for each in found], np.float64),
+            "odds_ratio": np.exp(model.coefficients[at]),
+            "lower": np.exp(limits.lower[at]),
+            "upper": np.exp(limits.upper[at]),
+            "p": limits.p[at],
+            "shrunken": np.exp(shrunken(model)),
+        }
+    heading = interval_heading("odds ratio", limits.level)
+    shown = (
+        Shown("condition", "term"),
+        *([Shown("range", "range")] if any(ranges) else []),
+        Shown("events/n", "events", Format.COUNT, out_of="n"),
+        Shown(heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
+        Shown("shrunken", "shrunken", Format.RATIO),
+        Shown("p", "p", Format.P),
+    )
+    notes = [*limits.notes, _OPTIMISM] if found else []
+    if any(ranges):
+        notes.append("The range holds the thresholds that fit the data nearly as well (95%).")
+    return TableData("Found conditions", columns, shown, tuple(notes))
+
+
+def with_shrunken(model: Model, table: TableData) -> TableData:
+    """A table of odds ratios, with the shrunken ones beside them and no naive crude limits."""
+    names = [each.name for each in conditions_of(model)]
+    by_name = dict(zip(names, np.exp(shrunken(model)), strict=True))
+    columns, notes = dict(table.columns), (*table.notes, _OPTIMISM)
+    columns["shrunken"] = np.array([by_name.get(term, np.nan) for term in columns["term"]])
+    if "crude_p" in columns:
+        for name in ("crude_lower", "crude_upper", "crude_p"):
+            columns[name] = np.where(_is_found(model, table), np.nan, columns[name])
+        notes += ("A found condition has no crude interval or p-value: neither would be valid.",)
+    group = table.shown[-1].group
+    shown = Shown("shrunken", "shrunken", Format.RATIO, undefined="", group=group)
+    return TableData(table.title, columns, (*table.shown, shown), notes)
+
+
+def with_search_p(model: Model, table: TableData, limits: Limits) -> TableData:
+    """A table of tests by term, in which the found conditions' p-values allow for the search."""
+    p, found = table.columns["p"].copy(), _is_found(model, table)
+    p[found] = [limits.p[model.design.columns[term]] for term in table.columns["term"][found]]
+    return replace(table, columns={**table.columns, "p": p}, notes=table.notes + limits.notes)
+
+
+def without_intervals(_model: Model, table: TableData) -> TableData:
+    """An odds table without its exact limits, which hold only for conditions fixed in advance."""
+    if "lower" not in table.columns:
+        return table
+    nothing = np.full(len(table), np.nan)
+    shown = (
+        replace(each, heading="odds ratio", interval=None) if each.interval else each
+        for each in table.shown
+    )
+    notes = (note.removesuffix(" Intervals are exact.") for note in table.notes)
+    why = "The conditions came from a search, so these ratios are optimistic and have no intervals."
+    columns = {**table.columns, "lower": nothing, "upper": nothing}
+    return TableData(table.title, columns, tuple(shown), (*notes, why))
+
+
+def marked(_model: Model, table: TableData) -> TableData:
+    title = f"{table.title} (not adjusted for the search)"
+    return replace(table, title=title, notes=(_AS_GIVEN, *table.notes))
+
+
+def _is_found(model: Model, table: TableData) -> Mask:
+    names = {each.name for each in conditions_of(model)}
+    return np.array([term in names for term in table.columns["term"]], bool)
