@@ -19,13 +19,10 @@ from oddsmith.search.points.lookups import overall_log_odds, ridge_fit
 from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
 from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs
 from oddsmith.search.risk_score.smooth import RIDGE, fit_smooth, quadratic
-from oddsmith.search.risk_score.subsets import Problem, best_subset
+from oddsmith.search.risk_score.subsets import best_subset
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Ready
 from oddsmith.sources.threads import one_blas_thread
-
-_TRUST = 0.3  # The share of each row's own outcome, beside the smooth model's risk for it.
-_CLEARLY = 3.0  # The deviance, for each condition, by which the bare outcomes overrule that model.
 
 
 @dataclass(frozen=True)
@@ -74,21 +71,14 @@ def _search(found: Candidates, settings: Settings) -> list[_Line]:
     offers = [each for each in map(offer, columns, effects) if len(each.holds)]
     if not offers:
         return []
-    near = quadratic(found, smooth, offers)
-    costs = np.concatenate([each.costs for each in offers])
-    bare = Problem(near.curvature, near.observed, costs)
-    mixed = Problem(near.curvature, _TRUST * near.observed + (1 - _TRUST) * near.smoothed, costs)
-    sharp, steady = (best_subset(each, int(settings.max_conditions)) for each in (bare, mixed))
-    # A true step is sharper than any smooth curve, and enough rows show it.
-    overruled = bare.saved(sharp) - bare.saved(steady) > _CLEARLY * settings.max_conditions
-    problem, chosen, trust = (bare, sharp, 1.0) if overruled else (mixed, steady, _TRUST)
+    problem = quadratic(found, smooth, offers)
+    chosen = best_subset(problem, int(settings.max_conditions))
     if not chosen:
         return []
 
     conditions = [(each.cells, holds) for each in offers for holds in each.holds]
     tests = [(cells.at, holds[cells.of_code]) for cells, holds in conditions]
-    events = partial(smooth.events, weight_scale=found.prepared.design.weight_scale, trust=trust)
-    aucs = partial(measure_aucs, found.parts, tests, events)
+    aucs = partial(measure_aucs, found.parts, tests, smooth.events)
     lines = []
     for at, points in sorted(best_ranking(problem, chosen, int(settings.max_points), aucs).items()):
         cells, holds = conditions[at]

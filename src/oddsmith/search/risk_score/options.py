@@ -15,7 +15,7 @@ _MOST_COLUMNS = 80
 _CELLS = 900  # Over all columns. The table of each pair of them is the search's largest.
 _FEWEST_CELLS, _MOST_LEVELS = 12, 40
 _FEWEST_ROWS = 10
-_DIGIT_COST, _LEVEL_COST = 0.1, 0.3  # In deviance, for what is harder to remember.
+_DIGIT_COST, _LEVEL_COST = 0.1, 0.7  # In deviance, for what is harder to remember.
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,23 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block, Coded
 from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.search.points.lookups import added_up, looked_up, overall_log_odds, ridge_fit
-from oddsmith.search.points.smoothing import curves
+from oddsmith.search.points.lookups import (
+    added_up,
+    looked_up,
+    overall_log_odds,
+    penalised_point,
+    ridge_fit,
+)
+from oddsmith.search.points.smoothing import shapes
 from oddsmith.search.risk_score.options import Cells, Offer
+from oddsmith.search.risk_score.subsets import Problem
 from oddsmith.solvers.likelihood import chances, sigmoid
-from oddsmith.sources.stream import add_each
+from oddsmith.sources.stream import Stream, add_each
 
+_TRUST = 0.3  # The share of each row's own outcome, beside this model's risk for it.
 _CURVES = 8
-_LEVEL_SPREAD = 0.5  # Of the log odds of a level, or of a gap.
+_UPDATES = 10
+_LEVEL_SPREAD = 0.35  # Of the log odds of a level, or of a gap.
 _SHORTFALL = 0.85  # A few conditions spread the log odds about this much of the whole model's way.
 RIDGE = 0.2  # On each condition's log odds ratio, so that it stays finite under separation.
 
@@ -31,55 +40,64 @@ class Smooth:
     intercept: float
     effects: Mapping[int, Floats]  # By candidate, then by code.
     overall: float
+    weight_scale: float
 
     def log_odds(self, part: Part) -> Floats:
         return self.intercept + added_up(self.effects, part)
 
-    def events(self, part: Part, weight_scale: float, trust: float) -> tuple[Floats, Floats]:
-        """Each row's weight for the event and against it. `trust` is its own outcome's share."""
-        yes, no = part.rows.weighted(weight_scale)
-        mixed = trust * yes + (1 - trust) * (yes + no) * sigmoid(self.log_odds(part))
+    def events(self, part: Part) -> tuple[Floats, Floats]:
+        """Each row's weight for the event and against it: partly its outcome, partly its risk."""
+        yes, no = part.rows.weighted(self.weight_scale)
+        mixed = _TRUST * yes + (1 - _TRUST) * (yes + no) * sigmoid(self.log_odds(part))
         return mixed, yes + no - mixed
-
-
-@dataclass(frozen=True)
-class Quadratic:
-    """The deviance that log odds ratios b save is about 2 b'linear - b'curvature b.
-
-    The intercept is at its best throughout. `observed` is `linear` for the bare outcomes, and
-    `smoothed` for the smooth model's risks.
-    """
-
-    curvature: Floats
-    observed: Floats
-    smoothed: Floats
 
 
 def fit_smooth(found: Candidates, columns: Sequence[Cells]) -> tuple[Smooth, list[Floats]]:
     """The model, and each column's effects by cell."""
-    shapes = [_shapes(each) for each in columns]
-    tables = {x.at: each[:, x.of_code] for x, each in zip(columns, shapes, strict=True)}
-    edges = list(accumulate(map(len, shapes), initial=1))
-    overall = overall_log_odds(found)
-    fitted = ridge_fit(looked_up(found, tables), np.append(0, np.ones(edges[-1] - 1)), overall, 1)
-    by_cell = [fitted[slice(*at)] @ each for at, each in zip(pairwise(edges), shapes, strict=True)]
+    families = [_families(each) for each in columns]
+    stacked = [np.vstack(each) for each in families]
+    tables = {x.at: each[:, x.of_code] for x, each in zip(columns, stacked, strict=True)}
+    edges = list(accumulate(map(len, stacked), initial=1))
+    overall, blocks = overall_log_odds(found), looked_up(found, tables)
+    fitted = ridge_fit(blocks, np.append(0, np.ones(edges[-1] - 1)), overall, 1)
+    sizes = [len(family) for each in families for family in each]
+    fitted = _with_own_spreads(blocks, fitted, np.repeat(np.arange(len(sizes)), sizes))
+    by_cell = [fitted[slice(*at)] @ each for at, each in zip(pairwise(edges), stacked, strict=True)]
     effects = {x.at: each[x.of_code] for x, each in zip(columns, by_cell, strict=True)}
-    return Smooth(fitted[0], effects, overall), by_cell
+    return Smooth(fitted[0], effects, overall, found.prepared.design.weight_scale), by_cell
 
 
-def _shapes(cells: Cells) -> Floats:
+def _families(cells: Cells) -> list[Floats]:
+    """A column's shapes over its cells, in families whose coefficients share a spread."""
     own = _LEVEL_SPREAD * np.eye(len(cells.n))[cells.n > 0]
     if cells.candidate.levels or len(cells.n) <= 3:
-        return own
-    ranges = np.pad(curves(cells.n[:-1], _CURVES), [(0, 0), (0, 1)])
-    return np.vstack([ranges, own[-1]]) if cells.n[-1] else ranges
+        return [own]
+    yes = np.bincount(cells.of_code, cells.candidate.yes)[:-1].astype(np.float64)
+    ranges = [np.pad(x, [(0, 0), (0, 1)]) for x in shapes(yes, cells.n[:-1] - yes, _CURVES)]
+    return [*ranges, own[-1:]] if cells.n[-1] else ranges
 
 
-def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Quadratic:
-    """For all the offers' conditions, in order, from one pass over the rows."""
+def _with_own_spreads(blocks: Stream[Block], fitted: Floats, families: Array) -> Floats:
+    """The fit when each family's variance is learned too, by MacKay's updates on its quadratic.
+
+    So a column of noise fades, and a strong one is shrunk less.
+    """
+    point, curvature = penalised_point(blocks, np.zeros(len(fitted)), fitted[np.newaxis])
+    linear = curvature @ fitted + point.gradient[0]
+    ridge = np.append(0, np.ones(len(families)))
+    for _ in range(_UPDATES):
+        inverse = np.linalg.inv(curvature + np.diag(ridge))
+        fitted = inverse @ linear
+        learned = np.bincount(families, (1 - ridge * inverse.diagonal())[1:])
+        squares = np.bincount(families, fitted[1:] ** 2)
+        ridge[1:] = ((learned + 1e-2) / (squares + 1e-5))[families]
+    return fitted
+
+
+def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Problem:
+    """For all the offers' conditions in order, with the intercept at its best, from one pass."""
     columns = [each.cells for each in offers]
-    scale = found.prepared.design.weight_scale
-    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns, scale), add_each)
+    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns), add_each)
     edges = accumulate((len(each.n) for each in columns), initial=1)
     spans = [slice(*at) for at in pairwise(edges)]
     holds = [each.holds.astype(np.float64) for each in offers]
@@ -92,20 +110,17 @@ def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Qua
     half -= np.outer(means, pairs[0])
     curvature = by_condition(half.T)
     curvature[np.diag_indices_from(curvature)] += RIDGE
-    observed, smoothed = (by_condition(each) - means * each[0] for each in sums)
-    return Quadratic(curvature, observed, smoothed)
+    costs = np.concatenate([each.costs for each in offers])
+    return Problem(curvature, by_condition(sums) - means * sums[0], costs)
 
 
-def _sums_by_cell(
-    smooth: Smooth, columns: Sequence[Cells], weight_scale: float, part: Part
-) -> tuple[Floats, Floats]:
-    yes, no = part.rows.weighted(weight_scale)
+def _sums_by_cell(smooth: Smooth, columns: Sequence[Cells], part: Part) -> tuple[Floats, Floats]:
+    yes, no = smooth.events(part)
     coded = tuple(Coded(x.of_code.take(part.codes[x.at]), len(x.n)) for x in columns)
     order: Array = np.arange(1 + sum(each.size for each in coded))
     block = Block(np.ones((1, len(yes))), yes, no, None, coded, order)
-    log_odds = smooth.log_odds(part)
-    near = smooth.overall + _SHORTFALL * (log_odds - smooth.overall)
+    near = smooth.overall + _SHORTFALL * (smooth.log_odds(part) - smooth.overall)
     p, q = chances(near)
     weights = block.totals * p * q
-    working = np.array([yes, block.totals * sigmoid(log_odds)]) + weights * near - block.totals * p
-    return block.gram(weights[np.newaxis])[0], block.transposed(working)
+    working = weights * near + yes * q - no * p
+    return block.gram(weights[np.newaxis])[0], block.transposed(working[np.newaxis])[0]

@@ -21,7 +21,8 @@ FINE_BINS = 50
 _USUAL_SHARE = 0.05
 _FEWEST_ROWS = 15
 _RARE_EVENTS = 2  # A level in which fewer of the rarer outcome are expected is rare.
-_RANGE_COST, _GROUP_COST = 0.05, 0.2
+_CUT_OPTIMISM = 0.5
+_RANGE_COST, _GROUP_COST = 0.01, 0.2
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Binning:
     of_code: Array
     yes: Floats
     no: Floats
-    optimism: float = 0  # What grouping levels by their own outcomes adds to the log-likelihood.
+    optimism: float = 0  # What choosing the bins by their own outcomes adds to the log-likelihood.
 
 
 def bin_column(
@@ -48,7 +49,8 @@ def bin_column(
     assert isinstance(node, Call)
     labels = bin_labels(node)
     ranges = [labels[at] for at in np.searchsorted(cuts, range(len(yes)), "right")]
-    return _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
+    binning = _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
+    return replace(binning, optimism=_CUT_OPTIMISM * len(cuts))
 
 
 def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes: Wishes) -> Rules:

@@ -23,6 +23,7 @@ from oddsmith.search.scorecard.settings import Settings, Wishes, match_wishes
 from oddsmith.sources.source import Source
 from oddsmith.sources.threads import one_blas_thread
 
+_LEAST_SPREAD = 0.02  # Of a column's log odds over the rows.
 _FLIPS = "its sign flips beside the other columns"
 _NO_SPLIT = "no bins of it differ in risk"
 _ADDS_NOTHING = "it adds nothing to the other columns"
@@ -76,7 +77,8 @@ def _points(
     exact = {}
     for at, weight, flipped in zip(tried, weights, flips, strict=True):
         exact[at] = -weight * trusted[at] / per_point
-        if np.ptp(exact[at]) < 0.5:
+        spread = weight * np.sqrt(np.average(trusted[at] ** 2, weights=binnings[at].factor.n))
+        if spread < _LEAST_SPREAD or np.ptp(exact[at]) < 0.5:
             reasons[at] = _FLIPS if flipped else _ADDS_NOTHING
             del exact[at]
     average = (intercept - at_zero) / per_point
