@@ -1,18 +1,18 @@
 """A column of any library as cells: a view in NumPy where one will do, else an Arrow array."""
 
-import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.batch import Array, Column, Kind, number_label
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, whole
 from oddsmith.sources.convert import Cells, unusable
 from oddsmith.sources.text import may_be_rounded
 
@@ -128,17 +128,40 @@ def _text(value: Any, name: str) -> str | None:
     return str(value)
 
 
-def declared_categorical(schema: Arrow) -> set[str]:
-    """The columns that were pandas Categoricals, whose order Arrow does not mark as declared."""
-    described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", ())
-    return {each.get("field_name") for each in described if each["pandas_type"] == "categorical"}
+def declared_orders(schema: Arrow) -> dict[str, Sequence[str]]:
+    """The columns that pandas or Polars saved as categories, with the levels if they are listed."""
+    orders: dict[str, Sequence[str]] = {}
+    if about := (schema.metadata or {}).get(b"pandas"):
+        import json
+
+        for each in json.loads(about).get("columns", ()):
+            if each["pandas_type"] == "categorical":
+                orders[each.get("field_name", each["name"])] = ()
+    for field in schema:
+        if listed := (field.metadata or {}).get(b"_PL_ENUM_VALUES2"):
+            orders[field.name] = list(_enum_levels(listed))
+    return orders
 
 
-def as_ordered(array: Arrow) -> Arrow:
-    """A dictionary array with its order marked as declared."""
-    if not pa.types.is_dictionary(array.type):
-        return array
-    return array.cast(pa.dictionary(array.type.index_type, array.type.value_type, ordered=True))
+def _enum_levels(listed: bytes) -> Iterator[str]:
+    """Polars writes each level after its length in bytes: `3;low4;high`."""
+    end = 0
+    while end < len(listed):
+        start = listed.index(b";", end) + 1
+        end = start + int(listed[end : start - 1])
+        yield listed[start:end].decode()
+
+
+def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
+    """A column as an ordered dictionary: of `levels`, else its own, else its values sorted."""
+    array = whole(array)
+    if pa.types.is_dictionary(array.type) and not levels:
+        return pa.DictionaryArray.from_arrays(array.indices, array.dictionary, ordered=True)
+    if levels:
+        array, known = array.cast(pa.string()), from_strings(levels)
+    else:  # Parquet gives categories that are not text back as plain values.
+        known = array.unique().drop_null().sort()
+    return pa.DictionaryArray.from_arrays(pc.index_in(array, value_set=known), known, ordered=True)
 
 
 def to_arrow(cells: Cells) -> Arrow:

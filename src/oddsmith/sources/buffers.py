@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.batch import Array, Mask
 
@@ -69,6 +70,11 @@ def from_strings(cells: Iterable[str | None]) -> Arrow:
 
 def _packed(mask: Mask) -> Arrow:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def equal_to(text: Arrow, *cells: str) -> Mask:
+    """Where an array of text holds one of `cells`."""
+    return truths(pc.is_in(whole(text), value_set=from_strings(cells).cast(text.type)))
 
 
 def is_text(arrow_type: Arrow) -> bool:

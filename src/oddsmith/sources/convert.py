@@ -23,7 +23,7 @@ from oddsmith.sources.buffers import (
     whole,
 )
 from oddsmith.sources.notation import Notation, classify
-from oddsmith.sources.source import Field
+from oddsmith.sources.source import Field, StrayValueError
 from oddsmith.sources.strays import stray_error
 
 Cells = Column | Arrow  # A source's column as it is stored: already in NumPy, or in Arrow.
@@ -46,27 +46,30 @@ class Profile:
     notation: Notation
 
 
-def profile(name: str, samples: Iterable[Cells], notation: Notation) -> Profile:
+def profile(
+    name: str, samples: Iterable[Cells], notation: Notation, label: str | None = None
+) -> Profile:
     """Judge a column by its type or, if that is text, by the first sample that has a value."""
     for sample in samples:
         cells = _simplified(sample, name)
+        if isinstance(cells, Column) and cells.kind is Kind.TEXT:
+            return Profile(name, Field(Kind.TEXT, _order(cells.labels, notation), label), notation)
         if isinstance(cells, Column):
-            if cells.kind is Kind.TEXT:
-                return Profile(name, _categories(cells.labels, notation), notation)
             if getattr(sample, "type", None) != pa.null():
-                return Profile(name, Field(cells.kind), notation)
+                return Profile(name, Field(cells.kind, None, label), notation)
         elif pa.types.is_dictionary(cells.type):
-            labels = labels_of(cells.dictionary, name)
-            field = _categories(labels, notation) if cells.type.ordered else Field(Kind.TEXT)
-            return Profile(name, field, notation)
+            order = _order(labels_of(cells.dictionary, name), notation)
+            return Profile(
+                name, Field(Kind.TEXT, order if cells.type.ordered else None, label), notation
+            )
         elif verdict := classify(_counts(cells), notation):
-            return Profile(name, Field(verdict[0]), verdict[1])
-    return Profile(name, Field(Kind.NUMBER), notation)
+            return Profile(name, Field(verdict[0], None, label), verdict[1])
+    return Profile(name, Field(Kind.NUMBER, None, label), notation)
 
 
-def _categories(labels: Iterable[str | None], notation: Notation) -> Field:
+def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:
     names = text.level_names(list(labels), Kind.TEXT, notation)
-    return Field(Kind.TEXT, tuple(dict.fromkeys(name for name in names if name is not None)))
+    return tuple(dict.fromkeys(name for name in names if name is not None))
 
 
 def _counts(cells: Arrow) -> dict[str, int]:
@@ -94,30 +97,32 @@ def to_batch(
 
 def convert(cells: Cells, profile: Profile, kind: Kind, start: int | None) -> Column:
     """Cells as a column of `kind`. The first that is no such thing raises `StrayValueError`."""
-    cells = _simplified(cells, profile.name)
-    column, stray = _attempt(cells, profile, kind)
+    column, stray = attempt(cells, profile, kind)
     if stray is not None and stray.any():
-        index = int(stray.argmax())
-        place = Batch({}, 0, start).place(index)
-        held = cells.kind if isinstance(cells, Column) else Kind.TEXT
-        held = profile.field.kind if held is Kind.TEXT else held
-        raise stray_error(profile.name, held, kind, place, _cell(cells, index), profile.notation)
+        raise first_stray(cells, stray, profile, kind, start)
     return column
+
+
+def first_stray(
+    cells: Cells, stray: Mask, profile: Profile, kind: Kind, start: int | None
+) -> StrayValueError:
+    cells, index = _simplified(cells, profile.name), int(stray.argmax())
+    is_typed = isinstance(cells, Column) and cells.kind is not Kind.TEXT
+    held = cells.kind if is_typed else profile.field.kind
+    place = Batch({}, 0, start).place(index)
+    return stray_error(profile.name, held, kind, place, _cell(cells, index), profile.notation)
 
 
 def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | None]:
     """Cells as a column of `kind`, and where they are stray, which the column has as missing."""
-    return _attempt(_simplified(cells, profile.name), profile, kind)
-
-
-def _attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | None]:
+    cells = _simplified(cells, profile.name)
     notation = profile.notation
     if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
         return _recast(_without_codes(cells, notation), kind)
-    if kind is Kind.NUMBER and not isinstance(cells, Column) and is_text(cells.type):
-        if profile.field.kind is Kind.NUMBER:
-            column, stray = text.read_numbers(cells, notation)
-            return _without_codes(column, notation), stray
+    is_plain_text = not isinstance(cells, Column) and is_text(cells.type)
+    if is_plain_text and kind is profile.field.kind is Kind.NUMBER:
+        column, stray = text.read_numbers(cells, notation)
+        return _without_codes(column, notation), stray
     codes, labels = _coded(cells, profile.name)
     if kind is Kind.TEXT:
         return text.levels(codes, text.level_names(labels, profile.field.kind, notation)), None
@@ -238,6 +243,7 @@ def _recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:
 
 def _as_text(column: Column) -> Column:
     values, gaps = column.values, column.missing()
+    labels: tuple[str, ...]
     if column.kind is Kind.FLAG:
         codes, labels = values.astype(np.int8), ("false", "true")
     else:

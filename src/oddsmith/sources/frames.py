@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from oddsmith.batch import Batch, Column, Kind
 from oddsmith.errors import OddsmithError, counted
-from oddsmith.sources.arrays import as_ordered, cells_of, declared_categorical, to_arrow
+from oddsmith.sources.arrays import cells_of, declared_orders, to_arrow, with_order
 from oddsmith.sources.buffers import Arrow, whole
 from oddsmith.sources.convert import Cells, Profile, convert, profile
 from oddsmith.sources.notation import Notation
@@ -37,34 +36,20 @@ class Frame(Tabular):
         notes: Sequence[str] = (),
         private: bool = False,
     ) -> None:
-        self.names = tuple(map(str, names))
+        super().__init__(map(str, names))
         self._rows, self._fetch, self._notation = rows, fetch, notation
         self._labels, self._notes, self._private = labels or {}, tuple(notes), private
-        self._positions = {name: index for index, name in enumerate(self.names)}
         self._cells: dict[str, Cells] = {}
-        self._profiles: dict[str, Profile] = {}
 
     @property
     def notes(self) -> tuple[str, ...]:
         return self._notes
 
-    def locate(self, name: str) -> str:
-        if name in self._positions and len(self._positions) == len(self.names):
-            return name
-        return super().locate(name)
-
-    def profile(self, name: str) -> Profile:
-        found = self._profiles.get(name)
-        if found is None:
-            cells = self._column(name)
-            if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
-                found = Profile(name, _FIELDS[cells.kind], self._notation)
-            else:
-                found = profile(name, _samples(cells), self._notation)
-            if name in self._labels:
-                found = replace(found, field=replace(found.field, label=self._labels[name]))
-            self._profiles[name] = found
-        return found
+    def _profile(self, name: str) -> Profile:
+        cells = self._column(name)
+        if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
+            return Profile(name, _FIELDS[cells.kind], self._notation)
+        return profile(name, samples(cells), self._notation, self._labels.get(name))
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         plan = [
@@ -99,28 +84,26 @@ class Frame(Tabular):
         kept._profiles = copy(self._profiles)
         return kept
 
-    def tables(self, positions: Sequence[int] | None = None) -> Iterator[Arrow]:
-        positions = range(len(self.names)) if positions is None else positions
-        names = [self.names[index] for index in positions]
-        columns = [to_arrow(cells_of(self._fetch(at), self.names[at])) for at in positions]
-        table, step = pa.Table.from_arrays(columns, names), batch_rows(len(names))
+    def tables(self) -> Iterator[Arrow]:
+        columns = [to_arrow(cells_of(self._fetch(at), name)) for at, name in enumerate(self.header)]
+        table, step = pa.Table.from_arrays(columns, list(self.header)), batch_rows(len(columns))
         return (table.slice(start, step) for start in range(0, max(self._rows, 1), step))
 
     def _column(self, name: str) -> Cells:
         cells = self._cells.get(name)
         if cells is None:
-            cells = self._cells[name] = cells_of(self._fetch(self._positions[name]), name)
+            cells = self._cells[name] = cells_of(self._fetch(self.positions[name]), name)
         return cells
 
 
-def from_arrow(table: Arrow, notation: Notation, **details: Any) -> Frame:
-    ordered = declared_categorical(table.schema)
-    names = table.schema.names
+def from_arrow(table: Arrow, notation: Notation) -> Frame:
+    orders, names = declared_orders(table.schema), table.schema.names
 
     def fetch(index: int) -> Arrow:
-        return as_ordered(table.column(index)) if names[index] in ordered else table.column(index)
+        column = table.column(index)
+        return with_order(column, orders[names[index]]) if names[index] in orders else column
 
-    return Frame(names, table.num_rows, fetch, notation, **details)
+    return Frame(names, table.num_rows, fetch, notation)
 
 
 def from_pandas(frame: Any, notation: Notation) -> Frame:
@@ -141,7 +124,7 @@ def from_columns(columns: Mapping[Any, Any], notation: Notation) -> Frame:
     return Frame(names, rows, values.__getitem__, notation)
 
 
-def _samples(cells: Cells) -> Iterator[Cells]:
+def samples(cells: Cells) -> Iterator[Cells]:
     """Pieces spread over the column and then, in case those are empty, all of it."""
     if isinstance(cells, Column) or len(cells) <= _SAMPLE_PIECES * _PIECE_ROWS:
         yield cells

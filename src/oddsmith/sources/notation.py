@@ -25,6 +25,8 @@ _NUMERIC = re.compile(
     rf"(?:e[-+]?\d+)? ?[%{_CURRENCY}]?\)?|[-+]?inf(?:inity)?",
     re.IGNORECASE,
 )
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?([^\d\s.,]{1,10})")
+_MOST_DOSES = 12
 _TOO_LONG = re.compile(r"\d{20,}")  # No integer type holds it, so it can only be a name.
 
 
@@ -115,7 +117,14 @@ def classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Notat
     numbers = [cell for cell in with_digits if is_numeric(cell)]
     if _most(numbers, cells) and not all(map(_TOO_LONG.fullmatch, numbers)):
         return Kind.NUMBER, _number_notation(numbers, notation)
-    return Kind.TEXT, notation
+    return Kind.NUMBER if _are_measurements(with_digits, cells) else Kind.TEXT, notation
+
+
+def _are_measurements(candidates: list[str], cells: Counter[str]) -> bool:
+    """Whether cells such as `71.5 kg` are too varied to be levels, as `10 mg` and `20 mg` are."""
+    units = {cell: match[1] for cell in candidates if (match := _WITH_UNIT.fullmatch(cell))}
+    varied = len(units) > _MOST_DOSES or len(units) == cells.total() > 4
+    return varied and len(set(units.values())) == 1 and _most(list(units), cells)
 
 
 def _most(some: list[str], cells: Counter[str]) -> bool:

@@ -11,9 +11,50 @@ from oddsmith.errors import OddsmithError
 from oddsmith.sources.arrays import is_instance
 from oddsmith.sources.frames import Frame, from_arrow, from_columns, from_pandas
 from oddsmith.sources.notation import Notation
+from oddsmith.sources.options import (
+    Missing,
+    Options,
+    checked_delimiter,
+    checked_encoding,
+    checked_notation,
+)
 from oddsmith.sources.source import Source
 
-_USUAL = Notation()
+_USUAL = Options()
+
+
+def source(
+    path: object,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    missing: Missing | None = None,
+    dates: str | None = None,
+    units: bool = False,
+) -> Source:
+    """Data with what they leave ambiguous settled, to use wherever data are asked for.
+
+    Args:
+        path: A file's path, a glob, `"-"` for standard input, or a table in memory.
+        sheet: A workbook's sheet, by name or by number from 1.
+        encoding: A text file's encoding, such as `"cp1250"`.
+        delimiter: The character between cells, or `"tab"`.
+        decimal: The decimal mark, `"."` or `","`. The other one then groups thousands.
+        missing: What stands for no value, in place of `NA` and the like. An empty cell always does.
+        dates: The order in dates such as 03/04/2024: `"dmy"`, `"mdy"` or `"ymd"`.
+        units: Whether the row below the header holds units, and is to be passed over.
+
+    >>> data = source({"dose": ["1,250", "<5", "900"]}, decimal=".", missing="<5")
+    >>> print(data.field("dose").kind)
+    number
+    """
+    if isinstance(path, Source):
+        raise OddsmithError("These data are a source already. Give all options in one om.source.")
+    notation = checked_notation(missing, decimal, dates)
+    encoding, delimiter = checked_encoding(encoding), checked_delimiter(delimiter)
+    return _open(path, Options(notation, sheet, encoding, delimiter, bool(units)), False)
 
 
 def open_source(data: object, *, one_row: bool = False) -> Source:
@@ -21,20 +62,27 @@ def open_source(data: object, *, one_row: bool = False) -> Source:
     return data if isinstance(data, Source) else _open(data, _USUAL, one_row)
 
 
-def _open(data: Any, notation: Notation, one_row: bool) -> Source:
+def _open(data: Any, options: Options, one_row: bool) -> Source:
+    if isinstance(data, str | os.PathLike):
+        from oddsmith.sources.files import find_files
+        from oddsmith.sources.formats import Joined, reader_of
+        from oddsmith.sources.streamed import source_of
+
+        files = find_files(os.fsdecode(data))
+        return source_of(Joined(files, options) if files[1:] else reader_of(files[0], options))
+    options.allow("data that are not in a file")
+    is_lazy = is_instance(data, "polars", "LazyFrame")
+    if is_lazy or is_instance(data, "duckdb", "DuckDBPyRelation"):
+        from oddsmith.sources.queries import LazyFrame, Relation
+        from oddsmith.sources.streamed import Streamed
+
+        return Streamed((LazyFrame if is_lazy else Relation)(data, options.notation))
+    return _in_memory(data, options.notation, one_row)
+
+
+def _in_memory(data: Any, notation: Notation, one_row: bool) -> Frame:
     if is_instance(data, "pandas", "DataFrame"):
         return from_pandas(data, notation)
-    if isinstance(data, str | os.PathLike):
-        path = os.fspath(data)
-        if path.endswith(".parquet"):
-            from pyarrow import parquet
-
-            return from_arrow(parquet.ParquetFile(path).read(), notation, private=True)
-        from pyarrow import csv
-
-        types = dict.fromkeys(csv.open_csv(path).schema.names, pa.string())
-        table = csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=types))
-        return from_arrow(table, notation, private=True)
     if is_instance(data, "polars", "DataFrame"):
         return Frame(data.columns, data.height, data.to_series, notation)
     if isinstance(data, pa.Table | pa.RecordBatch):

@@ -1,9 +1,10 @@
 """What the sources that this process reads itself have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from oddsmith.batch import Kind
+from oddsmith.errors import OddsmithError
 from oddsmith.sources.buffers import Arrow
 from oddsmith.sources.convert import Profile
 from oddsmith.sources.source import Field, Source
@@ -17,16 +18,36 @@ class Tabular(Source):
 
     paths: tuple[str, ...] = ()  # The files behind it, which no output may replace.
 
-    @abstractmethod
-    def profile(self, name: str) -> Profile:
-        """How to read the column that has exactly this name."""
+    def __init__(self, header: Iterable[str]) -> None:
+        self.header = tuple(header)  # Unlike `names`, this includes columns with no name.
+        self.names = tuple(filter(None, self.header))
+        self.positions = {name: index for index, name in enumerate(self.header) if name}
+        self._profiles: dict[str, Profile] = {}
 
     @abstractmethod
-    def tables(self, positions: Sequence[int] | None = None) -> Iterator[Arrow]:
-        """The rows as one or more Arrow tables, unconverted: all columns, or the given ones."""
+    def _profile(self, name: str) -> Profile: ...
+
+    @abstractmethod
+    def tables(self) -> Iterator[Arrow]:
+        """The rows, unconverted, as one or more Arrow tables whose columns follow `header`."""
+
+    def profile(self, name: str) -> Profile:
+        """How to read the column that has exactly this name."""
+        if name not in self._profiles:
+            self._profiles[name] = self._profile(name)
+        return self._profiles[name]
 
     def field(self, name: str) -> Field:
         return self.profile(self.locate(name)).field
+
+    def locate(self, name: str) -> str:
+        if name in self.positions and len(self.positions) == len(self.names):
+            return name
+        try:
+            return super().locate(name)
+        except OddsmithError as error:
+            # Another sheet or encoding may be why the name is not there.
+            raise OddsmithError(" ".join([str(error), *self.notes])) from None
 
     def wanted(self, kinds: Mapping[str, Kind]) -> dict[str, tuple[Profile, Kind]]:
         return {name: (self.profile(self.locate(name)), kind) for name, kind in kinds.items()}

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask, number_label
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, nulls, truths, view
+from oddsmith.sources.buffers import Arrow, equal_to, from_numpy, from_strings, nulls, truths, view
 from oddsmith.sources.dates import to_days
 from oddsmith.sources.notation import MINUS, SPACERS, Notation
 
@@ -93,13 +94,13 @@ def _days_or_nan(cell: str, notation: Notation) -> float:
 
 
 def _is_marker(trimmed: Arrow, notation: Notation) -> Mask:
-    markers = from_strings([*notation.markers, None]).cast(trimmed.type)
-    return truths(pc.is_in(pc.utf8_lower(trimmed), value_set=markers))
+    gaps, marked = nulls(trimmed), equal_to(pc.utf8_lower(trimmed), *notation.markers)
+    return marked if gaps is None else marked | gaps
 
 
 def level_names(cells: Sequence[str | None], kind: Kind, notation: Notation) -> list[str | None]:
     """Cells of a column of `kind` as levels, None where missing. `2.0` and `2` are one level."""
-    trimmed = [(cell or "").strip() for cell in cells]
+    trimmed = [normalize("NFC", (cell or "").strip()) for cell in cells]
     if kind is Kind.TEXT:
         markers = notation.text_markers
         return [None if cell in markers else cell for cell in trimmed]

@@ -1,0 +1,158 @@
+"""A file's bytes, unpacked, and the same on every pass."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.sources.scratch import Scratch
+
+_GZIP = b"\x1f\x8b"
+_PIECE = 1 << 20
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file on disk or, for a pipe or a file that is kept, a private copy of one."""
+
+    name: str  # As messages give it.
+    path: str | None
+    size: int
+    stamp: tuple[int, ...] = ()
+    copy: bytes | Scratch | None = None
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        """The unpacked bytes. Raises, before and after, if the file is not as it was."""
+        self._check()
+        try:
+            with self._raw() as raw:
+                packed = raw.read(2) == _GZIP
+                raw.seek(0)
+                with _unpacked(raw, self) if packed else raw as stream:
+                    yield stream
+        except OSError as error:
+            self._check()
+            raise self.unreadable(error.strerror or error) from error
+        self._check()
+
+    def held(self) -> "DataFile":
+        """The file with its bytes in memory, so that what becomes of it no longer matters."""
+        if self.copy is not None:
+            return self
+        self._check()
+        with self._raw() as raw:
+            return replace(self, copy=raw.read())
+
+    def unreadable(self, reason: object) -> OddsmithError:
+        return OddsmithError(
+            f"Cannot read {self.name!r}: {str(reason).strip().rstrip('.')}. "
+            "Check the file, or save it again."
+        )
+
+    def _raw(self) -> IO[bytes]:
+        if isinstance(self.copy, bytes):
+            return io.BytesIO(self.copy)
+        return self.copy.reader() if self.copy else open(str(self.path), "rb")
+
+    def _check(self) -> None:
+        if self.copy is not None:
+            return
+        try:
+            same = _stamp(os.stat(str(self.path))) == self.stamp
+        except OSError:
+            same = False
+        if not same:
+            raise OddsmithError(
+                f"The file {self.name!r} has changed or gone since it was first read. "
+                "Start again once nothing is writing to it."
+            )
+
+
+@contextmanager
+def _unpacked(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
+    import gzip
+    import zlib
+
+    try:
+        yield gzip.GzipFile(fileobj=raw)
+    except (EOFError, zlib.error) as error:
+        raise file.unreadable(error) from error
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def find_files(path: str) -> list[DataFile]:
+    """The file at `path`, standard input for `-`, or the files that a glob matches, by name."""
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise OddsmithError(
+                "Nothing is piped to standard input. Pipe a file, or give its path."
+            )
+        return [_copied("standard input", sys.stdin.buffer)]
+    expanded = os.path.expanduser(path)
+    if os.path.exists(expanded):
+        return [_found(expanded)]
+    import glob
+
+    matches = [] if "\0" in path else sorted(glob.glob(expanded, recursive=True))
+    if files := [_found(each) for each in matches if not os.path.isdir(each)]:
+        return files
+    raise _not_found(path, expanded)
+
+
+def _found(path: str) -> DataFile:
+    try:
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            raise OddsmithError(
+                f"{path!r} is a folder. Name a file in it, or several with a glob such as "
+                f"{os.path.join(path, '*.parquet')!r}."
+            )
+        if stat.S_ISREG(status.st_mode):
+            return DataFile(path, os.path.abspath(path), status.st_size, _stamp(status))
+        if not stat.S_ISFIFO(status.st_mode):
+            raise OddsmithError(f"{path!r} is a device, not a file. Give a file's path.")
+        with open(path, "rb") as pipe:
+            return _copied(path, pipe)
+    except OSError as error:
+        raise OddsmithError(f"Cannot read {path!r}: {error.strerror}.") from error
+
+
+def _copied(name: str, pipe: IO[bytes]) -> DataFile:
+    """A pipe can be read only once, so it is kept: in memory if it is short."""
+    first = pipe.read(_PIECE)
+    if len(first) < _PIECE:
+        return DataFile(name, None, len(first), copy=first)
+    scratch = Scratch()
+    scratch.append(first)
+    while piece := pipe.read(_PIECE):
+        scratch.append(piece)
+    return DataFile(name, None, scratch.size, copy=scratch)
+
+
+def _not_found(path: str, expanded: str) -> OddsmithError:
+    if "://" in path:
+        return OddsmithError(f"{path!r} is an address. Download the file, and give its path.")
+    if "\n" in path:
+        return OddsmithError("The data are text, not a file's path. Save them, and give the path.")
+    if any(sign in path for sign in "*?["):
+        return OddsmithError(f"No file matches {path!r}. Check the folder and the pattern.")
+    folder, name = os.path.split(expanded)
+    try:
+        hint = suggestion(name, os.listdir(folder or "."), "file")
+    except (OSError, ValueError):
+        hint = f"There is no folder {folder!r}."
+    hint = hint if hint.startswith(("Did", "There is no folder")) else "Check the path."
+    return OddsmithError(f"There is no file {path!r}. {hint}")

@@ -1,0 +1,109 @@
+"""Which reader a file needs, and several files read as one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.sources.buffers import Arrow
+from oddsmith.sources.files import DataFile
+from oddsmith.sources.options import Options
+from oddsmith.sources.source import plain_name
+from oddsmith.sources.streamed import Reader
+
+_LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PACKED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz")
+_OTHERS = (
+    ".rds",
+    ".rda",
+    ".rdata",
+    ".pkl",
+    ".feather",
+    ".arrow",
+    ".db",
+    ".sqlite",
+    ".pdf",
+    ".docx",
+)
+
+
+def reader_of(file: DataFile, options: Options) -> Reader:
+    """By the file's first bytes where they tell, else by its extension."""
+    with file.opened() as stream:
+        start = stream.read(64)
+    if file.suffix in _PACKED + _OTHERS:
+        remedy = "Unpack it first" if file.suffix in _PACKED else "Save it as CSV or Parquet"
+        raise OddsmithError(f"Cannot read {file.name!r}, a {file.suffix} file. {remedy}.")
+    if file.suffix in _LABELLED:
+        from oddsmith.sources.labelled import Labelled
+
+        options.allow(f"a {file.suffix} file", *["encoding"] * (file.suffix != ".por"))
+        return Labelled(file, options)
+    if start.startswith(b"PAR1\x15") or file.suffix in (".parquet", ".pq"):
+        from oddsmith.sources.parquet import Parquet
+
+        options.allow("a Parquet file")
+        return Parquet(file, options)
+    if start.startswith(_WORKBOOKS):
+        from oddsmith.sources.excel import Excel
+
+        options.allow("a workbook", "sheet", "units")
+        return Excel(file, options)
+    is_object = start.lstrip(b"\xef\xbb\xbf[ \r\n").startswith(b"{") and b'"' in start
+    if is_object or file.suffix in (".jsonl", ".ndjson", ".json"):
+        from oddsmith.sources.jsonl import JsonLines
+
+        options.allow("JSON Lines", "encoding")
+        return JsonLines(file, options)
+    from oddsmith.sources.delimited import Delimited
+
+    options.allow("a text file", "encoding", "delimiter", "units")
+    return Delimited(file, options)
+
+
+class Joined(Reader):
+    """The files of a glob, one after another. Each is opened only while it is read."""
+
+    def __init__(self, files: Sequence[DataFile], options: Options) -> None:
+        first = reader_of(files[0], options)
+        super().__init__(files, first.notation)
+        self._options = options
+        self.header, self.labels, self.head = first.header, first.labels, first.head
+        self.notes["files"] = (
+            f"Read {len(files):,} files, from {files[0].name!r} to {files[-1].name!r}; "
+            "rows are numbered through them all."
+        )
+
+    def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
+        for file in self.files:
+            reader = reader_of(file, self._options)
+            moved = self._matching(reader, positions)
+            places = [moved[at] for at in positions]
+            if reader.complete:
+                yield reader.head.select(places)
+            else:
+                yield from reader.read(places, {moved[at]: mark for at, mark in marks.items()})
+            for topic, note in reader.notes.items():
+                self._note(topic, file, note)
+
+    def _note(self, topic: str, file: DataFile, note: str) -> None:
+        key = f"{topic} {file.name}"
+        if key in self.notes or len(self.notes) < 10:
+            self.notes[key] = note if repr(file.name) in note else f"In {file.name!r}: {note}"
+        else:
+            self.notes["more"] = "Later files have more such notes; inspect one to see its own."
+
+    def _matching(self, reader: Reader, positions: Sequence[int]) -> dict[int, int]:
+        """Where a file has the first file's columns."""
+        if reader.header == self.header:
+            return {at: at for at in positions}
+        ours, theirs = (list(map(plain_name, each.header)) for each in (self, reader))
+        odd = [self.header[at] for at in positions if theirs.count(ours[at]) != 1]
+        if len(positions) == len(ours) > 1:
+            odd += [name for name in reader.header if name and plain_name(name) not in ours]
+        if odd:
+            raise OddsmithError(
+                f"{reader.files[0].name!r} and {self.files[0].name!r} do not both have exactly "
+                f"one column {listing(map(repr, odd))}. Give the files the same columns, or "
+                "narrow the glob."
+            )
+        return {at: theirs.index(ours[at]) for at in positions}

@@ -1,0 +1,114 @@
+"""Stata, SPSS and SAS files, whose value labels become levels."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyreadstat
+
+from oddsmith.batch import number_label
+from oddsmith.errors import listing
+from oddsmith.sources.arrays import cells_of, to_arrow
+from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.files import DataFile
+from oddsmith.sources.options import Options
+from oddsmith.sources.streamed import Reader
+
+_READERS = {
+    ".dta": pyreadstat.read_dta,
+    ".sav": pyreadstat.read_sav,
+    ".zsav": pyreadstat.read_sav,
+    ".por": pyreadstat.read_por,
+    ".sas7bdat": pyreadstat.read_sas7bdat,
+    ".xpt": pyreadstat.read_xport,
+}
+PIECE_CELLS = 3_000_000  # pyreadstat makes a Python object of each.
+
+
+class Labelled(Reader):
+    def __init__(self, file: DataFile, options: Options) -> None:
+        super().__init__([file], options.notation)
+        self._encoding = {"encoding": options.encoding} if options.encoding else {}
+        _, about = self._load(metadataonly=True)
+        self.header = tuple(about.column_names)
+        self.labels = {name: text for name, text in about.column_names_to_labels.items() if text}
+        step = max(PIECE_CELLS // max(len(self.header), 1), 1)
+        columns, _ = self._load(row_limit=step)
+        self._levels: dict[str, dict[Any, str]] = {}
+        for name, labels in about.variable_value_labels.items():
+            self._judge(name, labels, columns[name])
+        self.head = self._table(columns, self.header)
+        self.complete = self.head.num_rows < step
+
+    def _judge(self, name: str, labels: Mapping[Any, str], values: Sequence[Any]) -> None:
+        """Labels make a category, unless they only mark a few codes among measurements."""
+        present = {value for value in values if not self._is_gap(value)}
+        labelled = present & labels.keys()
+        if 2 * len(labelled) > len(present) or not present:
+            uses = Counter(labels.values())
+            self._levels[name] = {
+                code: text if uses[text] == 1 else f"{text} ({_code_label(code)})"
+                for code, text in labels.items()
+            }
+        elif labelled:
+            codes = listing(
+                (f"{_code_label(code)} ({labels[code]})" for code in sorted(labelled)), 4
+            )
+            self.notes[f"labels {name}"] = (
+                f"Column {name!r} has labels only for {codes}, so its values are read as they are "
+                "stored. If a code stands for no value, name it with missing= or --missing."
+            )
+
+    def _is_gap(self, value: Any) -> bool:
+        return value in (None, "", *self.notation.missing_numbers) or value != value
+
+    def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
+        names = [self.header[at] for at in positions]
+        step, start = max(PIECE_CELLS // len(names), 1), 0
+        while True:
+            columns, _ = self._load(usecols=names, row_offset=start, row_limit=step)
+            table = self._table(columns, names)
+            if table.num_rows or not start:
+                yield table
+            if table.num_rows < step:
+                return
+            start += step
+
+    def _load(self, **selection: Any) -> tuple[Any, Any]:
+        file = self.files[0]
+        with file.opened() as stream:
+            on_disk = file.copy is None and isinstance(stream, io.BufferedReader)
+            try:
+                found: tuple[Any, Any] = _READERS[file.suffix](
+                    file.path if on_disk else stream,
+                    output_format="dict",
+                    **self._encoding,
+                    **selection,
+                )
+            except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+                raise file.unreadable(error) from error
+        return found
+
+    def _table(self, columns: Mapping[str, Any], names: Sequence[str]) -> Arrow:
+        arrays = [
+            self._category(columns[name], self._levels[name])
+            if name in self._levels
+            else to_arrow(cells_of(columns[name], name))
+            for name in names
+        ]
+        return pa.Table.from_arrays(arrays, list(names))
+
+    def _category(self, values: Sequence[Any], labels: Mapping[Any, str]) -> Arrow:
+        known = [code for code in {*labels, *values} if not self._is_gap(code)]
+        known.sort(key=lambda code: (isinstance(code, str), code))
+        position = {code: index for index, code in enumerate(known)}
+        codes = np.array([position.get(value, -1) for value in values], np.int32)
+        names = from_strings(labels.get(code) or _code_label(code) for code in known)
+        return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), names, ordered=True)
+
+
+def _code_label(code: Any) -> str:
+    return number_label(code) if isinstance(code, float) else str(code)

@@ -1,0 +1,66 @@
+"""The options that settle what a file leaves ambiguous, checked."""
+
+import codecs
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from oddsmith.batch import number_label
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.sources.dates import ORDERS
+from oddsmith.sources.notation import Notation
+
+Missing = str | float | Iterable[str | float]
+
+_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class Options:
+    notation: Notation = field(default_factory=Notation)
+    sheet: str | int | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    units: bool = False
+
+    def allow(self, what: str, *names: str) -> None:
+        """Refuse any option for files, other than `names`, that would do nothing to `what`."""
+        for name in ("sheet", "encoding", "delimiter", "units"):
+            value = getattr(self, name)
+            if name not in names and value is not None and value is not False:
+                raise OddsmithError(f"{name}= (--{name}) does not apply to {what}. Leave it out.")
+
+
+def checked_notation(missing: Missing | None, decimal: str | None, dates: str | None) -> Notation:
+    for name, value, choices in (("decimal", decimal, (".", ",")), ("dates", dates, ORDERS)):
+        if value is not None and value not in choices:
+            raise OddsmithError(
+                f"{name}= (--{name}) is {value!r}. Give {listing(map(repr, choices), last='or')}."
+            )
+    if missing is None:
+        return Notation(None, decimal, dates)
+    single = isinstance(missing, str) or not isinstance(missing, Iterable)
+    markers: list[object] = [missing] if single else [*missing]  # type: ignore[misc]
+    cells = (number_label(each) if isinstance(each, float) else str(each) for each in markers)
+    return Notation(frozenset(cell.strip() for cell in cells), decimal, dates)
+
+
+def checked_delimiter(delimiter: str | None) -> str | None:
+    if delimiter is None:
+        return None
+    one = _DELIMITER_NAMES.get(str(delimiter).lower(), str(delimiter))
+    if len(one) != 1 or not one.isascii() or one in '"\r\n\0':
+        raise OddsmithError(
+            f"delimiter= (--delimiter) is {delimiter!r}. Give one character, such as ';', or 'tab'."
+        )
+    return one
+
+
+def checked_encoding(encoding: str | None) -> str | None:
+    try:
+        "a".encode(encoding or "ascii")
+    except (LookupError, TypeError, ValueError) as error:
+        raise OddsmithError(
+            f"encoding= (--encoding) is {encoding!r}, which is not known. "
+            "Give one such as 'utf-8', 'cp1250' or 'gbk'."
+        ) from error
+    return codecs.lookup(encoding).name if encoding else None

@@ -1,0 +1,67 @@
+"""Parquet files, of which only the columns used are decoded."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from oddsmith.sources.arrays import declared_orders, with_order
+from oddsmith.sources.buffers import Arrow
+from oddsmith.sources.files import DataFile
+from oddsmith.sources.options import Options
+from oddsmith.sources.streamed import Reader
+from oddsmith.sources.tabular import batch_rows
+
+WHOLE_CELLS = 1_000_000  # A file with no more is read at once.
+_BUFFER_BYTES = 1 << 20
+
+
+class Parquet(Reader):
+    def __init__(self, file: DataFile, options: Options) -> None:
+        super().__init__([file], options.notation)
+        with self._opened() as parquet:
+            self._schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+            self.header = tuple(self._schema.names)
+            self._ordered = declared_orders(self._schema)
+            self.complete = rows * len(self.header) <= WHOLE_CELLS
+            if self.complete:
+                self.head = self._with_orders(parquet.read())
+        self.steps = -(-rows // batch_rows(1))
+
+    def typed(self, position: int) -> Arrow:
+        field = self._schema.field(position)
+        has_levels = field.name in self._ordered or pa.types.is_dictionary(field.type)
+        return None if has_levels else pa.nulls(0, field.type)
+
+    def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
+        if self.complete:
+            yield self.head.select(list(positions))
+            return
+        names = [self.header[at] for at in positions]
+        with self._opened() as parquet:
+            for batch in parquet.iter_batches(batch_rows(len(names)), columns=names):
+                yield self._with_orders(pa.Table.from_batches([batch]).select(names))
+
+    def _with_orders(self, table: Arrow) -> Arrow:
+        for index, name in enumerate(table.schema.names):
+            if name in self._ordered:
+                table = table.set_column(index, name, with_order(table[name], self._ordered[name]))
+        return table
+
+    @contextmanager
+    def _opened(self) -> Iterator[Arrow]:
+        file = self.files[0]
+        with file.opened() as stream:
+            # Arrow reads its own kinds of file without the interpreter lock.
+            direct = stream
+            if isinstance(stream, io.BytesIO):
+                direct = pa.BufferReader(file.copy)
+            elif file.copy is None and isinstance(stream, io.BufferedReader):
+                direct = pa.OSFile(file.path)
+            try:
+                with direct:
+                    yield ParquetFile(direct, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            except pa.ArrowException as error:
+                raise file.unreadable(error) from error

@@ -1,0 +1,135 @@
+"""Files and queries, which are read a piece at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+from typing import Self
+
+from oddsmith.batch import Batch, Kind
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.buffers import Arrow
+from oddsmith.sources.convert import Profile, convert, profile
+from oddsmith.sources.files import DataFile
+from oddsmith.sources.frames import SMALL_BYTES, Frame, samples
+from oddsmith.sources.notation import Notation
+from oddsmith.sources.sequential import Sequential
+from oddsmith.sources.stream import Stream
+from oddsmith.sources.tabular import Tabular
+
+
+class Reader(ABC):
+    """One format's way to its cells."""
+
+    def __init__(self, files: Sequence[DataFile], notation: Notation) -> None:
+        self.files, self.notation = tuple(files), notation
+        self.header: tuple[str, ...] = ()
+        self.labels: Mapping[str, str] = {}
+        self.notes: dict[str, str] = {}  # By topic, so that a later pass can bring one up to date.
+        self.head: Arrow = None  # The first rows of every column, if opening had to read them.
+        self.complete = False  # Whether `head` is all the rows.
+        self.steps: int | None = None  # About how many tables a pass gives.
+
+    @abstractmethod
+    def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
+        """One or more tables of the columns at `positions`.
+
+        `marks` has the decimal mark of each column that a parser may hand over as floats.
+        """
+
+    def typed(self, position: int) -> Arrow:
+        """An empty array of the column's type, where that may spare reading any of it."""
+        return None
+
+    def held(self) -> Self:
+        kept = copy(self)
+        kept.files = tuple(file.held() for file in self.files)
+        return kept
+
+
+def source_of(reader: Reader) -> Tabular:
+    if not reader.complete:
+        return Streamed(reader)
+    frame = Frame(
+        reader.header,
+        reader.head.num_rows,
+        reader.head.column,
+        reader.notation,
+        labels=reader.labels,
+        notes=tuple(reader.notes.values()),
+        private=True,
+    )
+    frame.paths = _paths(reader)
+    return frame
+
+
+def _paths(reader: Reader) -> tuple[str, ...]:
+    return tuple(file.path for file in reader.files if file.path)
+
+
+class Streamed(Tabular):
+    def __init__(self, reader: Reader) -> None:
+        super().__init__(reader.header)
+        self.paths = _paths(reader)
+        self._reader = reader
+        self._rows: int | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._reader.notes.values())
+
+    def _profile(self, name: str) -> Profile:
+        found = self._samples(self.positions[name])
+        return profile(name, found, self._reader.notation, self._reader.labels.get(name))
+
+    def _samples(self, position: int) -> Iterator[Arrow]:
+        if self._reader.head is not None:
+            yield from samples(self._reader.head.column(position))
+        elif (typed := self._reader.typed(position)) is not None:
+            yield typed
+        for table in self._reader.read([position], {}):
+            yield from samples(table.column(0))
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        wanted = self.wanted(kinds)
+        places = {name: self.positions[each.name] for name, (each, _) in wanted.items()}
+        positions = sorted(set(places.values())) or [0]
+        order = {position: index for index, position in enumerate(positions)}
+        marks = {places[name]: each.notation.mark for name, (each, _) in wanted.items()}
+        for name, (each, kind) in wanted.items():
+            if not kind is each.field.kind is Kind.NUMBER:
+                marks.pop(places[name], None)
+
+        def to_batch(table: Arrow, start: int) -> Batch:
+            columns = {
+                name: convert(table.column(order[places[name]]), each, kind, start)
+                for name, (each, kind) in wanted.items()
+            }
+            return Batch(columns, table.num_rows, start)
+
+        def tasks() -> Iterator[Callable[[], Batch]]:
+            start = 0
+            for table in self._reader.read(positions, marks):
+                yield partial(to_batch, table, start)
+                start += table.num_rows
+            self._check(start)
+
+        return Sequential(tasks, "Reading the rows", self._reader.steps)
+
+    def tables(self) -> Iterator[Arrow]:
+        return self._reader.read(range(len(self.header)), {})
+
+    def keep(self, names: Iterable[str]) -> "Streamed":
+        if sum(file.size for file in self._reader.files) > SMALL_BYTES:
+            return self
+        kept = copy(self)
+        kept._reader = self._reader.held()
+        return kept
+
+    def _check(self, rows: int) -> None:
+        if self._rows not in (None, rows):
+            raise OddsmithError(
+                f"The data changed between passes, from {self._rows:,} rows to {rows:,}. "
+                "Save them to a file first, or start again once nothing is changing them."
+            )
+        self._rows = rows

@@ -1,0 +1,122 @@
+"""Tables to CSV, TSV or Parquet: encoded on threads, then written whole or not at all."""
+
+import codecs
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.atomic import PathLike, replacing
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.buffers import Arrow, from_strings, whole
+from oddsmith.sources.scratch import Scratch
+
+Encode = Callable[[Arrow, bool], Arrow]  # Given a table and whether it is the first.
+Write = Callable[[Iterator[Arrow]], None]
+
+_DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+
+
+def writer_for(path: PathLike | None) -> tuple[Encode, Write]:
+    if path is None:
+        return partial(_as_lines, ",", False), _print
+    name = os.fspath(path).lower()
+    if name.endswith((".parquet", ".pq")):
+        return lambda table, _: table, partial(_write_parquet, path)
+    delimiter = _DELIMITERS.get(os.path.splitext(name.removesuffix(".gz"))[1])
+    if delimiter is None:
+        raise OddsmithError(
+            f"Cannot write '{path}'. End its name in .csv, .tsv, .csv.gz, .tsv.gz or .parquet."
+        )
+    return partial(_as_lines, delimiter, name.endswith(".gz")), partial(_write_bytes, path)
+
+
+def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
+    separator, line_end, nothing = from_strings([delimiter, "\n", ""])
+    cells = [_quoted(as_text(whole(each)), delimiter) for each in table.columns]
+    join = partial(pc.binary_join_element_wise, null_handling="replace")
+    cells[-1] = join(cells[-1], line_end, nothing)
+    data = _text_bytes(join(*cells, separator))
+    if first:
+        header = _quoted(from_strings(table.schema.names), delimiter).to_pylist()
+        data = (delimiter.join(header) + "\n").encode() + data
+    if packed:
+        import gzip
+
+        return gzip.compress(data, compresslevel=3, mtime=0)  # Members in a row are one gzip file.
+    return data
+
+
+def as_text(array: Arrow) -> Arrow:
+    if pa.types.is_timestamp(array.type):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowException:
+        return from_strings(None if each is None else str(each) for each in array.to_pylist())
+
+
+def _text_bytes(text: Arrow) -> bytes:
+    """The cells of an array of text, end to end."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return bytes(memoryview(data)[ends[0] : ends[-1]])
+
+
+def _quoted(text: Arrow, delimiter: str) -> Arrow:
+    data, special = _text_bytes(text), f'{delimiter}"\r\n'
+    if not any(each in data for each in special.encode()):
+        return text
+    quote, nothing = from_strings(['"', ""])
+    inside = pc.replace_substring(text, '"', '""')
+    quoted = pc.binary_join_element_wise(quote, inside, quote, nothing)
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
+
+
+def _write_bytes(path: PathLike, pieces: Iterator[bytes]) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(pieces)
+
+
+def _print(pieces: Iterator[bytes]) -> None:
+    """Held back until the last row is done, so that a pipeline never gets half a table."""
+    first, scratch = next(pieces), None
+    for piece in pieces:
+        scratch = scratch or Scratch()
+        scratch.append(piece)
+    rest = iter(partial(scratch.reader().read, 1 << 20), b"") if scratch else iter(())
+    sys.stdout.flush()
+    if binary := getattr(sys.stdout, "buffer", None):
+        binary.write(first)
+        binary.writelines(rest)
+    else:
+        sys.stdout.write(first.decode())
+        sys.stdout.writelines(codecs.iterdecode(rest, "utf-8"))
+    sys.stdout.flush()
+
+
+def _write_parquet(path: PathLike, tables: Iterator[Arrow]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(tables)
+    # Trying a dictionary on floats takes longer than writing them.
+    coded = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
+    with (
+        replacing(path) as scratch,
+        ParquetWriter(scratch, first.schema, use_dictionary=coded) as writer,
+    ):
+        writer.write_table(first)
+        for table in tables:
+            try:
+                writer.write_table(table.cast(first.schema))
+            except pa.ArrowException as error:
+                raise OddsmithError(
+                    f"Cannot write '{path}': a column's type differs between the input's files "
+                    f"({error}). Write a .csv file instead."
+                ) from error
