@@ -16,9 +16,10 @@ from oddsmith.formula.tree import quoted_name
 from oddsmith.model.fitting import Method, Settings, fit_formula
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.solvers.basis import Aliases
-from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.solvers.likelihood import chances
 from oddsmith.sources.arrays import is_instance
 from oddsmith.sources.opening import open_source
+from oddsmith.sources.threads import one_blas_thread
 from oddsmith.table import distinct_names
 
 try:
@@ -80,7 +81,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             whole = (amounts == np.rint(amounts)).all()
             options = Options(counts=weight) if whole else Options(weights=weight)
         settings = Settings(None, self.reference or {}, self.method, options)
-        fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
+        with one_blas_thread():  # Searches run many fits at once, whose BLAS threads would collide.
+            fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
                 f"X has {dropped_phrase(fitted.tally)}, and a classifier cannot leave out rows "
@@ -125,7 +127,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
-        return sigmoid(np.multiply.outer([-1.0, 1.0], self.decision_function(X))).T
+        return np.column_stack(chances(self.decision_function(X))[::-1])
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
@@ -220,17 +222,23 @@ def _two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
     try:
         unlike = labels != labels[0]
         classes = np.sort(labels[[0, unlike.argmax()]])
+        events = labels == classes[1]
+        if not (events | (labels == classes[0])).all():
+            classes = np.unique(labels)
+        missing = any(label != label or label in (np.inf, -np.inf) for label in classes.tolist())
     except TypeError:
-        raise OddsmithError("y has missing labels, or labels of mixed types. Correct it.") from None
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise OddsmithError("Input y contains NaN or infinity. Leave out the rows with no label.")
+        missing = True
+    if missing:
+        raise OddsmithError(
+            "y has missing labels (NaN or None), infinity, or labels of mixed types. "
+            "Correct them, or leave out their rows."
+        )
     if not unlike.any():
         raise OddsmithError(f"y has only one class, {labels[0]}. A fit needs rows of two.")
-    events = labels == classes[1]
-    if not (events | (labels == classes[0])).all():
+    if len(classes) > 2:
         check_classification_targets(labels)
         raise OddsmithError(
-            f"Only binary classification is supported. y has {listing(np.unique(labels))}. "
+            f"Only binary classification is supported. y has {listing(classes)}. "
             "Compare one class with the rest, or wrap this in OneVsRestClassifier."
         )
     return classes, events

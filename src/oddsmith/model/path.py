@@ -10,7 +10,7 @@ from oddsmith.batch import Floats
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.prepare import Prepared
-from oddsmith.model.penalty import Penalty
+from oddsmith.model.model import Model
 from oddsmith.model.resampling import Folds
 from oddsmith.model.surfaces import ALL_ROWS, counted_blocks, is_tiny, is_wide, surface_of
 from oddsmith.progress import track
@@ -62,8 +62,10 @@ def cross_validate(
     return path, whole, solved
 
 
-def path_through(prepared: Prepared, penalty: Penalty, coefficients: Floats) -> TableData:
+def path_through(prepared: Prepared, model: Model) -> TableData:
     """The path of a model whose strength was given, with the model's own row among the others."""
+    penalty = model.penalty
+    assert penalty is not None
     with one_blas_thread():
         surface = surface_of(prepared, penalty.standardize)
         strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)
@@ -71,7 +73,7 @@ def path_through(prepared: Prepared, penalty: Penalty, coefficients: Floats) -> 
     above, below = strengths > penalty.strength, strengths < penalty.strength
     path = Path(
         np.concatenate([strengths[above], [penalty.strength], strengths[below]]),
-        np.vstack([plain[above], coefficients, plain[below]]),
+        np.vstack([plain[above], model.coefficients, plain[below]]),
     )
     return path_table(prepared.design, path, int(above.sum()))
 

@@ -96,7 +96,7 @@ class Ridge(Penalised):
     >>> formula = "(species == 'virginica') ~ petal_length + petal_width"
     >>> model = om.fit(formula, "examples/iris.csv", method=om.Ridge(0.1))
     >>> round(model.coef["petal_width"], 2)
-    1.29
+    1.3
     """
 
     mix: float = field(default=0.0, init=False, repr=False)

@@ -14,7 +14,7 @@ from oddsmith.batch import Array, Floats, Mask
 from oddsmith.solvers.maximum import not_converged
 from oddsmith.solvers.newton import times
 
-_DAMPING = 1e-11  # Keeps repeated columns solvable. It shortens steps, but moves no minimum.
+_DAMPING = 1e-13  # Keeps repeated columns solvable. It shortens steps, but moves no minimum.
 _TIE = 1 + 1e-9  # A pull must pass its threshold by more than rounding.
 _FEW, _MANY = 32, 200  # Columns: masking beats gathering; SciPy's Cholesky repays its import.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.solvers.maximum import not_converged
+from oddsmith.solvers.penalties.active_set import Explicit, solve_definite
 from oddsmith.solvers.penalties.scaling import Scaling
 
 _MOST_STEPS, _MOST_HALVINGS = 300, 60
@@ -60,11 +61,8 @@ class Surface(ABC):
         """The minimum of the penalised quadratic at `place`; and d' H d for the step d to it."""
 
     @abstractmethod
-    def spectrum(self, place: Place, columns: Array) -> Floats:
-        """The first fit's curvature in these columns, over their factors, beside any intercept.
-
-        It is given as eigenvalues, of which some zeros may be left out.
-        """
+    def freedom(self, place: Place, columns: Array, ridges: Floats) -> float:
+        """The first fit's `hat_trace` in these columns, beside any intercept."""
 
     def penalties(self, samples: Array, strengths: Floats, mix: float) -> Penalties:
         factors = self.scaling.factors[samples]
@@ -80,6 +78,15 @@ class Surface(ABC):
         return self.place(np.arange(count), coefficients, np.ones(count, bool), None)
 
 
+def hat_trace(curvature: Floats, ridges: Floats) -> float:
+    """The columns' effective degrees of freedom; with no ridge, their rank."""
+    if ridges.any():
+        system = Explicit.of(curvature[np.newaxis], ridges).matrices[0]
+        return float(solve_definite(system, curvature).trace())
+    sizes = np.sqrt(np.maximum(curvature.diagonal(), 1e-300))
+    return float(np.sum(np.linalg.eigvalsh(curvature / np.outer(sizes, sizes)) > 1e-12))
+
+
 def descend(
     surface: Surface, place: Place, penalties: Penalties, tolerances: Floats, exact: bool = False
 ) -> tuple[Floats, Place]:
@@ -89,12 +96,12 @@ def descend(
     """
     fits = np.arange(len(tolerances))
     found, ended = np.empty_like(place.coefficients), Place(*map(np.empty_like, place))
-    before = np.full(len(fits), np.inf)
+    before, caution = np.full(len(fits), np.inf), np.zeros(len(fits))
     objective = penalties.objective(place)
     for _ in range(_MOST_STEPS):
-        target, bend = surface.target(place, penalties)
+        target, bend = _cautious_target(surface, place, penalties, caution)
         length = np.sqrt(np.abs(bend) / np.maximum(objective, 1e-300))
-        done = length < tolerances
+        done = (length < tolerances) & (caution == 0)
         shrinkage = length / before
         renew = (shrinkage > _SLOW) | (length > 0.5)
         if exact:
@@ -110,10 +117,31 @@ def descend(
             going = np.flatnonzero(~done)
             fits, target, bend, length = fits[going], target[going], bend[going], length[going]
             renew, tolerances, objective = renew[going], tolerances[going], objective[going]
-            place, penalties = place.take(going), penalties.take(going)
-        place, objective = _improved(surface, place, objective, penalties, target, bend, renew)
+            place, penalties, caution = place.take(going), penalties.take(going), caution[going]
+        step = target - place.coefficients
+        place, objective, shares = _improved(
+            surface, place, objective, penalties, target, bend, renew
+        )
+        caution *= 0.1 * (length > 10 * tolerances)
+        if (wild := shares < 0.01).any():
+            reach = np.square(step * surface.scaling.factors[place.samples]).sum(axis=1)
+            caution = np.divide(bend, shares * reach, out=caution, where=wild & (reach > 0))
         before = np.maximum(length, 1e-300)
     return not_converged()
+
+
+def _cautious_target(
+    surface: Surface, place: Place, penalties: Penalties, caution: Floats
+) -> tuple[Floats, Floats]:
+    """With a ridge round the present place, as in Levenberg (1944), after a wild step.
+
+    A column that touches only rows of no curvature would else stall every other.
+    """
+    if not caution.any():
+        return surface.target(place, penalties)
+    extra = caution[:, np.newaxis] * surface.scaling.factors[place.samples] ** 2
+    held = place._replace(gradient=place.gradient + extra * place.coefficients)
+    return surface.target(held, penalties._replace(ridges=penalties.ridges + extra))
 
 
 def _improved(
@@ -124,7 +152,7 @@ def _improved(
     target: Floats,
     bend: Floats,
     renew: Mask,
-) -> tuple[Place, Floats]:
+) -> tuple[Place, Floats, Floats]:
     """Go as far towards `target` as lowers the objective and throws no row far the wrong way."""
     ceiling, allowed = objective * (1 + 1e-11) + 1e-15, 1.5 * place.worst + 8
     after, shares = surface.place(place.samples, target, renew, place), np.ones(len(target))
@@ -132,7 +160,7 @@ def _improved(
         reached = penalties.objective(after)
         good = (reached <= ceiling - 0.01 * shares * bend) & (after.worst <= allowed)
         if good.all():
-            return after, reached
+            return after, reached, shares
         bad = np.flatnonzero(~good)
         shares[bad] *= np.fmin(0.5, allowed[bad] / np.maximum(after.worst[bad], 1))
         at = place.coefficients[bad]

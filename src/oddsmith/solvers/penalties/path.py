@@ -69,6 +69,5 @@ def degrees_of_freedom(surface: Surface, place: Place, found: Floats, ridge: flo
     """The trace of the hat matrix of the columns in the model; for the lasso, their rank."""
     intercept = surface.scaling.intercept
     columns = np.flatnonzero(found[intercept:]) + intercept
-    values = surface.spectrum(place, columns)
-    values = values[values > 1e-13 * values.max(initial=0)]
-    return intercept + float(np.sum(values / (values + ridge)))
+    ridges = ridge * surface.scaling.factors[place.samples[0], columns] ** 2
+    return intercept + surface.freedom(place, columns, ridges)

@@ -10,7 +10,7 @@ from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import Sums, add_sums, block_sums
 from oddsmith.solvers.newton import times
 from oddsmith.solvers.penalties.active_set import Explicit, lowest
-from oddsmith.solvers.penalties.descent import Penalties, Place, Surface
+from oddsmith.solvers.penalties.descent import Penalties, Place, Surface, hat_trace
 from oddsmith.sources.stream import Stream
 
 _CELLS_IN_CACHE = 40_000  # Fits x rows.
@@ -45,13 +45,12 @@ class Tall(Surface):
         target = lowest(system, at, place.gradient - penalties.ridges * at, penalties.thresholds)
         return target, np.vecdot(target - at, system.times(target - at))
 
-    def spectrum(self, place: Place, columns: Array) -> Floats:
+    def freedom(self, place: Place, columns: Array, ridges: Floats) -> float:
         whole = place.curvature[0]
         part = whole[np.ix_(columns, columns)]
         if self.scaling.intercept:
             part -= np.outer(whole[0, columns], whole[0, columns] / whole[0, 0])
-        factors = self.scaling.factors[place.samples[0], columns]
-        return np.linalg.eigvalsh(part / np.outer(factors, factors))
+        return hat_trace(part, ridges)
 
 
 def _adapted(last: Place, coefficients: Floats, gradient: Floats) -> Floats:

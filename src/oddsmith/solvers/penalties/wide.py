@@ -12,10 +12,10 @@ from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import chances, sums_at
 from oddsmith.solvers.penalties.active_set import Explicit, lowest, solve_definite
-from oddsmith.solvers.penalties.descent import Penalties, Place, Surface
+from oddsmith.solvers.penalties.descent import Penalties, Place, Surface, hat_trace
 
 _FEWEST_ENTRANTS = 24
-_SLIGHT = 1e-7
+_SLIGHT, _MOST_APART = 1e-7, 300
 _NEARLY = 0.9  # A column that pulls with this share of its threshold may enter during the step.
 
 
@@ -60,14 +60,19 @@ class Wide(Surface):
         step = target[chosen] - at[chosen]
         return target, np.vecdot(step, system.times(step))
 
-    def spectrum(self, place: Place, columns: Array) -> Floats:
-        sample, weights = place.samples[0], place.curvature[0]
-        rooted = self._unit_columns(sample, columns)
+    def freedom(self, place: Place, columns: Array, ridges: Floats) -> float:
+        weights, scales = place.curvature[0], self.scaling.scales[place.samples[0], columns]
+        rooted = self.block.dense[columns] * scales[:, np.newaxis]
         if self.scaling.intercept:
             rooted -= (rooted @ weights / weights.sum())[:, np.newaxis]
         rooted *= np.sqrt(weights)
-        few = len(columns) < len(weights)
-        return np.asarray(np.linalg.eigvalsh(rooted @ rooted.T if few else rooted.T @ rooted))
+        if len(columns) <= len(weights) or not ridges.all():
+            return hat_trace(rooted @ rooted.T, ridges)
+        rooted /= np.sqrt(ridges)[:, np.newaxis]
+        if ridges.min() > _SLIGHT * weights.sum():
+            return hat_trace(rooted.T @ rooted, np.ones(len(weights)))
+        squares = np.linalg.svdvals(rooted) ** 2  # Squaring first would lose the small ones.
+        return float(np.sum(squares / (1 + squares)))
 
     def kernel(self, sample: int, active: Mask) -> Floats:
         """X X' over the active columns as the penalty sizes them, mended from the last call's."""
@@ -76,14 +81,11 @@ class Wide(Surface):
             known, kernel = np.zeros_like(active), np.zeros((len(self.block),) * 2)
         for sign, changed in ((1, active & ~known), (-1, known & ~active)):
             if changed.any():
-                columns = self._unit_columns(sample, np.flatnonzero(changed))
+                sizes = self.scaling.scales[sample, changed] / self.scaling.factors[sample, changed]
+                columns = self.block.dense[changed] * sizes[:, np.newaxis]
                 kernel += sign * (columns.T @ columns)
         self._kernels[sample] = active, kernel
         return kernel
-
-    def _unit_columns(self, sample: int, columns: Array) -> Floats:
-        sizes = self.scaling.scales[sample, columns] / self.scaling.factors[sample, columns]
-        return np.asarray(self.block.dense[columns] * sizes[:, np.newaxis])
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,9 @@ class _Implicit:
         scales, roots = scaling.scales[self.samples], np.sqrt(self.weights)
         # Dividing by a ridge of nearly 0 would lose every digit, so those columns are solved apart.
         free = active & (self.ridges < _SLIGHT * self.weights.sum(axis=1, keepdims=True))
-        for at in np.flatnonzero(np.count_nonzero(free, axis=1) > len(block)).tolist():
-            free[at, np.argsort(self.ridges[at])[len(block) :]] = False
+        most = max(len(block), _MOST_APART)
+        for at in np.flatnonzero(np.count_nonzero(free, axis=1) > most).tolist():
+            free[at, np.argsort(self.ridges[at])[most:]] = False
         held = active & ~free
         inverses = np.divide(1, self.ridges, out=np.zeros_like(right), where=held)
         moved, apart = roots * block.times(right * inverses * scales), np.zeros_like(right)

@@ -1,0 +1,144 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+import oddsmith as om
+from answers import close
+from oddsmith.sklearn import OddsClassifier
+from optimality import frame, made
+
+X, Y = made(200, 3)
+TABLE = frame(X, Y, site=np.resize(["a", "b", "c"], 200))
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+@parametrize_with_checks([OddsClassifier(), OddsClassifier(method=om.ElasticNet(0.01))])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+def test_column_names_are_checked():
+    check_dataframe_column_names_consistency("OddsClassifier", OddsClassifier())
+
+
+@pytest.mark.parametrize(
+    "labels", [(0, 1), (False, True), (-1, 1), (0.5, 2.5), ("NA", "no"), ("Yes", "yes")]
+)
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 4, np.linspace(0, 3, 200)])
+def test_against_logistic_regression(labels, weights):
+    y = np.array(labels)[Y]
+    ours = OddsClassifier().fit(X, y, weights)
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, Y, weights)
+    assert ours.classes_.tolist() == list(labels)
+    assert (ours.coef_, ours.intercept_) == (close(peer.coef_), close(peer.intercept_))
+    for name in ("decision_function", "predict_proba", "predict_log_proba"):
+        assert getattr(ours, name)(X) == close(getattr(peer, name)(X))
+    assert list(ours.predict(X)) == [labels[each] for each in peer.predict(X)]
+
+
+def test_whole_weights_repeat_rows_in_the_errors_too():
+    times = np.arange(200) % 3
+    repeated = OddsClassifier().fit(X.repeat(times, axis=0), Y.repeat(times)).model_
+    assert OddsClassifier().fit(X, Y, times).model_.se == close(repeated.se)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("formula", [None, "~ site + (x0 >= 0) + spline(x1, 3)", "x0 - 1"])
+def test_frames_and_formulas(convert, formula):
+    x = convert(TABLE.drop(columns="y"))
+    ours = OddsClassifier(formula).fit(x, TABLE["y"])
+    model = om.fit(f"y ~ {(formula or '.').lstrip('~')}", TABLE)
+    assert ours.model_.coef == close(model.coef)
+    assert {
+        "Intercept": ours.intercept_[0],
+        **dict(zip(ours.coef_names_, ours.coef_[0], strict=True)),
+    } == close({"Intercept": 0} | model.coef)
+    assert ours.predict_proba(x)[:, 1] == close(model.predict(TABLE))
+
+
+def test_columns_may_have_the_names_of_the_outcome_and_the_weights():
+    x = pd.DataFrame(X, columns=["y", "sample_weight", "a `b` ~ c"])
+    assert OddsClassifier().fit(x, Y, 2).coef_ == close(OddsClassifier().fit(X, Y).coef_)
+
+
+def test_a_search_over_strength_in_a_pipeline():
+    method = om.Lasso(1.0)
+    pipeline = make_pipeline(StandardScaler(), OddsClassifier(method=method))
+    grid = {"oddsclassifier__method__strength": [10, 0.01, 0.2]}
+    best = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3).fit(X, Y).best_estimator_
+    assert (best[-1].method, method.strength) == (om.Lasso(0.01), 1.0)
+    assert best.predict_proba(X)[:, 1] == close(
+        om.fit("y ~ .", frame(X, Y), method=om.Lasso(0.01)).predict(TABLE)
+    )
+    assert clone(best).get_params()["oddsclassifier__method__strength"] == 0.01
+    with pytest.raises(om.OddsmithError, match="Did you mean 'strength'"):
+        best[-1].set_params(method__strenght=1)
+
+
+def test_a_pickle_predicts_alike_and_holds_no_rows():
+    x, y = made(5000, 3)
+    ours = OddsClassifier("x0 + (x1 > 0)").fit(x, y)
+    saved = pickle.dumps(ours)
+    assert len(saved) < 10_000
+    assert (pickle.loads(saved).predict_proba(x) == ours.predict_proba(x)).all()
+
+
+def test_log_probabilities_stay_finite_far_out():
+    ours = OddsClassifier().fit(X, Y)
+    far = [[1e4, 0, 0]]
+    assert list(ours.predict_log_proba(far)[0]) == close([-ours.decision_function(far)[0], 0])
+
+
+def test_missing_values_are_refused_unless_the_formula_gives_them_a_meaning():
+    x = TABLE[["x0", "site"]].assign(x0=TABLE["x0"].mask(TABLE.index < 9))
+    with pytest.raises(om.OddsmithError, match=r"9 rows with missing values \(x0: 9\)"):
+        OddsClassifier().fit(x, Y)
+    ours = OddsClassifier("(x0 > 0 and not missing(x0)) + site").fit(x, Y)
+    assert (ours.model_.n, len(ours.predict(x))) == (200, 200)
+    with pytest.raises(om.OddsmithError, match="'d', never seen"):
+        ours.predict(x.assign(site="d"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "y", "words"),
+    [
+        ("y ~ x0", Y, "right side alone.*Write 'x0'"),
+        (["x0"], Y, "formula is text"),
+        ("x9", Y, "no column 'x9'"),
+        (None, Y[:5], "200 rows and y has 5"),
+        (None, np.arange(200) % 3, "Only binary"),
+        (None, np.array(["a", None] * 100), "missing labels"),
+        (None, np.array(["a", "b", None, "a"] * 50), "missing labels"),
+        (None, pd.Series(["a", "b", None, "a"] * 50, dtype="string"), "missing labels"),
+        (None, np.array([1, np.nan] * 100, object), "missing labels"),
+    ],
+)
+def test_bad_input(formula, y, words):
+    with pytest.raises(om.OddsmithError, match=words):
+        OddsClassifier(formula).fit(X, y)
+
+
+def test_only_this_module_needs_scikit_learn():
+    script = (
+        "import sys; sys.modules['sklearn'] = None; import oddsmith as om;"
+        "om.fit('y ~ x', {'x': [1, 2, 3, 4], 'y': [0, 1, 0, 1]}, method=om.Lasso());"
+        "import oddsmith.sklearn"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.stderr.strip().endswith("pip install 'oddsmith[sklearn]'")
