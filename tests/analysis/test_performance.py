@@ -12,6 +12,7 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as om
+import simulated
 from answers import IRIS_FILE, case, close, having, quietly
 from oddsmith.analysis import ranking
 from oddsmith.sources import tabular
@@ -21,19 +22,8 @@ FORMULA = "y ~ x + z + g"
 
 
 def table(n=400, seed=0):
-    random = np.random.default_rng(seed)
-    x, z = random.normal(size=(2, n))
-    return pd.DataFrame(
-        {
-            "x": x,
-            "z": z,
-            "g": random.choice(list("abc"), n),
-            "y": (random.logistic(size=n) < x - 0.5) * 1,
-            "w": random.uniform(0.2, 3, n),
-            "k": random.integers(0, 4, n),
-            "site": [f"s{each}" for each in random.integers(40, size=n)],
-        }
-    )
+    data = simulated.table(n, seed)
+    return data.assign(k=data["k"] - 1)  # A count may be 0.
 
 
 def rows_of(result):
@@ -76,7 +66,7 @@ def test_new_rows_against_scikit_learn_and_statsmodels(options):
     if "cluster" in options:
         groups = {"groups": pd.factorize(new["site"])[0], "use_correction": False}
         how = {"cov_type": "cluster", "cov_kwds": groups}
-    factor = np.sqrt(40 / 39) if "cluster" in options else 1
+    factor = np.sqrt(30 / 29) if "cluster" in options else 1
     log_odds, binomial = np.log(p / (1 - p)), sm.families.Binomial()
     for name, x, offset in (
         ("calibration_slope", sm.add_constant(log_odds), None),

@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
@@ -15,28 +14,9 @@ from oddsmith.api import validation as api
 from oddsmith.model.resampling import deal_folds, draw_bootstrap
 from oddsmith.progress import shown_by
 from oddsmith.sources import frames, tabular
+from simulated import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
-
-
-def table(n=120, seed=0):
-    random = np.random.default_rng(seed)
-    x, z = random.normal(size=(2, n))
-    data = pd.DataFrame(
-        {
-            "x": x,
-            "z": z,
-            "g": random.choice(list("abc"), n),
-            "y": (random.logistic(size=n) < x - 0.5) * 1,
-            "w": random.uniform(0.2, 3, n),
-            "k": random.integers(1, 4, n),
-            "site": [f"s{each}" for each in random.integers(30, size=n)],
-        }
-    )
-    data["events"] = random.binomial(data["k"], 1 / (1 + np.exp(-x)))
-    # `rare` is the reference level, and resamples lose it or one of its outcomes.
-    data["h"] = data["g"].mask(data.index.isin([data["y"].idxmin(), data["y"].idxmax()]), "Rare")
-    return data
 
 
 def resampled(model, data, plan, count, options):
@@ -100,6 +80,7 @@ CASES = {
     "counts": ("y ~ x + g", {"counts": "k"}),
     "trials": ("events ~ x + g", {"trials": "k"}),
     "clusters": ("y ~ (x > 0) + g", {"cluster": "site"}),
+    "ridge": ("y ~ x + z + h", {"method": om.Ridge(0.05)}),
     "taken away": ("y ~ . - site - events - h - k - w", {}),
 }
 
@@ -137,6 +118,14 @@ def test_many_batches_agree_with_the_loop_at_any_thread_count(method, monkeypatc
     np.testing.assert_array_equal(*results)
     np.testing.assert_allclose(results[0][0][[0, 3, 4]], folds_loop(fit, data, 3, {}))
     np.testing.assert_allclose(results[0][1], bootstrap_loop(fit, data, 2, {}), atol=1e-7)
+
+
+def test_a_lassos_strength_is_chosen_again_in_each_fold():
+    def fit(rows):
+        return om.fit("y ~ x * z * g", rows, method=om.Lasso())
+
+    found = fit(table()).validate(folds=3)["corrected"]
+    np.testing.assert_allclose(found[[0, 3, 4]], folds_loop(fit, table(), 3, {}))
 
 
 def test_a_table_of_counts_is_resampled_alike_in_a_batch_and_one_by_one(monkeypatch):
