@@ -70,6 +70,17 @@ def test_rows_in_several_batches(monkeypatch):
     assert violation(list(model.coef.values()), x, y, om.Lasso(0.05)) < 1e-9
 
 
+def test_a_batch_with_no_usable_row_changes_nothing(monkeypatch):
+    monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)
+    x, y = made(2500, 2)
+    x[:1024, 0] = np.nan
+    data = frame(x + 100, y, g=np.resize(list("abcdefg"), 2500))
+    with pytest.warns(om.OddsmithWarning, match="Dropped 1,024 rows"):
+        model = om.fit("y ~ .", data, method=om.Lasso(folds=2))
+    (strength,) = model.path["strength"][model.path["chosen"]]
+    assert model.coef == close(om.fit("y ~ .", data[1024:], method=om.Lasso(strength)).coef)
+
+
 def test_folds_in_groups_and_threads_change_nothing(monkeypatch):
     data = frame(*made(9000, 50))
     fitted = lambda: om.fit("y ~ .", data, method=om.Lasso(folds=3)).path["cv_deviance"]  # noqa: E731

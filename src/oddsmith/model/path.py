@@ -23,6 +23,7 @@ from oddsmith.table import Format, Shown, TableData, distinct_names
 
 _SHOWN, _SCORED = 1e-7, 3e-5  # Tolerances for all the rows, and for a fold that is only scored.
 _MOST_CELLS = 12_000_000  # Of the curvatures, or of the rows' counts, that are held at once.
+_CELLS_AT_ONCE = 200_000  # Fits x held-out rows.
 _MOST_SHOWN = 12
 _FIXED = ("strength", "nonzero", "cv_deviance", "cv_se", "chosen")
 
@@ -130,5 +131,6 @@ def _held_out(coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
     logliks = []
     for fits, yes, no in zip(coefficients, block.yes, block.no, strict=True):
         held = block.counting(yes, no).take(np.flatnonzero(yes + no))
-        logliks.append(block_sums(fits, False, held).loglik)
+        groups = np.array_split(fits, min(len(fits) * len(held) // _CELLS_AT_ONCE + 1, len(fits)))
+        logliks.append(np.concatenate([block_sums(each, False, held).loglik for each in groups]))
     return block.totals.sum(axis=1), np.array(logliks)
