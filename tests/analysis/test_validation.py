@@ -1,6 +1,8 @@
 """Each result is set against a plain loop of `om.fit` and `predict` on the same resamples."""
 
 from contextlib import contextmanager
+from copy import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +11,12 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import oddsmith as om
 from answers import IRIS_FILE, IRIS_FORMULA
 from oddsmith.analysis import validation
-from oddsmith.analysis.refitting import FromSource
+from oddsmith.analysis.refitting import from_source
 from oddsmith.api import validation as api
 from oddsmith.model.resampling import deal_folds, draw_bootstrap
 from oddsmith.progress import shown_by
 from oddsmith.sources import frames, tabular
+from oddsmith.sources.stream import Slices
 from simulated import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
@@ -21,7 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 
 def resampled(model, data, plan, count, options):
     """Each resample's training and testing rows, as tables."""
-    rows = FromSource(model._fit, {}).rows
+    with from_source(model._fit) as refitter:
+        rows = Slices([partial(copy, part) for part in refitter.rows], 0)
     resamples = plan(rows, count, 0)
     for number in range(resamples.count):
         pair = []
@@ -126,6 +130,35 @@ def test_a_lassos_strength_is_chosen_again_in_each_fold():
 
     found = fit(table()).validate(folds=3)["corrected"]
     np.testing.assert_allclose(found[[0, 3, 4]], folds_loop(fit, table(), 3, {}))
+
+
+@pytest.mark.parametrize("search", ["find_conditions", "risk_score", "scorecard"])
+@pytest.mark.parametrize("options", [{}, {"counts": "k"}])
+def test_a_search_is_repeated_on_all_its_columns(search, options):
+    data = table(240)
+    data.loc[::9, "z"] = np.nan
+
+    def fit(rows):
+        return getattr(om, search)("y ~ x + z + g", rows, **options)
+
+    found = fit(data).validate(folds=3)["corrected"]
+    np.testing.assert_allclose(found[[0, 3, 4]], folds_loop(fit, data, 3, options))
+    found = fit(data).validate(bootstrap=2)["corrected"]
+    np.testing.assert_allclose(found, bootstrap_loop(fit, data, 2, options), atol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["auto", om.Ridge(0.1)])
+def test_a_streamed_file_gives_the_frames_result(method, tmp_path):
+    data, path = table(), tmp_path / "rows.parquet"
+    data.to_parquet(path)
+    first, second = (om.fit("y ~ x + g", each, method=method) for each in (data, path))
+    np.testing.assert_allclose(first.validate()["corrected"], second.validate()["corrected"])
+
+
+def test_a_search_that_found_nothing_is_still_repeated():
+    model = om.find_conditions("y ~ z", table())
+    assert list(model.coef) == ["Intercept"]
+    assert not validation.keeps_its_terms(model._record)
 
 
 def test_a_table_of_counts_is_resampled_alike_in_a_batch_and_one_by_one(monkeypatch):

@@ -1,8 +1,8 @@
 """Fitting a model again to a resample of its rows, and applying the result to those rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -108,17 +108,34 @@ class FromRows(Refitter):
 
 
 class FromSource(Refitter):
-    """For any model: `Fit.refit` is handed the resample as a source, with the columns `more`."""
+    """For any model: `Fit.refit` is handed the resample as a source.
 
-    def __init__(self, fit: Fit, more: Mapping[str, Kind]) -> None:
-        self._fit, self._plan = fit, fit.model.design.plan
-        self._kinds = {**self._plan.kinds, **more}
-        _check_recountable(self._plan)
-        self.parts = fit.batches(more).map(partial(_used, self._plan))
+    The plan of a search reads every column that was searched, whether or not it was chosen.
+    """
+
+    def __init__(self, fit: Fit, parts: Stream[Part]) -> None:
+        self._fit, self.parts = fit, parts
 
     def refit(self, resamples: Resamples, number: int) -> Model:
-        batches = self.parts.map(partial(_resampled, self._plan, resamples, number))
-        return self._fit.refit(Resampled(self._fit.source, self._kinds, batches)).model
+        plan = self._fit.model.design.plan
+        batches = self.parts.map(partial(_resampled, plan, resamples, number))
+        return self._fit.refit(Resampled(self._fit.source, plan.kinds, batches)).model
+
+
+@contextmanager
+def from_rows(fit: Fit) -> Iterator[Refitter]:
+    with fit.open() as prepared:
+        yield FromRows(fit.model, prepared)
+
+
+@contextmanager
+def from_source(fit: Fit) -> Iterator[Refitter]:
+    plan = fit.model.design.plan
+    _check_recountable(plan)
+    parts = fit.batches().map(partial(_used, plan))
+    # A file is parsed only once. Data in memory leave their budget to each refit's own cache.
+    with nullcontext(parts) if isinstance(parts, Slices) else parts.cached() as parts:
+        yield FromSource(fit, parts)
 
 
 def _chosen(resamples: Resamples, number: int, part: Rows) -> Rows:

@@ -20,9 +20,10 @@ from oddsmith.analysis.performance import (
 )
 from oddsmith.analysis.refitting import (
     FromRows,
-    FromSource,
     Part,
     Refitter,
+    from_rows,
+    from_source,
     keeps_its_terms,
     remembered,
 )
@@ -36,7 +37,6 @@ from oddsmith.model.fit import Fit
 from oddsmith.model.resampling import Resamples, deal_folds, draw_bootstrap
 from oddsmith.model.scoring import Scorer
 from oddsmith.progress import track
-from oddsmith.sources.resampled import UnreadColumnsError
 from oddsmith.sources.threads import in_order
 from oddsmith.table import Format, Shown, TableData
 
@@ -53,13 +53,8 @@ def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> Validate
         run = partial(_by_folds, fit, folds, seed)
     else:
         run = partial(_by_bootstrap, fit, bootstrap, seed)
-    if keeps_its_terms(fit.model):
-        with fit.open() as prepared:
-            return run(FromRows(fit.model, prepared))
-    try:
-        return run(FromSource(fit, {}))
-    except UnreadColumnsError as error:
-        return run(FromSource(fit, error.kinds))
+    with (from_rows if keeps_its_terms(fit.model) else from_source)(fit) as refitter:
+        return run(refitter)
 
 
 def _by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> Validated:

@@ -8,14 +8,6 @@ from oddsmith.sources.source import Field, Source
 from oddsmith.sources.stream import Stream
 
 
-class UnreadColumnsError(Exception):
-    """The resample was drawn without some of these columns, and must be drawn again with them."""
-
-    def __init__(self, kinds: Mapping[str, Kind]) -> None:
-        super().__init__(f"The resample lacks some of the columns {list(kinds)}.")
-        self.kinds = kinds
-
-
 class Resampled(Source):
     """`batches` hold the columns of `kinds`, which are handed over as the kinds that they are."""
 
@@ -35,8 +27,7 @@ class Resampled(Source):
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         # Reading other columns could cut the rows into other batches, and so change the resample.
-        if kinds.keys() - self._kinds.keys():
-            raise UnreadColumnsError(kinds)
+        assert kinds.keys() <= self._kinds.keys()
         return self._batches
 
     def keep(self, names: Iterable[str]) -> "Resampled":

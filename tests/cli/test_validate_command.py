@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+import oddsmith as om
+from answers import IRIS_FILE, quietly
+from oddsmith.cli import main
+
+FORMULA = "(species == 'virginica') ~ sepal_length + sepal_width"
+
+
+@pytest.mark.parametrize(
+    ("options", "build", "settings", "how"),
+    [
+        ("", "fit", {}, {}),
+        ("--bootstrap 20 --seed 3", "fit", {}, {"bootstrap": 20, "seed": 3}),
+        ("--method firth --folds 3", "fit", {"method": "firth"}, {"folds": 3}),
+        ("--search find --folds 2", "find_conditions", {}, {"folds": 2}),
+        (
+            "--search score --max-conditions 1 --folds 2",
+            "risk_score",
+            {"max_conditions": 1},
+            {"folds": 2},
+        ),
+        ("--search scorecard --folds 2", "scorecard", {}, {"folds": 2}),
+    ],
+)
+def test_json_holds_what_python_gives(options, build, settings, how, capsys):
+    assert main(["validate", IRIS_FILE, FORMULA, "--json", *options.split()]) == 0
+    model = quietly(getattr(om, build), FORMULA, IRIS_FILE, **settings)
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["validation"] == quietly(model.validate, **how).to_dict()
+    assert printed["n"] == 150
+
+
+def test_the_text_ends_with_the_validation(capsys):
+    assert main(["validate", IRIS_FILE, FORMULA]) == 0
+    assert "10-fold cross-validation" in capsys.readouterr().out.split("Corrected", 1)[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--folds 1", "folds is a whole number"),
+        ("--max-conditions 2", "--max-conditions has no meaning without --search"),
+        ("--search score --method lasso", "--method has no meaning with --search score"),
+    ],
+)
+def test_a_wrong_option_is_one_message(options, message, capsys):
+    assert main(["validate", IRIS_FILE, FORMULA, *options.split()]) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert not printed.out
