@@ -67,6 +67,9 @@ def _from_polars(series: Any, name: str) -> Cells:
     polars = sys.modules["polars"]
     if series.dtype == polars.Object:
         return _from_objects(series.to_list(), name)
+    if series.dtype == polars.Enum:
+        codes, levels = whole(pa.chunked_array(series.to_physical())), series.dtype.categories
+        return pa.DictionaryArray.from_arrays(codes, from_strings(levels), ordered=True)
     if series.dtype == polars.Int128:
         series = series.cast(polars.String)
     return pa.chunked_array(series)

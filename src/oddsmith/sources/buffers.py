@@ -16,7 +16,7 @@ def whole(array: Arrow) -> Arrow:
     """A chunked array as one array, with no copy if it has one chunk."""
     if not isinstance(array, pa.ChunkedArray):
         return array
-    chunks = [chunk for chunk in array.chunks if len(chunk)]
+    chunks = [chunk for chunk in array.chunks if len(chunk)] or array.chunks[:1]
     if len(chunks) == 1:
         return chunks[0]
     return pa.concat_arrays(chunks) if chunks else pa.nulls(0, array.type)

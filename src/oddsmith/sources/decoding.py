@@ -1,7 +1,9 @@
 """A text file as blocks of whole records in UTF-8."""
 
 import codecs
+import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
@@ -11,7 +13,8 @@ from oddsmith.sources.strays import option
 
 BLOCK_BYTES = 4 << 20
 _LONGEST_RECORD = 64 << 20
-_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp932", "cp1252"]
+# Without these bytes, a lone µ or Ü would pass for half-width katakana.
+_JAPANESE = re.compile(rb"[\x81-\x9f]|[\xa1-\xff]{2}")
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 
 
@@ -25,7 +28,7 @@ class Decoder:
         decoder = None
         with file.opened() as stream:
             for chunk in chain(iter(partial(stream.read, BLOCK_BYTES), b""), [b""]):
-                if self._encoding is None and chunk.isascii() and b"\0" not in chunk[:64]:
+                if self._encoding is None and chunk.isascii() and not _is_utf_16(chunk):
                     yield chunk
                     continue
                 self._encoding = self._encoding or self._detect(chunk, file)
@@ -41,22 +44,33 @@ class Decoder:
                 yield (text.removeprefix("\ufeff") if first else text).encode()
 
     def _detect(self, chunk: bytes, file: DataFile) -> str:
-        from charset_normalizer import from_bytes
-
-        if b"\0" in chunk[:64]:
-            sample = chunk[:4096]
-        else:  # Only these lines tell encodings apart. A full block ends inside its last line.
+        if _is_utf_16(chunk):
+            sample, candidates = chunk[:4096], ["utf_16", "utf_16_le", "utf_16_be"]
+        else:
+            # Other text is hardly ever valid UTF-8, yet UTF-8 often passes for Shift JIS.
+            with suppress(UnicodeError):
+                codecs.utf_8_decode(chunk, "strict", len(chunk) < BLOCK_BYTES)
+                return "utf_8"
+            # Only these lines tell encodings apart. A full block ends inside its last line.
             lines = chunk.splitlines()[: -1 if len(chunk) == BLOCK_BYTES else None]
             sample = b"\n".join([line for line in lines if not line.isascii()][:200])
-        found = from_bytes(sample, cp_isolation=_CANDIDATES, threshold=1.0).best()
+            candidates = ["cp1252", "cp932"] if _JAPANESE.search(sample) else ["cp1252"]
+        from charset_normalizer import from_bytes
+
+        found = from_bytes(sample or chunk[-4096:], cp_isolation=candidates, threshold=1.0).best()
         if found is None:
             raise _undecodable(file, "is not text in UTF-8, UTF-16, Shift JIS or Windows-1252")
-        if found.encoding != "utf_8":
-            self._notes["encoding"] = (
-                f"{file.name!r} was read as {_SPOKEN.get(found.encoding, 'UTF-16')}. "
-                "If its letters look wrong, name another with encoding= or --encoding."
-            )
+        self._notes["encoding"] = (
+            f"{file.name!r} was read as {_SPOKEN.get(found.encoding, 'UTF-16')}. "
+            "If its letters look wrong, name another with encoding= or --encoding."
+        )
         return found.encoding
+
+
+def _is_utf_16(chunk: bytes) -> bool:
+    start = chunk[:64]
+    marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return marked or 4 * start.count(0) > len(start)
 
 
 def _undecodable(file: DataFile, fault: str) -> OddsmithError:

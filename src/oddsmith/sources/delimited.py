@@ -49,8 +49,6 @@ class Delimited(Reader):
 
     def _read_top(self, text: str, units: bool) -> None:
         name = self.files[0].name
-        if "\0" in text[:64]:
-            raise self.files[0].unreadable("it is not text, nor of another format that is known")
         found = list(islice(records(text, self._delimiter), layout.TOP_ROWS))
         if ' "' in text:
             with suppress(OpenQuoteError):

@@ -1,6 +1,7 @@
 """A sheet of a workbook, as the text of its cells."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import fastexcel
@@ -12,7 +13,7 @@ from oddsmith.errors import OddsmithError, listing, suggestion
 from oddsmith.sources import layout
 from oddsmith.sources.buffers import Arrow, from_numpy
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.notation import Notation
+from oddsmith.sources.notation import Notation, decimal_shown
 from oddsmith.sources.options import Options
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.text import floats_of, read_numbers
@@ -76,12 +77,15 @@ class Excel(Reader):
         text = sheet.to_arrow()
         numbers = _load(book, name, "float").to_arrow()
         columns = list(map(_unrounded, text.columns, numbers.columns))
-        if self.notation.decimal == ",":
-            # The option speaks of numbers typed as text. Only the others load as booleans.
-            stored = _load(book, name, "boolean").to_arrow().columns
+        cells = (cell for row in layout.rows_of(text.slice(0, layout.TOP_ROWS)) for cell in row)
+        if "," in (self.notation.decimal, decimal_shown(cell for cell in cells if "," in cell)):
+            # Text has decimal commas, so a stored 1.234 must not look like a typed thousand.
+            self.notation = replace(self.notation, usual_decimal=",")
+            change = (r"\.", ",") if self.notation.decimal == "," else (r"(\.\d{3})$", r"\10")
+            stored = _load(book, name, "boolean").to_arrow().columns  # Null where text was typed.
             columns = [
-                pc.if_else(each.is_valid(), pc.replace_substring(cells, ".", ","), cells)
-                for each, cells in zip(stored, columns, strict=True)
+                pc.if_else(each.is_valid(), pc.replace_substring_regex(shown, *change), shown)
+                for each, shown in zip(stored, columns, strict=True)
             ]
         return pa.Table.from_arrays(columns, text.schema.names)
 

@@ -100,7 +100,7 @@ def _is_marker(trimmed: Arrow, notation: Notation) -> Mask:
 
 def level_names(cells: Sequence[str | None], kind: Kind, notation: Notation) -> list[str | None]:
     """Cells of a column of `kind` as levels, None where missing. `2.0` and `2` are one level."""
-    trimmed = [normalize("NFC", (cell or "").strip()) for cell in cells]
+    trimmed = [_plain(cell or "") for cell in cells]
     if kind is Kind.TEXT:
         markers = notation.text_markers
         return [None if cell in markers else cell for cell in trimmed]
@@ -117,6 +117,11 @@ def level_names(cells: Sequence[str | None], kind: Kind, notation: Notation) -> 
             elif abs(value) < EXACT:
                 names[index] = number_label(value)
     return names
+
+
+def _plain(cell: str) -> str:
+    """Cells that look alike are one level: padding, no-break spaces and split accents go."""
+    return normalize("NFC", cell.rstrip("\0").strip().replace("\u00a0", " "))
 
 
 def levels(codes: Array, names: Sequence[str | None]) -> Column:

@@ -1,0 +1,67 @@
+import gzip
+import os
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from oddsmith.batch import Kind
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.opening import source
+from oddsmith.sources.output import write_with_columns
+
+ROWS = '007,"a, ""b""",1.50\n008, c ,NA\n'
+SCORED = '007,"a, ""b""",1.50,0.75,1\n008, c ,NA,,\n'
+
+
+def score(batch):
+    half = batch.columns["x"].floats() / 2
+    return {"probability": half, "class": np.round(half)}, batch.rows
+
+
+def write(data, path):
+    names = ["probability", "class"]
+    return write_with_columns(source(data), {"x": Kind.NUMBER}, score, names, path)
+
+
+@pytest.mark.parametrize("copies", [0, 1, 2000])
+def test_cells_stay_as_typed(saved, small_pieces, tmp_path, capsys, copies):
+    path = saved("id,class,x\n" + ROWS * copies)
+    expected = "id,class,x,probability,class_2\n" + SCORED * copies
+    written = write(path, tmp_path / "out.csv")
+    write(path, tmp_path / "out.csv.gz")
+    write(path, None)
+    assert (tmp_path / "out.csv").read_text() == capsys.readouterr().out == expected
+    assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()).decode() == expected
+    assert written.rows == sum(written.extras) == 2 * copies
+    assert "'class_2'" in written.notes[0]
+
+
+def test_parquet_keeps_its_types(tmp_path, small_pieces):
+    table = pa.table({"x": pa.array([2, None] * 900, pa.int16()), "tags": [["a"], []] * 900})
+    parquet.write_table(table, tmp_path / "in.parquet")
+    write(tmp_path / "in.parquet", tmp_path / "out.parquet")
+    found = parquet.read_table(tmp_path / "out.parquet")
+    assert found.select(["x", "tags"]).equals(table)
+    assert found["class"].type == pa.int64()
+    assert found["probability"].to_pylist() == [1, None] * 900
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", None])
+def test_a_late_fault_writes_nothing(saved, small_pieces, tmp_path, capsys, name):
+    path = saved("id,class,x\n" + ROWS * 3000 + "9,a,<5\n")
+    with pytest.raises(OddsmithError, match="row 6,001"):
+        write(path, name and tmp_path / name)
+    assert list(tmp_path.iterdir()) == [path]
+    assert not capsys.readouterr().out
+
+
+def test_the_input_is_never_overwritten(saved, tmp_path):
+    path = saved("id,class,x\n" + ROWS)
+    os.symlink(path, tmp_path / "soft.csv")
+    os.link(path, tmp_path / "hard.csv")
+    for data in (path, tmp_path / "*.csv"):
+        for name in ("data.csv", "soft.csv", "hard.csv"):
+            with pytest.raises(OddsmithError, match="never overwritten"):
+                write(data, tmp_path / name)
