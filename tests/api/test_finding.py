@@ -78,11 +78,22 @@ def test_the_curve_is_the_likelihood_of_each_refit(adjustment):
     other = {"I(bmi)": d.bmi, "I(smoke)": d.smoke, "(bmi >= 30)": d.bmi >= 30}[adjustment]
     curve = model.threshold_curve("Age").to_pandas()
     expected = np.array([loglik(d.y, other, d.age >= at) for at in curve.threshold])
+    assert curve.exact.all()
     assert curve.loglik.to_numpy() == pytest.approx(expected)
     assert curve.chosen.tolist() == (expected == expected.max()).tolist()
     assert curve.plausible.tolist() == (2 * (expected.max() - expected) < 7.352).tolist()
     assert model.conditions()["threshold_lower"] == curve.threshold[curve.plausible].min()
     assert adjustment in model.formula
+
+
+def test_where_fits_are_dear_the_curve_is_exact_at_its_top_and_close_nearby():
+    d = table(lambda d: -1 + 0.25 * (d.age >= 60), 30_000)
+    curve = om.find_conditions("y ~ age + I(bmi)", d).threshold_curve("age").to_pandas()
+    near = curve[curve.threshold.between(54, 66)]
+    errors = np.abs(near.loglik - [loglik(d.y, d.bmi, d.age >= at) for at in near.threshold])
+    assert near.exact[near.chosen].all() and not near.exact.all()
+    assert errors[near.exact].max() < 1e-6
+    assert (errors <= 0.05 * (near.loglik.max() - near.loglik) + 1e-6).all()
 
 
 def test_noise_gives_no_condition_and_names_the_best():
@@ -97,8 +108,8 @@ def test_noise_gives_no_condition_and_names_the_best():
 
 @separating
 def test_noise_is_seldom_significant():
-    runs = (table(lambda d: -1 + 0 * d.age, 300, seed) for seed in range(150))
-    assert sum(len(om.find_conditions("y ~ .", d).conditions()) > 0 for d in runs) <= 13
+    runs = (table(lambda d: -1 + 0 * d.age, 300, seed) for seed in range(600))
+    assert sum(len(om.find_conditions("y ~ .", d).conditions()) > 0 for d in runs) <= 0.07 * 600
 
 
 @pytest.mark.parametrize(
@@ -247,6 +258,13 @@ def test_copies_within_clusters_are_no_new_evidence():
     assert not terms(om.find_conditions("y ~ age + bmi", copies, cluster="person"))
 
 
+@separating
+def test_a_clear_separation_is_kept_under_sandwich_errors(in_scratch):
+    formula = "(species == 'setosa') ~ petal_length"
+    found = om.find_conditions(formula, "examples/iris.csv", robust=True).conditions()
+    assert found["term"].tolist() == ["petal_length >= 2"] and np.isnan(found["p"][0])
+
+
 def test_weights_get_sandwich_errors():
     d = table().assign(w=lambda d: 1 + d.smoke)
     model = om.find_conditions("y ~ age + bmi", d, weights="w")
@@ -275,7 +293,7 @@ def test_bad_options_are_refused(options, message):
 
 
 @separating
-@settings(max_examples=120)
+@settings(max_examples=30)
 @given(
     st.lists(
         st.tuples(

@@ -15,9 +15,10 @@ class Family:
     steps: int = 0
     span: float = 0.0
     columns: int = 1
+    excess: float = 1.0  # How much a likelihood ratio runs above chi-squared in groups this small.
 
     def __post_init__(self) -> None:
-        if min(self.runs, self.columns) < 1 or min(self.steps, self.span) < 0:
+        if min(self.runs, self.columns, self.excess) < 1 or min(self.steps, self.span) < 0:
             raise ValueError("its search tried no condition")
 
 

@@ -67,6 +67,7 @@ class Chooser:
     def __init__(self, found: Candidates, fewest: float, alpha: float) -> None:
         self.candidates, self.grounds = found.candidates, Grounds(found)
         self._fewest, self._alpha = fewest, alpha
+        self._peaks: dict[frozenset[Split], tuple[Chosen, Floats, float]] = {}
         self._slots: dict[Chosen, Slot] = {}
         self._best: dict[Chosen, Best | None] = {}
 
@@ -88,26 +89,43 @@ class Chooser:
             path.append((trial, after))
         return path
 
-    def slot(self, base: Chosen, within: Chosen) -> Slot:
-        if base not in self._slots:
-            ground = self.grounds.under(base, within)
-            start = np.append(self.grounds.start, np.zeros(len(base)))
-            peak = supremum(lambda _: ground.blocks, start[np.newaxis])
+    def peak(self, chosen: Chosen, within: Chosen) -> tuple[Floats, float]:
+        """A model's coefficients, with its conditions' in the order given, and log-likelihood."""
+        key, staying = frozenset(chosen), len(self.grounds.start)
+        if key not in self._peaks:
+            blocks = self.grounds.under(chosen, within).blocks
+            peak = supremum(
+                lambda _: blocks, np.pad(self.grounds.start, (0, len(chosen)))[np.newaxis]
+            )
             if not peak.converged[0]:
                 not_converged()
-            sums = total(ground.blocks, peak.coefficients)
-            assert sums.curvature is not None
-            by_code = whitened(ground.by_code(peak.coefficients[0]), sums.curvature[0])
+            self._peaks[key] = chosen, peak.coefficients[0], float(peak.value[0])
+        order, coefficients, loglik = self._peaks[key]
+        return coefficients[[*range(staying), *(staying + order.index(x) for x in chosen)]], loglik
+
+    def slot(self, base: Chosen, within: Chosen) -> Slot:
+        if base not in self._slots:
+            coefficients, loglik = self.peak(base, within)
+            ground = self.grounds.under(base, within)
+            curvature = total(ground.blocks, coefficients[np.newaxis]).curvature
+            assert curvature is not None
+            by_code = whitened(ground.by_code(coefficients), curvature[0])
             found = scan(self.candidates, by_code, base, self._fewest)
-            self._slots[base] = Slot(peak.coefficients[0], float(sums.loglik[0]), found)
+            self._slots[base] = Slot(coefficients, loglik, found)
         return self._slots[base]
 
     def best(self, base: Chosen, within: Chosen) -> Best | None:
         """The condition whose gain most exceeds its column's hurdle, or least falls short."""
         if base not in self._best:
-            slot = self.slot(base, within)
-            ground = self.grounds.under(base, within)
-            self._best[base] = _best(slot, ground) if slot.scan.runs else None
+            slot, ground = self.slot(base, within), self.grounds.under(base, within)
+            count, best = affordable(slot, ground), None
+            if slot.scan.runs and count > 1:
+                best = _likeliest(slot, ground, _shortlist(slot, count))
+            elif slot.scan.runs:  # On so many rows the score decides, and the fit is used again.
+                (run,) = _shortlist(slot, 1)
+                split = run.split(run.cuts.item())
+                best = Best(split, self.peak((*base, split), (*base, split))[1])
+            self._best[base] = best
         return self._best[base]
 
     def _settled(self, chosen: Chosen, loglik: float) -> tuple[Chosen, float]:
@@ -138,10 +156,10 @@ def affordable(slot: Slot, ground: Ground) -> int:
     return int(_WORK / (2 * ground.size * (width**2 + 30) + width**3))
 
 
-def heights(slot: Slot, ground: Ground, runs: Sequence[Run]) -> Floats:
+def heights(ground: Ground, runs: Sequence[Run], start: Floats) -> Floats:
     """The log-likelihood of the base model with each condition."""
     count = sum(len(run.cuts) for run in runs)
-    return highest(ground.trying(runs), np.tile(np.append(slot.coefficients, 0), (count, 1)))
+    return highest(ground.trying(runs), np.tile(start, (count, 1)))
 
 
 def highest(blocks: Callable[[Array], Stream[Block]], starts: Floats) -> Floats:
@@ -149,7 +167,7 @@ def highest(blocks: Callable[[Array], Stream[Block]], starts: Floats) -> Floats:
     return np.where(peak.converged, peak.value, -np.inf)
 
 
-def _best(slot: Slot, ground: Ground) -> Best:
+def _shortlist(slot: Slot, most: int) -> list[Run]:
     runs, hurdles = slot.scan.runs, slot.hurdles
     scores = np.concatenate([run.scores for run in runs])
     lengths = [len(run.cuts) for run in runs]
@@ -159,16 +177,19 @@ def _best(slot: Slot, ground: Ground) -> Best:
         (scores >= _LEAST_SHARE * (hurdle + max(merits.max(), 0))) | (merits == merits.max())
     )
     ranked = listed[np.argsort(-merits[listed], kind="stable")]
-    listed = np.sort(ranked[: max(affordable(slot, ground), 1)])
+    listed = np.sort(ranked[:most])
     starts = np.cumsum([0, *lengths])
     pieces = np.split(listed, np.searchsorted(listed, starts[1:-1]))
-    tried = [
+    return [
         run.take(at - start)
         for run, at, start in zip(runs, pieces, starts, strict=False)
         if len(at)
     ]
-    logliks = np.maximum(heights(slot, ground, tried), slot.loglik)
-    merits = 2 * logliks - hurdle[listed]
+
+
+def _likeliest(slot: Slot, ground: Ground, tried: list[Run]) -> Best:
+    logliks = np.maximum(heights(ground, tried, np.append(slot.coefficients, 0)), slot.loglik)
+    merits = 2 * logliks - [slot.hurdles[run.column] for run in tried for _ in run.cuts]
     at = int(np.argmax(merits >= merits.max() - _TIE))
     run, cut = [(run, cut) for run in tried for cut in run.cuts.tolist()][at]
     return Best(run.split(cut), float(logliks[at]))

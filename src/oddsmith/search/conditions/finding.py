@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from math import sqrt
 from numbers import Integral, Real
 
 import numpy as np
 
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
-from oddsmith.design.prepare import prepare
+from oddsmith.design.prepare import Prepared, prepare
+from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula
-from oddsmith.formula.tree import Node, columns_in, written
+from oddsmith.formula.tree import Node
 from oddsmith.model.estimate import estimate
 from oddsmith.model.fit import Fit
 from oddsmith.model.fitting import Settings, finished
@@ -21,10 +23,10 @@ from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.columns import Search, plan_search
 from oddsmith.search.candidates.reading import read_candidates
 from oddsmith.search.conditions.choosing import Chooser
+from oddsmith.search.conditions.describing import condition_of, described, names_of
 from oddsmith.search.conditions.limits import search_limits
-from oddsmith.search.conditions.smooth import better_curves, missed_lines
+from oddsmith.search.conditions.maximal import search_p
 from oddsmith.search.conditions.splits import Chosen, Split, without
-from oddsmith.search.conditions.thresholds import Curve, curve_of, curve_table
 from oddsmith.sources.source import Source
 from oddsmith.sources.threads import one_blas_thread
 
@@ -81,8 +83,8 @@ def _find(
 ) -> Fit:
     """A `resample` is only for its predictions, so it goes without ranges and remarks."""
     kept, reference = source.keep(search.plan.kinds), settings.reference
-    searched = {name for node in search.nodes for name in _names(node)}
-    staying = {name for node in search.plan.terms.factors for name in _names(node)}
+    searched = {name for node in search.nodes for name in names_of(node)}
+    staying = {name for node in search.plan.terms.factors for name in names_of(node)}
     theirs = {name: x for name, x in reference.items() if name in staying or name not in searched}
     reading = read_candidates(search, kept, theirs, bins=BINS, resample=resample)
     with one_blas_thread(), reading as found:
@@ -92,7 +94,7 @@ def _find(
         refit = partial(_find, search, settings, wanted, resample=True)
         for chosen, loglik in reversed(chooser.path(wanted.max_conditions)):
             nodes = {
-                split: _condition(candidates[split.column], split, reference)
+                split: condition_of(candidates[split.column], split, reference)
                 for split in sorted(chosen, key=lambda split: (split.column, split.cut))
             }
             with prepare(search.plan_with(nodes.values()), kept, theirs, resample=True) as prepared:
@@ -100,13 +102,9 @@ def _find(
                     estimate(prepared, "auto", settings.robust), prepared, source, kept, refit
                 )
             fit = _with_record(fit, chooser, chosen, loglik, nodes)
-            if _stands(fit, wanted.alpha, resample):
+            if _stands(fit, found.prepared, wanted.alpha, resample):
                 break
-        return fit if resample else _described(fit, search, chooser, chosen, loglik, list(nodes))
-
-
-def _names(node: Node) -> tuple[str, ...]:
-    return (factor_name(node), *columns_in(node))
+        return fit if resample else described(fit, search, chooser, chosen, loglik, list(nodes))
 
 
 def _check_levels(
@@ -118,7 +116,7 @@ def _check_levels(
                 f"{each.name!r} has {len(each.levels):,} levels; the limit for a search of their "
                 f"groups is {MOST_LEVELS:,}. Leave it out of the formula, or group its levels."
             )
-        for name in (reference.keys() - theirs.keys()) & set(_names(each.node)):
+        for name in (reference.keys() - theirs.keys()) & set(names_of(each.node)):
             label = as_label(reference[name])
             if each.category is None:
                 raise OddsmithError(
@@ -130,18 +128,6 @@ def _check_levels(
                     f"reference=: {name!r} has no level {label!r} in the rows used. "
                     f"{suggestion(label, each.levels, 'level')}"
                 )
-
-
-def _condition(candidate: Candidate, split: Split, reference: Mapping[str, object]) -> Node:
-    """Of two groups of levels: that without the reference if one is named, else the shorter."""
-    holds = split.holds
-    if candidate.category is not None:
-        named = [as_label(reference[name]) for name in _names(candidate.node) if name in reference]
-        at = candidate.category.positions(named).max(initial=-1)
-        longer = 2 * np.count_nonzero(holds[:-1]) - len(candidate.levels)
-        if holds[at] if at >= 0 else longer > 0 or (longer == 0 and holds[0]):
-            holds = ~holds
-    return candidate.condition(holds)
 
 
 def _with_record(
@@ -167,7 +153,7 @@ def _with_record(
     return replace(fit, estimate=replace(fit.estimate, model=model))
 
 
-def _stands(fit: Fit, alpha: float, resample: bool) -> bool:
+def _stands(fit: Fit, prepared: Prepared, alpha: float, resample: bool) -> bool:
     """Under sandwich errors the likelihood only proposes conditions, and their own tests decide."""
     model = fit.model
     assert model.evidence is not None and model.searched is not None
@@ -179,63 +165,19 @@ def _stands(fit: Fit, alpha: float, resample: bool) -> bool:
         )
     if not model.evidence.sandwich:
         return True
-    at = [model.design.columns[each.name] for each in model.searched.conditions]
-    return not (search_limits(model, 0.95).p[at] > alpha).any()
+    p = search_limits(model, 0.95).p
+    for each in model.searched.conditions:
+        own = p[model.design.columns[each.name]]
+        if np.isnan(own):
+            # A separated term has no such test. It must hold even if all weights were the largest,
+            # and a cluster's rows were copies of one.
+            heaviest = prepared.rows.fold(_heaviest, max) * prepared.design.weight_scale
+            copies = model.evidence.n / (model.evidence.clusters or model.evidence.n)
+            own = search_p(each.family, sqrt(each.chi2 / (heaviest * copies)))
+        if own > alpha:
+            return False
+    return True
 
 
-def _described(
-    fit: Fit, search: Search, chooser: Chooser, chosen: Chosen, loglik: float, splits: list[Split]
-) -> Fit:
-    """With each threshold's range and curve, and what the reader must know of the search."""
-    model = fit.model
-    assert model.searched is not None and model.evidence is not None
-    inflations = _inflations(fit)
-    conditions = []
-    curves: dict[str, list[Curve]] = {}
-    for split, found, inflation in zip(splits, model.searched.conditions, inflations, strict=True):
-        if found.threshold is not None:
-            rest = without(chosen, split)
-            slot, ground = chooser.slot(rest, chosen), chooser.grounds.under(rest, chosen)
-            curve = curve_of(chooser.candidates[split.column], split, slot, ground, inflation)
-            curves.setdefault(found.column, []).append(curve)
-            found = replace(found, lowest=curve.lowest, highest=curve.highest)
-        conditions.append(found)
-
-    remarks = [] if chosen else [_nothing_found(chooser, model.evidence.sandwich)]
-    remarks += better_curves(chooser, chosen, loglik, max(inflations, default=1))
-    remarks += () if model.evidence.sandwich else missed_lines(chooser, chosen)
-    how = (
-        f"The conditions were chosen jointly, by likelihood, in a search of "
-        f"{counted(len(chooser.candidates), 'column')}."
-    )
-    model = replace(
-        model,
-        searched=Searched(tuple(conditions), tuple(remarks)),
-        warnings=(*model.warnings, *remarks),
-        notes=(how, *search.notes, *model.notes),
-    )
-    tables = {name: curve_table(name, each, fit.tally.constant) for name, each in curves.items()}
-    return replace(fit, estimate=replace(fit.estimate, model=model, tables=tables))
-
-
-def _inflations(fit: Fit) -> list[float]:
-    """Each condition's variance over what the likelihood alone makes it, and at least 1."""
-    model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.peak
-    assert model.searched is not None and basis is not None and peak is not None
-    at = [model.design.columns[each.name] for each in model.searched.conditions]
-    own = basis.covariance(peak.inverse[0]).diagonal()[at]
-    return list(np.fmax(model.errors[at] ** 2 / own, 1))
-
-
-def _nothing_found(chooser: Chooser, sandwich: bool) -> str:
-    best, slot = chooser.best((), ()), chooser.slot((), ())
-    if best is None:
-        return (
-            "No condition was found: no column splits the rows into two groups that are large "
-            "enough, and that the other terms do not already make."
-        )
-    sentence = "No condition was found: none does better than a search of pure noise would."
-    if sandwich:
-        return sentence
-    name = written(_condition(chooser.candidates[best.split.column], best.split, {}))
-    return f"{sentence} The best was {name}, with p = {slot.p(*best):.2g} after the search."
+def _heaviest(rows: Rows) -> float:
+    return 1.0 if rows.weights is None else float(rows.weights.max(initial=0))

@@ -151,7 +151,7 @@ class _Tabled(Ground):
 
     def trying(self, runs: Sequence[Run]) -> Callable[[Array], Stream[Block]]:
         both = np.hstack([self._halves(run) for run in runs])
-        block = _twice(self._block)
+        block = _twice(self._block, np.arange(2 * self.size))
         return lambda fits: Ready(block.counting(*both[:, fits]))
 
     def _halves(self, run: Run) -> Floats:
@@ -207,11 +207,13 @@ def _halved(runs: Sequence[Run], pair: _Pair) -> Block:
     truths = np.vstack(
         [run.rank.take(codes[run.column]) >= run.cuts[:, np.newaxis] for run in runs]
     )
-    counted, twice = np.hstack([~truths, truths]), _twice(block)
+    counted = np.hstack([~truths, truths])
+    needed = np.flatnonzero(counted.any(axis=0))
+    twice, counted = _twice(block, needed), counted[:, needed]
     return twice.counting(twice.yes * counted, twice.no * counted)
 
 
-def _twice(block: Block) -> Block:
-    rows = len(block)
-    truths = np.repeat([[0.0, 1.0]], rows, axis=1)
-    return block.take(np.tile(np.arange(rows), 2)).extended(truths)
+def _twice(block: Block, needed: Array) -> Block:
+    """Those `needed` of the rows with a last column of 0, then the rows with 1."""
+    second = needed >= len(block)
+    return block.take(needed - len(block) * second).extended(second[np.newaxis].astype(np.float64))

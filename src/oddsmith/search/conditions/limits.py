@@ -1,11 +1,13 @@
 """Intervals, p-values and shrunken estimates that allow for the search."""
 
 from collections.abc import Iterable
-from math import erfc, isfinite, sqrt
+from contextlib import suppress
+from itertools import count
+from math import erfc, sqrt
 
 import numpy as np
 
-from oddsmith.batch import Floats
+from oddsmith.batch import Array, Floats
 from oddsmith.design.prepare import Prepared
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.limits import objective_of, wald_limits
@@ -13,10 +15,12 @@ from oddsmith.model.model import Limits, Model
 from oddsmith.model.searched import Family, Found, Profile
 from oddsmith.search.conditions.maximal import PLACE_OPTIMISM, critical, search_p
 from oddsmith.solvers import profile
+from oddsmith.solvers.newton import Objective, Point
 
 SAVED_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.999_99)
 _MOST_PROFILED_CELLS = 200_000  # Past this, and unless separated, Wald's limits are as good.
 _MOST_SEPARATED = 10
+_MOST_EVALUATIONS = 3_000  # For one interval, which usually takes under a hundred.
 
 
 def profiles_by_default(fit: Fit) -> bool:
@@ -27,7 +31,10 @@ def profiles_by_default(fit: Fit) -> bool:
 
 
 def profiles(found: Estimate, prepared: Prepared, levels: Iterable[float]) -> tuple[Profile, ...]:
-    """Of each found condition, and of other terms that are separated, for these rising levels."""
+    """Of each found condition, and of other terms that are separated, for these rising levels.
+
+    A coefficient whose limits cannot be found is left out, and so gets Wald's.
+    """
     model, basis, peak = found.model, found.basis, found.peak
     assert model.evidence is not None and basis is not None and peak is not None
     separated = [name for name in model.evidence.separation if model.design.columns[name]]
@@ -36,13 +43,34 @@ def profiles(found: Estimate, prepared: Prepared, levels: Iterable[float]) -> tu
     made = []
     for name, family in families.items():
         contrast = basis.contrasts(np.array([model.design.columns[name]]))
-        z = tuple(critical(family, level) for level in levels)
-        ends = [profile.limits(objective, peak, contrast, each, several_peaks) for each in z]
-        lower, upper = np.array(ends)[:, :, 0].T.tolist()
-        chi2 = profile.fall_at_zero(objective, peak, contrast[np.newaxis], several_peaks).item()
-        if all(map(isfinite, (chi2, *lower, *upper))):
-            made.append(Profile(name, chi2, z, tuple(lower), tuple(upper)))
+        points = []
+        with suppress(_TooHardError):
+            chi2 = profile.fall_at_zero(
+                _capped(objective), peak, contrast[np.newaxis], several_peaks
+            )
+            for z in (critical(family, level) for level in levels):
+                ends = profile.limits(_capped(objective), peak, contrast, z, several_peaks)
+                if not np.isfinite([chi2, *ends]).all():
+                    break
+                points.append((z, *(each.item() for each in ends)))
+        if points:
+            made.append(Profile(name, chi2.item(), *zip(*points, strict=True)))
     return tuple(made)
+
+
+class _TooHardError(Exception):
+    """A search's limits lie far out, where a separated fit's curvature can vanish."""
+
+
+def _capped(objective: Objective) -> Objective:
+    calls = count()
+
+    def capped(coefficients: Floats, fits: Array) -> Point:
+        if next(calls) > _MOST_EVALUATIONS:
+            raise _TooHardError
+        return objective(coefficients, fits)
+
+    return capped
 
 
 def search_limits(model: Model, level: float, profiled: Iterable[Profile] = ()) -> Limits:

@@ -32,7 +32,7 @@ def critical(family: Family, level: float) -> float:
     if family == Family():
         return z
     wanted = -expm1(log(level) / family.columns)
-    low, high = z, _FARTHEST
+    low, high = z, _FARTHEST * sqrt(family.excess)
     for _ in range(100):
         # The log of the tail is nearly straight in z squared, so a step on that scale lands close.
         miss = log(max(_tail(family, z), 1e-320) / wanted)
@@ -46,6 +46,7 @@ def critical(family: Family, level: float) -> float:
 
 def _tail(family: Family, z: float) -> float:
     """The chance that a run starts beyond z, plus the expected crossings along the runs."""
+    z /= sqrt(family.excess)
     tail = family.runs * erfc(z / sqrt(2))
     if family.steps and family.span:
         z = min(max(z, 1.0), _FARTHEST)  # Below 1, the formula would fall where the truth rises.

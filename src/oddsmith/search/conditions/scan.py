@@ -30,7 +30,7 @@ def scan(
     runs, families, lines = [], {}, {}
     for column, (candidate, by_code) in enumerate(zip(candidates, sums, strict=True)):
         taken = [split.cut for split in base if split.column == column and split.cut]
-        count, span = 0, np.empty(0)
+        variances, steps = np.empty(0), np.empty(0)
         for order, allowed in _orders(candidate, by_code, taken, fewest):
             above = np.cumsum(by_code[order[::-1]], axis=0)[::-1]
             variance = _variance(above)
@@ -39,12 +39,12 @@ def scan(
                 above, variance = above[cuts], variance[cuts]
                 rank = np.argsort(order).astype(np.int16)
                 runs.append(Run(column, rank, cuts, above[:, 0] ** 2 / variance))
-                count, span = count + len(cuts), np.append(span, _steps(above, variance))
-        if count and candidate.levels:
-            families[column] = Family(2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1)
-        elif count:
-            families[column] = Family(float(count - len(span)), len(span), float(span.sum()))
-            lines[column] = _line(candidate, by_code)
+                variances = np.append(variances, variance)
+                steps = np.append(steps, _steps(above, variance))
+        if len(variances):
+            families[column] = _family(candidate, variances, steps)
+            if not candidate.levels:
+                lines[column] = _line(candidate, by_code)
     families = {at: replace(each, columns=len(families)) for at, each in families.items()}
     return Scan(tuple(runs), families, lines)
 
@@ -93,6 +93,15 @@ def _steps(above: Floats, variance: Floats) -> Floats:
     shared = above[1:, 1] - np.vecdot(above[1:, 2:], above[:-1, 2:])
     correlation = shared / np.sqrt(variance[1:] * variance[:-1])
     return np.asarray(-2 * np.log(np.minimum(correlation[correlation > _LEAST_CORRELATION], 1)))
+
+
+def _family(candidate: Candidate, variances: Floats, steps: Floats) -> Family:
+    # Williams's (1976) correction for a two by two table, averaged over the conditions.
+    excess = 1 + float(np.mean(1 / (8 * np.maximum(variances, 1))))
+    if candidate.levels:
+        return Family(2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1, excess=excess)
+    runs = float(len(variances) - len(steps))
+    return Family(runs, len(steps), float(steps.sum()), excess=excess)
 
 
 def _line(candidate: Candidate, by_code: Floats) -> float:

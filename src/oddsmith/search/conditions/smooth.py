@@ -65,7 +65,7 @@ def missed_lines(chooser: Chooser, chosen: Chosen) -> Iterator[str]:
         best = max(run.scores.max() for run in found.runs if run.column == column)
         if (
             line + 2 * PLACE_OPTIMISM - best >= _CLEARLY
-            and search_p(family, sqrt(line)) < 0.05
+            and search_p(family, sqrt(line)) < 0.01
             and not any(split.column == column and split.cut for split in chosen)
         ):
             candidate = chooser.candidates[column]

@@ -6,15 +6,14 @@ from math import log, sqrt
 import numpy as np
 
 from oddsmith.batch import Floats, Mask
-from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.conditions.choosing import Slot, affordable, heights
-from oddsmith.search.conditions.grounds import Ground
-from oddsmith.search.conditions.splits import Run, Split
+from oddsmith.search.conditions.choosing import Chooser, Slot, affordable, heights
+from oddsmith.search.conditions.splits import Chosen, Run, Split, without
 from oddsmith.table import Format, Shown, TableData
 
 # How far the log-likelihood of the true threshold may lie below the best, at 95% (Siegmund 1988).
 PLAUSIBLE_FALL = -log(1 - sqrt(0.95))
-_FEWEST_POINTS = 12
+_FEWEST_FITS = 5
+_TAME = 5.0  # Larger coefficients may be separated, and are a poor start for another threshold.
 
 
 @dataclass(frozen=True)
@@ -23,41 +22,38 @@ class Curve:
 
     thresholds: Floats
     logliks: Floats
+    exact: Mask
     chosen: Mask
     plausible: Mask
     lowest: float
     highest: float
 
 
-def curve_of(
-    candidate: Candidate, split: Split, slot: Slot, ground: Ground, inflation: float
-) -> Curve:
+def curve_of(chooser: Chooser, model: Chosen, split: Split, inflation: float) -> Curve:
     """`inflation` is how many times the model's own variance the sandwich's is, or 1."""
+    rest, candidate = without(model, split), chooser.candidates[split.column]
+    slot, ground = chooser.slot(rest, model), chooser.grounds.under(rest, model)
     run = _places(split, slot)
     cuts, scores = run.cuts - (not split.holds[-1]), run.scores  # Gaps that are false rank first.
-    # Where exact fits are dear, they go to the highest scores and to an even spread of the rest.
-    count = max(3 * affordable(slot, ground), _FEWEST_POINTS)
-    tried = np.arange(len(cuts))
-    if count < len(cuts):
-        spread = np.linspace(0, len(cuts) - 1, count // 3).astype(np.intp)
-        near = np.argsort(-scores, kind="stable")[: count - count // 3]
-        tried = np.unique(np.concatenate([spread, near, np.flatnonzero(cuts == split.cut)]))
-    groups = np.array_split(tried, -(-len(tried) // max(affordable(slot, ground), 4)))
-    logliks = np.concatenate([heights(slot, ground, [run.take(each)]) for each in groups])
-    chosen = cuts[tried] == split.cut
+    chosen = cuts == split.cut
+
+    # Where exact fits are dear they go to the highest scores, and scale the scores of the rest.
+    ranked = np.argsort(-np.where(chosen, np.inf, scores.round(6)), kind="stable")
+    tried = ranked[: max(3 * affordable(slot, ground), _FEWEST_FITS)]
+    start = chooser.peak((*rest, split), model)[0]
+    if len(tried) == len(cuts) or np.abs(start[len(chooser.grounds.start) :]).max() > _TAME:
+        start = np.append(slot.coefficients, 0)
+    gains = np.maximum(heights(ground, [run.take(tried)], start) - slot.loglik, 0)
+    logliks = slot.loglik + scores * (gains[-1] / max(scores[tried[-1]], 1e-9))
+    logliks[tried] = slot.loglik + gains
     plausible = chosen | (logliks >= logliks.max() - PLAUSIBLE_FALL * inflation)
 
-    # A place that was not tried is judged by the lowest score that was found plausible, or the
-    # highest that was not.
-    doubtful = scores >= min(
-        scores[tried][plausible].min(), scores[tried][~plausible].max(initial=0)
-    )
-    doubtful[tried] = plausible
-    ends = cuts[doubtful][[0, -1]] - 1
+    ends = cuts[plausible][[0, -1]] - 1
     if not candidate.every_value:  # The true threshold may lie inside the next bin.
         ends = np.clip(ends + np.array([-1, 1]), 0, len(candidate.edges) - 1)
     lowest, highest = candidate.edges[ends].tolist()
-    return Curve(candidate.edges[cuts[tried] - 1], logliks, chosen, plausible, lowest, highest)
+    exact = np.isin(np.arange(len(cuts)), tried)
+    return Curve(candidate.edges[cuts - 1], logliks, exact, chosen, plausible, lowest, highest)
 
 
 def _places(split: Split, slot: Slot) -> Run:
@@ -83,6 +79,7 @@ def curve_table(column: str, curves: list[Curve], constant: float) -> TableData:
         "loglik": logliks + constant,
         "chosen": np.bincount(at, np.concatenate([each.chosen for each in curves])) > 0,
         "plausible": np.bincount(at, np.concatenate([each.plausible for each in curves])) > 0,
+        "exact": np.bincount(at, ~np.concatenate([each.exact for each in curves])) == 0,
     }
     shown = (
         Shown("threshold", "threshold"),
@@ -94,4 +91,6 @@ def curve_table(column: str, curves: list[Curve], constant: float) -> TableData:
         "The other conditions stay, and every coefficient is refitted. The plausible thresholds "
         "form a 95% likelihood-ratio set."
     )
-    return TableData(f"Thresholds of {column}", columns, shown, (note,))
+    scaled = "Where `exact` is false, the log-likelihood is estimated from the score statistic."
+    notes = (note,) if columns["exact"].all() else (note, scaled)
+    return TableData(f"Thresholds of {column}", columns, shown, notes)

@@ -1,0 +1,94 @@
+"""What a search chose, as formula terms, ranges of thresholds, and sentences."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.design.design import factor_name
+from oddsmith.design.outcome import as_label
+from oddsmith.errors import counted
+from oddsmith.formula.tree import Node, columns_in, written
+from oddsmith.model.fit import Fit
+from oddsmith.model.searched import Searched
+from oddsmith.search.candidates.candidate import Candidate
+from oddsmith.search.candidates.columns import Search
+from oddsmith.search.conditions.choosing import Chooser
+from oddsmith.search.conditions.smooth import better_curves, missed_lines
+from oddsmith.search.conditions.splits import Chosen, Split
+from oddsmith.search.conditions.thresholds import Curve, curve_of, curve_table
+
+
+def condition_of(candidate: Candidate, split: Split, reference: Mapping[str, object]) -> Node:
+    """Of two groups of levels: that without the reference if one is named, else the shorter."""
+    holds = split.holds
+    if candidate.category is not None:
+        named = [
+            as_label(reference[name]) for name in names_of(candidate.node) if name in reference
+        ]
+        at = candidate.category.positions(named).max(initial=-1)
+        longer = 2 * np.count_nonzero(holds[:-1]) - len(candidate.levels)
+        if holds[at] if at >= 0 else longer > 0 or (longer == 0 and holds[0]):
+            holds = ~holds
+    return candidate.condition(holds)
+
+
+def names_of(node: Node) -> tuple[str, ...]:
+    """The names by which `reference=` may mean a term."""
+    return (factor_name(node), *columns_in(node))
+
+
+def described(
+    fit: Fit, search: Search, chooser: Chooser, chosen: Chosen, loglik: float, splits: list[Split]
+) -> Fit:
+    """With each threshold's range and curve, and what the reader must know of the search."""
+    model = fit.model
+    assert model.searched is not None and model.evidence is not None
+    inflations = _inflations(fit)
+    conditions = []
+    curves: dict[str, list[Curve]] = {}
+    for split, found, inflation in zip(splits, model.searched.conditions, inflations, strict=True):
+        if found.threshold is not None:
+            curve = curve_of(chooser, chosen, split, inflation)
+            curves.setdefault(found.column, []).append(curve)
+            found = replace(found, lowest=curve.lowest, highest=curve.highest)
+        conditions.append(found)
+
+    remarks = [] if chosen else [_nothing_found(chooser, model.evidence.sandwich)]
+    remarks += better_curves(chooser, chosen, loglik, max(inflations, default=1))
+    remarks += () if model.evidence.sandwich else missed_lines(chooser, chosen)
+    how = (
+        f"The conditions were chosen jointly, by likelihood, in a search of "
+        f"{counted(len(chooser.candidates), 'column')}."
+    )
+    model = replace(
+        model,
+        searched=Searched(tuple(conditions), tuple(remarks)),
+        warnings=(*model.warnings, *remarks),
+        notes=(how, *search.notes, *model.notes),
+    )
+    tables = {name: curve_table(name, each, fit.tally.constant) for name, each in curves.items()}
+    return replace(fit, estimate=replace(fit.estimate, model=model, tables=tables))
+
+
+def _inflations(fit: Fit) -> list[float]:
+    """Each condition's variance over what the likelihood alone makes it, and at least 1."""
+    model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.peak
+    assert model.searched is not None and basis is not None and peak is not None
+    at = [model.design.columns[each.name] for each in model.searched.conditions]
+    own = basis.covariance(peak.inverse[0]).diagonal()[at]
+    return list(np.fmax(model.errors[at] ** 2 / own, 1))
+
+
+def _nothing_found(chooser: Chooser, sandwich: bool) -> str:
+    best, slot = chooser.best((), ()), chooser.slot((), ())
+    if best is None:
+        return (
+            "No condition was found: no column splits the rows into two groups that are large "
+            "enough, and that the other terms do not already make."
+        )
+    sentence = "No condition was found: none does better than a search of pure noise would."
+    if sandwich:
+        return sentence
+    name = written(condition_of(chooser.candidates[best.split.column], best.split, {}))
+    return f"{sentence} The best was {name}, with p = {slot.p(*best):.2g} after the search."
