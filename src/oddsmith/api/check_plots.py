@@ -31,6 +31,16 @@ class CheckPlots:
         """
         return lines.convergence(self._canvas(ax), self._model.trace.data, panel)
 
+    def path(self, panel: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """A penalised fit by strength, in the panels "coefficients" and, if measured, "deviance".
+
+        >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.Lasso())
+        >>> len(model.plot.path().axes)
+        2
+        """
+        slopes = self._design.names[int(self._design.intercept) :]
+        return lines.path(self._canvas(ax), self._model.path.data, slopes, panel)
+
     def roc(
         self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[Columns]
     ) -> Figure:

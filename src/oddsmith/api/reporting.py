@@ -167,6 +167,10 @@ class Contents:
         model, plots, terms = self.model, self._plots, self.model._record.design.terms
         if self._has_rows and model.method == "gradient ascent":
             yield Picture(plots.convergence, "The steps of gradient ascent.")
+        if self._has_rows and terms and (penalty := model._record.penalty) and penalty.folds:
+            yield Picture(
+                plots.path, "The coefficients, and the error on held-out rows, by penalty."
+            )
         if self._is_classical and self._few_terms:
             yield model.tests().data
             if self._few_patterns and sum(x.discrete for x in model._record.design.factors) > 1:

@@ -19,11 +19,7 @@ _MOST_LINES, _MOST_STEPS = 200, 1500
 
 
 def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
-    if panel not in (None, *_PANELS):
-        raise OddsmithError(
-            f"There is no panel {panel!r}. {suggestion(str(panel), _PANELS, 'panel')}"
-        )
-    panels = [panel or "coefficients"] if panel or canvas.given else list(_PANELS)
+    panels = _chosen(canvas, panel, list(_PANELS))
     names = [shown.column for shown in trace.shown if shown.group == "Coefficient"]
     order = _largest_first({name: trace.columns[name][-1] for name in names})
     steps = trace.columns["step"]
@@ -45,6 +41,44 @@ def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
     canvas.label(axes[-1], "Step (log scale)" if len(steps) > 200 else "Step")
     axes[0].figure.align_ylabels(axes)
     return canvas.finished()
+
+
+def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | None) -> Figure:
+    """`names` are the slopes'. They are the table's last columns."""
+    columns, x = table.columns, table.columns["strength"]
+    panels = _chosen(canvas, panel, ["coefficients", *["deviance"] * ("cv_deviance" in columns)])
+    slopes = dict(zip(names[::-1], reversed(list(columns.values())), strict=False))
+    chosen = int(columns["chosen"].argmax())
+    order = _largest_first({name: slopes[name][chosen] for name in names})
+    axes = canvas.panels(len(panels), (5.4, 2.2 + 1.2 * len(panels)), "constrained")
+    x = np.where(x > 0, x, np.nan)
+    for ax, name in zip(axes, panels, strict=True):
+        rule = ax.axvline(x[chosen], **GUIDE)
+        if name == "deviance":
+            y, error = columns["cv_deviance"], columns["cv_se"]
+            ax.fill_between(x, y - error, y + error, color=BLUE, alpha=0.15, linewidth=0)
+            ax.plot(x, y, color=BLUE, linewidth=1.4)
+            canvas.label(ax, y="Held-out deviance ± SE")
+        else:
+            entries = _lines(ax, x, {each: slopes[each] for each in order})
+            canvas.legend(
+                ax, [*entries, (rule, f"Strength used, {columns['strength'][chosen]:.3g}")]
+            )
+            canvas.label(ax, y="Coefficient")
+    log_scale(axes[-1].xaxis)
+    canvas.label(axes[-1], "Strength of the penalty (log scale)")
+    axes[0].figure.align_ylabels(axes)
+    return canvas.finished()
+
+
+def _chosen(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequence[str]:
+    if panel is None:
+        return panels[:1] if canvas.given else panels
+    if panel not in panels:
+        raise OddsmithError(
+            f"This plot has no panel {panel!r}. {suggestion(str(panel), panels, 'panel')}"
+        )
+    return [panel]
 
 
 def _largest_first(sizes: Mapping[str, float]) -> Sequence[str]:

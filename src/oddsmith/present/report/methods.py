@@ -62,16 +62,29 @@ def call(model: Model) -> str:
     }
     if references:
         arguments.append(f"reference={_quoted(references)}")
-    if evidence.asked != "auto":
-        is_object = evidence.asked.endswith(")")
-        arguments.append(
-            f"method={'om.' + evidence.asked if is_object else _quoted(evidence.asked)}"
-        )
+    if method := _method(model, evidence.asked):
+        arguments.append(f"method={method}")
     options = design.plan.options
     arguments += (f"{option}={_quoted(column)}" for option, column in options.given.items())
     if evidence.errors == "robust" and options.weights is None:
         arguments.append("robust=True")
     return "om.fit(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+
+
+def _method(model: Model, asked: str) -> str:
+    if penalty := model.penalty:
+        name = {0.0: "Ridge", 1.0: "Lasso"}.get(penalty.mix, "ElasticNet")
+        settings = [
+            f"folds={penalty.folds}, seed={penalty.seed}"
+            if penalty.folds
+            else repr(penalty.strength)
+        ]
+        settings += ["standardize=False"] * (not penalty.standardize)
+        settings += [f"mix={penalty.mix!r}"] * (name == "ElasticNet")
+        return f"om.{name}({', '.join(settings)})"
+    if model.method == "gradient ascent":
+        return f"om.{asked}" if asked.endswith(")") else "om.GradientAscent(...)"
+    return "" if asked == "auto" else _quoted(asked)
 
 
 def _known_term(model: Model, factors: tuple[int, ...]) -> str:

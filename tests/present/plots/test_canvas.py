@@ -1,0 +1,91 @@
+"""What holds for every plot."""
+
+import io
+import warnings
+
+import matplotlib
+import pytest
+from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model, misplaced, texts
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+import oddsmith as om
+from oddsmith.present.plots import canvas, fonts
+
+PLOTS = {
+    "forest": lambda **ax: birthwt_model().plot.forest(**ax),
+    "odds_table": lambda **ax: iris_model().plot.odds_table(**ax),
+    "sigmoid": lambda **ax: iris_model().plot.sigmoid(**ax),
+    "explain": lambda **ax: birthwt_model().plot.explain(birthwt()[:1], **ax),
+    "scatter": lambda **ax: birthwt_model().plot.scatter("race", **ax),
+    "curve": lambda **ax: birthwt_model("low ~ spline(lwt)").plot.curve("lwt", **ax),
+    "convergence": lambda **ax: iris_model(method=om.GradientAscent()).plot.convergence(**ax),
+    "roc": lambda **ax: birthwt_model().plot.roc(**ax),
+    "calibration": lambda **ax: birthwt_model().plot.calibration(**ax),
+    "decision": lambda **ax: birthwt_model().plot.decision(**ax),
+    "influence": lambda **ax: birthwt_model().plot.influence(**ax),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_plot_is_one_open_figure_with_no_collisions_and_no_setting_changed(name):
+    before = dict(matplotlib.rcParams)
+    figure = PLOTS[name]()
+    assert pyplot.get_fignums() == [figure.number]  # So pyplot.show() shows it.
+    assert not misplaced(figure)
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_plot_draws_on_the_given_axes_alone(name):
+    figure = Figure((12, 4))
+    own, other = figure.subfigures(1, 2)[0].subplots(1, 2)
+    assert PLOTS[name](ax=own) is figure
+    assert own.has_data() and not other.has_data()
+    assert len(figure.axes) == 2 and not pyplot.get_fignums()
+
+
+def test_axes_in_an_array_are_refused():
+    with pytest.raises(om.OddsmithError, match="one Matplotlib Axes, not ndarray"):
+        iris_model().plot.forest(ax=Figure().subplots(2))
+
+
+def test_a_notebook_s_result_is_closed_so_that_it_is_not_shown_again(monkeypatch):
+    figure = iris_model().plot.forest()
+    assert figure._repr_mimebundle_(include=None, exclude=None) == {}
+    assert pyplot.get_fignums()
+    monkeypatch.setattr(canvas, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    figure._repr_mimebundle_(include=None, exclude=None)
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("name", ["forest", "odds_table", "sigmoid", "scatter"])
+def test_levels_are_drawn_as_typed(name):
+    figure = getattr(hostile_model().plot, name)()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg := io.StringIO(), format="svg")
+    shown = " ".join(texts(figure)).replace("\n", "")
+    assert all(level in shown for level in HOSTILE[1:])
+    assert any("$x_1$" in part.rpartition(">")[2] for part in svg.getvalue().split("</text>"))
+
+
+def drawn_with_warnings(name):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure = om.from_odds(0.1, {f"`{name}` >= 5": 2, f"`{name}` >= 6": 3}).plot.forest()
+        figure.savefig(io.BytesIO())
+    return figure, [each for each in caught if each.category is om.OddsmithWarning], caught
+
+
+def test_a_character_that_the_usual_font_lacks_comes_from_one_that_has_it():
+    # The STIX fonts, which come with Matplotlib, have this letter.
+    figure, _, caught = drawn_with_warnings("\N{MATHEMATICAL SCRIPT CAPITAL A}")
+    assert not caught
+    assert len(figure.axes[0].texts[0].get_fontfamily()) == 2
+
+
+def test_with_no_font_one_warning_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(fonts, "_font_with", lambda letter: None)
+    _, ours, caught = drawn_with_warnings("花弁の長さ")
+    assert len(ours) == 1 and "fonts-noto-cjk" in str(ours[0].message)
+    assert len(caught) == 1 or matplotlib.__version_info__ < (3, 11)

@@ -1,0 +1,152 @@
+import base64
+import html
+import re
+import zipfile
+
+import docx
+import matplotlib
+import pytest
+from answers import IRIS_FILE, IRIS_FORMULA, quietly
+from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model
+from matplotlib import pyplot
+
+import oddsmith as om
+from oddsmith.cli import main
+from oddsmith.present.report.parts import Picture
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """The words of a model's HTML report. Its pictures, which take the time, are not drawn."""
+
+    def words(model, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(Picture, "image", lambda self, format: (b"", 1, 1))
+            model.report(tmp_path / "r.html", **options)
+        return visible((tmp_path / "r.html").read_text("utf-8"))
+
+    return words
+
+
+def visible(page):
+    page = re.sub(r"<(script|style)>.*?</\1>", "", page, flags=re.S)
+    return html.unescape(re.sub(r"<[^>]*>", "", page))
+
+
+def loaded(model, folder):
+    model.save(folder / "m.json")
+    return om.load(folder / "m.json")
+
+
+def test_it_opens_with_the_finding_in_plain_words(read):
+    model = birthwt_model("low ~ age + lwt + race + smoke + (ptl > 0)", reference={"race": "white"})
+    text = read(model, per={"lwt": 10}, labels={"smoke[1]": "smokers", "smoke[0]": "others"})
+    finding = text[: text.index("Table 1")]
+    assert "59 of 189 rows (31.2%)" in finding
+    assert re.search(r"race: the odds for black are 3.\d\d times those for white \(95% CI", finding)
+    assert re.search(r"smoke: the odds for smokers are 2.\d\d times those for others", finding)
+    assert re.search(r"ptl > 0: the odds where this holds are 3.\d\d times", finding)
+    assert "no clear association for age, lwt per 10 and race[other]" in finding
+    assert "do not show that one thing causes another" in finding
+    assert not re.search("risk|likely|effect", finding)
+
+
+def test_a_finding_says_where_it_holds_and_gives_the_level(read):
+    text = read(birthwt_model("low ~ lwt * smoke"), level=0.9, per={"lwt": 10})
+    assert re.search(r"multiplied by 0.\d\d for each rise of 10, at smoke = 0 \(90% CI", text)
+
+
+def test_html_and_word_hold_the_same_tables_and_figures(tmp_path):
+    before, figures = dict(matplotlib.rcParams), pyplot.get_fignums()
+    for name in ("r.html", "r.docx"):
+        iris_model().report(tmp_path / name)
+    page, document = (tmp_path / "r.html").read_text("utf-8"), docx.Document(tmp_path / "r.docx")
+    paragraphs = [each.text for each in document.paragraphs if each.text]
+    assert all(each in visible(page) for each in paragraphs)
+    assert len(document.inline_shapes) == page.count("<figure>") == 6
+    assert len(document.tables) == page.count("<caption>") == 8
+    assert "171 (13.5-2,166)" in [cell.text for cell in document.tables[1].rows[2].cells]
+    assert (dict(matplotlib.rcParams), pyplot.get_fignums()) == (before, figures)
+
+
+MODELS = {
+    "firth": (lambda: birthwt_model("low ~ smoke + (age >= 35)"), "Firth's estimates"),
+    "robust": (lambda: birthwt_model(robust=True), "with robust errors"),
+    "cluster": (lambda: birthwt_model(cluster="ftv", method="ml"), "6 clusters of ftv"),
+    "weights": (lambda: birthwt_model(weights="age", offset="ui"), "weighted by age"),
+    "counts": (lambda: birthwt_model(counts="age", reference={"race": "white"}), "observations"),
+    "aliased": (lambda: birthwt_model("low ~ lwt + I(2 * lwt)"), "Aliased"),
+    "spline": (lambda: birthwt_model("low ~ spline(lwt, 3) * smoke"), "restricted cubic spline"),
+    "empty": (lambda: birthwt_model("low ~ 1"), "has no terms"),
+    "no intercept": (lambda: birthwt_model("low ~ race - 1"), "baseline odds for white are 0.32"),
+    "event": (lambda: birthwt_model("race ~ lwt", event="black"), "race == 'black'"),
+    "known": (lambda: om.from_odds(0.1, {"age > 30": 2, "lwt:smoke": 1.01}), "given by hand"),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_each_kind_of_model_has_a_report_whose_call_makes_it_again(kind, read, tmp_path):
+    make, expected = MODELS[kind]
+    model = make()
+    for each in (model, loaded(model, tmp_path)):
+        text, names = read(each), {"data": birthwt()}
+        assert expected in text and f"Oddsmith {om.__version__}" in text
+        quietly(exec, text[text.index("import oddsmith") :], names)
+        assert names["model"].coef == pytest.approx(model.coef, nan_ok=True)
+        assert names["model"].se == pytest.approx(model.se, nan_ok=True)
+
+
+def test_an_ascent_that_stopped_short_supports_no_finding(read):
+    text = read(iris_model(method=om.GradientAscent(0.001, 5)))
+    assert "stopped short" in text and "support no finding" in text
+    assert "times those" not in text and "The steps of gradient ascent" in text
+
+
+def test_rows_and_paths_stay_out_unless_rows_are_asked_for(tmp_path, read):
+    private = tmp_path / "patients of dr x"
+    private.mkdir()
+    birthwt().assign(lwt=lambda d: d["lwt"] + 0.123 * (d["lwt"] == 250)).to_csv(private / "a.csv")
+    model = om.fit("low ~ lwt + smoke", private / "a.csv")
+    model.report(private / "r.html")
+    page = (private / "r.html").read_text("utf-8")
+    page += "".join(base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]*)', page))
+    assert not re.search(r"dr x|a\.csv|250\.123|row \d|PathCollection", page)
+    assert {"The rows by outcome", "The rows that sway"} <= set(
+        re.findall("The rows (?:by outcome|that sway)", read(model, rows=True))
+    )
+
+
+def test_users_text_stays_text(tmp_path):
+    for name in ("r.html", "r.docx"):
+        hostile_model().report(tmp_path / name, title="<b>\x00&")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert page.count("<script>") == page.count("</script>") == 1
+    assert all(level in visible(page) for level in [*HOSTILE, r"<b>\x00&"])
+    word = visible(zipfile.ZipFile(tmp_path / "r.docx").read("word/document.xml").decode())
+    assert all(level in word for level in HOSTILE)
+
+
+def test_new_data_validation_and_more_tables(read, tmp_path):
+    model = birthwt_model()
+    text = read(
+        model, validate=True, tables=[model.effects("smoke"), model.odds_ratios(crude=True)]
+    )
+    assert model.effects("smoke").title in text and model.validate().title in text
+    assert text.count(". Odds ratios\n") == 1 and "Crude" in text
+    assert "data given for testing" in read(loaded(model, tmp_path), data=birthwt())
+
+
+def test_a_failure_is_raised_and_leaves_the_old_file(tmp_path, monkeypatch):
+    (path := tmp_path / "r.html").write_text("old")
+    monkeypatch.setattr(om.Model, "tests", lambda self: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        iris_model().report(path)
+    with pytest.raises(om.OddsmithError, match=r"\.html or \.docx"):
+        iris_model().report(tmp_path / "r.pdf")
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_command_s_report_holds_the_tables_that_it_printed(tmp_path, monkeypatch):
+    monkeypatch.setattr(Picture, "image", lambda self, format: (b"", 1, 1))
+    main(["fit", IRIS_FILE, IRIS_FORMULA, "--crude", "--report", str(tmp_path / "r.html")])
+    assert "Crude" in visible((tmp_path / "r.html").read_text("utf-8"))
