@@ -27,8 +27,7 @@ if TYPE_CHECKING:
     from oddsmith.api.model import Model
 
 # Past these a table or plot would run over many pages, or take a fit for each of its lines.
-_MOST_PATTERNS, _MOST_TERMS, _MOST_CURVES = 32, 100, 6
-_FOREST_ROWS, _MOST_FORESTS = 45, 3
+_MOST_PATTERNS, _MOST_TERMS, _MOST_CURVES, _MOST_FORESTS = 32, 100, 6, 4
 
 
 @dataclass(frozen=True)
@@ -127,14 +126,10 @@ class Contents:
 
     def _forests(self) -> Iterator[Picture]:
         columns = self.ratios.columns
-        rows = np.arange(len(self.ratios))
-        if len(rows) > _FOREST_ROWS:
-            rows = rows[~columns["reference"]]
         if np.isnan(columns["odds_ratio"][~columns["reference"]]).all():
             return
-        if len(rows) > _FOREST_ROWS * _MOST_FORESTS:
+        if len(pages := forest.pages(self.ratios)) > _MOST_FORESTS:
             return
-        pages = np.array_split(rows, -(-len(rows) // _FOREST_ROWS))
         bars = "" if np.isnan(columns["lower"]).all() else ", with their confidence intervals"
         for at, page in enumerate(pages):
             yield Picture(

@@ -1,15 +1,17 @@
 """What holds for every plot."""
 
 import io
+import sys
 import warnings
+from types import SimpleNamespace
 
 import matplotlib
 import pytest
-from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model, misplaced, texts
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import oddsmith as om
+from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model, misplaced, texts
 from oddsmith.present.plots import canvas, fonts
 
 PLOTS = {
@@ -51,10 +53,13 @@ def test_axes_in_an_array_are_refused():
 
 
 def test_a_notebook_s_result_is_closed_so_that_it_is_not_shown_again(monkeypatch):
-    figure = iris_model().plot.forest()
-    assert figure._repr_mimebundle_(include=None, exclude=None) == {}
-    assert pyplot.get_fignums()
+    shell = SimpleNamespace(displayhook=SimpleNamespace(is_active=False))
+    figure, ax = pyplot.subplots()
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
     monkeypatch.setattr(canvas, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    iris_model().plot.forest(ax=ax)._repr_mimebundle_(include=None, exclude=None)
+    assert pyplot.get_fignums()  # After display(figure), pyplot.savefig() still has it.
+    shell.displayhook.is_active = True
     figure._repr_mimebundle_(include=None, exclude=None)
     assert not pyplot.get_fignums()
 
@@ -65,7 +70,7 @@ def test_levels_are_drawn_as_typed(name):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(svg := io.StringIO(), format="svg")
     shown = " ".join(texts(figure)).replace("\n", "")
-    assert all(level in shown for level in HOSTILE[1:])
+    assert all(level in shown for level in HOSTILE[1:-1])  # The last is the baseline.
     assert any("$x_1$" in part.rpartition(">")[2] for part in svg.getvalue().split("</text>"))
 
 

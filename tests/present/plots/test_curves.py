@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from drawn import birthwt, birthwt_model, iris_model, points, texts
 from sklearn.metrics import roc_auc_score
 
 import oddsmith as om
+from drawn import birthwt, birthwt_model, iris_model, points, texts
 
 
 def test_the_sigmoid_holds_each_pattern_of_known_odds_and_of_a_loaded_model(tmp_path):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from drawn import birthwt_model, iris_model, misplaced, points, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import oddsmith as om
+from drawn import birthwt_model, iris_model, misplaced, points, texts
 
 LEFT_ARROW, RIGHT_ARROW = 4, 5
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from answers import IRIS_FILE
-from drawn import birthwt_model, iris_model, misplaced, texts
 
 import oddsmith as om
+from answers import IRIS_FILE
+from drawn import birthwt_model, iris_model, misplaced, texts
 
 
 def test_each_row_is_drawn_under_its_outcome_with_the_thresholds():

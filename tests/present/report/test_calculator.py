@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from answers import quietly
-from drawn import HOSTILE, birthwt_model
 from playwright.sync_api import sync_playwright
 
 import oddsmith as om
+from answers import quietly
+from drawn import HOSTILE, birthwt_model
 
 FLAGS = [
     "--disable-gpu",

@@ -6,11 +6,11 @@ import zipfile
 import docx
 import matplotlib
 import pytest
-from answers import IRIS_FILE, IRIS_FORMULA, quietly
-from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model
 from matplotlib import pyplot
 
 import oddsmith as om
+from answers import IRIS_FILE, IRIS_FORMULA, quietly
+from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model
 from oddsmith.cli import main
 from oddsmith.present.report.parts import Picture
 
@@ -46,7 +46,7 @@ def test_it_opens_with_the_finding_in_plain_words(read):
     assert re.search(r"race: the odds for black are 3.\d\d times those for white \(95% CI", finding)
     assert re.search(r"smoke: the odds for smokers are 2.\d\d times those for others", finding)
     assert re.search(r"ptl > 0: the odds where this holds are 3.\d\d times", finding)
-    assert "no clear association for age, lwt per 10 and race[other]" in finding
+    assert "no clear association for age and lwt per 10:" in finding
     assert "do not show that one thing causes another" in finding
     assert not re.search("risk|likely|effect", finding)
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib import get_backend
@@ -26,14 +27,6 @@ POINTS = 9.0
 WIDE, SQUARE = (5.4, 3.4), (3.9, 3.9)  # In inches.
 
 
-class Plot(Figure):
-    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
-        """A notebook shows a cell's value and then every open figure, which would be twice."""
-        if (pyplot := sys.modules.get("matplotlib.pyplot")) and "inline" in get_backend():
-            pyplot.close(self)
-        return {}
-
-
 class Canvas:
     """The user's axes, or a new figure. With shared `fonts` it is a report's, unknown to pyplot."""
 
@@ -55,11 +48,11 @@ class Canvas:
             panels = [self.given]
         else:
             if self._detached:
-                self._figure = Plot(size, layout=layout)  # type: ignore[arg-type]
+                self._figure = Figure(size, layout=layout)  # type: ignore[arg-type]
             else:
                 from matplotlib import pyplot
 
-                self._figure = pyplot.figure(figsize=size, layout=layout, FigureClass=Plot)
+                self._figure = pyplot.figure(figsize=size, layout=layout)
             panels = list(self._figure.subplots(count, sharex=True, squeeze=False)[:, 0])
         for ax in panels:
             ax.spines[["top", "right"]].set_visible(False)
@@ -71,6 +64,8 @@ class Canvas:
             self._fonts.warn_of_lacking()
         figure = self._figure if self.given is None else self.given.figure.figure
         assert isinstance(figure, Figure)
+        if not self._detached and "IPython" in sys.modules:
+            vars(figure)["_repr_mimebundle_"] = partial(_show_once, figure)
         return figure
 
     def font(self, text: str, size: float = POINTS) -> dict[str, Any]:
@@ -119,6 +114,15 @@ class Canvas:
         if self._figure is not None and grow and not inside:
             lines = sum(text.count("\n") + 1 for text in texts) / options["ncols"]
             self._figure.set_figheight(self._figure.get_figheight() + 0.18 * lines)
+
+
+def _show_once(figure: Figure, **_: object) -> None:
+    """A notebook shows a cell's value and then every open figure, which would be twice."""
+    shell = sys.modules["IPython"].get_ipython()
+    if shell is not None and shell.displayhook.is_active and "inline" in get_backend():
+        from matplotlib import pyplot
+
+        pyplot.close(figure)
 
 
 def room(ax: Axes) -> tuple[float, float]:

@@ -7,11 +7,19 @@ from matplotlib.figure import Figure
 
 from oddsmith.batch import Array, Floats
 from oddsmith.present.cells import table_cells
-from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
-from oddsmith.present.plots.rows import Texts, intervals, ratio_axis, ratio_span, table_axes
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, folded
+from oddsmith.present.plots.rows import (
+    LABEL_LETTERS,
+    Texts,
+    intervals,
+    ratio_axis,
+    ratio_span,
+    table_axes,
+)
 from oddsmith.table import TableData
 
 _MEASURES = ("odds_ratio", "lower", "upper")
+_PAGE_LINES = 42
 _APART = 0.17  # Of a row, for each of two marks that share it.
 
 
@@ -49,6 +57,16 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
         marks = intervals(ax, y - _APART, estimated(alone), ORANGE, marker="o", mfc="white", ms=4)
         canvas.legend(ax, [(marks, "Crude"), (adjusted, "Adjusted")], grow=False)
     return canvas.finished()
+
+
+def pages(table: TableData) -> list[Array]:
+    """The rows in runs that each fit a printed page; without reference rows, if they are many."""
+    rows, labels = np.arange(len(table)), table.columns["label"]
+    if len(rows) > _PAGE_LINES:
+        rows = rows[~table.columns["reference"]]
+    lines = np.cumsum([1 + 0.7 * folded(labels[at], LABEL_LETTERS).count("\n") for at in rows])
+    page = ((lines - 0.5) * np.ceil(lines[-1] / _PAGE_LINES) / lines[-1]).astype(int)
+    return [rows[page == at] for at in np.unique(page)]
 
 
 def for_readers(table: TableData) -> TableData:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from oddsmith.batch import Array, Floats
 from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.present.plots.canvas import BLUE, COLOURS, DASHES, GREY, Canvas
+from oddsmith.present.plots.canvas import BLUE, COLOURS, DASHES, GREY, GUIDE, Canvas
 from oddsmith.present.plots.scales import log_scale
 from oddsmith.table import TableData
 

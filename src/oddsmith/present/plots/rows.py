@@ -19,7 +19,7 @@ MOST_ROWS = 250
 # Lengths are in points.
 _GAP, _LINE, _PADDING, _MARGIN, _FOOT = 12.0, 11.0, 4.5, 6.0, 34.0
 _PAGE, _LEAST_PLOT, _MOST_PLOT = 468.0, 150.0, 240.0
-_LABEL_LETTERS = 32
+LABEL_LETTERS = 36
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ def table_axes(
 
     The first column holds the names. In the user's own axes, the type shrinks until all fits.
     """
-    columns = [[folded(left[0].heading, _LABEL_LETTERS)]]
-    columns[0] += (folded(cell, _LABEL_LETTERS) for cell in left[0].cells)
+    columns = [[folded(left[0].heading, LABEL_LETTERS)]]
+    columns[0] += (folded(cell, LABEL_LETTERS) for cell in left[0].cells)
     columns += ([each.heading, *each.cells] for each in (*left[1:], *right))
     widths = [
         _GAP + max(canvas.width(head, bold=True), *map(canvas.width, set(cells)))

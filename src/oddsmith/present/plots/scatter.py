@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from oddsmith.analysis.scatter import Sample
 from oddsmith.batch import Array, Floats, Kind
@@ -42,12 +43,13 @@ def scatter(
     areas = area * (counts if counts.max() == 1 else np.maximum(10 * counts / counts.max(), 0.25))
     entries = []
     for event, own in enumerate((slice(sizes[0]), slice(sizes[0], None))):
-        marks = ax.scatter(
+        marker, fill = ("^", ORANGE) if event else ("o", "none")
+        ax.scatter(
             x[own],
             y[own],
             areas[own],
-            marker="^" if event else "o",
-            facecolors=ORANGE if event else "none",
+            marker=marker,
+            facecolors=fill,
             edgecolors="none" if event else BLUE,
             linewidths=0.8,
             alpha=0.8 if area > 8 else 0.5,
@@ -56,7 +58,8 @@ def scatter(
         rows, name = samples[event].rows, outcome if event else "the others"
         shown = f"{rows:,}" if rows == sizes[event] else f"{sizes[event]:,} of {rows:,} rows shown"
         total = f"{samples[event].counts.sum():,.0f}" if rows == sizes[event] else shown
-        entries.append((marks, f"{name} ({total})"))
+        key = Line2D([], [], ls="", marker=marker, ms=5, mfc=fill, mec=ORANGE if event else BLUE)
+        entries.append((key, f"{name} ({total})"))
     for side, dimension in enumerate(dimensions):
         _mark_thresholds(canvas, ax, side, dimension)
     canvas.label(ax, dimensions[0].label, dimensions[1].label)
@@ -103,7 +106,7 @@ def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension) 
     if dimension.thresholds and side == 0:
         ax.set_ymargin(0.1)  # Room for the names.
     for value in dimension.thresholds:
-        (ax.axhline if side else ax.axvline)(value, **GUIDE)
+        (ax.axhline if side else ax.axvline)(value, **GUIDE).set_zorder(3)
     low, high = ax.get_ylim() if side else ax.get_xlim()
     free = -np.inf
     for value, text in dimension.thresholds.items():
@@ -118,5 +121,6 @@ def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension) 
             ("axes fraction", "data") if side else ("data", "axes fraction"),
             "offset points",
             va="bottom" if side else "top",
+            bbox={"facecolor": ax.get_facecolor(), "alpha": 0.8, "linewidth": 0, "pad": 0.5},
             **canvas.font(text),
         )
