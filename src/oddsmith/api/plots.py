@@ -1,7 +1,7 @@
 """A model's plots. Each is a call that makes a table, and one that draws it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,13 +16,17 @@ from oddsmith.batch import Array, Kind
 from oddsmith.design.design import Design
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.tree import Name
-from oddsmith.present.plots import chain, curves, forest, patterns, scatter
+from oddsmith.present.plots import bins, chain, curves, forest, patterns, scatter
 from oddsmith.present.plots.canvas import MARKERS
 from oddsmith.present.plots.rows import check_rows
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.stream import Ready
 from oddsmith.table import TableData
+
+if TYPE_CHECKING:
+    from oddsmith.api.finding import FoundModel
+    from oddsmith.api.points import PointsModel
 
 Names = Mapping[str, str] | None
 Span = tuple[float, float] | None
@@ -184,6 +188,45 @@ class Plots(CheckPlots):
         label = Labels(self._design, labels).of(column)
         table = self._model.curve(column, reference, values, at=at, level=level).data
         return curves.curve(self._canvas(ax), table, label, self._outcome if risk else None, level)
+
+    def threshold(
+        self, column: str | None = None, *, labels: Names = None, ax: Axes | None = None
+    ) -> Figure:
+        """For found conditions: the likelihood at each threshold of a column, by default the first.
+
+        >>> found = om.find_conditions("(species == 'virginica') ~ .", "examples/iris.csv")
+        >>> figure = found.plot.threshold()
+        """
+        if self._record.searched is None:
+            raise OddsmithError("This model had no search for thresholds. Use om.find_conditions.")
+        cut = [x.column for x in self._record.searched.conditions if x.threshold is not None]
+        if column is None and not cut:
+            raise OddsmithError("The search found no threshold, so there is no curve to plot.")
+        column = cut[0] if column is None else column
+        table = cast("FoundModel", self._model).threshold_curve(column).data
+        return curves.threshold(self._canvas(ax), table, Labels(self._design, labels).of(column))
+
+    def bins(self, *columns: str, ax: Axes | None = None) -> Figure:
+        """A scorecard's bins, in all its columns or those named; or a risk score's conditions.
+
+        >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
+        >>> figure = card.plot.bins()
+        """
+        if self._record.points is None:
+            raise OddsmithError(
+                "This model has no card of points. Use om.scorecard or om.risk_score."
+            )
+        card = cast("PointsModel", self._model).card().data
+        names = next(iter(card.columns.values())).tolist()
+        if not names:
+            raise OddsmithError("The score has no condition, so there is nothing to plot.")
+        for name in columns:
+            if name not in names:
+                hint = suggestion(str(name), dict.fromkeys(names), "name")
+                raise OddsmithError(f"{name!r} is not on the card. {hint}")
+        rows = np.flatnonzero([not columns or name in columns for name in names])
+        check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
+        return bins.bins(self._canvas(ax), card, rows)
 
     @property
     def _outcome(self) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from oddsmith.analysis.labels import Labels
+from oddsmith.api.calls import call
 from oddsmith.api.plots import Plots
 from oddsmith.batch import Kind
 from oddsmith.design.design import Role
@@ -24,10 +25,12 @@ from oddsmith.present.summary import reading_lines
 from oddsmith.table import TableData
 
 if TYPE_CHECKING:
+    from oddsmith.api.finding import FoundModel
     from oddsmith.api.model import Model
 
 # Past these a table or plot would run over many pages, or take a fit for each of its lines.
 _MOST_PATTERNS, _MOST_TERMS, _MOST_CURVES, _MOST_FORESTS = 32, 100, 6, 4
+_CARD_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Contents:
             ]
             if record.design.terms
             else [],
-            "Methods": methods(record, self.ratios),
+            "Methods": methods(record, self.ratios, call(record, self.model._fit)),
         }
         return numbered(usual if title is None else str(title), sections)
 
@@ -92,6 +95,11 @@ class Contents:
         model = self.model
         if self._has_rows and self._few_terms:
             yield model.describe(labels=self.labels).data
+        if model._record.points is not None:
+            yield from model._summary_tables()
+            return
+        if model._record.searched is not None and model._record.searched.conditions:
+            yield cast("FoundModel", model).conditions(self.level).data
         if len(self.ratios):
             yield forest.for_readers(self.ratios)
         yield " ".join(text for _, text in reading_lines(model._record)).replace(
@@ -102,8 +110,18 @@ class Contents:
 
     def _figures(self) -> Iterator[Part]:
         model, plots, labels = self.model, self._plots, self.labels
-        if model._record.points is None and model.converged:
+        if model._record.points is not None:
+            yield from self._cards()
+        elif model.converged:
             yield from self._forests()
+        if self._has_rows and (searched := model._record.searched):
+            cut = (each.column for each in searched.conditions if each.threshold is not None)
+            for name in list(dict.fromkeys(cut))[:_MOST_CURVES]:
+                yield Picture(
+                    partial(plots.threshold, name, labels=labels),
+                    f"How well each threshold of {name} fits. A flat top means that the data do "
+                    "not settle where it lies.",
+                )
         only_patterns = all(each.discrete for each in model._record.design.factors)
         if self._few_patterns and only_patterns:
             if self._has_rows:
@@ -136,6 +154,24 @@ class Contents:
                 partial(forest.forest, Canvas(fonts=self.fonts), self.ratios, page),
                 f"Odds ratios{bars}{', continued' if at else ''}. To the right of the dashed "
                 "line the odds are higher, and to the left lower.",
+            )
+
+    def _cards(self) -> Iterator[Picture]:
+        """A scorecard's columns, as many to a figure as fit a page."""
+        pages: list[list[str]] = []
+        room = 0
+        for factor in self.model._record.design.factors:
+            if factor.levels:
+                if factor.size > room:
+                    pages.append([])
+                    room = _CARD_ROWS
+                pages[-1].append(factor.name)
+                room -= factor.size
+        for at, names in enumerate(pages):
+            yield Picture(
+                partial(self._plots.bins, *names),
+                f"The scorecard's bins{', continued' if at else ''}. A bar to the left marks a bin "
+                "in which the event is more common than overall.",
             )
 
     def _curves(self) -> Iterator[Picture]:

@@ -72,3 +72,20 @@ def test_influence_names_the_outlier_among_many_rows():
     ax = om.fit("y ~ x", {"x": x, "y": y}).plot.influence().axes[0]
     assert ax.texts[0].get_text() == "row 12,345"
     assert len(ax.collections[0].get_offsets()) <= 3000
+
+
+def test_the_path_passes_through_the_coefficients_at_the_strength_used():
+    model = birthwt_model(method=om.Lasso())
+    used, _, *lines = model.plot.path().axes[0].lines
+    at = lines[0].get_xdata().tolist().index(used.get_xdata()[0])
+    assert [line.get_ydata()[at] for line in lines] == list(model.coef.values())[1:]
+    assert len(birthwt_model(method=om.Ridge(0.1)).plot.path().axes) == 1
+
+
+def test_the_chosen_threshold_is_the_top_of_its_curve():
+    found = om.find_conditions("low ~ lwt", birthwt(), max_conditions=1, alpha=1)
+    ax = found.plot.threshold().axes[0]
+    ((x, y),) = points(ax, "D")
+    assert y == ax.lines[0].get_ydata().max() == pytest.approx(birthwt_model(f"low ~ (lwt >= {x})").loglik)
+    with pytest.raises(om.OddsmithError, match="find_conditions"):
+        iris_model().plot.threshold()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import oddsmith as om
-from drawn import birthwt_model, iris_model, misplaced, points, texts
+from drawn import birthwt, birthwt_model, iris_model, misplaced, points, texts
 
 LEFT_ARROW, RIGHT_ARROW = 4, 5
 
@@ -81,3 +81,18 @@ def test_too_many_rows_are_refused_before_a_figure_is_made():
     with pytest.raises(om.OddsmithError, match="251 rows; the limit is 250"):
         model.plot.forest()
     assert not pyplot.get_fignums()
+
+
+def test_a_scorecard_s_bars_are_its_weights_of_evidence():
+    card = om.scorecard("low ~ lwt + smoke", birthwt())
+    bars = card.plot.bins("smoke").axes[0].patches
+    woe = np.log(np.array([86 / 29, 44 / 30]) * 59 / 130)
+    assert [bar.get_width() for bar in bars] == pytest.approx(woe, abs=0.02)
+    with pytest.raises(om.OddsmithError, match="Did you mean 'smoke'"):
+        card.plot.bins("smok")
+
+
+def test_a_risk_score_s_bars_are_its_points():
+    score = om.risk_score("low ~ lwt + smoke + ht", birthwt())
+    bars = score.plot.bins().axes[0].patches
+    assert [bar.get_width() for bar in bars] == score.card()["points"].tolist()

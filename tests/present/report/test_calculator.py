@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import oddsmith as om
 from answers import quietly
-from drawn import HOSTILE, birthwt_model
+from drawn import HOSTILE, birthwt, birthwt_model
 
 FLAGS = [
     "--disable-gpu",
@@ -135,3 +135,10 @@ def test_the_page_fits_a_phone_shows_its_pictures_and_starts_with_an_answer(open
     assert "the probability is" in page.locator("#answer").inner_text()
     page.emulate_media(media="print")
     assert not page.locator("#calculator").is_visible()
+
+
+def test_a_scorecard_s_total_is_its_points(opened):
+    card, case = om.scorecard("low ~ lwt + race + smoke", birthwt()), birthwt()[:1]
+    page = opened(card)
+    assert entered(page, case.to_dict("records")[0]) == pytest.approx(card.predict(case)[0])
+    assert f"Score {card.points(case)[0]:.0f}." in page.locator("#answer").inner_text()

@@ -80,6 +80,9 @@ MODELS = {
     "empty": (lambda: birthwt_model("low ~ 1"), "has no terms"),
     "no intercept": (lambda: birthwt_model("low ~ race - 1"), "baseline odds for white are 0.32"),
     "event": (lambda: birthwt_model("race ~ lwt", event="black"), "race == 'black'"),
+    "ascent": (lambda: birthwt_model("low ~ smoke", method=om.GradientAscent()), "gradient ascent"),
+    "lasso": (lambda: birthwt_model(method=om.Lasso(0.06)), "It removes age"),
+    "net": (lambda: birthwt_model(method=om.ElasticNet(mix=0.3, folds=5, seed=2)), "5-fold"),
     "known": (lambda: om.from_odds(0.1, {"age > 30": 2, "lwt:smoke": 1.01}), "given by hand"),
 }
 
@@ -94,6 +97,32 @@ def test_each_kind_of_model_has_a_report_whose_call_makes_it_again(kind, read, t
         quietly(exec, text[text.index("import oddsmith") :], names)
         assert names["model"].coef == pytest.approx(model.coef, nan_ok=True)
         assert names["model"].se == pytest.approx(model.se, nan_ok=True)
+
+
+SEARCHES = {
+    "found": (om.find_conditions, "age + lwt + ptl + I(smoke)", {"max_conditions": 2, "alpha": 1}, "Found conditions"),
+    "none found": (om.find_conditions, "age + ftv", {"alpha": 0.01}, "has no terms"),
+    "risk score": (om.risk_score, "age + lwt + race + ht", {"max_points": 3}, "Risk by total"),
+    "scorecard": (om.scorecard, "age + lwt + race", {"pdo": 40, "bins": {"age": [20, 30]}}, "Every 40 more points halve the odds"),
+}
+
+
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_a_search_s_report_has_the_call_of_the_search(kind, read, tmp_path):
+    function, columns, settings, expected = SEARCHES[kind]
+    model = quietly(function, f"low ~ {columns}", birthwt(), **settings)
+    text, names = read(model), {"data": birthwt()}
+    assert expected in text and f"om.{function.__name__}(" in text
+    assert all(f"{name}=" in text for name in settings)
+    quietly(exec, text[text.index("import oddsmith") :], names)
+    assert names["model"].coef == model.coef
+    text = read(loaded(model, tmp_path))
+    assert expected in text and "does not keep any other settings" in text
+
+
+def test_settings_of_gradient_ascent_are_in_the_call(read):
+    text = read(iris_model(method=om.GradientAscent(0.01, 20, [1, 2, 3])))
+    assert "method=om.GradientAscent(rate=0.01, steps=20, start=[1, 2, 3])" in text
 
 
 def test_an_ascent_that_stopped_short_supports_no_finding(read):

@@ -24,7 +24,9 @@ def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
         Texts("Odds", [format_value(each, Format.RATIO) for each in odds]),
         Texts("Probability", [format_value(each, Format.PERCENT) for each in sigmoid(running)]),
     ]
-    ax, y = table_axes(canvas, [Texts("Step", ["Baseline", *names, "This case"])], right)
+    ax, y = table_axes(
+        canvas, [Texts("Step", ["Baseline", *names, "This case"], names=True)], right
+    )
     span = ratio_span(odds, odds)
     ratio_axis(canvas, ax, span, "Odds (log scale)")
     x = odds.clip(*span)

@@ -3,7 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from oddsmith.present.plots.canvas import BLUE, GUIDE, Canvas
+from oddsmith.batch import number_label
+from oddsmith.errors import listing
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
 from oddsmith.present.plots.rows import ratio_span
 from oddsmith.present.plots.scales import log_scale, percent_scale
 from oddsmith.table import TableData
@@ -36,4 +38,23 @@ def curve(
         percent_scale(ax.yaxis)
     ax.set_xmargin(0.01)
     canvas.label(ax, label, "Odds ratio (log scale)" if outcome is None else f"Risk of {outcome}")
+    return canvas.finished()
+
+
+def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
+    """The likelihood at each threshold that a search tried."""
+    x, y, chosen, plausible = (
+        table.columns[name] for name in ("threshold", "loglik", "chosen", "plausible")
+    )
+    ax = canvas.axes()
+    line = ax.plot(x, y, color=GREY, linewidth=1, marker="." if len(x) < 60 else "")
+    near = ax.plot(x[plausible], y[plausible], "o", color=BLUE, ms=4)
+    best = ax.plot(x[chosen], y[chosen], "D", color=ORANGE, ms=7)
+    for value in x[chosen]:
+        ax.axvline(value, **GUIDE)
+    ax.ticklabel_format(useOffset=False)
+    canvas.label(ax, f"Threshold of {label}", "Log-likelihood")
+    values = listing(map(number_label, x[chosen]))
+    entries = [(best[0], f"Chosen: {values}"), (near[0], "Plausible (95%)"), (line[0], "Tried")]
+    canvas.legend(ax, entries)
     return canvas.finished()

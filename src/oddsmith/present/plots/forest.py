@@ -32,7 +32,9 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
         heading = shown.heading
         if shown.group:
             heading = f"{shown.group} {heading.replace('odds ratio', 'OR')}"
-        column = Texts(heading[0].upper() + heading[1:].replace(" (", "\n("), texts)
+        column = Texts(
+            heading[0].upper() + heading[1:].replace(" (", "\n("), texts, shown.column == "label"
+        )
         if shown.column in ("label", "events"):
             left.append(column)
         elif shown.column != "crude_p":

@@ -20,7 +20,7 @@ def odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: obj
     columns, observed = table.columns, "yes" in table.columns
     by_column = zip(table.shown, zip(*table_cells(table).rows, strict=True), strict=True)
     texts = {shown.column: Texts(shown.heading, cells) for shown, cells in by_column}
-    left, model = [Texts("Pattern", names)], columns["model_odds_ratio"]
+    left, model = [Texts("Pattern", names, names=True)], columns["model_odds_ratio"]
     right = [Texts("Model\nOR", texts["model_odds_ratio"].cells)]
     seen = [columns[name] for name in ("odds_ratio", "lower", "upper")] if observed else [model] * 3
     if observed:

@@ -26,6 +26,7 @@ LABEL_LETTERS = 36
 class Texts:
     heading: str
     cells: Sequence[str]
+    names: bool = False  # Names are folded, and stand to the left of their column; figures, right.
 
 
 def check_rows(count: int, what: str, remedy: str) -> None:
@@ -36,13 +37,13 @@ def check_rows(count: int, what: str, remedy: str) -> None:
 def table_axes(
     canvas: Canvas, left: Sequence[Texts], right: Sequence[Texts]
 ) -> tuple[Axes, Floats]:
-    """Axes between the columns, and each row's y.
-
-    The first column holds the names. In the user's own axes, the type shrinks until all fits.
-    """
-    columns = [[folded(left[0].heading, LABEL_LETTERS)]]
-    columns[0] += (folded(cell, LABEL_LETTERS) for cell in left[0].cells)
-    columns += ([each.heading, *each.cells] for each in (*left[1:], *right))
+    """Axes between the columns, and each row's y. In the user's axes, type shrinks to fit."""
+    names = [each for each in left if each.names]
+    letters = LABEL_LETTERS if len(names) == 1 else 2 * LABEL_LETTERS // 3
+    columns = [
+        [each.heading, *(folded(cell, letters) if each.names else cell for cell in each.cells)]
+        for each in (*left, *right)
+    ]
     widths = [
         _GAP + max(canvas.width(head, bold=True), *map(canvas.width, set(cells)))
         for head, *cells in columns
@@ -67,28 +68,40 @@ def table_axes(
     ax.spines["left"].set_visible(False)
     ends = scale * np.cumsum(widths) - before
     for at, (heading, *cells) in enumerate(columns):
-        side, shift = int(at >= len(left)), ends[at] - _GAP * scale * (at < len(left))
-        place: dict[str, Any] = (
-            {"ha": "right", "xytext": (shift, 0)} if at else {"xytext": (-before, 0)}
-        )
+        side, align = int(at >= len(left)), "left" if at < len(names) else "right"
+        shift = ends[at] - scale * (widths[at] if at < len(names) else _GAP * (not side))
         for text, row in zip(cells, y, strict=True):
             if text:
-                _write(canvas, ax, text, (side, row), scale, va="center", **place)
-        place["xytext"] = (shift if at else -before, 3 * scale)
-        _write(canvas, ax, heading, (side, 0), scale, va="bottom", fontweight="bold", **place)
+                _write(canvas, ax, text, (side, row), scale, (shift, 0), ha=align, va="center")
+        _write(
+            canvas,
+            ax,
+            heading,
+            (side, 0),
+            scale,
+            (shift, 3 * scale),
+            ha=align,
+            va="bottom",
+            weight="bold",
+        )
     for edge, shift in ((0, -before), (1, after)):
         _rule(ax, edge, shift)
     return ax, y
 
 
 def _write(
-    canvas: Canvas, ax: Axes, text: str, at: tuple[float, float], scale: float, **options: Any
+    canvas: Canvas,
+    ax: Axes,
+    text: str,
+    at: tuple[float, float],
+    scale: float,
+    shift: tuple[float, float],
+    **options: Any,
 ) -> None:
-    if not text.isascii():
-        options.pop("fontweight", None)  # Fonts for other scripts seldom have a bold face.
     ax.annotate(
         text,
         at,
+        shift,
         xycoords=("axes fraction", "data"),
         textcoords="offset points",
         annotation_clip=False,

@@ -1,0 +1,124 @@
+"""The call that makes a model again. Its table is named `data`, so no path is given away."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, is_dataclass
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+import oddsmith
+from oddsmith.design.plan import term_text
+from oddsmith.formula.tree import Name, columns_in, written
+from oddsmith.model.fit import Fit
+from oddsmith.model.fitting import Settings
+from oddsmith.model.model import Model
+from oddsmith.model.penalty import Penalty
+from oddsmith.search.candidates.columns import Search
+
+_NOT_KEPT = "  # A model file does not keep any other settings."
+
+
+def call(model: Model, fit: Fit | None) -> str:
+    if model.evidence is None:
+        return _from_odds(model)
+    # What a fit was asked for is what it would refit with.
+    asked = fit.refit.args if fit is not None and isinstance(fit.refit, partial) else ()
+    name, formula = "fit", model.design.formula
+    if model.points is not None or model.searched is not None:
+        name = "find_conditions" if model.searched else model.method.replace(" ", "_")
+        formula, settings = (
+            _searched(model, asked),
+            _settings(model, getattr(oddsmith, name), asked),
+        )
+    else:
+        settings = _fit_settings(model, asked)
+    options = model.design.plan.options
+    arguments = [_literal(formula), "data", *settings]
+    arguments += (f"{option}={_literal(column)}" for option, column in options.given.items())
+    if model.evidence.errors == "robust" and options.weights is None:
+        arguments.append("robust=True")
+    partly = fit is None and (name != "fit" or model.method == "gradient ascent")
+    lines = "".join(f"    {each},\n" for each in arguments)
+    return f"om.{name}({_NOT_KEPT * partly}\n{lines})"
+
+
+def _from_odds(model: Model) -> str:
+    design, lines = model.design, []
+    baseline, *ratios = (f"{each:.15g}" for each in np.exp(model.coefficients))
+    for term, ratio in zip(design.terms, ratios, strict=True):
+        nodes = [design.factors[at].node for at in term.factors]
+        key = ":".join(map(term_text, nodes)) if nodes[1:] else written(nodes[0], backticks=True)
+        lines.append(f"    {_literal(key)}: {ratio},\n")
+    return f"om.from_odds({baseline}, {{\n{''.join(lines)}}})"
+
+
+def _fit_settings(model: Model, asked: tuple[Any, ...]) -> Iterator[str]:
+    assert model.evidence is not None
+    factors = model.design.factors
+    if references := {each.name: each.levels[each.reference] for each in factors if each.reference}:
+        yield f"reference={_literal(references)}"
+    if model.penalty is not None:
+        yield f"method={_penalty(model.penalty)}"
+    elif model.method == "gradient ascent":
+        given = (vars(each.method) for each in asked if isinstance(each, Settings))
+        settings = (f"{name}={_literal(value)}" for name, value in next(given, {}).items())
+        yield f"method=om.GradientAscent({', '.join(settings)})"
+    elif model.evidence.asked != "auto":
+        yield f"method={_literal(model.evidence.asked)}"
+
+
+def _penalty(penalty: Penalty) -> str:
+    name = {0.0: "Ridge", 1.0: "Lasso"}.get(penalty.mix, "ElasticNet")
+    settings = [
+        f"folds={penalty.folds}, seed={penalty.seed}" if penalty.folds else repr(penalty.strength),
+        *["standardize=False"] * (not penalty.standardize),
+        *[f"mix={penalty.mix!r}"] * (name == "ElasticNet"),
+    ]
+    return f"om.{name}({', '.join(settings)})"
+
+
+def _searched(model: Model, asked: tuple[Any, ...]) -> str:
+    """The formula of the search: the terms that stayed as they were, and the columns searched."""
+    design, plan = model.design, model.design.plan
+    assert plan.outcome is not None
+    if search := next((each for each in asked if isinstance(each, Search)), None):
+        terms, nodes = search.plan.terms, search.nodes
+        stayed = [[terms.factors[at] for at in term] for term in terms.terms]
+    else:
+        found = {each.name for each in model.searched.conditions} if model.searched else None
+        kept = [] if found is None else [x for x in design.terms if x.name not in found]
+        stayed = [[design.factors[at].node for at in term.factors] for term in kept]
+        others = [plan.outcome.node, *(node for term in stayed for node in term)]
+        taken = {name for node in others for name in columns_in(node)}
+        taken |= set(plan.options.given.values())
+        nodes = tuple(Name(name) for name in plan.kinds if name not in taken)
+    right = [*(":".join(map(term_text, term)) for term in stayed), *map(term_text, nodes)]
+    return f"{term_text(plan.outcome.node)} ~ {' + '.join(right)}{' - 1' * (not design.intercept)}"
+
+
+def _settings(
+    model: Model, function: Callable[..., object], asked: tuple[Any, ...]
+) -> Iterator[str]:
+    """The search's settings that differ from the function's defaults."""
+    given = asdict(model.points.scaling) if model.points and model.points.scaling else {}
+    for each in filter(is_dataclass, asked):
+        given |= vars(each)
+    for name, parameter in signature(function).parameters.items():
+        if name in given and name not in ("event", "robust"):
+            text = _literal(given[name])
+            if text not in ("{}", _literal(parameter.default)):
+                yield f"{name}={text}"
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list | tuple | range):
+        return f"[{', '.join(map(_literal, value))}]"
+    # JSON's strings are Python's too, in the double quotes that formulas are best kept in.
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
