@@ -2,10 +2,10 @@
 
 from itertools import combinations
 
-from answers import IRIS_FILE, IRIS_FORMULA, dataset, quietly
 from matplotlib.text import Text
 
 import oddsmith as om
+from answers import IRIS_FILE, IRIS_FORMULA, dataset, quietly
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x_1$", "[red]", "50% & up", "_a", r"$\bad{$"]
 

@@ -40,7 +40,10 @@ def figures():
     yield "curve", curved.plot.curve("Seniority")
     found = om.find_conditions("Status ~ Seniority", credit, event="bad", max_conditions=1)
     yield "threshold", found.plot.threshold()
-    yield "bins", om.scorecard("Status ~ Seniority + Income + Records", credit, event="bad").plot.bins()
+    yield (
+        "bins",
+        om.scorecard("Status ~ Seniority + Income + Records", credit, event="bad").plot.bins(),
+    )
 
 
 def build(folder):

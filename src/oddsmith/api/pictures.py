@@ -46,7 +46,7 @@ class Pictures(Base):
             crude, interval, level, per, labels: As in `odds_ratios`.
             data: New rows to measure performance on, in place of the fitting rows.
             validate: Add cross-validated performance.
-            tables: More tables to hold. One of odds ratios takes the place of the usual one.
+            tables: More tables to hold. One with the title of a usual table takes its place.
             rows: Add the figures that show single rows: the scatter and influence plots.
 
         >>> iris_model.report("iris.html", title="Telling virginica from other irises")
@@ -61,6 +61,11 @@ class Pictures(Base):
             raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
         if rows:
             self._fitted("rows=True")
+        if data is not None and self._record.evidence is None:
+            raise OddsmithError(
+                "A model from known odds has no outcome to test on data=. "
+                "Use tables=[model.performance(data, outcome='died')]."
+            )
         own = [each.data for each in given]
         with replacing(path) as scratch:
             ratios = next((each for each in own if each.title == "Odds ratios"), None)

@@ -51,11 +51,11 @@ class Contents:
         record, labels = self.model._record, Labels(self.model._record.design, self.labels)
         outcome = record.design.plan.outcome
         usual = f"Logistic regression of {outcome.name}" if outcome else "A model from known odds"
-        tables, checks = list(self._tables()), list(self._checks())
-        titles = {each.title for each in (*tables, *checks) if isinstance(each, TableData)}
+        others = list(self.own_tables)
+        tables, checks = (_replaced(parts, others) for parts in (self._tables(), self._checks()))
         sections: dict[str, Any] = {
             "Finding": finding(record, self.ratios, labels),
-            "Tables": tables + [each for each in self.own_tables if each.title not in titles],
+            "Tables": [*tables, *map(forest.for_readers, others)],
             "Figures": self._figures(),
             "Checks": checks,
             "Calculator": [
@@ -93,15 +93,15 @@ class Contents:
 
     def _tables(self) -> Iterator[Part]:
         model = self.model
-        if self._has_rows and self._few_terms:
-            yield model.describe(labels=self.labels).data
         if model._record.points is not None:
             yield from model._summary_tables()
             return
+        if self._has_rows and self._few_terms:
+            yield model.describe(labels=self.labels).data
         if model._record.searched is not None and model._record.searched.conditions:
             yield cast("FoundModel", model).conditions(self.level).data
         if len(self.ratios):
-            yield forest.for_readers(self.ratios)
+            yield self.ratios
         yield " ".join(text for _, text in reading_lines(model._record)).replace(
             "Odds", "The baseline is odds", 1
         )
@@ -241,3 +241,15 @@ class Contents:
             ),
             f"The model helps at the thresholds where its line is the highest. {where}",
         )
+
+
+def _replaced(parts: Iterator[Part], others: list[TableData]) -> list[Part]:
+    """Each table gives way to one of the same title in `others`, which is taken from that list."""
+    found: list[Part] = []
+    for part in parts:
+        if isinstance(part, TableData):
+            titles = [each.title for each in others]
+            own = others.pop(titles.index(part.title)) if part.title in titles else part
+            part = forest.for_readers(own)
+        found.append(part)
+    return found

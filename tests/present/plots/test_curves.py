@@ -86,6 +86,10 @@ def test_the_chosen_threshold_is_the_top_of_its_curve():
     found = om.find_conditions("low ~ lwt", birthwt(), max_conditions=1, alpha=1)
     ax = found.plot.threshold().axes[0]
     ((x, y),) = points(ax, "D")
-    assert y == ax.lines[0].get_ydata().max() == pytest.approx(birthwt_model(f"low ~ (lwt >= {x})").loglik)
+    assert (
+        y
+        == ax.lines[0].get_ydata().max()
+        == pytest.approx(birthwt_model(f"low ~ (lwt >= {x})").loglik)
+    )
     with pytest.raises(om.OddsmithError, match="find_conditions"):
         iris_model().plot.threshold()

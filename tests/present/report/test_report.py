@@ -100,10 +100,20 @@ def test_each_kind_of_model_has_a_report_whose_call_makes_it_again(kind, read, t
 
 
 SEARCHES = {
-    "found": (om.find_conditions, "age + lwt + ptl + I(smoke)", {"max_conditions": 2, "alpha": 1}, "Found conditions"),
+    "found": (
+        om.find_conditions,
+        "age + lwt + ptl + I(smoke)",
+        {"max_conditions": 2, "alpha": 1},
+        "Found conditions",
+    ),
     "none found": (om.find_conditions, "age + ftv", {"alpha": 0.01}, "has no terms"),
     "risk score": (om.risk_score, "age + lwt + race + ht", {"max_points": 3}, "Risk by total"),
-    "scorecard": (om.scorecard, "age + lwt + race", {"pdo": 40, "bins": {"age": [20, 30]}}, "Every 40 more points halve the odds"),
+    "scorecard": (
+        om.scorecard,
+        "age + lwt + race",
+        {"pdo": 40, "bins": {"age": [20, 30]}},
+        "Every 40 more points halve the odds",
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib import get_backend
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -97,8 +98,10 @@ class Canvas:
         """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
         width = room(ax)[0]
         texts = [folded(text, int(width / 5.6) - 6, 2) for _, text in entries]
-        fit = int(width // (max(map(self.width, texts)) + 36))
-        above = {"bbox_to_anchor": (0, 1), "ncols": max(1, min(fit, len(texts))), "borderpad": 0}
+        widths = np.array([self.width(text) + 33 for text in texts])
+        counts = range(2, len(texts) + 1)
+        fit = [x for x in counts if sum(map(np.max, np.array_split(widths, x))) <= width + 30]
+        above = {"bbox_to_anchor": (0, 1), "ncols": max(fit, default=1), "borderpad": 0}
         options: dict[str, Any] = {"loc": inside} if inside else {"loc": "lower left", **above}
         legend = ax.legend(
             [artist for artist, _ in entries],

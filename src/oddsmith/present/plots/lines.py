@@ -49,7 +49,13 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
     panels = _chosen(canvas, panel, ["coefficients", *["deviance"] * ("cv_deviance" in columns)])
     slopes = dict(zip(names[::-1], reversed(list(columns.values())), strict=False))
     chosen = int(columns["chosen"].argmax())
-    order = _largest_first({name: slopes[name][chosen] for name in names})
+    # A slope's size depends on its unit, so how long it outlasts the penalty counts first.
+    order = _largest_first(
+        {
+            name: np.count_nonzero(slopes[name]) + np.tanh(abs(slopes[name][chosen])) / 2
+            for name in names
+        }
+    )
     axes = canvas.panels(len(panels), (5.4, 2.2 + 1.2 * len(panels)), "constrained")
     x = np.where(x > 0, x, np.nan)
     for ax, name in zip(axes, panels, strict=True):
@@ -102,7 +108,7 @@ def _lines(ax: Axes, x: Array, series: Mapping[str, Floats]) -> list[tuple[Artis
         line = ax.plot(*points, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
         if at == len(COLOURS):
             others, drawn = len(series) - at, _MOST_LINES - at
-            part = f" (the largest {drawn} drawn)" if others > drawn else ""
+            part = f" ({drawn} drawn)" if others > drawn else ""
             entries.append((line[0], f"{others:,} more{part}"))
     return entries
 

@@ -11,7 +11,7 @@ from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.scatter import thresholds
 from oddsmith.batch import Kind
 from oddsmith.design.design import Design, Factor, Role
-from oddsmith.formula.functions import MISSING_LEVEL, group_labels, keeps_missing
+from oddsmith.formula.functions import MISSING_LEVEL, group_labels, keeps_missing, level_groups
 from oddsmith.formula.levels import literal_label
 from oddsmith.formula.tree import (
     Call,
@@ -97,7 +97,8 @@ def _choices(name: str, kind: Kind, factors: list[Factor], labels: Labels) -> di
             if isinstance(factor.node, Call) and factor.node.function == "groups":
                 groups, other = group_labels(factor.node)
                 taken = {*groups.values(), MISSING_LEVEL}
-                own = [*groups, *(x for x in named if x not in taken), *[_OTHER] * bool(other)]
+                listed = [literal_label(x) for group in level_groups(factor.node) for x in group]
+                own = [*listed, *(x for x in named if x not in taken), *[_OTHER] * bool(other)]
                 named = {level: level for level in own}
             choices |= named
         elif kind is not Kind.TEXT:

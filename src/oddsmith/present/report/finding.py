@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oddsmith.analysis.card import short_condition
 from oddsmith.analysis.labels import Labels
 from oddsmith.design.design import Role, Term
 from oddsmith.errors import counted, listing
@@ -33,29 +34,31 @@ def finding(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
         return
     yield from _points(model, labels) if model.points else _associations(model, ratios, labels)
     if evidence is not None:
-        common = evidence.events / evidence.n >= _COMMON
+        nearer = ": with an event this common, a ratio of probabilities is nearer to 1"
         yield (
             "These are associations, and do not show that one thing causes another. Odds are "
             "events per non-event, not probabilities"
-            + (
-                ": with an event this common, a ratio of probabilities is nearer to 1." * common
-                or "."
-            )
+            f"{nearer if evidence.events / evidence.n >= _COMMON else ''}."
         )
 
 
 def _points(model: Model, labels: Labels) -> Iterator[Part]:
     assert model.points is not None
-    per_point, items = model.points.per_point, []
-    for term in model.design.terms:
-        points = np.append(model.effective[term.columns], 0) / per_point
-        items.append((round(float(np.ptp(points))), labels.of(term.name)))
+    per_point, factors = model.points.per_point, model.design.factors
     yield (
         f"A case's points add up to a score. Every {np.log(2) / abs(per_point):.3g} more points "
         f"{'double' if per_point > 0 else 'halve'} the odds of the event. These move it most:"
     )
-    most = sorted(items, key=lambda item: -item[0])[:_MOST_SAID]
-    yield Bullets([(name, f"up to {counted(size, 'point')}.") for size, name in most])
+    pairs = zip(factors, (item.points for item in model.points.items), strict=True)
+    most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MOST_SAID]
+    yield Bullets(
+        [
+            (labels.of(factor.name), f"from {min(points)} to {counted(max(points), 'point')}.")
+            if factor.levels
+            else (short_condition(factor.node), f"{counted(points[1], 'point')}.")
+            for factor, points in most
+        ]
+    )
 
 
 def _associations(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
@@ -73,8 +76,8 @@ def _associations(model: Model, ratios: TableData, labels: Labels) -> Iterator[P
         size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
         said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MOST_SAID]])
     if len(said):
-        held = "With the model's other terms held fixed:" if len(design.terms) > 1 else ""
-        yield from [held] * bool(held)
+        if len(design.terms) > 1:
+            yield "With the model's other terms held fixed:"
         yield Bullets(
             [_sentence(model, ratios, row, terms[columns["term"][row]], labels) for row in said]
         )
@@ -85,7 +88,12 @@ def _associations(model: Model, ratios: TableData, labels: Labels) -> Iterator[P
             f"The data show no clear association for {listing(_names(ratios, unclear))}: they are "
             "compatible with an odds ratio of 1, which is not proof that there is none."
         )
-    if model.penalty is not None:
+    if model.searched is not None and model.searched.conditions:
+        yield (
+            "The conditions were found by searching these data. Their intervals allow for that, "
+            "but new data will probably show odds ratios nearer to 1."
+        )
+    if model.penalty is not None and model.penalty.strength:
         removed = listing(_names(ratios, rows[ratio == 1]))
         yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
             f" It removes {removed} altogether." if removed else ""
