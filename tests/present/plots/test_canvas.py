@@ -24,9 +24,9 @@ PLOTS = {
     "convergence": lambda **ax: iris_model(method=om.GradientAscent()).plot.convergence(**ax),
     "path": lambda **ax: birthwt_model(method=om.Lasso()).plot.path(**ax),
     "bins": lambda **ax: om.scorecard("low ~ lwt + race", birthwt()).plot.bins(**ax),
-    "threshold": lambda **ax: om.find_conditions("low ~ lwt", birthwt(), alpha=1).plot.threshold(
-        **ax
-    ),
+    "threshold": lambda **ax: om.find_conditions(
+        "low ~ lwt", birthwt(), max_conditions=1, alpha=1
+    ).plot.threshold(**ax),
     "roc": lambda **ax: birthwt_model().plot.roc(**ax),
     "calibration": lambda **ax: birthwt_model().plot.calibration(**ax),
     "decision": lambda **ax: birthwt_model().plot.decision(**ax),

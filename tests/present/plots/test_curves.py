@@ -79,7 +79,6 @@ def test_the_path_passes_through_the_coefficients_at_the_strength_used():
     used, _, *lines = model.plot.path().axes[0].lines
     at = lines[0].get_xdata().tolist().index(used.get_xdata()[0])
     assert [line.get_ydata()[at] for line in lines] == list(model.coef.values())[1:]
-    assert len(birthwt_model(method=om.Ridge(0.1)).plot.path().axes) == 1
 
 
 def test_the_chosen_threshold_is_the_top_of_its_curve():

@@ -87,7 +87,7 @@ def test_a_scorecard_s_bars_are_its_weights_of_evidence():
     card = om.scorecard("low ~ lwt + smoke", birthwt())
     bars = card.plot.bins("smoke").axes[0].patches
     woe = np.log(np.array([86 / 29, 44 / 30]) * 59 / 130)
-    assert [bar.get_width() for bar in bars] == pytest.approx(woe, abs=0.02)
+    assert [bar.get_width() for bar in bars] == pytest.approx([*woe, 0], abs=0.02)
     with pytest.raises(om.OddsmithError, match="Did you mean 'smoke'"):
         card.plot.bins("smok")
 

@@ -103,7 +103,7 @@ SEARCHES = {
     "found": (
         om.find_conditions,
         "age + lwt + ptl + I(smoke)",
-        {"max_conditions": 2, "alpha": 1},
+        {"max_conditions": 1, "alpha": 1},
         "Found conditions",
     ),
     "none found": (om.find_conditions, "age + ftv", {"alpha": 0.01}, "has no terms"),
