@@ -13,8 +13,8 @@ from oddsmith.sources.strays import option
 
 BLOCK_BYTES = 4 << 20
 _LONGEST_RECORD = 64 << 20
-# Without these bytes, a lone µ or Ü would pass for half-width katakana.
-_JAPANESE = re.compile(rb"[\x81-\x9f]|[\xa1-\xff]{2}")
+# Without such bytes, a lone µ would pass for katakana, and a curly apostrophe for a kanji.
+_JAPANESE = re.compile(rb"[\x81-\xff]{2}|(?<![\w ])[\x81-\x9f]")
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 
 
