@@ -20,6 +20,7 @@ from oddsmith.errors import OddsmithError, warn
 from oddsmith.formula.parser import Formula, parse_formula
 from oddsmith.formula.tree import Call
 from oddsmith.model.fit import Fit
+from oddsmith.model.model import Model as Record
 from oddsmith.model.points import Points, Scaling
 from oddsmith.model.scoring import Scorer
 from oddsmith.present.cells import table_cells
@@ -55,7 +56,17 @@ class PointsModel(Model):
     array([0.])
     """
 
-    _call: tuple[Formula, Settings, Source] | None = None  # A scorecard's, for `rebin`.
+    _call: tuple[Formula, Settings] | None = None  # A scorecard's, for `rebin`.
+
+    def __init__(self, record: Record, fit: Fit | None = None) -> None:
+        super().__init__(record, fit)
+        if record.evidence is None or not self._points.describes(
+            record.design, record.coefficients
+        ):
+            raise OddsmithError(
+                "The model file is damaged: its points do not match its coefficients. Save the "
+                "model again. To change a scorecard, use rebin() or refit()."
+            )
 
     def card(self) -> Table:
         """The points of each condition; or of each bin, with its counts and weight of evidence.
@@ -145,11 +156,11 @@ class PointsModel(Model):
                 "rebin() needs the rows that the scorecard was fitted to, and this one holds none. "
                 "Use refit(data, bins)."
             )
-        formula, settings, source = self._call
+        formula, settings = self._call
         self._fit.batches()  # Refuses data that have changed.
         names = self.information()["column"].tolist()
         edited = by_column("bins", settings.bins, names) | by_column("bins", bins, names)
-        return _scorecard(formula, replace(settings, bins=deepcopy(edited)), source)
+        return _scorecard(formula, replace(settings, bins=deepcopy(edited)), self._fit.source)
 
     def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
         """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
@@ -286,7 +297,7 @@ def _scorecard(formula: Formula, settings: Settings, source: Source) -> PointsMo
     with showing_progress():
         fitted = fit_scorecard(formula, settings, source)
     model = _announced(fitted)
-    model._call = formula, settings, fitted.source
+    model._call = formula, settings
     return model
 
 

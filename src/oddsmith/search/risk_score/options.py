@@ -15,7 +15,7 @@ _MOST_COLUMNS = 80
 _CELLS = 900  # Over all columns. The table of each pair of them is the search's largest.
 _FEWEST_CELLS, _MOST_LEVELS = 12, 40
 _FEWEST_ROWS = 10
-_DIGIT_COST, _LEVEL_COST = 0.1, 0.7  # In deviance, for what is harder to remember.
+_DIGIT_COST, _LEVEL_COST = 0.1, 0.5  # In deviance, for what is harder to remember.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ def offer(cells: Cells, effects: Floats) -> Offer:
             [np.eye(size, dtype=bool), ranks >= np.arange(2, size - 1)[:, np.newaxis]]
         )
         holds = holds[: 1 if size == 2 else None]
-        costs = _LEVEL_COST * (_listed_levels(cells, holds).sum(axis=1) - 1.0)
+        # The more levels there are, the better the best of them looks by chance.
+        costs = _LEVEL_COST * np.log(size) * (_listed_levels(cells, holds).sum(axis=1) - 1.0)
     else:
         holds = np.arange(size) >= np.arange(1, size)[:, np.newaxis]
         edges = cells.candidate.edges[np.flatnonzero(np.diff(cells.of_code[:-1]))]

@@ -28,6 +28,7 @@ from oddsmith.solvers.likelihood import chances, sigmoid
 from oddsmith.sources.stream import Stream, add_each
 
 _TRUST = 0.3  # The share of each row's own outcome, beside this model's risk for it.
+_LEAST_SHARE = 0.004  # Of the deviance that the best condition saves alone.
 _CURVES = 8
 _UPDATES = 10
 _LEVEL_SPREAD = 0.35  # Of the log odds of a level, or of a gap.
@@ -110,8 +111,10 @@ def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Pro
     half -= np.outer(means, pairs[0])
     curvature = by_condition(half.T)
     curvature[np.diag_indices_from(curvature)] += RIDGE
-    costs = np.concatenate([each.costs for each in offers])
-    return Problem(curvature, by_condition(sums) - means * sums[0], costs)
+    linear = by_condition(sums) - means * sums[0]
+    # With many rows, a condition must matter as well as be real.
+    unit = max(1.0, _LEAST_SHARE * np.max(linear**2 / curvature.diagonal()))
+    return Problem(curvature, linear, unit * (1 + np.concatenate([x.costs for x in offers])))
 
 
 def _sums_by_cell(smooth: Smooth, columns: Sequence[Cells], part: Part) -> tuple[Floats, Floats]:

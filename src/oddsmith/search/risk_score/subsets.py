@@ -7,7 +7,6 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 
-_LEAST_GAIN = 1.0  # In deviance.
 _SCALES = 40
 
 
@@ -26,8 +25,7 @@ class Problem:
         return np.asarray(np.linalg.solve(self.among(chosen), self.linear[chosen]))
 
     def saved(self, chosen: list[int]) -> float:
-        worth = self.linear[chosen] @ self.ratios(chosen) - self.costs[chosen].sum()
-        return float(worth) - _LEAST_GAIN * len(chosen)
+        return float(self.linear[chosen] @ self.ratios(chosen) - self.costs[chosen].sum())
 
     def gains(self, chosen: list[int]) -> Floats:
         """What each other condition would save beside those chosen, beyond what it must."""
@@ -37,7 +35,7 @@ class Problem:
         left[chosen] = np.inf
         gains = (self.linear - self.linear[chosen] @ explained) ** 2 / left
         # Rounding makes equal conditions tie, so that the first wins from every source.
-        return np.asarray(np.round(gains - self.costs - _LEAST_GAIN, 6))
+        return np.asarray(np.round(gains - self.costs, 6))
 
 
 def best_subset(problem: Problem, most: int) -> list[int]:

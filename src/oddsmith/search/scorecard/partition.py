@@ -38,7 +38,7 @@ def best_cuts(yes: Floats, no: Floats, expected: Floats, overall: Overall, rules
     smooth = np.clip(expected / n, 1e-15, 1 - 1e-15)
     fits = n * (smooth * np.log(smooth) + (1 - smooth) * np.log1p(-smooth)) - rules.cost
     fits[n < max(rules.least * (1 - 1e-12), 1e-9)] = -np.inf
-    risks = np.array([yes / n, smooth, -overall.trusted_woe(yes, no)])
+    risks = np.array([yes / n, smooth, -overall.trusted_woe(yes, no), -overall.woe(yes, no)])
 
     names = [*rules.shapes, *(SHAPES[name][1] for name in rules.shapes)]
     shapes = [name for name in SHAPES if name in names]

@@ -27,7 +27,8 @@ _SHAPES: dict[object, dict[str, float]] = {
     "auto": _MONOTONE | {"peak": _TURN, "valley": _TURN},
     True: _MONOTONE,
     False: {"any": 0.0},
-    **{name: {name: 0.0} for name in ("increasing", "decreasing", "peak", "valley")},
+    **{name: {name: 0.0} for name in _MONOTONE},
+    **{name: _MONOTONE | {name: 0.0} for name in ("peak", "valley")},
 }
 
 

@@ -1,0 +1,210 @@
+"""What a scorecard and a risk score both do as ordinary models."""
+
+import json
+import pickle
+import runpy
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oddsmith as om
+from answers import quietly
+from loans import loans, with_outcome
+
+LOANS = loans(2000)
+
+
+@pytest.fixture(scope="module", params=["scorecard", "risk_score"])
+def build(request):
+    return getattr(om, request.param)
+
+
+@pytest.fixture(scope="module")
+def model(build):
+    return build("bad ~ .", LOANS)
+
+
+def test_the_figures_are_those_of_the_points(model):
+    risk = model.predict(LOANS)
+    assert model.loglik == pytest.approx(np.log(np.where(LOANS["bad"], risk, 1 - risk)).sum())
+    np.testing.assert_allclose(model.explain(LOANS)["probability"], risk)
+    assert np.isnan(model.coefficients()["p"]).all()
+    assert np.isnan(model.odds_ratios()["lower"]).all()
+    with pytest.raises(om.OddsmithError):
+        model.tests()
+
+
+def test_sql_gives_the_same_points(model):
+    table = duckdb.from_df(LOANS)
+    totals = table.select(model.to_sql("duckdb", points=True)).fetchall()
+    assert [total for (total,) in totals] == model.points(LOANS).tolist()
+
+
+def test_a_saved_model_keeps_all_that_needs_no_rows(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    for copy in (om.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
+        assert isinstance(copy, om.PointsModel)
+        assert str(copy) == str(model)
+        assert copy.predict(LOANS).tolist() == model.predict(LOANS).tolist()
+        assert copy.reasons(LOANS).to_dict() == model.reasons(LOANS).to_dict()
+        assert copy.stability(LOANS[:99]).to_dict() == model.stability(LOANS[:99]).to_dict()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda points: points.update(per_point=0),
+        lambda points: points.update(at_zero=3),
+        lambda points: points["items"].pop(),
+        lambda points: points["items"][0]["points"].__setitem__(1, 999),
+        lambda points: points["totals"]["yes"].pop(),
+    ],
+)
+def test_a_card_that_does_not_match_its_model_is_refused(model, damage, tmp_path):
+    model.save(path := tmp_path / "model.json")
+    saved = json.loads(path.read_text())
+    damage(saved["points"])
+    path.write_text(json.dumps(saved))
+    with pytest.raises(om.OddsmithError, match="damaged"):
+        om.load(path)
+
+
+def test_every_source_and_order_gives_the_same_card(build, tmp_path):
+    table = loans(140_000)
+    table.to_parquet(tmp_path / "loans.parquet")
+    expected = build("bad ~ .", table)
+    for data in (tmp_path / "loans.parquet", pl.from_pandas(table.sort_values("bad"))):
+        found = build("bad ~ .", data)
+        assert found.coef == pytest.approx(expected.coef, rel=1e-8)
+    assert expected.performance(table)["estimate"][0] > 0.7
+
+
+def test_counts_stand_for_rows(build):
+    table = LOANS.assign(k=np.arange(len(LOANS)) % 3)
+    counted = build("bad ~ .", table, counts="k")
+    repeated = table.loc[table.index.repeat(table["k"])].drop(columns="k")
+    assert counted.coef == pytest.approx(build("bad ~ .", repeated).coef, rel=1e-8)
+    assert counted.stability(table)["psi"] == pytest.approx(0)
+
+
+def test_weights_move_the_risks_to_their_population(build):
+    table = LOANS.assign(w=np.where(LOANS["bad"], 1.0, 10.0))
+    risks = build("bad ~ .", table, weights="w").predict(table)
+    rate = np.average(table["bad"], weights=table["w"])
+    assert np.average(risks, weights=table["w"]) == pytest.approx(rate, rel=0.03)
+
+
+def test_validation_repeats_the_search(build):
+    random = np.random.default_rng(2)
+    table = with_outcome({f"x{at}": random.normal(size=300) for at in range(12)}, np.zeros(300))
+    result = quietly(build("bad ~ .", table).validate, folds=5).to_pandas().set_index("measure")
+    assert result.loc["auc", "apparent"] > 0.6
+    assert result.loc["auc", "corrected"] < result.loc["auc", "apparent"] - 0.08
+
+
+def test_reasons_are_the_largest_losses_against_the_best_bin():
+    model = om.scorecard("bad ~ job + owner + age", LOANS, bins={"age": [30, 65]})
+    card = model.card().to_pandas().set_index(["column", "bin"])
+    lines = {"job": "driver", "owner": "false", "age": "30 to <65"}
+    row = {"job": "driver", "owner": False, "age": 50}
+    for against in ("best", "average"):
+        marks = {
+            name: each["points"].max()
+            if against == "best"
+            else np.average(each["points"], weights=each["n"])
+            for name, each in card.groupby("column")
+        }
+        lost = sorted((marks[x] - card["points"][x, line], x) for x, line in lines.items())
+        reasons = model.reasons(row, against=against).to_pandas().iloc[0]
+        assert [reasons["reason_1"], reasons["reason_2"]] == [lost[2][1], lost[1][1]]
+        assert [reasons["points_1"], reasons["points_2"]] == pytest.approx([lost[2][0], lost[1][0]])
+        assert reasons[["reason_3", "reason_4"]].isna().all()
+
+
+def test_a_risk_scores_reasons_add_up_to_its_total():
+    reasons = om.risk_score("bad ~ .", LOANS).reasons(LOANS, most=7).to_pandas()
+    assert reasons.filter(like="points_").sum(axis=1).tolist() == reasons["points"].tolist()
+
+
+def test_stability_is_the_usual_index():
+    model = om.scorecard("bad ~ job + owner", LOANS, bins={"job": [["driver"]]})
+    new = loans(1500, seed=4).sort_values("owner")[:1000]
+    psi = model.stability(new).to_pandas().set_index("column")
+    for column in ("job", "owner"):
+        before, after = (each[column].value_counts(normalize=True) for each in (LOANS, new))
+        assert psi["psi"][column] == pytest.approx(
+            ((after - before) * np.log(after / before)).sum()
+        )
+    assert psi["shift"].tolist() == ["large", "small", "large"]
+    bins = model.stability(new.assign(job="pilot"), by_bin=True).to_pandas()
+    assert bins.query("bin == '(unscored)'")["actual"].tolist() == [1, 1]
+    with pytest.raises(om.OddsmithError, match="no rows"):
+        model.stability(new[:0])
+
+
+def test_the_whole_card_is_printed_as_text(build):
+    table = LOANS.rename(columns={"owner": "<b>own</b>"})
+    model = build("bad ~ .", table)
+    assert "&lt;b&gt;own" in model._repr_html_()
+    assert "<b>own" not in model._repr_html_()
+    assert "not shown" not in str(om.scorecard("bad ~ age", table, bins={"age": range(99)}))
+
+
+def test_with_nothing_to_find_every_row_has_the_common_risk(build, tmp_path):
+    table = {"same": [1] * 40, "empty": [None] * 40, "even": [1, 1, 2, 2] * 10, "y": [0, 1] * 20}
+    build("y ~ .", table).save(tmp_path / "model.json")
+    model = om.load(tmp_path / "model.json")
+    assert model.predict(table) == pytest.approx(0.5, abs=0.005)
+    assert len(set(model.points(table))) == 1
+    assert "tells the risks apart" in str(model)
+    assert model.stability(table)["psi"].tolist() == [0]
+    assert set(model.reasons(table)["reason_1"]) == {None}
+
+
+def test_terms_that_cannot_have_points_are_refused(build):
+    for term in ("spline(age)", "age:owner"):
+        with pytest.raises(om.OddsmithError, match="cannot be given whole points"):
+            build(f"bad ~ job + {term}", LOANS)
+
+
+CELLS = [
+    st.sampled_from([0, 1, None]),
+    st.sampled_from([True, False, None]),
+    st.sampled_from(["yes", "No", "YES", None]),
+    st.sampled_from(["a", "b", "a, b", "(missing)", 'it\'s "x"', None]),
+    st.sampled_from([-1e300, -9, 0, 1e-300, 1.7, 3e20, None]),
+    st.floats(-5, 5, width=32),
+]
+
+
+@settings(max_examples=40)
+@given(st.data(), st.integers(2, 14), st.sampled_from([1, 30]), st.sampled_from(["f4", "f8"]))
+def test_any_small_table_gives_a_model_that_scores_its_own_rows(build, data, rows, repeats, width):
+    columns = {
+        f"x {at}": data.draw(
+            st.lists(data.draw(st.sampled_from(CELLS)), min_size=rows, max_size=rows)
+        )
+        for at in range(2)
+    }
+    y = [0, 1, *data.draw(st.lists(st.integers(0, 1), min_size=rows - 2, max_size=rows - 2))]
+    table = {name: each * repeats for name, each in (columns | {"y": y}).items()}
+    table["z"] = np.tile(np.arange(rows) % 3 * 1.7, repeats).astype(width)
+    model = build("y ~ .", table)
+    totals, risks = model.points(table), model.risks()
+    counts = pd.Series(totals).value_counts().reindex(risks["points"], fill_value=0)
+    assert counts.tolist() == risks["n"].tolist()
+    assert counts.sum() == rows * repeats
+
+
+@pytest.mark.usefixtures("in_scratch")
+def test_the_credit_example():
+    names = runpy.run_path("examples/credit_scorecard.py")
+    performance = om.load("scorecard.json").performance(names["held_out"]).to_pandas()
+    assert performance.set_index("measure")["estimate"]["auc"] > 0.82
+    assert "Seniority" in Path("scorecard.sql").read_text()
