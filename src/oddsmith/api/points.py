@@ -17,7 +17,6 @@ from oddsmith.api.table import Table
 from oddsmith.batch import Kind
 from oddsmith.design.plan import Options
 from oddsmith.errors import OddsmithError, warn
-from oddsmith.formula.parser import Formula, parse_formula
 from oddsmith.formula.tree import Call
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model as Record
@@ -27,7 +26,8 @@ from oddsmith.present.cells import table_cells
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
-from oddsmith.search.points.checks import check_number
+from oddsmith.search.candidates.columns import Search
+from oddsmith.search.points.checks import check_number, plan_points
 from oddsmith.search.risk_score import fitting as scores
 from oddsmith.search.scorecard.fitting import fit_scorecard
 from oddsmith.search.scorecard.settings import Settings, by_column, written_bins
@@ -56,7 +56,7 @@ class PointsModel(Model):
     array([0.])
     """
 
-    _call: tuple[Formula, Settings] | None = None  # A scorecard's, for `rebin`.
+    _call: tuple[Search, Settings] | None = None  # A scorecard's, for `rebin`.
 
     def __init__(self, record: Record, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
@@ -156,11 +156,11 @@ class PointsModel(Model):
                 "rebin() needs the rows that the scorecard was fitted to, and this one holds none. "
                 "Use refit(data, bins)."
             )
-        formula, settings = self._call
+        search, settings = self._call
         self._fit.batches()  # Refuses data that have changed.
         names = self.information()["column"].tolist()
         edited = by_column("bins", settings.bins, names) | by_column("bins", bins, names)
-        return _scorecard(formula, replace(settings, bins=deepcopy(edited)), self._fit.source)
+        return _scorecard(search, replace(settings, bins=deepcopy(edited)), self._fit.source)
 
     def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
         """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
@@ -169,9 +169,9 @@ class PointsModel(Model):
         >>> old.refit({"x": [1, 2, 6, 7] * 20, "y": [0, 0, 1, 0] * 20}).bins()
         {'x': [5]}
         """
-        options = self._record.design.plan.options
-        settings = Settings(None, options, self._scaling("refit()"), bins=bins, strict=False)
-        return _scorecard(parse_formula(self.formula), settings, open_source(data))
+        settings = Settings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
+        source, options = open_source(data), self._record.design.plan.options
+        return _scorecard(plan_points(self.formula, source, options, None), settings, source)
 
     def summary(self, odds_ratios: Table | None = None) -> str:
         """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
@@ -231,9 +231,10 @@ def risk_score(
     >>> score.card()["points"]
     array([5, 4])
     """
-    settings = scores.Settings(event, Options(counts, trials, weights), max_conditions, max_points)
+    settings, source = scores.Settings(max_conditions, max_points), open_source(data)
+    search = plan_points(formula, source, Options(counts, trials, weights), event)
     with showing_progress():
-        fitted = scores.fit_risk_score(parse_formula(formula), settings, open_source(data))
+        fitted = scores.fit_risk_score(search, settings, source)
     return _announced(fitted)
 
 
@@ -281,8 +282,6 @@ def scorecard(
     True
     """
     settings = Settings(
-        event,
-        Options(counts, trials, weights),
         Scaling(base_score, base_odds, pdo),
         deepcopy(monotone),
         min_share,
@@ -290,14 +289,16 @@ def scorecard(
         min_iv,
         *deepcopy((special, bins, unseen)),
     )
-    return _scorecard(parse_formula(formula), settings, open_source(data))
+    source = open_source(data)
+    search = plan_points(formula, source, Options(counts, trials, weights), event)
+    return _scorecard(search, settings, source)
 
 
-def _scorecard(formula: Formula, settings: Settings, source: Source) -> PointsModel:
+def _scorecard(search: Search, settings: Settings, source: Source) -> PointsModel:
     with showing_progress():
-        fitted = fit_scorecard(formula, settings, source)
+        fitted = fit_scorecard(search, settings, source)
     model = _announced(fitted)
-    model._call = formula, settings
+    model._call = search, settings
     return model
 
 

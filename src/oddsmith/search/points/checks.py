@@ -5,13 +5,13 @@ from numbers import Real
 
 from oddsmith.design.plan import Options
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.parser import Formula
+from oddsmith.formula.parser import parse_formula
 from oddsmith.search.candidates.columns import Search, plan_search
 from oddsmith.sources.source import Source
 
 
-def plan_points(formula: Formula, source: Source, options: Options, event: object) -> Search:
-    search = plan_search(formula, source, options, event, every_term=True)
+def plan_points(formula: str, source: Source, options: Options, event: object) -> Search:
+    search = plan_search(parse_formula(formula), source, options, event, every_term=True)
     for node in search.plan.terms.factors:
         raise node.span.error(
             "Splines and interactions cannot be given whole points. Name the columns on their "

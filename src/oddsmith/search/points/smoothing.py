@@ -34,7 +34,7 @@ def shapes(yes: Floats, no: Floats, most: int) -> tuple[Floats, Floats]:
     covariance -= _WALK_VARIANCE / 2 * np.abs(scores - scores[:, np.newaxis])
     centring = np.eye(len(shares)) - shares
     covariance = centring @ covariance @ centring.T
-    scale, starts = 1.0, []
+    scale, starts = 1.0, list[int]()
     if yes.any() and no.any() and len(shares) > 2:
         tried = [(*_steps(each * covariance, yes, no), each) for each in _SCALES]
         _, starts, scale = max(tried)

@@ -1,20 +1,18 @@
-"""From a formula and a source to a risk score."""
+"""From the columns to search to a risk score."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from oddsmith.batch import Array, Mask
 from oddsmith.design.design import Factor, Role
-from oddsmith.design.plan import Options
-from oddsmith.formula.parser import Formula
 from oddsmith.model.fit import Fit
 from oddsmith.model.points import Item, Points, summable
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.candidates.reading import Candidates, read_candidates
 from oddsmith.search.points.assembly import count_totals, points_fit, totals_block
-from oddsmith.search.points.checks import check_number, plan_points
+from oddsmith.search.points.checks import check_number
 from oddsmith.search.points.lookups import overall_log_odds, ridge_fit
 from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
 from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs
@@ -27,8 +25,6 @@ from oddsmith.sources.threads import one_blas_thread
 
 @dataclass(frozen=True)
 class Settings:
-    event: object = None
-    options: Options = field(default_factory=Options)
     max_conditions: int = 7
     max_points: int = 5
 
@@ -46,12 +42,9 @@ class _Line:
     points: int
 
 
-def fit_risk_score(formula: Formula, settings: Settings, source: Source) -> Fit:
-    search = plan_points(formula, source, settings.options, settings.event)
-    return _fit(search, settings, source, resample=False)
-
-
-def _fit(search: Search, settings: Settings, source: Source, *, resample: bool) -> Fit:
+def fit_risk_score(
+    search: Search, settings: Settings, source: Source, *, resample: bool = False
+) -> Fit:
     kept = source.keep(search.plan.kinds)
     with (
         one_blas_thread(),
@@ -61,7 +54,7 @@ def _fit(search: Search, settings: Settings, source: Source, *, resample: bool) 
         gaps = any(each.has_gaps for each in found.candidates)
         factors = [_factor(line, gaps) for line in lines]
         notes = [] if lines else ["No condition tells the risks apart, so every total is 0."]
-        refit = partial(_fit, found.search, settings, resample=True)
+        refit = partial(fit_risk_score, found.search, settings, resample=True)
         return points_fit(found, factors, _points(found, lines), notes, (source, kept), refit)
 
 

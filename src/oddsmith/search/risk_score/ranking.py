@@ -8,13 +8,14 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.counts import sums_by_pattern
 from oddsmith.search.candidates.reading import Part
-from oddsmith.search.risk_score.subsets import Problem, whole_points
+from oddsmith.search.risk_score.subsets import Problem, Score, whole_points
 from oddsmith.sources.stream import Stream
 
 _ROUNDS, _RIVALS, _ROUNDINGS = 3, 6, 3
+_DEARER = 1.5  # A rival may cost only this much more, for the AUC knows nothing of costs.
+_NEARLY = 12  # In deviance.
 _LEAST_RISE = 2e-4  # In AUC.
 
-Score = dict[int, int]  # Points by condition.
 Test = tuple[int, Mask]  # A candidate, and the codes in which a condition on it holds.
 Events = Callable[[Part], tuple[Floats, Floats]]
 
@@ -26,21 +27,17 @@ def best_ranking(
     aucs: Callable[[Sequence[Score]], Floats],
 ) -> Score:
     """Swap one condition at a time for one of its nearest rivals, while the AUC rises."""
-
-    def scores(conditions: list[int]) -> list[Score]:
-        return [
-            {at: each for at, each in zip(conditions, points, strict=True) if each}
-            for points in whole_points(problem, conditions, max_points, _ROUNDINGS).tolist()
-        ]
-
-    best = scores(chosen)[0]
+    likeliest, best = whole_points(problem, chosen, max_points, 1)[0]
     for _ in range(_ROUNDS):
         rivals = [best]
         for leaving in best:
             others = [at for at in best if at != leaving]
             gains = problem.gains(others)
-            for at in np.argsort(-gains, kind="stable")[:_RIVALS].tolist():
-                rivals += scores([*others, at]) if gains[at] > 0 else []
+            gains[problem.costs > _DEARER * problem.costs[leaving]] = 0
+            nearest = np.argsort(-gains, kind="stable")[:_RIVALS]
+            for at in nearest[gains[nearest] > 0].tolist():
+                roundings = whole_points(problem, [*others, at], max_points, _ROUNDINGS)
+                rivals += [score for saved, score in roundings if saved > likeliest - _NEARLY]
         measured = aucs(rivals).round(9)
         if measured.max() < measured[0] + _LEAST_RISE:
             break

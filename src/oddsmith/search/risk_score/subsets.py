@@ -5,9 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Floats
 
 _SCALES = 40
+
+Score = dict[int, int]  # Points by condition.
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,10 @@ def _grown(problem: Problem, chosen: list[int], most: int) -> list[int]:
     return chosen
 
 
-def whole_points(problem: Problem, chosen: list[int], most: int, count: int) -> Array:
-    """The `count` best roundings of the log odds ratios at any scale, one to a row."""
+def whole_points(
+    problem: Problem, chosen: list[int], most: int, count: int
+) -> list[tuple[float, Score]]:
+    """The `count` best roundings of the log odds ratios at any scale, and what each saves."""
     ratios = problem.ratios(chosen)
     scales = np.linspace(1, 1.4 * most + 1, _SCALES)[:, np.newaxis] / np.abs(ratios).max()
     points = np.clip(np.rint(scales * ratios), -most, most).astype(np.intp)
@@ -74,4 +78,7 @@ def whole_points(problem: Problem, chosen: list[int], most: int, count: int) -> 
     points = points[np.append(True, (points[1:] != points[:-1]).any(axis=1))]
     spread = np.vecdot(points @ problem.among(chosen), points)
     saved = (points @ problem.linear[chosen]) ** 2 / spread
-    return np.asarray(points[np.argsort(-saved.round(6), kind="stable")[:count]])
+    return [
+        (saved.item(row), {at: x for at, x in zip(chosen, points[row].tolist(), strict=True) if x})
+        for row in np.argsort(-saved.round(6), kind="stable")[:count]
+    ]

@@ -1,4 +1,4 @@
-"""From a formula and a source to a scorecard."""
+"""From the columns to search to a scorecard."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,14 +8,12 @@ import numpy as np
 from oddsmith.analysis.card import information
 from oddsmith.batch import Array, Floats
 from oddsmith.errors import listing
-from oddsmith.formula.parser import Formula
 from oddsmith.formula.tree import Node, written
 from oddsmith.model.fit import Fit
 from oddsmith.model.points import Item, LeftOut, Points
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.candidates.reading import Candidates, read_candidates
 from oddsmith.search.points.assembly import count_totals, points_fit
-from oddsmith.search.points.checks import plan_points
 from oddsmith.search.scorecard.binning import FINE_BINS, Binning, bin_column
 from oddsmith.search.scorecard.evidence import Overall
 from oddsmith.search.scorecard.regression import weigh_columns
@@ -30,8 +28,7 @@ _ADDS_NOTHING = "it adds nothing to the other columns"
 _WEAK = "its information value is below min_iv"
 
 
-def fit_scorecard(formula: Formula, settings: Settings, source: Source) -> Fit:
-    search = plan_points(formula, source, settings.options, settings.event)
+def fit_scorecard(search: Search, settings: Settings, source: Source) -> Fit:
     return _fit(*match_wishes(search, settings), settings, source, resample=False)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from oddsmith.batch import Kind, number_label
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
-from oddsmith.design.plan import Options
 from oddsmith.errors import OddsmithError, listing, suggestion
 from oddsmith.formula.functions import bin_edges, level_groups, special_codes
 from oddsmith.formula.kinds import kind_of
@@ -36,8 +35,6 @@ _SHAPES: dict[object, dict[str, float]] = {
 class Settings:
     """As `om.scorecard` takes them."""
 
-    event: object = None
-    options: Options = field(default_factory=Options)
     scaling: Scaling = field(default_factory=Scaling)
     monotone: Any = "auto"
     min_share: float | None = None
