@@ -130,6 +130,11 @@ def test_each_kind_of_condition_keeps_every_row(effect, expected):
     assert model.coef == pytest.approx(om.fit(model.formula, d).coef)
 
 
+def test_gaps_with_a_risk_of_their_own_get_a_plain_condition():
+    d = table(lambda d: -2 + 3 * (d.lab >= 15) + 1.5 * d.lab.isna(), 3000)
+    assert terms(om.find_conditions("y ~ lab", d))[0] == "missing(lab)"
+
+
 def test_the_reference_level_is_in_the_baseline():
     d = table(lambda d: -2 + 3 * (d.ward == "a"))
     model = om.find_conditions("y ~ ward", d, reference={"ward": "a"})

@@ -4,7 +4,7 @@ Scores shortlist the conditions, and the likelihood decides among them. Under se
 the height which the likelihood approaches.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.model.searched import Family
 from oddsmith.progress import track
 from oddsmith.search.candidates.reading import Candidates
 from oddsmith.search.conditions.grounds import Ground, Grounds
-from oddsmith.search.conditions.maximal import critical, search_p
+from oddsmith.search.conditions.maximal import PLACE_OPTIMISM, critical, search_p
 from oddsmith.search.conditions.scan import Scan, scan, whitened
 from oddsmith.search.conditions.splits import Chosen, Run, Split, without
 from oddsmith.solvers.likelihood import total
@@ -58,7 +58,21 @@ class Slot:
         return search_p(self.family(split), sqrt(self.chi2(loglik)))
 
     def merit(self, split: Split, loglik: float) -> float:
-        return self.chi2(loglik) - self.hurdles.get(split.column, np.inf)
+        return float(self._merits(split.column, self.chi2(loglik), not split.holds[:-1].any()))
+
+    def merits(self, runs: Sequence[Run], chi2: Iterable[Floats]) -> Floats:
+        """How far each condition's chi-squared exceeds its column's hurdle, run after run."""
+        return np.concatenate(
+            [
+                self._merits(run.column, each, run.cuts > run.rank[:-1].max())
+                for run, each in zip(runs, chi2, strict=True)
+            ]
+        )
+
+    def _merits(self, column: int, chi2: float | Floats, only_gaps: bool | Mask) -> Floats:
+        spare = np.asarray(chi2 - self.hurdles.get(column, np.inf))
+        # A threshold whose chief work is to set the gaps apart should lose to `missing(x)`.
+        return np.asarray(spare + 2 * PLACE_OPTIMISM * (only_gaps & (spare > 0)))
 
 
 class Chooser:
@@ -168,14 +182,12 @@ def highest(blocks: Callable[[Array], Stream[Block]], starts: Floats) -> Floats:
 
 
 def _shortlist(slot: Slot, most: int) -> list[Run]:
-    runs, hurdles = slot.scan.runs, slot.hurdles
+    runs = slot.scan.runs
     scores = np.concatenate([run.scores for run in runs])
     lengths = [len(run.cuts) for run in runs]
-    hurdle = np.repeat([hurdles[run.column] for run in runs], lengths)
-    merits = (scores - hurdle).round(6)
-    listed = np.flatnonzero(
-        (scores >= _LEAST_SHARE * (hurdle + max(merits.max(), 0))) | (merits == merits.max())
-    )
+    merits = slot.merits(runs, (run.scores for run in runs)).round(6)
+    needed = scores - merits + max(merits.max(), 0)
+    listed = np.flatnonzero((scores >= _LEAST_SHARE * needed) | (merits == merits.max()))
     ranked = listed[np.argsort(-merits[listed], kind="stable")]
     listed = np.sort(ranked[:most])
     starts = np.cumsum([0, *lengths])
@@ -189,7 +201,8 @@ def _shortlist(slot: Slot, most: int) -> list[Run]:
 
 def _likeliest(slot: Slot, ground: Ground, tried: list[Run]) -> Best:
     logliks = np.maximum(heights(ground, tried, np.append(slot.coefficients, 0)), slot.loglik)
-    merits = 2 * logliks - [slot.hurdles[run.column] for run in tried for _ in run.cuts]
+    ends = np.cumsum([len(run.cuts) for run in tried[:-1]], dtype=np.intp)
+    merits = slot.merits(tried, np.split(2 * (logliks - slot.loglik), ends))
     at = int(np.argmax(merits >= merits.max() - _TIE))
     run, cut = [(run, cut) for run in tried for cut in run.cuts.tolist()][at]
     return Best(run.split(cut), float(logliks[at]))
