@@ -164,6 +164,18 @@ def test_a_smooth_effect_is_reported(log_odds, advice, found):
     assert "clearly better" not in str(found)
 
 
+def test_a_line_is_reported_in_a_column_that_got_no_threshold():
+    d = table(lambda d: -1 + 3 * (d.age >= 60) + (d.bmi - 27) / 8, 2000)
+    model = om.find_conditions("y ~ age + bmi", d, max_conditions=1)
+    assert terms(model) == ["age >= 60"] and "Consider adding I(bmi)" in model.notes[0]
+
+
+def test_min_share_bounds_each_side():
+    d = table(lambda d: -2 + 4 * (d.age >= 85))
+    assert terms(om.find_conditions("y ~ age", d)) == ["age >= 85"]
+    assert 120 <= om.find_conditions("y ~ age", d, min_share=0.2).conditions()["n"][0] < 135
+
+
 def test_every_table_allows_for_the_search_or_says_that_it_does_not(found):
     plain, own = om.fit(found.formula, table()), found.conditions()
     naive = plain.odds_ratios(interval="profile")
@@ -248,6 +260,14 @@ def test_batches_and_passes_give_the_same_search(monkeypatch):
     same_search(whole, om.find_conditions("y ~ . - smoke + C(smoke)", d))
     monkeypatch.setattr(grounds, "_MOST_TABLE_CELLS", 0)
     same_search(whole, om.find_conditions("y ~ . - smoke + C(smoke)", d))
+
+
+def test_a_file_gives_the_same_search(tmp_path):
+    d = table(lambda d: -2 + 1.5 * (d.lab >= 9) + d.ward.isin(["a", "b"]), 3000)
+    d.to_csv(tmp_path / "d.csv", index=False)
+    d.to_parquet(tmp_path / "d.parquet", row_group_size=500)
+    for name in ("d.csv", "d.parquet"):
+        same_search(om.find_conditions("y ~ .", d), om.find_conditions("y ~ .", tmp_path / name))
 
 
 def test_an_offset_explains_its_own_effect():

@@ -76,7 +76,7 @@ class Slot:
 
 
 class Chooser:
-    """Remembers every slot that it has looked at. A condition is kept if its p is below `alpha`."""
+    """Remembers every slot that it has looked at. A condition stays if its p is at most `alpha`."""
 
     def __init__(self, found: Candidates, fewest: float, alpha: float) -> None:
         self.candidates, self.grounds = found.candidates, Grounds(found)

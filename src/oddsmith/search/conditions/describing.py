@@ -87,8 +87,8 @@ def _nothing_found(chooser: Chooser, sandwich: bool) -> str:
             "No condition was found: no column splits the rows into two groups that are large "
             "enough, and that the other terms do not already make."
         )
-    sentence = "No condition was found: none does better than a search of pure noise would."
+    sentence = "No condition was found: none is significant once the search is allowed for."
     if sandwich:
         return sentence
     name = written(condition_of(chooser.candidates[best.split.column], best.split, {}))
-    return f"{sentence} The best was {name}, with p = {slot.p(*best):.2g} after the search."
+    return f"{sentence} The best was {name}, with p = {slot.p(*best):.2g}."
