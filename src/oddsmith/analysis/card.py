@@ -69,14 +69,15 @@ def scorecard_table(model: Model, points: Points) -> TableData:
         Shown("points", "points", Format.COUNT),
     )
     scale = points.scaling
-    reading = (
+    reading = [
         f"Add one bin's points from each column. At {scale.base_score:g} points the odds against "
-        f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them.",
-    )
-    empty = ("A bin that had no rows gets the points of average risk, a WoE of 0.",) * (0 in n)
-    return TableData(
-        "Scorecard", columns | {"points": np.array(worth)}, shown, reading + empty + notes
-    )
+        f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them."
+    ]
+    if 0 in n:
+        reading.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
+    if np.isin(counts["rate"], (0, 1)).any():
+        reading.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
+    return TableData("Scorecard", columns | {"points": np.array(worth)}, shown, (*reading, *notes))
 
 
 def risk_score_table(model: Model, points: Points) -> TableData:

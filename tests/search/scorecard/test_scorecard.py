@@ -239,3 +239,15 @@ def test_monotone_bins_have_monotone_rates_and_points(seed, rows, shape):
         assert (sign * np.diff(lines["rate"]) > 0).all()
         assert (sign * np.diff(lines["woe"]) < 0).all()
         assert (sign * np.diff(lines["points"]) <= 0).all()
+
+
+def test_the_same_bins_give_the_same_card(model):
+    assert model.rebin(model.bins()).card().to_dict() == model.card().to_dict()
+
+
+def test_few_of_many_columns_of_noise_get_in():
+    x = np.random.default_rng(0).normal(size=(80, 1500)).round()
+    table = with_outcome({f"x{at}": each for at, each in enumerate(x)}, x[0] - x[1])
+    kept = list(om.scorecard("bad ~ .", table).bins())
+    assert kept[:2] == ["x0", "x1"]
+    assert len(kept) <= 8

@@ -14,7 +14,6 @@ def command(
     *,
     max_conditions: int = 7,
     max_points: int = 5,
-    validate: bool = False,
     outcomes: Outcomes = Outcomes(),
     output: Output = Output(),
     reading: Reading = Reading(),
@@ -24,7 +23,6 @@ def command(
     Args:
         max_conditions: The most conditions.
         max_points: The most that one condition is worth.
-        validate: Repeat the search in ten folds, to tell how well it will do on new rows.
     """
     from oddsmith.api.points import risk_score
 
@@ -36,5 +34,4 @@ def command(
             max_points=max_points,
             **asdict(outcomes),
         )
-        more = {"validation": model.validate()} if validate else {}
-    write_points(model, output, {}, more)
+    write_points(model, output, {}, {})

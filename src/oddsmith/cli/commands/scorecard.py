@@ -52,7 +52,6 @@ def command(
     /,
     *,
     stability: str | None = None,
-    validate: bool = False,
     card: Card = Card(),
     outcomes: Outcomes = Outcomes(),
     output: Output = Output(),
@@ -62,15 +61,12 @@ def command(
 
     Args:
         stability: A file of newer rows, whose population stability to show.
-        validate: Repeat the binning in ten folds, to tell how well it will do on new rows.
     """
     from oddsmith.api.points import scorecard
 
     with output.fitting(data), output.fitting(stability or data):
         model = scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
-        more = {"validation": model.validate()} if validate else {}
-        if stability:
-            more["stability"] = model.stability(reading.open(stability))
+        more = {"stability": model.stability(reading.open(stability))} if stability else {}
     write_points(model, output, {"information": model.information()}, more)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.design import Factor, Role
 from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.formula.functions import MISSING_LEVEL, bin_labels, group_labels
+from oddsmith.formula.functions import MISSING_LEVEL, bin_edges, bin_labels, group_labels
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.tree import Call, Items, Node, Text, Truth
 from oddsmith.search.candidates.candidate import Candidate
@@ -49,8 +49,7 @@ def bin_column(
     assert isinstance(node, Call)
     labels = bin_labels(node)
     ranges = [labels[at] for at in np.searchsorted(cuts, range(len(yes)), "right")]
-    binning = _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
-    return replace(binning, optimism=_CUT_OPTIMISM * len(cuts))
+    return _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
 
 
 def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes: Wishes) -> Rules:
@@ -65,7 +64,9 @@ def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes:
 
 def _ranges(candidate: Candidate, node: Node, by_code: Sequence[str]) -> Binning:
     assert isinstance(node, Call)
-    return _binning(candidate, node, bin_labels(node), by_code)
+    binning = _binning(candidate, node, bin_labels(node), by_code)
+    ranges = (binning.yes + binning.no)[: len(bin_edges(node)) + 1]
+    return replace(binning, optimism=_CUT_OPTIMISM * max(int(np.count_nonzero(ranges)) - 1, 0))
 
 
 def _binning(
@@ -89,9 +90,8 @@ def _grouped(
     if not resample and settings.strict:
         _check_levels(candidate, named)
     rest = np.array([at for at, x in enumerate(levels) if level_key(x) not in listed], np.intp)
-    optimism = 0.0
     if wishes.groups is None and len(rest):
-        found, optimism = _level_groups(candidate, rest, wishes, settings, overall)
+        found = _level_groups(candidate, rest, wishes, settings, overall)
         groups = [*(tuple(levels[at] for at in group) for group in found), *groups]
     elif wishes.unseen is None or level_key(wishes.unseen) not in listed:
         groups += [(levels[at],) for at in rest]
@@ -103,9 +103,12 @@ def _grouped(
     members = Items(tuple(Items(tuple(map(Text, group))) for group in groups))
     node = Call("groups", (wishes.subject, members), tuple(options))
     by_key, other = group_labels(node)
-    by_code = [by_key.get(level_key(level), other or level) for level in levels]
-    labels = [*by_key.values(), MISSING_LEVEL]
-    return replace(_binning(candidate, node, labels, by_code or [MISSING_LEVEL]), optimism=optimism)
+    by_code = [by_key.get(level_key(level), other or level) for level in levels] or [MISSING_LEVEL]
+    binning = _binning(candidate, node, [*by_key.values(), MISSING_LEVEL], by_code)
+    yes, no = candidate.yes[:-1], candidate.no[:-1]
+    _, expected = _units(yes, no, overall)
+    woe = overall.trusted_woe(binning.yes, binning.no)[binning.of_code[:-1]]
+    return replace(binning, optimism=max(float(woe @ (expected - yes)), 0))
 
 
 def _check_levels(candidate: Candidate, named: list[str]) -> None:
@@ -120,15 +123,11 @@ def _check_levels(candidate: Candidate, named: list[str]) -> None:
 
 def _level_groups(
     candidate: Candidate, levels: Array, wishes: Wishes, settings: Settings, overall: Overall
-) -> tuple[list[Array], float]:
-    """Groups in order of rising risk, and their optimism. The rare levels move as one."""
+) -> list[Array]:
+    """Groups of the given levels, in order of rising risk."""
     yes, no = candidate.yes[levels], candidate.no[levels]
-    rare = (yes + no) * min(overall.yes, overall.no) / overall.n < _RARE_EVENTS
-    rare &= yes + no < _USUAL_SHARE * overall.n
-    _, units = np.unique(np.where(rare, -1, np.arange(len(rare))), return_inverse=True)
-    yes, no = _sums(units, yes, no)
-    expected = _shrunken_events(yes, no)
-
+    units, expected = _units(yes, no, overall)
+    yes, no, expected = _sums(units, yes, no, expected)
     order = np.argsort(np.round(expected / (yes + no), 12), kind="stable")
     n = (yes + no)[order]
     ranks = np.arange(len(n)) if len(n) <= FINE_BINS else (np.cumsum(n) - n) * FINE_BINS // n.sum()
@@ -137,10 +136,16 @@ def _level_groups(
     rules = _rules(sums[0] + sums[1], settings, overall, _GROUP_COST, wishes)
     cuts = best_cuts(sums[0], sums[1], sums[2], overall, replace(rules, shapes={"increasing": 0}))
     bins = np.searchsorted(cuts, fine, "right")
+    return [levels[bins[units] == at] for at in range(len(cuts) + 1)]
 
-    yes, no, expected = _sums(bins, yes, no, expected)
-    optimism = max(float(overall.trusted_woe(yes, no) @ (expected - yes)), 0)
-    return [levels[bins[units] == at] for at in range(len(cuts) + 1)], optimism
+
+def _units(yes: Floats, no: Floats, overall: Overall) -> tuple[Array, Floats]:
+    """Each level's unit, of which all the rare ones share one; and its expected events."""
+    n = yes + no
+    rare = n < min(_RARE_EVENTS / min(overall.yes, overall.no), _USUAL_SHARE) * overall.n
+    _, units = np.unique(np.where(rare, -1, np.arange(len(n))), return_inverse=True)
+    yes, no = _sums(units, yes, no)
+    return units, n * (_shrunken_events(yes, no) / np.maximum(yes + no, 1e-100))[units]
 
 
 def _sums(groups: Array, *amounts: Floats) -> list[Floats]:
@@ -150,9 +155,9 @@ def _sums(groups: Array, *amounts: Floats) -> list[Floats]:
 def _shrunken_events(yes: Floats, no: Floats) -> Floats:
     """Each level's events, drawn to the common rate as far as the levels differ only by chance."""
     n = yes + no
-    rate = yes.sum() / n.sum()
-    if len(n) < 2 or rate in (0, 1):
+    if len(n) < 2 or not yes.any() or not no.any():
         return yes
+    rate = yes.sum() / n.sum()
     chi2 = np.sum((yes - n * rate) ** 2 / n) / (rate * (1 - rate))
     # DerSimonian and Laird's variance between levels. A few levels say little of it, so it starts
     # from a little more than chance.

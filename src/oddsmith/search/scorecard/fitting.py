@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from math import log
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from oddsmith.sources.source import Source
 from oddsmith.sources.threads import one_blas_thread
 
 _LEAST_SPREAD = 0.02  # Of a column's log odds over the rows.
+_CLEAR_CHI2, _FEW_COLUMNS, _ENTRY = 10, 15, 3
 _FLIPS = "its sign flips beside the other columns"
 _NO_SPLIT = "no bins of it differ in risk"
 _ADDS_NOTHING = "it adds nothing to the other columns"
@@ -64,10 +66,13 @@ def _points(
     reasons = {at: _WEAK for at, each in enumerate(iv) if each < settings.min_iv}
     reasons |= {at: _NO_SPLIT for at, each in enumerate(iv) if each < 1e-12}
     tried = [at for at in range(len(binnings)) if at not in reasons]
+    # The more columns look like noise, the more of them would get in by chance.
+    doubtful = sum(each * overall.yes * overall.no / overall.n < _CLEAR_CHI2 for each in iv)
+    entry = _ENTRY * log(max(doubtful / _FEW_COLUMNS, 1))
     intercept, weights, flips = weigh_columns(
         found,
         {at: trusted[at][binnings[at].of_code] for at in tried},
-        np.array([binnings[at].optimism for at in tried]),
+        np.array([binnings[at].optimism + entry for at in tried]),
     )
 
     at_zero, per_point = settings.scaling.line()
