@@ -40,9 +40,10 @@ def test_the_figures_are_those_of_the_points(model):
         model.tests()
 
 
-def test_sql_gives_the_same_points(model):
-    table = duckdb.from_df(LOANS)
-    totals = table.select(model.to_sql("duckdb", points=True)).fetchall()
+@pytest.mark.parametrize("terms", [".", "C(age) + lower(job) + log(age) + (income > 30)"])
+def test_sql_gives_the_same_points(build, terms):
+    model = build(f"bad ~ {terms}", LOANS)
+    totals = duckdb.from_df(LOANS).select(model.to_sql("duckdb", points=True)).fetchall()
     assert [total for (total,) in totals] == model.points(LOANS).tolist()
 
 
@@ -158,6 +159,7 @@ def test_the_whole_card_is_printed_as_text(build):
 
 def test_with_nothing_to_find_every_row_has_the_common_risk(build, tmp_path):
     table = {"same": [1] * 40, "empty": [None] * 40, "even": [1, 1, 2, 2] * 10, "y": [0, 1] * 20}
+    table = pd.DataFrame(table).assign(blank=pd.Series([None] * 40, dtype="string"))
     build("y ~ .", table).save(tmp_path / "model.json")
     model = om.load(tmp_path / "model.json")
     assert model.predict(table) == pytest.approx(0.5, abs=0.005)

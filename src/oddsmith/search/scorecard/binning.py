@@ -38,7 +38,7 @@ def bin_column(
     candidate: Candidate, wishes: Wishes, settings: Settings, overall: Overall, resample: bool
 ) -> Binning:
     if wishes.edges is not None:
-        return _ranges(candidate, candidate.node, candidate.levels or ("any",))
+        return _ranges(candidate, candidate.node, candidate.levels)
     if candidate.kind is Kind.TEXT:
         return _grouped(candidate, wishes, settings, overall, resample)
     yes, no = candidate.yes[: candidate.ordinary], candidate.no[: candidate.ordinary]
@@ -74,7 +74,7 @@ def _binning(
 ) -> Binning:
     """`by_code` has the label of each of the candidate's codes but that for gaps."""
     factor = Factor(node, Role.CATEGORY, tuple(dict.fromkeys(labels)))
-    of_code = factor.positions([*by_code, MISSING_LEVEL]).clip(0)
+    of_code = factor.positions([*by_code, MISSING_LEVEL])
     yes, no = (np.bincount(of_code, each, factor.size) for each in (candidate.yes, candidate.no))
     factor = replace(factor, n=tuple((yes + no).tolist()), events=tuple(yes.tolist()))
     return Binning(factor, of_code, yes.astype(np.float64), no.astype(np.float64))
