@@ -32,6 +32,7 @@ def case_names(model: Model, case: Batch, labels: Labels) -> list[str]:
 
 def _phrase(factor: Factor, values: Array, labels: Labels) -> str:
     name = labels.of(factor.name)
-    if factor.role in (Role.CONDITION, Role.CATEGORY):
+    named = factor.role is Role.ZERO_ONE and values[0] in (0, 1) and labels.level(factor, 1) != "1"
+    if named or factor.role in (Role.CONDITION, Role.CATEGORY):
         return f"{name}: {labels.level(factor, int(values[0]))}"
     return f"{name}{' at' if factor.knots else ' ='} {float(values[0]):.6g}"

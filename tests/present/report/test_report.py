@@ -155,6 +155,18 @@ def test_rows_and_paths_stay_out_unless_rows_are_asked_for(tmp_path, read):
     )
 
 
+@pytest.mark.parametrize("name", ["a.csv", "*.csv"])
+def test_nothing_of_how_a_file_was_read_is_passed_on(name, tmp_path, read):
+    (private := tmp_path / "private folder").mkdir()
+    table = birthwt().assign(name="花弁の長さと幅").to_csv(index=False)
+    for file in ("a.csv", "b.csv"):
+        (private / file).write_text(f"Private title\n\n{table}\nSource: private ward\n", "cp932")
+    model = om.fit("low ~ smoke", private / name)
+    assert "Private title" in str(model.notes)
+    for each in (model, loaded(model, tmp_path)):
+        assert not re.search(r"private|\.csv", read(each), re.I)
+
+
 def test_users_text_stays_text(tmp_path):
     for name in ("r.html", "r.docx"):
         hostile_model().report(tmp_path / name, title="<b>\x00&")
