@@ -153,7 +153,7 @@ class Contents:
             yield Picture(
                 partial(forest.forest, Canvas(fonts=self.fonts), self.ratios, page),
                 f"Odds ratios{bars}{', continued' if at else ''}. To the right of the dashed "
-                "line the odds are higher, and to the left lower.",
+                "line the odds are higher, and to the left lower. An arrow runs off the axis.",
             )
 
     def _cards(self) -> Iterator[Picture]:
@@ -200,7 +200,8 @@ class Contents:
             yield Picture(plots.convergence, "The steps of gradient ascent.")
         if self._has_rows and terms and (penalty := model._record.penalty) and penalty.folds:
             yield Picture(
-                plots.path, "The coefficients, and the error on held-out rows, by penalty."
+                plots.path,
+                "The coefficients by penalty, and the held-out deviance with its standard error.",
             )
         if self._is_classical and self._few_terms:
             yield model.tests().data

@@ -56,6 +56,11 @@ def test_a_finding_says_where_it_holds_and_gives_the_level(read):
     assert re.search(r"multiplied by 0.\d\d for each rise of 10, at smoke = 0 \(90% CI", text)
 
 
+def test_a_separated_term_with_no_interval_is_no_finding(read):
+    text = read(birthwt_model("low ~ smoke + (age >= 35)", robust=True))
+    assert "smoke: the odds" in text and "age >= 35: the odds" not in text
+
+
 def test_html_and_word_hold_the_same_tables_and_figures(tmp_path):
     before, figures = dict(matplotlib.rcParams), pyplot.get_fignums()
     for name in ("r.html", "r.docx"):

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from oddsmith.batch import Array, Floats
 from oddsmith.errors import OddsmithError, suggestion
 from oddsmith.present.plots.canvas import BLUE, COLOURS, DASHES, GREY, GUIDE, Canvas
-from oddsmith.present.plots.scales import log_scale
+from oddsmith.present.plots.scales import log_scale, tick_text
 from oddsmith.table import TableData
 
 _PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
@@ -32,7 +32,7 @@ def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
             entries = _lines(ax, steps, {each: trace.columns[prefix + each] for each in order})
             if ax is axes[0]:
                 canvas.legend(ax, entries)
-        ax.ticklabel_format(axis="y", useOffset=False)
+        ax.yaxis.set_major_formatter(lambda value, _: tick_text(round(value, 12) + 0))
         canvas.label(ax, y=_PANELS[name])
     if len(steps) > 200:
         log_scale(axes[-1].xaxis)
@@ -64,7 +64,7 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
             y, error = columns["cv_deviance"], columns["cv_se"]
             ax.fill_between(x, y - error, y + error, color=BLUE, alpha=0.15, linewidth=0)
             ax.plot(x, y, color=BLUE, linewidth=1.4)
-            canvas.label(ax, y="Held-out deviance ± SE")
+            canvas.label(ax, y="Held-out deviance")
         else:
             entries = _lines(ax, x, {each: slopes[each] for each in order})
             canvas.legend(

@@ -9,7 +9,7 @@ from oddsmith.table import TableData
 
 
 def roc(canvas: Canvas, table: TableData) -> Figure:
-    ax, columns = canvas.axes(SQUARE), table.columns
+    ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
     chance = ax.plot([0, 1], [0, 1], **GUIDE)
     line = ax.plot(1 - columns["specificity"], columns["sensitivity"], color=BLUE, linewidth=1.6)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
@@ -22,7 +22,7 @@ def roc(canvas: Canvas, table: TableData) -> Figure:
 
 
 def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
-    ax, columns = canvas.axes(SQUARE), table.columns
+    ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
     x, y = columns["predicted"], columns["observed"]
     # A rare event's curve would be lost in the corner of the whole square.
     top = min(1.15 * max(x.max(), y.max()), 1)

@@ -70,7 +70,8 @@ def _associations(model: Model, ratios: TableData, labels: Labels) -> Iterator[P
     curved = np.array([_is_curve(model, terms[name]) for name in columns["term"][rows]])
     judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
     clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
-    plain = ~judged & (curved | ~np.isnan(ratio) & (ratio != 1))
+    # Among terms that have intervals, one that has none is separated, and is no finding.
+    plain = (curved | ~np.isnan(ratio) & (ratio != 1)) & (model.cov is None)
     said = rows[clear | plain]
     if len(said) > _MOST_SAID:
         size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
