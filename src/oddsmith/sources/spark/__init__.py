@@ -1,0 +1,1 @@
+"""A Spark DataFrame as a source: its batches are made and used on the executors."""

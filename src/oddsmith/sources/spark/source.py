@@ -1,0 +1,126 @@
+"""A Spark DataFrame's columns, read through the same conversion as any other table's."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.errors import PySparkTypeError
+from pyspark.sql import functions, types
+from pyspark.sql.pandas.types import to_arrow_type
+
+from oddsmith.batch import Batch, Floats, Kind
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.convert import Profile, profile, to_batch, unusable
+from oddsmith.sources.notation import Notation
+from oddsmith.sources.source import Field, Source
+from oddsmith.sources.spark import executors
+from oddsmith.sources.spark.stream import DataFrame, Origin, SparkStream
+from oddsmith.sources.stream import Stream
+from oddsmith.sources.tabular import batch_rows
+
+_JUDGED_ROWS = 4_096
+_TEXT_TYPES = (types.StringType, types.BinaryType, types.CharType, types.VarcharType)
+
+_Wanted = Mapping[str, tuple[Profile, Kind]]
+
+
+class SparkSource(Source):
+    def __init__(self, frame: DataFrame, notation: Notation) -> None:
+        if frame.isStreaming:
+            raise OddsmithError(
+                "A streaming DataFrame cannot be passed over. Use a batch of it, with "
+                'foreachBatch, or score it with expr(model.to_sql("spark")).'
+            )
+        self._frame, self._notation = frame, notation
+        self._fields = frame.schema.fields
+        self.names = tuple(each.name for each in self._fields)
+        # By position, for Spark reads dots and ignores letter case in a name.
+        self._numbered = frame.toDF(*(f"c{at}" for at in range(len(self.names))))
+        self._profiles: dict[str, Profile] = {}
+
+    def field(self, name: str) -> Field:
+        return self._profile(name).field
+
+    def keep(self, names: Iterable[str]) -> "SparkSource":
+        return self
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        wanted = self._wanted(kinds)
+        names = list(dict.fromkeys(each.name for each, _ in wanted.values()))
+        # A model with no terms still needs to know how many rows there are.
+        frame = self._numbered.select(*map(self._alias, names) if names else [functions.lit(0)])
+        convert = partial(_batch, dict(zip(names, range(len(names)), strict=True)), wanted)
+        empty = pa.Table.from_arrays([pa.nulls(0, self._type(name)) for name in names], names)
+        read = partial(executors.source_items, convert, batch_rows(len(names)))
+        return SparkStream(Origin(frame), frame, read, partial(convert, empty))
+
+    def with_column(
+        self,
+        name: str,
+        kinds: Mapping[str, Kind],
+        function: Callable[[Batch], Floats],
+        *,
+        whole: bool = False,
+    ) -> DataFrame:
+        """The DataFrame with `function` of each batch as a last column, of integers if `whole`.
+
+        NaN becomes null, since Spark takes NaN to be above every number.
+        """
+        if name.lower() in map(str.lower, self.names):
+            raise OddsmithError(
+                f"The DataFrame already has a column {name!r}. Drop it or rename it first."
+            )
+        wanted = self._wanted(kinds)
+        positions = {each.name: self.names.index(each.name) for each, _ in wanted.values()}
+        stage = partial(_extended, partial(_batch, positions, wanted), function, whole)
+        added = types.StructField(name, types.IntegerType() if whole else types.DoubleType())
+        schema = types.StructType([*self._fields, added])
+        return self._numbered.mapInArrow(executors.shipped(partial(stage, schema.names)), schema)
+
+    def _wanted(self, kinds: Mapping[str, Kind]) -> _Wanted:
+        return {name: (self._profile(name), kind) for name, kind in kinds.items()}
+
+    def _profile(self, name: str) -> Profile:
+        if (name := self.locate(name)) not in self._profiles:
+            is_text = isinstance(self._fields[self.names.index(name)].dataType, _TEXT_TYPES)
+            sample = self._first_values(name) if is_text else pa.nulls(0, self._type(name))
+            self._profiles[name] = profile(name, [sample], self._notation)
+        return self._profiles[name]
+
+    def _first_values(self, name: str) -> Arrow:
+        """Enough of a column of text to tell whether it holds numbers, truths or dates."""
+        column = functions.col(self._alias(name)).cast("string")
+        is_gap = functions.lower(functions.trim(column)).isin(*self._notation.markers)
+        rows = self._numbered.where(~is_gap).select(column).take(_JUDGED_ROWS)
+        return from_strings(value for (value,) in rows)
+
+    def _alias(self, name: str) -> str:
+        return f"c{self.names.index(name)}"
+
+    def _type(self, name: str) -> Arrow:
+        held = self._fields[self.names.index(name)].dataType
+        try:
+            return pa.string() if isinstance(held, _TEXT_TYPES) else to_arrow_type(held)
+        except PySparkTypeError:
+            raise unusable(name, held.simpleString()) from None
+
+
+def _batch(positions: Mapping[str, int], wanted: _Wanted, table: Arrow) -> Batch:
+    used = table.select(list(positions.values())).rename_columns(list(positions))
+    return to_batch(used, wanted) if positions else Batch({}, len(table), None)
+
+
+def _extended(
+    convert: Callable[[Arrow], Batch],
+    function: Callable[[Batch], Floats],
+    whole: bool,
+    names: list[str],
+    batches: Iterator[Arrow],
+) -> Iterator[Arrow]:
+    for batch in batches:
+        values = function(convert(batch))
+        gaps = np.isnan(values)
+        column = from_numpy(np.where(gaps, 0, values).astype(np.int32) if whole else values, gaps)
+        yield pa.RecordBatch.from_arrays([*batch.columns, column], names)
