@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,27 +15,35 @@ from oddsmith.errors import OddsmithError, warn
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import chain_sentence
+from oddsmith.sources.arrays import is_instance
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.stream import Stream
+
+_Scores = Callable[[Batch], tuple[Floats, Unscored]]
 
 
 class Scoring(Base):
     def predict(self, data: Any) -> Any:
         """The probability of the event in each row, in order; NaN for a row it cannot score.
 
+        A Spark DataFrame gives itself with a column `probability`, which has null for NaN.
+
         >>> iris_model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(3)
         array([0.998])
         """
-        return self._by_row(data, Scorer(self._record).probabilities)
+        return self._column(data, "probability", Scorer(self._record).probabilities)
 
     def classify(self, data: Any, threshold: float = 0.5) -> Any:
         """1 where the probability is at least `threshold`, else 0; NaN for a row it cannot score.
+
+        A Spark DataFrame gives itself with a column `class`, which has null for NaN.
 
         >>> iris_model.classify({"petal_length": [1.4, 5.1], "petal_width": [0.2, 1.8]})
         array([0., 1.])
         """
         check_threshold(threshold)
-        return classes(self.predict(data), threshold)
+        function = partial(_classified, Scorer(self._record), threshold)
+        return self._column(data, "class", function, whole=True)
 
     def explain(self, data: Any) -> Table:
         """For each row, the baseline odds and the factor that each term multiplies in.
@@ -54,12 +63,28 @@ class Scoring(Base):
     def _batches(self, data: Any) -> Stream[Batch]:
         return open_source(data, one_row=True).batches(self._record.design.plan.predictors)
 
-    def _by_row(self, data: Any, function: Callable[[Batch], tuple[Floats, Unscored]]) -> Floats:
+    def _by_row(self, data: Any, function: _Scores) -> Floats:
         """`function` of each batch, joined along its last axis, with one warning for NaN rows."""
         with showing_progress():
             parts = list(self._batches(data).map(function))
         warn_of(sum((unscored for _, unscored in parts), Unscored()))
         return np.concatenate([values for values, _ in parts], axis=-1)
+
+    def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
+        """One number for each row: an array, or on Spark the DataFrame with a new column."""
+        source: Any = open_source(data, one_row=True)
+        if not is_instance(source, "oddsmith.sources.spark.source", "SparkSource"):
+            return self._by_row(source, function)
+        kinds = self._record.design.plan.predictors
+        scored = source.with_column(name, kinds, lambda batch: function(batch)[0], whole=whole)
+        # Spark scores only when the result is used, which is too late to warn or to refuse.
+        warn_of(self._batches(source).fold(lambda batch: function(batch)[1]))
+        return scored
+
+
+def _classified(scorer: Scorer, threshold: float, batch: Batch) -> tuple[Floats, Unscored]:
+    probabilities, unscored = scorer.probabilities(batch)
+    return classes(probabilities, threshold), unscored
 
 
 def warn_of(unscored: Unscored) -> None:
