@@ -1,0 +1,73 @@
+"""Fits on Spark with 2 local cores, against MLlib. `spark:ROWS` sets the number of rows."""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import SparkSession
+
+import oddsmith as om
+from benchmarks import peers, tables
+from benchmarks.timing import Result, best
+
+SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "3g",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+
+
+@contextmanager
+def session():
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    with SparkSession.builder.master("local[2]").config(map=SETTINGS).getOrCreate() as spark:
+        spark.sparkContext.setLogLevel("ERROR")
+        yield spark
+
+
+def mllib(frame, terms, tolerance):
+    names = [f"term{at}" for at in range(len(terms))]
+    columns = [f"CAST({term} AS DOUBLE) AS {name}" for term, name in zip(terms, names, strict=True)]
+    rows = VectorAssembler(inputCols=names, outputCol="features").transform(
+        frame.selectExpr("y AS label", *columns)
+    )
+    model = LogisticRegression(tol=tolerance).fit(rows)
+    return np.append(model.intercept, model.coefficients.toArray())
+
+
+def timed(spark, job, goal, table, terms):
+    """Both read the same Parquet file, which Spark has not cached."""
+    formula = "y ~ " + " + ".join(f"({term})" for term in terms)
+    local = om.fit(formula, table)
+    coef, se = (np.array(list(each.values())) for each in (local.coef, local.se))
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_parquet(f"{folder}/rows.parquet", row_group_size=250_000)
+        frame = spark.read.parquet(folder)
+        spark.sparkContext.setJobGroup(job, job)
+        peers.check(om.fit(formula, frame), coef, se)
+        passes = len(spark.sparkContext.statusTracker().getJobIdsForGroup(job))
+        ours = best(lambda: om.fit(formula, frame))
+        for tolerance in peers.TOLERANCES:
+            start = time.perf_counter()
+            if np.abs((mllib(frame, terms, tolerance) - coef) / se).max() < 0.01:
+                once = time.perf_counter() - start
+                theirs = min(once, best(lambda t=tolerance: mllib(frame, terms, t), fewest=2))
+                return Result(job, ours, {"MLlib": theirs}, goal, f"{passes} jobs")
+    raise AssertionError("MLlib did not come within 0.01 standard errors")
+
+
+def results(rows=4_000_000):
+    rows = int(rows)
+    with session() as spark:
+        table, cuts = tables.conditions(rows)
+        terms = [f"{name} >= {cut}" for name, cut in cuts.items()]
+        yield timed(spark, f"8 conditions, {rows:,} rows on Spark", 3, table, terms)
+        table = tables.numbers(rows, 8)
+        yield timed(spark, f"8 numeric columns, {rows:,} rows on Spark", 2, table, list(cuts))
