@@ -40,6 +40,10 @@ class SparkStream(Stream[T]):
     empty: Callable[[], Any]  # Makes the one part of a table that has no rows.
     functions: tuple[Callable[[Any], Any], ...] = ()
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A function may come with a record that holds the stream, which stays on the driver."""
+        return type(None), ()
+
     def map(self, function: Callable[[T], U]) -> "SparkStream[U]":
         return replace(self, functions=(*self.functions, function))  # type: ignore[return-value]
 
