@@ -41,10 +41,14 @@ def postgres():
             run("stop", "--mode=immediate")
 
 
-def start_spark(master, folder, **settings):
+def java():
+    return program("java", os.path.join(os.environ.get("JAVA_HOME", ""), "bin"))
+
+
+def start_spark(master, folder):
     from pyspark.sql import SparkSession
 
-    program("java", os.path.join(os.environ.get("JAVA_HOME", ""), "bin"))
+    java()
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
         "spark.driver.host": "127.0.0.1",
@@ -54,7 +58,9 @@ def start_spark(master, folder, **settings):
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(folder),
-        **settings,
+        # Short runs gain nothing from Java's optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
     session = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     session.sparkContext.setLogLevel("OFF")

@@ -371,3 +371,15 @@ def test_command(tmp_path, capsys):
     assert main(["sql", path, "--dialect", "DuckDB"]) == 0
     assert_same(np.array(on_duckdb(capsys.readouterr().out, NEW), float)[:, 0], model.predict(NEW))
     assert main(["sql", path, "--dialect", "duckdb", "--points"]) == 2
+
+
+@pytest.mark.parametrize("engine", ENGINES[:-1])
+@pytest.mark.parametrize("build", ["risk_score", "scorecard"])
+def test_built_points_models(run, build):
+    data = people(3000, 5, 0.05).to_pandas()
+    risk = data.x.fillna(1) + data.age.fillna(50) / 30 + (data.race == "white") - 2
+    data["y"] = np.random.default_rng(0).random(len(data)) < expit(risk)
+    model = getattr(om, build)("y ~ x + age + race", data)
+    assert len(np.unique(model.points(NEW))) > 5
+    np.testing.assert_array_equal(run(model, NEW, points=True), model.points(NEW))
+    assert_same(run(model, NEW), model.predict(NEW))

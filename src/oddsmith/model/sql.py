@@ -19,7 +19,7 @@ def to_sql(model: Model, dialect: str, *, points: bool = False) -> str:
                 "Leave out points for the probability."
             )
         weights[0] -= intercept * model.points.at_zero
-        weights = np.rint(weights / (model.points.per_point or 1))
+        weights = np.rint(weights / model.points.per_point)
     total = joined("+", [*weights[: int(intercept)].tolist(), *contributions(model, weights)])
     return language.write(apply("integer" if points else "sigmoid", total))
 

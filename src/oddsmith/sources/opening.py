@@ -71,6 +71,10 @@ def _open(data: Any, options: Options, one_row: bool) -> Source:
         files = find_files(os.fsdecode(data))
         return source_of(Joined(files, options) if files[1:] else reader_of(files[0], options))
     options.allow("data that are not in a file")
+    if is_instance(data, "pyspark.sql", "DataFrame"):
+        from oddsmith.sources.spark.source import SparkSource
+
+        return SparkSource(data, options.notation)
     is_lazy = is_instance(data, "polars", "LazyFrame")
     if is_lazy or is_instance(data, "duckdb", "DuckDBPyRelation"):
         from oddsmith.sources.queries import LazyFrame, Relation

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
-from pyspark.errors import PySparkTypeError
 from pyspark.sql import functions, types
-from pyspark.sql.pandas.types import to_arrow_type
 
 from oddsmith.batch import Batch, Floats, Kind
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.buffers import Arrow, from_strings, is_text
 from oddsmith.sources.convert import Profile, profile, to_batch, unusable
 from oddsmith.sources.notation import Notation
+from oddsmith.sources.output import _with_nulls
 from oddsmith.sources.source import Field, Source
 from oddsmith.sources.spark import executors
 from oddsmith.sources.spark.stream import DataFrame, Origin, SparkStream
@@ -21,7 +19,13 @@ from oddsmith.sources.stream import Stream
 from oddsmith.sources.tabular import batch_rows
 
 _JUDGED_ROWS = 4_096
-_TEXT_TYPES = (types.StringType, types.BinaryType, types.CharType, types.VarcharType)
+# For Spark's types, an Arrow type that is read as the same kind.
+_LIKE = {
+    (types.NumericType, types.NullType): pa.float64(),
+    (types.BooleanType,): pa.bool_(),
+    (types.DateType, types.TimestampType, types.TimestampNTZType): pa.timestamp("us"),
+    (types.StringType, types.BinaryType, types.CharType, types.VarcharType): pa.string(),
+}
 
 _Wanted = Mapping[str, tuple[Profile, Kind]]
 
@@ -75,7 +79,7 @@ class SparkSource(Source):
         wanted = self._wanted(kinds)
         positions = {each.name: self.names.index(each.name) for each, _ in wanted.values()}
         stage = partial(_extended, partial(_batch, positions, wanted), function, whole)
-        added = types.StructField(name, types.IntegerType() if whole else types.DoubleType())
+        added = types.StructField(name, types.LongType() if whole else types.DoubleType())
         schema = types.StructType([*self._fields, added])
         return self._numbered.mapInArrow(executors.shipped(partial(stage, schema.names)), schema)
 
@@ -84,8 +88,8 @@ class SparkSource(Source):
 
     def _profile(self, name: str) -> Profile:
         if (name := self.locate(name)) not in self._profiles:
-            is_text = isinstance(self._fields[self.names.index(name)].dataType, _TEXT_TYPES)
-            sample = self._first_values(name) if is_text else pa.nulls(0, self._type(name))
+            held = self._type(name)
+            sample = self._first_values(name) if is_text(held) else pa.nulls(0, held)
             self._profiles[name] = profile(name, [sample], self._notation)
         return self._profiles[name]
 
@@ -101,10 +105,10 @@ class SparkSource(Source):
 
     def _type(self, name: str) -> Arrow:
         held = self._fields[self.names.index(name)].dataType
-        try:
-            return pa.string() if isinstance(held, _TEXT_TYPES) else to_arrow_type(held)
-        except PySparkTypeError:
-            raise unusable(name, held.simpleString()) from None
+        for spark_types, like in _LIKE.items():
+            if isinstance(held, spark_types):
+                return like
+        raise unusable(name, held.simpleString())
 
 
 def _batch(positions: Mapping[str, int], wanted: _Wanted, table: Arrow) -> Batch:
@@ -120,7 +124,5 @@ def _extended(
     batches: Iterator[Arrow],
 ) -> Iterator[Arrow]:
     for batch in batches:
-        values = function(convert(batch))
-        gaps = np.isnan(values)
-        column = from_numpy(np.where(gaps, 0, values).astype(np.int32) if whole else values, gaps)
+        column = _with_nulls(function(convert(batch)), whole)
         yield pa.RecordBatch.from_arrays([*batch.columns, column], names)
