@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pyspark
 import pytest
-from services import start_spark
 
 import oddsmith as om
+from services import start_spark
 
 
 def main(folder):

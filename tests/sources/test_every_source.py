@@ -25,7 +25,9 @@ def _table():
     x, z = random.normal(size=(2, ROWS)).round(3)
     site = random.choice(["north", "south", "west"], ROWS).astype(object)
     smoker = random.random(ROWS) < 0.3
-    y = random.random(ROWS) < expit(0.6 * x + 0.8 * (z >= 0.5) + smoker + 0.4 * (site == "west") - 1)
+    y = random.random(ROWS) < expit(
+        0.6 * x + 0.8 * (z >= 0.5) + smoker + 0.4 * (site == "west") - 1
+    )
     site[-6:], y[-6:] = "last", [True, False] * 3  # A level that only the last batch has.
     table = pd.DataFrame({"y": y.astype(int), "x": x, "z": z, "site": site, "smoker": smoker})
     table["twice"] = 2 * x + 1

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from services import java
 
 import oddsmith as om
 from oddsmith.batch import Kind
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.spark import stream
+from services import java
 
 ROWS = 400
 
@@ -165,7 +165,10 @@ def test_a_streaming_frame_is_refused(spark):
 
 @pytest.mark.parametrize(
     ("package", "cause"),
-    [("raise ModuleNotFoundError('no such module')", "no such module"), ("__version__ = '0'", "version 0")],
+    [
+        ("raise ModuleNotFoundError('no such module')", "no such module"),
+        ("__version__ = '0'", "version 0"),
+    ],
 )
 def test_an_executor_without_this_oddsmith(spark, frame, tmp_path, monkeypatch, package, cause):
     (tmp_path / "oddsmith.py").write_text(package)
