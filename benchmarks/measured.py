@@ -1,18 +1,33 @@
-"""Run a command of Oddsmith's, then print its seconds, each pass's, and its peak memory. Linux."""
+"""Fit or score a file, then print the seconds, each pass's, and the peak memory. For Linux."""
 
-import io
 import json
 import re
 import sys
 import time
-from contextlib import redirect_stdout
 from pathlib import Path
 
-from oddsmith.cli import main
+import oddsmith as om
+from oddsmith.model.scoring import Scorer
+from oddsmith.sources.output import write_with_columns
 from oddsmith.sources.sequential import Sequential
 
 
-def measure(arguments):
+def fit(data, formula, model):
+    om.fit(formula, data).save(model)
+
+
+def score(model, data, output):
+    record = om.load(model)._record
+    scorer, kinds = Scorer(record), record.design.plan.predictors
+
+    def columns(batch):
+        probabilities, unscored = scorer.probabilities(batch)
+        return {"probability": probabilities}, unscored
+
+    write_with_columns(om.source(data), kinds, columns, ["probability"], output)
+
+
+def measure(job, *arguments):
     passes, parts = [], Sequential.__iter__
 
     def timed(stream):
@@ -22,8 +37,7 @@ def measure(arguments):
 
     Sequential.__iter__ = timed
     start = time.perf_counter()
-    with redirect_stdout(io.StringIO()):
-        assert main(arguments) == 0
+    {"fit": fit, "score": score}[job](*arguments)
     seconds = time.perf_counter() - start
     # getrusage would count the memory of the process that started this one.
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
@@ -31,4 +45,4 @@ def measure(arguments):
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1:])))
+    print(json.dumps(measure(*sys.argv[1:])))

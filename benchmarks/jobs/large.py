@@ -93,14 +93,17 @@ def measured(job, *arguments):
 
 
 def at_scale(folder, rows):
-    data, model = f"{folder}/rows.parquet", f"{folder}/model.json"
+    data = f"{folder}/rows.parquet"
     write_rows(data, rows)
-    for name, formula in FORMULAS.items():
-        job = f"{name}, {rows:,} rows of Parquet"
-        yield measured(f"Fit {job}", "fit", data, formula, "--save", model)
-        assert om.load(model).n == rows
+    jobs = {f"{name}, {rows:,} rows of Parquet": formula for name, formula in FORMULAS.items()}
+    for job, formula in jobs.items():
+        yield measured(f"Fit {job}", "fit", data, formula, f"{folder}/{job}.json")
+        assert om.load(f"{folder}/{job}.json").n == rows
+    for job in jobs:
         with tempfile.TemporaryDirectory() as output:
-            yield measured(f"Score {job}", "predict", model, data, "-o", f"{output}/scored.parquet")
+            scored = f"{output}/scored.parquet"
+            yield measured(f"Score {job}", "score", f"{folder}/{job}.json", data, scored)
+            assert parquet.read_metadata(scored).num_rows == rows
 
 
 def results(only=None):

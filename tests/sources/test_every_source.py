@@ -69,12 +69,17 @@ def data(request, folder, monkeypatch):
 
 
 def figures(model):
-    names = (model.method, model.separation, model.aliased, model.n, model.n_dropped, model.notes)
+    names = (model.method, model.separation, model.aliased, model.n, model.n_dropped)
+    names += model._record.warnings
     return {"names": names, **model.coef, "se": list(model.se.values()), "loglik": model.loglik}
 
 
 def columns(*tables):
-    return {(at, name): each[name] for at, each in enumerate(tables) for name in each.data.columns}
+    return {
+        f"table {at} {name}": each[name]
+        for at, each in enumerate(tables)
+        for name in each.data.columns
+    }
 
 
 def conditions(data):
@@ -140,16 +145,19 @@ def test_same_as_in_memory(call, data):
     found, expected = call(data), in_memory(call)
     assert list(found) == list(expected)
     assert found.pop("names", None) == expected.get("names")
-    errors = found.pop("se", None)
+    missed = []
     for name, values in found.items():
-        if np.asarray(values).dtype.kind == "f":
-            np.testing.assert_allclose(values, expected[name], 1e-8, 1e-10, err_msg=str(name))
-        else:
-            np.testing.assert_array_equal(values, expected[name], err_msg=str(name))
-    if errors is not None:
-        np.testing.assert_allclose(errors, expected["se"], 1e-6)
-        if errors != pytest.approx(expected["se"], rel=1e-8, nan_ok=True):
-            pytest.xfail("The errors miss 1e-8: a fit from a subsample stops within 1e-6 of them.")
+        if np.asarray(values).dtype.kind != "f":
+            np.testing.assert_array_equal(values, expected[name], err_msg=name)
+        elif name.split()[-1] not in ("se", "lower", "upper", "p"):
+            np.testing.assert_allclose(values, expected[name], 1e-8, 1e-10, err_msg=name)
+        elif not np.allclose(values, expected[name], 1e-8, 1e-10, equal_nan=True):
+            np.testing.assert_allclose(values, expected[name], 1e-6, 1e-10, err_msg=name)
+            missed.append(name)
+    if missed:
+        pytest.xfail(
+            f"{missed} miss 1e-8: a fit from a subsample stops when errors are within 1e-6"
+        )
 
 
 def test_there_are_several_batches(data):

@@ -7,6 +7,7 @@ too: raised, it would be retried, and would arrive as the text of a traceback.
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
+from importlib import import_module
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -36,16 +37,14 @@ Reader = Callable[[Iterator[Arrow]], Iterator[Item]]
 
 def shipped(stage: Stage) -> Stage:
     """`stage` as a function that unpickles where Oddsmith is absent, so that it can say so."""
-    from importlib.metadata import version
-
     from pyspark import cloudpickle
 
-    payload, ours = cloudpickle.dumps(stage), version("oddsmith")
+    payload, ours = cloudpickle.dumps(stage), import_module("oddsmith").__version__
 
     # This is pickled by value, so it may use no name that is defined in the package.
     def enter(batches: Iterator[Arrow]) -> Iterator[Arrow]:
         try:
-            theirs = __import__("oddsmith").__version__
+            theirs = import_module("oddsmith").__version__
             if theirs != ours:
                 raise ImportError(f"it has version {theirs}")
             work: Stage = pickle.loads(payload)
