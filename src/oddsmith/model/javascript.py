@@ -1,7 +1,7 @@
 """A model as JavaScript, from the same expressions as its SQL."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from oddsmith.model.export.printing import Language, Pairs
 from oddsmith.model.export.terms import contributions
@@ -27,34 +27,34 @@ const moment = x => {
   return found && finite(Date.parse(`${found[1]}T${found[2] ?? "00:00"}Z`));
 };
 """
-_STRICT = {
-    **{sign: f"(a, b) => a {sign} b" for sign in ("<", "<=", ">", ">=", "/", "==", "!=")},
+_OF_ONE = {
     **{name: f"Math.{name}" for name in ("abs", "exp", "round", "sqrt")},
-    **{name: name for name in ("number", "digits", "trim", "moment")},
+    **{name: name for name in ("number", "digits", "moment")},
     **dict.fromkeys(("lower", "lower with"), "a => a.toLowerCase()"),
     "ln": "Math.log",
-    "power": "Math.pow",
     "negative": "a => -a",
     "not": "a => !a",
-    "null if": "(a, b) => a === b ? null : a",
     "one if": "Number",
     "any number": "number",
     "integer": "Math.round",
     "single": "Math.fround",
     "text": "String",
-    "replace": "(a, b, c) => a.replaceAll(b, c)",
     "days": "a => a / 86400e3",
     "year": "a => new Date(a).getUTCFullYear()",
 }
-_PARTS = dict.fromkeys(("<", "<=", ">", ">=", "/", "==", "!=", "power", "null if", "trim"), 2)
+_OF_TWO = {
+    **{sign: f"(a, b) => a {sign} b" for sign in ("<", "<=", ">", ">=", "/", "==", "!=")},
+    "power": "Math.pow",
+    "null if": "(a, b) => a === b ? null : a",
+    "trim": "trim",
+}
 
 
 class _JavaScript(Language):
-    forms = {
-        form: f"on({function}, {', '.join(f'{{{at}}}' for at in range(count))})"
-        for form, function in _STRICT.items()
-        for count in [3 if form == "replace" else _PARTS.get(form, 1)]
-    } | {
+    forms: Mapping[str, str] = {
+        **{form: f"on({function}, {{0}})" for form, function in _OF_ONE.items()},
+        **{form: f"on({function}, {{0}}, {{1}})" for form, function in _OF_TWO.items()},
+        "replace": "on(a => a.replaceAll({1}, {2}), {0})",
         "None": "null",
         "True": "true",
         "False": "false",
