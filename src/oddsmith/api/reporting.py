@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.patterns import has_numbers
 from oddsmith.api.calls import call
 from oddsmith.api.plots import Plots
 from oddsmith.batch import Kind
@@ -87,6 +88,10 @@ class Contents:
     def _few_patterns(self) -> bool:
         return 1 < self.model.n_patterns <= _MOST_PATTERNS and self.model._record.points is None
 
+    @property
+    def _only_patterns(self) -> bool:
+        return self._few_patterns and not has_numbers(self.model._record.design)
+
     @cached_property
     def _plots(self) -> Plots:
         return Plots(self.model, self.fonts)
@@ -122,8 +127,7 @@ class Contents:
                     f"How well each threshold of {name} fits. A flat top means that the data do "
                     "not settle where it lies.",
                 )
-        only_patterns = all(each.discrete for each in model._record.design.factors)
-        if self._few_patterns and only_patterns:
+        if self._only_patterns:
             if self._has_rows:
                 yield Picture(
                     partial(plots.odds_table, self.level, labels=labels),
@@ -205,7 +209,8 @@ class Contents:
             )
         if self._is_classical and self._few_terms:
             yield model.tests().data
-            if self._few_patterns and sum(x.discrete for x in model._record.design.factors) > 1:
+            # With numbers, this test simulates refits to every row, which takes seconds.
+            if self._only_patterns and len(model._record.design.factors) > 1:
                 yield model.multiplicativity().data
         if self._has_rows and model.converged:
             diagnostics = model.diagnostics()
