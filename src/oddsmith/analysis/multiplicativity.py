@@ -29,6 +29,7 @@ from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.maximum import maximise, not_converged, pose, supremum
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Ready, Stream
+from oddsmith.sources.threads import one_blas_thread
 from oddsmith.table import TableData
 
 MOST_FREE_TERMS = 3_000
@@ -130,6 +131,7 @@ def _work(block: Block) -> float:
     return len(block) * (block.width**2 + 100.0)
 
 
+@one_blas_thread()
 def _simulate(
     block: Block, chance: Floats, free: Block | None, runs: int, random: np.random.Generator
 ) -> Floats:

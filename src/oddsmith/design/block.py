@@ -43,6 +43,7 @@ class Block:
     offset: Floats | None = None
     coded: tuple[Coded, ...] = ()
     order: Array | None = None  # None for just the dense columns, as they stand.
+    single: bool = False  # Whether each row is known to be just one observation.
     _shared: dict[str, _Pairs] = field(default_factory=dict, repr=False)  # Of the columns alone.
 
     def __len__(self) -> int:
@@ -55,6 +56,19 @@ class Block:
     @cached_property
     def totals(self) -> Floats:
         return self.yes + self.no
+
+    @cached_property
+    def sides(self) -> Floats:
+        """-1 where the event is the commoner outcome, else 1; 0 where a row counts for nothing."""
+        if self.single:
+            return self.no - self.yes
+        return (self.totals > 0) - 2.0 * (self.yes > self.no)
+
+    @cached_property
+    def rarer(self) -> Floats | None:
+        """The count of each row's rarer outcome; None if no row has both."""
+        fewer = None if self.single else np.minimum(self.yes, self.no)
+        return fewer if fewer is not None and fewer.any() else None
 
     def log_odds(self, coefficients: Floats) -> Floats:
         product = self.times(coefficients)
@@ -119,11 +133,11 @@ class Block:
     def densified(self) -> "Block":
         if self.order is None:
             return self
-        return Block(np.ascontiguousarray(self.matrix().T), self.yes, self.no, self.offset)
+        return self._with(np.ascontiguousarray(self.matrix().T), (), None)
 
     def counting(self, yes: Floats, no: Floats) -> "Block":
         """The same columns with other outcomes, such as those of many resamples."""
-        return Block(self.dense, yes, no, self.offset, self.coded, self.order, self._shared)
+        return Block(self.dense, yes, no, self.offset, self.coded, self.order, False, self._shared)
 
     def select(self, columns: Array) -> "Block":
         """Only these columns, in this order."""
@@ -152,11 +166,17 @@ class Block:
         )
         offset = None if self.offset is None else self.offset[rows]
         return Block(
-            self.dense[:, rows], self.yes[..., rows], self.no[..., rows], offset, coded, self.order
+            self.dense[:, rows],
+            self.yes[..., rows],
+            self.no[..., rows],
+            offset,
+            coded,
+            self.order,
+            self.single,
         )
 
     def _with(self, dense: Floats, coded: tuple[Coded, ...], order: Array | None) -> "Block":
-        return Block(dense, self.yes, self.no, self.offset, coded, order)
+        return Block(dense, self.yes, self.no, self.offset, coded, order, self.single)
 
     @cached_property
     def _spans(self) -> list[tuple[Coded, slice]]:

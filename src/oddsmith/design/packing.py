@@ -64,7 +64,12 @@ class Packer:
         self._rows_in_block = max(_CELLS_IN_CACHE // max(self.dense_width, 6), 1024)
 
     def block(
-        self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
+        self,
+        values: Sequence[Array],
+        yes: Floats,
+        no: Floats,
+        offset: Floats | None = None,
+        single: bool = False,
     ) -> Block:
         """`values` has each factor's; a category's are positions among its levels."""
         splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
@@ -87,11 +92,14 @@ class Packer:
             coded.append(
                 Coded(codes, piece.size + 1, reduce(np.multiply, scales) if scales else None)
             )
-        return Block(dense, yes, no, offset, tuple(coded), self._order)
+        return Block(dense, yes, no, offset, tuple(coded), self._order, single)
 
     def block_of(self, rows: Rows) -> Block:
         """`rows` must be recoded."""
-        return self.block(rows.values, *rows.weighted(self.design.weight_scale), rows.offset)
+        single = rows.totals is None and rows.weights is None
+        return self.block(
+            rows.values, *rows.weighted(self.design.weight_scale), rows.offset, single
+        )
 
     def cuts(self, rows: int) -> list[slice]:
         """Nearly equal runs of rows, each a block's worth."""

@@ -75,13 +75,19 @@ class Rows:
         return yes * self.weights * scale, no * self.weights * scale
 
     def take(self, at: Array | slice) -> "Rows":
+        """The rows at these positions; `at` is not a mask."""
+
+        def of(array: Array) -> Array:
+            # `take` is the faster, but first copies an array that is not contiguous.
+            return array.take(at) if isinstance(at, np.ndarray) and array.flags.forc else array[at]
+
         def part(array: Array | None) -> Array | None:
-            return None if array is None else array[at]
+            return None if array is None else of(array)
 
         return Rows(
-            tuple(each[at] for each in self.values),
+            tuple(map(of, self.values)),
             self.labels,
-            self.events[at],
+            of(self.events),
             part(self.totals),
             part(self.weights),
             part(self.offset),

@@ -68,7 +68,8 @@ def objective_of(found: Estimate, prepared: Prepared) -> tuple[Objective, bool]:
     blocks = found.basis.blocks(prepared.blocks)
     if found.model.method in FIRTH_METHODS:
         return penalised_likelihood(blocks), _pass_work(prepared) <= _SMALL_WORK
-    return likelihood(blocks), False
+    sample = prepared.sample
+    return likelihood(blocks, None if sample is None else found.basis.block(sample)), False
 
 
 def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_terms: bool) -> Limits:
@@ -106,7 +107,7 @@ def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_ter
 
 def fits_at_once(prepared: Prepared) -> int:
     """How many fits to run as one batch, so that their rows and curvatures stay small."""
-    return max(int(min(1e6 / min(prepared.size, 131_072), 1e7 / prepared.design.width**2)), 1)
+    return max(int(min(130_000 / prepared.size, 1e7 / prepared.design.width**2)), 1)
 
 
 def _pass_work(prepared: Prepared) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import chances, sums_at, total
+from oddsmith.solvers.likelihood import Tails, sums_at, tails, total
 from oddsmith.solvers.matrices import invert, log_determinants
 from oddsmith.solvers.maximum import (
     STEPS_IN_ROUND,
@@ -54,9 +54,8 @@ def _intercept_only(coefficients: Floats, block: Block) -> Block:
 
 def _point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
     if isinstance(blocks, Ready):  # One block's probabilities serve both passes.
-        log_odds = blocks.part.log_odds(coefficients)
-        known = chances(log_odds)
-        sums = sums_at(log_odds, *known, True, blocks.part)
+        known = tails(coefficients, blocks.part)
+        sums = sums_at(known, True, blocks.part)
     else:
         known, sums = None, total(blocks, coefficients)
     assert sums.curvature is not None
@@ -67,12 +66,13 @@ def _point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
 
 
 def _penalty_gradient(
-    coefficients: Floats, known: tuple[Floats, Floats] | None, inverse: Floats, block: Block
+    coefficients: Floats, known: Tails | None, inverse: Floats, block: Block
 ) -> Floats:
-    p, q = known or chances(block.log_odds(coefficients))
-    leverage = block.quadratic(inverse)
-    leverage *= block.totals
-    leverage *= p
-    leverage *= q
-    leverage *= 0.5 - p
-    return block.transposed(leverage)
+    """X' (h (1/2 - p)), where h is each row's leverage."""
+    rows = known or tails(coefficients, block)
+    pulls = block.quadratic(inverse)
+    pulls *= rows.wrong
+    pulls /= rows.over_right
+    pulls *= 0.5 - rows.wrong
+    pulls *= block.totals * block.sides
+    return block.transposed(pulls)

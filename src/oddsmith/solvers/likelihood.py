@@ -25,7 +25,7 @@ class Sums(NamedTuple):
     loglik: Floats  # (m,)
     gradient: Floats  # (m, k)
     curvature: Floats | None  # (m, k, k)
-    worst: Floats  # (m,): minus the log-probability of the least likely observation.
+    worst: Floats  # (m,): about minus the log-probability of the least likely observation.
 
 
 def chances(log_odds: Floats) -> tuple[Floats, Floats]:
@@ -44,23 +44,45 @@ def sigmoid(log_odds: Floats) -> Floats:
         return 1.0 / (1.0 + np.exp(-log_odds))
 
 
+class Tails(NamedTuple):
+    """Each row seen from its commoner outcome, which takes half the arithmetic of p and q."""
+
+    against: Floats  # The log odds against that outcome.
+    wrong: Floats  # The probability of the other one.
+    over_right: Floats  # 1 over its own probability.
+    worst: Floats  # The largest of `against`, for each fit.
+
+
+def tails(coefficients: Floats, block: Block) -> Tails:
+    against = block.log_odds(coefficients)
+    against *= block.sides
+    worst = against.max(axis=1, initial=-np.inf)
+    wrong = np.exp(against if worst.max() < _FARTHEST else np.minimum(against, _FARTHEST))
+    over_right = wrong + 1.0
+    wrong /= over_right
+    return Tails(against, wrong, over_right, worst)
+
+
 def block_sums(coefficients: Floats, curvature: bool, block: Block) -> Sums:
-    log_odds = block.log_odds(coefficients)
-    return sums_at(log_odds, *chances(log_odds), curvature, block)
+    return sums_at(tails(coefficients, block), curvature, block)
 
 
-def sums_at(log_odds: Floats, p: Floats, q: Floats, curvature: bool, block: Block) -> Sums:
-    log_p, log_q = np.log(p), np.log(q)
-    loglik = np.vecdot(log_p, block.yes) + np.vecdot(log_q, block.no)
-    log_p *= block.yes > 0
-    log_q *= block.no > 0
-    log_p += log_q
-    least = log_p.min(axis=1, initial=0)
-    if least.min() < 1 - _FARTHEST:
-        loglik += np.vecdot(np.minimum(log_odds + _FARTHEST, 0), block.yes)
-        loglik -= np.vecdot(np.maximum(log_odds - _FARTHEST, 0), block.no)
-    gradient = block.transposed(block.yes * q - block.no * p)
-    return Sums(loglik, gradient, block.gram(block.totals * p * q) if curvature else None, -least)
+def sums_at(rows: Tails, curvature: bool, block: Block) -> Sums:
+    against, wrong, over_right, worst = rows
+    losses = np.log(over_right)
+    if worst.max() >= _FARTHEST:
+        losses += np.maximum(against - _FARTHEST, 0)
+    if block.single:
+        loglik, expected = -losses.sum(axis=1), wrong
+    else:
+        loglik, expected = -np.vecdot(losses, block.totals), wrong * block.totals
+    information = block.gram(expected / over_right) if curvature else None
+    if (rarer := block.rarer) is not None:
+        loglik += np.vecdot(against, rarer)
+        worst = np.maximum(worst, (np.abs(against) * (rarer > 0)).max(axis=1))
+        expected = expected - rarer
+    gradient = -block.transposed(np.multiply(expected, block.sides, out=losses))
+    return Sums(loglik, gradient, information, np.logaddexp(0, worst))
 
 
 def total(blocks: Stream[Block], coefficients: Floats, curvature: bool = True) -> Sums:

@@ -19,6 +19,7 @@ from oddsmith.solvers.separation import Separation, complete_separation, find_se
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 STEPS_IN_ROUND = 15
+_ONE = np.arange(1)
 _CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
 
 
@@ -39,7 +40,7 @@ def pose(
 ) -> Problem:
     """`start` may differ from 0 only in a first column that is never aliased: the intercept."""
     width = len(start)
-    basis = None if sample is None else find_basis(Ready(sample), width)
+    basis = None if sample is None else find_basis(in_parts(sample), width)
     # Columns that are independent in a sample are so in all the rows, but not the reverse.
     if basis is None or len(basis.kept) < width:
         basis = find_basis(blocks, width)
@@ -49,14 +50,35 @@ def pose(
     return Problem(blocks, basis, basis.blocks(blocks), sample, start[basis.kept], has_offset)
 
 
-def likelihood(blocks: Stream[Block]) -> Objective:
-    return partial(_exact_point, blocks)
+def likelihood(blocks: Stream[Block], sample: Block | None = None) -> Objective:
+    """With a `sample`, the curvature is the sample's: the value and gradient are still exact."""
+    return (
+        partial(_exact_point, blocks)
+        if sample is None
+        else partial(_guided_point, blocks, in_parts(sample))
+    )
+
+
+def _guided_point(
+    blocks: Stream[Block], sample: Stream[Block], coefficients: Floats, fits: Array
+) -> Point:
+    inverse = _exact_point(sample, coefficients, fits).inverse
+    if np.isnan(inverse[:, 0, 0]).any():
+        return _exact_point(blocks, coefficients, fits)
+    return _cheap_point(blocks, inverse, coefficients, fits)
 
 
 def _exact_point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
     sums = total(blocks, coefficients)
     assert sums.curvature is not None
     return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
+
+
+def _cheap_point(
+    blocks: Stream[Block], inverse: Floats, coefficients: Floats, _fits: Array
+) -> Point:
+    sums = total(blocks, coefficients, curvature=False)
+    return Point(sums.loglik, sums.gradient, inverse, sums.worst, exact=False)
 
 
 def supremum(blocks: Callable[[Array], Stream[Block]], start: Floats) -> Peak:
@@ -141,7 +163,12 @@ def head_start(problem: Problem) -> tuple[Floats, Floats | None]:
     # A sliver of each outcome in every row keeps the sample's fit finite.
     sliver = 0.1 / sample.totals.sum()
     softened = sample.counting(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
-    peak = newton(likelihood(in_parts(softened)), start, within(8.0), most_steps=30)
+    with in_parts(softened).cached() as parts:
+        # One curvature at the start serves the climb, and one at its end serves all the rows.
+        first = _exact_point(parts, start, _ONE)
+        stale = partial(_cheap_point, parts, first.inverse)
+        near = newton(stale, start, within(8.0), most_steps=12, secants_within=np.inf)
+        peak = newton(likelihood(parts), near.coefficients, within(16.0), most_steps=30)
     return (peak.coefficients, peak.inverse) if peak.converged[0] else (start, None)
 
 
@@ -158,7 +185,7 @@ class _Climb:
     """Paces one fit: cheap steps on an old curvature while they pay, and exact ones to finish."""
 
     def __init__(self, inverse: Floats | None, watch: bool = True) -> None:
-        self._inverse, self._watch = inverse, watch
+        self._inverse, self._of_sample, self._watch = inverse, inverse, watch
         self.all_right = False  # Every row is on its own outcome's side: complete separation.
         self.drifting = False  # The likelihood has stopped rising, but the coefficients have not.
 
@@ -179,14 +206,13 @@ class _Climb:
             point = _exact_point(self._problem.blocks, coefficients, fits)
             self._inverse = point.inverse if point.inverse[0, 0, 0] > 0 else None
             return point
-        sums = total(self._problem.blocks, coefficients, curvature=False)
-        return Point(sums.loglik, sums.gradient, self._inverse, sums.worst, exact=False)
+        return _cheap_point(self._problem.blocks, self._inverse, coefficients, fits)
 
     def settled(self, point: Point, step: Floats, lengths: Floats) -> Mask:
         length, done = float(lengths[0]), False
         self.all_right = point.worst[0] < 0.69 and not self._problem.has_offset
         if point.exact and length < self._near:
-            moved = self._problem.blocks.fold(partial(reach, step), max)
+            moved = self._rows_like_all(point).fold(partial(reach, step), max)
             self.drifting = self._watch and moved >= _CERTAIN
             # Below 1e-9 standard errors, a step is rounding error however far one outlier moves.
             done = moved < self._goal or (length < 1e-9 and moved < _CERTAIN)
@@ -197,3 +223,12 @@ class _Climb:
             self._refresh = slow or moved * shrinkage < self._goal / 2
         self._last_length = max(length, 1e-300)
         return np.array([done or self.drifting or self.all_right])
+
+    def _rows_like_all(self, point: Point) -> Stream[Block]:
+        """The sample, if it gave each coefficient nearly its exact variance; else all the rows."""
+        sample = self._problem.sample
+        if sample is not None and self._of_sample is not None:
+            ratios = point.inverse[0].diagonal() / self._of_sample[0].diagonal()
+            if 0.6 < ratios.min() <= ratios.max() < 1.6:
+                return Ready(sample)
+        return self._problem.blocks

@@ -7,13 +7,15 @@ import numpy as np
 
 from oddsmith.batch import Floats, Mask
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Objective, Peak, moved, newton, times, within
+from oddsmith.solvers.newton import Objective, Peak, Point, moved, newton, times, within
+from oddsmith.sources.threads import one_blas_thread
 
 _QUICK_STEPS = 8
 _SKEWED = 0.25  # A limit this far from Wald's, in half-widths, may hide a second peak.
 _RAYS = (0.0, 0.5, 1.5, 2.0, 3.0, 5.0)
 
 
+@one_blas_thread()
 def limits(
     objective: Objective, peak: Peak, contrasts: Floats, z: float, several_peaks: bool
 ) -> tuple[Floats, Floats]:
@@ -45,11 +47,12 @@ def limits(
     return -lower, upper
 
 
+@one_blas_thread()
 def fall_at_zero(objective: Objective, peak: Peak, held: Floats, several_peaks: bool) -> Floats:
     """Likelihood-ratio statistics that each set of contrasts in `held` (m, c, k) is 0."""
     zeros = np.zeros(held.shape[:2])
     starts = moved(np.repeat(peak.coefficients, len(held), axis=0), peak.inverse, held, zeros)
-    best = newton(objective, starts, within(1e-4), held=held)
+    best = newton(objective, starts, _close_enough, held=held)
     chi2 = np.where(best.converged, 2 * (peak.value - best.value), np.nan)
     doubtful = ~best.converged
     if several_peaks:
@@ -63,6 +66,11 @@ def fall_at_zero(objective: Objective, peak: Peak, held: Floats, several_peaks: 
             chi2[doubtful], np.where(again.converged, 2 * (peak.value - again.value), np.nan)
         )
     return np.maximum(chi2, 0)
+
+
+def _close_enough(point: Point, _step: Floats, length: Floats) -> Mask:
+    """The height is off by about the last step's cube; by its square on inexact curvature."""
+    return length < (3e-3 if point.exact else 3e-4)
 
 
 def _quick(
@@ -131,7 +139,7 @@ def _careful(
 def _highest(
     objective: Objective, peak: Peak, contrasts: Floats, values: Floats, seeds: Floats
 ) -> Peak:
-    """For each set of contrasts (m, c, k) held at its values, the highest peak reached from several starts."""
+    """For each set of contrasts (m, c, k) held at its values, the best of several climbs."""
     held, wanted = np.repeat(contrasts, len(seeds), axis=0), np.repeat(values, len(seeds), axis=0)
     starts = moved(np.tile(seeds, (len(contrasts), 1)), peak.inverse, held, wanted)
     found = newton(objective, starts, within(1e-5), held=held, most_steps=80)
