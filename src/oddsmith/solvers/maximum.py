@@ -19,6 +19,7 @@ from oddsmith.solvers.separation import Separation, complete_separation, find_se
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 STEPS_IN_ROUND = 15
+_WIDE = 60
 _ONE = np.arange(1)
 _CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
 
@@ -191,10 +192,12 @@ class _Climb:
 
     def run(self, problem: Problem, start: Floats) -> Peak:
         self._problem, self._refresh, self._last_length = problem, False, np.inf
-        large = not isinstance(problem.blocks, Ready)
+        # The rows on which to judge each step, where the curvature is dear enough to spare it.
+        wide = problem.blocks if len(problem.start) >= _WIDE else None
+        self._probe = wide if problem.sample is None else Ready(problem.sample)
         # A step of reach r changes each row's curvature, and so the errors, by at most r / 2.
         self._goal = 1e-8 if problem.sample is None else 2e-6
-        self._near = 0.1 if large else 1e-3
+        self._near = 1e-3 if isinstance(problem.blocks, Ready) else 0.1
         peak = newton(
             self.point, start, self.settled, most_steps=STEPS_IN_ROUND, secants_within=np.inf
         )
@@ -202,7 +205,7 @@ class _Climb:
         return peak
 
     def point(self, coefficients: Floats, fits: Array) -> Point:
-        if self._refresh or self._inverse is None or self._problem.sample is None:
+        if self._refresh or self._inverse is None or self._probe is None:
             point = _exact_point(self._problem.blocks, coefficients, fits)
             self._inverse = point.inverse if point.inverse[0, 0, 0] > 0 else None
             return point
@@ -216,10 +219,11 @@ class _Climb:
             self.drifting = self._watch and moved >= _CERTAIN
             # Below 1e-9 standard errors, a step is rounding error however far one outlier moves.
             done = moved < self._goal or (length < 1e-9 and moved < _CERTAIN)
-        if (sample := self._problem.sample) is not None and length < np.inf:
-            moved = reach(step, sample)
+        if self._probe is not None and length < np.inf:
+            moved = self._probe.fold(partial(reach, step), max)
             shrinkage = moved if point.exact else length / self._last_length or 0.1
-            slow = moved > _CERTAIN and length < 1 if point.exact else shrinkage > 0.4
+            # Coefficients that still move once the likelihood is flat need exact steps to judge.
+            slow = (moved > _CERTAIN and length < 1) if point.exact else shrinkage > 0.4
             self._refresh = slow or moved * shrinkage < self._goal / 2
         self._last_length = max(length, 1e-300)
         return np.array([done or self.drifting or self.all_right])
