@@ -12,32 +12,46 @@ from typing import TYPE_CHECKING
 from oddsmith.errors import OddsmithError, OddsmithWarning
 
 if TYPE_CHECKING:
+    from oddsmith.api.finding import FoundModel, find_conditions
     from oddsmith.api.fitting import fit, from_odds, load
     from oddsmith.api.inference import compare
+    from oddsmith.api.inspecting import inspect
     from oddsmith.api.model import Model
+    from oddsmith.api.points import PointsModel, risk_score, scorecard
     from oddsmith.api.table import Table
     from oddsmith.model.ascent import GradientAscent
+    from oddsmith.model.penalised import ElasticNet, Lasso, Ridge
     from oddsmith.sources.opening import source
 
 __version__ = "0.1.0"
 __all__ = [
+    "ElasticNet",
+    "FoundModel",
     "GradientAscent",
+    "Lasso",
     "Model",
     "OddsmithError",
     "OddsmithWarning",
+    "PointsModel",
+    "Ridge",
     "Table",
     "compare",
+    "find_conditions",
     "fit",
     "from_odds",
+    "inspect",
     "load",
+    "risk_score",
+    "scorecard",
     "source",
 ]
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
+    "api.finding": ("FoundModel", "find_conditions"),
     "api.fitting": ("fit", "from_odds", "load"),
-    "api.finding": ("find_conditions",),
     "api.inference": ("compare",),
+    "api.inspecting": ("inspect",),
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.table": ("Table",),

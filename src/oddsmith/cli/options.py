@@ -30,7 +30,9 @@ class Reading:
     decimal: str | None = None
     """The decimal mark: . or ,"""
     dates: str | None = None
-    """The order of a date's parts: dmy or mdy."""
+    """The order of a date's parts: dmy, mdy or ymd."""
+    units: bool = False
+    """Pass over a row of units below the header."""
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     """A cell that means a missing value, in place of the usual ones. Repeat it for more."""
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from glob import glob
 from math import isfinite
 from typing import TYPE_CHECKING
 
@@ -33,14 +34,7 @@ class Output:
     def fitting(self, data: str) -> Iterator[None]:
         """Round the fit: refuse first what would spoil the data, and say no warning twice."""
         for path in (self.save, self.report):
-            if (
-                path
-                and os.path.exists(path)
-                and any(os.path.samefile(path, each) for each in _files(data))
-            ):
-                raise OddsmithError(
-                    f"Writing '{path}' would overwrite the data. Choose another name."
-                )
+            refuse_to_overwrite(data, path, "the data")
         with warnings.catch_warnings():
             if not self.json and sys.stdout.isatty():
                 warnings.simplefilter("ignore", OddsmithWarning)
@@ -61,18 +55,21 @@ class Output:
         else:
             others = [str(table) for name, table in tables.items() if name != "odds_ratios"]
             text = "\n\n".join([model.summary(tables.get("odds_ratios")), *others])
-        if self.save:
-            model.save(self.save)
         if self.report:
             long = ("trace", "influence")
+        if self.save:
+            model.save(self.save)
             model.report(self.report, tables=[tables[x] for x in tables if x not in long])
         print(text)
 
 
-def _files(data: str) -> list[str]:
-    from glob import glob
-
-    return [data] if os.path.exists(data) else glob(data, recursive=True)
+def refuse_to_overwrite(read: str, written: str | None, what: str) -> None:
+    """`read` may be a glob."""
+    if written and os.path.exists(target := os.path.expanduser(written)):
+        read = os.path.expanduser(read)
+        inputs = [read] if os.path.exists(read) else glob(read, recursive=True)
+        if any(os.path.samefile(target, each) for each in inputs):
+            raise OddsmithError(f"Writing '{written}' would overwrite {what}. Choose another name.")
 
 
 def _figures(model: "Model") -> dict[str, object]:

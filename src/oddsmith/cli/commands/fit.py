@@ -25,4 +25,7 @@ def command(
             om.fit, data=reading.open(data), method=method.chosen(), **counting.arguments()
         )
         model = fit(formula=formula)
-    output.write(model, tables.of(model, lambda other: fit(formula=other), for_json=output.json))
+    output.write(
+        model,
+        tables.of(model, lambda other: fit(formula=other, reference=None), for_json=output.json),
+    )

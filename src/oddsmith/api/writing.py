@@ -1,0 +1,47 @@
+"""A model's predictions, streamed to a file beside the input's own columns."""
+
+from typing import Any
+
+from oddsmith.api.base import Base
+from oddsmith.api.scoring import check_threshold, classes, warn_of
+from oddsmith.atomic import PathLike
+from oddsmith.batch import Batch, Floats
+from oddsmith.errors import warn
+from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.present.progress import showing_progress
+from oddsmith.sources.opening import open_source
+
+
+class Writing(Base):
+    def write_predictions(self, data: Any, path: PathLike, threshold: float = 0.5) -> None:
+        """Write each input row as typed, then its `probability`, `class` and any `points`.
+
+        `path` ends in .csv, .tsv or .parquet, or is "-" for standard output. The data may be
+        larger than memory. The file is written whole or not at all, and never over the input.
+
+        >>> iris_model.write_predictions("examples/iris.csv", "scored.csv")
+        >>> om.inspect("scored.csv")["column"][-2:].tolist()
+        ['probability', 'class']
+        """
+        from oddsmith.analysis.reasons import total_points
+        from oddsmith.sources.output import write_with_columns
+
+        check_threshold(threshold)
+        scorer, points = Scorer(self._record), self._record.points
+
+        def score(batch: Batch) -> tuple[dict[str, Floats], Unscored]:
+            probability, unscored = scorer.probabilities(batch)
+            columns = {"probability": probability, "class": classes(probability, threshold)}
+            if points is not None:
+                columns["points"] = total_points(scorer, batch)[0]
+            return columns, unscored
+
+        names = ["probability", "class", *([] if points is None else ["points"])]
+        kinds = self._record.design.plan.predictors
+        with showing_progress():
+            written = write_with_columns(
+                open_source(data), kinds, score, names, path, whole=names[1:]
+            )
+        for note in written.notes:
+            warn(note)
+        warn_of(sum(written.extras, Unscored()))

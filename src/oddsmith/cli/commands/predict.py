@@ -1,0 +1,33 @@
+"""`oddsmith predict`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import oddsmith as om
+from oddsmith.cli.options import DataPath, Reading
+from oddsmith.cli.output import refuse_to_overwrite
+from oddsmith.errors import warn
+
+
+def command(
+    model: str,
+    data: DataPath,
+    /,
+    *,
+    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    threshold: float = 0.5,
+    reading: Reading = Reading(),
+) -> None:
+    """Write the input's columns, then each row's probability and class.
+
+    Args:
+        model: A file that `--save` wrote. A risk score or scorecard adds its points too.
+        output: A .csv, .tsv or .parquet file. Left out, CSV goes to standard output.
+        threshold: The probability from which the class is 1.
+    """
+    refuse_to_overwrite(model, output, "the model")
+    loaded, source = om.load(model), reading.open(data)
+    for note in source.notes:
+        warn(note)
+    loaded.write_predictions(source, output or "-", threshold)
