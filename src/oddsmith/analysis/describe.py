@@ -152,5 +152,4 @@ def _number(parts: Stream[_Part], rows: int) -> Iterator[tuple[str, str, dict[st
 
 def _in_group(group: int, part: tuple[Array, Floats]) -> tuple[Array, Array | None]:
     inside = part[1][group] > 0
-    counts = part[1][group][inside]
-    return part[0][inside], None if (counts == 1).all() else counts
+    return part[0][inside], part[1][group][inside]

@@ -57,9 +57,9 @@ class Output:
             text = "\n\n".join([model.summary(tables.get("odds_ratios")), *others])
         if self.report:
             long = ("trace", "influence")
+            model.report(self.report, tables=[tables[x] for x in tables if x not in long])
         if self.save:
             model.save(self.save)
-            model.report(self.report, tables=[tables[x] for x in tables if x not in long])
         print(text)
 
 

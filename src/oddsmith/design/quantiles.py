@@ -11,6 +11,8 @@ from oddsmith.sources.stream import Stream
 
 MOST_POINTS = 5_000_000
 
+_Part = tuple[Array, Array | None]
+
 
 @dataclass(frozen=True)
 class Distribution:
@@ -36,21 +38,23 @@ class Distribution:
         return np.asarray(low + (position - below) * (high - low))
 
 
-def distribution(parts: Stream[tuple[Array, Array | None]], rows: int) -> Distribution:
+def distribution(parts: Stream[_Part], rows: int) -> Distribution:
     """From each part's values and counts (None for one each), of which there are `rows` in all.
 
     Exact up to `MOST_POINTS` rows. Beyond, each part is thinned evenly by rank, which moves a
     quantile's rank by at most one in `MOST_POINTS` for each part.
     """
     pieces = parts.fold(partial(_points, min(MOST_POINTS / max(rows, 1), 1.0)))
-    if len(pieces) == 1:
-        values, counts = pieces[0]
-    else:
-        values, counts = _distinct(*(np.concatenate(each) for each in zip(*pieces, strict=True)))
+    counts = None
+    if any(each is not None for _, each in pieces):
+        counts = np.concatenate([np.ones(len(x)) if each is None else each for x, each in pieces])
+    values, counts = _distinct(np.concatenate([x for x, _ in pieces]), counts)
     return Distribution(values, np.cumsum(counts, dtype=np.float64))
 
 
-def _points(share: float, part: tuple[Array, Array | None]) -> list[tuple[Array, Array]]:
+def _points(share: float, part: _Part) -> list[_Part]:
+    if share == 1:
+        return [part]
     values, counts = _distinct(*part)
     most = max(int(share * len(part[0])), 2)
     if len(values) > most:
@@ -61,7 +65,7 @@ def _points(share: float, part: tuple[Array, Array | None]) -> list[tuple[Array,
 
 
 def _distinct(values: Array, counts: Array | None) -> tuple[Array, Array]:
-    if counts is None:
+    if counts is None or (counts == 1).all():
         return np.unique(values, return_counts=True)
     distinct, at = np.unique(values, return_inverse=True)
     return distinct, np.bincount(at, counts)
