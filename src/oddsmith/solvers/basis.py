@@ -76,7 +76,9 @@ class Basis:
     def own(self, coefficients: Floats) -> Floats:
         """The reverse of `original`, for (m, k) coefficients that are 0 where aliased."""
         kept = coefficients[:, self.kept]
-        return np.linalg.solve(self.contrasts(self.kept), kept.T).T if len(self.mixed) else kept
+        if not len(self.mixed):
+            return kept
+        return np.asarray(np.linalg.solve(self.contrasts(self.kept), kept.T).T, np.float64)
 
     def covariance(self, inverse: Floats) -> Floats:
         cov = self.original(self.original(inverse).T)

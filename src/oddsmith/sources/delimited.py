@@ -14,7 +14,7 @@ from oddsmith.errors import OddsmithError, counted
 from oddsmith.sources import decoding, layout
 from oddsmith.sources.buffers import Arrow, equal_to, from_strings, is_text, whole
 from oddsmith.sources.dialect import find_delimiter, records
-from oddsmith.sources.files import DataFile
+from oddsmith.sources.files import PACKED, DataFile
 from oddsmith.sources.notation import decimal_shown
 from oddsmith.sources.options import Options
 from oddsmith.sources.quoting import OpenQuoteError, last_row_end, tidied
@@ -45,7 +45,7 @@ class Delimited(Reader):
             block, self.complete = next(self._blocks(chain([first], chunks)))
         everything = range(len(self.header))
         (self.head,) = self._tables(iter([(block, self.complete)]), everything, {})
-        self.steps = None if file.name.endswith(".gz") else round(file.size / decoding.BLOCK_BYTES)
+        self.steps = None if file.name.endswith(PACKED) else round(file.size / decoding.BLOCK_BYTES)
 
     def _read_top(self, text: str, units: bool) -> None:
         name = self.files[0].name

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, listing, suggestion
 from oddsmith.sources.scratch import Scratch
 
+PACKED = (".gz", ".zip")
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 20
 
@@ -28,7 +29,9 @@ class DataFile:
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+        """The extension under any packing: `.csv` for `flights.csv.zip`."""
+        stem, suffix = os.path.splitext(self.name.lower())
+        return os.path.splitext(stem)[1] if suffix in PACKED else suffix
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
@@ -36,9 +39,10 @@ class DataFile:
         self._check()
         try:
             with self._raw() as raw:
-                packed = raw.read(2) == _GZIP
+                zipped = self.name.lower().endswith(".zip")
+                unpack = _unzipped if zipped else _gunzipped if raw.read(2) == _GZIP else None
                 raw.seek(0)
-                with _unpacked(raw, self) if packed else raw as stream:
+                with unpack(raw, self) if unpack else raw as stream:
                     yield stream
         except OSError as error:
             self._check()
@@ -79,13 +83,35 @@ class DataFile:
 
 
 @contextmanager
-def _unpacked(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
+def _gunzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
     import gzip
     import zlib
 
     try:
         yield gzip.GzipFile(fileobj=raw)
     except (EOFError, zlib.error) as error:
+        raise file.unreadable(error) from error
+
+
+@contextmanager
+def _unzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
+    import zipfile
+    import zlib
+
+    try:
+        archive = zipfile.ZipFile(raw)
+        names = [
+            each
+            for each in archive.namelist()
+            if not each.endswith("/") and "__MACOSX/" not in each
+        ]
+        if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
+            raise OddsmithError(
+                f"{file.name!r} holds {listing(map(repr, names)) or 'nothing'}, and must hold just "
+                "one file, with no password. Unpack it first."
+            )
+        yield archive.open(names[0])
+    except (zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError) as error:
         raise file.unreadable(error) from error
 
 

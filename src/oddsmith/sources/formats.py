@@ -11,7 +11,7 @@ from oddsmith.sources.streamed import Reader
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PACKED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz")
+_PACKED = (".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz")
 _OTHERS = (
     ".rds",
     ".rda",

@@ -28,6 +28,6 @@ def command(
     """
     refuse_to_overwrite(model, output, "the model")
     loaded, source = om.load(model), reading.open(data)
+    loaded.write_predictions(source, output or "-", threshold)
     for note in source.notes:
         warn(note)
-    loaded.write_predictions(source, output or "-", threshold)
