@@ -34,7 +34,7 @@ def test_examples_run(page, capsys, monkeypatch):
             quietly(exec, code, namespace)
         elif language == "sh":
             for command in re.findall(
-                r"(?:^|uv run )oddsmith (\w+ [^\n]*)", code.replace("\\\n", ""), re.MULTILINE
+                r"(?:^|--no-dev )oddsmith (\w+ [^\n]*)", code.replace("\\\n", ""), re.MULTILINE
             ):
                 if "examples/" in command:
                     assert main(shlex.split(command, comments=True)) == 0
