@@ -133,6 +133,7 @@ def test_a_dot_leaves_out_the_outcome_and_the_options():
         ("sex ~ age", {}, r"'female' and 'male'.*event='male'"),
         ("sex ~ age", {"event": "mail"}, "Did you mean 'male'"),
         ("(age > 500) ~ sex", {}, "none of the 400 rows"),
+        ("y ~ typo", {}, "'male' and 'male.' differ only in how they were typed"),
         ("y ~ id", {}, "identifier"),
         ("y ~ mixed", {}, r"differ only by letter case. Write lower\(mixed\)"),
         ("y ~ age", {"counts": "weight"}, r"'weight' has .* in row 1.*whole.*weights="),
@@ -149,7 +150,13 @@ def test_a_dot_leaves_out_the_outcome_and_the_options():
 )
 def test_bad_data_or_options_get_a_clear_error(formula, options, words):
     mixed = TABLE.sex.where(TABLE.index > 0, "Male")
-    table = TABLE.assign(id=[f"p{at}" for at in TABLE.index], mixed=mixed, minus=-1, empty=np.nan)
+    table = TABLE.assign(
+        id=[f"p{at}" for at in TABLE.index],
+        mixed=mixed,
+        typo=mixed.replace("Male", "male."),
+        minus=-1,
+        empty=np.nan,
+    )
     with pytest.raises(om.OddsmithError, match=words):
         om.fit(formula, table, **options)
 

@@ -173,7 +173,7 @@ def test_aic_counts_effective_degrees_of_freedom(columns):
     p = ridge.predict(data)
     curvature = ones.T * (p * (1 - p)) @ ones / 60
     hat = np.linalg.solve(curvature + np.diag([0, *0.08 * x.var(axis=0)]), curvature)
-    assert ridge.aic == close(2 * round(hat.trace()) - 2 * ridge.loglik)
+    assert ridge.aic == close(2 * hat.trace() - 2 * ridge.loglik)
 
 
 @pytest.mark.parametrize("columns", [3, 90])

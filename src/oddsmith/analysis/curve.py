@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from oddsmith.analysis.hypotheses import hypothesis_table, without
-from oddsmith.analysis.measures import Measure, Scale, delta_notes, measure_columns
+from oddsmith.analysis.measures import Measure, Scale, delta_notes, heading, measure_columns
 from oddsmith.analysis.settings import check_column, column_distribution, one_row, readers
 from oddsmith.analysis.standardise import Setting, averages, constant
 from oddsmith.batch import Column, Kind
@@ -13,7 +13,7 @@ from oddsmith.design.design import Design, Role
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.tree import Name
 from oddsmith.model.fit import Fit
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.table import Format, Shown, TableData
 
 _POINTS = 51
 
@@ -72,12 +72,8 @@ def curve(
     columns |= {"risk": found.risk[1:], "risk_lower": risk_lower, "risk_upper": risk_upper}
     shown = (
         Shown(name, "value", Format.NUMBER),
-        Shown(
-            interval_heading("odds ratio", level), "odds_ratio", Format.RATIO, ("lower", "upper")
-        ),
-        Shown(
-            interval_heading("risk", level), "risk", Format.PERCENT, ("risk_lower", "risk_upper")
-        ),
+        Shown(heading(model, "odds ratio", level), "odds_ratio", Format.RATIO, ("lower", "upper")),
+        Shown(heading(model, "risk", level), "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
     )
     given = "".join(f" and {column} = {value}" for column, value in at.items())
     notes = [

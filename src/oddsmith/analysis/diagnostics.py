@@ -75,7 +75,7 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
         figures["aic"] = 2 * evidence.parameters - 2 * evidence.loglik, 0
         figures["bic"] = log(n) * evidence.parameters - 2 * evidence.loglik, 0
         figures["model_chi2"] = 2 * gain, slopes if design.intercept else 0
-    if not evidence.sandwich:
+    if model.cov is not None and not evidence.sandwich:
         if deviance is not None:
             figures["deviance"] = deviance, evidence.rows - evidence.parameters
         if df > 0:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.measures import Measure, Scale, delta_notes, measure_columns
+from oddsmith.analysis.measures import Measure, Scale, delta_notes, heading, measure_columns
 from oddsmith.analysis.settings import (
     check_column,
     column_distribution,
@@ -20,7 +20,7 @@ from oddsmith.design.outcome import as_label
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.tree import is_call, walk
 from oddsmith.model.fit import Fit
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.table import Format, Shown, TableData
 
 _STEP = 1e-5  # Of a column's range or value: central differences are then good to 1e-9.
 
@@ -140,7 +140,7 @@ def _table(
     shown = (
         Shown("measure", "measure", instead=words),
         Shown(name, "level"),
-        Shown(interval_heading("estimate", level), "estimate", Format.NUMBER, ("lower", "upper")),
+        Shown(heading(fit.model, "estimate", level), "estimate", Format.NUMBER, ("lower", "upper")),
         Shown("p", "p", Format.P, undefined=""),
     )
     return TableData(

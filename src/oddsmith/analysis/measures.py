@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.model.limits import normal_limit, normal_p
 from oddsmith.model.model import Model
+from oddsmith.table import interval_heading
 
 
 class Scale(Enum):
@@ -63,3 +64,7 @@ def delta_notes(model: Model, estimates: Floats) -> list[str]:
     if np.isnan(estimates).any():
         notes.append("Where there is no estimate, aliasing leaves it undetermined.")
     return notes
+
+
+def heading(model: Model, measure: str, level: float) -> str:
+    return measure if model.cov is None else interval_heading(measure, level)

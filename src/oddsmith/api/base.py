@@ -60,7 +60,7 @@ class Base:
     def aic(self) -> float:
         """Akaike's criterion: twice the estimated coefficients, less twice the log-likelihood."""
         evidence = self._evidence("aic")
-        return 2 * evidence.parameters - 2 * evidence.loglik
+        return 2 * (evidence.freedom or evidence.parameters) - 2 * evidence.loglik
 
     @property
     def n(self) -> int:

@@ -90,6 +90,11 @@ class Reading(Base):
     @property
     def path(self) -> Table:
         """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
+        from oddsmith.model.path import path_through
+
+        if self._record.penalty and not self._record.penalty.folds:
+            with showing_progress(), self._fitted("The path").open() as prepared:
+                return Table(path_through(prepared, self._record))
         return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
 
     def summary(self, odds_ratios: Table | None = None) -> str:

@@ -1,5 +1,6 @@
 """From a survey of the rows to the design: the checks on the data, then levels and knots."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -162,5 +163,12 @@ def _check_bare_text(name: str, levels: tuple[str, ...], n: float) -> None:
         )
     seen: dict[str, str] = {}
     for level in levels:
-        if (other := seen.setdefault(level.casefold(), level)) != level:
+        plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, level)) == level:
+            continue
+        if other.casefold() == level.casefold():
             raise case_clash(name, quoted_name(name), (other, level))
+        raise OddsmithError(
+            f"Column {name!r}: {other!r} and {level!r} differ only in how they were typed. Correct "
+            f"one of them, or write C({quoted_name(name)}) if they are two levels."
+        )

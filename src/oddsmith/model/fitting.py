@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from oddsmith.model.estimate import METHODS, estimate
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Ready
+from oddsmith.sources.threads import one_blas_thread
 
 
 class Method(ABC):
@@ -50,7 +52,7 @@ def fit_formula(
     """A `resample` may lack a level that the formula or `reference` names."""
     plan = make_plan(formula, source, settings.options, settings.event)
     kept = source.keep(plan.kinds)
-    with prepare(plan, kept, settings.reference, resample=resample) as prepared:
+    with prepare(plan, kept, settings.reference, resample=resample) as prepared, _blas(prepared):
         method = settings.method
         if isinstance(method, Method):
             found = method.estimate(prepared, settings.robust)
@@ -59,6 +61,12 @@ def fit_formula(
         return finished(
             found, prepared, source, kept, partial(fit_formula, formula, settings, resample=True)
         )
+
+
+def _blas(prepared: Prepared) -> AbstractContextManager[None]:
+    """BLAS's own threads only get in the way, but for large inverses; tiny fits never wake them."""
+    width = prepared.design.width
+    return one_blas_thread() if prepared.size * width > 5_000 and width < 500 else nullcontext()
 
 
 def finished(

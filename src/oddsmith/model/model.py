@@ -25,12 +25,13 @@ class Evidence:
     events: float
     rows: int  # Used.
     dropped: int
-    parameters: int  # Those that were estimated, for AIC.
+    parameters: int  # The coefficients that were estimated.
     errors: str = "model"  # Or "robust" or "cluster", which are sandwich errors; or "none".
     clusters: int = 0
     separation: tuple[str, ...] = ()
     converged: bool = True
     asked: str = "auto"  # The method as the user gave it.
+    freedom: float | None = None  # Under a penalty, the effective number of parameters.
 
     @property
     def sandwich(self) -> bool:

@@ -184,7 +184,9 @@ def _described(
             f"It keeps {np.count_nonzero(slopes):,} of {counted(len(slopes), 'coefficient')}."
         )
     notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
-    evidence = evidence_of(prepared, name, loglik, round(freedom), errors="none", asked=name)
+    evidence = evidence_of(
+        prepared, name, loglik, round(freedom), errors="none", asked=name, freedom=float(freedom)
+    )
     return Model(
         design,
         coefficients,

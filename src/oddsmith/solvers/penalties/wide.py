@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import chances, sums_at
+from oddsmith.solvers.likelihood import sums_at, tails
 from oddsmith.solvers.penalties.active_set import Explicit, lowest, solve_definite
 from oddsmith.solvers.penalties.descent import Penalties, Place, Surface, hat_trace
 
@@ -29,13 +29,11 @@ class Wide(Surface):
         block = self.block.counting(
             self.block.yes[samples] / weights, self.block.no[samples] / weights
         )
-        log_odds = block.log_odds(coefficients * scales)
-        p, q = chances(log_odds)
-        loglik, gradient, _, worst = sums_at(log_odds, p, q, False, block)
+        rows = tails(coefficients * scales, block)
+        loglik, gradient, _, worst = sums_at(rows, False, block)
+        curvature = block.totals * rows.wrong / rows.over_right
         exact = np.ones(len(samples), bool)
-        return Place(
-            samples, coefficients, loglik, gradient * scales, worst, block.totals * p * q, exact
-        )
+        return Place(samples, coefficients, loglik, gradient * scales, worst, curvature, exact)
 
     def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
         at, (thresholds, ridges) = place.coefficients, penalties
