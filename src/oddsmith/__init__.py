@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oddsmith.api.finding import FoundModel, find_conditions
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from oddsmith.model.penalised import ElasticNet, Lasso, Ridge
     from oddsmith.sources.opening import source
 
-__version__ = "0.1.0"
 __all__ = [
     "ElasticNet",
     "FoundModel",

@@ -161,3 +161,14 @@ def test_a_failed_save_leaves_nothing(tmp_path):
     with pytest.raises(om.OddsmithError, match="Cannot write"):
         KINDS["known"]().save(tmp_path / "absent" / "model.json")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_model_does_not_tell_of_its_file(tmp_path):
+    (tmp_path / "private.csv").write_text(
+        "Mrs Smith's ward\n\n" + TABLE.to_csv(index=False), "utf-16"
+    )
+    model = om.fit("y ~ age", tmp_path / "private.csv")
+    model.save(tmp_path / "model.json")
+    for secret in ("private.csv", "Smith"):
+        assert secret in " ".join(model.notes)
+        assert secret.encode() not in (tmp_path / "model.json").read_bytes() + pickle.dumps(model)

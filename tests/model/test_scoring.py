@@ -93,3 +93,18 @@ def test_editing_a_large_table_after_fitting_is_refused(monkeypatch):
     for later in (model.tests, model.describe, model.odds_table):
         with pytest.raises(om.OddsmithError, match="changed"):
             later()
+
+
+@pytest.mark.parametrize("level", ["?", "N/A", "null", "1.0", "1e3", "007", "1,5", "2024-01-01"])
+def test_a_rows_level_does_not_depend_on_the_rows_beside_it(level):
+    table = TABLE.assign(ward=TABLE.ward.replace("c", level))
+    for right in ("ward", f"(ward == '{level}')"):
+        model = om.fit(f"y ~ {right}", table)
+        assert model.predict({"ward": level}) == close([TABLE.y[TABLE.ward == "c"].mean()])
+
+
+def test_numbered_levels_are_found_however_a_file_spells_them():
+    for right in ("count", "(count == 2)"):
+        model = om.fit(f"y ~ {right}", TABLE.astype({"count": "category"}))
+        for two in (2, 2.0, "2", "2.0"):
+            assert model.predict({"count": two}) == close([TABLE.y[TABLE["count"] == 2].mean()])

@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from example_tables import INF, NAN, long_table, ratio_table
 from hypothesis import given
 from hypothesis import strategies as st
 
+from example_tables import INF, NAN, long_table, ratio_table
 from oddsmith.present.cells import (
     format_interval,
     format_value,

@@ -1,11 +1,11 @@
 import re
 
 import pytest
-from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from oddsmith.present.cells import table_cells
 from oddsmith.present.terminal import labelled_text, table_text
 from oddsmith.present.wrapping import wrap

@@ -76,7 +76,7 @@ def test_each_column_type(values, kind, expected):
         (["True", "False"], NUMBER, [1, 0]),
         ([True, False], TEXT, ["true", "false"]),
         (np.array([1.7, -0.0, 0.0], "f4"), TEXT, ["1.7", "0", "0"]),
-        (["2.0", "2", "007", "?", "<5"], TEXT, ["2", "2", "007", None, "<5"]),
+        (["2.0", "2", "007", "?", "<5"], TEXT, ["2.0", "2", "007", "?", "<5"]),
         (pd.Categorical(["1", "2"], ["1", "2", "unused"]), NUMBER, [1, 2]),
         *(([None], kind, [None]) for kind in Kind),
     ],

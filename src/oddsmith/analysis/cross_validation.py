@@ -18,7 +18,7 @@ from oddsmith.analysis.performance import (
     calibration_slope,
 )
 from oddsmith.analysis.ranking import auc_and_ks, rank
-from oddsmith.analysis.refitting import Part, Refitter, remembered
+from oddsmith.analysis.refitting import Part, Refitter
 from oddsmith.analysis.resample_log import Log
 from oddsmith.analysis.scores import Scores, scored
 from oddsmith.batch import Floats
@@ -51,7 +51,7 @@ def cross_validated(refitter: Refitter, log: Log) -> Floats:
         if (model := log.refit(refitter, number)) is not None:
             scorers[number] = Scorer(model)
     found = np.full(len(MEASURES), np.nan)
-    with remembered(refitter.parts.map(partial(_held_out, log.resamples, scorers))) as held:
+    with refitter.parts.map(partial(_held_out, log.resamples, scorers)).cached() as held:
         total, n, unscored = held.fold(lambda part: part.sums).T
         for each in unscored:
             log.left_out(each)

@@ -61,7 +61,7 @@ def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
         f" An expected count is below 5, so p is simulated: {len(drawn):,} data sets drawn from "
         f"the model, with seed {seed}."
     )
-    return _table(chi2, df, (1 + np.count_nonzero(drawn >= chi2 - 1e-6)) / (1 + len(drawn)), how)
+    return _table(chi2, df, (1 + np.count_nonzero(drawn >= chi2 - 1e-4)) / (1 + len(drawn)), how)
 
 
 def _free_problem(prepared: Prepared, patterns: Patterns) -> Problem:

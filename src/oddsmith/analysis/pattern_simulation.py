@@ -46,7 +46,7 @@ def _highest_of_each(drawn: Block) -> Floats:
         return Ready(drawn.counting(drawn.yes[fits], drawn.no[fits]))
 
     # A fit that rounding stops early is already within a hair of its highest value.
-    return supremum(some, np.zeros((len(drawn.yes), drawn.width))).value
+    return supremum(some, np.zeros((len(drawn.yes), drawn.width)), 3e-3).value
 
 
 def _pattern_block(packer: Packer, patterns: Patterns) -> tuple[Block, Floats]:

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,10 +22,6 @@ from oddsmith.model.resampling import Resamples
 from oddsmith.model.scoring import Scorer
 from oddsmith.sources.resampled import Resampled
 from oddsmith.sources.stream import Slices, Stream
-
-T = TypeVar("T")
-
-_MOST_CELLS_COPIED = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -55,17 +50,6 @@ class Refitter(ABC):
         return self.parts.map(lambda part: part.rows)
 
 
-def remembered(parts: Stream[T]) -> AbstractContextManager[Stream[T]]:
-    """`cached`, but in full for data in memory, where a cache of a cache would have no budget."""
-    if isinstance(parts, Slices):
-        return nullcontext(Slices([partial(_itself, part) for part in parts], 0))
-    return parts.cached()
-
-
-def _itself(part: T) -> T:
-    return part
-
-
 def keeps_its_terms(model: Model) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
     chosen = (model.searched, model.points, model.penalty)
@@ -88,8 +72,7 @@ class FromRows(Refitter):
     def refit(self, resamples: Resamples, number: int) -> Model:
         design = self.prepared.design
         rows = self.prepared.rows.map(partial(_chosen, resamples, number))
-        small = self.prepared.size * (len(design.factors) + 2) <= _MOST_CELLS_COPIED
-        with remembered(rows) if small else rows.cached() as rows:
+        with rows.cached() as rows:
             tally = rows.fold(lambda part: part.tally)
             if tally.events in (0, tally.n):
                 raise OddsmithError("It has only one of the outcomes.")

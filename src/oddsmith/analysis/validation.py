@@ -25,7 +25,6 @@ from oddsmith.analysis.refitting import (
     from_rows,
     from_source,
     keeps_its_terms,
-    remembered,
 )
 from oddsmith.analysis.resample_log import Log
 from oddsmith.analysis.scored_data import fitting_rows
@@ -109,7 +108,7 @@ def _optimism(refitter: Refitter, log: Log, n: float, number: int) -> Floats | N
     if (model := log.refit(refitter, number)) is None:
         return None
     both = partial(_own_and_all, Scorer(model), log.resamples, number)
-    with remembered(refitter.parts.map(both)) as parts:
+    with refitter.parts.map(both).cached() as parts:
         own = Scores.of(parts.map(lambda part: part.own))
         everyone = Scores.of(parts.map(lambda part: part.everyone))
         log.left_out(n - everyone.totals.n)

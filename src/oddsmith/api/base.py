@@ -100,11 +100,15 @@ class Base:
     @property
     def notes(self) -> tuple[str, ...]:
         """The fit's warnings, then remarks on its method and its file."""
-        return self._record.warnings + self._record.notes
+        return self._record.warnings + self._record.notes + self._record.reading
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle is a saved model: it holds no rows."""
-        return {"_record": self._complete_record(), "_fit": None, "_profiles": {}}
+        return {
+            "_record": replace(self._complete_record(), reading=()),
+            "_fit": None,
+            "_profiles": {},
+        }
 
     def _evidence(self, wanted: str) -> Evidence:
         if self._record.evidence is None:

@@ -9,9 +9,9 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
-from oddsmith import __version__
 from oddsmith.cli import commands
 from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.version import __version__
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

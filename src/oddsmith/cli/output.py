@@ -40,7 +40,9 @@ class Output:
                 warnings.simplefilter("ignore", OddsmithWarning)
             yield
 
-    def write(self, model: "Model", tables: "Mapping[str, Table]") -> None:
+    def write(
+        self, model: "Model", tables: "Mapping[str, Table]", labels: Mapping[str, str] | None = None
+    ) -> None:
         """The model, then `tables`. JSON always has the coefficients and odds ratios."""
         if self.json:
             tables = {
@@ -57,7 +59,9 @@ class Output:
             text = "\n\n".join([model.summary(tables.get("odds_ratios")), *others])
         if self.report:
             long = ("trace", "influence")
-            model.report(self.report, tables=[tables[x] for x in tables if x not in long])
+            model.report(
+                self.report, labels=labels, tables=[tables[x] for x in tables if x not in long]
+            )
         if self.save:
             model.save(self.save)
         print(text)

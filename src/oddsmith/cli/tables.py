@@ -54,12 +54,15 @@ class Tables:
     seed: int = 0
     """For whatever is random."""
 
+    def named_labels(self) -> dict[str, str] | None:
+        return pairs(self.labels, "--labels lwt=Weight")
+
     def of(
         self, model: "Model", refit: "Callable[[str], Model]", for_json: bool
     ) -> "dict[str, Table]":
         """`refit` fits another formula with the same data and options."""
         tables: dict[str, Table] = {}
-        labels = pairs(self.labels, "--labels lwt=Weight")
+        labels = self.named_labels()
         given = pairs(self.per, "--per age=10") or {}
         per = {name: _number(size) for name, size in given.items()}
         if self.crude or self.interval or self.level != 0.95 or per or labels:

@@ -13,7 +13,7 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.plan import Plan, term_text
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.levels import level_key
+from oddsmith.formula.levels import as_number, level_key
 from oddsmith.formula.tree import Call, Node, bare, written
 
 INTERCEPT = "Intercept"
@@ -61,7 +61,12 @@ class Factor:
 
     def positions(self, labels: Sequence[str]) -> Array:
         """Where each label stands among the levels: -1 if it is not one."""
-        return np.array([self._by_key.get(level_key(label), -1) for label in labels], np.intp)
+        known = self._by_key
+        found = [known.get(level_key(label)) for label in labels]
+        pairs = zip(labels, found, strict=True)
+        return np.array(
+            [known.get(as_number(x), -1) if at is None else at for x, at in pairs], np.intp
+        )
 
     @cached_property
     def _by_key(self) -> dict[str, int]:

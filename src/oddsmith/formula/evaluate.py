@@ -20,6 +20,7 @@ from oddsmith.formula.functions import (
 from oddsmith.formula.kinds import literal_days
 from oddsmith.formula.levels import (
     as_levels,
+    as_number,
     by_code,
     case_clash,
     level_key,
@@ -197,6 +198,8 @@ class Evaluator:
     def _among_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
         wanted = {level_key(literal_label(item)): item for item in items}
         keys = [level_key(label) for label in column.labels]
+        if all(isinstance(item, Number) for item in items):
+            keys = list(map(as_number, keys))
         absent = wanted.keys() - keys
         self.unmatched |= {
             (operand, item) for key in absent if isinstance(item := wanted[key], Text)

@@ -1,5 +1,6 @@
 """Values as the levels of a category."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,11 @@ def literal_label(node: Node) -> str:
     if isinstance(node, Number):
         return number_label(node.value)
     return node.value if isinstance(node, Text) else written(node)
+
+
+def as_number(label: str) -> str:
+    """`2` for `2.0`, as a file may spell the level 2. Any other label stays as it is."""
+    return label.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", label) else label
 
 
 def case_clash(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:

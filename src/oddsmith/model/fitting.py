@@ -80,7 +80,7 @@ def finished(
     tally, model, notes = prepared.tally, found.model, source.notes
     dropped = (f"Dropped {dropped_phrase(tally)}.",) if tally.dropped else ()
     if dropped or notes:
-        model = replace(model, warnings=model.warnings + dropped, notes=model.notes + notes)
+        model = replace(model, warnings=model.warnings + dropped, reading=notes)
         found = replace(found, model=model)
     # Rows that are views of the user's own table may change, so they are read and checked anew.
     rows = prepared.rows

@@ -1,6 +1,6 @@
 """A model: a design, its coefficients, and what is known of how they were estimated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -61,6 +61,8 @@ class Model:
     evidence: Evidence | None = None
     warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
     notes: tuple[str, ...] = ()
+    # How the data were read. These name paths and quote lines, so no file or report has them.
+    reading: tuple[str, ...] = field(default=(), kw_only=True)
     limits: Limits | None = None  # The default intervals, where `cov` alone does not give them.
     penalty: Penalty | None = None
     searched: Searched | None = None

@@ -45,6 +45,8 @@ def heading_lines(model: Model) -> list[tuple[str, str]]:
         )
     )
     lines.append(("Method", " ".join([method_phrase(model) + ".", *model.notes])))
+    if model.reading:
+        lines.append(("File", " ".join(model.reading)))
     return lines
 
 
@@ -128,4 +130,7 @@ def chain_sentence(explanation: TableData, row: int) -> str:
     """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
     *factors, odds, chance = (column[row] for column in explanation.columns.values())
     chain = " x ".join(format_value(each, Format.RATIO) for each in factors)
-    return f"{chain} = odds {format_value(odds, Format.RATIO)}, so {format_value(chance, Format.PERCENT)}"
+    return (
+        f"{chain} = odds {format_value(odds, Format.RATIO)}, so "
+        f"{format_value(chance, Format.PERCENT)}"
+    )

@@ -82,10 +82,13 @@ def _cheap_point(
     return Point(sums.loglik, sums.gradient, inverse, sums.worst, exact=False)
 
 
-def supremum(blocks: Callable[[Array], Stream[Block]], start: Floats) -> Peak:
+def supremum(
+    blocks: Callable[[Array], Stream[Block]], start: Floats, tolerance: float = 1e-5
+) -> Peak:
     """The highest likelihood that many fits approach, whether or not it has a finite place.
 
-    `blocks` gives the rows as the fits that are still running count them.
+    It is found to within about `tolerance` squared. `blocks` gives the rows as
+    the fits that are still running count them.
     """
 
     def point(coefficients: Floats, fits: Array) -> Point:
@@ -96,7 +99,7 @@ def supremum(blocks: Callable[[Array], Stream[Block]], start: Floats) -> Peak:
         diagonal *= 1 + 1e-11
         return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
 
-    return newton(point, start, within(1e-5))
+    return newton(point, start, within(tolerance))
 
 
 def maximise(problem: Problem) -> Peak | Separation:

@@ -68,7 +68,7 @@ def profile(
 
 
 def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:
-    names = text.level_names(list(labels), Kind.TEXT, notation)
+    names = text.level_names(list(labels), notation)
     return tuple(dict.fromkeys(name for name in names if name is not None))
 
 
@@ -125,7 +125,7 @@ def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | 
         return _without_codes(column, notation), stray
     codes, labels = _coded(cells, profile.name)
     if kind is Kind.TEXT:
-        return text.levels(codes, text.level_names(labels, profile.field.kind, notation)), None
+        return text.levels(codes, text.level_names(labels, notation)), None
     # The last entry is what code -1 picks.
     distinct = from_strings([*labels, None])
     column, stray = _READERS[kind](distinct, notation)

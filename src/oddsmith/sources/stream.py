@@ -101,7 +101,9 @@ class Slices(Stream[T]):
             return part
 
         try:
-            yield Slices([partial(remember, index) for index in range(len(self._tasks))], 0)
+            yield Slices(
+                [partial(remember, index) for index in range(len(self._tasks))], self._budget
+            )
         finally:
             kept.clear()
 

@@ -1,22 +1,19 @@
 """Arrays of text read as numbers, truths, dates or levels. Each reader also marks stray cells."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask, number_label
-from oddsmith.sources.buffers import Arrow, equal_to, from_numpy, from_strings, nulls, truths, view
+from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask
+from oddsmith.sources.buffers import Arrow, equal_to, from_numpy, nulls, truths, view
 from oddsmith.sources.dates import to_days
 from oddsmith.sources.notation import MINUS, SPACERS, Notation
 
 EXACT = 2.0**53  # From here on, float64 skips whole numbers.
 _TRUTHS = {**TRUTH_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
-_CODE = re.compile(r"0\d|[-+]?\d+$")  # 007 and long ids are levels just as they are typed.
 
 
 def floats_of(array: Arrow) -> Array:
@@ -98,30 +95,10 @@ def _is_marker(trimmed: Arrow, notation: Notation) -> Mask:
     return marked if gaps is None else marked | gaps
 
 
-def level_names(cells: Sequence[str | None], kind: Kind, notation: Notation) -> list[str | None]:
-    """Cells of a column of `kind` as levels, None where missing. `2.0` and `2` are one level."""
-    trimmed = [_plain(cell or "") for cell in cells]
-    if kind is Kind.TEXT:
-        markers = notation.text_markers
-        return [None if cell in markers else cell for cell in trimmed]
-    markers = notation.markers
-    names = [None if cell.lower() in markers else cell for cell in trimmed]
-    if kind is Kind.FLAG:
-        return [name.lower() if name and name.lower() in _TRUTHS else name for name in names]
-    loose = [index for index, name in enumerate(names) if name and not _CODE.match(name)]
-    if kind is Kind.NUMBER and loose:
-        numbers, _ = read_numbers(from_strings(names[index] for index in loose), notation)
-        for index, value in zip(loose, numbers.floats().tolist(), strict=True):
-            if value in notation.missing_numbers:
-                names[index] = None
-            elif abs(value) < EXACT:
-                names[index] = number_label(value)
-    return names
-
-
-def _plain(cell: str) -> str:
-    """Cells that look alike are one level: padding, no-break spaces and split accents go."""
-    return normalize("NFC", cell.rstrip("\0").strip().replace("\u00a0", " "))
+def level_names(cells: Sequence[str | None], notation: Notation) -> list[str | None]:
+    """Cells as levels, None where missing. No cell's level depends on the other cells."""
+    markers = notation.text_markers
+    return [None if (name := (cell or "").strip()) in markers else name for cell in cells]
 
 
 def levels(codes: Array, names: Sequence[str | None]) -> Column:

@@ -12,11 +12,11 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from oddsmith.errors import OddsmithError
 from oddsmith.present.cells import safe_text, table_cells
 from oddsmith.present.tables import save_table

@@ -28,4 +28,5 @@ def command(
     output.write(
         model,
         tables.of(model, lambda other: fit(formula=other, reference=None), for_json=output.json),
+        tables.named_labels(),
     )

@@ -1,17 +1,13 @@
 """The methods paragraph."""
 
-import re
 from collections.abc import Iterator
 
-from oddsmith import __version__
 from oddsmith.errors import counted, listing
 from oddsmith.model.model import Model
 from oddsmith.present.report.parts import Code, Part
 from oddsmith.present.summary import method_phrase
 from oddsmith.table import TableData
-
-# Notes on how a file was read name its path and quote its lines, which are not the reader's to see.
-_OF_THE_FILE = re.compile(r"(?:In )?['\"]|Read |Passed over |Later files |Left out column ")
+from oddsmith.version import __version__
 
 
 def methods(model: Model, ratios: TableData, call: str) -> Iterator[Part]:
@@ -42,7 +38,7 @@ def methods(model: Model, ratios: TableData, call: str) -> Iterator[Part]:
         for factor in design.factors
         if factor.knots
     )
-    sentences += (note for note in model.notes if not _OF_THE_FILE.match(note))
+    sentences += model.notes
     if any(each.interval for each in ratios.shown):
         sentences.append(f"For the odds ratios: {ratios.notes[0]}")
     yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])
