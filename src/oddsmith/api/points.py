@@ -89,10 +89,12 @@ class PointsModel(Model):
     def points(self, data: Any) -> Any:
         """Each row's total, in order; NaN for a row that cannot be scored.
 
+        A Spark DataFrame gives itself with a column `points`, which has null for NaN.
+
         >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).points({"x": [2, 7]})
         array([0., 1.])
         """
-        return self._by_row(data, partial(total_points, Scorer(self._record)))
+        return self._column(data, "points", partial(total_points, Scorer(self._record)), whole=True)
 
     def reasons(self, data: Any, most: int = 4, against: str = "best") -> Table:
         """For each row, the columns or conditions that did most to raise its risk, worst first.
