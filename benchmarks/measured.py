@@ -7,8 +7,6 @@ import time
 from pathlib import Path
 
 import oddsmith as om
-from oddsmith.model.scoring import Scorer
-from oddsmith.sources.output import write_with_columns
 from oddsmith.sources.sequential import Sequential
 
 
@@ -17,14 +15,7 @@ def fit(data, formula, model):
 
 
 def score(model, data, output):
-    record = om.load(model)._record
-    scorer, kinds = Scorer(record), record.design.plan.predictors
-
-    def columns(batch):
-        probabilities, unscored = scorer.probabilities(batch)
-        return {"probability": probabilities}, unscored
-
-    write_with_columns(om.source(data), kinds, columns, ["probability"], output)
+    om.load(model).write_predictions(data, output)
 
 
 def measure(job, *arguments):
