@@ -190,3 +190,18 @@ def test_a_fit_that_does_not_converge_is_an_error():
     table = patients().assign(shift=lambda t: 1e7 * (t.age - 60))
     with pytest.raises(om.OddsmithError, match="did not converge"):
         om.fit("y ~ dose + ward", table, offset="shift")
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("right", [".", ". - x1", ". - x5 + x0:x1", "x4 + x3 + x2 + x1 + x0"])
+def test_an_arrays_memory_order_changes_nothing(monkeypatch, dtype, right):
+    monkeypatch.setattr("oddsmith.sources.frames.SMALL_BYTES", 0)
+    grid = np.random.default_rng(0).normal(size=(600, 8)).astype(dtype)
+    by_row, by_column = (
+        om.fit(f"(x7 > 0) ~ {right}", np.array(grid, order=each)[::2]) for each in "CF"
+    )
+    expected = om.fit(
+        f"(x7 > 0) ~ {right}", {f"x{at}": list(each) for at, each in enumerate(grid[::2].T)}
+    )
+    for model in (by_row, by_column):
+        assert (model.coef, model.se) == (close(expected.coef), close(expected.se))

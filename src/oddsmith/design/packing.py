@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import product
+from itertools import product, takewhile
 from math import prod
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block, Coded
@@ -60,6 +61,14 @@ class Packer:
         in_place = not self._sparse and stored == list(range(design.width))
         self._order = None if in_place else np.argsort(stored)[: design.width]
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
+        # The factors of the first run of columns that are just numbers.
+        plain = takewhile(
+            lambda each: (
+                len(each.numbers) == 1 and not each.levels and each.numbers[0][0] not in self._knots
+            ),
+            self._dense[design.intercept :],
+        )
+        self._plain = [each.numbers[0][0] for each in plain]
         self.dense_width = max(len(self._dense), 1)
         self._rows_in_block = max(_CELLS_IN_CACHE // max(self.dense_width, 6), 1024)
 
@@ -77,9 +86,17 @@ class Packer:
         def numbers(parts: tuple[_Part, ...]) -> list[Array]:
             return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
 
-        dense = np.empty((len(self._dense), len(yes)))
-        for row, column in zip(dense, self._dense, strict=True):
-            arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
+        # From a row-major array, whole rows copy several times faster than column after column.
+        grid = _row_major([values[at] for at in self._plain])
+        dense = np.empty((len(self._dense), len(yes)), order="C" if grid is None else "F")
+        first = int(self.design.intercept)
+        copied = range(0) if grid is None else range(first, first + len(grid))
+        if grid is not None:
+            dense[first : copied.stop] = grid
+        for at, (row, column) in enumerate(zip(dense, self._dense, strict=True)):
+            if at in copied:
+                continue
+            arrays = numbers(column.numbers) + [values[f] == level for f, level in column.levels]
             row[:] = arrays[0] if arrays else 1.0
             for array in arrays[1:]:
                 row *= array
@@ -127,6 +144,24 @@ class Packer:
         return map(rows.take, self.cuts(len(rows)))
 
 
+def _row_major(columns: list[Array]) -> Array | None:
+    """As one (columns, rows) view, the first columns that lie side by side in a row-major array."""
+    if len(columns) < 4 or columns[0].strides[0] <= columns[0].itemsize:
+        return None
+    first, start = columns[0], columns[0].ctypes.data
+    beside = takewhile(
+        lambda pair: (
+            (pair[1].dtype, pair[1].strides, pair[1].ctypes.data)
+            == (first.dtype, first.strides, start + pair[0] * first.itemsize)
+        ),
+        enumerate(columns),
+    )
+    count = len(list(beside))
+    if 2 * count <= len(columns):
+        return None
+    return as_strided(first, (count, len(first)), (first.itemsize, *first.strides), writeable=False)
+
+
 def recoded(design: Design, rows: Rows) -> Rows:
     """The rows with each category's values as positions among the design's levels."""
     stale = [
@@ -148,6 +183,9 @@ def recoded(design: Design, rows: Rows) -> Rows:
 
 def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _Dense | _Sparse]]:
     """The term's columns, dense one by one or coded together, with their coefficients' places."""
+    if len(term.columns) == len(term.factors) == 1 and not design.factors[term.factors[0]].levels:
+        yield [term.columns.start], _Dense(((term.factors[0], 1),))
+        return
     strides = [prod(map(len, term.parts[:at])) for at in range(len(term.factors))]
     choices: dict[bool, list[list[tuple[_Part, int]]]] = {True: [], False: []}
     for factor, parts, stride in zip(term.factors, term.parts, strides, strict=True):
