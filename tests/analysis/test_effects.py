@@ -165,3 +165,10 @@ def test_predict_interval_is_statsmodels():
     assert np.column_stack([table["lower"], table["upper"]]) == close(
         PEER.get_prediction().conf_int(alpha=0.1)
     )
+
+
+def test_the_delta_method_is_withheld_where_it_rests_on_a_separated_term():
+    table = TABLE.assign(rare=(TABLE.y == 1) & (TABLE.index < 8))
+    model = quietly(om.fit, "y ~ rare + sex", table)
+    assert np.isnan(model.effects("rare")["lower"]).tolist() == [False, True, True, True]
+    assert not np.isnan(model.effects("sex")["lower"]).any()

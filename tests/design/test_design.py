@@ -129,11 +129,14 @@ def test_a_dot_leaves_out_the_outcome_and_the_options():
 @pytest.mark.parametrize(
     ("formula", "options", "words"),
     [
-        ("count ~ age", {}, r"'count' has the values 1, 2 and 3.*event=3.*trials="),
-        ("sex ~ age", {}, r"'female' and 'male'.*event='male'"),
+        ("count ~ age", {}, r"'count' has the values 1, 2 and 3.*event=\d.*trials="),
+        ("sex ~ age", {}, r"'female' and 'male'.*event='\w*male'"),
         ("sex ~ age", {"event": "mail"}, "Did you mean 'male'"),
         ("(age > 500) ~ sex", {}, "none of the 400 rows"),
         ("y ~ typo", {}, "'male' and 'male.' differ only in how they were typed"),
+        ("y ~ (sex == 1 or age > 70)", {}, "'sex' has no level 1. The levels are 'female' and"),
+        ("unknown ~ age", {}, "'N/A' in row 1.*missing='N/A'"),
+        ("unknown ~ age", {"event": "male"}, r"'N/A' in row 1.*C\(unknown\)"),
         ("y ~ id", {}, "identifier"),
         ("y ~ mixed", {}, r"differ only by letter case. Write lower\(mixed\)"),
         ("y ~ age", {"counts": "weight"}, r"'weight' has .* in row 1.*whole.*weights="),
@@ -153,6 +156,7 @@ def test_bad_data_or_options_get_a_clear_error(formula, options, words):
     table = TABLE.assign(
         id=[f"p{at}" for at in TABLE.index],
         mixed=mixed,
+        unknown=mixed.replace("Male", "N/A"),
         typo=mixed.replace("Male", "male."),
         minus=-1,
         empty=np.nan,

@@ -69,3 +69,22 @@ def test_what_rests_on_the_likelihood_is_not_offered():
     assert np.isnan(model.odds_table()["lower"]).all()
     assert model.tests()["p"] == close(model.coefficients()["p"][1:])
     assert "hosmer_lemeshow" not in model.diagnostics()["measure"]
+
+
+@pytest.mark.parametrize(
+    ("right", "blank"),
+    [
+        ("age + (clinic == 7)", lambda name: name == "clinic == 7"),
+        ("age + (clinic != 7)", lambda name: name != "age"),
+        ("age + C(clinic)", lambda name: name != "age"),
+        ("age + sex*(clinic == 7)", lambda name: name not in ("age",)),
+    ],
+)
+@pytest.mark.parametrize("cluster", ["clinic", "name"])
+def test_a_level_in_only_one_cluster_has_no_cluster_error(right, blank, cluster):
+    table = patients(2000).assign(name=lambda t: "c" + t.clinic.astype(str))
+    with pytest.warns(om.OddsmithWarning, match="only one cluster"):
+        model = om.fit(f"y ~ {right}", table, cluster=cluster)
+    assert {name: np.isnan(error) for name, error in model.se.items()} == {
+        name: blank(name) for name in model.se
+    }

@@ -205,3 +205,11 @@ def test_an_arrays_memory_order_changes_nothing(monkeypatch, dtype, right):
     )
     for model in (by_row, by_column):
         assert (model.coef, model.se) == (close(expected.coef), close(expected.se))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_profiles_reach_far_under_complete_separation(seed):
+    x = np.random.default_rng(seed).normal(50, 10, size=(3, 150))
+    model = quietly(om.fit, "y ~ .", {"a": x[0], "b": x[1], "c": x[2], "y": 2 * x[0] > x[1] + 50})
+    usual, far = model.coefficients(), model.coefficients(level=0.999)
+    assert (far["lower"] < usual["lower"]).all() and (far["upper"] > usual["upper"]).all()

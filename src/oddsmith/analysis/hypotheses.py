@@ -80,8 +80,7 @@ def hypothesis_table(
         notes += ("With 0 degrees of freedom, other terms give all that the term does.",)
     if np.isnan(chi2).any():
         notes += (
-            "A term that is separated, or has more coefficients than there are clusters, has no "
-            "Wald test.",
+            "A term has no Wald test if it lacks errors, or has more coefficients than clusters.",
         )
     columns = {"term": np.array(names, object), "chi2": chi2, "df": df, "p": p}
     return TableData(title, columns, (Shown("term", "term"), *TEST_COLUMNS), (kind, *notes))

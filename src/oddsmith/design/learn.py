@@ -16,7 +16,7 @@ from oddsmith.errors import OddsmithError, counted, listing, suggestion
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.functions import MISSING_LEVEL, bin_labels, group_labels
 from oddsmith.formula.kinds import kind_of
-from oddsmith.formula.levels import case_clash, level_key
+from oddsmith.formula.levels import case_clash, level_key, literal_label
 from oddsmith.formula.tree import Call, Name, Node, bare, columns_in, is_call, quoted_name, written
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Stream
@@ -81,7 +81,7 @@ def _check_outcome(plan: Plan, tally: Tally) -> None:
 
 
 def check_levels_named(plan: Plan, tally: Tally, source: Source) -> None:
-    """Refuse text in a condition that no row has, for it is nearly always a misspelling."""
+    """Refuse a level in a condition that no row has, for it is nearly always a misspelling."""
     for operand, text in sorted(tally.unmatched, key=lambda pair: pair[1].span.start)[:1]:
         batches = source.batches({name: plan.kinds[name] for name in columns_in(operand)})
         labels: set[str] = batches.fold(
@@ -89,8 +89,8 @@ def check_levels_named(plan: Plan, tally: Tally, source: Source) -> None:
         )
         if labels:
             raise text.span.error(
-                f"{written(operand)!r} has no level {text.value!r}. "
-                f"{suggestion(text.value, sorted(labels), 'level')}"
+                f"{written(operand)!r} has no level {written(text)}. "
+                f"{suggestion(literal_label(text), sorted(labels), 'level')}"
             )
 
 

@@ -6,21 +6,27 @@ from math import isfinite
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Column, Kind, Mask, number_label
+from oddsmith.batch import TRUTH_WORDS, Batch, Column, Kind, Mask, number_label
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.kinds import factor_kind
-from oddsmith.formula.levels import as_levels, by_code
+from oddsmith.formula.levels import as_levels, by_code, literal_label
 from oddsmith.formula.tree import (
     Chain,
     Group,
+    Name,
     Node,
     Number,
     Text,
     Truth,
     bare,
+    children,
     is_condition,
+    quoted_name,
+    walk,
     written,
 )
+from oddsmith.sources.notation import GAP_MARKERS
+from oddsmith.sources.strays import option
 
 _NATURAL = {**TRUTH_WORDS, "1": True, "0": False}
 
@@ -94,18 +100,41 @@ def natural_events(outcome: Outcome, column: Column) -> Mask:
     return np.asarray(events)
 
 
+def refuse_gap_markers(outcome: Outcome, batch: Batch) -> None:
+    """In other text `N/A` is a level, but as an outcome it would count against the event."""
+    parts = [outcome.node, *(children(outcome.node) if is_condition(outcome.node) else ())]
+    named = {literal_label(each) for each in walk(outcome.node) if isinstance(each, Text)}
+    for name in (part.name for part in map(bare, parts) if isinstance(part, Name)):
+        column = batch.columns[name]
+        for code, label in enumerate(column.labels):
+            if (
+                label.lower() in GAP_MARKERS
+                and label not in named
+                and (at := column.values == code).any()
+            ):
+                raise OddsmithError(
+                    f"The outcome {name!r} is {label!r} in {batch.place(int(at.argmax()))}. If "
+                    "that "
+                    f"is no answer, make it missing with {option('missing', label)}. If it is one, "
+                    f"write the event as (C({quoted_name(name)}) == ...)."
+                )
+
+
 def _no_natural_event(outcome: Outcome, column: Column) -> OddsmithError:
     levels = as_levels(column)
-    labels = [levels.labels[code] for code in np.unique(levels.values) if code >= 0]
-    shown = sorted(map(repr, labels)) if column.kind is Kind.TEXT else labels
+    codes, counts = np.unique(levels.values[levels.values >= 0], return_counts=True)
+    is_text = column.kind is Kind.TEXT
+    shown = [repr(levels.labels[code]) if is_text else levels.labels[code] for code in codes]
+    # The event is usually the rarer of the two main values.
+    likely = shown[np.argsort(counts, kind="stable")[-2:][0]]
     name = written(outcome.node, backticks=True)
-    totals = (
-        " If it counts events, name the totals with trials=."
-        if len(shown) > 2 and shown == labels
-        else ""
+    totals = " If it counts events, name the totals with trials=." * (
+        len(shown) > 2 and not is_text
     )
     return OddsmithError(
-        f"The outcome {written(outcome.node)!r} has the values {listing(shown, 10)}, so its event "
-        f"is not obvious. Name it with event={shown[-1]} (--event on the command line), or write "
-        f"a condition: ({name} == {shown[-1]}) ~ ...{totals}"
+        f"The outcome {written(outcome.node)!r} has the values "
+        f"{listing(sorted(shown) if is_text else shown, 10)}, so its event is not obvious. Name "
+        "it, "
+        f"as in event={likely} (--event on the command line), or write a condition: "
+        f"({name} == {likely}) ~ ...{totals}"
     )

@@ -129,6 +129,8 @@ def _one_spelling(terms: Terms, formula: Formula, source: Source) -> Terms:
 
 def _kind_to_read(column: Field, asked: set[Use]) -> Kind:
     asked = asked - {Use.ANY}
+    if column.codes and not asked:
+        return Kind.TEXT
     if asked == {Use.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
         return Kind.TEXT
     if Use.NUMBER in asked and asked <= {Use.NUMBER} and column.order and all_numbers(column.order):

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.design.outcome import natural_events
+from oddsmith.design.outcome import natural_events, refuse_gap_markers
 from oddsmith.design.plan import Plan
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.evaluate import Evaluator, either
 from oddsmith.formula.levels import as_levels
-from oddsmith.formula.tree import Name, Node, Text, columns_in, is_call, written
+from oddsmith.formula.tree import Name, Node, columns_in, is_call, written
 
 Labels = tuple[str, ...] | None
 
@@ -26,7 +26,7 @@ class Tally:
     events: float = 0
     weight: float = 0  # The observations' sampling weights.
     constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
-    unmatched: frozenset[tuple[Node, Text]] = frozenset()
+    unmatched: frozenset[tuple[Node, Node]] = frozenset()
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -129,6 +129,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
 def encode(plan: Plan, batch: Batch) -> Rows:
     assert plan.outcome is not None
+    refuse_gap_markers(plan.outcome, batch)
     evaluator = Evaluator(batch)
     options = {option: evaluator.column(name) for option, name in plan.options.given.items()}
     outcome = evaluator.value(plan.outcome.node)

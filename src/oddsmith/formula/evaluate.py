@@ -72,7 +72,7 @@ class Evaluator:
         self._batch = batch
         self._columns: dict[str, Column] = {}
         self.sums: dict[str, float] = {}  # Of each complete float column, from its check.
-        self.unmatched: set[tuple[Node, Text]] = set()  # Text that no level of this batch equals.
+        self.unmatched: set[tuple[Node, Node]] = set()  # Values that no level of this batch equals.
 
     def value(self, node: Node) -> Column:
         """A spline gives the values that it is a spline of."""
@@ -201,9 +201,7 @@ class Evaluator:
         if all(isinstance(item, Number) for item in items):
             keys = list(map(as_number, keys))
         absent = wanted.keys() - keys
-        self.unmatched |= {
-            (operand, item) for key in absent if isinstance(item := wanted[key], Text)
-        }
+        self.unmatched |= {(operand, wanted[key]) for key in absent}
         if isinstance(operand, Name):
             folded = {key.casefold(): key for key in wanted}
             for code, key in enumerate(keys):

@@ -32,7 +32,7 @@ def case_clash(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:
     first, second = sorted(labels)[:2]
     return OddsmithError(
         f"Column {name!r}: {first!r} and {second!r} differ only by letter case. Write "
-        f"lower({spelled}) if they are one level, or C({spelled}) if they are not."
+        f"lower({spelled}) in the formula if they are one level, or C({spelled}) if they are not."
     )
 
 

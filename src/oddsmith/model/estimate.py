@@ -9,7 +9,8 @@ import numpy as np
 from oddsmith.batch import Floats
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.model.confined import confined_columns
 from oddsmith.model.findings import aliasing_sentence, separation_sentence
 from oddsmith.model.fit import Estimate
 from oddsmith.model.model import Evidence, Model
@@ -62,6 +63,13 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
         warnings[0] += (
             " Sandwich errors would invent significance for those terms, so they have no error, "
             "interval or p-value."
+        )
+    if evidence.clusters and (confined := confined_columns(prepared)):
+        _blank(cov, confined)
+        warnings.append(
+            f"No error, interval or p-value for {listing(design.names[at] for at in confined)}: "
+            "they rest on a level that occurs in only one cluster, and cluster errors would "
+            "invent significance there."
         )
     if len(aliased := basis.aliases.columns):
         coefficients[aliased] = np.nan

@@ -22,7 +22,7 @@ from oddsmith.sources.buffers import (
     view,
     whole,
 )
-from oddsmith.sources.notation import Notation, classify
+from oddsmith.sources.notation import Notation, are_codes, classify
 from oddsmith.sources.source import Field, StrayValueError
 from oddsmith.sources.strays import stray_error
 
@@ -62,8 +62,9 @@ def profile(
             return Profile(
                 name, Field(Kind.TEXT, order if cells.type.ordered else None, label), notation
             )
-        elif verdict := classify(_counts(cells), notation):
-            return Profile(name, Field(verdict[0], None, label), verdict[1])
+        elif verdict := classify(counts := _counts(cells), notation):
+            codes = verdict[0] is Kind.NUMBER and are_codes(counts)
+            return Profile(name, Field(verdict[0], None, label, codes), verdict[1])
     return Profile(name, Field(Kind.NUMBER, None, label), notation)
 
 

@@ -14,7 +14,9 @@ from oddsmith.sources.strays import option
 BLOCK_BYTES = 4 << 20
 _LONGEST_RECORD = 64 << 20
 # Without such bytes, a lone µ would pass for katakana, and a curly apostrophe for a kanji.
-_JAPANESE = re.compile(rb"[\x81-\xff]{2}|(?<![\w ])[\x81-\x9f]")
+_JAPANESE = re.compile(
+    rb"[\x81-\xff]{4}|(?<![A-Za-z])[\x81-\x9f][\x80-\xff]|(?<![\w \x80-\xff])[\x81-\x9f]"
+)
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 
 

@@ -15,9 +15,16 @@ from oddsmith.sources import decoding, layout
 from oddsmith.sources.buffers import Arrow, equal_to, from_strings, is_text, whole
 from oddsmith.sources.dialect import find_delimiter, records
 from oddsmith.sources.files import PACKED, DataFile
+from oddsmith.sources.foot import find_foot
 from oddsmith.sources.notation import decimal_shown
 from oddsmith.sources.options import Options
-from oddsmith.sources.quoting import OpenQuoteError, last_row_end, tidied
+from oddsmith.sources.quoting import (
+    OpenQuoteError,
+    has_quoted_breaks,
+    last_row_end,
+    swallowed_rows,
+    tidied,
+)
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.text import floats_of, may_be_rounded
 from oddsmith.sources.threads import in_order
@@ -100,6 +107,8 @@ class Delimited(Reader):
     ) -> _Piece:
         """The quickest parse that leaves no doubt: floats, else text, else every column."""
         block = self._tidied(block)
+        if b'"' in block and has_quoted_breaks(block):
+            self._refuse_swallowed(block)
         if not last:
             for numbers in (marks, {}) if marks else ({},):
                 with suppress(pa.ArrowInvalid):
@@ -125,7 +134,7 @@ class Delimited(Reader):
         except pa.ArrowInvalid:
             table, ragged = self._by_python(block)
         blank = layout.blank_rows(table)
-        end, notes = layout.find_foot(table, blank, self.notation) if last else (len(blank), {})
+        end, notes = find_foot(table, blank, self.notation) if last else (len(blank), {})
         # In a file of one column, an empty line is how a missing value is written.
         empty = blank & (width > 1)
         repeats = np.full(len(blank), width > 1)
@@ -182,6 +191,15 @@ class Delimited(Reader):
                 f"In {self.files[0].name!r}, the quote that opens {str(error)!r} is never closed, "
                 "so the rows after it would be read as one cell. Close the quote, or remove it."
             ) from None
+
+    def _refuse_swallowed(self, block: bytes) -> None:
+        rows = (row for row, _ in records(block.decode(), self._delimiter))
+        broken = (row for row in rows if len(row) > 1 and any("\n" in x or "\r" in x for x in row))
+        if start := swallowed_rows(broken, self._delimiter):
+            raise OddsmithError(
+                f"In {self.files[0].name!r}, the rows from {start!r} lie between two stray quotes, "
+                "such as ditto or inch marks, and would be read as one cell. Remove the quotes."
+            )
 
     def _ragged(self, number: int, cells: list[str]) -> OddsmithError:
         line = self._delimiter.join(cells)

@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError, listing, suggestion
 from oddsmith.sources import layout
 from oddsmith.sources.buffers import Arrow, from_numpy
 from oddsmith.sources.files import DataFile
+from oddsmith.sources.foot import find_foot
 from oddsmith.sources.notation import Notation, decimal_shown
 from oddsmith.sources.options import Options
 from oddsmith.sources.streamed import Reader
@@ -34,7 +35,7 @@ class Excel(Reader):
         top = layout.find_top(rows, file.name, self.notation, options.units)
         table = table.slice(top.rows)
         blank = layout.blank_rows(table)
-        end, foot = layout.find_foot(table, blank, self.notation)
+        end, foot = find_foot(table, blank, self.notation)
         empty = blank[:end] & (table.num_columns > 1)
         self.header, self.complete = top.header, True
         self.head = layout.without(table.slice(0, end), empty)

@@ -1,4 +1,4 @@
-"""Which rows of a sheet or a text file are its table: below any title, above notes and totals."""
+"""Which rows of a sheet or a text file are its table: below any title."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from oddsmith.batch import Mask
 from oddsmith.errors import OddsmithError, counted, listing
 from oddsmith.sources.buffers import (
     Arrow,
-    equal_to,
     from_numpy,
     is_text,
     nulls,
@@ -25,12 +24,7 @@ from oddsmith.sources.notation import Notation, is_numeric
 Row = Sequence[str]  # Trimmed cells.
 
 TOP_ROWS = 120  # The header is looked for among these.
-_JUDGED_ROWS = 24
-_FOOT_ROWS = 30
-_TOTAL = re.compile(
-    r"(?:(?:grand |sub)?totals?|sum|mean|average|summe|gesamt|totale?|合計|総計|平均):?", re.I
-)
-_NOTE = re.compile(r"[#*†©※`]|(?:sources?|notes?|quelle|exported|generated)\b|\(\d+ rows?\b", re.I)
+JUDGED_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,7 @@ class Top:
     notes: dict[str, str]
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_numeric(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")
 
 
@@ -48,7 +42,7 @@ def _cell(row: Row, index: int) -> str:
     return row[index] if index < len(row) else ""
 
 
-def _columns(rows: Sequence[Row], notation: Notation) -> tuple[list[int], list[int]]:
+def column_sorts(rows: Sequence[Row], notation: Notation) -> tuple[list[int], list[int]]:
     """The columns that most of these rows fill, and those that mostly hold values, not words."""
     filled, typed, markers = [], [], notation.markers
     for index in range(max(map(len, rows), default=0)):
@@ -56,7 +50,7 @@ def _columns(rows: Sequence[Row], notation: Notation) -> tuple[list[int], list[i
         if 2 * len(cells) > len(rows):
             filled.append(index)
         cells = [cell for cell in cells if cell.lower() not in markers]
-        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
+        if cells and 2 * sum(map(is_value, cells)) >= len(cells):
             typed.append(index)
     return filled, typed
 
@@ -68,11 +62,11 @@ def find_top(rows: Sequence[Row], name: str, notation: Notation, units: bool) ->
         raise OddsmithError(f"{name!r} is empty. It needs a row of column names, then the data.")
     several = [index for index in used if sum(map(bool, rows[index])) > 1]
     body = [rows[index] for index in (several if len(several) > 1 else used)]
-    filled, typed = _columns(body[len(body) // 2 :][-_JUDGED_ROWS:], notation)
+    filled, typed = column_sorts(body[len(body) // 2 :][-JUDGED_ROWS:], notation)
     at = _header_row(rows, used, filled, typed, notation)
     header = list(rows[at])
     if any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in header) and all(
-        _is_value(_cell(header, index)) for index in typed
+        is_value(_cell(header, index)) for index in typed
     ):
         raise OddsmithError(
             f"{name!r} has no header: its first row holds {listing(map(repr, header), 4)}. "
@@ -106,7 +100,7 @@ def _header_row(
 
     def has_values(at: int) -> bool:
         cells = [cell for index in typed if (cell := _cell(rows[at], index))]
-        return any(map(_is_value, cells)) or all(cell.lower() in markers for cell in cells)
+        return any(map(is_value, cells)) or all(cell.lower() in markers for cell in cells)
 
     def is_distinct(at: int) -> bool:
         return len(set(filter(None, rows[at]))) == sum(map(bool, rows[at]))
@@ -140,7 +134,7 @@ def _header_row(
 
 def _is_units(row: Row, typed: list[int], notation: Notation) -> bool:
     cells = [cell for index in typed if (cell := _cell(row, index)).lower() not in notation.markers]
-    if any(_is_value(cell) or re.match(r"[<>≤≥~]", cell) for cell in cells):
+    if any(is_value(cell) or re.match(r"[<>≤≥~]", cell) for cell in cells):
         return False
     return len(cells) > 1 or (len(cells) == 1 and (cells[0][0] in "([" or not all(row)))
 
@@ -178,44 +172,3 @@ def blank_rows(table: Arrow) -> Mask:
 
 def without(table: Arrow, rows: Mask) -> Arrow:
     return table.filter(from_numpy(~rows)) if rows.any() else table
-
-
-def find_foot(table: Arrow, blank: Mask, notation: Notation) -> tuple[int, dict[str, str]]:
-    """How many rows of a table of text come before its notes and totals, and a note of those."""
-    used = np.flatnonzero(~blank)[-_FOOT_ROWS - _JUDGED_ROWS :]
-    if not len(used):
-        return 0, {}
-    rows = rows_of(table.take(from_numpy(used)))
-    end = len(rows)
-    while end > 1 and len(rows) - end < _FOOT_ROWS and _could_be_foot(rows[end - 1], notation):
-        end -= 1
-    if end < len(rows):
-        _, typed = _columns(rows[:end][-_JUDGED_ROWS:], notation)
-        while end < len(rows) and not _starts_foot(
-            rows[end], typed, bool(blank[used[end] - 1]), table.slice(0, used[end])
-        ):
-            end += 1
-    note = {"foot": passed_over(rows[end:], "below the data")} if end < len(rows) else {}
-    return int(used[end - 1]) + 1, note
-
-
-def _could_be_foot(row: Row, notation: Notation) -> bool:
-    first = next(filter(None, row), "")
-    if _TOTAL.fullmatch(first) or _NOTE.match(first):
-        return True
-    return not any(row[1:]) and not _is_value(first) and first.lower() not in notation.markers
-
-
-def _starts_foot(row: Row, typed: list[int], apart: bool, above: Arrow) -> bool:
-    """Whether a row that could be a note or a total is one, and not a row of data with gaps."""
-    index, first = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-    if equal_to(above.column(index), first, f" {first}").any():
-        return False
-    if _TOTAL.fullmatch(first):
-        return len(row) > 1
-    if any(_is_value(row[at]) for at in typed):
-        return False
-    is_sentence = len(first.split()) > 2
-    if len(row) == 1:
-        return bool(_NOTE.match(first)) and (apart or index in typed)
-    return apart or bool(_NOTE.match(first)) or (index in typed and is_sentence)

@@ -10,7 +10,7 @@ from oddsmith.batch import Kind
 from oddsmith.sources.dates import date_order, looks_like_date
 
 _NO_TEXT = frozenset({"", "NA"})
-_NO_VALUE = frozenset(  # In lower case, and matched in any.
+GAP_MARKERS = frozenset(  # In lower case, and matched in any.
     {"", "na", "n/a", "nan", "null", ".", "?", "<na>", "nat"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
     | {"#nv", "#wert!", "#bezug!", "#zahl!"}
@@ -53,7 +53,7 @@ class Notation:
     def markers(self) -> frozenset[str]:
         """What stands for no value among numbers, truths and dates, in lower case."""
         if self.missing is None:
-            return _NO_VALUE
+            return GAP_MARKERS
         return frozenset({"", *map(str.lower, self.missing)})
 
     @property
@@ -115,7 +115,10 @@ def classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Notat
     if _most(dates, cells):
         return Kind.DATE, replace(notation, dates=notation.dates or date_order(dates))
     numbers = [cell for cell in with_digits if is_numeric(cell)]
-    if _most(numbers, cells) and not all(map(_TOO_LONG.fullmatch, numbers)):
+    censored = [
+        cell for cell in with_digits if cell[0] in "<>≤≥" and is_numeric(cell.lstrip("<>≤≥= "))
+    ]
+    if numbers and _most(numbers + censored, cells) and not all(map(_TOO_LONG.fullmatch, numbers)):
         return Kind.NUMBER, _number_notation(numbers, notation)
     return Kind.NUMBER if _are_measurements(with_digits, cells) else Kind.TEXT, notation
 
@@ -125,6 +128,14 @@ def _are_measurements(candidates: list[str], cells: Counter[str]) -> bool:
     units = {cell: match[1] for cell in candidates if (match := _WITH_UNIT.fullmatch(cell))}
     varied = len(units) > _MOST_DOSES or len(units) == cells.total() > 4
     return varied and len(set(units.values())) == 1 and _most(list(units), cells)
+
+
+def are_codes(cells: Iterable[str]) -> bool:
+    """Whether numbers have zeros that only a code would have: 042, or 1.10 beside 1.1."""
+    cells = [cell.strip() for cell in cells]
+    decimals = [match[1] for cell in cells if (match := re.fullmatch(r"\d+\.(\d+)", cell))]
+    uneven = len(set(map(len, decimals))) > 1 and any(len(x) > 1 and x[-1] == "0" for x in decimals)
+    return uneven or any(cell[:1] == "0" and cell[1:2].isdigit() for cell in cells)
 
 
 def _most(some: list[str], cells: Counter[str]) -> bool:

@@ -113,6 +113,16 @@ def _in_memory(data: Any, notation: Notation, one_row: bool) -> Frame:
 
 
 def _from_mapping(data: Mapping[Any, Any], notation: Notation, one_row: bool) -> Frame:
+    indexes = [
+        (name, each.index) for name, each in data.items() if is_instance(each, "pandas", "Series")
+    ]
+    for name, index in indexes[1:]:
+        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
+            raise OddsmithError(
+                f"The Series {indexes[0][0]!r} and {name!r} have different indexes. To match rows "
+                "by "
+                "index, give pd.DataFrame(columns); to match by position, give each one's .array."
+            )
     single = [name for name, values in data.items() if not _is_column(values)]
     if not single:
         return from_columns(data, notation)

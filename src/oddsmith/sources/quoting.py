@@ -1,11 +1,12 @@
 """Where the quoted cells of delimited text are, since a line break in one ends no row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from oddsmith.sources.decoding import last_line_end
+from oddsmith.sources.notation import is_numeric
 
 
 class OpenQuoteError(Exception):
@@ -60,3 +61,28 @@ def tidied(data: bytes, delimiter: str) -> bytes:
         pieces.append(data[done : cell.start(1)])
         done = cell.end(1)
     return b"".join([*pieces, data[done:]])
+
+
+def has_quoted_breaks(data: bytes) -> bool:
+    """Whether some line ends after an odd number of quotes."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes, ends = (
+        np.flatnonzero(codes == ord('"')),
+        np.flatnonzero(codes == (10 if 10 in data else 13)),
+    )
+    return bool((np.searchsorted(quotes, ends) % 2).any())
+
+
+def swallowed_rows(rows: Iterable[Sequence[str]], delimiter: str) -> str | None:
+    """The start of the first cell whose lines are really rows, caught between two stray quotes."""
+    for row in rows:
+        numeric = [at for at, cell in enumerate(row) if is_numeric(cell.strip())]
+        for at, cell in enumerate(row):
+            if "\n" in cell or "\r" in cell:
+                spread = delimiter.join([*[""] * at, cell, *[""] * (len(row) - at - 1)])
+                lines = [line.split(delimiter) for line in re.split(r"\r\n?|\n", spread)]
+                if all(len(line) == len(row) for line in lines) and any(
+                    is_numeric(line[index].strip()) for line in lines for index in numeric
+                ):
+                    return cell.strip()[:60]
+    return None

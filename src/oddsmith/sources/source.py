@@ -18,6 +18,7 @@ class Field:
     kind: Kind
     order: tuple[str, ...] | None = None  # The declared order of a categorical column's levels.
     label: str | None = None  # The variable label of a Stata, SPSS or SAS file.
+    codes: bool = False  # Numbers typed as codes are, such as 042: as levels, they stay as typed.
 
 
 class StrayValueError(OddsmithError):
