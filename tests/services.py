@@ -78,6 +78,6 @@ def spark(tmp_path_factory):
 def pytest_runtest_makereport():
     """CI installs all that the tests need, so a skip there means that something went untested."""
     report = yield
-    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+    if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"In CI a skip fails. {report.longrepr[2]}"
     return report

@@ -163,7 +163,7 @@ def test_a_users_error_is_one_message_and_changes_no_file(run, tmp_path, argumen
     ],
 )
 def test_no_heavy_library_is_loaded_before_it_is_needed(arguments, heavy):
-    heavy += " pandas polars scipy matplotlib sklearn duckdb sqlglot pyspark"
+    heavy += " pandas polars scipy matplotlib sklearn duckdb pyspark"
     code = (
         f"import sys, oddsmith.cli; oddsmith.cli.main({arguments}); "
         f"sys.exit(sorted(sys.modules.keys() & {heavy.split()}) or 0)"

@@ -145,19 +145,11 @@ def test_same_as_in_memory(call, data):
     found, expected = call(data), in_memory(call)
     assert list(found) == list(expected)
     assert found.pop("names", None) == expected.get("names")
-    missed = []
     for name, values in found.items():
         if np.asarray(values).dtype.kind != "f":
             np.testing.assert_array_equal(values, expected[name], err_msg=name)
-        elif name.split()[-1] not in ("se", "lower", "upper", "p"):
+        else:
             np.testing.assert_allclose(values, expected[name], 1e-8, 1e-10, err_msg=name)
-        elif not np.allclose(values, expected[name], 1e-8, 1e-10, equal_nan=True):
-            np.testing.assert_allclose(values, expected[name], 1e-6, 1e-10, err_msg=name)
-            missed.append(name)
-    if missed:
-        pytest.xfail(
-            f"{missed} miss 1e-8: a fit from a subsample stops when errors are within 1e-6"
-        )
 
 
 def test_there_are_several_batches(data):

@@ -27,7 +27,7 @@ def comparison(first: Fit, second: Fit) -> TableData:
     fits = (first, second)
     evidence = [fit.model.evidence for fit in fits if fit.model.evidence]
     for fit, each in zip(fits, evidence, strict=True):
-        if not each.sandwich:
+        if not each.sandwich or fit.model.searched or fit.model.cov is None:
             check_likelihood_valid(fit.model, "Comparisons")
     _check_same_rows(first, second)
     if len({(each.errors, each.clusters) for each in evidence}) > 1:

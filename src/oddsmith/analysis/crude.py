@@ -26,7 +26,14 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
     # Firth's method carries over where it was chosen, not where separation forced it.
     method = model.method if evidence.asked in ("firth", "flic") else "auto"
     fits, separated = {}, []
-    alone = [term for term in model.design.terms if len(term.factors) == 1]
+    design = model.design
+    # With no intercept, a category that has every level gives odds, which no ratio belongs beside.
+    alone = [
+        term
+        for term in design.terms
+        if len(term.factors) == 1
+        and (design.intercept or len(term.columns) != len(design.factors[term.factors[0]].levels))
+    ]
     for term in track(alone, "Fitting each term alone", len(alone)):
         own = prepared.with_terms([term.factors])
         found = estimate(own, method, evidence.sandwich)
@@ -37,7 +44,7 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
         fits[term.factors] = found.model, limits
         if found.model.evidence and found.model.evidence.separation:
             separated.append(term.name)
-    notes = ["Crude odds ratios come from each term alone, on the same rows."]
+    notes = ["Crude odds ratios come from each term alone with an intercept, on the same rows."]
     if separated:
         how = (
             "no intervals, for sandwich errors fail there"

@@ -5,6 +5,7 @@ from math import expm1, log
 
 import numpy as np
 
+from oddsmith.analysis.patterns import has_numbers
 from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
@@ -78,7 +79,7 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
     if model.cov is not None and not evidence.sandwich:
         if deviance is not None:
             figures["deviance"] = deviance, evidence.rows - evidence.parameters
-        if df > 0:
+        if df > 0 and has_numbers(design):
             figures["hosmer_lemeshow"] = chi2, df
             notes.append("A small p for a test of fit says that the predictions miss the data.")
     cox_snell = -expm1(-2 * gain / n)

@@ -11,6 +11,8 @@ from oddsmith.model.limits import normal_limit, normal_p
 from oddsmith.model.model import Model
 from oddsmith.table import interval_heading
 
+_MOSTLY = 0.25  # Of a variance.
+
 
 class Scale(Enum):
     RISK = auto()  # Between 0 and 1, and not tested.
@@ -42,7 +44,12 @@ class Measure:
 def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> dict[str, Array]:
     """`estimate, se, lower, upper, p`. A ratio's `se` is that of its logarithm."""
     values = np.array([each.value for each in measures])
-    errors = np.sqrt(model.variances(np.array([each.gradient for each in measures])))
+    gradients = np.array([each.gradient for each in measures])
+    errors = np.sqrt(model.variances(gradients))
+    if model.evidence is not None and model.evidence.separation:
+        # The likelihood is far from quadratic in a separated term, and the delta method fails.
+        separated = np.isin(model.design.names, model.evidence.separation)
+        errors[model.variances(gradients * separated) > _MOSTLY * errors**2] = np.nan
     risks, logs = (
         np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG)
     )
@@ -58,8 +65,7 @@ def delta_notes(model: Model, estimates: Floats) -> list[str]:
     notes = [] if model.cov is None else ["Intervals are by the delta method."]
     if model.evidence is not None and model.evidence.separation and model.cov is not None:
         notes.append(
-            "The data are separated, so intervals that rest on a separated term are rough or "
-            "absent."
+            "What rests on a separated term has no interval or p-value: see odds_ratios()."
         )
     if np.isnan(estimates).any():
         notes.append("Where there is no estimate, aliasing leaves it undetermined.")

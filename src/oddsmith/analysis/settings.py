@@ -1,5 +1,6 @@
 """From the names and values that users give to settings of a model's columns and factors."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -37,7 +38,9 @@ def check_column(design: Design, column: str) -> None:
 def settable_factor(design: Design, name: str) -> int | None:
     """The discrete factor that a name means, if its level can be set with all else as it is."""
     named = [
-        at for at, factor in enumerate(design.factors) if factor.name == name and factor.discrete
+        at
+        for at, factor in enumerate(design.factors)
+        if factor.discrete and _unspaced(factor.name) == _unspaced(name)
     ]
     if not named:
         check_column(design, name)
@@ -54,6 +57,10 @@ def settable_factor(design: Design, name: str) -> int | None:
         if factor.discrete and not others and (named or len(columns_in(factor.node)) == 1)
         else None
     )
+
+
+def _unspaced(name: str) -> str:
+    return re.sub(r" ?([<>=!]=?) ?", r"\1", str(name))
 
 
 def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:

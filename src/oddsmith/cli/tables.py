@@ -50,7 +50,7 @@ class Tables:
     influence: bool = False
     """Show each row's residual, leverage and influence."""
     compare: str | None = None
-    """Another formula, to fit to the same rows and compare."""
+    """Another formula to compare with. It must drop the same rows."""
     seed: int = 0
     """For whatever is random."""
 

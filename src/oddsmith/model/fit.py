@@ -66,12 +66,13 @@ class Fit:
         prepared = Prepared(
             model.design, tally, rows.map(partial(recoded, model.design)), self.size
         )
+        packer = prepared.packer
         count, loglik = prepared.rows.fold(
             lambda part: (
                 part.tally.rows,
                 sum(
                     log_likelihood(Ready(block), model.effective)
-                    for block in prepared.packer.each_block(part)
+                    for block in packer.each_block(part)
                 ),
             ),
             add_each,

@@ -85,6 +85,13 @@ def reading_lines(model: Model) -> list[tuple[str, str]]:
     lines = [
         ("Baseline", f"Odds {odds} (probability {chance}){f', with {where}' if where else ''}.")
     ]
+    if not design.intercept:
+        lines = [
+            (
+                "Baseline",
+                "There is no intercept, so the odds start from 1, and no level is a baseline.",
+            )
+        ]
     if design.terms:
         how = (
             "Odds are events per non-event. An odds ratio above 1 raises them, and one below 1 "

@@ -15,9 +15,12 @@ from oddsmith.solvers.maximum import (
     in_rounds,
     likelihood,
     not_converged,
+    refocused,
 )
 from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
 from oddsmith.sources.stream import Ready, Stream
+
+_MOST_REFOCUSED = 60
 
 
 def penalised_likelihood(blocks: Stream[Block]) -> Objective:
@@ -33,6 +36,10 @@ def fit_firth(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Pe
     if problem.sample is not None:
         start = head_start(problem)[0] if unpenalised is None else unpenalised
     problem, peak = in_rounds(problem, start, _run)
+    small = isinstance(problem.blocks, Ready) and len(problem.start) <= _MOST_REFOCUSED
+    if unpenalised is None and small and peak.converged[0]:
+        # Profiles go on to where still fewer rows have any curvature.
+        problem, peak = in_rounds(*refocused(problem, peak.coefficients), _run)
     return (problem, peak) if peak.converged[0] else not_converged()
 
 

@@ -19,7 +19,7 @@ from oddsmith.solvers.separation import Separation, complete_separation, find_se
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 STEPS_IN_ROUND = 15
-_WIDE = 60
+_NARROW, _WIDE = 16, 60
 _ONE = np.arange(1)
 _CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
 
@@ -137,14 +137,20 @@ def in_rounds(
     for _ in range(rounds - 1):
         if peak.converged[0] or not np.isfinite(peak.inverse[0, 0, 0]):
             break
-        old, start = problem.basis, peak.coefficients
-        weighted = problem.raw.map(partial(_by_curvature, old.original(start)))
-        new = find_basis(weighted, old.width, old, sound=1e-2)
-        if len(new.kept) == len(old.kept) and new is not old:
-            start = new.own(old.original(start))
-            problem = replace(problem, basis=new, blocks=new.blocks(problem.raw), sample=None)
+        problem, start = refocused(problem, peak.coefficients)
         peak = run(problem, start)
     return problem, peak
+
+
+def refocused(problem: Problem, coefficients: Floats) -> tuple[Problem, Floats]:
+    """The problem and the coefficients, in a basis that suits the curvature there."""
+    old, original = problem.basis, problem.basis.original(coefficients)
+    new = find_basis(problem.raw.map(partial(_by_curvature, original)), old.width, old, sound=0.05)
+    if len(new.kept) < len(old.kept) or new is old:
+        return problem, coefficients
+    return replace(problem, basis=new, blocks=new.blocks(problem.raw), sample=None), new.own(
+        original
+    )
 
 
 def _by_curvature(coefficients: Floats, block: Block) -> Block:
@@ -196,10 +202,13 @@ class _Climb:
     def run(self, problem: Problem, start: Floats) -> Peak:
         self._problem, self._refresh, self._last_length = problem, False, np.inf
         # The rows on which to judge each step, where the curvature is dear enough to spare it.
-        wide = problem.blocks if len(problem.start) >= _WIDE else None
-        self._probe = wide if problem.sample is None else Ready(problem.sample)
+        width, sample = len(problem.start), problem.sample
+        guided = sample is not None and width > _NARROW
+        self._probe = problem.blocks if width >= _WIDE else None
+        if sample is not None and guided:
+            self._probe = Ready(sample)
         # A step of reach r changes each row's curvature, and so the errors, by at most r / 2.
-        self._goal = 1e-8 if problem.sample is None else 2e-6
+        self._goal = 2e-6 if guided else 1e-8 if sample is None else 3e-8
         self._near = 1e-3 if isinstance(problem.blocks, Ready) else 0.1
         peak = newton(
             self.point, start, self.settled, most_steps=STEPS_IN_ROUND, secants_within=np.inf

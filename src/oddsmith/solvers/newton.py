@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.solvers.matrices import invert
 
-_MOST_HALVINGS = 40
+_MOST_HALVINGS = 25
 _REMEMBERED = 6
 
 

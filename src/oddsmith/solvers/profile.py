@@ -11,6 +11,7 @@ from oddsmith.solvers.newton import Objective, Peak, Point, moved, newton, times
 from oddsmith.sources.threads import one_blas_thread
 
 _QUICK_STEPS = 8
+_MOST_FAILURES = 12
 _SKEWED = 0.25  # A limit this far from Wald's, in half-widths, may hide a second peak.
 _RAYS = (0.0, 0.5, 1.5, 2.0, 3.0, 5.0)
 
@@ -105,11 +106,11 @@ def _careful(
     inverse = np.repeat(peak.inverse, len(inside), axis=0)
     low, high = np.vecdot(contrasts, inside), np.full(len(inside), np.inf)
     trial = low + errors / 2
-    fits = np.arange(len(inside))
+    fits, failures = np.arange(len(inside)), np.zeros(len(inside), int)
     for _ in range(100):
         held, value = contrasts[fits], trial[fits]
         starts = moved(inside[fits], inverse[fits], held[:, np.newaxis], value[:, np.newaxis])
-        best = newton(objective, starts, within(1e-7), held=held[:, np.newaxis])
+        best = newton(objective, starts, within(1e-5), held=held[:, np.newaxis], most_steps=60)
         with np.errstate(all="ignore"):
             root = np.sqrt(2 * np.maximum(peak.value - best.value, 0))
             along = times(best.inverse, held)
@@ -121,7 +122,7 @@ def _careful(
         low[fits[within_limit]], high[fits[beyond]] = value[within_limit], value[beyond]
         # A jump between peaks closes the bracket without meeting the target.
         done = best.converged & (
-            (np.abs(root - z) < 1e-9) | (high[fits] - low[fits] < 1e-9 * errors[fits])
+            (np.abs(root - z) < 2e-8) | (high[fits] - low[fits] < 1e-8 * errors[fits])
         )
         ends[fits[done]] = best.coefficients[done]
         farthest = np.minimum(
@@ -130,7 +131,8 @@ def _careful(
         )
         sensible = best.converged & (guess > low[fits]) & (guess < farthest)
         trial[fits] = np.where(sensible, guess, (low[fits] + farthest) / 2)
-        fits = fits[~done]
+        failures[fits] += ~best.converged
+        fits = fits[~done & (failures[fits] < _MOST_FAILURES)]
         if not len(fits):
             break
     return ends

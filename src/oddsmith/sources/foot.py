@@ -87,9 +87,11 @@ def _numbers(table: Arrow, position: int, notation: Notation) -> Floats:
 
 
 def _summarises(value: float, above: Floats) -> bool:
+    """Whether a value could be a total, or is the mean or an extreme, of those above it."""
     above = above[np.isfinite(above)]
-    summaries = [above.sum(), above.mean(), above.min(), above.max()] if len(above) else []
-    return bool(np.isclose(value, summaries, rtol=0.005, atol=0.005).any())
+    if not len(above) or value >= above.max():
+        return True
+    return bool(np.isclose(value, [above.sum(), above.mean(), above.min()], 0.005, 0.005).any())
 
 
 def _adds_up(rows: Sequence[Row], typed: list[int], table: Arrow, notation: Notation) -> bool:

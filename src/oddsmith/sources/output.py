@@ -61,7 +61,7 @@ def write_with_columns(
             for name, (each, kind) in wanted.items()
         }
         results, extra = function(Batch(columns, table.num_rows, start))
-        new = [_with_nulls(results[name], name in whole) for name in names]
+        new = [with_nulls(results[name], name in whole) for name in names]
         extended = pa.Table.from_arrays([*table.columns, *new], [*source.header, *added])
         return encode(extended, start == 0), extra
 
@@ -91,7 +91,7 @@ def write_with_columns(
     return Written(rows, extras, tuple(notes))
 
 
-def _with_nulls(values: Floats, whole: bool) -> Arrow:
+def with_nulls(values: Floats, whole: bool) -> Arrow:
     gaps = np.isnan(values)
     return from_numpy(np.where(gaps, 0, values).astype(np.int64) if whole else values, gaps)
 

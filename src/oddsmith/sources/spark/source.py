@@ -11,7 +11,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.sources.buffers import Arrow, from_strings, is_text
 from oddsmith.sources.convert import Profile, profile, to_batch, unusable
 from oddsmith.sources.notation import Notation
-from oddsmith.sources.output import _with_nulls
+from oddsmith.sources.output import with_nulls
 from oddsmith.sources.source import Field, Source
 from oddsmith.sources.spark import executors
 from oddsmith.sources.spark.stream import DataFrame, Origin, SparkStream
@@ -124,5 +124,5 @@ def _extended(
     batches: Iterator[Arrow],
 ) -> Iterator[Arrow]:
     for batch in batches:
-        column = _with_nulls(function(convert(batch)), whole)
+        column = with_nulls(function(convert(batch)), whole)
         yield pa.RecordBatch.from_arrays([*batch.columns, column], names)
