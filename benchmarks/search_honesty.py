@@ -2,9 +2,9 @@
 
     python -m benchmarks.search_honesty [--runs 2000] [SCENARIO ...]
 
-Each run has 500 rows, 5 columns and a baseline risk of 30%. A reported interval is judged against
-its condition's population odds ratio: that of the same formula, fitted to the expected outcomes of
-a large sample of the same columns.
+Unless its scenario says otherwise, a run has 500 rows, 5 columns and a baseline risk of 30%.
+A reported interval is judged against its condition's population odds ratio: that of the same
+formula, fitted to the expected outcomes of a large sample of the same columns.
 """
 
 import argparse
@@ -59,6 +59,14 @@ def weighted(random, rows):
     return normal(random, rows) | {"w": random.lognormal(0, 0.75, rows)}
 
 
+def weighted_flags(share, spread):
+    def columns(random, rows):
+        flags = named(random.random((COLUMNS, rows)) < share)
+        return flags | {"w": random.lognormal(0, spread, rows)}
+
+    return columns
+
+
 def clustered(random, rows):
     """Clusters of 10 rows, which share half of each column's variance and an unseen effect."""
     site = np.arange(rows) // 10
@@ -77,6 +85,7 @@ class Scenario:
     baseline: float = 0.3
     formula: str = "y ~ x0 + x1 + x2 + x3 + x4"
     options: dict = field(default_factory=dict)
+    rows: int = ROWS
 
     def risk(self, columns):
         odds = self.baseline / (1 - self.baseline) * np.exp(self.effect(columns))
@@ -84,8 +93,8 @@ class Scenario:
 
     def table(self, seed):
         random = np.random.default_rng([seed, 0])
-        columns = self.columns(random, ROWS)
-        return columns | {"y": random.random(ROWS) < self.risk(columns)}
+        columns = self.columns(random, self.rows)
+        return columns | {"y": random.random(self.rows) < self.risk(columns)}
 
 
 def step(odds_ratio):
@@ -106,6 +115,15 @@ SCENARIOS = {
         correlated, lambda x: 0.7 * x["x4"], formula="y ~ x0 + x1 + x2 + x3 + I(x4)"
     ),
     "weights": Scenario(weighted, options={"weights": "w"}),
+    "weighted-flags": Scenario(weighted_flags(0.1, 1), options={"weights": "w"}),
+    "weighted-rare": Scenario(weighted_flags(0.1, 1), baseline=0.1, options={"weights": "w"}),
+    "weighted-small": Scenario(
+        weighted_flags(0.5, 1.5),
+        baseline=0.15,
+        formula="y ~ x0",
+        options={"weights": "w"},
+        rows=200,
+    ),
     "clusters": Scenario(clustered, lambda x: x["unseen"], options={"cluster": "site"}),
     "3-correlated": Scenario(correlated, step(3), true_cut=True),
     "3-twice": Scenario(effect=lambda x: step(3)(x) + log(3) * (x["x1"] >= 0.5), true_cut=True),

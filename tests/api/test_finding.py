@@ -1,6 +1,7 @@
 import json
 import pickle
 from itertools import combinations
+from math import erfc
 
 import numpy as np
 import pandas as pd
@@ -350,3 +351,31 @@ def test_the_command(in_scratch, capsys):
     assert "Found conditions" in capsys.readouterr().out
     assert len(om.load("m.json").conditions()) == 2
     assert main(["find", "examples/iris.csv", IRIS, "--alpha", "2"]) == 2
+
+
+@separating
+def test_skewed_weights_on_few_events_find_little_in_noise():
+    def finds(seed):
+        random = np.random.default_rng(seed)
+        d = {"x": random.integers(0, 2, 200), "y": random.random(200) < 0.15}
+        d["w"] = random.lognormal(0, 1.5, 200)
+        return len(om.find_conditions("y ~ x", d, weights="w").conditions())
+
+    assert np.mean([finds(seed) for seed in range(300)]) <= 0.07
+
+
+@pytest.mark.parametrize(("cell", "widening"), [(10, 1.2), (1000, 1.002), (1, 3)])
+def test_a_weighted_interval_is_widened_by_how_few_its_events_are(cell, widening):
+    # Four equal cells have a variance of 4 / cell, and 4 * cell degrees of freedom.
+    d = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "w": [3, 1, 1, 3]})
+    d = pd.concat([d] * cell)
+    model = om.find_conditions("y ~ x", d, weights="w", alpha=1, max_conditions=1, min_share=0.1)
+    found, error = model.conditions(), np.sqrt(4 / cell * widening)
+    assert np.log(found["upper"][0] / 9) == pytest.approx(1.959964 * error, rel=0.02)
+    assert found["p"][0] == pytest.approx(erfc(np.log(9) / error / np.sqrt(2)), abs=0.003)
+
+
+def test_a_nearly_perfect_split_is_found_under_weights(in_scratch):
+    d = pd.read_csv("examples/iris.csv").assign(w=[1, 2, 3] * 50)
+    formula = "(species == 'virginica') ~ petal_width"
+    assert terms(om.find_conditions(formula, d, weights="w", max_conditions=1))

@@ -21,6 +21,8 @@ SAVED_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.999_99)
 _MOST_PROFILED_CELLS = 200_000  # Past this, and unless separated, Wald's limits are as good.
 _MOST_SEPARATED = 10
 _MOST_EVALUATIONS = 3_000  # For one interval, which usually takes under a hundred.
+# Set by simulation: `benchmarks.search_honesty` has the cases with few effective events.
+_WIDENING, _MOST_WIDENING = 8, 3
 
 
 def profiles_by_default(fit: Fit) -> bool:
@@ -79,7 +81,7 @@ def search_limits(model: Model, level: float, profiled: Iterable[Profile] = ()) 
     by_name = {each.name: each for each in profiled}
     for name in families | by_name:
         at, family = model.design.columns[name], families.get(name, Family())
-        value, error, z = model.coefficients[at], model.errors[at], critical(family, level)
+        value, error, z = model.coefficients[at], _error(model, name), critical(family, level)
         if known := by_name.get(name):
             # Between the levels that were worked out, the width for each unit of z is interpolated.
             plain.lower[at], plain.upper[at] = (
@@ -94,6 +96,25 @@ def search_limits(model: Model, level: float, profiled: Iterable[Profile] = ()) 
     return Limits("search", level, plain.lower, plain.upper, plain.p, notes)
 
 
+def _error(model: Model, name: str) -> float:
+    """A coefficient's standard error. Under weights, a found condition's is widened.
+
+    A sandwich variance that rests on few effective events is often far too small. Its degrees of
+    freedom are Satterthwaite's, with the variance shared among the condition's four cells as it
+    would be without weights. The widening is capped, or no nearly perfect split could be found.
+    """
+    design = model.design
+    error = float(model.errors[design.columns[name]])
+    if design.plan.options.weights is None or name not in _families(model) or not error > 0:
+        return error
+    factor = next(each for each in design.factors if each.name == name)
+    cells = np.append(factor.events, np.subtract(factor.n, factor.events))
+    shares = 1 / np.maximum(cells, 0.5)
+    shares /= shares.sum()
+    freedom = 1 / (error**2 * float(np.sum(shares**3)))
+    return error * sqrt(min(1 + _WIDENING / freedom, _MOST_WIDENING))
+
+
 def shrunken(model: Model) -> Floats:
     """Each found condition's log odds, less what the choice of it tends to add."""
     values = []
@@ -101,7 +122,7 @@ def shrunken(model: Model) -> Floats:
         at = model.design.columns[each.name]
         value, chi2 = model.coefficients[at], each.chi2
         if model.evidence and model.evidence.sandwich and model.errors[at] > 0:
-            chi2 = (value / model.errors[at]) ** 2
+            chi2 = (value / _error(model, each.name)) ** 2
         real = chi2 - (0 if each.threshold is None else PLACE_OPTIMISM)
         share = _surviving(sqrt(chi2), critical(each.family, 0.95)) if real > 0 else 0
         values.append(value * share * sqrt(real / chi2) if share else 0.0)
@@ -141,6 +162,8 @@ def _notes(model: Model, found: dict[str, Family], profiled: dict[str, Profile])
         kind = "profile likelihood" if model.method == "ml" else "penalised profile likelihood"
     else:
         kind = "profile likelihood or Wald" if profiled else f"Wald{sandwich}"
+    if model.design.plan.options.weights is not None:
+        kind += ", widened where effective events are few"
     bound = "Bonferroni's bound" if sandwich else "Miller-Siegmund"
     return (
         f"The found conditions' intervals and p-values ({kind}) allow for the search: they come "
