@@ -17,7 +17,12 @@ def pattern_names(design: Design, odds_table: TableData, labels: Labels) -> list
         for row, level in zip(differences, levels, strict=True):
             if level != factor.reference:
                 row.append(labels.part(factor, level))
-    return [" & ".join(row) or ("Baseline" if factors else "All") for row in differences]
+    return [_joined(row) or ("Baseline" if factors else "All") for row in differences]
+
+
+def _joined(parts: list[str]) -> str:
+    compound = [len(parts) > 1 and (" or " in each or " and " in each) for each in parts]
+    return " & ".join(f"({x})" if wrap else x for x, wrap in zip(parts, compound, strict=True))
 
 
 def case_names(model: Model, case: Batch, labels: Labels) -> list[str]:

@@ -13,7 +13,7 @@ from oddsmith.batch import Batch, Column, Kind
 from oddsmith.design.learn import check_levels_named
 from oddsmith.design.plan import Options, Plan, make_plan
 from oddsmith.design.rows import Rows, Tally, encode
-from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.model.fit import Fit
@@ -121,9 +121,8 @@ def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
 def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan, tuple[str, ...]]:
     """A plan with no terms, and a warning of each column of the fit that the data lack."""
     for unknown in columns.keys() - Columns.__annotations__.keys():
-        raise TypeError(
-            f"There is no option {unknown!r}. These are {listing(Columns.__annotations__)}."
-        )
+        hint = suggestion(unknown, Columns.__annotations__, "option")
+        raise OddsmithError(f"There is no option {unknown!r}. {hint}")
     fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")
     node = _outcome_node(fitted, outcome, event)
     present = set(map(plain_name, source.names))

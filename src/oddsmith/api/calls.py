@@ -11,14 +11,18 @@ import numpy as np
 
 import oddsmith
 from oddsmith.design.plan import term_text
-from oddsmith.formula.tree import Name, columns_in, written
+from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.tree import Name, Node, columns_in, quoted_text, written
 from oddsmith.model.fit import Fit
 from oddsmith.model.fitting import Settings
 from oddsmith.model.model import Model
 from oddsmith.model.penalty import Penalty
 from oddsmith.search.candidates.columns import Search
+from oddsmith.search.scorecard.settings import Settings as CardSettings
+from oddsmith.search.scorecard.settings import Wishes
 
 _NOT_KEPT = "  # A model file does not keep any other settings."
+_REFITTED = "  # As refit() made it. Take out of groups() any level that the data lack."
 
 
 def call(model: Model, fit: Fit | None) -> str:
@@ -42,7 +46,9 @@ def call(model: Model, fit: Fit | None) -> str:
         arguments.append("robust=True")
     partly = fit is None and (name != "fit" or model.method == "gradient ascent")
     lines = "".join(f"    {each},\n" for each in arguments)
-    return f"om.{name}({_NOT_KEPT * partly}\n{lines})"
+    refitted = any(isinstance(each, CardSettings) and not each.strict for each in asked)
+    remark = _NOT_KEPT * partly + _REFITTED * (refitted and "groups(" in formula)
+    return f"om.{name}({remark}\n{lines})"
 
 
 def _from_odds(model: Model) -> str:
@@ -87,6 +93,8 @@ def _searched(model: Model, asked: tuple[Any, ...]) -> str:
     if search := next((each for each in asked if isinstance(each, Search)), None):
         terms, nodes = search.plan.terms, search.nodes
         stayed = [[terms.factors[at] for at in term] for term in terms.terms]
+        wishes = next((each for each in asked if isinstance(each, Mapping)), {})
+        nodes = tuple(_grouped(wishes[node]) or node if wishes else node for node in nodes)
     else:
         found = {each.name for each in model.searched.conditions} if model.searched else None
         kept = [] if found is None else [x for x in design.terms if x.name not in found]
@@ -97,6 +105,15 @@ def _searched(model: Model, asked: tuple[Any, ...]) -> str:
         nodes = tuple(Name(name) for name in plan.kinds if name not in taken)
     right = [*(":".join(map(term_text, term)) for term in stayed), *map(term_text, nodes)]
     return f"{term_text(plan.outcome.node)} ~ {' + '.join(right)}{' - 1' * (not design.intercept)}"
+
+
+def _grouped(wish: Wishes) -> Node | None:
+    """A scorecard reads a column of given groups as plain text, and keeps the groups apart."""
+    if wish.groups is None:
+        return None
+    groups = ", ".join(f"[{', '.join(map(quoted_text, each))}]" for each in wish.groups)
+    other = "" if wish.unseen is None else f", other={quoted_text(wish.unseen)}"
+    return parse_expression(f"groups({written(wish.subject, backticks=True)}, [{groups}]{other})")
 
 
 def _settings(

@@ -1,6 +1,8 @@
 """A model's plots. Each is a call that makes a table, and one that draws it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -12,6 +14,7 @@ from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.naming import case_names, pattern_names
 from oddsmith.analysis.scatter import sample_by_outcome, thresholds
 from oddsmith.api.check_plots import CheckPlots
+from oddsmith.api.table import Table
 from oddsmith.batch import Array, Kind
 from oddsmith.design.design import Design
 from oddsmith.errors import OddsmithError, counted, suggestion
@@ -186,8 +189,26 @@ class Plots(CheckPlots):
         >>> figure = iris_model.plot.curve("petal_width", risk=True)
         """
         label = Labels(self._design, labels).of(column)
-        table = self._model.curve(column, reference, values, at=at, level=level).data
-        return curves.curve(self._canvas(ax), table, label, self._outcome if risk else None, level)
+        along = partial(self._model.curve, column, reference, at=at, level=level)
+        outcome = self._outcome if risk else None
+        table = self._with_steps(column, along(values).data, along)
+        return curves.curve(self._canvas(ax), table, label, outcome, level, searched=self._found)
+
+    def _with_steps(
+        self, column: str, table: TableData, along: Callable[[Array], Table]
+    ) -> TableData:
+        """A curve with rows just either side of each threshold, so that a step is drawn upright."""
+        x, cuts = table.columns["value"], np.array(list(thresholds(self._design, column)))
+        sides = np.append(np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf))
+        if not len(sides := sides[(sides > x.min()) & (sides < x.max())]):
+            return table
+        more = along(sides).data.columns
+        columns = {name: np.append(each, more[name]) for name, each in table.columns.items()}
+        return replace(table, columns=columns)
+
+    @property
+    def _found(self) -> bool:
+        return bool(self._record.searched and self._record.searched.conditions)
 
     def threshold(
         self, column: str | None = None, *, labels: Names = None, ax: Axes | None = None

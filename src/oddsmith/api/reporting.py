@@ -154,10 +154,11 @@ class Contents:
             return
         bars = "" if np.isnan(columns["lower"]).all() else ", with their confidence intervals"
         for at, page in enumerate(pages):
+            arrow = " An arrow runs off the axis." if forest.has_arrow(self.ratios, page) else ""
             yield Picture(
                 partial(forest.forest, Canvas(fonts=self.fonts), self.ratios, page),
                 f"Odds ratios{bars}{', continued' if at else ''}. To the right of the dashed "
-                "line the odds are higher, and to the left lower. An arrow runs off the axis.",
+                f"line the odds are higher, and to the left lower.{arrow}",
             )
 
     def _cards(self) -> Iterator[Picture]:
@@ -190,11 +191,20 @@ class Contents:
         ]
         names = dict.fromkeys(each[0] for each in bent if len(each) == 1)
         for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MOST_CURVES]:
-            table = self.model.curve(name, level=self.level).data
+            along = partial(self.model.curve, name, None, level=self.level)
+            table = self._plots._with_steps(name, along(None).data, along)
             label = Labels(design, self.labels).of(name)
             notes = [note.partition(" The risk")[0] for note in table.notes]
             yield Picture(
-                partial(curves.curve, Canvas(fonts=self.fonts), table, label, None, self.level),
+                partial(
+                    curves.curve,
+                    Canvas(fonts=self.fonts),
+                    table,
+                    label,
+                    None,
+                    self.level,
+                    searched=self._plots._found,
+                ),
                 " ".join([f"The odds ratio along {label}.", *notes]),
             )
 
@@ -226,10 +236,10 @@ class Contents:
 
     def _performance(self) -> Iterator[Part]:
         model, data, level = self.model, self.data, self.level
-        yield model.performance(data, level=level).data
+        yield (measures := model.performance(data, level=level).data)
         where = (
             "These are the rows of the fit, so it flatters the model."
-            if data is None
+            if measures.title.startswith("Apparent")
             else "These are the data given for testing."
         )
         yield Picture(

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import oddsmith as om
-from drawn import birthwt, birthwt_model, iris_model, points, texts
+from drawn import birthwt, birthwt_model, iris_model, misplaced, points, texts
 
 
 def test_the_sigmoid_holds_each_pattern_of_known_odds_and_of_a_loaded_model(tmp_path):
@@ -92,3 +92,26 @@ def test_the_chosen_threshold_is_the_top_of_its_curve():
     )
     with pytest.raises(om.OddsmithError, match="find_conditions"):
         iris_model().plot.threshold()
+
+
+def test_a_found_model_s_plots_have_upright_steps_and_say_what_allows_for_the_search():
+    data = {"x": [1, 2, 8, 9] * 30, "y": [0, 0, 1, 1] * 25 + [1, 1, 0, 0] * 5}
+    found = om.find_conditions("y ~ x", data)
+    figure = found.plot.curve("x", reference=1)
+    x, y = figure.axes[0].lines[-1].get_data()
+    (rise,) = np.flatnonzero(np.diff(y) > 1e-9)
+    assert x[rise : rise + 2] == pytest.approx([5, 5]) and y[-1] == pytest.approx(25)
+    assert "95% CI (not adjusted for the search)" in texts(figure)
+    forest = found.plot.forest()
+    assert "allow for the search" in forest.axes[0].get_xlabel() and not misplaced(forest)
+    assert "95% CI" in texts(om.fit(found.formula, data).plot.curve("x"))
+
+
+def test_a_pattern_s_compound_conditions_are_in_parentheses():
+    figure = om.from_odds(0.1, {"a > 5": 2, "b > 1 or c > 1": 3}).plot.sigmoid()
+    assert any(each.startswith("a > 5 & (b > 1 or c > 1):") for each in texts(figure))
+
+
+def test_a_misspelt_option_is_refused_with_the_nearest_name():
+    with pytest.raises(om.OddsmithError, match=r"no option 'outcom'\. Did you mean 'outcome'"):
+        birthwt_model().plot.roc(birthwt(), outcom="low")

@@ -189,7 +189,7 @@ def test_new_data_validation_and_more_tables(read, tmp_path):
     )
     assert model.effects("smoke").title in text and model.validate().title in text
     assert text.count(". Odds ratios\n") == 1 and "Crude" in text
-    assert "data given for testing" in read(loaded(model, tmp_path), data=birthwt())
+    assert "data given for testing" in read(loaded(model, tmp_path), data=birthwt()[::2])
 
 
 def test_a_failure_is_raised_and_leaves_the_old_file(tmp_path, monkeypatch):
@@ -206,3 +206,39 @@ def test_the_command_s_report_holds_the_tables_that_it_printed(tmp_path, monkeyp
     monkeypatch.setattr(Picture, "image", lambda self, format: (b"", 1, 1))
     main(["fit", IRIS_FILE, IRIS_FORMULA, "--crude", "--report", str(tmp_path / "r.html")])
     assert "Crude" in visible((tmp_path / "r.html").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_the_call_of_a_scorecard_keeps_its_groups(again, read):
+    data = birthwt()
+    data.loc[data.index[::9], "race"] = None
+    formula = "low ~ groups(race, [['black', 'white'], ['other']], other='other') + lwt + ht"
+    model = quietly(om.scorecard, formula, data)
+    if again:
+        data = data[10:]
+        model = quietly(model.refit, data)
+    text, names = read(model), {"data": data}
+    quietly(exec, text[text.index("import oddsmith") :], names)
+    assert "race" in model.bins() and names["model"].coef == model.coef
+    assert names["model"].formula == model.formula
+    assert ("any level that the data lack" in text) == again
+
+
+def test_nested_thresholds_name_the_bands_that_they_compare(read):
+    text = read(om.from_odds(0.1, {"a >= 112": 2, "a >= 166": 3, "b <= 1": 4, "b > 5": 5}))
+    assert "at 112 to under 166 are 2.00 times those at under 112" in text
+    assert "at 166 or more are 3.00 times those at 112 to under 166" in text
+    assert "at 1 or less are 4.00 times those at over 1 to 5" in text
+    assert "at over 5 are 5.00 times those at over 1 to 5" in text
+
+
+def test_a_forest_s_caption_speaks_of_an_arrow_only_if_it_has_one(read):
+    assert "lower. An arrow" not in read(birthwt_model())
+    data = {"x": [0, 1] * 3 + [0], "y": [0, 0, 1, 1, 0, 1, 1], "z": [1, 2, 3, 4, 5, 6, 2]}
+    assert "lower. An arrow" in read(quietly(om.fit, "y ~ x + z", data), per={"z": 30})
+
+
+def test_the_fitting_rows_are_not_called_test_data_when_given_again(read):
+    again, others = (read(birthwt_model(), data=x) for x in (birthwt(), birthwt()[::2]))
+    assert "rows of the fit, so it flatters" in again and "given for testing" not in again
+    assert "given for testing" in others

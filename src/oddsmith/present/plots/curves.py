@@ -12,7 +12,13 @@ from oddsmith.table import TableData
 
 
 def curve(
-    canvas: Canvas, table: TableData, label: str, outcome: str | None, level: float
+    canvas: Canvas,
+    table: TableData,
+    label: str,
+    outcome: str | None,
+    level: float,
+    *,
+    searched: bool,
 ) -> Figure:
     """The odds ratio; or, given the `outcome`'s name, its standardised risk."""
     names = (
@@ -31,7 +37,8 @@ def curve(
     line = ax.plot(x, y, color=BLUE, linewidth=1.6, marker="o" if len(x) < 10 else "")
     if not np.isnan(lower).all():
         band = ax.fill_between(x, lower, upper, color=BLUE, alpha=0.15, linewidth=0)
-        entries = [(line[0], "Estimate"), (band, f"{100 * level:.6g}% CI")]
+        caveat = " (not adjusted for the search)" if searched else ""
+        entries = [(line[0], "Estimate"), (band, f"{100 * level:.6g}% CI{caveat}")]
         canvas.legend(ax, entries)
     if outcome is not None:
         ax.set_ylim(0, min(ax.get_ylim()[1], 1.02))

@@ -39,13 +39,10 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
             left.append(column)
         elif shown.column != "crude_p":
             right.append(Texts("p", texts) if shown.column == "p" else column)
-    own, alone = (
-        [table.columns[prefix + name][rows] for name in _MEASURES]
-        for prefix in ("", "crude_" if crude else "")
-    )
-    span = ratio_span(np.append(own[0], alone[0]), np.concatenate(own[1:] + alone[1:]), xlim)
+    own, alone = _measures(table, rows)
+    caveat = "; found conditions' intervals allow for the search" * ("shrunken" in table.columns)
     ax, y = table_axes(canvas, left, right)
-    ratio_axis(canvas, ax, span, "Odds ratio (log scale)")
+    ratio_axis(canvas, ax, _span(own, alone, xlim), f"Odds ratio (log scale){caveat}")
     ax.axvline(1, **GUIDE)
     reference = table.columns["reference"][rows]
     ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
@@ -59,6 +56,26 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
         marks = intervals(ax, y - _APART, estimated(alone), ORANGE, marker="o", mfc="white", ms=4)
         canvas.legend(ax, [(marks, "Crude"), (adjusted, "Adjusted")], grow=False)
     return canvas.finished()
+
+
+def has_arrow(table: TableData, rows: Array) -> bool:
+    """Whether anything runs off the axis that the plot of these rows would choose."""
+    own, alone = _measures(table, rows)
+    (low, high), values = _span(own, alone), np.concatenate(own + alone)
+    return bool(((values < low) | (values > high)).any())
+
+
+def _measures(table: TableData, rows: Array) -> tuple[list[Floats], list[Floats]]:
+    """Estimates and their limits: adjusted, then crude. With no crude ones, both are the same."""
+    own, alone = (
+        [table.columns[prefix + name][rows] for name in _MEASURES]
+        for prefix in ("", "crude_" if "crude_odds_ratio" in table.columns else "")
+    )
+    return own, alone
+
+
+def _span(own: list[Floats], alone: list[Floats], xlim: object = None) -> tuple[float, float]:
+    return ratio_span(np.append(own[0], alone[0]), np.concatenate(own[1:] + alone[1:]), xlim)
 
 
 def pages(table: TableData) -> list[Array]:

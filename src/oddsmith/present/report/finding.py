@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.card import short_condition
 from oddsmith.analysis.labels import Labels
-from oddsmith.design.design import Role, Term
+from oddsmith.design.design import Design, Factor, Role, Term
 from oddsmith.errors import counted, listing
 from oddsmith.model.model import Model
 from oddsmith.present.cells import format_limits, format_value
@@ -17,6 +17,10 @@ from oddsmith.table import Format, TableData
 
 _MOST_SAID = 8
 _COMMON = 0.1  # From here on, an odds ratio is well beyond the ratio of probabilities.
+_THRESHOLD = re.compile(
+    r"(?P<subject>[^<>=]+) (?P<sign>[<>]=?) (?P<value>-?[\d.]+(e[-+]?\d+)?)"
+    r"( (or|and not) missing\((?P=subject)\))?"
+)
 
 
 def finding(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
@@ -109,6 +113,33 @@ def _is_curve(model: Model, term: Term) -> bool:
     return any(model.design.factors[at].knots for at in term.factors)
 
 
+def _bands(design: Design, factor: Factor) -> tuple[str, str] | None:
+    """Where one number has several thresholds, each compares just the bands on its two sides.
+
+    That in which the condition holds comes first.
+    """
+    if not (own := _THRESHOLD.fullmatch(factor.name)):
+        return None
+    matches = (_THRESHOLD.fullmatch(term.name) for term in design.terms)
+    cuts = sorted({_cut(x) for x in matches if x and x["subject"] == own["subject"]})
+    if len(cuts) < 2:
+        return None
+    starts = [f"over {text}" if over else text for _, over, text in cuts]
+    ends = [text if over else f"under {text}" for _, over, text in cuts]
+    bands = [
+        ends[0] + " or less" * cuts[0][1],
+        *(f"{start} to {end}" for start, end in zip(starts, ends[1:], strict=False)),
+        starts[-1] + " or more" * (not cuts[-1][1]),
+    ]
+    below, above = bands[cuts.index(_cut(own)) :][:2]
+    return (above, below) if ">" in own["sign"] else (below, above)
+
+
+def _cut(threshold: re.Match[str]) -> tuple[float, bool, str]:
+    """Its value, whether the cut lies just over that, and the value as written."""
+    return float(threshold["value"]), threshold["sign"] in (">", "<="), threshold["value"]
+
+
 def _sentence(
     model: Model, ratios: TableData, row: int, term: Term, labels: Labels
 ) -> tuple[str, str]:
@@ -130,6 +161,8 @@ def _sentence(
         unit = "" if all(each.discrete for each in factors) else " for each step"
         return label, f"this interaction multiplies the odds by {times}{unit}{end}"
     if factor.role is Role.CONDITION:
+        if bands := _bands(design, factor):
+            return name, f"the odds at {bands[0]} are {times} times those at {bands[1]}{end}"
         return name, f"the odds where this holds are {times} times those where it does not{end}"
     if factor.role is Role.NUMBER or not factor.n:
         step = label.removeprefix(name).removeprefix(", per ").replace("SD", "one SD") or "1"
