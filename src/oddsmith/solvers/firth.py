@@ -44,7 +44,7 @@ def fit_firth(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Pe
 
 
 def _run(problem: Problem, start: Floats) -> Peak:
-    settled = within(1e-8 if isinstance(problem.blocks, Ready) else 1e-6)
+    settled = within(1e-8)
     return newton(penalised_likelihood(problem.blocks), start, settled, most_steps=STEPS_IN_ROUND)
 
 

@@ -113,7 +113,11 @@ def maximise(problem: Problem) -> Peak | Separation:
         if separation is not None:
             return separation
         reached, peak = in_rounds(reached, peak.coefficients, _Climb(None, watch=False).run)
-    if not peak.converged[0]:
+    # A wild offset can leave a plateau, on which the gradient is 0 but so is the curvature.
+    errors = np.sqrt(np.abs(peak.inverse.diagonal(axis1=1, axis2=2)))
+    if not peak.converged[0] or (
+        problem.has_offset and reached.blocks.fold(partial(reach, errors), max) > 1e30
+    ):
         not_converged()
     if reached.basis is problem.basis:
         return peak
