@@ -210,3 +210,66 @@ def test_the_credit_example():
     performance = om.load("scorecard.json").performance(names["held_out"]).to_pandas()
     assert performance.set_index("measure")["estimate"]["auc"] > 0.82
     assert "Seniority" in Path("scorecard.sql").read_text()
+
+
+def test_no_table_has_limits_or_p_values_that_ignore_the_search(build):
+    model = build("bad ~ job + owner", LOANS)
+    tables = [model.odds_table(), model.odds_ratios(crude=True), model.coefficients()]
+    tables += [model.effects("owner"), model.diagnostics()]
+    naive = [
+        values
+        for table in tables
+        for name, values in table.to_dict().items()
+        if name.removeprefix("crude_") in ("lower", "upper", "p", "se")
+    ]
+    assert len(naive) > 10
+    assert {value for values in naive for value in values} == {None}
+    assert "exact" not in str(tables[0])
+    assert np.isfinite(tables[1]["crude_odds_ratio"]).any()
+
+
+def test_bins_handed_back_unchanged_are_still_searched_in_validation():
+    card = om.scorecard("bad ~ age + job + income", LOANS)
+    bins = card.bins() | {"job": [group[::-1] for group in card.bins()["job"][::-1]]}
+    again = card.rebin(bins | {"age": np.array(bins["age"], float)})
+    assert str(again.validate(folds=2)) == str(card.validate(folds=2))
+    assert again.notes == card.notes
+
+
+def test_validation_says_which_bins_it_takes_as_given():
+    card = om.scorecard("bad ~ age + job", LOANS)
+    assert "are fixed" not in " ".join(card.notes)
+    for model, columns in [
+        (card.refit(LOANS), "age and job"),
+        (card.rebin({"age": [30, 70]}), "age"),
+        (om.scorecard("bad ~ bins(age, [30, 70]) + job", LOANS), "age"),
+    ]:
+        for notes in (model.notes, model.validate(folds=2).data.notes):
+            assert f"The bins of {columns} are fixed, so validation does not" in " ".join(notes)
+
+
+def test_a_column_that_is_lost_with_its_given_bins_gets_a_warning():
+    card = om.scorecard("bad ~ age + job", LOANS)
+    with pytest.warns(om.OddsmithWarning, match=r"Left off the card.*'age' \(no bins of it differ"):
+        assert "age" not in card.rebin({"age": [500]}).bins()
+
+
+@pytest.mark.parametrize("right", ["job", "(age >= 70) + (age < 25) + (age >= 70 or owner)"])
+def test_risks_lists_just_the_totals_that_can_occur(build, right):
+    """Every job, and every kind of age and owner, is among these rows."""
+    log_odds = LOANS.job.map({"clerk": -2, "driver": -1}).fillna(1)
+    log_odds += 2 * (LOANS.age >= 70) + (LOANS.age < 25) + ((LOANS.age >= 70) | LOANS.owner)
+    rows = with_outcome(LOANS, log_odds)
+    model = build(f"bad ~ {right}", rows)
+    gaps = [rows.assign(job=None), rows.assign(age=np.nan), rows.assign(owner=None)]
+    every = pd.concat([rows, *gaps, gaps[1].assign(owner=None)]).astype({"owner": "boolean"})
+    totals = quietly(model.points, every)
+    assert model.risks()["points"].tolist() == np.unique(totals[~np.isnan(totals)]).tolist()
+
+
+def test_nothing_to_search_or_refit_is_told_by_its_cause(build):
+    rows = pd.DataFrame({"y": [0, 1] * 20, "day": pd.date_range("2020", periods=40), "x": 1})
+    with pytest.raises(om.OddsmithError, match=r"no column to search. Dates .*\(day\)"):
+        build("y ~ . - x", rows)
+    with pytest.raises(om.OddsmithError, match="has no columns"):
+        om.scorecard("y ~ x", rows).refit(rows)

@@ -12,21 +12,22 @@ FORMULA = "(species == 'virginica') ~ sepal_length + sepal_width"
 @pytest.mark.parametrize(
     ("options", "build", "settings", "how"),
     [
-        ("", "fit", {}, {}),
-        ("--bootstrap 20 --seed 3", "fit", {}, {"bootstrap": 20, "seed": 3}),
-        ("--method firth --folds 3", "fit", {"method": "firth"}, {"folds": 3}),
-        ("--search find --folds 2", "find_conditions", {}, {"folds": 2}),
+        ("validate", "fit", {}, {}),
+        ("validate --bootstrap 20 --seed 3", "fit", {}, {"bootstrap": 20, "seed": 3}),
+        ("validate --method firth --folds 3", "fit", {"method": "firth"}, {"folds": 3}),
         (
-            "--search score --max-conditions 1 --folds 2",
-            "risk_score",
-            {"max_conditions": 1},
-            {"folds": 2},
+            "find --min-share 0.3 --folds 2 --seed 1",
+            "find_conditions",
+            {"min_share": 0.3},
+            {"folds": 2, "seed": 1},
         ),
-        ("--search scorecard --folds 2", "scorecard", {}, {"folds": 2}),
+        ("score --max-points 1 --bootstrap 10", "risk_score", {"max_points": 1}, {"bootstrap": 10}),
+        ("scorecard --validate --max-bins 2 --seed 2", "scorecard", {"max_bins": 2}, {"seed": 2}),
     ],
 )
 def test_json_holds_what_python_gives(options, build, settings, how, capsys):
-    assert main(["validate", IRIS_FILE, FORMULA, "--json", *options.split()]) == 0
+    command, *rest = options.split()
+    assert main([command, IRIS_FILE, FORMULA, "--json", *rest]) == 0
     model = quietly(getattr(om, build), FORMULA, IRIS_FILE, **settings)
     printed = json.loads(capsys.readouterr().out)
     assert printed["validation"] == quietly(model.validate, **how).to_dict()
@@ -42,8 +43,7 @@ def test_the_text_ends_with_the_validation(capsys):
     ("options", "message"),
     [
         ("--folds 1", "folds is a whole number"),
-        ("--max-conditions 2", "--max-conditions has no meaning without --search"),
-        ("--search score --method lasso", "--method has no meaning with --search score"),
+        ("--folds 3 --bootstrap 20", "not both"),
     ],
 )
 def test_a_wrong_option_is_one_message(options, message, capsys):

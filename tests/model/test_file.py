@@ -34,6 +34,10 @@ KINDS = {
     "trials": lambda: om.fit("smoke ~ age - 1", TABLE, trials="count"),
     "ascent": lambda: om.fit("y ~ sex", TABLE, method=om.GradientAscent(steps=3)),
     "known": lambda: om.from_odds(0.1, {"age >= 65": 2, "dose": 1.1}),
+    "penalised": lambda: om.fit("y ~ age + ward + dose", TABLE, method=om.Lasso(folds=3)),
+    "found": lambda: om.find_conditions("leak ~ age + ward + I(dose)", TABLE),
+    "risk_score": lambda: om.risk_score("leak ~ age + ward + sex", TABLE),
+    "scorecard": lambda: om.scorecard("leak ~ age + ward + sex", TABLE, bins={"age": [60]}),
 }
 
 

@@ -15,13 +15,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
-from services import program
 
 import oddsmith as om
 from oddsmith.analysis.explain import term_names
 from oddsmith.cli import main
 from oddsmith.model.javascript import term_functions
 from oddsmith.model.points import Points
+from services import program
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.errors.OddsmithWarning")
 
@@ -383,3 +383,14 @@ def test_built_points_models(run, build):
     assert len(np.unique(model.points(NEW))) > 5
     np.testing.assert_array_equal(run(model, NEW, points=True), model.points(NEW))
     assert_same(run(model, NEW), model.predict(NEW))
+
+
+@pytest.mark.parametrize("build", ["risk_score", "find_conditions"])
+@pytest.mark.parametrize("column", ["job", "lower(job)"])
+def test_a_searched_column_has_no_score_at_an_unseen_level(run, build, column):
+    jobs = ["a", "b", "c", None] * 100
+    y = [int((job == "a") != (at % 7 == 0)) for at, job in enumerate(jobs)]
+    model = getattr(om, build)(f"y ~ {column}", {"job": jobs, "y": y})
+    new = pa.table({"job": ["a", "b", "c", None, "typo"]})
+    assert np.isnan(model.predict(new)).tolist() == [False] * 4 + [True]
+    assert_same(run(model, new), model.predict(new))

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
+from oddsmith.analysis.possible import possible_patterns
 from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Factor
-from oddsmith.formula.tree import Chain, Node, Unary, is_call, written
+from oddsmith.formula.tree import Chain, Node, Unary, columns_in, is_call, written
 from oddsmith.model.model import Model
 from oddsmith.model.points import Points
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, Shown, TableData
 
+_MOST_PATTERNS = 100_000
 _COUNTS = (
     Shown("events/n", "events", Format.COUNT, out_of="n"),
     Shown("rate", "rate", Format.PERCENT),
@@ -111,10 +114,34 @@ def short_condition(node: Node) -> str:
     return written(node)
 
 
+def _possible_totals(model: Model, points: Points) -> Array:
+    """The totals that logic allows. Only terms that share a column can exclude each other."""
+    factors = model.design.factors
+    groups: list[tuple[set[str], list[int]]] = []
+    for at, factor in enumerate(factors):
+        columns, members = set(columns_in(factor.node)), [at]
+        for other in [group for group in groups if group[0] & columns]:
+            groups.remove(other)
+            columns, members = columns | other[0], members + other[1]
+        groups.append((columns, members))
+    totals = np.array([points.base])
+    for columns, members in groups:
+        worth = [np.array(points.items[at].points) for at in members]
+        if len(columns) == 1 or prod(map(len, worth)) <= _MOST_PATTERNS:
+            patterns = possible_patterns(model.design, [factors[at] for at in members])
+            worth = [np.sum(list(map(np.take, worth, patterns.T)), axis=0)]
+        for each in worth:
+            totals = np.unique(totals[:, np.newaxis] + np.unique(each))
+    return totals
+
+
 def risks_table(model: Model, points: Points, step: int) -> TableData:
     """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
     totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
-    n, risk = yes + points.totals.no, sigmoid(points.at_zero + points.per_point * totals)
+    n: Floats = yes + points.totals.no
+    listed = (n > 0) | np.isin(totals, _possible_totals(model, points))
+    totals, yes, n = totals[listed], yes[listed], n[listed]
+    risk = sigmoid(points.at_zero + points.per_point * totals)
     columns: dict[str, Array] = {"points": totals}
     shown = [Shown("points", "points", Format.COUNT)]
     if step > 1:

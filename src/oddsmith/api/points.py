@@ -27,10 +27,11 @@ from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
 from oddsmith.search.candidates.columns import Search
+from oddsmith.search.conditions.tables import without_crude_limits, without_intervals
 from oddsmith.search.points.checks import check_number, plan_points
 from oddsmith.search.risk_score import fitting as scores
-from oddsmith.search.scorecard.fitting import fit_scorecard
-from oddsmith.search.scorecard.settings import Settings, by_column, written_bins
+from oddsmith.search.scorecard.fitting import fit_scorecard, fixed_bins_notes
+from oddsmith.search.scorecard.settings import Settings, by_column, same_bins, written_bins
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.source import Source
 from oddsmith.table import TableData
@@ -149,6 +150,8 @@ class PointsModel(Model):
     def rebin(self, bins: Mapping[str, Sequence[Any]]) -> "PointsModel":
         """A new scorecard from the same call and rows, with your bins for the named columns.
 
+        Searched bins that you hand back unchanged still count as searched, for `validate`.
+
         >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).rebin({"x": [3]}).bins()
         {'x': [3]}
         """
@@ -161,7 +164,12 @@ class PointsModel(Model):
         search, settings = self._call
         self._fit.batches()  # Refuses data that have changed.
         names = self.information()["column"].tolist()
-        edited = by_column("bins", settings.bins, names) | by_column("bins", bins, names)
+        own = self.bins()
+        edited = by_column("bins", settings.bins, names) | {
+            name: given
+            for name, given in by_column("bins", bins, names).items()
+            if name not in own or not same_bins(given, own[name])
+        }
         return _scorecard(search, replace(settings, bins=deepcopy(edited)), self._fit.source)
 
     def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
@@ -172,8 +180,38 @@ class PointsModel(Model):
         {'x': [5]}
         """
         settings = Settings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
+        if not self._points.items:
+            raise OddsmithError(
+                "This scorecard has no columns, so it has no bins to refit. Build one from the "
+                "new rows with om.scorecard."
+            )
         source, options = open_source(data), self._record.design.plan.options
         return _scorecard(plan_points(self.formula, source, options, None), settings, source)
+
+    def odds_ratios(
+        self,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
+        """As for any model, but not even the crude ratios have intervals or p-values."""
+        table = super().odds_ratios(crude, interval, level, per=per, labels=labels)
+        return Table(without_crude_limits(table.data))
+
+    def odds_table(self, level: float = 0.95) -> Table:
+        """As for any model, but with no intervals: they would not allow for the search."""
+        table = super().odds_table(level)
+        if self._points.items:
+            table.data = without_intervals(self._record, table.data)
+        return table
+
+    def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
+        """As for any model: each resample repeats the search. A note names any fixed bins."""
+        table = super().validate(bootstrap, folds, seed).data
+        return Table(replace(table, notes=(*table.notes, *fixed_bins_notes(self._points))))
 
     def summary(self, odds_ratios: Table | None = None) -> str:
         """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""

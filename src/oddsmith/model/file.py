@@ -50,6 +50,12 @@ class _Factor:
 
 
 @dataclass
+class _Seen:
+    expression: str
+    levels: tuple[str, ...]
+
+
+@dataclass
 class _Outcome:
     expression: str
     name: str
@@ -92,6 +98,7 @@ class _File(_Header):
     searched: Searched | None
     points: Points | None
     root: list[_Numbers] | None
+    seen: dict[str, _Seen]
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -186,6 +193,7 @@ def _to_file(model: Model) -> _File:
         model.searched,
         model.points,
         None if model.root is None else model.root.tolist(),
+        {name: _Seen(written(f.node, backticks=True), f.levels) for name, f in model.seen.items()},
     )
 
 
@@ -237,7 +245,21 @@ def _from_file(file: _File) -> Model:
         file.searched,
         file.points,
         np.array([_floats(row, width) for row in file.root]) if file.root else None,
+        _seen(file, design),
     )
+
+
+def _seen(file: _File, design: Design) -> dict[str, Factor]:
+    columns = {f.name: set(columns_in(f.node)) for f in design.factors if f.role is Role.CONDITION}
+    seen = {}
+    for name, saved in file.seen.items():
+        category = _Factor(saved.expression, Role.CATEGORY, saved.levels, 0, (), 0.0, (), ())
+        seen[name] = _factor(category, file.columns)
+        _require(
+            set(columns_in(seen[name].node)) == columns.get(name),
+            "the levels seen belong to no condition",
+        )
+    return seen
 
 
 def _design(file: _File) -> Design:

@@ -1,12 +1,13 @@
 """A model: a design, its coefficients, and what is known of how they were estimated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.design.block import Block
-from oddsmith.design.design import Design
+from oddsmith.design.design import Design, Factor
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
 from oddsmith.model.searched import Searched
@@ -69,6 +70,8 @@ class Model:
     points: Points | None = None
     # R with R'R = cov, where columns so nearly repeat each other that x' cov x would be noise.
     root: Floats | None = None
+    # By the name of each condition that a search made of levels: the category that it saw.
+    seen: Mapping[str, Factor] = field(default_factory=dict)
 
     @property
     def effective(self) -> Floats:

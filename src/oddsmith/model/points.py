@@ -66,6 +66,7 @@ class Points:
     totals: Totals = Totals()
     scaling: Scaling | None = None
     left_out: tuple[LeftOut, ...] = ()
+    fixed: tuple[str, ...] = ()  # The columns whose bins were given, and not searched for.
 
     def __post_init__(self) -> None:
         if not self.per_point:

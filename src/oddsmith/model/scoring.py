@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oddsmith.batch import Array, Batch, Floats, Kind, Mask
+from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.design.block import Block
-from oddsmith.design.design import Role
+from oddsmith.design.design import Factor, Role
 from oddsmith.design.packing import Packer
 from oddsmith.design.rows import Rows, missing_rows
 from oddsmith.errors import counted, listing
@@ -154,19 +154,26 @@ class Scorer:
         )
         columns = [evaluator.value(node) for node in nodes]
         bad, gaps = missing_rows(evaluator, nodes, columns)
-        values, unseen = [], {}
-        for factor, column in zip(design.factors, columns, strict=False):
-            codes = column.values
-            if factor.role is Role.CATEGORY:
-                positions = factor.positions(column.labels)
-                codes = by_code(positions, 0, codes)
-                if (positions < 0).any() and (new := codes < 0).any():
-                    seen = np.flatnonzero(np.bincount(column.values[new]))
-                    unseen[factor.name] = frozenset(
-                        sorted(column.labels[at] for at in seen)[:_MOST_EXAMPLES]
-                    )
-                    bad = either(bad, new)
-            values.append(codes)
+        unseen: dict[str, frozenset[str]] = {}
+
+        def coded(category: Factor, column: Column) -> Array:
+            nonlocal bad
+            positions = category.positions(column.labels)
+            codes = by_code(positions, 0, column.values)
+            if (positions < 0).any() and (new := codes < 0).any():
+                present = np.flatnonzero(np.bincount(column.values[new]))
+                unseen[category.name] = frozenset(
+                    sorted(column.labels[at] for at in present)[:_MOST_EXAMPLES]
+                )
+                bad = either(bad, new)
+            return codes
+
+        values = [
+            coded(factor, column) if factor.role is Role.CATEGORY else column.values
+            for factor, column in zip(design.factors, columns, strict=False)
+        ]
+        for node, category in {each.node: each for each in self.model.seen.values()}.items():
+            coded(category, evaluator.value(node))
         return (
             values,
             None if offset is None else columns[-1].floats(),

@@ -4,6 +4,7 @@ import oddsmith as om
 from oddsmith.cli.options import Counting, DataPath, FormulaText, Reading
 from oddsmith.cli.output import Output
 from oddsmith.cli.tables import Tables
+from oddsmith.cli.validating import Validating
 
 
 def command(
@@ -16,6 +17,7 @@ def command(
     alpha: float = 0.05,
     counting: Counting = Counting(),
     tables: Tables = Tables(),
+    validating: Validating = Validating(),
     output: Output = Output(),
     reading: Reading = Reading(),
 ) -> None:
@@ -47,4 +49,4 @@ def command(
     # Odds ratios that were asked for take the place of the summary's own table of conditions.
     if output.json or "odds_ratios" in chosen:
         chosen = {"conditions": model.conditions(tables.level), **chosen}
-    output.write(model, chosen)
+    output.write(model, chosen | validating.of(model, tables.seed))

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from oddsmith.cli.options import DataPath, FormulaText, Reading
 from oddsmith.cli.output import Output
 from oddsmith.cli.points import Outcomes, write_points
+from oddsmith.cli.validating import Validating
 
 
 def command(
@@ -14,7 +15,9 @@ def command(
     *,
     max_conditions: int = 7,
     max_points: int = 5,
+    seed: int = 0,
     outcomes: Outcomes = Outcomes(),
+    validating: Validating = Validating(),
     output: Output = Output(),
     reading: Reading = Reading(),
 ) -> None:
@@ -23,6 +26,7 @@ def command(
     Args:
         max_conditions: The most conditions.
         max_points: The most that one condition is worth.
+        seed: The same seed gives the same resamples in validation.
     """
     from oddsmith.api.points import risk_score
 
@@ -34,4 +38,4 @@ def command(
             max_points=max_points,
             **asdict(outcomes),
         )
-    write_points(model, output, {}, {})
+    write_points(model, output, {}, validating.of(model, seed))

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from oddsmith.cli.options import DataPath, FormulaText, Reading, name_and_value, pairs
 from oddsmith.cli.output import Output
 from oddsmith.cli.points import Outcomes, write_points
+from oddsmith.cli.validating import Validating
 from oddsmith.errors import OddsmithError
 
 
@@ -52,8 +53,10 @@ def command(
     /,
     *,
     stability: str | None = None,
+    seed: int = 0,
     card: Card = Card(),
     outcomes: Outcomes = Outcomes(),
+    validating: Validating = Validating(),
     output: Output = Output(),
     reading: Reading = Reading(),
 ) -> None:
@@ -61,12 +64,14 @@ def command(
 
     Args:
         stability: A file of newer rows, whose population stability to show.
+        seed: The same seed gives the same resamples in validation.
     """
     from oddsmith.api.points import scorecard
 
     with output.fitting(data), output.fitting(stability or data):
         model = scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
         more = {"stability": model.stability(reading.open(stability))} if stability else {}
+    more |= validating.of(model, seed)
     write_points(model, output, {"information": model.information()}, more)
 
 

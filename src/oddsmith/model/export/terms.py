@@ -36,7 +36,10 @@ def contributions(model: Model, weights: Floats) -> list[Expression]:
     parts = []
     for at, term in enumerate(design.terms):
         part = products.of_term(term, weights, checked=True)
-        tests = undetermined.get(at)
+        tests = undetermined.get(at, [])
+        if category := model.seen.get(design.factors[term.factors[0]].name):
+            known = dict.fromkeys(map(level_key, category.levels), True)
+            tests = [*tests, apply("not", products.values.by_level(category.node, known, False))]
         parts.append(when(joined("or", tests), None, part) if tests else part)
     offset = design.plan.options.offset
     return parts if offset is None else [*parts, products.values.number(Name(offset))]

@@ -66,6 +66,10 @@ def plan_search(
     searched = [
         at not in entangled and _searchable(node, every_term) for at, node in enumerate(factors)
     ]
+    unused = [name for name in dates if name not in plan.kinds]
+    note = f"Dates are not searched ({listing(unused)}), unless written as year(d) or days(d)."
+    if unused and not any(searched):
+        raise formula.right.span.error(f"There is no column to search. {note}")
     if not any(searched):
         raise formula.right.span.error(
             "There is no column to search. Name one on its own, as in 'died ~ age + bmi', or write "
@@ -79,8 +83,6 @@ def plan_search(
         tuple(tuple(place[at] for at in term) for term in terms if term[0] in place),
         intercept=True,
     )
-    unused = [name for name in dates if name not in plan.kinds]
-    note = f"Dates are not searched ({listing(unused)}), unless written as year(d) or days(d)."
     return Search(
         replace(plan, terms=staying),
         tuple(node for node, is_searched in zip(factors, searched, strict=True) if is_searched),

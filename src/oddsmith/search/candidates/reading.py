@@ -109,11 +109,7 @@ def read_candidates(
             if not nodes:
                 raise OddsmithError(f"There is no column to search. {note}")
 
-        parts = raw.map(partial(_coded, design, coders))
-        if isinstance(parts, Slices):  # A cache of a cache has no budget, and codes are small.
-            parts = Slices([partial(_itself, part) for part in parts], 0)
-        else:
-            parts = stack.enter_context(parts.cached())
+        parts = stack.enter_context(raw.map(partial(_coded, design, coders)).cached())
         sizes = [each.size for each in coders.values()]
         sums = parts.fold(partial(_sums, sizes, design.weight_scale), add_each)
         candidates = tuple(
@@ -232,10 +228,6 @@ def _levels(
 def _coded(design: Design, coders: dict[int, Candidate], part: _Raw) -> Part:
     codes = tuple(each.codes(part.columns[at]) for at, each in coders.items())
     return Part(recoded(design, part.rows), codes)
-
-
-def _itself(part: Part) -> Part:
-    return part
 
 
 def _sums(sizes: list[int], weight_scale: float, part: Part) -> list[Floats]:

@@ -134,7 +134,7 @@ def _with_record(
     fit: Fit, chooser: Chooser, chosen: Chosen, loglik: float, nodes: dict[Split, Node]
 ) -> Fit:
     assert fit.model.evidence is not None
-    conditions = []
+    conditions, seen = [], {}
     for split, node in nodes.items():
         slot, candidate = (
             chooser.slot(without(chosen, split), chosen),
@@ -149,7 +149,9 @@ def _with_record(
         conditions.append(
             Found(factor_name(node), candidate.name, family, slot.chi2(loglik), threshold)
         )
-    model = replace(fit.model, searched=Searched(tuple(conditions)))
+        if candidate.category is not None:
+            seen[factor_name(node)] = candidate.category
+    model = replace(fit.model, searched=Searched(tuple(conditions)), seen=seen)
     return replace(fit, estimate=replace(fit.estimate, model=model))
 
 

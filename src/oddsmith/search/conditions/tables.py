@@ -64,15 +64,21 @@ def with_shrunken(model: Model, table: TableData) -> TableData:
     """A table of odds ratios, with the shrunken ones beside them and no naive crude limits."""
     names = [each.name for each in conditions_of(model)]
     by_name = dict(zip(names, np.exp(shrunken(model)), strict=True))
-    columns, notes = dict(table.columns), (*table.notes, _OPTIMISM)
+    columns = dict(without_crude_limits(table, _is_found(model, table)).columns)
     columns["shrunken"] = np.array([by_name.get(term, np.nan) for term in columns["term"]])
+    notes = (*table.notes, _OPTIMISM)
     if "crude_p" in columns:
-        for name in ("crude_lower", "crude_upper", "crude_p"):
-            columns[name] = np.where(_is_found(model, table), np.nan, columns[name])
         notes += ("A found condition has no crude interval or p-value: neither would be valid.",)
     group = table.shown[-1].group
     shown = Shown("shrunken", "shrunken", Format.RATIO, undefined="", group=group)
     return TableData(table.title, columns, (*table.shown, shown), notes)
+
+
+def without_crude_limits(table: TableData, rows: Mask | bool = True) -> TableData:
+    """A table of odds ratios with no crude interval or p-value in these rows."""
+    naive = table.columns.keys() & {"crude_lower", "crude_upper", "crude_p"}
+    blanked = {name: np.where(rows, np.nan, table.columns[name]) for name in naive}
+    return replace(table, columns={**table.columns, **blanked})
 
 
 def with_search_p(model: Model, table: TableData, limits: Limits) -> TableData:

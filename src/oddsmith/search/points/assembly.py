@@ -56,6 +56,9 @@ def points_fit(
     notes: Sequence[str],
     sources: tuple[Source, Source],
     refit: Callable[[Source], Fit],
+    *,
+    seen: Mapping[str, Factor] | None = None,
+    warnings: Sequence[str] = (),
 ) -> Fit:
     """`sources` are the user's, and what its `keep` gave."""
     plan = found.search.plan_with(factor.node for factor in factors)
@@ -74,7 +77,9 @@ def points_fit(
         points.coefficients(),
         Aliases.none(design.width),
         evidence=evidence_of(prepared, method, loglik, design.width, errors="none", asked=method),
+        warnings=tuple(warnings),
         notes=(*notes, *found.search.notes, optimism),
         points=points,
+        seen=seen or {},
     )
     return finished(Estimate(model), prepared, *sources, refit)

@@ -55,7 +55,13 @@ def fit_risk_score(
         factors = [_factor(line, gaps) for line in lines]
         notes = [] if lines else ["No condition tells the risks apart, so every total is 0."]
         refit = partial(fit_risk_score, found.search, settings, resample=True)
-        return points_fit(found, factors, _points(found, lines), notes, (source, kept), refit)
+        seen = {
+            factor.name: category
+            for factor, line in zip(factors, lines, strict=True)
+            if (category := line.cells.candidate.category)
+        }
+        points = _points(found, lines)
+        return points_fit(found, factors, points, notes, (source, kept), refit, seen=seen)
 
 
 def _search(found: Candidates, settings: Settings) -> list[_Line]:

@@ -1,6 +1,7 @@
 """From the columns to search to a scorecard."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from math import log
 
@@ -54,7 +55,25 @@ def _fit(
         on_card, points = _points(found, binnings, overall, settings)
         refit = partial(_fit, found.search, wishes, settings, resample=True)
         factors = [binnings[at].factor for at in on_card]
-        return points_fit(found, factors, points, _notes(points), (source, kept), refit)
+        fixed = tuple(each.name for each in found.candidates if wishes[each.node].fixed)
+        points = replace(points, fixed=fixed)
+        lost = [] if resample else _lost_bins(points)
+        notes = [*_notes(points), *fixed_bins_notes(points)]
+        return points_fit(found, factors, points, notes, (source, kept), refit, warnings=lost)
+
+
+def fixed_bins_notes(points: Points) -> list[str]:
+    if not points.fixed:
+        return []
+    return [
+        f"The bins of {listing(points.fixed, 30)} are fixed, so validation does not allow for how "
+        "they were chosen. If they were chosen on these rows, its figures are optimistic."
+    ]
+
+
+def _lost_bins(points: Points) -> list[str]:
+    lost = [f"{x.column!r} ({x.reason})" for x in points.left_out if x.column in points.fixed]
+    return [f"Left off the card, with the bins given: {listing(lost, 30)}."] if lost else []
 
 
 def _points(

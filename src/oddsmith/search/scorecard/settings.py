@@ -85,6 +85,15 @@ def written_bins(call: Call) -> list[Any]:
     return [list(map(literal_label, group)) for group in level_groups(call)]
 
 
+def same_bins(given: object, written_out: list[Any]) -> bool:
+    """Whether the user's edges or groups are those that `written_bins` gave."""
+
+    def plain(bins: object) -> list[list[str]]:
+        return sorted(sorted(map(as_label, _listed(each))) for each in _listed(bins))
+
+    return plain(given) == plain(written_out)
+
+
 def match_wishes(search: Search, settings: Settings) -> tuple[Search, dict[Node, Wishes]]:
     """The search with a node to read for each column, and what is asked of each of those."""
     by_name: dict[str, Node] = {}
