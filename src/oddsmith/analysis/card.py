@@ -138,7 +138,7 @@ def _possible_totals(model: Model, points: Points) -> Array:
 def risks_table(model: Model, points: Points, step: int) -> TableData:
     """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
     totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
-    n: Floats = yes + points.totals.no
+    n = yes + points.totals.no
     listed = (n > 0) | np.isin(totals, _possible_totals(model, points))
     totals, yes, n = totals[listed], yes[listed], n[listed]
     risk = sigmoid(points.at_zero + points.per_point * totals)
@@ -146,7 +146,7 @@ def risks_table(model: Model, points: Points, step: int) -> TableData:
     shown = [Shown("points", "points", Format.COUNT)]
     if step > 1:
         starts, band = np.unique(totals[n > 0] // step * step, return_inverse=True)
-        sums = [np.bincount(band, each[n > 0]) for each in (yes, n, n * risk)]
+        sums: list[Array] = [np.bincount(band, each[n > 0]) for each in (yes, n, n * risk)]
         yes, n, risk = sums[0], sums[1], sums[2] / sums[1]
         columns = {"points": starts, "up_to": starts + step - 1}
         shown.append(Shown("up to", "up_to", Format.COUNT))
