@@ -196,6 +196,7 @@ def test_a_fit_that_does_not_converge_is_an_error():
 @pytest.mark.parametrize("right", [".", ". - x1", ". - x5 + x0:x1", "x4 + x3 + x2 + x1 + x0"])
 def test_an_arrays_memory_order_changes_nothing(monkeypatch, dtype, right):
     monkeypatch.setattr("oddsmith.sources.frames.SMALL_BYTES", 0)
+    monkeypatch.setattr("oddsmith.sources.frames.batch_rows", lambda _: 100)
     grid = np.random.default_rng(0).normal(size=(600, 8)).astype(dtype)
     by_row, by_column = (
         om.fit(f"(x7 > 0) ~ {right}", np.array(grid, order=each)[::2]) for each in "CF"

@@ -2,16 +2,19 @@
 
 Each product takes m vectors at once, as the rows of a matrix, so that many small fits can run as
 one. Shapes: n rows, k columns.
+
+Sums over rows use `np.dot`, for `@` keeps the interpreter lock when its result is small.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats
 
+_MANY_ROWS = 16_000
 _MOST_PAIR_CELLS = 4_000_000
 
 # The products; the two columns of each; and where the product of any two columns stands.
@@ -30,7 +33,20 @@ class Coded:
         return amounts if self.scale is None else amounts * self.scale
 
     def sums(self, amounts: Floats) -> Array:
-        return np.bincount(self.codes, self.scaled(amounts), self.size)
+        """The sum for each code of each row of `amounts`: (m, n) to (m, size)."""
+        if len(self.codes) < _MANY_ROWS:
+            return np.array([np.bincount(self.codes, x, self.size) for x in self.scaled(amounts)])
+        from scipy.sparse import csc_array
+
+        # Unlike `bincount`, this lets other threads run.
+        ones, starts = _ones_and_starts(len(self.codes))
+        entries = (ones if self.scale is None else self.scale, self.codes, starts)
+        return np.asarray(csc_array(entries, shape=(self.size, len(ones))) @ amounts.T).T
+
+
+@lru_cache(maxsize=4)
+def _ones_and_starts(rows: int) -> tuple[Floats, Array]:
+    return np.ones(rows), np.arange(rows + 1)
 
 
 @dataclass(frozen=True)
@@ -87,10 +103,10 @@ class Block:
 
     def transposed(self, amounts: Floats) -> Floats:
         """X' a: (m, n) to (m, k)."""
-        product = amounts @ self.dense.T
+        product: Floats = np.dot(amounts, self.dense.T)
         if self.order is None:
             return product
-        coded = (np.array([part.sums(each) for each in amounts]) for part in self.coded)
+        coded = (part.sums(amounts) for part in self.coded)
         return np.concatenate([product, *coded], axis=1)[:, self.order]
 
     def gram(self, weights: Floats) -> Floats:
@@ -114,7 +130,7 @@ class Block:
         sums = [np.bincount(groups, column * amounts, count)[np.newaxis] for column in self.dense]
         for part in self.coded:
             both = Coded(part.codes * count + groups, part.size * count, part.scale)
-            sums.append(both.sums(amounts).reshape(part.size, count))
+            sums.append(both.sums(amounts[np.newaxis]).reshape(part.size, count))
         stored = np.concatenate(sums, dtype=np.float64)
         return (stored if self.order is None else stored[self.order]).T
 
@@ -203,19 +219,20 @@ class Block:
 
     def _one_gram(self, weights: Floats) -> Floats:
         rooted = self.dense * np.sqrt(weights)
-        inner = rooted @ rooted.T
+        inner: Floats = np.dot(rooted, rooted.T)
         if self.order is None:
             return inner
         full = np.zeros((self._stored, self._stored))
         full[: len(inner), : len(inner)] = inner
-        weighted = self.dense * weights if self.coded else ()
+        if self.coded:
+            weighted = np.multiply(self.dense, weights, order="F")
         for part, at in self._spans:
-            for column, amounts in enumerate(weighted):
-                full[column, at] = full[at, column] = part.sums(amounts)
-            np.fill_diagonal(full[at, at], part.sums(part.scaled(weights)))
+            full[: len(inner), at] = part.sums(weighted)
+            full[at, : len(inner)] = full[: len(inner), at].T
+            np.fill_diagonal(full[at, at], part.sums(part.scaled(weights)[np.newaxis]))
         for (one, rows), (other, columns) in combinations(self._spans, 2):
             both = Coded(one.codes * other.size + other.codes, one.size * other.size, other.scale)
-            table = both.sums(one.scaled(weights)).reshape(one.size, other.size)
+            table = both.sums(one.scaled(weights)[np.newaxis]).reshape(one.size, other.size)
             full[rows, columns], full[columns, rows] = table, table.T
         return full.take(self.order, axis=0).take(self.order, axis=1)
 

@@ -17,7 +17,7 @@ from oddsmith.design.splines import spline_columns
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 _MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
-_CELLS_IN_CACHE = 850_000
+_CELLS_IN_CACHE = 450_000
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
 _Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
@@ -79,6 +79,7 @@ class Packer:
         no: Floats,
         offset: Floats | None = None,
         single: bool = False,
+        grid: Array | None = None,
     ) -> Block:
         """`values` has each factor's; a category's are positions among its levels."""
         splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
@@ -86,18 +87,16 @@ class Packer:
         def numbers(parts: tuple[_Part, ...]) -> list[Array]:
             return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
 
-        # From a row-major array, whole rows copy several times faster than column after column.
-        grid = _row_major([values[at] for at in self._plain])
-        dense = np.empty((len(self._dense), len(yes)), order="C" if grid is None else "F")
+        row_major = grid is not None and grid.strides[0] < grid.strides[1]
+        dense = np.empty((len(self._dense), len(yes)), order="F" if row_major else "C")
         first = int(self.design.intercept)
-        copied = range(0) if grid is None else range(first, first + len(grid))
+        rest = first + (0 if grid is None else len(grid))
+        dense[:first] = 1.0
         if grid is not None:
-            dense[first : copied.stop] = grid
-        for at, (row, column) in enumerate(zip(dense, self._dense, strict=True)):
-            if at in copied:
-                continue
-            arrays = numbers(column.numbers) + [values[f] == level for f, level in column.levels]
-            row[:] = arrays[0] if arrays else 1.0
+            dense[first:rest] = grid
+        for row, column in zip(dense[rest:], self._dense[rest:], strict=True):
+            arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
+            row[:] = arrays[0]
             for array in arrays[1:]:
                 row *= array
         coded = []
@@ -111,12 +110,11 @@ class Packer:
             )
         return Block(dense, yes, no, offset, tuple(coded), self._order, single)
 
-    def block_of(self, rows: Rows) -> Block:
-        """`rows` must be recoded."""
+    def block_of(self, rows: Rows, grid: Array | None = None) -> Block:
+        """`rows` must be recoded. `grid` has their first dense columns as one array."""
         single = rows.totals is None and rows.weights is None
-        return self.block(
-            rows.values, *rows.weighted(self.design.weight_scale), rows.offset, single
-        )
+        yes, no = rows.weighted(self.design.weight_scale)
+        return self.block(rows.values, yes, no, rows.offset, single, grid)
 
     def cuts(self, rows: int) -> list[slice]:
         """Nearly equal runs of rows, each a block's worth."""
@@ -132,34 +130,42 @@ class Packer:
 
     def blocks(self, rows: Stream[Rows]) -> Stream[Block]:
         """`rows` must be recoded."""
+        if not isinstance(rows, Ready):
+            return rows.flat_map(self.each_block)
         blocks = self.cut(rows).map(self.block_of)
         if isinstance(blocks, Ready) and len(blocks.part) * blocks.part.width**2 <= _SMALL_WORK:
             return Ready(blocks.part.densified())
         return blocks
 
     def each_block(self, rows: Rows) -> Iterator[Block]:
-        return map(self.block_of, self._each_cut(rows))
+        grid = _as_grid([rows.values[at] for at in self._plain])
+        for cut in self.cuts(len(rows)):
+            yield self.block_of(rows.take(cut), None if grid is None else grid[:, cut])
 
     def _each_cut(self, rows: Rows) -> Iterator[Rows]:
         return map(rows.take, self.cuts(len(rows)))
 
 
-def _row_major(columns: list[Array]) -> Array | None:
-    """As one (columns, rows) view, the first columns that lie side by side in a row-major array."""
-    if len(columns) < 4 or columns[0].strides[0] <= columns[0].itemsize:
+def _as_grid(columns: list[Array]) -> Array | None:
+    """The first columns as one view, where they lie evenly in memory as an array's or a frame's do.
+
+    One copy of that is faster than one for each column, above all from a row-major array.
+    """
+    if len(columns) < 4:
         return None
     first, start = columns[0], columns[0].ctypes.data
-    beside = takewhile(
-        lambda pair: (
-            (pair[1].dtype, pair[1].strides, pair[1].ctypes.data)
-            == (first.dtype, first.strides, start + pair[0] * first.itemsize)
-        ),
-        enumerate(columns),
-    )
-    count = len(list(beside))
+    spacing, count = columns[1].ctypes.data - start, 0
+    for each in columns:
+        if (each.dtype, each.strides, each.ctypes.data) != (
+            first.dtype,
+            first.strides,
+            start + count * spacing,
+        ):
+            break
+        count += 1
     if 2 * count <= len(columns):
         return None
-    return as_strided(first, (count, len(first)), (first.itemsize, *first.strides), writeable=False)
+    return as_strided(first, (count, len(first)), (spacing, *first.strides), writeable=False)
 
 
 def recoded(design: Design, rows: Rows) -> Rows:
