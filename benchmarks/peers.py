@@ -35,10 +35,11 @@ def statsmodels(x, y, tolerance):
     return sm.Logit(np.asarray(y), design, check_rank=False).fit(disp=0, tol=100 * tolerance).params
 
 
+# glum is never slow, so timing it first spares long runs of a peer that cannot win.
 PLAIN = {
+    "glum": glum,
     "scikit-learn lbfgs": scikit_learn("lbfgs"),
     "scikit-learn newton-cholesky": scikit_learn("newton-cholesky"),
-    "glum": glum,
     "statsmodels": statsmodels,
 }
 

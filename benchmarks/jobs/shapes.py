@@ -43,10 +43,7 @@ def beside_peers(job, formula, data, prepared, as_frame=lambda data: data):
             tolerance,
         )
 
-    fits = {
-        name: partial(peer, name, peers.PLAIN[name])
-        for name in sorted(peers.PLAIN, key=lambda each: each != "glum")
-    }
+    fits = {name: partial(peer, name, peers.PLAIN[name]) for name in peers.PLAIN}
     return Result(job, best(ours, 0.5), peers.peer_times(fits, coef, se))
 
 

@@ -192,7 +192,12 @@ def in_parts(block: Block) -> Stream[Block]:
     if count < 2:
         return Ready(block)
     edges = np.linspace(0, len(block), 2 * -(-count // 2) + 1).astype(int)
-    return Slices([partial(block.take, slice(*ends)) for ends in pairwise(edges)], 0)
+    return Slices([partial(_part, block, slice(*ends)) for ends in pairwise(edges)], 0)
+
+
+def _part(block: Block, rows: slice) -> Block:
+    part = block.take(rows)
+    return replace(part, dense=np.ascontiguousarray(part.dense))
 
 
 class _Climb:
