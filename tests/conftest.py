@@ -1,4 +1,5 @@
 from hypothesis import HealthCheck, settings
+
 from services import postgres, pytest_runtest_makereport, spark  # noqa: F401
 
 settings.register_profile(

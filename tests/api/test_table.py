@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from example_tables import level_table, long_table, odds_table, ratio_table
 
+from example_tables import level_table, long_table, odds_table, ratio_table
 from oddsmith.api.table import Table
 from oddsmith.errors import OddsmithError
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from answers import by_term, case, close, having, quietly
 
 

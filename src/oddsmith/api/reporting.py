@@ -132,7 +132,7 @@ class Contents:
                 yield Picture(
                     partial(plots.odds_table, self.level, labels=labels),
                     "Each pattern's odds ratio against the baseline: as observed, and as the "
-                    "model's odds ratios multiply. An arrow runs off the axis, or to infinity.",
+                    "model's odds ratios multiply. Any arrow runs off the axis, or to infinity.",
                 )
             yield Picture(
                 partial(plots.sigmoid, labels=labels),

@@ -38,7 +38,8 @@ def separation_sentence(design: Design, separation: Separation) -> str:
         if n and events in (0, n)
     ]
     if separation.complete:
-        cause = f"Complete separation: the terms predict all {counted(separation.predicted, 'row')} perfectly"
+        rows = counted(separation.predicted, "row")
+        cause = f"Complete separation: the terms predict all {rows} perfectly"
     elif causes:
         cause = f"Separation: {listing(causes, _MOST_SHOWN)}"
     else:
@@ -69,4 +70,6 @@ def aliasing_sentence(design: Design, aliases: Aliases) -> str:
             reason = f"{'repeats' if len(repeated) == 1 else 'follows from'} {listing(repeated)}"
         reasons.append(f"{design.names[column]} {reason}")
     more = len(aliases.columns) - len(reasons)
-    return f"Aliased: {'; '.join(reasons)}{f'; and {more:,} more, listed in `aliased`' if more else ''}."
+    if more:
+        reasons.append(f"and {more:,} more, listed in `aliased`")
+    return f"Aliased: {'; '.join(reasons)}."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 
 from oddsmith.design.learn import dropped_phrase
 from oddsmith.design.plan import Options, make_plan
@@ -13,6 +14,7 @@ from oddsmith.errors import OddsmithError, suggestion
 from oddsmith.formula.parser import Formula
 from oddsmith.model.estimate import METHODS, estimate
 from oddsmith.model.fit import Estimate, Fit
+from oddsmith.solvers.matrices import LARGE
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Ready
 from oddsmith.sources.threads import one_blas_thread
@@ -66,7 +68,9 @@ def fit_formula(
 def _blas(prepared: Prepared) -> AbstractContextManager[None]:
     """BLAS's own threads only get in the way, but for large inverses; tiny fits never wake them."""
     width = prepared.design.width
-    return one_blas_thread() if prepared.size * width > 5_000 and width < 500 else nullcontext()
+    if width >= LARGE:
+        import_module("scipy.linalg")  # Before the limit is set, so that it covers SciPy's BLAS.
+    return one_blas_thread() if prepared.size * width > 5_000 and width < 1_500 else nullcontext()
 
 
 def finished(

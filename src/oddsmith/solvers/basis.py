@@ -15,7 +15,7 @@ from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.stream import Stream
 
-_SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
+SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
 _ROUNDING = 1e-12
 _PANEL = 128
 
@@ -107,7 +107,7 @@ class Basis:
 
 
 def find_basis(
-    blocks: Stream[Block], width: int, start: Basis | None = None, sound: float = _SOUND
+    blocks: Stream[Block], width: int, start: Basis | None = None, sound: float = SOUND
 ) -> Basis:
     """Earlier columns win over later ones. Rows that count for nothing are ignored."""
     basis = start or Basis.plain(width)
@@ -136,7 +136,7 @@ def find_basis(
         remainders[np.arange(len(suspects)), suspects] = 1
         remainders = basis.original(remainders)
         extent = np.abs(remainders) @ sizes
-        aliased = np.sqrt(np.maximum(left, _SOUND)) * norms[suspects] <= _ROUNDING * extent
+        aliased = np.sqrt(np.maximum(left, SOUND)) * norms[suspects] <= _ROUNDING * extent
         vectors = remainders[aliased]
         vectors[np.abs(vectors) * sizes < 1e-13 * extent[aliased, np.newaxis]] = 0
         columns = basis.kept[suspects]

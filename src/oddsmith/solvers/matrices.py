@@ -5,13 +5,13 @@ import numpy as np
 from oddsmith.batch import Floats
 
 _MOST_INFLATION = 1e13  # A variance inflated more than this is rounding error.
-_LARGE = 200  # From here, SciPy's symmetric inverse repays its import.
+LARGE = 200  # From here, SciPy's symmetric inverse repays its import.
 
 
 def invert(curvatures: Floats) -> Floats:
     """The inverse of each of (m, k, k) matrices; all NaN for one that is singular."""
     scales, unit = _unit_diagonal(curvatures)
-    if unit.shape[-1] >= _LARGE:
+    if unit.shape[-1] >= LARGE:
         inverses = np.array([_large_inverse(each) for each in unit])
     else:
         try:

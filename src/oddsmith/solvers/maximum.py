@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import NoReturn
 
@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
-from oddsmith.solvers.basis import Basis, find_basis
+from oddsmith.solvers.basis import SOUND, Basis, find_basis
 from oddsmith.solvers.likelihood import chances, reach, total
 from oddsmith.solvers.matrices import invert
 from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
@@ -34,6 +34,7 @@ class Problem:
     sample: Block | None
     start: Floats
     has_offset: bool
+    begun: tuple[Stream[Block], Floats] | None = None  # The softened sample, and its first inverse.
 
 
 def pose(
@@ -41,7 +42,18 @@ def pose(
 ) -> Problem:
     """`start` may differ from 0 only in a first column that is never aliased: the intercept."""
     width = len(start)
-    basis = None if sample is None else find_basis(in_parts(sample), width)
+    basis = None
+    if sample is not None:
+        parts = _softened(sample)
+        curvature = total(parts, start[np.newaxis]).curvature
+        assert curvature is not None
+        inverse = invert(curvature)
+        # The climb needs this curvature, which as a rule also shows the columns to be sound.
+        if (inverse[0].diagonal() * curvature[0].diagonal()).max() < 1 / SOUND:
+            return Problem(
+                blocks, Basis.plain(width), blocks, sample, start, has_offset, (parts, inverse)
+            )
+        basis = find_basis(parts, width)
     # Columns that are independent in a sample are so in all the rows, but not the reverse.
     if basis is None or len(basis.kept) < width:
         basis = find_basis(blocks, width)
@@ -152,9 +164,9 @@ def refocused(problem: Problem, coefficients: Floats) -> tuple[Problem, Floats]:
     new = find_basis(problem.raw.map(partial(_by_curvature, original)), old.width, old, sound=0.05)
     if len(new.kept) < len(old.kept) or new is old:
         return problem, coefficients
-    return replace(problem, basis=new, blocks=new.blocks(problem.raw), sample=None), new.own(
-        original
-    )
+    return replace(
+        problem, basis=new, blocks=new.blocks(problem.raw), sample=None, begun=None
+    ), new.own(original)
 
 
 def _by_curvature(coefficients: Floats, block: Block) -> Block:
@@ -174,30 +186,38 @@ def head_start(problem: Problem) -> tuple[Floats, Floats | None]:
     start, sample = problem.start[np.newaxis], problem.sample
     if sample is None:
         return start, None
-    # A sliver of each outcome in every row keeps the sample's fit finite.
-    sliver = 0.1 / sample.totals.sum()
-    softened = sample.counting(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
-    with in_parts(softened).cached() as parts:
-        # One curvature at the start serves the climb, and one at its end serves all the rows.
-        first = _exact_point(parts, start, _ONE)
-        stale = partial(_cheap_point, parts, first.inverse)
-        near = newton(stale, start, within(8.0), most_steps=12, secants_within=np.inf)
-        peak = newton(likelihood(parts), near.coefficients, within(16.0), most_steps=30)
+    parts, inverse = problem.begun or (_softened(sample), None)
+    # One curvature at the start serves the climb, and one at its end serves all the rows.
+    stale = partial(
+        _cheap_point,
+        parts,
+        _exact_point(parts, start, _ONE).inverse if inverse is None else inverse,
+    )
+    near = newton(stale, start, within(12.0), most_steps=12, secants_within=np.inf)
+    peak = newton(likelihood(parts), near.coefficients, within(20.0), most_steps=30)
     return (peak.coefficients, peak.inverse) if peak.converged[0] else (start, None)
+
+
+def _softened(sample: Block) -> Stream[Block]:
+    """With a sliver of each outcome in every row, which keeps the sample's fit finite."""
+    sliver = 0.1 / sample.totals.sum()
+    return in_parts(
+        sample.counting(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
+    )
 
 
 def in_parts(block: Block) -> Stream[Block]:
     """A large block as a few, for the threads to share."""
-    count = min(-(-block.dense.size // 400_000), 8)
-    if count < 2:
+    count = min(-(-(block.dense.size + 4 * len(block) * len(block.coded)) // 1_500_000), 4)
+    if len(block) * block.width < 400_000:
         return Ready(block)
-    edges = np.linspace(0, len(block), 2 * -(-count // 2) + 1).astype(int)
-    return Slices([partial(_part, block, slice(*ends)) for ends in pairwise(edges)], 0)
+    cuts = pairwise(np.linspace(0, len(block), 2 * count + 1).astype(int))
+    make = cache(lambda start, stop: _contiguous(block.take(slice(start, stop))))
+    return Slices([partial(make, *ends) for ends in cuts], 0)
 
 
-def _part(block: Block, rows: slice) -> Block:
-    part = block.take(rows)
-    return replace(part, dense=np.ascontiguousarray(part.dense))
+def _contiguous(block: Block) -> Block:
+    return replace(block, dense=np.ascontiguousarray(block.dense))
 
 
 class _Climb:

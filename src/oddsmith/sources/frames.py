@@ -57,9 +57,9 @@ class Frame(Tabular):
             for name, (each, kind) in self.wanted(kinds).items()
         ]
         step = batch_rows(len(plan))
-        if self._rows > 16 * step and len(plan) <= 16:
+        if len(plan) <= 16:
             # Threads queue for the interpreter between columns, so fewer turns are faster.
-            step *= 2
+            step *= min(max(self._rows // (7 * step), 1), 4)
         if self._rows <= step:
             columns = {name: convert(cells, each, kind, 0) for name, cells, each, kind in plan}
             return Ready(Batch(columns, self._rows))

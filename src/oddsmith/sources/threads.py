@@ -1,6 +1,7 @@
 """One pool of threads for all batch work, with BLAS held to one thread while it runs."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from oddsmith.errors import OddsmithError
 
@@ -61,6 +64,9 @@ def _pool(threads: int, _process: int) -> "ThreadPoolExecutor":
     """Keyed by process, for a forked child has none of its parent's threads."""
     from concurrent.futures import ThreadPoolExecutor
 
+    # Once it has freed a large block, glibc keeps freed memory for the next one. Until then,
+    # the pages of each block's temporary arrays go back to the system and are faulted in again.
+    np.empty(30 << 20, np.uint8)
     return ThreadPoolExecutor(threads, thread_name_prefix=_PREFIX)
 
 
@@ -71,6 +77,7 @@ class _BlasLimit:
         self._lock = threading.Lock()
         self._holders = 0
         self._controller: Any = None
+        self._with_scipy = False
         self._limit: Any = None
 
     @contextmanager
@@ -78,8 +85,11 @@ class _BlasLimit:
         from threadpoolctl import ThreadpoolController
 
         with self._lock:
-            self._controller = self._controller or ThreadpoolController()
             if not self._holders:
+                # Looking for BLAS libraries is slow, but SciPy brings its own when it is imported.
+                loaded = "scipy.linalg" in sys.modules
+                if self._controller is None or loaded != self._with_scipy:
+                    self._controller, self._with_scipy = ThreadpoolController(), loaded
                 self._limit = self._controller.limit(limits=1, user_api="blas")
             self._holders += 1
         try:

@@ -51,7 +51,7 @@ class Calculator:
 def calculator(model: Model, labels: Labels) -> Calculator:
     design, points = model.design, model.points
     readers: dict[str, list[Factor]] = {name: [] for name in design.plan.predictors}
-    for factor in design.factors:
+    for factor in (*design.factors, *model.seen.values()):
         for name in columns_in(factor.node):
             readers[name].append(factor)
     constants: dict[str, object] = {

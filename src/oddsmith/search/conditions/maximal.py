@@ -61,6 +61,6 @@ def _density(z: float) -> float:
 
 def _seen(step: float) -> float:
     """The share of a continuous path's crossings that show at steps of this size."""
-    half = step / 2
+    half = max(step / 2, 1e-12)
     inner = erf(half / sqrt(2)) / 2
     return inner / half / (half * (0.5 + inner) + _density(half))
