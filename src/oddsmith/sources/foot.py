@@ -26,6 +26,7 @@ _NOTE = re.compile(
 )
 
 
+@np.errstate(all="ignore")
 def find_foot(table: Arrow, blank: Mask, notation: Notation) -> tuple[int, dict[str, str]]:
     """How many rows of a table of text come before its notes and totals, and a note of those."""
     used = np.flatnonzero(~blank)[-_FOOT_ROWS - JUDGED_ROWS :]

@@ -146,7 +146,10 @@ def _slice(cells: Cells, start: int, stop: int) -> Cells:
 
 
 def _size(cells: Cells) -> int:
-    return int(cells.values.nbytes if isinstance(cells, Column) else cells.nbytes)
+    if isinstance(cells, Column):
+        return int(cells.values.nbytes)
+    # Older versions of Arrow cannot measure a slice of string views.
+    return int(cells.get_total_buffer_size() if cells.type == pa.string_view() else cells.nbytes)
 
 
 def _copied(cells: Cells) -> Cells:

@@ -11,6 +11,8 @@ from playwright.sync_api import sync_playwright
 import oddsmith as om
 from answers import quietly
 from drawn import HOSTILE, birthwt, birthwt_model
+from oddsmith.analysis.labels import Labels
+from oddsmith.present.report.calculator import calculator
 
 FLAGS = [
     "--disable-gpu",
@@ -142,3 +144,11 @@ def test_a_scorecard_s_total_is_its_points(opened):
     page = opened(card)
     assert entered(page, case.to_dict("records")[0]) == pytest.approx(card.predict(case)[0])
     assert f"Score {card.points(case)[0]:.0f}." in page.locator("#answer").inner_text()
+
+
+def test_a_searched_text_column_offers_the_levels_that_were_seen():
+    data = {"job": ["a", "b", "c"] * 60, "y": [1, 0, 0] * 55 + [0, 1, 1] * 5}
+    record = om.risk_score("y ~ job", data)._record
+    (field,) = calculator(record, Labels(record.design)).fields
+    assert all(f"'{level}'" in repr(field) for level in "abc")
+    assert "any other" not in repr(field)
