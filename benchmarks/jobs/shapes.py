@@ -35,7 +35,8 @@ def beside_peers(job, formula, data, prepared, as_frame=lambda data: data):
                 x.astype({each: "category" if each in text else float for each in x}), y, tolerance
             )
         columns = [
-            pd.get_dummies(x[each], drop_first=True) if each in text else x[each] for each in x
+            pd.get_dummies(x[each], each, drop_first=True) if each in text else x[each]
+            for each in x
         ]
         return fit(
             (pd.concat(columns, axis=1) if text else x).astype(float).rename(columns=str),

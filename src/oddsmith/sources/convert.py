@@ -62,10 +62,25 @@ def profile(
             return Profile(
                 name, Field(Kind.TEXT, order if cells.type.ordered else None, label), notation
             )
+        elif _are_plain_numbers(cells, notation):
+            return Profile(name, Field(Kind.NUMBER, None, label), notation)
         elif verdict := classify(counts := _counts(cells), notation):
             codes = verdict[0] is Kind.NUMBER and are_codes(counts)
             return Profile(name, Field(verdict[0], None, label, codes), verdict[1])
     return Profile(name, Field(Kind.NUMBER, None, label), notation)
+
+
+def _are_plain_numbers(cells: Arrow, notation: Notation) -> bool:
+    """The usual case, which needs no cell looked at in Python."""
+    if notation.decimal or notation.missing or notation.mark != ".":
+        return False
+    try:
+        values = text.floats_of(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return False
+    if np.isnan(values).all() or text.may_be_rounded(values):
+        return False
+    return not truths(pc.match_substring_regex(cells, r"^0\d|\.\d+0$")).any()
 
 
 def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:
