@@ -28,7 +28,8 @@ TABLE = frame(X, Y, site=np.resize(["a", "b", "c"], 200))
 
 @pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @parametrize_with_checks([OddsClassifier(), OddsClassifier(method=om.ElasticNet(0.01))])
-def test_scikit_learns_own_checks(estimator, check):
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips itself.
     check(estimator)
 
 
