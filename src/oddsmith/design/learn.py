@@ -168,7 +168,10 @@ def _check_bare_text(name: str, levels: tuple[str, ...], n: float) -> None:
             continue
         if other.casefold() == level.casefold():
             raise case_clash(name, quoted_name(name), (other, level))
+        # An accent may be one character or two, which only escapes can show.
+        alike = unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", level)
+        first, second = map(ascii if alike else repr, (other, level))
         raise OddsmithError(
-            f"Column {name!r}: {other!r} and {level!r} differ only in how they were typed. Correct "
+            f"Column {name!r}: {first} and {second} differ only in how they were typed. Correct "
             f"one of them, or write C({quoted_name(name)}) if they are two levels."
         )
