@@ -3,6 +3,7 @@
 import tempfile
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +66,8 @@ def as_text(table):
     return table.astype({name: str for name in table if name.startswith("c")})
 
 
-def shapes():
-    for rows in SIZES:
+def shapes(sizes=SIZES):
+    for rows in sizes:
         size = f", {rows:,} rows"
         text = as_text(tables.categories(rows, (3, 4) if rows < 1000 else (3, 12, 40), 3))
         yield beside_peers("Text columns" + size, "y ~ .", text, split)
@@ -104,10 +105,10 @@ def separated():
     )
 
 
-def sources():
+def sources(sizes=SIZES):
     with tempfile.TemporaryDirectory() as folder:
         csv, parquet = Path(folder, "table.csv"), Path(folder, "table.parquet")
-        for rows in SIZES:
+        for rows in sizes:
             table = as_text(tables.categories(rows, (4,), 6)).round(4)
             frame = pl.from_pandas(table)
             frame.write_csv(csv)
@@ -145,6 +146,9 @@ def flights():
 
 
 def results(only=None):
+    """`only` names one job; or is `small`, for the shapes and sources at their lesser sizes."""
+    if only == "small":
+        yield from chain(shapes(SIZES[:2]), sources(SIZES[:2]))
     for job in (shapes, wide, separated, sources, flights):
         if only in (None, job.__name__):
             yield from job()

@@ -75,6 +75,7 @@ def _are_plain_numbers(cells: Arrow, notation: Notation) -> bool:
     if notation.decimal or notation.missing or notation.mark != ".":
         return False
     try:
+        cells.slice(0, 32).cast(pa.float64())  # Arrow takes its time over each cell that fails.
         values = text.floats_of(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         return False
