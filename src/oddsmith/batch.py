@@ -87,3 +87,9 @@ class Batch:
 def number_label(value: float | np.number[Any]) -> str:
     """A number as the name of a level: `2` for 2.0, and `1.7` for a float32 1.7."""
     return str(int(value)) if abs(float(value)) < 1e19 and value == int(value) else str(value)
+
+
+def date_label(days: float, before_time: str = " ") -> str:
+    """`2024-03-04`, with the time of day if there is one."""
+    moment = np.datetime64(round(days * 86_400), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", before_time)

@@ -101,7 +101,7 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
 def _fingerprint(plan: Plan, shared: Mapping[str, Kind], batch: Batch) -> int:
     """A sum of one hash for each row used, so that it does not depend on the batches."""
     rows = encode(plan, batch)
-    used = np.arange(batch.rows) if rows.used is None else np.flatnonzero(rows.used)
+    used = rows.places
     place = [] if batch.start is None else [batch.start + used]
     hashes = np.zeros(len(used), np.uint64)
     for values in (

@@ -13,6 +13,7 @@ from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.likelihood import sigmoid
+from oddsmith.sources.stream import gathering
 
 MOST_PATTERNS = 2_000_000
 
@@ -55,9 +56,8 @@ def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
 def observed_patterns(prepared: Prepared, coefficients: Floats) -> Patterns:
     design, packer = prepared.design, prepared.packer
     sizes = [design.factors[at].size for at in discrete_factors(design)]
-    parts = packer.cut(prepared.rows).fold(
-        partial(_count, packer, sizes, coefficients), partial(_merge, sizes)
-    )
+    merge = gathering(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
+    parts = packer.cut(prepared.rows).fold(partial(_count, packer, sizes, coefficients), merge)
     levels, (yes, no, expected) = _combined(sizes, parts)
     return Patterns(levels, yes, no, expected)
 
@@ -67,12 +67,6 @@ def _count(packer: Packer, sizes: list[int], coefficients: Floats, rows: Rows) -
     expected = block.totals * sigmoid(block.log_odds(coefficients[np.newaxis])[0])
     codes = [rows.values[at] for at in discrete_factors(packer.design)]
     return [sums_by_pattern(codes, sizes, len(rows), [block.yes, block.no, expected])]
-
-
-def _merge(sizes: list[int], first: _Sums, second: _Sums) -> _Sums:
-    parts = first + second
-    waiting = sum(len(sums[0]) for _, sums in parts[1:])
-    return [_combined(sizes, parts)] if waiting > max(len(parts[0][1][0]), 200_000) else parts
 
 
 def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]]:

@@ -42,7 +42,7 @@ def sample_by_outcome(
 
 def _sampled(plan: Plan, names: list[str], seed: int, batch: Batch) -> tuple[Sample, Sample]:
     rows, columns = encode(plan, batch), [batch.columns[name] for name in names]
-    places = np.arange(batch.rows) if rows.used is None else np.flatnonzero(rows.used)
+    places = rows.places
     complete = np.ones(len(places), bool)
     for column in columns:
         if (gaps := column.missing()) is not None:

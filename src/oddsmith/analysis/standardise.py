@@ -77,7 +77,7 @@ def _batch_sums(
 ) -> tuple[Floats, ...]:
     design = model.design
     rows = recoded(design, encode(design.plan, batch))
-    used = np.arange(batch.rows) if rows.used is None else np.flatnonzero(rows.used)
+    used = rows.places
     cuts = packer.cuts(len(rows))
     return reduce(
         add_each,

@@ -66,6 +66,11 @@ class Rows:
         arrays = (*self.values, self.events, self.totals, self.weights, self.offset, cluster)
         return sum(each.nbytes for each in arrays if each is not None and each.flags.owndata)
 
+    @property
+    def places(self) -> Array:
+        """Where these rows stand in their batch."""
+        return np.arange(len(self)) if self.used is None else np.flatnonzero(self.used)
+
     def weighted(self, scale: float = 1.0) -> tuple[Floats, Floats]:
         """How much each row counts for the event and against it."""
         yes = self.events.astype(np.float64)

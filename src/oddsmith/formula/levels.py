@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, number_label
+from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, date_label, number_label
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.tree import Node, Number, Text, written
 
@@ -59,7 +59,8 @@ def as_levels(column: Column) -> Column:
         codes, labels = present.view(np.int8), ["false", "true"]
     else:
         distinct, codes = distinct_codes(present)
-        labels = list(map(_date_label if column.kind is Kind.DATE else number_label, distinct))
+        is_date = column.kind is Kind.DATE
+        labels = [date_label(each, "T") if is_date else number_label(each) for each in distinct]
     if column.gaps is not None:
         everywhere = np.full(len(column.gaps), -1, codes.dtype)
         everywhere[~column.gaps] = codes
@@ -84,7 +85,3 @@ def distinct_codes(values: Array) -> tuple[Array, Array]:
             )
     distinct, codes = np.unique(values, return_inverse=True)
     return distinct, codes.astype(np.int32)
-
-
-def _date_label(days: float) -> str:
-    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00")

@@ -12,6 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.formula.levels import distinct_codes
 from oddsmith.solvers.likelihood import chances
 from oddsmith.solvers.newton import Peak
+from oddsmith.sources.stream import gathering
 
 _Scores = list[tuple[Array, Floats]]  # Clusters' names, and the sum of the scores in each.
 
@@ -27,7 +28,8 @@ def sandwich(
         middle = parts.fold(lambda rows: _squares(block_of(rows), rows, scale, peak.coefficients))
     else:
         found = parts.fold(
-            lambda rows: _cluster_scores(block_of(rows), rows, peak.coefficients), _merge
+            lambda rows: _cluster_scores(block_of(rows), rows, peak.coefficients),
+            gathering(_combined, lambda part: len(part[0]), 500_000),
         )
         _, scores = _combined(found)
         if (count := len(scores)) < 2:
@@ -57,13 +59,6 @@ def _cluster_scores(block: Block, rows: Rows, coefficients: Floats) -> _Scores:
     return [
         (names, block.grouped(block.yes * q - block.no * p, groups.astype(np.intp), len(names)))
     ]
-
-
-def _merge(first: _Scores, second: _Scores) -> _Scores:
-    parts = first + second
-    # Combining only when the list has doubled keeps both memory and time linear.
-    waiting = sum(len(names) for names, _ in parts[1:])
-    return [_combined(parts)] if waiting > max(len(parts[0][0]), 500_000) else parts
 
 
 def _combined(parts: _Scores) -> tuple[Array, Floats]:

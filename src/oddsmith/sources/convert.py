@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.batch import Array, Batch, Column, Kind, Mask, number_label
+from oddsmith.batch import Array, Batch, Column, Kind, Mask, date_label, number_label
 from oddsmith.errors import OddsmithError
 from oddsmith.sources import text
 from oddsmith.sources.buffers import (
@@ -273,12 +272,6 @@ def _as_text(column: Column) -> Column:
     if gaps is not None:
         codes[gaps] = -1
     return text.levels(codes, labels)
-
-
-def date_label(days: Any) -> str:
-    """`2024-03-04`, with the time of day if there is one."""
-    moment = np.datetime64(round(days * 86_400), "s")
-    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _cell(cells: Cells, index: int) -> str:

@@ -134,3 +134,19 @@ def then(task: Callable[[], T], function: Callable[[T], U]) -> U:
 def add_each(first: Iterable[Any], second: Iterable[Any]) -> Any:
     """A `merge` for tuples of sums."""
     return tuple(map(operator.add, first, second))
+
+
+def gathering(
+    combine: Callable[[list[T]], T], size: Callable[[T], int], fewest: int
+) -> Callable[[list[T], list[T]], list[T]]:
+    """A `merge` for lists of sums by group, which `combine` makes into one.
+
+    Combining only when the list has doubled keeps both memory and time linear.
+    """
+
+    def merge(first: list[T], second: list[T]) -> list[T]:
+        parts = first + second
+        waiting = sum(map(size, parts[1:]))
+        return [combine(parts)] if waiting > max(size(parts[0]), fewest) else parts
+
+    return merge

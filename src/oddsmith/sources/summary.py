@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Array, Kind, number_label
+from oddsmith.batch import TRUTH_WORDS, Array, Kind, date_label, number_label
 from oddsmith.errors import OddsmithError, counted, listing
 from oddsmith.progress import track
 from oddsmith.sources.buffers import Arrow, whole
-from oddsmith.sources.convert import Profile, attempt, date_label, first_stray
+from oddsmith.sources.convert import Profile, attempt, first_stray
 from oddsmith.sources.source import Source
 from oddsmith.sources.tabular import Tabular
 from oddsmith.sources.threads import in_order
