@@ -2,15 +2,23 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import oddsmith as om
 from oddsmith.batch import Column, Kind
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.resampling import deal_folds, draw_bootstrap, observations
+from oddsmith.model.resampling import census, deal_folds, draw_bootstrap, observations
+from oddsmith.sources import tabular
 from oddsmith.sources.stream import Ready, Slices
+
+
+@pytest.fixture
+def short_runs(monkeypatch):
+    monkeypatch.setattr(census, "RUN", 16)
 
 
 def make_rows(n, seed=0, most=1, clusters=0):
@@ -35,6 +43,7 @@ def gathered(stream, function):
     return np.concatenate([np.array(each) for each in stream.map(function)], axis=2)
 
 
+@pytest.mark.usefixtures("short_runs")
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.sampled_from([1, 7]), st.integers(2, 10), st.integers(0, 80))
 def test_folds_share_each_outcome_evenly_and_hold_each_observation_once(seed, most, count, edge):
@@ -60,6 +69,71 @@ def test_a_part_gets_the_same_answer_whenever_and_wherever_it_asks(plan, options
     assert (gathered(stream, other.training) != gathered(stream, resamples.training)).any()
 
 
+@pytest.mark.usefixtures("short_runs")
+@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("options", [{}, {"most": 400}, {"clusters": 20}])
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 90), max_size=6))
+def test_where_the_parts_are_cut_changes_nothing(plan, options, edges):
+    rows = make_rows(90, **options)
+    stream = in_parts(rows, *sorted(edges))
+    whole = np.array(plan(Ready(rows), 4, 1).training(rows))
+    assert (gathered(stream, plan(stream, 4, 1).training) == whole).all()
+
+
+def varied_table(rows):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({f"b{at}": random.random(rows) < 0.3 for at in range(16)})
+    table["x"] = np.where(random.random(rows) < 0.01, np.nan, random.normal(size=rows))
+    table["mostly_0_or_1"] = np.append(random.integers(2, size=rows - 1), 2)
+    table["g"] = pd.Categorical(random.choice(list("zam"), rows), list("zma"))
+    table["n"] = random.integers(1, 4, rows)
+    table["y"] = random.random(rows) < 0.3 + 0.2 * table["b0"] + 0.1 * (table["g"] == "a")
+    return table
+
+
+def conditions(count):
+    return "y ~ " + " + ".join(f"b{at}" for at in range(count))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + b0 + g", {}),
+        ("y ~ x + b0", {"counts": "n"}),
+        ("y ~ b0 + g", {}),
+        ("y ~ b0 + mostly_0_or_1", {}),
+        (conditions(14), {}),
+        (conditions(16), {}),
+        (conditions(16), {"counts": "n"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_every_source_gives_the_same_validation(formula, options, tmp_path, monkeypatch):
+    def figures(data):
+        model = om.fit(formula, data, **options)
+        ridge = om.fit(formula, data, method=om.Ridge(folds=2), **options)
+        found = model.validate(folds=3)["corrected"], model.validate(bootstrap=2)["corrected"]
+        # A ridge shrinks towards the reference level, which a declared order moves.
+        return np.concatenate([*found, [] if "g" in formula else ridge.path["cv_deviance"]])
+
+    table = varied_table(14_000)
+    expected = figures(table)
+    table[:3_000].to_csv(tmp_path / "1.csv", index=False)
+    table[3_000:].to_csv(tmp_path / "2.csv", index=False)
+    monkeypatch.setattr(tabular, "_BATCH_ROWS", 5_000)
+    for data in (table, str(tmp_path / "*.csv")):
+        np.testing.assert_allclose(figures(data), expected, rtol=2e-5, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_batches_that_are_copies_are_dealt_apart(monkeypatch):
+    table = pd.concat([varied_table(1_024)] * 4)
+    expected = om.fit("y ~ x", table).validate()["corrected"]
+    monkeypatch.setattr(tabular, "_BATCH_ROWS", 1_024)
+    np.testing.assert_allclose(om.fit("y ~ x", table).validate()["corrected"], expected, atol=1e-7)
+
+
 @pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
 def test_clusters_go_whole_across_parts(plan):
     rows = make_rows(200, clusters=25)
@@ -70,6 +144,7 @@ def test_clusters_go_whole_across_parts(plan):
     assert (times == 0).any(axis=1).all()
 
 
+@pytest.mark.usefixtures("short_runs")
 @pytest.mark.parametrize("most", [1, 6])
 def test_the_bootstrap_is_multinomial_over_observations(most):
     rows = make_rows(40, most=most)

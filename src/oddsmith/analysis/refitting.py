@@ -21,7 +21,7 @@ from oddsmith.model.estimate import METHODS, estimate
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.limits import fits_at_once
 from oddsmith.model.model import Model
-from oddsmith.model.resampling import Resamples
+from oddsmith.model.resampling import Resamples, settled
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.surfaces import counted_blocks
 from oddsmith.solvers.basis import Basis
@@ -153,7 +153,7 @@ class FromSource(Refitter):
 
 @contextmanager
 def from_rows(fit: Fit) -> Iterator[Refitter]:
-    with fit.open() as prepared:
+    with fit.open() as opened, settled(opened, fit.batches) as prepared:
         yield FromRows(fit.estimate, prepared)
 
 

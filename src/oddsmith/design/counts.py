@@ -9,6 +9,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 
 _MOST_KEYS = 2**62
+ALWAYS_COUNTED = 4096  # Distinct rows.
 
 
 def sums_by_pattern(
@@ -80,7 +81,7 @@ def reduced(rows: Rows) -> Rows:
         return rows
     sizes = [2 if labels is None else max(len(labels), 1) for _, labels in pairs]
     codes, events, totals = list(rows.values), rows.events, rows.totals
-    most = max(len(rows) // 2, 4096)
+    most = max(len(rows) // 2, ALWAYS_COUNTED)
     if totals is None:
         if min(prod(sizes), len(rows)) > most and _distinct(codes, sizes, len(rows)) > most:
             return rows

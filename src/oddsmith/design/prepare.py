@@ -27,6 +27,7 @@ class Prepared:
     tally: Tally
     rows: Stream[Rows]
     size: int  # Rows in the stream, after any reduction to counts.
+    source: Source | None = None  # Where `prepare` read the rows.
 
     @cached_property
     def packer(self) -> Packer:
@@ -73,7 +74,7 @@ def prepare(
             cells = found.cells[0] if len(found.cells) == 1 else reduced(joined(found.cells))
             rows, size = Ready(cells), len(cells)
         design = learn(plan, found, rows, reference, resample)
-        yield Prepared(design, found.tally, rows.map(partial(recoded, design)), size)
+        yield Prepared(design, found.tally, rows.map(partial(recoded, design)), size, source)
 
 
 def read_rows(plan: Plan, source: Source) -> Stream[Rows]:

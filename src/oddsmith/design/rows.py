@@ -57,6 +57,7 @@ class Rows:
     tally: Tally = Tally()
     sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
     reduced: bool = False  # Whether equal rows have become counts.
+    start: int | None = None  # That of their batch.
 
     def __len__(self) -> int:
         return len(self.events)
@@ -201,6 +202,7 @@ def encode(plan: Plan, batch: Batch) -> Rows:
         rows,
         values=tuple(map(_narrowed, nodes, rows.values, rows.labels)),
         used=used,
+        start=batch.start,
         tally=tally,
         sums=tuple(
             evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.block import Block
@@ -49,13 +50,18 @@ def _squares(block: Block, rows: Rows, scale: float, coefficients: Floats) -> Fl
     )
 
 
-def _cluster_scores(block: Block, rows: Rows, coefficients: Floats) -> _Scores:
+def cluster_groups(rows: Rows, text: DTypeLike) -> tuple[Array, Array]:
+    """The names of the clusters, of type `text` if they are words; and each row's among them."""
     assert rows.cluster is not None
-    p, q = chances(block.log_odds(coefficients)[0])
     names, groups = distinct_codes(rows.cluster.values)
     if rows.cluster.kind is Kind.TEXT:
-        labels = rows.cluster.labels
-        names = np.array([labels[code] for code in names.tolist()], np.dtypes.StringDType())
+        names = np.array([rows.cluster.labels[code] for code in names.tolist()], text)
+    return names, groups
+
+
+def _cluster_scores(block: Block, rows: Rows, coefficients: Floats) -> _Scores:
+    p, q = chances(block.log_odds(coefficients)[0])
+    names, groups = cluster_groups(rows, np.dtypes.StringDType())
     return [
         (names, block.grouped(block.yes * q - block.no * p, groups.astype(np.intp), len(names)))
     ]

@@ -1,15 +1,17 @@
 """The one resampler: stratified folds and bootstrap resamples of a stream of rows.
 
 A row with counts or trials is that many observations, which may go different ways. A cluster goes
-whole. One pass plans the resamples; after it, any part of the same stream can be asked for its
+whole. Once the resamples are planned, any part of the same stream can be asked for its
 share, on any thread or machine, in any order and as often as needed, with the same answer:
 
-    folds = deal_folds(prepared.rows, 10, seed)
+    with settled(prepared, batches) as prepared:
+        folds = deal_folds(prepared.rows, 10, seed)
 
     def sums(part):
         yes, no = folds.training(part).weighted(part, design.weight_scale)  # (folds.count, n)
         block = packer.block(part.values, yes, no, part.offset)
 
+The answer depends on the rows, their order and the seed, and not on where the parts begin and end.
 A part is recognised by its contents, so cut it into blocks only after asking.
 """
 
@@ -17,5 +19,14 @@ from oddsmith.model.resampling.bootstrap import draw_bootstrap
 from oddsmith.model.resampling.counts import Counts, observations
 from oddsmith.model.resampling.folds import Folds, deal_folds
 from oddsmith.model.resampling.resamples import Resamples
+from oddsmith.model.resampling.settling import settled
 
-__all__ = ["Counts", "Folds", "Resamples", "deal_folds", "draw_bootstrap", "observations"]
+__all__ = [
+    "Counts",
+    "Folds",
+    "Resamples",
+    "deal_folds",
+    "draw_bootstrap",
+    "observations",
+    "settled",
+]

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.model.random import generator
-from oddsmith.model.resampling.census import take_census
+from oddsmith.model.resampling.census import Clusters, take_census
 from oddsmith.model.resampling.counts import Counts, observations
 from oddsmith.model.resampling.resamples import Resamples, Which, check_count
 from oddsmith.sources.stream import Stream
@@ -18,24 +18,31 @@ MOST_RESAMPLES = 100_000
 @dataclass(frozen=True)
 class Bootstrap(Resamples):
     def training(self, part: Rows, which: Which = None) -> Counts:
-        whole, numbers, census = observations(part), self._numbers(which).tolist(), self._census
-        if census.clustered:
-            clusters, count = census.cluster_numbers(part), len(census.names)
+        numbers, census = self._numbers(which).tolist(), self._census
+        if isinstance(census, Clusters):
+            whole, clusters, count = observations(part), census.numbers(part), len(census.names)
             draws = (_draw(generator(self.seed, 2, each), count, count) for each in numbers)
             times = np.array([each.take(clusters) for each in draws])
             return Counts(whole.yes * times, whole.no * times)
-        at, sizes = census.part_number(part), census.sizes.sum(axis=0)
-        cells = len(part) if part.totals is None else np.append(whole.yes, whole.no)
-        drawn = []
-        for each in numbers:
-            quota = sizes[0]
-            if len(sizes) > 1:
-                quota = _draw(generator(self.seed, 2, each), sizes, sizes.sum())[at]
-            drawn.append(_draw(generator(self.seed, 3, each, at), cells, quota))
-        times = np.array(drawn, np.float64)
-        if part.totals is None:
-            return Counts(whole.yes * times, whole.no * times)
-        return Counts(times[:, : len(part)], times[:, len(part) :])
+        totals = census.sizes.sum(axis=0)
+        quotas = [
+            _draw(generator(self.seed, 2, each), totals, totals.sum())
+            if len(totals) > 1
+            else totals
+            for each in numbers
+        ]
+
+        def draw(run: int, sizes: Array) -> Array:
+            cells = sizes.shape[1] if part.totals is None else sizes.ravel()
+            pairs = zip(numbers, quotas, strict=True)
+            times = np.array(
+                [_draw(generator(self.seed, 3, x, run), cells, n[run]) for x, n in pairs]
+            )
+            if part.totals is None:
+                return np.asarray(sizes[:, np.newaxis] * times)
+            return times.reshape(len(numbers), 2, -1).swapaxes(0, 1)
+
+        return census.drawn(part, len(numbers), draw)
 
     def testing(self, part: Rows, which: Which = None) -> Counts:
         shape = (len(self._numbers(which)), len(part))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError, counted
 from oddsmith.model.random import generator
-from oddsmith.model.resampling.census import take_census
+from oddsmith.model.resampling.census import Clusters, take_census
 from oddsmith.model.resampling.counts import Counts, observations
 from oddsmith.model.resampling.resamples import Resamples, Which, check_count
 from oddsmith.sources.stream import Stream
@@ -19,24 +19,23 @@ _MOST_FOR_URN = 10**9  # NumPy's limit for drawing without replacement.
 
 @dataclass(frozen=True)
 class Folds(Resamples):
-    _dealt: Array  # Each cluster's fold; or each part's quotas, (2, folds, parts).
+    _dealt: Array  # Each cluster's fold; or each run's quotas, (2, folds, runs).
 
     def training(self, part: Rows, which: Which = None) -> Counts:
         whole, held = observations(part), self.testing(part, which)
-        return Counts(whole.yes - held.yes, whole.no - held.no)
+        return Counts(*(np.subtract(x, own, out=own) for x, own in zip(whole, held, strict=True)))
 
     def testing(self, part: Rows, which: Which = None) -> Counts:
-        whole, numbers = observations(part), self._numbers(which)
-        if self._census.clustered:
-            inside = self._dealt.take(self._census.cluster_numbers(part)) == numbers[:, np.newaxis]
-            return Counts(whole.yes * inside, whole.no * inside)
-        at = self._census.part_number(part)
-        random = generator(self.seed, 1, at)
-        yes, no = (
-            _deal(random, sizes[0].astype(np.int64), quotas, numbers)
-            for sizes, quotas in zip(whole, self._dealt[:, :, at], strict=True)
-        )
-        return Counts(yes, no)
+        numbers, census = self._numbers(which), self._census
+        if isinstance(census, Clusters):
+            inside = self._dealt.take(census.numbers(part)) == numbers[:, np.newaxis]
+            return Counts(*(each * inside for each in observations(part)))
+
+        def deal(run: int, sizes: Array) -> Array:
+            random, pairs = generator(self.seed, 1, run), zip(sizes, self._dealt, strict=True)
+            return np.array([_deal(random, x, quotas[:, run], numbers) for x, quotas in pairs])
+
+        return census.drawn(part, len(numbers), deal)
 
 
 def deal_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
@@ -47,16 +46,17 @@ def deal_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
     """
     check_count("folds", folds, 2, MOST_FOLDS)
     random, census = generator(seed, 0), take_census(rows)
-    yes, no = census.sizes > 0 if census.clustered else census.sizes
+    clustered = isinstance(census, Clusters)
+    yes, no = census.sizes > 0 if clustered else census.sizes
     count = int(min(folds, yes.sum(), no.sum()))
     if count < 2:
-        unit = "cluster" if census.clustered else "observation"
+        unit = "cluster" if clustered else "observation"
         raise OddsmithError(
             "Cross-validation needs each outcome in two folds or more, but the event is "
             f"{'present' if yes.sum() == count else 'absent'} in only {counted(count, unit)}. "
             "It takes more data."
         )
-    if census.clustered:
+    if clustered:
         # Clusters with the event are then neighbours, and so are those without.
         order = np.lexsort((random.random(len(yes)), yes.astype(int) - no))
         return Folds(count, seed, census, np.argsort(order) % count)
@@ -69,17 +69,20 @@ def deal_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
     return Folds(count, seed, census, np.array(quotas, np.int64))
 
 
-def _deal(random: "np.random.Generator", sizes: Array, quotas: Array, wanted: Array) -> Floats:
+def _deal(random: "np.random.Generator", sizes: Array, quotas: Array, wanted: Array) -> Array:
     """Deal `sizes` of each kind into hands of `quotas`; the `wanted` hands, (hands, kinds)."""
+    if len(sizes) == 1:
+        return quotas[wanted, np.newaxis]
     if sizes.max(initial=0) <= 1:
-        hand = np.full(len(sizes), -1)
-        hand[sizes > 0] = random.permutation(np.repeat(np.arange(len(quotas)), quotas))
-        return np.asarray(hand == wanted[:, np.newaxis], np.float64)
+        hand, cards = np.full(len(sizes), -1, np.int16), np.arange(len(quotas)).repeat(quotas)
+        random.shuffle(cards)
+        hand[(sizes > 0).nonzero()] = cards
+        return np.asarray(hand == wanted.astype(np.int16)[:, np.newaxis])
     if sizes.sum() >= _MOST_FOR_URN:
         # Among so many, chance alone fills the quotas to within a part in a thousand.
-        return random.multinomial(sizes, quotas / quotas.sum()).T[wanted].astype(np.float64)
+        return random.multinomial(sizes, quotas / quotas.sum()).T[wanted]
     hands = []
     for quota in quotas:
         hands.append(random.multivariate_hypergeometric(sizes, quota))
         sizes = sizes - hands[-1]
-    return np.array(hands, np.float64)[wanted]
+    return np.array(hands)[wanted]

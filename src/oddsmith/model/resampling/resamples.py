@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.resampling.census import Census
+from oddsmith.model.resampling.census import Clusters, Runs
 from oddsmith.model.resampling.counts import Counts
 
 Which = Sequence[int] | None  # Some of the resamples, by number from 0; None for all.
@@ -22,7 +22,7 @@ class Resamples(ABC):
 
     count: int
     seed: int
-    _census: Census
+    _census: Clusters | Runs
 
     @abstractmethod
     def training(self, part: Rows, which: Which = None) -> Counts:

@@ -1,0 +1,78 @@
+"""A fit's rows in a form that does not depend on their source, so that nor do their resamples.
+
+A fit counts equal rows batch by batch, where that pays, and in the order of each batch's labels.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from operator import or_
+
+import numpy as np
+
+from oddsmith.batch import Batch
+from oddsmith.design.counts import ALWAYS_COUNTED, reduced
+from oddsmith.design.packing import recoded
+from oddsmith.design.prepare import Prepared
+from oddsmith.design.rows import Rows, encode, joined
+from oddsmith.sources.stream import Ready, Stream
+
+_MOST_PATTERNS = 200_000
+
+_Tables = list[Rows] | None  # None once there are too many patterns.
+
+
+@contextmanager
+def settled(prepared: Prepared, batches: Callable[[], Stream[Batch]]) -> Iterator[Prepared]:
+    """One sorted table of counts where few rows differ, and otherwise the rows as they came."""
+    design, used = prepared.design, prepared.tally.rows - prepared.tally.dropped
+    table = _table(prepared, max(min(used // 2, _MOST_PATTERNS), ALWAYS_COUNTED))
+    if table is not None:
+        yield replace(prepared, rows=Ready(_sorted(table)), size=len(table))
+    elif prepared.rows.fold(lambda part: part.reduced, or_):
+        with batches().map(partial(encode, design.plan)).cached() as rows:
+            yield replace(prepared, rows=rows.map(partial(recoded, design)), size=used)
+    else:
+        yield prepared
+
+
+def _table(prepared: Prepared, most: int) -> Rows | None:
+    design, rows = prepared.design, prepared.rows
+    if design.plan.options.given.keys() - {"counts", "trials"} or not all(
+        factor.discrete for factor in design.factors
+    ):
+        return None
+    if isinstance(rows, Ready):
+        tables = [rows.part] if rows.part.reduced else None
+    else:
+        tables = rows.fold(lambda part: [_counted([part])], partial(_merged, most))
+    if tables is None:
+        return None
+    table = tables[0] if len(tables) == 1 else _counted(tables)
+    return replace(table, tally=prepared.tally) if len(table) <= most else None
+
+
+def _counted(parts: list[Rows]) -> Rows:
+    rows = joined(parts)
+    return reduced(rows if rows.totals is not None else replace(rows, totals=np.ones(len(rows))))
+
+
+def _merged(most: int, first: _Tables, second: _Tables) -> _Tables:
+    if first is None or second is None:
+        return None
+    if sum(map(len, tables := first + second)) <= 2 * most:
+        return tables
+    table = _counted(tables)
+    return [table] if len(table) <= most else None
+
+
+def _sorted(table: Rows) -> Rows:
+    """By the levels' names, for only some sources can declare an order."""
+    if not any(table.labels):
+        return table
+    keys = [
+        values if labels is None else np.argsort(np.argsort(np.array(labels, object)))[values]
+        for values, labels in zip(table.values, table.labels, strict=True)
+    ]
+    return replace(table.take(np.lexsort(keys[::-1])), tally=table.tally, reduced=True)
