@@ -52,3 +52,11 @@ def test_stability_finds_the_counts_as_any_column_is_found(card):
 def test_stability_refuses_what_is_no_count(card, wrong):
     with pytest.raises(om.OddsmithError, match=f"Column 'count' has {wrong}"):
         card.stability(CLEAN.assign(count=CLEAN["count"].fillna(wrong)))
+
+
+@pytest.mark.parametrize("cells", [("13/01/2020", "31/12/1999"), ("01/13/2020", "12/31/1999")])
+def test_a_coded_date_is_missing_however_new_rows_spell_it(cells):
+    days = [f"{day}/01/2020" for day in range(13, 29)] + ["31/12/1999"]
+    told = om.source({"d": days, "y": [0, 1, 1, 0] * 4 + [1]}, missing=["31/12/1999"])
+    found = quietly(quietly(om.fit, "y ~ days(d)", told).predict, {"d": list(cells)})
+    assert np.isnan(found).tolist() == [False, True]

@@ -113,7 +113,6 @@ def _fitted_part(scorer: Scorer, rows: Rows) -> _Part:
 
 
 def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
-    batch = scorer.model.design.plan.with_gaps(batch)
     log_odds, unscored = scorer.log_odds(batch)
     # As the plan's only term, a missing prediction drops its row like any missing value.
     (name,) = distinct_names([LOG_ODDS.name], batch.columns)

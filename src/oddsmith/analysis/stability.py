@@ -69,7 +69,7 @@ def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch
     """Rows by band, then by each term's level. The last of each is those that have none."""
     model = scorer.model
     assert model.points is not None
-    batch, weights = model.design.plan.with_gaps(batch), np.ones(batch.rows)
+    weights = np.ones(batch.rows)
     for name in amounts:
         each = batch.columns[name].floats()
         for wrong in each[(each < 0) | np.isinf(each)][:1]:

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
-from oddsmith.batch import Batch, Kind
+from oddsmith.batch import Kind
 from oddsmith.design.outcome import Outcome, resolve_outcome
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.kinds import Use, factor_kind, uses
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand
 from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, written
-from oddsmith.sources.notation import Notation
-from oddsmith.sources.recast import without_codes
 from oddsmith.sources.source import Field, Source
 
 
@@ -48,15 +46,6 @@ class Plan:
         names = [name for factor in self.terms.factors for name in columns_in(factor)]
         offset = [] if self.options.offset is None else [self.options.offset]
         return {name: self.kinds[name] for name in names + offset}
-
-    def with_gaps(self, batch: Batch) -> Batch:
-        """New rows in which the codes that stood for no value in the fit do so again."""
-        coded = {
-            name: without_codes(batch.columns[name], Notation(each.missing))
-            for name, each in self.fields.items()
-            if each.missing and name in batch.columns
-        }
-        return batch.with_columns(coded) if coded else batch
 
     def reading_as_text(self, name: str) -> "Plan | None":
         """The same plan with a column read as text, if nothing asks more of it than its levels."""

@@ -60,7 +60,7 @@ class Unscored:
 
 
 class Scorer:
-    """Applies a model to batches that hold its plan's `predictors`."""
+    """Applies a model to batches that hold its plan's `predictors`, read with its `gaps`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -73,7 +73,7 @@ class Scorer:
         return sigmoid(log_odds), unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
-        if (summed := self._summed_in_place(self.model.design.plan.with_gaps(batch))) is not None:
+        if (summed := self._summed_in_place(batch)) is not None:
             return summed, Unscored()
         values, unscored = self.apply(batch, self._block_log_odds)
         return values[0], unscored
@@ -155,7 +155,7 @@ class Scorer:
     ) -> tuple[list[Array], Floats | None, Mask | None, Unscored]:
         """Each factor's values, the offset, and the rows in which one is missing or unseen."""
         design = self.model.design
-        evaluator = Evaluator(design.plan.with_gaps(batch))
+        evaluator = Evaluator(batch)
         offset = design.plan.options.offset
         nodes = [factor.node for factor in design.factors] + (
             [] if offset is None else [Name(offset)]

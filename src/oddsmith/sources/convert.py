@@ -22,7 +22,14 @@ from oddsmith.sources.buffers import (
 )
 from oddsmith.sources.judging import are_codes, judge
 from oddsmith.sources.notation import Notation
-from oddsmith.sources.recast import as_text, missing_names, recast, without_codes
+from oddsmith.sources.recast import (
+    as_text,
+    missing_codes,
+    missing_names,
+    recast,
+    spelt_plainly,
+    without_codes,
+)
 from oddsmith.sources.source import Field, Gaps, StrayValueError
 from oddsmith.sources.strays import stray_error
 
@@ -59,7 +66,8 @@ class Profile:
         usual = notation.text_markers if kind is Kind.TEXT else notation.usual_gaps
         if gaps.has_na and notation.missing is None:
             usual -= {"NA"}
-        return replace(self, notation=replace(notation, missing=usual | gaps.missing))
+        plain = spelt_plainly(missing_codes(Notation(gaps.missing), kind), kind)
+        return replace(self, notation=replace(notation, missing=usual | gaps.missing | plain))
 
 
 def profile(

@@ -1,5 +1,6 @@
 """A column of numbers, truths or dates as another kind."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -48,8 +49,12 @@ def missing_names(notation: Notation, kind: Kind) -> frozenset[str]:
     """What `missing=` names, also spelt plainly wherever reading it takes the column's notation."""
     plain = missing_codes(Notation(notation.missing), kind)
     more = [code for code in missing_codes(notation, kind) if code not in plain]
-    labels = (date_label(code / DAY) if kind is Kind.DATE else number_label(code) for code in more)
-    return frozenset({*(notation.missing or ()), *labels})
+    return spelt_plainly(more, kind) | (notation.missing or frozenset())
+
+
+def spelt_plainly(codes: Iterable[float], kind: Kind) -> frozenset[str]:
+    """`missing_codes` as text that every notation reads alike."""
+    return frozenset(date_label(x / DAY) if kind is Kind.DATE else number_label(x) for x in codes)
 
 
 def recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:

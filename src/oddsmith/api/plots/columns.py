@@ -67,7 +67,7 @@ class ColumnPlots(PlotsBase):
             kinds[name] = source.field(source.locate(name)).kind
         names = default_columns(design, x, y)
         with showing_progress():
-            batches = source.batches(kinds).map(plan.with_gaps) if fit is None else fit.batches()
+            batches = source.batches(kinds) if fit is None else fit.batches()
             samples = sample_by_outcome(plan, batches, names, seed)
         if not any(each.rows for each in samples):
             raise OddsmithError(f"No row has an outcome and values of {' and '.join(names)}.")
