@@ -16,6 +16,7 @@ def test_each_way_gives_the_sum_over_rows(gram, width, rows, order, signed):
     weights = random.random(rows) - signed / 2
     expected = np.einsum("in,jn,n->ij", columns, columns, weights)
     assert gram(columns, weights) == pytest.approx(expected, abs=1e-9)
+    assert gram(columns, None) == pytest.approx(np.einsum("in,jn->ij", columns, columns), abs=1e-9)
 
 
 def test_a_large_array_starts_on_a_cache_line():

@@ -10,6 +10,7 @@ from scipy.special import expit
 import oddsmith as om
 from answers import close, quietly
 from oddsmith.design.block import Block
+from oddsmith.solvers.likelihood import null_sums
 from oddsmith.solvers.problem import pose
 from oddsmith.sources.stream import Ready
 from oracles import firth, glm, infinite_columns, numbers, patients, penalised, with_one
@@ -44,6 +45,27 @@ def test_large_fits_end_on_the_exact_answer(shape):
         table["dose"] = random.standard_cauchy(len(table))
     x = with_one(table.age, table.dose, pd.get_dummies(table.ward, drop_first=True))
     assert_exact(om.fit("y ~ age + dose + ward", table), x, table.y)
+
+
+@settings(max_examples=12)
+@given(SEEDS, st.sampled_from([(20_000, 9), (3_000, 25), (20_000, 30)]))
+def test_middling_fits_that_reuse_a_curvature_end_on_the_exact_answer(seed, shape):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=shape) ** random.choice([1, 2, 3], shape[1])
+    y = random.logistic(size=len(x)) < x @ random.normal(0, 1 / shape[1], shape[1]) - 2
+    model = om.fit("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y))
+    assert_exact(model, with_one(*x.T), y * 1.0)
+
+
+@given(SEEDS, st.floats(-8, 8), st.booleans())
+def test_the_sums_at_one_log_odds_for_all_are_the_usual_ones(seed, log_odds, single):
+    random = np.random.default_rng(seed)
+    totals = np.ones(40) if single else random.integers(1, 9, 40) * 1.0
+    yes, x = random.binomial(totals.astype(int), 0.4) * 1.0, with_one(random.normal(size=40))
+    sums, p = null_sums(log_odds, Block(x.T, yes, totals - yes, single=single)), expit(log_odds)
+    assert sums.loglik[0] == close(yes.sum() * log_odds + totals.sum() * np.log1p(-p))
+    assert sums.gradient[0] == close((yes - totals * p) @ x)
+    assert sums.curvature[0] == close(x.T * totals * p * (1 - p) @ x)
 
 
 @pytest.mark.parametrize(("width", "tolerance"), [(8, 1e-8), (20, 3e-7)])

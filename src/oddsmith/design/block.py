@@ -125,6 +125,12 @@ class Block:
         products, _, position = self._pairs
         return (weights @ products.T).take(position, axis=1)
 
+    def counted_gram(self) -> Floats:
+        """X' diag(yes + no) X, for one fit: (k, k)."""
+        if self.single and self.order is None:
+            return weighted_gram(self.dense, None)
+        return self._one_gram(self.totals)
+
     def quadratic(self, matrices: Floats) -> Floats:
         """Each row's x' A x for symmetric A: (m, k, k) to (m, n)."""
         if len(matrices) == 1 or self._pairs is None:

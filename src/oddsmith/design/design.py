@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,8 +82,7 @@ def factor_name(node: Node) -> str:
     return written(node)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A product of factors. Each has `parts`: the levels or spline pieces that get a column."""
 
     name: str

@@ -23,43 +23,44 @@ def aligned(*shape: int) -> Floats:
     return room[start : start + size].reshape(shape)
 
 
-def weighted_gram(columns: Floats, weights: Floats) -> Floats:
-    if len(weights) >= _FEWEST_ROWS and len(columns) <= _MOST_COLUMNS and _has_small_kernels():
+def weighted_gram(columns: Floats, weights: Floats | None) -> Floats:
+    """Weights of None are all 1."""
+    width, rows = columns.shape
+    if rows >= _FEWEST_ROWS and width <= _MOST_COLUMNS and _has_small_kernels():
         return gram_in_pieces(columns, weights)
     return _gram_at_once(columns, weights)
 
 
-def gram_in_pieces(columns: Floats, weights: Floats) -> Floats:
+def gram_in_pieces(columns: Floats, weights: Floats | None) -> Floats:
     """The lower triangle as many small products, which BLAS takes without repacking them."""
-    (pieces, rest), (of_pieces, of_rest) = _runs(columns), _runs(weights[np.newaxis])
-    width = len(columns)
+    width, whole = len(columns), columns.shape[1] // RUN * RUN
+    pieces = columns[:, :whole].reshape(width, whole // RUN, RUN).swapaxes(0, 1)
     products = np.zeros((len(pieces), width, width))
     room = aligned(len(pieces), _STRIP, RUN)
     for start in range(0, width, _STRIP):
         stop = min(start + _STRIP, width)
-        weighted = np.multiply(pieces[:, start:stop], of_pieces, out=room[:, : stop - start])
-        np.matmul(weighted, pieces[:, :stop].mT, out=products[:, start:stop, :stop])
+        strip = pieces[:, start:stop]
+        if weights is not None:
+            strip = np.multiply(
+                strip, weights[:whole].reshape(-1, 1, RUN), out=room[:, : stop - start]
+            )
+        np.matmul(strip, pieces[:, :stop].mT, out=products[:, start:stop, :stop])
     lower = products.sum(axis=0)
     gram: Floats = np.where(_triangle(width), lower, lower.T)
-    if rest.size:
-        gram += _gram_at_once(rest, of_rest[0])
+    if whole < columns.shape[1]:
+        gram += _gram_at_once(columns[:, whole:], None if weights is None else weights[whole:])
     return gram
 
 
-def _gram_at_once(columns: Floats, weights: Floats) -> Floats:
-    if columns.size < _FEWEST_CELLS or weights.min() < 0:
+def _gram_at_once(columns: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        left = right = columns
+    elif columns.size < _FEWEST_CELLS or weights.min() < 0:
         left, right = columns * weights, columns
     else:  # BLAS computes only half of a product with its own transpose.
         left = right = columns * np.sqrt(weights)
     gram: Floats = np.dot(left, right.T)
     return gram
-
-
-def _runs(columns: Floats) -> tuple[Floats, Floats]:
-    """Views of the whole runs of rows, as (runs, k, RUN), and of the rows that are left."""
-    count, rows = columns.shape
-    whole = rows - rows % RUN
-    return columns[:, :whole].reshape(count, rows // RUN, RUN).swapaxes(0, 1), columns[:, whole:]
 
 
 @cache

@@ -1,10 +1,11 @@
 """Factor values to blocks of the design matrix, small enough to stay in cache."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import product, takewhile
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -26,16 +27,14 @@ _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products ar
 _Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
 
 
-@dataclass(frozen=True)
-class _Dense:
+class _Dense(NamedTuple):
     """One column: the product of `numbers`, in the rows that have all of `levels`."""
 
     numbers: tuple[_Part, ...]
     levels: tuple[_Part, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Sparse:
+class _Sparse(NamedTuple):
     """Many columns as codes. A row's code is the sum of its levels' shares, and at most `size`."""
 
     numbers: tuple[_Part, ...]

@@ -76,6 +76,7 @@ class Evaluator:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._columns: dict[str, Column] = {}
+        self._gappy = False  # Whether the last float column had gaps.
         self.sums: dict[str, float] = {}  # Of each complete float column, from its check.
         self.unmatched: set[tuple[Node, Node]] = set()  # Values that no level of this batch equals.
 
@@ -93,21 +94,23 @@ class Evaluator:
 
     def _checked(self, name: str, column: Column) -> Column:
         values = column.values
-        if values.dtype.kind == "f":
-            # One sweep shows that there is neither a gap nor an infinity.
-            total = plain_sum(values)
-            if isfinite(total):
-                self.sums[name] = total
-                return column
-            gaps = ~np.isfinite(values)
-            if np.isinf(values[gaps]).any():
-                row = int(np.isinf(values).argmax())
-                raise OddsmithError(
-                    f"Column {name!r} has the infinite value {values[row]} in "
-                    f"{self._batch.place(row)}. Correct it, or make it missing."
-                )
-            return Column(column.kind, values, gaps if gaps.any() else None)
-        return Column(column.kind, values, column.missing(), column.labels)
+        if values.dtype.kind != "f":
+            return Column(column.kind, values, column.missing(), column.labels)
+        # One sweep shows that there is neither a gap nor an infinity. Gaps seldom come alone.
+        if not self._gappy and isfinite(total := plain_sum(values)):
+            self.sums[name] = total
+            return column
+        # More sweeps follow, and each one of a row-major table's column reads the whole table.
+        values = np.ascontiguousarray(values)
+        if np.count_nonzero(infinite := np.isinf(values)):
+            row = int(infinite.argmax())
+            raise OddsmithError(
+                f"Column {name!r} has the infinite value {values[row]} in "
+                f"{self._batch.place(row)}. Correct it, or make it missing."
+            )
+        gaps = np.isnan(values)
+        self._gappy = bool(np.count_nonzero(gaps))
+        return Column(column.kind, values, gaps) if self._gappy else column
 
     def _value(self, node: Node) -> Column:
         match node:

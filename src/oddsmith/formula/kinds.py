@@ -1,7 +1,7 @@
 """The kind of value that each node gives, checked before any row is read."""
 
 from collections.abc import Iterator, Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from oddsmith.batch import Kind
 from oddsmith.formula.functions import MATHS, check_call
@@ -46,8 +46,8 @@ def factor_kind(node: Node, kinds: Mapping[str, Kind]) -> Kind:
 
 def kind_of(node: Node, kinds: Mapping[str, Kind]) -> Kind:
     match node:
-        case Name(name):
-            return kinds[name]
+        case Name():
+            return kinds[node.name]
         case Number():
             return Kind.NUMBER
         case Truth():
@@ -146,7 +146,7 @@ def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str
         raise right.span.error(f"{name} is a {first} column, but this is {second}. {remedy}")
 
 
-class Use(Enum):
+class Use(IntEnum):
     """What the place of a column in a formula asks of its kind."""
 
     AS_IT_IS = auto()

@@ -185,13 +185,13 @@ def quoted_text(value: str) -> str:
 
 def written(node: Node, *, backticks: bool = False) -> str:
     """The node in standard spelling. With `backticks`, it parses back to the same node."""
+    if isinstance(node, Name):
+        return quoted_name(node.name) if backticks else node.name
 
     def each(nodes: tuple[Node, ...]) -> list[str]:
         return [written(part, backticks=backticks) for part in nodes]
 
     match node:
-        case Name(name):
-            return quoted_name(name) if backticks else name
         case Number(_, typed):
             return typed
         case Text(value):

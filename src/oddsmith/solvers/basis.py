@@ -159,7 +159,7 @@ def find_basis(
 
 def _gram(basis: Basis, block: Block) -> tuple[Floats, float]:
     with np.errstate(over="ignore", invalid="ignore"):
-        return basis.block(block).gram(block.totals[np.newaxis])[0], float(block.totals.sum())
+        return basis.block(block).counted_gram(), float(block.totals.sum())
 
 
 def _add(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Floats, float]:

@@ -10,9 +10,11 @@ from oddsmith.solvers.matrices import LARGE
 from oddsmith.solvers.newton import Begun, Peak, Point, newton, times
 from oddsmith.solvers.objectives import cheap_point, exact_point, farthest
 from oddsmith.solvers.problem import STEPS_IN_ROUND, Problem
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import Ready, Slices
 
 _NARROW, _WIDE = 16, 60
+_MIDDLING = 1_500_000  # Rows x columns^2 from which a curvature costs more than the rest of a step.
+_FAR = 4  # Standard errors from the peak, where a curvature says little of that at the peak.
 _ALIKE = 0.5  # The most by which a sample that is like all the rows misses a variance, as a log.
 _NOTHING = 1e-9  # A reach that changes no error worth correcting.
 _CRAWL = 0.5  # Steps along a separating direction shrink by exp(-1 / 2).
@@ -37,7 +39,8 @@ class Climb:
         self._problem, self._refresh, self._last_length = problem, False, np.inf
         width, sample = len(problem.start), problem.sample
         guided = sample is not None and width > _NARROW
-        self._cheap = guided or width >= _WIDE  # The curvature is dear enough to spare it.
+        self._dear = guided or width >= _WIDE  # The curvature is worth many cheap steps.
+        self._cheap = self._dear or (sample is None and _is_middling(problem))  # Or one or two.
         self._correctable = sample is not None and width < LARGE
         self._goal = 2e-6 if guided else 1e-8 if sample is None else 3e-8
         self._near = 1e-3 if isinstance(problem.blocks, Ready) else 0.1
@@ -98,7 +101,7 @@ class Climb:
         shrinkage = length / self._last_length or 0.1
         stalled = not point.exact and shrinkage > 0.4
         if stalled or length >= 1:
-            return stalled
+            return stalled or (length > _FAR and not self._dear)
         if point.exact or not self._reach_in_length:
             self._reach_in_length = farthest(self._problem.stand_in, step) / max(length, 1e-300)
         moved = length * self._reach_in_length
@@ -115,3 +118,11 @@ class Climb:
             return np.inf
         ratios = point.inverse[0].diagonal() / self._of_sample[0].diagonal()
         return max(float(np.abs(np.log(ratios)).max()), 0.02)
+
+
+def _is_middling(problem: Problem) -> bool:
+    """Whether the rows are in memory, where a pass is cheap, and enough for a curvature to tell."""
+    blocks = problem.blocks
+    if isinstance(blocks, Ready):
+        return len(blocks.part) * len(problem.start) ** 2 >= _MIDDLING
+    return isinstance(blocks, Slices)

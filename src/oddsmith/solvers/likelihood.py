@@ -10,6 +10,7 @@ Each function takes the coefficients of m fits as the rows of an (m, k) matrix.
 """
 
 from functools import partial
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +88,19 @@ def sums_at(rows: Tails, curvature: bool, block: Block) -> Sums:
         expected = expected - rarer
     gradient = -block.transposed(np.multiply(expected, block.sides, out=losses))
     return Sums(loglik, gradient, information, np.logaddexp(0, worst))
+
+
+def null_sums(log_odds: float, block: Block) -> Sums:
+    """The sums of one fit that gives every row the same log odds, which need no logarithms."""
+    p, q = 1 / (1 + exp(-log_odds)), 1 / (1 + exp(log_odds))
+    yes, no = float(block.yes.sum()), float(block.no.sum())
+    residuals = block.yes - p if block.single else block.yes * q - block.no * p
+    return Sums(
+        np.array([yes * log(p) + no * log(q)]),
+        block.transposed(residuals[np.newaxis]),
+        p * q * block.counted_gram()[np.newaxis],
+        np.array([-log(min(p, q))]),
+    )
 
 
 def total(blocks: Stream[Block], coefficients: Floats, curvature: bool = True) -> Sums:

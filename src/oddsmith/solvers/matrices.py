@@ -21,8 +21,9 @@ def invert(curvatures: Floats) -> Floats:
                 return np.full_like(unit, np.nan)
             return np.concatenate([invert(each[np.newaxis]) for each in curvatures])
     inflation = inverses.diagonal(axis1=1, axis2=2)
-    if not 0.5 < inflation.min(initial=1) <= inflation.max(initial=1) < _MOST_INFLATION:
-        inverses[~((inflation > 0.5) & (inflation < _MOST_INFLATION)).all(axis=1)] = np.nan
+    sound = (inflation > 0.5) & (inflation < _MOST_INFLATION)
+    if np.count_nonzero(sound) < sound.size:
+        inverses[~sound.all(axis=1)] = np.nan
     inverses *= scales[:, :, np.newaxis]
     inverses *= scales[:, np.newaxis, :]
     return inverses

@@ -74,8 +74,7 @@ def newton(
     fits: Array = np.arange(len(start))
     at = start
     point, leap = begun or (objective(at, fits), None)
-    value, gradient, inverse = (np.empty_like(each) for each in point[:3])
-    peak = Peak(start.copy(), value, gradient, inverse, np.zeros(len(fits), bool))
+    peak: Peak | None = None
     secants: list[_Secant] = []
     for remaining in reversed(range(most_steps)):
         step = _direction(point, held, secants)
@@ -83,18 +82,16 @@ def newton(
         length = np.sqrt(np.abs(gain))
         done = settled(point, step, length)
         ended = done | ~(length < np.inf) if remaining else np.ones_like(done)
-        if ended.any():
+        if count := np.count_nonzero(ended):
             end = np.where(done[:, np.newaxis], at + step, at)
-            found = (
-                end,
-                point.value + np.where(done, gain / 2, 0),
-                point.gradient,
-                point.inverse,
-                done,
-            )
-            for record, values in zip(peak, found, strict=True):
-                record[fits[ended]] = values[ended]
-            if ended.all():
+            value = point.value + np.where(done, gain / 2, 0)
+            found = Peak(end, value, point.gradient.copy(), point.inverse.copy(), done.copy())
+            if peak is None:  # It has a place for every fit, for none has left yet.
+                peak = found
+            else:
+                for record, values in zip(peak, found, strict=True):
+                    record[fits[ended]] = values[ended]
+            if count == len(fits):
                 break
             going = ~ended
             fits = fits[going]
@@ -112,6 +109,7 @@ def newton(
             usable = (bend > 0) & (length < secants_within)
             secants = [*secants, (step, fall, usable / np.where(usable, bend, 1))][-_REMEMBERED:]
         at, point = at + step, after
+    assert peak is not None
     return peak
 
 
@@ -162,7 +160,7 @@ def _improving(
     for _ in range(_MOST_HALVINGS):
         good = (after.value >= floor + 0.01 * gain) & (after.worst <= allowed)
         good &= after.inverse[:, 0, 0] > 0
-        if good.all():
+        if np.count_nonzero(good) == len(good):
             return step, after
         bad = np.flatnonzero(~good)
         shrink = np.where(good, 1, np.fmin(0.5, allowed / np.maximum(after.worst, 1)))

@@ -11,7 +11,7 @@ from oddsmith.batch import Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.basis import SOUND, Basis, find_basis
-from oddsmith.solvers.likelihood import chances, total
+from oddsmith.solvers.likelihood import Sums, add_sums, block_sums, chances, null_sums
 from oddsmith.solvers.newton import Begun, Peak, Point, newton, times, within
 from oddsmith.solvers.objectives import (
     cheap_point,
@@ -49,7 +49,7 @@ def pose(
     width = len(start)
     stand_in = blocks if sample is None else _softened(sample)
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = total(stand_in, start[np.newaxis])
+        sums = stand_in.fold(partial(_first_sums, start), add_sums)
         point = point_of(sums)
     assert sums.curvature is not None
     # The climb needs this curvature, which as a rule also shows the columns to be sound.
@@ -68,6 +68,12 @@ def pose(
     own = basis.blocks(blocks)
     stand_in = own if sample is None else _softened(sample)
     return Problem(blocks, basis, own, sample, start[basis.kept], has_offset, stand_in)
+
+
+def _first_sums(start: Floats, block: Block) -> Sums:
+    if block.offset is None:
+        return null_sums(float(start[0]), block)
+    return block_sums(start[np.newaxis], True, block)
 
 
 def _discriminant(null: Point, log_odds: float) -> Floats:
