@@ -104,7 +104,7 @@ class Candidate:
             # Sorting the rows is some three times as fast as a binary search for each.
             whole = values if column.gaps is None else np.where(column.gaps, edges[0], values)
             order = np.argsort(whole)
-            starts = np.searchsorted(whole[order], edges)
+            starts = np.searchsorted(whole.take(order), edges)
             sizes = np.diff(starts, prepend=0, append=len(values))
             codes[order] = np.arange(len(sizes), dtype=narrow).repeat(sizes)
         for code, value in enumerate(self.special, self.ordinary):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.batch import Array, Floats
+from oddsmith.lazy import lazy
 from oddsmith.search.candidates.rounding import rounded_down
 
 MOST_CELLS = 16_384
@@ -24,21 +25,30 @@ class Cells:
     n: Floats
     dropped_bits: int = 0
 
+    @lazy
+    def running(self) -> Floats:
+        """The observations up to the end of each cell."""
+        return self.n.cumsum()
+
+    def common(self, bins: int) -> Array:
+        """The cells that have the observations of more than two bins."""
+        return np.flatnonzero(self.n > 2 * self.running[-1:] / bins)
+
     def __add__(self, other: "Cells") -> "Cells":
         return _merged(_in_order(self, other), max(self.dropped_bits, other.dropped_bits))
 
     def crowded(self, bins: int) -> Array:
-        """The cells that have several values, and the observations of more than two bins."""
-        return np.flatnonzero((self.n * bins > 2 * self.n.sum()) & (self.low < self.high))
+        """The `common` cells that have several values."""
+        common = self.common(bins)
+        return common[self.low[common] < self.high[common]]
 
     def medians(self, edges: Floats) -> Floats:
         """A value near the median of each range that `edges` make."""
         if not len(self.n):
             return np.zeros(1)
-        running = np.append(0, np.cumsum(self.n))
         starts = np.searchsorted(self.low, edges.astype(self.low.dtype))
-        ends = running[np.concatenate([[0], starts, [len(self.n)]])]
-        at = np.searchsorted(running[1:], (ends[:-1] + ends[1:]) / 2)
+        ends = np.concatenate([[0], self.running[starts - 1], self.running[-1:]])
+        at = np.searchsorted(self.running, (ends[:-1] + ends[1:]) / 2)
         return np.asarray(self.low[at], np.float64)
 
     def refined(self, at: Array, finer: "Cells") -> "Cells":
@@ -64,13 +74,13 @@ def edges_of(cells: Cells, bins: int, roundest: Callable[[Array, Array], Floats]
     """Round thresholds: one in each gap between values, or else one between each two quantiles."""
     if len(cells.n) <= bins:
         return roundest(cells.high[:-1], cells.low[1:])
-    running = np.cumsum(cells.n)
+    running = cells.running
     quantiles = np.searchsorted(running, np.linspace(0, running[-1], bins))
     # A common value, such as a spike at 0, keeps the gap on each side of it.
-    common = np.flatnonzero(cells.n * bins > 2 * running[-1])
-    marks = np.unique(
-        np.concatenate([quantiles, common - 1, common, common + 1]).clip(0, len(running) - 1)
-    )
+    common = cells.common(bins)
+    marked = np.zeros(len(running), bool)
+    marked.put(np.concatenate([quantiles, common - 1, common, common + 1]), True, mode="clip")
+    marks = np.flatnonzero(marked)
     return roundest(cells.high[marks[:-1]], cells.low[marks[1:]])
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from itertools import accumulate, pairwise
 from math import log
 
 import numpy as np
@@ -22,6 +23,7 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.kinds import kind_of
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Node, is_call, written
+from oddsmith.lazy import lazy
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.cells import Cells, edges_of
 from oddsmith.search.candidates.columns import Search
@@ -59,7 +61,13 @@ class Candidates:
         """Of the event, over all the rows."""
         return log(self.candidates[0].yes.sum() / self.candidates[0].no.sum())
 
-    @cached_property
+    @lazy
+    def spans(self) -> list[slice]:
+        """Where each candidate's codes lie, when all are put end to end."""
+        ends = accumulate((each.size for each in self.candidates), initial=0)
+        return [slice(*each) for each in pairwise(ends)]
+
+    @lazy
     def sample(self) -> Part | None:
         """Rows that stand for the rest, or None where the data are small."""
         prepared, own = self.prepared, len(self.prepared.design.factors)

@@ -5,6 +5,8 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 
 _EXACT_POWERS = 22  # A float64 holds the powers of ten up to here.
+_MOST_DIGITS = 16
+_NEIGHBOURS = np.array([[0.0], [1.0]])
 _UNITS = ("Y", "M", "D", "h", "m", "s")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, which a formula can name.
 
@@ -23,21 +25,22 @@ def roundest(low: Array, high: Array) -> Floats:
     middle = low.astype(np.float64) / 2 + high.astype(np.float64) / 2
     found = np.where((low < 0) & (high >= 0), 0.0, high.astype(np.float64))
     left = np.flatnonzero(((low >= 0) | (high < 0)) & (np.abs(middle) > 1e-290))
-    for digits in range(1, 17):
-        if not len(left):
-            break
-        centre = middle[left]
-        power = np.floor(np.log10(np.abs(centre))) - digits + 1
-        units = centre / 10.0**power
-        below = np.floor(units)
-        with np.errstate(over="ignore"):
-            pair = _decimal(np.stack([below, below + 1]), power)
-            seen = pair.astype(precision)
-        inside = (seen > low[left]) & (seen <= high[left])
-        upper = inside[1] & (~inside[0] | (units - below > 0.5 - 1e-6))
-        done = inside.any(axis=0)
-        found[left[done]] = np.where(upper, pair[1], pair[0])[done]
-        left = left[~done]
+    with np.errstate(divide="ignore", over="ignore"):
+        leading = np.floor(np.log10(np.abs(middle)))
+        # A gap holds at most one multiple of the next power above its width, so none is rounder.
+        powers = np.minimum(leading, np.floor(np.log10(high.astype(np.float64) - low)) + 1)
+        while len(left := left[powers[left] > leading[left] - _MOST_DIGITS]):
+            power = powers[left]
+            units = middle[left] / 10.0**power
+            below = np.floor(units)
+            pair = _decimal(below + _NEIGHBOURS, power)
+            seen = pair.astype(precision, copy=False)
+            lower, upper = (seen > low[left]) & (seen <= high[left])
+            upper &= ~lower | (units - below > 0.5 - 1e-6)
+            done = lower | upper
+            found[left[done]] = np.where(upper, pair[1], pair[0])[done]
+            left = left[~done]
+            powers -= 1
     return found
 
 

@@ -15,7 +15,7 @@ from oddsmith.search.conditions.climbing import climb
 from oddsmith.search.conditions.grounds.ground import Ground
 from oddsmith.search.conditions.grounds.keeping import Grounds
 from oddsmith.search.conditions.maximal import search_p
-from oddsmith.search.conditions.scan import scan, whitened
+from oddsmith.search.conditions.scan import Scanner, whitened
 from oddsmith.search.conditions.shortlist import TIE, affordable, highest_score, likeliest
 from oddsmith.search.conditions.slot import Slot
 from oddsmith.search.conditions.splits import Chosen, Split, without
@@ -34,7 +34,7 @@ class Chooser:
 
     def __init__(self, found: Candidates, fewest: float, alpha: float) -> None:
         self.candidates, self.grounds = found.candidates, Grounds(found)
-        self._fewest, self._alpha = fewest, alpha
+        self._scanner, self._alpha = Scanner(found, fewest), alpha
         # A step of this many errors leaves about its square over the root of the observations.
         self.last_step = 0.003 * found.prepared.tally.n**0.25
         self._peaks: dict[frozenset[Split], tuple[Chosen, Floats]] = {}
@@ -73,7 +73,7 @@ class Chooser:
                 coefficients = _peak(ground, coefficients, _SETTLED / 10, near=True)
                 sums, by_code = ground.scanned(coefficients)
                 by_code, left = whitened(sums, by_code)
-            found = scan(self.candidates, by_code, base, self._fewest)
+            found = self._scanner.scan(by_code, base)
             self._slots[key] = Slot(base, coefficients, sums.loglik.item() + left**2 / 2, found)
         return self._slots[key]
 

@@ -1,14 +1,20 @@
-"""Every condition's score statistic beside a base model, from sums by code."""
+"""Every condition's score statistic beside a base model, from sums by code.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+All the candidates' codes lie end to end, so that most steps are taken once for all of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.model.searched import Family
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.conditions.splits import Run, Split
+from oddsmith.search.candidates.reading import Candidates
+from oddsmith.search.conditions.splits import Chosen, Run
 from oddsmith.solvers.likelihood import Sums
 
 _LEAST_CORRELATION = 0.5  # Neighbours that are less alike start a new run.
@@ -21,107 +27,153 @@ class Scan:
     lines: dict[int, float]  # For each number, the score chi-squared of a straight line.
 
 
-def scan(
-    candidates: Sequence[Candidate], sums: list[Floats], base: Sequence[Split], fewest: float
-) -> Scan:
-    """`sums` are `whitened`, at the base model's maximum.
+class _Order(NamedTuple):
+    """An order of one candidate's codes, and the places at which it may be cut."""
 
-    A condition leaves `fewest` observations on each side, and between it and other thresholds.
-    """
-    runs, families, lines = [], {}, {}
-    for column, (candidate, by_code) in enumerate(zip(candidates, sums, strict=True)):
-        taken = [split.cut for split in base if split.column == column and split.cut]
-        variances, steps = np.empty(0), np.empty(0)
-        for order, allowed in _orders(candidate, by_code, taken, fewest):
-            above = np.cumsum(by_code[order[::-1]], axis=0)[::-1]
-            variance = _variance(above)
-            cuts = np.flatnonzero(allowed & (variance > 1e-7 * above[:, 1] + 1e-6))
-            if len(cuts):
-                above, variance = above[cuts], variance[cuts]
-                rank = np.argsort(order).astype(np.int16)
-                runs.append(Run(column, rank, cuts, above[:, 0] ** 2 / variance))
-                variances = np.append(variances, variance)
-                steps = np.append(steps, _steps(above, variance))
-        if len(variances):
-            families[column] = _family(candidate, variances, steps)
-            if not candidate.levels:
-                lines[column] = _line(candidate, by_code)
-    families = {at: replace(each, columns=len(families)) for at, each in families.items()}
-    return Scan(tuple(runs), families, lines)
+    column: int
+    codes: Array  # Among those of all the candidates.
+    rank: Array  # Each of its own codes' place.
+    allowed: Mask
 
 
-def whitened(sums: Sums, by_code: Sequence[Floats]) -> tuple[list[Floats], float]:
+class Scanner:
+    """A condition leaves `fewest` observations on each side, and beside any other threshold."""
+
+    def __init__(self, found: Candidates, fewest: float) -> None:
+        self._candidates, self._spans, self._fewest = found.candidates, found.spans, fewest
+        self._rising = [self._orders_of_number(at) for at in range(len(self._spans))]
+        self._x = np.zeros(self._spans[-1].stop)
+        for each, span in zip(self._candidates, self._spans, strict=True):
+            if not each.levels:
+                self._x[span][:-1] = standardised(each)
+
+    def scan(self, by_code: Floats, base: Chosen) -> Scan:
+        """`by_code` is `whitened`, at the base model's maximum."""
+        orders = [x for at in range(len(self._spans)) for x in self._orders(at, by_code, base)]
+        starts = list(accumulate((len(each.codes) for each in orders), initial=0))
+        above = np.empty((len(by_code), starts[-1]))
+        for each, (start, stop) in zip(orders, pairwise(starts), strict=True):
+            falling = by_code.take(each.codes[::-1], axis=1)
+            np.add.accumulate(falling, axis=1, out=above[:, start:stop][:, ::-1])
+        variance = above[1] - _dots(above[2:], above[2:])
+        allowed = np.concatenate([each.allowed for each in orders])
+        (cuts,) = (allowed & (variance > 1e-7 * above[1] + 1e-6)).nonzero()
+        if not len(cuts):
+            return Scan((), {}, {})
+        above, variance = above.take(cuts, axis=1), variance.take(cuts)
+        scores, ends = above[0] ** 2 / variance, cuts.searchsorted(starts).tolist()
+        runs = tuple(
+            Run(each.column, each.rank, cuts[first:last] - start, scores[first:last])
+            for each, start, (first, last) in zip(orders, starts, pairwise(ends), strict=False)
+            if first < last
+        )
+        families = self._families(runs, above, variance)
+        lines = self._lines(by_code)
+        numbers = (at for at in families if not self._candidates[at].levels)
+        return Scan(runs, families, {at: lines[at] for at in numbers})
+
+    def _orders(self, column: int, by_code: Floats, base: Chosen) -> list[_Order]:
+        candidate = self._candidates[column]
+        if candidate.levels:
+            # The best two groups of levels are split by their residuals (Fisher 1958).
+            residual, variance = by_code[:2, self._spans[column]]
+            means = (residual / np.maximum(variance, 1e-9)).round(9)
+            order = np.where(candidate.n > 0, means, -np.inf).argsort(kind="stable")
+            return [self._order(column, order)]
+        orders = self._rising[column]
+        for cut in (split.cut for split in base if split.column == column and split.cut):
+            below = candidate.n.cumsum() - candidate.n
+            apart = np.abs(below - below[cut]) >= self._fewest
+            apart[-1] = True
+            start = self._spans[column].start
+            orders = [x._replace(allowed=x.allowed & apart[x.codes - start]) for x in orders]
+        return orders
+
+    def _orders_of_number(self, column: int) -> list[_Order]:
+        """Its ranges in order, with any gaps first and then with them last."""
+        candidate = self._candidates[column]
+        if candidate.levels:
+            return []
+        rising = np.arange(candidate.size)
+        if not candidate.has_gaps:
+            return [self._order(column, rising)]
+        gaps_first = self._order(column, np.roll(rising, 1))
+        gaps_first.allowed[1] = False  # The other order has the gaps alone.
+        return [gaps_first, self._order(column, rising)]
+
+    def _order(self, column: int, order: Array) -> _Order:
+        n, rank = self._candidates[column].n[order], np.empty(len(order), np.int16)
+        rank[order] = np.arange(len(order))
+        below = n.cumsum() - n
+        large = np.minimum(below, n.sum() - below) >= self._fewest
+        return _Order(column, order + self._spans[column].start, rank, large)
+
+    def _families(self, runs: Sequence[Run], above: Floats, variance: Floats) -> dict[int, Family]:
+        firsts = list(accumulate((len(run.cuts) for run in runs), initial=0))[:-1]
+        correlation = np.empty_like(variance)  # Of each condition with the one before.
+        correlation[1:] = above[1, 1:] - _dots(above[2:, 1:], above[2:, :-1])
+        correlation[1:] /= np.sqrt(variance[1:] * variance[:-1])
+        correlation[firsts] = 0
+        alike = correlation > _LEAST_CORRELATION
+        steps = -2 * np.log(np.where(alike, np.minimum(correlation, 1), 1))
+        # Williams's (1976) correction for a two by two table, averaged over the conditions.
+        excess = 1 / (8 * np.maximum(variance, 1))
+        starts: dict[int, int] = {}
+        for run, first in zip(runs, firsts, strict=True):
+            starts.setdefault(run.column, first)
+        each = np.array([~alike, alike, steps, excess])
+        sums = np.add.reduceat(each, list(starts.values()), axis=1).T.tolist()
+        return {
+            at: _family(self._candidates[at], len(starts), *own)
+            for at, own in zip(starts, sums, strict=True)
+        }
+
+    def _lines(self, by_code: Floats) -> list[float]:
+        products = by_code * self._x
+        products[1] *= self._x
+        sums = np.add.reduceat(products, [span.start for span in self._spans], axis=1)
+        variance = sums[1] - _dots(sums[2:], sums[2:])
+        return list(sums[0] ** 2 / np.where(variance > 1e-6 * (sums[1] + 1), variance, np.inf))
+
+
+def whitened(sums: Sums, by_code: Floats) -> tuple[Floats, float]:
     """By code: the residual, the variance, and the parts of it that the base model explains.
 
     The residuals are those that one more step would leave. Its length, in errors, comes second.
     """
     assert sums.curvature is not None
-    # The sliver on the diagonal lets a separated base model through.
-    scales = np.maximum(sums.curvature[0].diagonal(), 1e-200) ** -0.5
-    unit = sums.curvature[0] * scales * scales[:, np.newaxis] + 1e-10 * np.eye(len(scales))
-    undo = np.linalg.inv(np.linalg.cholesky(unit)).T * scales[:, np.newaxis]
-    step = sums.gradient[0] @ undo
-    change = np.eye(len(undo) + 1, len(undo) + 2)
-    change[1:, 0], change[1:, 2:] = -undo @ step, undo
-    return [each @ change for each in by_code], float(np.linalg.norm(step))
+    undo = inverse_root(sums.curvature[0])
+    step = undo @ sums.gradient[0]
+    change = np.eye(len(undo) + 2, len(undo) + 1)
+    change[0, 1:], change[2:, 1:] = -step @ undo, undo
+    return change @ by_code, float(step @ step) ** 0.5
 
 
-def _variance(sums: Floats) -> Floats:
-    return np.asarray(sums[:, 1] - np.vecdot(sums[:, 2:], sums[:, 2:]))
-
-
-def _orders(
-    candidate: Candidate, by_code: Floats, taken: list[int], fewest: float
-) -> Iterator[tuple[Array, Mask]]:
-    """Orders of the codes, each with the places at which it may be cut."""
-
-    def large(order: Array) -> Mask:
-        below = np.cumsum(n[order]) - n[order]
-        return np.asarray(np.minimum(below, n.sum() - below) >= fewest)
-
-    n = candidate.n
-    if candidate.levels:
-        # The best two groups of levels are split by their residuals (Fisher 1958).
-        residuals = by_code[:, 0] / np.maximum(by_code[:, 1], 1e-9)
-        order = np.argsort(np.where(n > 0, residuals.round(9), -np.inf), kind="stable")
-        yield order, large(order)
-        return
-    order = np.arange(candidate.size)
-    below, apart = np.cumsum(n) - n, np.ones(len(n), bool)
-    for cut in taken:
-        apart[:-1] &= np.abs(below[:-1] - below[cut]) >= fewest
-    if candidate.has_gaps:
-        gaps_first = np.roll(order, 1)
-        yield gaps_first, large(gaps_first) & np.roll(apart, 1) & (order > 1)
-    yield order, large(order) & apart
-
-
-def _steps(above: Floats, variance: Floats) -> Floats:
-    """-2 log of the correlation of each two neighbours that are alike."""
-    shared = above[1:, 1] - np.vecdot(above[1:, 2:], above[:-1, 2:])
-    correlation = shared / np.sqrt(variance[1:] * variance[:-1])
-    return np.asarray(-2 * np.log(np.minimum(correlation[correlation > _LEAST_CORRELATION], 1)))
-
-
-def _family(candidate: Candidate, variances: Floats, steps: Floats) -> Family:
-    # Williams's (1976) correction for a two by two table, averaged over the conditions.
-    excess = 1 + float(np.mean(1 / (8 * np.maximum(variances, 1))))
-    if candidate.levels:
-        return Family(2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1, excess=excess)
-    runs = float(len(variances) - len(steps))
-    return Family(runs, len(steps), float(steps.sum()), excess=excess)
-
-
-def _line(candidate: Candidate, by_code: Floats) -> float:
-    x = np.append(standardised(candidate), 0)
-    total, square = x @ by_code, x * x @ by_code[:, 1]
-    variance = square - total[2:] @ total[2:]
-    return float(total[0] ** 2 / variance) if variance > 1e-6 * (square + 1) else 0.0
+def inverse_root(curvature: Floats) -> Floats:
+    """R, where R'R is the inverse. A sliver on the diagonal lets a separated model through."""
+    scales = np.maximum(curvature.diagonal(), 1e-200) ** -0.5
+    unit = curvature * scales * scales[:, np.newaxis]
+    unit.flat[:: len(unit) + 1] += 1e-10
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(unit)) * scales)
 
 
 def standardised(candidate: Candidate) -> Floats:
     """A number's value in each range, about its mean and at most 1 in size."""
     n = candidate.n[:-1]
     x = candidate.values / (np.abs(candidate.values).max() or 1)
-    x -= x @ n / n.sum()
+    x -= x @ n / (n.sum() or 1)
     return np.asarray(x / (np.abs(x).max() or 1))
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("kn,kn->n", first, second))
+
+
+def _family(
+    candidate: Candidate, columns: int, runs: float, steps: float, span: float, excess: float
+) -> Family:
+    excess = 1 + excess / (runs + steps)
+    if candidate.levels:
+        groups = 2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1
+        return Family(groups, columns=columns, excess=excess)
+    return Family(runs, int(steps), span + 0.0, columns, excess)

@@ -1,13 +1,13 @@
 """The place for one more condition, and how its claimants are ranked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import sqrt
 
 import numpy as np
 
 from oddsmith.batch import Floats, Mask
+from oddsmith.lazy import lazy
 from oddsmith.model.searched import Family
 from oddsmith.search.conditions.maximal import PLACE_OPTIMISM, critical, search_p
 from oddsmith.search.conditions.scan import Scan
@@ -28,7 +28,7 @@ class Slot:
         staying = len(self.coefficients) - len(order)
         return self.coefficients[[*range(staying), *(staying + self.base.index(x) for x in order)]]
 
-    @cached_property
+    @lazy
     def hurdles(self) -> dict[int, float]:
         """The chi-squared that is significant in each column. More conditions raise it."""
         return {at: critical(each, 0.95) ** 2 for at, each in self.scan.families.items()}
@@ -43,18 +43,16 @@ class Slot:
         return search_p(self.family(split), sqrt(self.chi2(loglik)))
 
     def merit(self, split: Split, loglik: float) -> float:
-        return float(self._merits(split.column, self.chi2(loglik), not split.holds[:-1].any()))
+        spare = self.chi2(loglik) - self.hurdles.get(split.column, np.inf)
+        return float(_favouring_gaps(spare, not split.holds[:-1].any()))
 
-    def merits(self, runs: Sequence[Run], chi2: Iterable[Floats]) -> Floats:
+    def merits(self, runs: Sequence[Run], chi2: Floats) -> Floats:
         """How far each condition's chi-squared exceeds its column's hurdle, run after run."""
-        return np.concatenate(
-            [
-                self._merits(run.column, each, run.cuts > run.rank[:-1].max())
-                for run, each in zip(runs, chi2, strict=True)
-            ]
-        )
+        hurdles = np.repeat([self.hurdles[x.column] for x in runs], [len(x.cuts) for x in runs])
+        only_gaps = np.concatenate([run.cuts > run.rank[:-1].max() for run in runs])
+        return _favouring_gaps(chi2 - hurdles, only_gaps)
 
-    def _merits(self, column: int, chi2: float | Floats, only_gaps: bool | Mask) -> Floats:
-        spare = np.asarray(chi2 - self.hurdles.get(column, np.inf))
-        # A threshold whose chief work is to set the gaps apart should lose to `missing(x)`.
-        return np.asarray(spare + 2 * PLACE_OPTIMISM * (only_gaps & (spare > 0)))
+
+def _favouring_gaps(spare: float | Floats, only_gaps: bool | Mask) -> Floats:
+    """A threshold whose chief work is to set the gaps apart should lose to `missing(x)`."""
+    return np.asarray(spare + 2 * PLACE_OPTIMISM * (only_gaps & (spare > 0)))

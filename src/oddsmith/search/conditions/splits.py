@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
+from oddsmith.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,16 @@ class Split:
     def holds(self) -> Mask:
         return np.frombuffer(self._holds, bool)
 
-    @property
+    @lazy
     def cut(self) -> int:
         """For a number, the first range that it holds for; 0 if it is just about the gaps."""
         return int(self.holds[:-1].argmax())
 
     def truths(self, codes: Sequence[Array]) -> Mask:
         """Whether it holds in each row, from the rows' codes for every candidate."""
+        first = self._holds.find(1)
+        if self._holds.find(0, first) < 0:  # Comparing is many times as fast as looking up.
+            return codes[self.column] >= first
         return self.holds.take(codes[self.column])
 
 

@@ -12,8 +12,7 @@ from oddsmith.solvers.likelihood import Sums
 
 class Scanned(NamedTuple):
     sums: Sums
-    # For each candidate, (codes, 1 + k): the residuals' sum, then X' times the variances.
-    by_code: Sequence[Floats]
+    by_code: Floats  # (1 + k, all the codes): the residuals' sum, then X' times the variances.
 
 
 class Ground(ABC):
@@ -32,6 +31,13 @@ class Ground(ABC):
     @abstractmethod
     def trying(self, runs: Sequence[Run], starts: Floats) -> Trials:
         """Many fits, each of the base model and one condition."""
+
+    def bounds(self, runs: Sequence[Run], coefficients: Floats) -> Floats | None:
+        """(2, conditions): the least and the most that each one's log-likelihood can be.
+
+        `coefficients` are the base model's best. None where fitting them all is about as quick.
+        """
+        return None
 
     @abstractmethod
     def with_columns(self, column: int, by_code: Floats, start: Floats) -> Trials:

@@ -15,8 +15,8 @@ from oddsmith.search.conditions.climbing import Seen, Trials
 from oddsmith.search.conditions.grounds.ground import Ground, Scanned
 from oddsmith.search.conditions.splits import Chosen, Run
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.likelihood import add_sums, block_sums, chances
-from oddsmith.sources.stream import Ready, Stream, add_each
+from oddsmith.solvers.likelihood import add_sums, sums_at, tails
+from oddsmith.sources.stream import Ready, Stream
 
 
 class Piece(NamedTuple):
@@ -71,17 +71,19 @@ class Passes(Ground):
 
 def _scanned(base: Chosen, coefficients: Floats, sizes: list[int], piece: Piece) -> Scanned:
     block, by_code = piece.under(base), list[Array]()
-    p, q = chances(block.log_odds(coefficients[np.newaxis])[0])
-    residuals, variances = block.yes * q - block.no * p, block.totals * p * q
+    rows = tails(coefficients[np.newaxis], block)
+    expected = rows.wrong[0] * block.totals
+    variances = expected / rows.over_right[0]
+    residuals = ((0 if block.rarer is None else block.rarer) - expected) * block.sides
     for narrow, size in zip(piece.codes, sizes, strict=True):
         codes = narrow.astype(np.intp)
-        both = np.bincount(codes, residuals, size), block.grouped(variances, codes, size)
-        by_code.append(np.column_stack(both))
-    return Scanned(block_sums(coefficients[np.newaxis], True, block), by_code)
+        both = np.bincount(codes, residuals, size), block.grouped(variances, codes, size).T
+        by_code.append(np.vstack(both))
+    return Scanned(sums_at(rows, True, block), np.hstack(by_code))
 
 
 def _add(first: Scanned, second: Scanned) -> Scanned:
-    return Scanned(add_sums(first.sums, second.sums), add_each(first.by_code, second.by_code))
+    return Scanned(add_sums(first.sums, second.sums), first.by_code + second.by_code)
 
 
 def _alone(base: Chosen, piece: Piece) -> Seen:

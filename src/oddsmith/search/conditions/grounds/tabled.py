@@ -1,9 +1,8 @@
 """A ground that is a table of observations, by the model's patterns and the candidates' codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise
 from math import prod
 
 import numpy as np
@@ -12,6 +11,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.search.candidates.reading import Candidates, Part
 from oddsmith.search.conditions.climbing import Seen, Trials
+from oddsmith.search.conditions.grounds.bounds import likelihood_bounds
 from oddsmith.search.conditions.grounds.ground import Ground, Scanned
 from oddsmith.search.conditions.splits import Chosen, Run
 from oddsmith.solvers.basis import Basis
@@ -46,7 +46,7 @@ def table_of(found: Candidates, basis: Basis, splits: Chosen) -> Table:
     design, sizes = found.prepared.design, [each.size for each in found.candidates]
     shape = [2] * len(splits) + [factor.size for factor in design.factors]
     no, yes = found.parts.fold(partial(_counted, splits, shape, sizes, design.weight_scale))
-    spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+    spans = found.spans
     all_yes, all_no = yes[:, spans[0]].sum(axis=1), no[:, spans[0]].sum(axis=1)
     seen = np.flatnonzero(all_yes + all_no)
     values = np.unravel_index(seen, shape) if shape else ()
@@ -59,17 +59,18 @@ def _counted(
     splits: Chosen, shape: list[int], sizes: list[int], weight_scale: float, part: Part
 ) -> Floats:
     """(2, patterns, codes): the observations without the event, and with it."""
-    rows, patterns = part.rows, prod(shape)
-    plain = rows.single
-    pattern = rows.events.astype(np.intp) if plain else np.zeros(len(rows), np.intp)
+    rows, patterns, plain = part.rows, prod(shape), part.rows.single
+    pattern = np.zeros(len(rows), np.min_scalar_type(2 * patterns))
     truths = [split.truths(part.codes) for split in splits]
+    if plain:
+        pattern[:] = rows.events
     for values, size in zip((*truths, *rows.values), shape, strict=True):
         pattern *= size
-        pattern += values
+        np.add(pattern, values, out=pattern, casting="unsafe")
     amounts = () if plain else rows.weighted(weight_scale)[::-1]
     tables = []
     for codes, size in zip(part.codes, sizes, strict=True):
-        key = pattern * size
+        key = np.multiply(pattern, size, dtype=np.min_scalar_type(2 * patterns * size))
         key += codes
         if plain:
             sums: Array = np.bincount(key, minlength=2 * patterns * size)
@@ -89,34 +90,53 @@ class Tabled(Ground):
         p, q = chances(self._block.log_odds(coefficients[np.newaxis])[0])
         weighted = self._block.dense * p * q
         sums = np.vstack([q @ self._yes - p @ self._no, weighted @ self._yes + weighted @ self._no])
-        return Scanned(
-            block_sums(coefficients[np.newaxis], True, self._block),
-            [sums.T[span] for span in self._spans],
-        )
+        return Scanned(block_sums(coefficients[np.newaxis], True, self._block), sums)
 
     def alone(self, start: Floats) -> Trials:
         return _trials(lambda _: self._block, start[np.newaxis])
 
     def trying(self, runs: Sequence[Run], starts: Floats) -> Trials:
         """Each pattern comes twice, with the condition false and true."""
-        both = np.hstack([self._halves(run) for run in runs])
-        truths, patterns = np.divmod(np.arange(2 * self.size), self.size)
-        block = self._block.take(patterns).extended(truths[np.newaxis])
-        return _trials(lambda fits: block.counting(*both[:, fits]), starts)
+        both = self._halves(runs).reshape(2, 2 * self.size, -1)
+        dense = np.zeros((self._block.width + 1, 2, self.size))
+        dense[:-1], dense[-1, 1] = self._block.dense[:, np.newaxis], 1
+        block = _ByFit(dense.reshape(len(dense), -1), *both.mT)
 
-    def _halves(self, run: Run) -> Floats:
-        """(yes and no, cuts, twice the patterns): the sums below each cut, then from it on."""
-        codes = self._spans[run.column].start + np.argsort(run.rank)
-        table = np.array([self._yes.take(codes, axis=1), self._no.take(codes, axis=1)])
-        below = np.cumsum(table, axis=2).take(run.cuts - 1, axis=2)
-        above = np.cumsum(table[:, :, ::-1], axis=2).take(-1 - run.cuts, axis=2)
-        return np.concatenate([below, above], axis=1).mT
+        def seen(fits: Array) -> Block:
+            if len(fits) == len(starts):
+                return block
+            yes, no = both.take(fits, axis=2).mT
+            return replace(block, yes=yes, no=no)
+
+        return _trials(seen, starts)
+
+    def bounds(self, runs: Sequence[Run], coefficients: Floats) -> Floats:
+        return likelihood_bounds(self._block, coefficients, *self._halves(runs))
+
+    def _halves(self, runs: Sequence[Run]) -> Floats:
+        """(yes and no, false and true, patterns, conditions): the observations."""
+        halves, start = np.empty((2, 2, self.size, sum(len(run.cuts) for run in runs))), 0
+        for run in runs:
+            own = slice(start, start := start + len(run.cuts))
+            codes = self._spans[run.column].start + run.rank.argsort(kind="stable")
+            for half, table in zip(halves[..., own], (self._yes, self._no), strict=True):
+                running = table.take(codes, axis=1).cumsum(axis=1)
+                half[0] = below = running.take(run.cuts - 1, axis=1)
+                half[1] = running[:, -1:] - below
+        return halves
 
     def with_columns(self, column: int, by_code: Floats, start: Floats) -> Trials:
         yes, no = self._yes[:, self._spans[column]], self._no[:, self._spans[column]]
         at = patterns, codes = np.nonzero(yes + no)
         block = self._block.take(patterns).counting(yes[at], no[at]).extended(by_code[:, codes])
         return _trials(lambda _: block, start[np.newaxis])
+
+
+class _ByFit(Block):
+    """Many fits to a few rows, held fit beside fit in memory, where NumPy's loops are longest."""
+
+    def times(self, vectors: Floats) -> Floats:
+        return (self.dense.T @ vectors.T).T
 
 
 def _trials(seen: Seen, starts: Floats) -> Trials:
