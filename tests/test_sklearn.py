@@ -97,6 +97,13 @@ def test_a_search_over_strength_in_a_pipeline():
         best[-1].set_params(method__strenght=1)
 
 
+def test_a_bad_setting_is_refused_by_fit_and_not_by_set_params():
+    classifier = clone(OddsClassifier(method=om.Lasso(0.1)).set_params(method__strength=-1))
+    assert classifier.get_params()["method__strength"] == -1
+    with pytest.raises(om.OddsmithError, match="strength must be a number, 0 or more, not -1"):
+        classifier.fit(X, Y)
+
+
 def test_a_pickle_predicts_alike_and_holds_no_rows():
     x, y = made(5000, 3)
     ours = OddsClassifier("x0 + (x1 > 0)").fit(x, y)

@@ -1,6 +1,7 @@
 """The estimator itself."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
@@ -22,7 +23,6 @@ from oddsmith.sklearn.targets import outcome_name, two_classes, weights_of
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.likelihood import chances
 from oddsmith.sources.opening import open_source
-from oddsmith.sources.threads import one_blas_thread
 from oddsmith.table import distinct_names
 
 _NESTED = "method__"
@@ -77,9 +77,11 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             amounts = columns[weight] = weights_of(sample_weight, events)
             whole = (amounts == np.rint(amounts)).all()
             options = Options(counts=weight) if whole else Options(weights=weight)
-        settings = Settings(None, self.reference or {}, self.method, options)
-        with one_blas_thread():  # Searches run many fits at once, whose BLAS threads would collide.
-            fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
+        # A new copy checks the settings that `set_params` has put in.
+        method: Any = self.method
+        method = replace(method) if _settings(method) else method
+        settings = Settings(None, self.reference or {}, method, options)
+        fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
                 f"X has {dropped_phrase(fitted.tally)}, and a classifier cannot leave out rows "
@@ -143,7 +145,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return own | {_NESTED + name: value for name, value in settings.items()}
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A method is never changed in place: a new one takes its place."""
+        """Set parameters, whose values `fit` checks. A method is replaced, never changed."""
         nested = {key for key in params if key.startswith(_NESTED)}
         super().set_params(**{key: params[key] for key in params.keys() - nested})
         changes = {key.removeprefix(_NESTED): params[key] for key in nested}
@@ -152,7 +154,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             advice = suggestion(name, known, "setting") if known else "Use method=om.Lasso(), say."
             raise OddsmithError(f"method={self.method!r} has no setting {name!r}. {advice}")
         if changes:
-            self.method = replace(self.method, **changes)  # type: ignore[type-var]
+            self.method = copy(self.method)
+            vars(self.method).update(changes)
         return self
 
     def __sklearn_tags__(self) -> Any:
