@@ -31,13 +31,14 @@ class Coded:
     codes: Array
     size: int
     scale: Array | None = None
+    brief: bool = False  # Whether it serves too little work to repay SciPy's import.
 
     def scaled(self, amounts: Floats) -> Floats:
         return amounts if self.scale is None else amounts * self.scale
 
     def sums(self, amounts: Floats) -> Array:
         """The sum for each code of each row of `amounts`: (m, n) to (m, size)."""
-        if len(self.codes) < _MANY_ROWS:
+        if self.brief or len(self.codes) < _MANY_ROWS:
             return np.array([np.bincount(self.codes, x, self.size) for x in self.scaled(amounts)])
         return np.asarray(self._sparse @ amounts.T).T
 
@@ -243,7 +244,8 @@ class Block:
             full[at, : len(inner)] = full[: len(inner), at].T
             np.fill_diagonal(full[at, at], part.sums(part.scaled(weights)[np.newaxis]))
         for (one, rows), (other, columns) in combinations(self._spans, 2):
-            both = Coded(one.codes * other.size + other.codes, one.size * other.size, other.scale)
+            codes = one.codes * other.size + other.codes
+            both = Coded(codes, one.size * other.size, other.scale, one.brief)
             table = both.sums(one.scaled(weights)[np.newaxis]).reshape(one.size, other.size)
             full[rows, columns], full[columns, rows] = table, table.T
         return full.take(self.order, axis=0).take(self.order, axis=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.batch import Floats
+from oddsmith.batch import Array, Floats
 
 _MOST_INFLATION = 1e13  # A variance inflated more than this is rounding error.
 _SMALL, _MANY = 12, 50  # Such matrices, so many, cost LAPACK more in calls than in arithmetic.
@@ -15,6 +15,7 @@ def invert(curvatures: Floats) -> Floats:
     if many := width <= _SMALL and count >= _MANY:
         curvatures = curvatures.transpose(1, 2, 0).copy().transpose(2, 0, 1)
     scales, unit = _unit_diagonal(curvatures)
+    inverses: Array
     if many:
         inverses = _swept(unit)
     elif width >= LARGE:

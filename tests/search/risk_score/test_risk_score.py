@@ -150,3 +150,12 @@ def test_no_single_change_betters_the_subset(seed, most):
     swapped = [[*each, at] for each in fewer for at in range(9)]
     assert len(set(chosen)) == len(chosen) <= most
     assert loss(chosen) <= min(map(loss, [[], *fewer, *swapped])) + 1e-4
+
+
+def test_a_rare_strong_flag_survives_the_start_from_a_subsample():
+    random = np.random.default_rng(7)
+    columns = {"x": random.normal(size=150_000), "flag": random.random(150_000) < 0.002}
+    table = with_outcome(columns, -5 + 2 * columns["x"] + 5 * columns["flag"])
+    card = lines(om.risk_score("bad ~ .", table))
+    assert len(card) >= 5
+    assert max(card, key=card.get) == "flag == true"

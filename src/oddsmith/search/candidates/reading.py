@@ -32,6 +32,7 @@ from oddsmith.search.candidates.spreads import Raw, Spread, is_identifier, sprea
 from oddsmith.sources.resampled import Resampled
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Slices, Stream, add_each
+from oddsmith.sources.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -111,10 +112,11 @@ def read_candidates(
     bins, of which none holds more than 8 / `bins` of the observations, unless it is one value.
     The bins are the same from every source, and all sums by bin are exact. `special` gives, by
     name, a number's values that get a code each. A `resample` is not checked for identifiers.
+    BLAS is held to one thread until the block ends, for a search's products are small.
     """
     plan = search.plan
     apart = [tuple(sorted(set((special or {}).get(written(x), ())))) for x in search.nodes]
-    with ExitStack() as stack:
+    with one_blas_thread(), ExitStack() as stack:
         kept = stack.enter_context(source.batches(plan.kinds).map(_Kept).cached())
         batches = kept.map(lambda each: each.batch)
         source, raw = Resampled(source, plan.kinds, batches), batches.map(partial(_raw, search))

@@ -28,7 +28,6 @@ from oddsmith.search.conditions.limits import search_limits
 from oddsmith.search.conditions.maximal import search_p
 from oddsmith.search.conditions.splits import Chosen, Split, without
 from oddsmith.sources.source import Source
-from oddsmith.sources.threads import one_blas_thread
 
 BINS = 1_000
 MOST_CONDITIONS = 50
@@ -86,8 +85,7 @@ def _find(
     searched = {name for node in search.nodes for name in names_of(node)}
     staying = {name for node in search.plan.terms.factors for name in names_of(node)}
     theirs = {name: x for name, x in reference.items() if name in staying or name not in searched}
-    reading = read_candidates(search, kept, theirs, bins=BINS, resample=resample)
-    with one_blas_thread(), reading as found:
+    with read_candidates(search, kept, theirs, bins=BINS, resample=resample) as found:
         search, candidates = found.search, found.candidates
         _check_levels(candidates, {} if resample else reference, theirs)
         chooser = Chooser(found, wanted.fewest(found.prepared.tally.n), wanted.alpha)

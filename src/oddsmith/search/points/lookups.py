@@ -10,15 +10,18 @@ from oddsmith.design.block import Block
 from oddsmith.search.candidates.reading import Candidates, Part
 from oddsmith.solvers.likelihood import total
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Point, newton, not_converged, within
-from oddsmith.sources.stream import Stream
+from oddsmith.solvers.newton import Peak, Point, newton, not_converged, within
+from oddsmith.sources.stream import Ready, Stream
 
 _CELLS_IN_CACHE = 400_000
 
 
-def looked_up(found: Candidates, tables: Mapping[int, Floats]) -> Stream[Block]:
+def looked_up(
+    found: Candidates, tables: Mapping[int, Floats], sample: Part | None = None
+) -> Stream[Block]:
     """An intercept, then each row of each table. A table has a column for each of its codes."""
-    return found.parts.flat_map(partial(_blocks, tables, found.prepared.design.weight_scale))
+    parts = found.parts if sample is None else Ready(sample)
+    return parts.flat_map(partial(_blocks, tables, found.prepared.design.weight_scale))
 
 
 def _blocks(tables: Mapping[int, Floats], weight_scale: float, part: Part) -> Iterator[Block]:
@@ -49,11 +52,13 @@ def penalised_point(blocks: Stream[Block], ridge: Floats, at: Floats) -> tuple[P
     return Point(value, gradient, invert(curvature), sums.worst), curvature[0]
 
 
-def ridge_fit(blocks: Stream[Block], ridge: Floats, intercept: float, tolerance: float) -> Floats:
-    """Coefficients to within `tolerance` standard errors, from a start at the `intercept` alone."""
+def ridge_fit(
+    blocks: Stream[Block], ridge: Floats, first: float | Floats, tolerance: float
+) -> Peak:
+    """The fit to within `tolerance` standard errors. The `first` start there, others at 0."""
     start = np.zeros((1, len(ridge)))
-    start[0, 0] = intercept
+    start[0, : np.size(first)] = first
     peak = newton(lambda at, _: penalised_point(blocks, ridge, at)[0], start, within(tolerance))
     if not peak.converged[0]:
         not_converged()
-    return np.asarray(peak.coefficients[0])
+    return peak

@@ -75,5 +75,5 @@ def smoothed_events(yes: Floats, no: Floats) -> Floats:
         return yes
     columns = np.vstack([np.ones(len(yes)), *shapes(yes, no, len(yes))])
     ridge = np.append(0.0, np.ones(len(columns) - 1))
-    fitted = ridge_fit(Ready(Block(columns, yes, no)), ridge, log(yes.sum() / no.sum()), 0.01)
-    return np.asarray((yes + no) * sigmoid(fitted @ columns))
+    peak = ridge_fit(Ready(Block(columns, yes, no)), ridge, log(yes.sum() / no.sum()), 0.01)
+    return np.asarray((yes + no) * sigmoid(peak.coefficients[0] @ columns))

@@ -20,7 +20,6 @@ from oddsmith.search.risk_score.smooth import RIDGE, fit_smooth, quadratic
 from oddsmith.search.risk_score.subsets import best_subset
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Ready
-from oddsmith.sources.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,7 @@ def fit_risk_score(
     search: Search, settings: Settings, source: Source, *, resample: bool = False
 ) -> Fit:
     kept = source.keep(search.plan.kinds)
-    with (
-        one_blas_thread(),
-        read_candidates(search, kept, bins=FINE_BINS, resample=resample) as found,
-    ):
+    with read_candidates(search, kept, bins=FINE_BINS, resample=resample) as found:
         lines = _search(found, settings)
         gaps = any(each.has_gaps for each in found.candidates)
         factors = [_factor(line, gaps) for line in lines]
@@ -111,6 +107,7 @@ def _points(found: Candidates, lines: list[_Line]) -> Points:
     at_zero, per_point = found.log_odds, 1.0
     if lines:
         ridge = np.array([0, RIDGE * sum(line.points**2 for line in lines)])
-        at_zero, per_point = ridge_fit(Ready(totals_block(totals)), ridge, at_zero, 1e-6).tolist()
+        peak = ridge_fit(Ready(totals_block(totals)), ridge, at_zero, 1e-6)
+        at_zero, per_point = peak.coefficients[0].tolist()
     items = tuple(Item((0, line.points)) for line in lines)
     return Points(summable(at_zero), summable(per_point) or 2**-44, items, totals=totals)

@@ -14,22 +14,20 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block, Coded
 from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.search.points.lookups import (
-    added_up,
-    looked_up,
-    penalised_point,
-    ridge_fit,
-)
+from oddsmith.search.points.lookups import added_up, looked_up, ridge_fit
 from oddsmith.search.points.smoothing import shapes
 from oddsmith.search.risk_score.options import Cells, Offer
 from oddsmith.search.risk_score.subsets import Problem
 from oddsmith.solvers.likelihood import chances, sigmoid
-from oddsmith.sources.stream import Stream, add_each
+from oddsmith.solvers.matrices import invert
+from oddsmith.solvers.newton import Peak
+from oddsmith.sources.stream import add_each
 
 _TRUST = 0.3  # The share of each row's own outcome, beside this model's risk for it.
 _LEAST_SHARE = 0.004  # Of the deviance that the best condition saves alone.
 _CURVES = 8
 _UPDATES = 10
+_LONG_WORK = 1e8  # Rows x columns^2.
 _LEVEL_SPREAD = 0.35  # Of the log odds of a level, or of a gap.
 _SHORTFALL = 0.85  # A few conditions spread the log odds about this much of the whole model's way.
 RIDGE = 0.2  # On each condition's log odds ratio, so that it stays finite under separation.
@@ -59,9 +57,14 @@ def fit_smooth(found: Candidates, columns: Sequence[Cells]) -> tuple[Smooth, lis
     tables = {x.at: each[:, x.of_code] for x, each in zip(columns, stacked, strict=True)}
     edges = list(accumulate(map(len, stacked), initial=1))
     overall, blocks = found.log_odds, looked_up(found, tables)
-    fitted = ridge_fit(blocks, np.append(0, np.ones(edges[-1] - 1)), overall, 1)
+    ridge = np.append(0, np.ones(edges[-1] - 1))
+    if (sample := found.sample) is None:
+        peak = ridge_fit(blocks, ridge, overall, 0.05)
+    else:
+        near = ridge_fit(looked_up(found, tables, sample), ridge, overall, 1)
+        peak = ridge_fit(blocks, ridge, near.coefficients[0], 1)
     sizes = [len(family) for each in families for family in each]
-    fitted = _with_own_spreads(blocks, fitted, np.repeat(np.arange(len(sizes)), sizes))
+    fitted = _with_own_spreads(peak, np.repeat(np.arange(len(sizes)), sizes))
     by_cell = [fitted[slice(*at)] @ each for at, each in zip(pairwise(edges), stacked, strict=True)]
     effects = {x.at: each[x.of_code] for x, each in zip(columns, by_cell, strict=True)}
     return Smooth(fitted[0], effects, overall, found.prepared.design.weight_scale), by_cell
@@ -77,17 +80,16 @@ def _families(cells: Cells) -> list[Floats]:
     return [*ranges, own[-1:]] if cells.n[-1] else ranges
 
 
-def _with_own_spreads(blocks: Stream[Block], fitted: Floats, families: Array) -> Floats:
+def _with_own_spreads(peak: Peak, families: Array) -> Floats:
     """The fit when each family's variance is learned too, by MacKay's updates on its quadratic.
 
     So a column of noise fades, and a strong one is shrunk less.
     """
-    point, curvature = penalised_point(blocks, np.zeros(len(fitted)), fitted[np.newaxis])
-    linear = curvature @ fitted + point.gradient[0]
-    ridge = np.append(0, np.ones(len(families)))
+    ridge, penalised = np.append(0, np.ones(len(families))), invert(peak.inverse)[0]
+    curvature, linear = penalised - np.diag(ridge), penalised @ peak.coefficients[0]
     for _ in range(_UPDATES):
         inverse = np.linalg.inv(curvature + np.diag(ridge))
-        fitted = inverse @ linear
+        fitted: Floats = inverse @ linear
         learned = np.bincount(families, (1 - ridge * inverse.diagonal())[1:])
         squares = np.bincount(families, fitted[1:] ** 2)
         ridge[1:] = ((learned + 1e-2) / (squares + 1e-5))[families]
@@ -97,7 +99,8 @@ def _with_own_spreads(blocks: Stream[Block], fitted: Floats, families: Array) ->
 def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Problem:
     """For all the offers' conditions in order, with the intercept at its best, from one pass."""
     columns = [each.cells for each in offers]
-    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns), add_each)
+    brief = found.prepared.size * len(columns) ** 2 < _LONG_WORK
+    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns, brief), add_each)
     edges = accumulate((len(each.n) for each in columns), initial=1)
     spans = [slice(*at) for at in pairwise(edges)]
     holds = [each.holds.astype(np.float64) for each in offers]
@@ -116,9 +119,11 @@ def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Pro
     return Problem(curvature, linear, unit * (1 + np.concatenate([x.costs for x in offers])))
 
 
-def _sums_by_cell(smooth: Smooth, columns: Sequence[Cells], part: Part) -> tuple[Floats, Floats]:
+def _sums_by_cell(
+    smooth: Smooth, columns: Sequence[Cells], brief: bool, part: Part
+) -> tuple[Floats, Floats]:
     yes, no = smooth.events(part)
-    coded = tuple(Coded(x.of_code.take(part.codes[x.at]), len(x.n)) for x in columns)
+    coded = tuple(Coded(x.of_code.take(part.codes[x.at]), len(x.n), brief=brief) for x in columns)
     order: Array = np.arange(1 + sum(each.size for each in coded))
     block = Block(np.ones((1, len(yes))), yes, no, None, coded, order)
     near = smooth.overall + _SHORTFALL * (smooth.log_odds(part) - smooth.overall)

@@ -21,7 +21,6 @@ from oddsmith.search.scorecard.evidence import Overall
 from oddsmith.search.scorecard.regression import weigh_columns
 from oddsmith.search.scorecard.settings import Settings, Wishes, match_wishes
 from oddsmith.sources.source import Source
-from oddsmith.sources.threads import one_blas_thread
 
 _LEAST_SPREAD = 0.02  # Of a column's log odds over the rows.
 _CLEAR_CHI2, _FEW_COLUMNS, _ENTRY = 10, 15, 3
@@ -46,7 +45,7 @@ def _fit(
     kept = source.keep(search.plan.kinds)
     special = {written(node): each.special for node, each in wishes.items() if not each.fixed}
     reading = read_candidates(search, kept, bins=FINE_BINS, special=special, resample=resample)
-    with one_blas_thread(), reading as found:
+    with reading as found:
         overall = Overall(found.candidates[0].yes.sum(), found.candidates[0].no.sum())
         binnings = [
             bin_column(each, wishes[each.node], settings, overall, resample)
