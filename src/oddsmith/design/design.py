@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from oddsmith.design.plan import Plan, term_text
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.levels import as_number, level_key
 from oddsmith.formula.tree import Call, Node, bare, written
+from oddsmith.lazy import lazy
 
 INTERCEPT = "Intercept"
 MOST_COEFFICIENTS = 10_000
@@ -69,7 +69,7 @@ class Factor:
             [known.get(as_number(x), -1) if at is None else at for x, at in pairs], np.intp
         )
 
-    @cached_property
+    @lazy
     def _by_key(self) -> dict[str, int]:
         return {level_key(level): at for at, level in enumerate(self.levels)}
 
@@ -105,7 +105,7 @@ class Design:
     def intercept(self) -> bool:
         return self.plan.terms.intercept
 
-    @cached_property
+    @lazy
     def terms(self) -> tuple[Term, ...]:
         terms, start = [], int(self.intercept)
         names = [factor.name for factor in self.factors]
@@ -134,7 +134,7 @@ class Design:
             )
         return tuple(terms)
 
-    @cached_property
+    @lazy
     def names(self) -> tuple[str, ...]:
         """The coefficients' names."""
         names = [INTERCEPT] if self.intercept else []
@@ -151,12 +151,12 @@ class Design:
             )
         return tuple(names)
 
-    @cached_property
+    @lazy
     def columns(self) -> dict[str, int]:
         """Each coefficient's position, by its name."""
         return {name: at for at, name in enumerate(self.names)}
 
-    @cached_property
+    @lazy
     def interactions(self) -> tuple[Term, ...]:
         return tuple(term for term in self.terms if len(term.factors) > 1)
 

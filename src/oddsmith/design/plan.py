@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 
 from oddsmith.batch import Kind
 from oddsmith.design.outcome import Outcome, resolve_outcome
@@ -11,6 +10,7 @@ from oddsmith.formula.kinds import Use, factor_kind, uses
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand
 from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, written
+from oddsmith.lazy import lazy
 from oddsmith.sources.source import Field, Source
 
 
@@ -24,7 +24,7 @@ class Options:
     offset: str | None = None
     cluster: str | None = None
 
-    @cached_property
+    @lazy
     def given(self) -> dict[str, str]:
         named = ((each.name, getattr(self, each.name)) for each in fields(self))
         return {option: column for option, column in named if column is not None}
@@ -40,7 +40,7 @@ class Plan:
     options: Options = Options()
     fields: Mapping[str, Field] = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def predictors(self) -> dict[str, Kind]:
         """The columns that a prediction needs."""
         names = [name for factor in self.terms.factors for name in columns_in(factor)]

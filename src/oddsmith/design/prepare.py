@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from oddsmith.batch import Batch
 from oddsmith.design.block import Block
@@ -15,6 +15,7 @@ from oddsmith.design.plan import Plan
 from oddsmith.design.rows import Rows, Tally, encode, joined
 from oddsmith.design.sample import subsample
 from oddsmith.design.survey import survey
+from oddsmith.lazy import lazy
 from oddsmith.sources.source import Source, StrayValueError
 from oddsmith.sources.stream import Ready, Stream
 
@@ -29,15 +30,15 @@ class Prepared:
     size: int  # Rows in the stream, after any reduction to counts.
     source: Source | None = None  # Where `prepare` read the rows.
 
-    @cached_property
+    @lazy
     def packer(self) -> Packer:
         return Packer(self.design)
 
-    @cached_property
+    @lazy
     def blocks(self) -> Stream[Block]:
         return self.packer.blocks(self.rows)
 
-    @cached_property
+    @lazy
     def sample(self) -> Block | None:
         """Rows that stand for the rest, or None where the data are small."""
         rows = subsample(self.design, self.tally, self.rows, self.size, self.packer.dense_width)

@@ -103,14 +103,15 @@ def _call_kind(call: Call, kinds: Mapping[str, Kind]) -> Kind:
 
 
 def _need_number(node: Node, kinds: Mapping[str, Kind]) -> None:
-    kind, name = kind_of(node, kinds), written(node, backticks=True)
+    if (kind := kind_of(node, kinds)) in _NUMERIC:
+        return
+    name = written(node, backticks=True)
     if kind is Kind.DATE:
         raise node.span.error(
             f"{name} is a date, which cannot be used as a number. Write year({name}) or "
             f"days({name}), or a condition such as ({name} >= '2024-01-01')."
         )
-    if kind is Kind.TEXT:
-        raise node.span.error(f"A number is needed here, but {name} is text.")
+    raise node.span.error(f"A number is needed here, but {name} is text.")
 
 
 def _need_condition(node: Node, kinds: Mapping[str, Kind]) -> None:
@@ -125,6 +126,8 @@ def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str
     if not columns_in(left):
         left, right = right, left
     first, second, literal = kind_of(left, kinds), kind_of(right, kinds), bare(right)
+    if first in _NUMERIC and second in _NUMERIC:
+        return
     name = written(left, backticks=True)
     if first is Kind.DATE and isinstance(literal, Text):
         literal_days(literal)
@@ -138,7 +141,7 @@ def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str
                 f"{name} is text, which '{operator}' cannot order. "
                 f"List the levels that you mean: {name} in ['a', 'b']."
             )
-    elif first is not second and not (first in _NUMERIC and second in _NUMERIC):
+    elif first is not second:
         remedy = {
             Kind.DATE: "Write a date in quotes, '2024-01-31', or use year().",
             Kind.TEXT: "Write text in quotes.",

@@ -192,8 +192,8 @@ def written(node: Node, *, backticks: bool = False) -> str:
         return [written(part, backticks=backticks) for part in nodes]
 
     match node:
-        case Number(_, typed):
-            return typed
+        case Number():
+            return node.typed
         case Text(value):
             return quoted_text(value)
         case Truth(truth):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from oddsmith.batch import Floats, Kind
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Factor
 from oddsmith.formula.tree import Text, columns_in, is_call, walk
+from oddsmith.lazy import lazy
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
 from oddsmith.model.searched import Searched
@@ -91,7 +91,7 @@ class Model:
     def method(self) -> str:
         return self.evidence.method if self.evidence else "known odds"
 
-    @cached_property
+    @lazy
     def gaps(self) -> dict[str, Gaps]:
         """The columns in which the fit did not take the usual cells for gaps."""
         plan, factors = self.design.plan, (*self.design.factors, *self.seen.values())

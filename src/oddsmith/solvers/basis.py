@@ -6,13 +6,14 @@ Repeating this gives the accuracy of a QR factorisation from sums alone.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
+from oddsmith.lazy import lazy
 from oddsmith.sources.stream import Stream
 
 SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
@@ -99,7 +100,7 @@ class Basis:
         contrasts[:, np.searchsorted(self.kept, self.mixed)] = self.mixes[:, columns].T
         return np.asarray(contrasts)
 
-    @cached_property
+    @lazy
     def _columns(self) -> Array:
         columns = self.kept.copy()
         columns[np.searchsorted(self.kept, self.mixed)] = self.width + np.arange(len(self.mixed))

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from types import MappingProxyType
 from typing import Self
 
 from oddsmith.batch import Batch, Kind
 from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.lazy import lazy
 from oddsmith.sources.stream import Stream
 
 
@@ -102,11 +102,11 @@ class Source(ABC):
             "Write the name exactly as the header has it."
         )
 
-    @cached_property
+    @lazy
     def _by_name(self) -> dict[str, list[str]]:
         return _grouped(self.names, self.names)
 
-    @cached_property
+    @lazy
     def _by_plain_name(self) -> dict[str, list[str]]:
         return _grouped(map(plain_name, self.names), self.names)
 
