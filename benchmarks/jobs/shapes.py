@@ -90,7 +90,14 @@ def shapes(sizes=SIZES):
 
 def wide():
     for rows in (20_000, 200_000):
-        yield beside_peers(f"500 columns, {rows:,} rows", "y ~ .", tables.numbers(rows, 500), split)
+        table = tables.mixed_scales(rows, 500)
+        yield beside_peers(f"500 correlated columns, {rows:,} rows", "y ~ .", table, split)
+        table = tables.numbers(rows, 500)
+        result = beside_peers(f"500 uncorrelated columns, {rows:,} rows", "y ~ .", table, split)
+        x = split(table)[0].to_numpy()
+        product = best_of_peer(partial(np.dot, x.T, x))
+        result.note = f"X'X alone, which the errors need, takes {product * 1000:.0f} ms in NumPy"
+        yield result
 
 
 def separated():

@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
+import pyarrow as pa
 from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import SparkSession
@@ -42,6 +43,15 @@ def mllib(frame, terms, tolerance):
     return np.append(model.intercept, model.coefficients.toArray())
 
 
+def handing_over(frame):
+    """The least that any fit in Python can take."""
+
+    def count(batches):
+        yield pa.record_batch({"rows": [sum(map(len, batches))]})
+
+    return best(lambda: frame.mapInArrow(count, "rows long").collect())
+
+
 def timed(spark, job, goal, table, terms):
     """Both read the same Parquet file, which Spark has not cached."""
     formula = "y ~ " + " + ".join(f"({term})" for term in terms)
@@ -54,12 +64,13 @@ def timed(spark, job, goal, table, terms):
         peers.check(om.fit(formula, frame), coef, se)
         passes = len(spark.sparkContext.statusTracker().getJobIdsForGroup(job))
         ours = best(lambda: om.fit(formula, frame))
+        note = f"jobs: {passes}; handing the rows to Python once takes {handing_over(frame):.2f} s"
         for tolerance in peers.TOLERANCES:
             start = time.perf_counter()
             if np.abs((mllib(frame, terms, tolerance) - coef) / se).max() < 0.01:
                 once = time.perf_counter() - start
                 theirs = min(once, best(lambda t=tolerance: mllib(frame, terms, t), fewest=2))
-                return Result(job, ours, {"MLlib": theirs}, goal, f"jobs: {passes}")
+                return Result(job, ours, {"MLlib": theirs}, goal, note)
     raise AssertionError("MLlib did not come within 0.01 standard errors")
 
 
