@@ -162,3 +162,25 @@ def test_joined_files_that_each_have_a_byte_order_mark(saved, small_pieces, head
 def test_a_first_accent_at_the_edge_of_a_block(saved, small_pieces, before):
     cells = ["a" * before, "€", *"b" * 9000]
     assert column(saved("\n".join(["x", *cells])), "x") == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["１２", "3", "　４０"], {}, [12, 3, 40]),
+        (["１２．５", "－０．２５", "＋３", "ＮＡ"], {}, [12.5, -0.25, 3, None]),
+        (["１，２３４．５", "￥２"], {}, [1234.5, 2]),
+        (["１", "－", "９９", "99"], {"missing": ["－", "９９"]}, [1, None, None, None]),
+        (["１９７０／０１／０３", "１９７０年１月４日"], {}, [2, 3]),
+        (["Ａ群", "１群", "1群"], {}, ["Ａ群", "１群", "1群"]),
+    ],
+)
+def test_full_width_values_are_read_as_the_usual_ones(saved, cells, options, expected):
+    data = source(saved("x,y\n" + "".join(f"{cell},1\n" for cell in cells)), **options)
+    assert column(data, "x") == expected
+
+
+@pytest.mark.parametrize(("cell", "fault"), [("10²", "text '10²'"), ("１，２３４", "ambiguous")])
+def test_other_unusual_digits_are_not_guessed_at(saved, cell, fault):
+    with pytest.raises(OddsmithError, match=fault):
+        column(source(saved(f"x,y\n1,1\n2,1\n{cell},1\n")), "x")

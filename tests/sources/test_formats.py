@@ -83,7 +83,7 @@ def test_stored_numbers_are_never_ambiguous_but_typed_ones_may_be(tmp_path):
         column(data, "typed")
 
 
-@pytest.mark.parametrize("suffix", ["por", "zsav", "xpt", "dta"])
+@pytest.mark.parametrize("suffix", ["por", "zsav", "xpt", "dta", "sas7bdat"])
 @pytest.mark.parametrize("zipped", [False, True])
 def test_statistical_formats(tmp_path, small_pieces, suffix, zipped):
     table = {"X": [1.7, None] * 500, "S": ["a", "b"] * 500, "D": [date(1970, 1, 3), None] * 500}
@@ -121,6 +121,8 @@ def test_stata_floats_are_compared_at_their_own_precision(tmp_path):
         ("dta", "%dD_m_Y", 3655),
         ("dta", "%tcCCYY.NN.DD_HH:MM", 3655 * 86_400_000),
         ("sav", "MOYR8", (date(1970, 1, 3) - date(1582, 10, 14)).days * 86_400),
+        ("sas7bdat", "DATE9.", 3655),
+        ("sas7bdat", "DATETIME20.", 3655 * 86_400),
         ("xpt", "MONYY7.", 3655),
         ("xpt", "WORDDATE18.", 3655),
         ("xpt", "DATEAMPM22.", 3655 * 86_400),

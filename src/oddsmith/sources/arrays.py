@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.batch import Array, Column, Kind, number_label
 from oddsmith.errors import OddsmithError
+from oddsmith.sources import kernels
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, whole
 from oddsmith.sources.convert import Cells, unusable
 from oddsmith.sources.text import may_be_rounded
@@ -180,7 +180,7 @@ def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
         array, known = array.cast(pa.string()), from_strings(levels)
     else:  # Parquet gives categories that are not text back as plain values.
         known = array.unique().drop_null().sort()
-    return pa.DictionaryArray.from_arrays(pc.index_in(array, value_set=known), known, ordered=True)
+    return pa.DictionaryArray.from_arrays(kernels.index_in(array, known), known, ordered=True)
 
 
 def to_arrow(cells: Cells) -> Arrow:

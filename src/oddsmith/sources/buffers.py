@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.batch import Array, Mask
+from oddsmith.sources import kernels
 
 Arrow = Any  # An Arrow array, type, record batch or table: pyarrow ships no annotations.
+
+_STRING, _LARGE_STRING = pa.string(), pa.large_string()
+_VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 
 
 def whole(array: Arrow) -> Arrow:
     """A chunked array as one array, with no copy if it has one chunk."""
     if not isinstance(array, pa.ChunkedArray):
         return array
+    if array.num_chunks == 1:
+        return array.chunk(0)
     chunks = [chunk for chunk in array.chunks if len(chunk)] or array.chunks[:1]
     if len(chunks) == 1:
         return chunks[0]
@@ -72,10 +77,43 @@ def _packed(mask: Mask) -> Arrow:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
+def bytes_of(text: Arrow) -> tuple[bytes, Array]:
+    """The cells of an array of text end to end, and where each begins and the last ends."""
+    data, edges = _stored(text)
+    return bytes(data[edges[0] : edges[-1]]), np.subtract(edges, edges[0], dtype=np.int64)
+
+
+def _stored(text: Arrow) -> tuple[memoryview, Array]:
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return memoryview(b""), np.zeros(len(text) + 1, np.int64)
+    width = 4 if text.type == _STRING else 8
+    return memoryview(data), np.frombuffer(offsets, f"i{width}", len(text) + 1, width * text.offset)
+
+
+def initials(text: Arrow) -> bytes:
+    """The first byte of each cell, or a space if it has none: enough to rule out most searches."""
+    data, edges = _stored(text)
+    if not len(data):
+        return b" " * len(text)
+    first = np.frombuffer(data, np.uint8).take(edges[:-1], mode="clip")
+    first[edges[1:] == edges[:-1]] = ord(" ")
+    return first.tobytes()
+
+
 def equal_to(text: Arrow, *cells: str) -> Mask:
     """Where an array of text holds one of `cells`."""
-    return truths(pc.is_in(whole(text), value_set=from_strings(cells).cast(text.type)))
+    text = whole(text)
+    first = initials(text)
+    if not any((cell or " ").encode(errors="replace")[0] in first for cell in cells):
+        return np.zeros(len(text), bool)
+    return truths(kernels.is_in(text, kernels.cast(from_strings(cells), text.type)))
+
+
+def may_start_with(text: Arrow, letters: bytes = b"") -> bool:
+    """False if every cell begins with a visible ASCII character that is not one of `letters`."""
+    return bool(initials(text).translate(None, _VISIBLE.translate(None, letters)))
 
 
 def is_text(arrow_type: Arrow) -> bool:
-    return bool(arrow_type == pa.string() or arrow_type == pa.large_string())
+    return arrow_type in (_STRING, _LARGE_STRING)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.batch import Array, Batch, Column, Kind, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.sources import text
+from oddsmith.sources import kernels, text
 from oddsmith.sources.buffers import (
     Arrow,
     from_strings,
@@ -156,7 +155,7 @@ def _coded(cells: Cells, name: str) -> tuple[Array, list[str | None]]:
         return cells.values, list(cells.labels)
     hashed = is_text(cells.type)
     if hashed:
-        cells = cells.dictionary_encode()
+        cells = kernels.dictionary_encode(cells)
     codes, gaps = view(cells.indices), nulls(cells.indices)
     if hashed or gaps is not None or codes.dtype.kind == "u":
         codes = codes.astype(np.min_scalar_type(-len(cells.dictionary) - 1))
@@ -198,7 +197,7 @@ def _simplified(cells: Cells, name: str) -> Cells:
         # By way of text, which gives the nearest float; Arrow's own cast can miss it.
         return text.read_numbers(array.cast(pa.string()), Notation())[0]
     if types.is_run_end_encoded(held):
-        return _simplified(pc.run_end_decode(array), name)
+        return _simplified(kernels.run_end_decode(array), name)
     if getattr(held, "extension_name", "") == "arrow.bool8":
         return Column(Kind.FLAG, view(array.storage) != 0, nulls(array.storage))
     if getattr(held, "extension_name", "") == "arrow.uuid":
@@ -221,7 +220,7 @@ def _dates(array: Arrow) -> Column:
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     elif array.type.tz:
-        array = pc.local_timestamp(array)
+        array = kernels.local_timestamp(array)
     days = view(array, np.int64) / _PER_DAY[array.type.unit]
     # DuckDB hands over its dates 'infinity' and '-infinity' as the ends of the type's range.
     endless = np.abs(stored) == np.iinfo(stored.dtype).max

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import date
 from functools import cache
 
+from oddsmith.sources.notation import narrowed
+
 ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTHS = (
@@ -38,7 +40,7 @@ def _patterns() -> list[re.Pattern[str]]:
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    if _COULD_BE.match(cell):
+    if _COULD_BE.match(cell := narrowed(cell)):
         for pattern in _patterns():
             if match := pattern.fullmatch(cell):
                 return match

@@ -43,21 +43,20 @@ class Delimited(Reader):
     def _read_top(self, text: str, delimiter: str, units: bool) -> tuple[BlockParser, int]:
         """A parser for the rows below the header, and how many bytes come before those."""
         name = self.files[0].name
-        found = list(islice(records(text, delimiter), layout.TOP_ROWS))
+        found, end = records(text, delimiter, layout.TOP_ROWS)
         if ' "' in text:
             with suppress(OpenQuoteError):
-                tidy = tidied(text[: found[-1][1]].encode(), delimiter).decode()
-                cells = [row for row, _ in records(tidy, delimiter)]
-                if len(cells) == len(found):
-                    found = [(row, end) for row, (_, end) in zip(cells, found, strict=True)]
-        rows = [list(map(str.strip, row)) for row, _ in found]
+                tidy = tidied(text[:end].encode(), delimiter).decode()
+                if len(cells := records(tidy, delimiter)[0]) == len(found):
+                    found = cells
+        rows = [list(map(str.strip, row)) for row in found]
         if text[:8].lower().lstrip('"').startswith(f"sep={delimiter}"):
             rows[0] = []
         top = layout.find_top(rows, name, self.notation, units)
-        above = text[: found[top.rows - 1][1]].encode()
+        above = text[: records(text, delimiter, top.rows)[1]].encode()
         self.header = top.header
         self.notes |= top.notes
-        cells_below = islice(chain.from_iterable(rows[top.rows :]), 2000)
+        cells_below = list(islice(chain.from_iterable(rows[top.rows :]), 2000))
         usual = usual_decimal(cells_below, "," if delimiter == ";" else ".")
         self.notation = replace(self.notation, usual_decimal=usual)
         parser = BlockParser(name, top.header, delimiter, self.notation)
@@ -67,7 +66,7 @@ class Delimited(Reader):
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         later = islice(self._blocks(self._decoder.chunks(self.files[0])), 1, None)
         tasks = (partial(self._parser.parse, *each, positions, marks) for each in later)
-        return self._tables(in_order(chain([partial(self._first.of, positions)], tasks)))
+        return self._tables(chain([self._first.of(positions)], in_order(tasks)))
 
     def _blocks(self, chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
         below_header = chain([next(chunks)[self._skip :]], chunks)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 
 from oddsmith.sources.layout import TOP_ROWS
@@ -14,12 +13,11 @@ NO_DELIMITER = "\x1f"  # For a file of one column, where a comma is part of the 
 _DELIMITERS = "\t;|,"  # The first of equals wins, for commas also occur in numbers and text.
 
 
-def records(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
-    """Each row's cells as typed, and the position in `text` at which the row ends."""
+def records(text: str, delimiter: str, most: int | None = None) -> tuple[list[list[str]], int]:
+    """The first rows' cells as typed, and the position in `text` at which those rows end."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text, newline="")
-    for row in csv.reader(iter(lines.readline, ""), delimiter=delimiter):
-        yield row, lines.tell()
+    return list(islice(csv.reader(lines, delimiter=delimiter), most)), lines.tell()
 
 
 def find_delimiter(text: str) -> str:
@@ -32,8 +30,9 @@ def find_delimiter(text: str) -> str:
 
 def _agreement(text: str, delimiter: str) -> int:
     """How many of the first rows split into the same number of cells, two or more."""
-    text = re.sub(f'{re.escape(delimiter)} +"', f'{delimiter}"', text)
-    rows = [row for row, _ in islice(records(text, delimiter), TOP_ROWS) if "".join(row).strip()]
+    if '"' in text:
+        text = re.sub(f'{re.escape(delimiter)} +"', f'{delimiter}"', text)
+    rows = [row for row in records(text, delimiter, TOP_ROWS)[0] if "".join(row).strip()]
     split = [row for row in rows if len(row) > 1]
     if not split:
         return 0

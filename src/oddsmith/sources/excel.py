@@ -7,10 +7,9 @@ from typing import Any
 import fastexcel
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.errors import OddsmithError, listing, suggestion
-from oddsmith.sources import layout
+from oddsmith.sources import kernels, layout
 from oddsmith.sources.buffers import Arrow, from_numpy
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.foot import find_foot
@@ -85,7 +84,9 @@ class Excel(Reader):
             change = (r"\.", ",") if self.notation.decimal == "," else (r"(\.\d{3})$", r"\10")
             stored = _load(book, name, "boolean").to_arrow().columns  # Null where text was typed.
             columns = [
-                pc.if_else(each.is_valid(), pc.replace_substring_regex(shown, *change), shown)
+                kernels.if_else(
+                    each.is_valid(), kernels.replace_substring_regex(shown, *change), shown
+                )
                 for each, shown in zip(stored, columns, strict=True)
             ]
         return pa.Table.from_arrays(columns, text.schema.names)
@@ -102,5 +103,5 @@ def _unrounded(text: Arrow, numbers: Arrow) -> Arrow:
     exact = floats_of(numbers.cast(pa.float64()))
     rounded = (shown != exact) & ~np.isnan(shown) & ~np.isnan(exact)
     if rounded.any():
-        text = pc.if_else(from_numpy(rounded), numbers.cast(pa.string()), text)
-    return pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
+        text = kernels.if_else(from_numpy(rounded), numbers.cast(pa.string()), text)
+    return kernels.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")

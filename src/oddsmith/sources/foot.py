@@ -5,13 +5,21 @@ from collections.abc import Sequence
 from math import isclose
 
 import numpy as np
-import pyarrow.compute as pc
 
 from oddsmith.batch import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow, equal_to, from_numpy, truths, whole
+from oddsmith.sources import kernels
+from oddsmith.sources.buffers import Arrow, equal_to, may_start_with, truths, whole
 from oddsmith.sources.judging import judge
-from oddsmith.sources.layout import JUDGED_ROWS, Row, column_sorts, is_value, passed_over, rows_of
+from oddsmith.sources.layout import (
+    JUDGED_ROWS,
+    Row,
+    column_sorts,
+    is_value,
+    passed_over,
+    rows_of,
+    without,
+)
 from oddsmith.sources.notation import Notation, is_numeric
 from oddsmith.sources.text import read_numbers
 
@@ -34,7 +42,7 @@ def find_foot(table: Arrow, blank: Mask, notation: Notation) -> tuple[int, dict[
     used = np.flatnonzero(~blank)[-_FOOT_ROWS - JUDGED_ROWS :]
     if not len(used):
         return 0, {}
-    rows = rows_of(table.take(from_numpy(used)))
+    rows = rows_of(without(table.slice(used[0]), blank[used[0] :]))
     end = len(rows)
     while end > 1 and len(rows) - end < _FOOT_ROWS and _could_be_foot(rows[end - 1], notation):
         end -= 1
@@ -123,7 +131,9 @@ def _may_end_highest(cells: list[str], notation: Notation) -> bool:
 def _refuse_subtotals(table: Arrow, typed: list[int]) -> None:
     for at in sorted(set(range(table.num_columns)) - set(typed))[:3] if typed else ():
         cells = whole(table.column(at))
-        if (found := truths(pc.match_substring_regex(cells, _SUBTOTAL))).any():
+        if not may_start_with(cells, b"SsZz"):
+            continue
+        if (found := truths(kernels.match_substring_regex(cells, _SUBTOTAL))).any():
             raise OddsmithError(
                 f"The data have rows such as {cells[int(found.argmax())].as_py()!r} among them, "
                 "which would count other rows twice. Delete the subtotals."

@@ -70,7 +70,7 @@ class Frame(Tabular):
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         plan = [
-            (name, self._column(each.name), each, kind)
+            (name, self._cells_for(each.name, kind), each, kind)
             for name, (each, kind) in self.wanted(kinds).items()
         ]
         step = batch_rows(len(plan))
@@ -110,6 +110,10 @@ class Frame(Tabular):
         columns = [to_arrow(cells_of(self._fetch(at), name)) for at, name in enumerate(self.header)]
         table, step = pa.Table.from_arrays(columns, list(self.header)), batch_rows(len(columns))
         return (table.slice(start, step) for start in range(0, max(self._rows, 1), step))
+
+    def _cells_for(self, name: str, kind: Kind) -> Cells:
+        """The column, in the form from which `kind` is soonest made."""
+        return self._column(name)
 
     def _column(self, name: str) -> Cells:
         cells = self._cells.get(name)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
-from oddsmith.batch import Kind
-from oddsmith.sources.buffers import Arrow, from_numpy, truths, view
+from oddsmith.batch import Array, Kind
+from oddsmith.sources import kernels
+from oddsmith.sources.buffers import Arrow, bytes_of, from_numpy, truths, view
 from oddsmith.sources.dates import date_order, looks_like_date
 from oddsmith.sources.notation import (
     ACCOUNTING,
@@ -19,9 +19,10 @@ from oddsmith.sources.notation import (
     decimal_shown,
     is_ambiguous,
     is_numeric,
+    narrowed,
     number_pattern,
 )
-from oddsmith.sources.text import bytes_of, plain_numbers
+from oddsmith.sources.text import plain_numbers, trimmed
 
 _MOST_JUDGED = 600  # Distinct cells that decide a column's kind.
 _ZERO = ord("0")
@@ -40,52 +41,67 @@ def judge(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
 
 def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
     """The usual case, which needs no cell looked at in Python."""
-    if notation.decimal or notation.missing:
-        return False
-    if (
-        bytes_of(text)[0]
-        .translate(None, f"0123456789+-eE{notation.mark}".encode())
-        .replace(b"NA", b"")
-    ):
+    if not _may_be_plain(text, notation) or _has_other_letters(bytes_of(text)[0], notation):
         return False
     # Of these characters, dates and ranges can be made too.
     if (step := len(text) // _MOST_JUDGED) > 1:
-        text = text.take(from_numpy(np.arange(0, len(text), step)))
-    values = plain_numbers(text, notation)
-    return values is not None and not np.isnan(values).all()
+        text = kernels.take(text, from_numpy(np.arange(0, len(text), step)))
+    return sure_numbers(text, notation) is not None
+
+
+def sure_numbers(text: Arrow, notation: Notation) -> Array | None:
+    """A column's values, if its cells are so plain that reading them is all the judging needed."""
+    values = plain_numbers(text, notation) if _may_be_plain(text, notation) else None
+    return None if values is None or np.isnan(np.fmax.reduce(values, initial=np.nan)) else values
+
+
+def _may_be_plain(text: Arrow, notation: Notation) -> bool:
+    """By the first cell, which tells most columns of words."""
+    if notation.decimal or notation.missing or not len(text):
+        return False
+    return not _has_other_letters((text[0].as_py() or "").encode(), notation)
+
+
+def _has_other_letters(data: bytes, notation: Notation) -> bool:
+    return bool(data.translate(None, f"0123456789+-eE{notation.mark}".encode()).replace(b"NA", b""))
 
 
 def are_codes(text: Arrow) -> bool:
     """Whether numbers have zeros that only a code would have: 042, or 1.10 beside 1.1."""
     data, edges = bytes_of(text)
-    if b" " in data:
-        text = pc.utf8_trim_whitespace(text)
+    if b" " in data or not data.isascii():
+        text = trimmed(text)
         data, edges = bytes_of(text)
+    if len(data) <= len(text) and (np.diff(edges) <= 1).all():
+        return False
     letters, starts, ends = np.frombuffer(data, np.uint8), edges[:-1], edges[1:]
-    first, second, before_last, last = (
-        letters.take(at, mode="clip") for at in (starts, starts + 1, ends - 2, ends - 1)
+    first, second, last = (
+        each.take(at, mode="clip")
+        for each, at in ((letters, starts), (letters[1:], starts), (letters, ends - 1))
     )
     lengths = ends - starts
     if ((first == _ZERO) & (second - _ZERO < 10) & (lengths > 1)).any():
         return True
-    padded = (last == _ZERO) & (before_last != ord(".")) & (lengths > 3)
-    if b"." not in data or not padded.any():
+    padded = np.flatnonzero((last == _ZERO) & (lengths > 3))
+    if b"." not in data or (letters[ends[padded] - 2] == ord(".")).all():
         return False
-    points = view(pc.find_substring(text, "."))
+    points = view(kernels.find_substring(text, "."))
     places = (lengths - points)[points > 0]
     if not len(places) or places.min() == places.max():
         return False
-    return bool(truths(pc.match_substring_regex(text.filter(from_numpy(padded)), _PADDED)).any())
+    return bool(
+        truths(kernels.match_substring_regex(kernels.take(text, from_numpy(padded)), _PADDED)).any()
+    )
 
 
 def _counts(text: Arrow) -> dict[str, int]:
     """How often each cell occurs or, of many cells, how many rows each of some stands for."""
-    found = text.value_counts()
+    found = kernels.value_counts(text)
     cells, counts = found.field(0), view(found.field(1))
     if len(cells) <= _MOST_JUDGED:
         return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
     # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
-    plain = truths(pc.match_substring_regex(cells, r"^[0-9.]*$"))
+    plain = truths(kernels.match_substring_regex(cells, r"^[0-9.]*$"))
     chosen: dict[int, int] = {}
     for sort in (np.flatnonzero(plain), np.flatnonzero(~plain)):
         step = len(sort) // _MOST_JUDGED + 1
@@ -98,8 +114,8 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
     markers = notation.markers
     cells: Counter[str] = Counter()
     for cell, count in counts.items():
-        if cell.strip().lower() not in markers:
-            cells[cell.strip()] += count
+        if (plain := narrowed(cell).strip()).lower() not in markers:
+            cells[plain] += count
     if not cells:
         return None
     if all(cell.lower() in ("true", "false") for cell in cells):

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 import numpy as np
-import pyarrow.compute as pc
 
 from oddsmith.batch import Mask
 from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.sources import kernels
 from oddsmith.sources.buffers import (
     Arrow,
+    bytes_of,
     from_numpy,
     is_text,
+    may_start_with,
     nulls,
     truths,
-    view,
     whole,
 )
 from oddsmith.sources.dates import looks_like_date
@@ -27,6 +28,7 @@ Row = Sequence[str]  # Trimmed cells.
 
 TOP_ROWS = 120  # The header is looked for among these.
 JUDGED_ROWS = 24
+_DECIMALS = re.compile(r"(?:-?[0-9]++\.?+[0-9]*+(?:\0(?!\Z)|\Z))++")  # The usual values, at one go.
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,10 @@ def column_sorts(rows: Sequence[Row], notation: Notation) -> tuple[list[int], li
             filled.append(index)
         cells = [cell for cell in column if cell.lower() not in markers]
         half = (len(cells) + 1) // 2
-        if cells and len(list(islice(filter(is_value, cells), half))) == half:
+        if cells and (
+            _DECIMALS.fullmatch("\0".join(cells[:half]))
+            or len(list(islice(filter(is_value, cells), half))) == half
+        ):
             typed.append(index)
     return filled, typed
 
@@ -163,17 +168,16 @@ def rows_of(table: Arrow) -> list[Row]:
 
 def blank_rows(table: Arrow) -> Mask:
     blank = np.ones(table.num_rows, bool)
-    for column in sorted(table.columns, key=lambda each: is_text(each.type)):
-        if not blank.any():
-            break
-        cells = whole(column)
+    for cells in map(whole, table.itercolumns()):
         gaps = nulls(cells)
         empty = np.zeros(len(cells), bool) if gaps is None else gaps
-        if is_text(cells.type):
-            empty |= (view(pc.binary_length(cells)) == 0) | truths(pc.utf8_is_space(cells))
+        if is_text(cells.type) and may_start_with(cells):
+            empty |= (np.diff(bytes_of(cells)[1]) == 0) | truths(kernels.utf8_is_space(cells))
         blank &= empty
+        if not blank.any():
+            break
     return blank
 
 
 def without(table: Arrow, rows: Mask) -> Arrow:
-    return table.filter(from_numpy(~rows)) if rows.any() else table
+    return kernels.filter(table, from_numpy(~rows)) if rows.any() else table

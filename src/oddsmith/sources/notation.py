@@ -1,7 +1,7 @@
 """How values are written as text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -16,6 +16,7 @@ SPACERS = " '’\u00a0\u202f\u2009"  # These group thousands whatever the decima
 MINUS = "−"
 CURRENCY = "$€£¥￥₹"
 ACCOUNTING = r"^\((.+)\)$|^(.+)-$"
+_NARROW = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 # An amount with its sign or unit is a number badly written, not the name of a level.
@@ -52,7 +53,7 @@ class Notation:
         """What stands for no value among numbers, truths and dates, in lower case."""
         if self.missing is None:
             return GAP_MARKERS
-        return frozenset({"", *map(str.lower, self.missing)})
+        return frozenset({"", *(narrowed(each).lower() for each in self.missing)})
 
     @property
     def usual_gaps(self) -> frozenset[str]:
@@ -84,20 +85,26 @@ def number_pattern(mark: str, grouped: bool) -> str:
     return f"^[-+{MINUS}]?(?:{body}|(?i:inf|infinity))$"
 
 
+def narrowed(cell: str) -> str:
+    """Full-width characters as the usual ones. Unicode's NFKC would also make 102 of 10²."""
+    return cell if cell.isascii() else cell.translate(_NARROW)
+
+
 def is_numeric(cell: str) -> bool:
-    return _NUMERIC.fullmatch(cell) is not None
+    return _NUMERIC.fullmatch(narrowed(cell)) is not None
 
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a number such as 1,234 could be either about one or about a thousand."""
-    return _AMBIGUOUS.fullmatch(cell.strip(CURRENCY + " ")) is not None
+    return _AMBIGUOUS.fullmatch(narrowed(cell).strip(CURRENCY + " ")) is not None
 
 
-def usual_decimal(cells: Iterable[str], otherwise: str) -> str:
+def usual_decimal(cells: Sequence[str], otherwise: str) -> str:
     """The decimal mark of a table with these cells: `otherwise`, unless they show the other."""
-    distinct = set(cells)
-    signs = r",|\.\d+\." if otherwise == "." else r"\.|,\d+,"
-    return (re.search(signs, "\n".join(distinct)) and decimal_shown(distinct)) or otherwise
+    joined = "\n".join(cells)
+    other, repeated = (",", r"\.\d+\.") if otherwise == "." else (".", r",\d+,")
+    in_doubt = other in joined or re.search(repeated, joined)
+    return (in_doubt and decimal_shown(set(cells))) or otherwise
 
 
 def decimal_shown(cells: Iterable[str]) -> str | None:

@@ -57,7 +57,7 @@ def write_with_columns(
 
     def extend(table: Arrow, start: int) -> tuple[Arrow, T]:
         columns = {
-            name: convert(table.column(source.positions[each.name]), each, kind, start)
+            name: convert(source.cells_in(table, start, each.name, kind), each, kind, start)
             for name, (each, kind) in wanted.items()
         }
         results, extra = function(Batch(columns, table.num_rows, start))

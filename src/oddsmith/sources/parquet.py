@@ -17,6 +17,7 @@ from oddsmith.sources.streamed import Reader
 from oddsmith.sources.tabular import batch_rows
 
 WHOLE_CELLS = 1_000_000  # A file with no more is read at once.
+_THREAD_ROWS = 2000  # Fewer are not worth a thread.
 _BUFFER_BYTES = 1 << 20
 
 
@@ -31,7 +32,7 @@ class Parquet(Reader):
             self.complete = rows * len(self.header) <= WHOLE_CELLS
             self._stored = {} if self.complete else _bytes_in_a_row(parquet.metadata.row_group(0))
             if self.complete:
-                self.head = self._with_orders(parquet.read())
+                self.head = self._with_orders(parquet.read(use_threads=rows > _THREAD_ROWS))
         self.steps = -(-rows // batch_rows(1))
 
     def typed(self, position: int) -> Arrow:

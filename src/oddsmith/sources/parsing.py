@@ -79,9 +79,10 @@ class BlockParser:
         # In a file of one column, an empty line is how a missing value is written.
         empty = blank & (width > 1)
         repeats = np.full(len(blank), width > 1)
-        for column, name in zip(table.columns, self.header, strict=True):
-            if repeats.any():
-                repeats &= _is_name(column, name)
+        for column, name in zip(table.itercolumns(), self.header, strict=True):
+            repeats &= _is_name(column, name)
+            if not repeats.any():
+                break
         gone = (empty | repeats)[:end]
         fault = next(
             ((at - int(gone[:at].sum()), row) for at, row in ragged.items() if at < end), None
@@ -110,7 +111,7 @@ class BlockParser:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=list(self.notation.usual_gaps),
+                null_values=list(self.notation.usual_gaps) if marks else [],
                 decimal_point=mark,
             ),
         ).combine_chunks()
@@ -118,7 +119,7 @@ class BlockParser:
     def _by_python(self, block: bytes) -> tuple[Arrow, dict[int, list[str]]]:
         """For blocks with rows of other lengths, which Arrow refuses: a table, and those rows."""
         width, named = len(self.header), self._named
-        rows = [row for row, _ in records(block.decode(), self.delimiter)]
+        rows, _ = records(block.decode(), self.delimiter)
         ragged = {}
         for index, row in enumerate(rows):
             if len(row) != width:
@@ -143,7 +144,7 @@ class BlockParser:
             ) from None
 
     def _refuse_swallowed(self, block: bytes) -> None:
-        rows = (row for row, _ in records(block.decode(), self.delimiter))
+        rows, _ = records(block.decode(), self.delimiter)
         broken = (row for row in rows if len(row) > 1 and any("\n" in x or "\r" in x for x in row))
         if start := swallowed_rows(broken, self.delimiter):
             raise OddsmithError(

@@ -7,14 +7,16 @@ from functools import partial
 from math import inf
 from typing import Self
 
-from oddsmith.batch import Batch, Kind
+from oddsmith.batch import Batch, Column, Kind
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow
-from oddsmith.sources.convert import Profile, convert, profile
+from oddsmith.sources.buffers import Arrow, is_text, whole
+from oddsmith.sources.convert import Cells, Profile, convert, profile
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.frames import SMALL_BYTES, Frame, samples
+from oddsmith.sources.judging import are_codes, sure_numbers
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.sequential import Sequential
+from oddsmith.sources.source import Field
 from oddsmith.sources.stream import Stream
 from oddsmith.sources.tabular import Tabular
 
@@ -54,20 +56,44 @@ class Reader(ABC):
 
 
 def source_of(reader: Reader) -> Tabular:
-    if not reader.complete:
-        return Streamed(reader)
-    frame = Frame(
-        reader.header,
-        reader.head.num_rows,
-        reader.head.column,
-        reader.notation,
-        labels=reader.labels,
-        notes=tuple(reader.notes.values()),
-        private=True,
-        ranked=reader.ranked,
-    )
-    frame.paths = _paths(reader)
-    return frame
+    return _WholeFile(reader) if reader.complete else Streamed(reader)
+
+
+class _WholeFile(Frame):
+    """A file that was read at once. A column of plain numbers is judged by parsing it, once."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__(
+            reader.header,
+            reader.head.num_rows,
+            reader.head.column,
+            reader.notation,
+            labels=reader.labels,
+            notes=tuple(reader.notes.values()),
+            private=True,
+            ranked=reader.ranked,
+        )
+        self.paths = _paths(reader)
+        self._numbers: dict[str, Column] = {}
+
+    def _profile(self, name: str) -> Profile:
+        cells = whole(self._column(name))
+        values = sure_numbers(cells, self._notation) if is_text(cells.type) else None
+        if values is None:
+            return super()._profile(name)
+        self._numbers[name] = Column(Kind.NUMBER, values)
+        field = Field(Kind.NUMBER, None, self._labels.get(name), are_codes(cells))
+        return Profile(name, field, self._notation)
+
+    def _cells_for(self, name: str, kind: Kind) -> Cells:
+        parsed = self._numbers.get(name) if kind is Kind.NUMBER else None
+        return parsed or self._column(name)
+
+    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> Cells:
+        cells = self._cells_for(name, kind)
+        if isinstance(cells, Column):
+            return cells.take(slice(start, start + table.num_rows))
+        return super().cells_in(table, start, name, kind)
 
 
 def _paths(reader: Reader) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from oddsmith.batch import TRUTH_WORDS, Array, Kind, date_label, number_label
 from oddsmith.errors import OddsmithError, counted, listing
 from oddsmith.progress import track
 from oddsmith.sources.buffers import Arrow, whole
-from oddsmith.sources.convert import Profile, attempt, first_stray
+from oddsmith.sources.convert import Cells, Profile, attempt, first_stray
 from oddsmith.sources.source import Source
 from oddsmith.sources.tabular import Tabular
 from oddsmith.sources.threads import in_order
@@ -53,7 +53,7 @@ def describe_columns(source: Source) -> TableData:
 
     def tally(piece: Arrow, start: int) -> dict[str, _Tally]:
         return {
-            name: _tally(piece.column(table.positions[name]), each, start)
+            name: _tally(table.cells_in(piece, start, name, each.field.kind), each, start)
             for name, each in profiles.items()
         }
 
@@ -108,7 +108,7 @@ def _texts(cells: list[str]) -> Array:
     return np.array(cells, object)
 
 
-def _tally(cells: Arrow, profile: Profile, start: int) -> _Tally:
+def _tally(cells: Cells, profile: Profile, start: int) -> _Tally:
     kind = profile.field.kind
     column, stray = attempt(cells, profile, kind)
     tally, gaps = _Tally(), column.missing()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from oddsmith.batch import Kind
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.buffers import Arrow
-from oddsmith.sources.convert import Profile
+from oddsmith.sources.convert import Cells, Profile
 from oddsmith.sources.source import Field, Source
 
 _BATCH_ROWS = 131_072
@@ -34,6 +34,10 @@ class Tabular(Source):
     @abstractmethod
     def tables(self) -> Iterator[Arrow]:
         """The rows, unconverted, as one or more Arrow tables whose columns follow `header`."""
+
+    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> Cells:
+        """What to convert to `kind`, for a column of the one of `tables` that begins at `start`."""
+        return table.column(self.positions[name])
 
     def profile(self, name: str) -> Profile:
         """How to read the column that has exactly this name."""

@@ -6,16 +6,26 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask
 from oddsmith.formula.levels import as_number, level_key
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, nulls, truths, view, whole
+from oddsmith.sources import kernels
+from oddsmith.sources.buffers import (
+    Arrow,
+    bytes_of,
+    from_numpy,
+    from_strings,
+    nulls,
+    truths,
+    view,
+    whole,
+)
 from oddsmith.sources.dates import to_seconds
-from oddsmith.sources.notation import ACCOUNTING, MINUS, SPACERS, Notation
+from oddsmith.sources.notation import ACCOUNTING, MINUS, SPACERS, Notation, narrowed
 
 EXACT = 2.0**53  # From here on, float64 skips whole numbers.
 _DATE_AND_TIME = r"(?is)^(?P<date>.*?)(?P<time>(?:T|,? +)\d\d?:.*|)$"
+_FULL_WIDTH = 0xEF  # In UTF-8, each full-width character begins with this byte.
 _TRUTHS = {**TRUTH_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
@@ -37,16 +47,6 @@ def has_rounded_floats(table: Arrow) -> bool:
     return any(may_be_rounded(floats_of(each)) for each in floats)
 
 
-def bytes_of(text: Arrow) -> tuple[bytes, Array]:
-    """The cells of an array of text end to end, and where each begins and the last ends."""
-    _, offsets, data = text.buffers()
-    if not len(text) or data is None:
-        return b"", np.zeros(len(text) + 1, np.int64)
-    width = 4 if text.type == pa.string() else 8
-    edges = np.frombuffer(offsets, f"i{width}", len(text) + 1, width * text.offset).astype(np.int64)
-    return bytes(memoryview(data)[edges[0] : edges[-1]]), edges - edges[0]
-
-
 def plain_numbers(text: Arrow, notation: Notation) -> Array | None:
     """Cells as floats, if each is a usual gap or a number that Arrow reads as it stands."""
     values = _cast(text) if notation.mark == "." else None
@@ -63,67 +63,77 @@ def plain_numbers(text: Arrow, notation: Notation) -> Array | None:
 def _cast(text: Arrow) -> Array | None:
     try:
         if len(text) > 1000:  # Arrow goes on past a failure, and takes its time over each.
-            text.slice(0, 200).cast(pa.float64())
-        return floats_of(text.cast(pa.float64()))
+            kernels.cast(text.slice(0, 200), pa.float64())
+        return floats_of(kernels.cast(text, pa.float64()))
     except pa.ArrowInvalid:
         return None
+
+
+def trimmed(text: Arrow) -> Arrow:
+    """Cells that stand for values, without the spaces round them and at their usual width."""
+    if _FULL_WIDTH in bytes_of(text)[0]:
+        coded = kernels.dictionary_encode(text)
+        distinct = from_strings(map(narrowed, coded.dictionary.to_pylist()))
+        text = kernels.take(distinct, coded.indices)
+    return kernels.utf8_trim_whitespace(text)
 
 
 def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
     if (plain := plain_numbers(text, notation)) is not None:
         return Column(Kind.NUMBER, plain.copy()), None
-    text = pc.utf8_trim_whitespace(text)
+    text = trimmed(text)
     bare = text
     if notation.currency:
         sign = rf"\s*[{notation.currency}]\s*"
         # A spreadsheet's accounting format writes no money as a dash beside the sign.
-        bare = pc.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
-        bare = pc.replace_substring_regex(bare, sign, "")
+        bare = kernels.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
+        bare = kernels.replace_substring_regex(bare, sign, "")
     if notation.accounting:
-        bare = pc.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
-    valid = truths(pc.match_substring_regex(bare, notation.pattern))
-    digits = bare.filter(from_numpy(valid))
+        bare = kernels.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
+    valid = truths(kernels.match_substring_regex(bare, notation.pattern))
+    digits = kernels.filter(bare, from_numpy(valid))
     if notation.grouped or notation.mark == ",":
-        digits = pc.replace_substring(
-            pc.replace_substring(digits, notation.other_mark, ""), ",", "."
+        digits = kernels.replace_substring(
+            kernels.replace_substring(digits, notation.other_mark, ""), ",", "."
         )
     try:
-        found = digits.cast(pa.float64())
+        found = kernels.cast(digits, pa.float64())
     except pa.ArrowInvalid:
-        digits = pc.replace_substring_regex(digits, f"[{SPACERS}]", "")
-        digits = pc.replace_substring(digits, MINUS, "-")
-        found = digits.cast(pa.float64())
+        digits = kernels.replace_substring_regex(digits, f"[{SPACERS}]", "")
+        digits = kernels.replace_substring(digits, MINUS, "-")
+        found = kernels.cast(digits, pa.float64())
     if may_be_rounded(view(found)):
         for exact in (pa.uint64(), pa.int64()):
             with suppress(pa.ArrowInvalid):
-                found = digits.cast(exact)
+                found = kernels.cast(digits, exact)
     numbers = view(found)
     is_whole = numbers.dtype.kind != "f"
     values = np.full(len(text), 0 if is_whole else np.nan, numbers.dtype)
     values[valid] = numbers
     stray = ~valid
-    stray[~valid] = ~_is_marker(text.filter(from_numpy(~valid)), notation)
+    stray[~valid] = ~_is_marker(kernels.filter(text, from_numpy(~valid)), notation)
     return Column(Kind.NUMBER, values, ~valid if is_whole else None), stray
 
 
 def read_flags(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
+    text = trimmed(text)
     words = [(cell or "").strip().lower() for cell in text.to_pylist()]
-    gaps = _is_marker(pc.utf8_trim_whitespace(text), notation)
+    gaps = _is_marker(text, notation)
     values = np.array([_TRUTHS.get(word, False) for word in words], bool)
     known = np.array([word in _TRUTHS for word in words], bool)
     return Column(Kind.FLAG, values & ~gaps, gaps | ~known), ~(known | gaps)
 
 
 def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
-    text = pc.utf8_trim_whitespace(text)
+    text = trimmed(text)
     present = ~_is_marker(text, notation)
-    text = text.filter(from_numpy(present))
+    text = kernels.filter(text, from_numpy(present))
     days = np.full(len(present), np.nan)
     try:
-        days[present] = view(text.cast(pa.timestamp("us")), np.int64) / 86_400e6
+        days[present] = view(kernels.cast(text, pa.timestamp("us")), np.int64) / 86_400e6
     except pa.ArrowInvalid:
         # Dates and times of day each recur, though the two together may not.
-        parts = pc.extract_regex(text, _DATE_AND_TIME)
+        parts = kernels.extract_regex(text, _DATE_AND_TIME)
         dates, times = (
             _seconds(parts.field(0), "", notation),
             _seconds(parts.field(1), "1970-01-01", notation),
@@ -133,7 +143,7 @@ def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
 
 
 def _seconds(text: Arrow, before: str, notation: Notation) -> Array:
-    coded = text.dictionary_encode()
+    coded = kernels.dictionary_encode(text)
     seconds = np.full(len(coded.dictionary), np.nan)
     for at, cell in enumerate(coded.dictionary.to_pylist()):
         with suppress(ValueError):
@@ -142,16 +152,16 @@ def _seconds(text: Arrow, before: str, notation: Notation) -> Array:
 
 
 def _is_among(text: Arrow, markers: frozenset[str]) -> Mask:
-    return truths(pc.is_in(text, options=_with_null(markers, text.type)))
+    return truths(kernels.is_in(text, _with_null(markers, text.type)))
 
 
 @lru_cache(16)
 def _with_null(markers: frozenset[str], held: Arrow) -> Arrow:
-    return pc.SetLookupOptions(from_strings([*markers, None]).cast(held))
+    return kernels.cast(from_strings([*markers, None]), held)
 
 
-def _is_marker(trimmed: Arrow, notation: Notation) -> Mask:
-    return _is_among(pc.utf8_lower(trimmed), notation.markers)
+def _is_marker(text: Arrow, notation: Notation) -> Mask:
+    return _is_among(kernels.utf8_lower(text), notation.markers)
 
 
 def level_names(cells: Sequence[str | None], notation: Notation) -> list[str | None]:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.atomic import PathLike, replacing
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow, from_strings, whole
+from oddsmith.sources import kernels
+from oddsmith.sources.buffers import Arrow, bytes_of, from_strings, whole
 from oddsmith.sources.scratch import Scratch
-from oddsmith.sources.text import bytes_of
 
 Encode = Callable[[Arrow, bool], Arrow]  # Given a table and whether it is the first.
 Write = Callable[[Iterator[Arrow]], None]
@@ -38,7 +37,7 @@ def writer_for(path: PathLike | None) -> tuple[Encode, Write]:
 def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
     separator, line_end, nothing = from_strings([delimiter, "\n", ""])
     cells = [_quoted(as_text(whole(each)), delimiter) for each in table.columns]
-    join = partial(pc.binary_join_element_wise, null_handling="replace")
+    join = kernels.binary_join_element_wise
     cells[-1] = join(cells[-1], line_end, nothing)
     data = bytes_of(join(*cells, separator))[0]
     if first:
@@ -53,9 +52,9 @@ def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
 
 def as_text(array: Arrow) -> Arrow:
     if pa.types.is_timestamp(array.type):
-        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
+        return kernels.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
     try:
-        return array.cast(pa.string())
+        return kernels.cast(array, pa.string())
     except pa.ArrowException:
         return from_strings(None if each is None else str(each) for each in array.to_pylist())
 
@@ -65,9 +64,9 @@ def _quoted(text: Arrow, delimiter: str) -> Arrow:
     if not any(each in data for each in special.encode()):
         return text
     quote, nothing = from_strings(['"', ""])
-    inside = pc.replace_substring(text, '"', '""')
-    quoted = pc.binary_join_element_wise(quote, inside, quote, nothing)
-    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
+    inside = kernels.replace_substring(text, '"', '""')
+    quoted = kernels.binary_join_element_wise(quote, inside, quote, nothing)
+    return kernels.if_else(kernels.match_substring_regex(text, f"[{special}]"), quoted, text)
 
 
 def _write_bytes(path: PathLike, pieces: Iterator[bytes]) -> None:
