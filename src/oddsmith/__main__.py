@@ -1,6 +1,6 @@
 import sys
 
-from oddsmith.cli import main
+from oddsmith.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

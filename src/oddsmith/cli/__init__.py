@@ -1,18 +1,26 @@
-"""The `oddsmith` command."""
+"""The `oddsmith` command. Its libraries are imported only once Ctrl-C can be answered."""
 
+import atexit
+import gc
 import os
-import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 
-from cyclopts import App, CycloptsError, Parameter
-
-from oddsmith.cli import commands
 from oddsmith.errors import OddsmithError, OddsmithWarning
-from oddsmith.version import __version__
+
+
+def run() -> int:
+    """`main`, for a process that ends with it."""
+    # Idle BLAS threads spin for 2**this cycles. By default that slows the imports by a tenth.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    gc.disable()  # Imports leave no garbage worth a search. `Reading.open` turns it on again.
+    statuses = [1]
+    # Registered first, this runs last. It spares freeing every module, a sixth of a small command.
+    atexit.register(lambda: os._exit(statuses[-1]))
+    statuses.append(main())
+    return statuses[-1]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,41 +28,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda errors: None)(errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    stopped = False
+
+    def stop(*_: object) -> None:
+        nonlocal stopped
+        stopped = True
+        raise KeyboardInterrupt
+
     # A scheduler's request to stop must clear away a half-written file, as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    heeded = (x for x in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(x) != signal.SIG_IGN)
+    before = {each: signal.signal(each, stop) for each in heeded}
     try:
+        from oddsmith.cli.app import dispatch
+
         with warnings.catch_warnings():
             warnings.simplefilter("always", OddsmithWarning)
             warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
-            _app(arguments[:1])(arguments, exit_on_error=False, print_error=False)
+            dispatch(arguments)
         sys.stdout.flush()
-    except (OddsmithError, CycloptsError) as error:
+    except OddsmithError as error:
         _tell(f"Error: {error}")
         return 2
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        _tell("Stopped.")
+    except BaseException as error:
+        # A library that is interrupted while it loads may raise an error of its own instead.
+        if not (stopped or isinstance(error, KeyboardInterrupt)):
+            raise
+        print("Stopped.", file=sys.stderr)
         return 130
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for each, handler in before.items():
+            signal.signal(each, handler)
     return 0
-
-
-def _app(first: list[str]) -> App:
-    app = App(
-        name="oddsmith",
-        help="Logistic regression you can read and trust.",
-        version=__version__,
-        default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
-        result_action="return_value",
-        suppress_keyboard_interrupt=False,
-    )
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in set(first) & set(names) or names:
-        app.command(import_module(f"{commands.__name__}.{name}").command, name=name)
-    return app
 
 
 def _tell(message: str) -> None:

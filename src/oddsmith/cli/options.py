@@ -1,5 +1,6 @@
 """Options that several commands share. They mirror the Python names."""
 
+import gc
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -37,7 +38,11 @@ class Reading:
     """A cell that means a missing value, in place of the usual ones. Repeat it for more."""
 
     def open(self, data: str) -> "Source":
-        return om.source(data, **asdict(self))
+        source = om.source(data, **asdict(self))
+        if not gc.isenabled():  # `run` held it off for the imports, whose objects all stay.
+            gc.freeze()
+            gc.enable()
+        return source
 
 
 @Parameter(name="*", group="The rows")
