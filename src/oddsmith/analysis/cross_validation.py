@@ -55,7 +55,7 @@ def cross_validated(refitter: Refitter, log: Log) -> Floats:
     together = refitter.together(log.resamples)
     for number in track(range(count), "Cross-validating", count):
         if (model := together.get(number) or log.refit(refitter, number)) is not None:
-            scorers[number] = Scorer(model)
+            scorers[number] = Scorer(model, refitter.packer)
     found = np.full(len(MEASURES), np.nan)
     with refitter.parts.map(partial(_held_out, log.resamples, scorers)).cached() as held:
         sums, *totals = held.fold(_sums_and_totals, add_each)
@@ -67,7 +67,7 @@ def cross_validated(refitter: Refitter, log: Log) -> Floats:
         pooled = Scores(
             held.map(partial(_pooled, np.zeros(len(n)))), reduce(add, totals), Options()
         )
-        found[[BRIER, LOG_LOSS]] = pooled.totals.mean_losses
+        found[[BRIER, LOG_LOSS]] = pooled.mean_losses[0]
         if pooled.totals.both_outcomes:
             found[INTERCEPT] = calibration_intercept(pooled).estimate
             # A fold with more events leaves its refit a lower intercept. Pooled as they are, the

@@ -6,17 +6,15 @@ from math import expm1, log
 import numpy as np
 
 from oddsmith.analysis.patterns import has_numbers
+from oddsmith.analysis.ranking import TIE
 from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.design.prepare import Prepared
-from oddsmith.design.quantiles import distribution
+from oddsmith.design.quantiles import Points, distribution_of, points
 from oddsmith.model.estimate import estimate
-from oddsmith.model.fit import Estimate
-from oddsmith.model.model import Model
+from oddsmith.model.fit import Estimate, Fit
+from oddsmith.model.predicted import Predicted
 from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.matrices import invert, log_determinants
-from oddsmith.sources.stream import Stream
 from oddsmith.table import Format, Shown, TableData
 
 _GROUPS = 10
@@ -39,24 +37,22 @@ _WORDS = {
 }
 # A measure's value, and the degrees of freedom of its test if it is one.
 _Figures = dict[str, tuple[float, int]]
-# Each row's probability, its observations (None for one each), and its events.
-_Scored = tuple[Floats, Floats | None, Floats]
 
 
-def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> TableData:
+def fit_measures(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
-    evidence, design, tally = model.evidence, model.design, prepared.tally
+    model, evidence, design, tally = fit.model, fit.model.evidence, fit.model.design, fit.tally
     assert evidence is not None
     n, slopes = evidence.n, evidence.parameters - design.intercept
-    with prepared.blocks.map(partial(_scored, model.effective)).cached() as parts:
-        n_in, yes_in, expected_in, p_yes_in = _by_tenths(parts, prepared.size)
+    n_in, yes_in, expected_in, p_yes_in = _by_tenths(fit)
     chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
     yes, p_yes = yes_in.sum(), p_yes_in.sum()
     no, p_no = n_in.sum() - yes, expected_in.sum() - p_yes
     null = float(saturated(np.array([yes]), np.array([no])))
-    if design.plan.options.offset is not None and (
-        empty := estimate(prepared.with_terms([]), "ml", False).model.evidence
-    ):
+    if design.plan.options.offset is not None:
+        with fit.open() as prepared:
+            empty = estimate(prepared.with_terms([]), "ml", False).model.evidence
+        assert empty is not None
         null = empty.loglik - tally.constant
     gain = evidence.loglik - tally.constant - null
     per_parameter = min(evidence.events, n - evidence.events) / slopes if slopes > 0 else np.inf
@@ -120,26 +116,35 @@ def fit_measures(model: Model, prepared: Prepared, deviance: float | None) -> Ta
     return TableData("Diagnostics", columns, shown, tuple(notes))
 
 
-def _scored(coefficients: Floats, block: Block) -> _Scored:
-    # Rounding keeps equal rows' probabilities equal.
-    p = sigmoid(block.log_odds(coefficients[np.newaxis])[0].round(11))
-    return p, None if block.single else block.totals, block.yes
-
-
-def _by_tenths(parts: Stream[_Scored], rows: int) -> Floats:
+def _by_tenths(fit: Fit) -> Floats:
     """The observations, their events, and the sum of the predictions of each, (4, tenths).
 
     A tenth of the predictions is closed on the right, and equal predictions stay together.
     """
-    spread = distribution(parts.map(lambda part: part[:2]), rows)
-    return parts.fold(partial(_sums_between, spread.quantiles(np.arange(1, _GROUPS) / _GROUPS)))
+    scale = fit.model.design.weight_scale
+    with fit.outcomes() as parts:
+        spread = distribution_of(fit.fold(partial(_points, scale, fit.size), parts=parts))
+        # No row lies between a quantile and the value below it, so that value is as good an edge.
+        edges = spread.ranked(np.floor(np.arange(1, _GROUPS) / _GROUPS * (spread.n - 1)))
+        return parts.fold(partial(_sums_between, scale, edges + TIE))
 
 
-def _sums_between(edges: Floats, part: _Scored) -> Floats:
-    p, n, yes = part
+def _points(scale: float, size: int, part: Predicted) -> list[Points]:
+    counts = None if part.rows.single else np.add(*part.rows.weighted(scale))
+    return points(size, (part.log_odds[0], counts))
+
+
+def _sums_between(scale: float, edges: Floats, part: Predicted) -> Floats:
+    rows, log_odds, p = part.rows, part.log_odds[0], sigmoid(part.log_odds[0])
     # Among so few edges, counting those below is several times faster than a search.
-    groups = (edges[:, np.newaxis] < p).sum(axis=0, dtype=np.uint8).astype(np.intp)
-    amounts = n, yes, p if n is None else n * p, yes * p
+    groups = (edges[:, np.newaxis] < log_odds).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    if rows.single:
+        keys = (groups + groups + rows.events).astype(np.intp)
+        both = np.array([np.bincount(keys, each, 2 * _GROUPS) for each in (None, p)])
+        (n, expected), (yes, p_yes) = both[:, ::2] + both[:, 1::2], both[:, 1::2]
+        return np.array([n, yes, expected, p_yes])
+    yes, no = rows.weighted(scale)
+    amounts = yes + no, yes, (yes + no) * p, yes * p
     return np.array([np.bincount(groups, each, _GROUPS) for each in amounts], np.float64)
 
 
@@ -155,15 +160,15 @@ def variance_inflation(found: Estimate) -> TableData:
     design, basis, peak = found.model.design, found.basis, found.peak
     assert basis is not None and peak is not None
     slopes = basis.kept[int(design.intercept) :]
-    cov = basis.covariance(peak.inverse[0])[np.ix_(slopes, slopes)][np.newaxis]
-    both = np.concatenate([cov, invert(cov)])
-    vif, df = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), np.int64)
-    for at, term in enumerate(design.terms):
-        own = np.flatnonzero((slopes >= term.columns.start) & (slopes < term.columns.stop))
-        if len(own):
-            finite = np.isfinite(both[1, 0, 0])
-            vif[at] = np.exp(log_determinants(both[:, own][:, :, own]).sum()) if finite else np.inf
-            df[at] = len(own)
+    cov = basis.covariance(peak.inverse[0]).take(slopes, axis=0).take(slopes, axis=1)
+    both = np.array([cov, invert(cov[np.newaxis])[0]])
+    starts = slopes.searchsorted([*(term.columns.start for term in design.terms), design.width])
+    df, vif = starts[1:] - starts[:-1], np.full(len(design.terms), np.nan)
+    vif[df > 0] = both.diagonal(axis1=1, axis2=2).prod(axis=0)[starts[:-1][df > 0]]
+    vif[(df > 0) & np.isnan(vif)] = np.inf
+    for at in ((df > 1) & (vif < np.inf)).nonzero()[0].tolist():
+        own = slice(starts[at], starts[at + 1])
+        vif[at] = np.exp(log_determinants(both[:, own, own]).sum())
     columns = {
         "term": np.array([term.name for term in design.terms], object),
         "vif": vif,

@@ -11,7 +11,6 @@ from oddsmith.batch import Batch, Floats
 from oddsmith.design.block import Block
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
-from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.sources.stream import Slices, Stream
 from oddsmith.table import Format, Shown, TableData, distinct_names
 
@@ -28,7 +27,7 @@ def term_names(model: Model) -> list[str]:
 
 def contributions(model: Model, batches: Stream[Batch]) -> tuple[Floats, Unscored]:
     """What the intercept and each of `term_names` adds to the log odds: one column for each row."""
-    return _by_row(model, batches, _parts, 1)
+    return _by_row(model, batches, _summands, 1)
 
 
 def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscored]:
@@ -49,43 +48,51 @@ def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscor
 
 
 def _by_row(
-    model: Model, batches: Stream[Batch], function: Callable[[Floats, Block], Floats], more: int
+    model: Model, batches: Stream[Batch], store: Callable[[float, Floats, Floats], None], more: int
 ) -> tuple[Floats, Unscored]:
-    """`function` gives a value for each term, and `more`.
+    """From the intercept and `_parts`, `store` fills a row for each term, and `more`.
 
     The result is about as large as the input, so the input is held, and the result made in place.
     """
-    scorer, of_block, held = Scorer(model), partial(function, _by_term(model)), list(batches)
+    scorer, of_block, held = Scorer(model), partial(_parts, _by_term(model)), list(batches)
+    filling = partial(store, model.effective[0] * model.design.intercept)
     edges = list(accumulate((batch.rows for batch in held), initial=0))
     values = np.empty((len(term_names(model)) + more, edges[-1]))
     tasks = [
-        partial(scorer.apply, batch, of_block, values[:, start:stop])
+        partial(scorer.apply, batch, of_block, values[:, start:stop], filling)
         for batch, (start, stop) in zip(held, pairwise(edges), strict=True)
     ]
     return values, reduce(add, (unscored for _, unscored in Slices(tasks, 0)))
 
 
 def _by_term(model: Model) -> Floats:
-    """The coefficients of the intercept, and of each term, with 0 for all others."""
-    design, coefficients = model.design, model.effective
-    spans = [range(design.intercept), *(term.columns for term in design.terms)]
-    own = np.zeros((len(spans), design.width))
-    for row, span in zip(own, spans, strict=True):
-        row[span.start : span.stop] = coefficients[span.start : span.stop]
+    """The coefficients of each term, with 0 for all others; and last, all of them."""
+    terms, coefficients = model.design.terms, model.effective
+    own = np.zeros((len(terms) + 1, len(coefficients)))
+    for row, term in zip(own, terms, strict=False):
+        span = slice(term.columns.start, term.columns.stop)
+        row[span] = coefficients[span]
+    own[-1] = coefficients
     return own
 
 
 def _parts(own: Floats, block: Block) -> Floats:
-    return block.times(own) if block.offset is None else np.vstack([block.times(own), block.offset])
+    """What each of `term_names` adds, then the log odds."""
+    parts = block.times(own)
+    if block.offset is None:
+        return parts
+    return np.vstack([parts[:-1], block.offset, parts[-1] + block.offset])
 
 
-def _chain(own: Floats, block: Block) -> Floats:
+def _summands(intercept: float, out: Floats, parts: Floats) -> None:
+    out[0], out[1:] = intercept, parts[:-1]
+
+
+def _chain(intercept: float, out: Floats, parts: Floats) -> None:
     """Each factor, then the odds and the probability."""
-    parts = _parts(own, block)
-    chain = np.empty((len(parts) + 2, len(block)))
-    log_odds = parts.sum(axis=0, out=chain[-2])
-    chain[-1] = sigmoid(log_odds)
-    with np.errstate(over="ignore"):
-        np.exp(parts, out=chain[:-2])
-        np.exp(log_odds, out=log_odds)
-    return chain
+    with np.errstate(over="ignore", divide="ignore"):
+        out[0] = np.exp(intercept)
+        np.exp(parts, out=out[1:-1])
+        against = np.divide(1.0, out[-2], out=parts[-1])
+        against += 1.0
+        np.divide(1.0, against, out=out[-1])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.hypotheses import TEST_COLUMNS
-from oddsmith.analysis.maxima import FOR_HEIGHT, climb
+from oddsmith.analysis.maxima import FOR_HEIGHT, near_peak
 from oddsmith.analysis.pattern_simulation import simulated_statistics
 from oddsmith.analysis.patterns import (
     Patterns,
@@ -24,6 +24,7 @@ from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.model.estimate import problem_of
+from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
 from oddsmith.model.sandwich import sandwich
 from oddsmith.solvers.likelihood import saturated, total
@@ -38,15 +39,15 @@ MOST_FREE_TERMS = 3_000
 _NARROW = 16  # Up to so many columns, those of 0 and 1 are faster than codes.
 
 
-def multiplicativity(model: Model, prepared: Prepared, seed: int) -> TableData:
-    evidence, design = model.evidence, model.design
+def multiplicativity(fit: Fit, prepared: Prepared, seed: int) -> TableData:
+    model, evidence, design = fit.model, fit.model.evidence, fit.model.design
     if evidence is None or model.cov is None:
         raise OddsmithError(
             "multiplicativity() needs an unpenalised fit that converged, not one by "
             f"{model.method}. "
             "Fit the same terms with om.fit and no method=."
         )
-    patterns = observed_patterns(prepared, model.effective)
+    patterns = observed_patterns(fit)
     free, df = None, len(patterns) - evidence.parameters
     if len(patterns) == 1 or not (has_numbers(design) or evidence.sandwich):
         best = float(saturated(patterns.yes, patterns.no))
@@ -90,10 +91,9 @@ def _freed(
     columns = np.array([at for term in with_numbers for at in term.columns], np.intp)
     changes = partial(_changes, prepared.packer, patterns, model.effective[np.newaxis], columns)
     blocks, width = prepared.packer.cut(prepared.rows).map(changes), len(columns) + len(patterns)
-    if patterns.yes.all() and patterns.no.all():
-        peak = climb(lambda _: blocks, np.zeros((1, width)), FOR_HEIGHT)
-        if peak.converged[0]:
-            return float(peak.value[0]), blocks, width
+    mixed = patterns.yes.all() and patterns.no.all()
+    if mixed and (peak := near_peak(blocks, np.zeros(width), FOR_HEIGHT)):
+        return peak.value, blocks, width
     problem = pose(blocks, None, np.zeros(width))
     return _highest(problem), problem.blocks, len(problem.start)
 
@@ -104,8 +104,10 @@ def _changes(
     """With the model's log odds as an offset, so that a climb from 0 starts from its fit."""
     block = packer.block_of(rows)
     rest = replace(block, offset=block.log_odds(coefficients)[0]).select(columns)
-    free = rest.with_category(_numbers(packer.design, patterns, rows), len(patterns))
-    return free.densified() if free.width <= _NARROW else free
+    numbers = _numbers(packer.design, patterns, rows)
+    if rest.width + len(patterns) > _NARROW:
+        return rest.with_category(numbers, len(patterns))
+    return rest.densified().extended(numbers == np.arange(len(patterns))[:, np.newaxis])
 
 
 def _wald(prepared: Prepared, patterns: Patterns, parameters: int) -> TableData:

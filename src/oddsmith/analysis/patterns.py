@@ -8,10 +8,9 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.counts import sums_by_pattern
 from oddsmith.design.design import Design
-from oddsmith.design.packing import Packer
-from oddsmith.design.prepare import Prepared
-from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
+from oddsmith.model.fit import Fit
+from oddsmith.model.predicted import Predicted
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.sources.stream import gathering
 
@@ -53,21 +52,20 @@ def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
     ]
 
 
-def observed_patterns(prepared: Prepared, coefficients: Floats) -> Patterns:
-    design, packer = prepared.design, prepared.packer
+def observed_patterns(fit: Fit) -> Patterns:
+    design = fit.model.design
     sizes = [design.factors[at].size for at in discrete_factors(design)]
     merge = gathering(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
-    parts = packer.cut(prepared.rows).fold(partial(_count, packer, sizes, coefficients), merge)
-    levels, (yes, no, expected) = _combined(sizes, parts)
+    levels, (yes, no, expected) = _combined(sizes, fit.fold(partial(_count, design, sizes), merge))
     return Patterns(levels, yes, no, expected)
 
 
-def _count(packer: Packer, sizes: list[int], coefficients: Floats, rows: Rows) -> _Sums:
-    block = packer.block_of(rows)
-    p = sigmoid(block.log_odds(coefficients[np.newaxis])[0])
-    codes = [rows.values[at] for at in discrete_factors(packer.design)]
-    if not block.single:
-        return [sums_by_pattern(codes, sizes, len(rows), [block.yes, block.no, block.totals * p])]
+def _count(design: Design, sizes: list[int], part: Predicted) -> _Sums:
+    rows, p = part.rows, sigmoid(part.log_odds[0])
+    codes = [rows.values[at] for at in discrete_factors(design)]
+    if not rows.single:
+        yes, no = rows.weighted(design.weight_scale)
+        return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
     # Counting is faster than summing, so the event goes into the key.
     levels, (n, expected) = sums_by_pattern([*codes, rows.events], [*sizes, 2], len(p), [None, p])
     yes = n * levels.pop()

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.analysis.ranking import Ranking, auc_and_ks, groups_of, rank
 from oddsmith.analysis.scored_data import ScoredData
-from oddsmith.analysis.scores import Scores, Totals, losses, scored
+from oddsmith.analysis.scores import Scores, losses, scored
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
@@ -30,6 +30,7 @@ MEASURES = {
 }
 AUC, GINI, KS, BRIER, LOG_LOSS, INTERCEPT, SLOPE = range(len(MEASURES))
 LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
+_LEAST, _MOST = np.array([ends for _, *ends in MEASURES.values()]).T
 
 
 class Calibrated(NamedTuple):
@@ -50,12 +51,12 @@ class Measured(NamedTuple):
 def measure(scores: Scores, *, calibrated: bool = False) -> Measured:
     """Predictions that are known to be perfectly `calibrated` get no errors for that."""
     estimates, errors = np.full((2, len(MEASURES)), np.nan)
-    estimates[[BRIER, LOG_LOSS]] = scores.totals.mean_losses
+    estimates[BRIER], estimates[LOG_LOSS] = scores.mean_losses[0]
     if not scores.totals.both_outcomes:
         return Measured(estimates, errors)
     ranking = rank(scores)
     auc, ks = auc_and_ks(ranking.yes, ranking.no)
-    estimates[[AUC, GINI, KS]] = auc, 2 * auc - 1, ks
+    estimates[AUC], estimates[GINI], estimates[KS] = auc, 2 * auc - 1, ks
     if calibrated and len(ranking.lowest) > 1:
         estimates[[INTERCEPT, SLOPE]] = 0, 1
         return Measured(estimates, errors, ranking)
@@ -102,14 +103,13 @@ def condensed(scores: Scores, ranking: Ranking) -> Scores:
 def performance_table(data: ScoredData, level: float) -> TableData:
     z, scores = normal_limit(level), data.scores
     estimates, errors, ranking, notes = measure(scores)
-    influence = partial(_loss_influence, scores.totals)
     if scores.totals.n > 1:
-        errors[[BRIER, LOG_LOSS]] = np.sqrt(scores.variances(influence, 2))
+        errors[BRIER], errors[LOG_LOSS] = np.sqrt(_loss_variances(scores))
     if ranking is not None:
         errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
         errors[GINI] = 2 * errors[AUC]
         notes += approximation_notes(ranking)
-    lower, upper = (within_range(estimates + side * z * errors) for side in (-1, 1))
+    lower, upper = within_range(estimates + np.multiply.outer((-z, z), errors))
     return measures_table(
         data.title("performance"),
         LABELS,
@@ -120,8 +120,7 @@ def performance_table(data: ScoredData, level: float) -> TableData:
 
 
 def within_range(figures: Floats) -> Floats:
-    _, least, most = zip(*MEASURES.values(), strict=True)
-    return np.asarray(np.clip(figures, least, most))
+    return np.asarray(np.minimum(np.maximum(figures, _LEAST), _MOST))
 
 
 def measures_table(
@@ -149,8 +148,8 @@ def approximation_notes(ranking: Ranking) -> tuple[str, ...]:
 
 
 def _calibration(scores: Scores, slope: bool) -> Calibrated:
-    if scores.independent and (peak := scores.near(slope)).converged[0]:
-        return Calibrated(float(peak.coefficients[0, -1]), np.sqrt(peak.inverse[0, -1, -1]))
+    if peak := scores.near(slope=slope):
+        return Calibrated(float(peak.coefficients[-1]), peak.inverse[-1, -1] ** 0.5)
     name = "slope" if slope else "intercept"
     try:
         model = scores.regression() if slope else scores.shift()
@@ -162,9 +161,15 @@ def _calibration(scores: Scores, slope: bool) -> Calibrated:
     return Calibrated(float(model.coefficients[-1]), model.errors[-1], notes)
 
 
-def _loss_influence(totals: Totals, rows: Rows) -> Floats:
-    means = totals.mean_losses[:, np.newaxis]
-    return (losses(rows.values[0], rows.events > 0) - means) / totals.weight
+def _loss_variances(scores: Scores) -> Floats:
+    (means, squares), weight = scores.mean_losses, scores.totals.weight
+    if scores.independent:
+        return np.asarray(np.maximum(squares - means * means, 0) / weight)
+    return scores.variances(partial(_loss_influence, means, weight), 2)
+
+
+def _loss_influence(means: Floats, weight: float, rows: Rows) -> Floats:
+    return (losses(rows.values[0], rows.events > 0) - means[:, np.newaxis]) / weight
 
 
 def _auc_variance(scores: Scores, ranking: Ranking, auc: float) -> float:

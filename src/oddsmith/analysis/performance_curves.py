@@ -9,8 +9,8 @@ from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
 from oddsmith.analysis.scored_data import ScoredData
 from oddsmith.analysis.scores import Scores
 from oddsmith.batch import Array, Floats
-from oddsmith.design.packing import Packer
 from oddsmith.design.rows import Rows
+from oddsmith.design.splines import spline_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.functions import FEWEST_KNOTS
 from oddsmith.model.limits import normal_limit
@@ -18,7 +18,7 @@ from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
 _MOST_ROC_POINTS = 10_000
-_CURVE_POINTS = 100
+_CURVE_SHARES = np.linspace(0, 1, 100)
 
 # Each share's label, and which of TN, FP, FN and TP are its numerator and its denominator.
 _SHARES = {
@@ -61,27 +61,29 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
     rarer = min(totals.events, totals.n - totals.events)
     count = 3 if rarer < 100 else 4 if rarer < 500 else 5
     outer = 0.1 if count == 3 else 0.05
-    knots = np.unique(ranking.quantiles(np.linspace(outer, 1 - outer, count)))
-    if len(knots) < FEWEST_KNOTS:
-        knots = knots[:0]
-    model = condensed(data.scores, ranking).regression(tuple(knots.tolist()))
+    shares = [outer + (1 - 2 * outer) * at / (count - 1) for at in range(count)]
+    low, *found, high = ranking.quantiles(np.array([0.001, *shares, 0.999])).tolist()
+    knots = tuple(sorted(set(found))) if len(set(found)) >= FEWEST_KNOTS else ()
 
-    ends = ranking.quantiles(np.array([0.001, 0.999]))
-    predicted = np.unique(np.linspace(sigmoid(ends)[0], sigmoid(ends)[1], _CURVE_POINTS))
+    least, most = sigmoid(np.array([low, high])).tolist()
+    predicted = np.unique(least + (most - least) * _CURVE_SHARES)
     with np.errstate(divide="ignore"):
-        log_odds = np.clip(np.log(predicted) - np.log1p(-predicted), ends[0], ends[1])
-    design = Packer(model.design).block([log_odds], predicted, predicted).matrix()
-    middle, width = design @ model.effective, z * np.sqrt(model.variances(design))
+        log_odds = (np.log(predicted) - np.log1p(-predicted)).clip(low, high)
+    columns = spline_columns(log_odds, knots) if knots else [log_odds]
+    design = np.array([np.ones(len(log_odds)), *columns]).T
+    scores, firth = condensed(data.scores, ranking), ""
+    if peak := scores.near(knots):
+        middle, variances = design @ peak.coefficients, np.vecdot(design @ peak.inverse, design)
+    else:
+        model = scores.regression(knots)
+        middle, variances = design @ model.effective, model.variances(design)
+        if model.method != "ml":
+            firth = ", by Firth's method since they separate the outcomes"
+    observed, lower, upper = sigmoid(middle + np.multiply.outer((0, -z, z), np.sqrt(variances)))
     shape = f"a spline with {len(knots)} knots" if len(knots) else "a line"
-    firth = "" if model.method == "ml" else ", by Firth's method since they separate the outcomes"
     return TableData(
         data.title("calibration curve"),
-        {
-            "predicted": predicted,
-            "observed": sigmoid(middle),
-            "lower": sigmoid(middle - width),
-            "upper": sigmoid(middle + width),
-        },
+        {"predicted": predicted, "observed": observed, "lower": lower, "upper": upper},
         (
             Shown("Predicted", "predicted", Format.PERCENT),
             Shown(
@@ -172,8 +174,9 @@ def _between(thresholds: Floats, rows: Rows) -> Floats:
         # Sorting is several times faster than a search for each row.
         edges = np.concatenate([[-np.inf], thresholds, [np.inf]])
         ordered = np.sort(p.compress(rows.events)), np.sort(p)
-        yes, n = (np.diff(np.searchsorted(x, edges)) for x in ordered)
-        return np.array([yes, n - yes], np.float64)
+        yes, n = (each.searchsorted(edges) for each in ordered)
+        below = np.array([yes, n - yes], np.float64)
+        return below[:, 1:] - below[:, :-1]
     passed = np.searchsorted(thresholds, p, side="right")
     sums = [np.bincount(passed, each, len(thresholds) + 1) for each in rows.weighted()]
     return np.array(sums, np.float64)

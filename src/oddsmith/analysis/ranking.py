@@ -57,7 +57,7 @@ def rank_each(parts: Stream[list[Rows]], sizes: Sequence[int]) -> Iterator[Ranki
     """Of several sets of predictions, of these many rows, in the same passes."""
     if max(sizes) <= MOST_POINTS:
         for pieces in parts.fold(lambda sets: tuple([_packed(rows)] for rows in sets), add_each):
-            yield _ranked(pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1))
+            yield _ranked(pieces[0] if len(pieces) == 1 else _joined(pieces))
         return
     found = parts.fold(lambda sets: tuple(map(_edges, sizes, sets)), add_each)
     edges = [_group_edges(np.concatenate(each)) for each in found]
@@ -87,6 +87,14 @@ def _packed(rows: Rows) -> Floats:
     if rows.single:
         return marked[np.newaxis]
     return np.array([marked, np.add(*rows.weighted())])
+
+
+def _joined(pieces: list[Floats]) -> Floats:
+    """Some parts may be counts, and others single observations."""
+    depth = max(map(len, pieces))
+    return np.concatenate(
+        [x if len(x) == depth else np.vstack([x, np.ones_like(x)]) for x in pieces], axis=1
+    )
 
 
 def _ranked(packed: Floats) -> Ranking:

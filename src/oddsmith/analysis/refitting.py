@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith.analysis.maxima import FOR_COEFFICIENTS, Blocks, maxima
 from oddsmith.analysis.parts import used_part
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
+from oddsmith.design.packing import Packer
 from oddsmith.design.plan import Options, Plan
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, encode
@@ -48,6 +49,7 @@ class Part:
 
 class Refitter(ABC):
     parts: Stream[Part]
+    packer: Packer | None = None  # Of the design that the refits may keep.
 
     @abstractmethod
     def refit(self, resamples: Resamples, number: int) -> Model:
@@ -84,7 +86,7 @@ class FromRows(Refitter):
         model = found.model
         assert model.evidence is not None
         self._found, self.prepared = found, prepared
-        self.parts = prepared.rows.map(Part)
+        self.parts, self.packer = prepared.rows.map(Part), prepared.packer
         # Leaving out the resamples that separate would hide the worst overfitting.
         self.method = "auto" if model.evidence.asked == "ml" else model.evidence.asked
 

@@ -18,6 +18,7 @@ from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
+from oddsmith.model.predicted import Predicted, log_likelihoods
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.sources.source import Source, plain_name
 from oddsmith.sources.stream import Stream, add_each
@@ -67,18 +68,9 @@ class _Part:
 
 @contextmanager
 def fitting_rows(fit: Fit) -> Iterator[ScoredData]:
-    model, scorer = fit.model, Scorer(fit.model)
-    plan = model.design.plan
-    if fit.held is None:
-        parts = fit.source.batches(plan.kinds).map(partial(_batch_part, scorer, plan))
-    else:
-        parts = fit.held.rows.map(partial(_fitted_part, scorer))
-    with parts.cached() as parts:
-        totals, tally = parts.fold(lambda part: (totals_of(part.rows), part.tally), add_each)
-        # These sums spare the fit's own pass to check its data, unless they look wrong.
-        if fit.held is None and (tally.rows != fit.tally.rows or not _same(model, totals, tally)):
-            fit.batches()
-        yield _described(plan, parts.map(_rows), totals, True, ())
+    with fit.outcomes() as parts:
+        totals = fit.fold(lambda part: totals_of(_scored(part)), parts=parts)
+        yield _described(fit.model.design.plan, parts.map(_scored), totals, True, ())
 
 
 @contextmanager
@@ -87,9 +79,7 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
     source = source.with_gaps(model.gaps)
     batches = source.batches({**plan.kinds, **model.design.plan.predictors})
     with batches.map(partial(_batch_part, Scorer(model), plan)).cached() as parts:
-        totals, tally, unscored = parts.fold(
-            lambda part: (totals_of(part.rows), part.tally, part.unscored), add_each
-        )
+        totals, loglik, tally, unscored = parts.fold(_sums, add_each)
         if columns.get("outcome") is not None or columns.get("event") is not None:
             check_levels_named(plan, tally, source)
         if tally.dropped:
@@ -101,15 +91,21 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
-        yield _described(plan, parts.map(_rows), totals, _same(model, totals, tally), warnings)
+        same = _same(model, totals, tally.constant + loglik * totals.n / totals.weight)
+        yield _described(plan, parts.map(_rows), totals, same, warnings)
 
 
 def _rows(part: _Part) -> Rows:
     return part.rows
 
 
-def _fitted_part(scorer: Scorer, rows: Rows) -> _Part:
-    return _Part(scored(rows, scorer.log_odds_of_rows(rows)), rows.tally, Unscored())
+def _scored(part: Predicted) -> Rows:
+    return scored(part.rows, part.log_odds[0])
+
+
+def _sums(part: _Part) -> tuple[Totals, float, Tally, Unscored]:
+    loglik = float(log_likelihoods(part.rows, part.rows.values[0]))
+    return totals_of(part.rows), loglik, part.tally, part.unscored
 
 
 def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
@@ -167,12 +163,11 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
     return fitted.outcome.node
 
 
-def _same(model: Model, totals: Totals, tally: Tally) -> bool:
+def _same(model: Model, totals: Totals, loglik: float) -> bool:
     """Whether these are the rows of the fit, handed over again: they have its likelihood."""
     evidence = model.evidence
     if evidence is None or (evidence.n, evidence.events) != (totals.n, totals.events):
         return False
-    loglik = tally.constant - totals.losses[1] * totals.n / totals.weight
     return isclose(loglik, evidence.loglik, rel_tol=1e-9)
 
 

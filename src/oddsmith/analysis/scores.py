@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.maxima import FOR_ERRORS, maxima
+from oddsmith.analysis.maxima import FOR_ERRORS, Near, near_peak
 from oddsmith.batch import Floats, Kind, Mask
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Factor, Role
@@ -18,15 +18,18 @@ from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, Tally
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
+from oddsmith.lazy import lazy
 from oddsmith.model.estimate import estimate
 from oddsmith.model.model import Model
 from oddsmith.model.resampling import Counts
 from oddsmith.model.sandwich import sandwich
+from oddsmith.solvers.likelihood import Sums, total
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Stream
 
 LOG_ODDS = Name("log odds")
 _CERTAIN = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
+_SETTLED = 1e-5  # Where the outcomes separate, steps in the coefficients never get so short.
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,6 @@ class Totals:
     events: float
     yes: float  # Weighted, as are the rest.
     no: float
-    losses: Floats  # The sums of the squared errors and of the log losses.
     clusters: frozenset[object]  # Up to two of them: enough to tell one from many.
 
     def __add__(self, other: "Totals") -> "Totals":
@@ -46,17 +48,12 @@ class Totals:
             self.events + other.events,
             self.yes + other.yes,
             self.no + other.no,
-            self.losses + other.losses,
             self.clusters if len(self.clusters) > 1 else self.clusters | other.clusters,
         )
 
     @property
     def weight(self) -> float:
         return self.yes + self.no
-
-    @property
-    def mean_losses(self) -> Floats:
-        return self.losses / (self.weight or np.nan)
 
     @property
     def both_outcomes(self) -> bool:
@@ -80,10 +77,14 @@ class Scores:
     def independent(self) -> bool:
         return not self.options.given
 
+    @lazy
+    def mean_losses(self) -> Floats:
+        """The mean squared error and log loss; and below them, the means of their squares."""
+        return self.rows.fold(_summed_losses) / (self.totals.weight or np.nan)
+
     def regression(self, knots: tuple[float, ...] = ()) -> Model:
         """The outcome fitted to the log odds: a line, or a spline with these knots."""
-        factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
-        return estimate(self._prepared(self.rows, (factor,), self.options), "auto", False).model
+        return estimate(self._curve(knots), "auto", False).model
 
     def shift(self) -> Model:
         """The outcome fitted to an intercept, with the log odds as an offset."""
@@ -96,12 +97,25 @@ class Scores:
                 break
         return model
 
-    def near(self, slope: bool) -> Peak:
-        """`regression` or else `shift` in fewer passes, where a climb from perfect soon ends."""
-        rows = self.rows if slope else self.rows.map(partial(_as_offset, np.inf))
-        factors = (Factor(LOG_ODDS, Role.NUMBER),) * slope
-        blocks = self._prepared(rows, factors, self.options).blocks
-        return maxima(lambda _: blocks, np.array([[0.0, 1.0][: 1 + slope]]), FOR_ERRORS)
+    def near(self, knots: tuple[float, ...] = (), *, slope: bool = True) -> Near | None:
+        """`regression`, or with no `slope` `shift`, where a climb from perfect soon ends."""
+        if not self.independent:
+            return None
+        start = np.zeros(max(len(knots), 2))
+        start[1] = 1
+        blocks, at_start = (self._curve(knots).blocks, None) if knots else self._line
+        peak = near_peak(blocks, start, FOR_ERRORS, None if slope else 1, at_start)
+        return peak if peak and max(map(abs, peak.step.tolist())) < _SETTLED else None
+
+    @lazy
+    def _line(self) -> tuple[Stream[Block], Sums]:
+        """The intercept and the slope share their first pass, which is often the only one."""
+        blocks = self._curve(()).blocks
+        return blocks, total(blocks, np.array([[0.0, 1.0]]))
+
+    def _curve(self, knots: tuple[float, ...]) -> Prepared:
+        factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
+        return self._prepared(self.rows, (factor,), self.options)
 
     def variances(self, influence: Callable[[Rows], Floats], count: int) -> Floats:
         """Of `count` statistics, given how far each unit of weight moves them, (count, n)."""
@@ -132,20 +146,22 @@ def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.weights, None, rows.cluster)
+    events, totals = rows.events, rows.totals
     if counts is not None:
-        rows = counts.rows(rows)
-    if np.isnan(rows.values[0].min(initial=0)):
-        rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
+        events, totals = counts.yes[0], counts.yes[0] + counts.no[0]
+    rows = Rows((log_odds,), (None,), events, totals, rows.weights, None, rows.cluster)
+    if np.isnan(log_odds.min(initial=0)):
+        rows = rows.take(np.flatnonzero(~np.isnan(log_odds)))
     if rows.totals is None:
         return rows
     others = rows.totals - rows.events
-    yes, no = np.flatnonzero(rows.events), np.flatnonzero(others)
-    return replace(
-        rows.take(np.concatenate([yes, no])),
-        events=np.concatenate([rows.events[yes], np.zeros(len(no))]),
-        totals=np.concatenate([rows.events[yes], others[no]]),
-    )
+    (yes,), (no,) = (rows.events > 0).nonzero(), (others > 0).nonzero()
+    totals = np.concatenate([rows.events[yes], others[no]])
+    both, events = rows.take(np.concatenate([yes, no])), np.arange(len(totals)) < len(yes)
+    # Held-out rows and the like are single observations again, which are faster to measure.
+    if (totals == 1).all():
+        return Rows(both.values, (None,), events, None, both.weights, None, both.cluster)
+    return Rows(both.values, (None,), events * totals, totals, both.weights, None, both.cluster)
 
 
 def totals_of(rows: Rows) -> Totals:
@@ -154,22 +170,25 @@ def totals_of(rows: Rows) -> Totals:
         ends = [rows.cluster.values.min().item(), rows.cluster.values.max().item()]
         text = rows.cluster.kind is Kind.TEXT
         clusters = [rows.cluster.labels[each] if text else each for each in ends]
-    each_loss, events = losses(rows.values[0], rows.events > 0), float(rows.events.sum())
     if rows.single:
-        yes, no, summed = events, len(rows) - events, each_loss.sum(axis=1)
+        yes = events = float(np.count_nonzero(rows.events))
+        no = len(rows) - events
     else:
-        amounts = rows.weighted()
-        yes, no = (float(each.sum()) for each in amounts)
-        summed = np.dot(each_loss, np.add(*amounts))
+        yes, no, events = (float(each.sum()) for each in (*rows.weighted(), rows.events))
     return Totals(
         len(rows),
         len(rows) if rows.totals is None else float(rows.totals.sum()),
         events,
         yes,
         no,
-        summed,
         frozenset(clusters),
     )
+
+
+def _summed_losses(rows: Rows) -> Floats:
+    each = losses(rows.values[0], rows.events > 0)
+    weighted = each if rows.single else each * np.add(*rows.weighted())
+    return np.array([weighted.sum(axis=1), np.vecdot(weighted, each)])
 
 
 def losses(log_odds: Floats, event: Mask | bool) -> Floats:

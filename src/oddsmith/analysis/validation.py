@@ -130,7 +130,7 @@ def _own_and_all(scorer: Scorer, resamples: Resamples, number: int, part: Part) 
 
 
 def _apparent(model: Model, refitter: Refitter) -> Floats:
-    scorer = Scorer(model)
+    scorer = Scorer(model, refitter.packer)
     with refitter.parts.map(lambda part: scored(part.rows, part.log_odds(scorer))).cached() as rows:
         return measure(Scores.of(rows), calibrated=fits_its_own_rows(model)).estimates
 

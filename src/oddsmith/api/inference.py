@@ -164,10 +164,8 @@ class Inference(Scoring):
 
         fit = self._fitted("diagnostics()")
         grouped = self._record.design.plan.options.trials and fit.estimate.peak is not None
-        with showing_progress(), fit.open() as prepared:
-            return Diagnostics(
-                fit_measures(self._record, prepared, deviance(fit) if grouped else None), fit
-            )
+        with showing_progress():
+            return Diagnostics(fit_measures(fit, deviance(fit) if grouped else None), fit)
 
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.

@@ -1,6 +1,7 @@
 """A model's own tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from oddsmith.analysis.coefficients import coefficient_table
 from oddsmith.analysis.labels import Labels
@@ -66,8 +67,8 @@ class Reading(Base):
 
         observed = None
         if self._fit is not None:
-            with showing_progress(), self._fit.open() as prepared:
-                observed = observed_patterns(prepared, self._record.effective)
+            with showing_progress():
+                observed = observed_patterns(self._fit)
         return Table(odds_table(self._record, observed, level))
 
     def multiplicativity(self, seed: int = 0) -> Table:
@@ -80,8 +81,9 @@ class Reading(Base):
         """
         from oddsmith.analysis.multiplicativity import multiplicativity
 
-        with showing_progress(), self._fitted("multiplicativity()").open() as prepared:
-            return Table(multiplicativity(self._record, prepared, seed))
+        fit = self._fitted("multiplicativity()")
+        with showing_progress(), fit.open() as prepared:
+            return Table(multiplicativity(replace(fit, held=prepared), prepared, seed))
 
     @property
     def trace(self) -> Table:

@@ -40,8 +40,11 @@ def pattern_numbers(
 ) -> Array:
     """Each row's position among `patterns`, which are in order and include all that occur."""
     both = [np.concatenate([known, each]) for known, each in zip(patterns, codes, strict=True)]
-    key, _ = _keys(both, sizes, len(both[0]))
-    return np.searchsorted(key[: len(patterns[0])], key[len(patterns[0]) :])
+    key, space = _keys(both, sizes, len(both[0]))
+    known, asked = key[: len(patterns[0])], key[len(patterns[0]) :]
+    if space > len(asked):
+        return np.searchsorted(known, asked)
+    return np.searchsorted(known, np.arange(space)).take(asked)
 
 
 def _keys(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> tuple[Array, int]:

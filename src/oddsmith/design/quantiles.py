@@ -11,12 +11,12 @@ from oddsmith.sources.stream import Stream
 
 MOST_POINTS = 5_000_000
 
-_Part = tuple[Array, Array | None]
+Points = tuple[Array, Array | None]
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """Sorted distinct values, and the observations at or below each."""
+    """Sorted values, and the observations up to each."""
 
     values: Array
     running: Floats
@@ -38,22 +38,29 @@ class Distribution:
         return np.asarray(low + (position - below) * (high - low))
 
 
-def distribution(parts: Stream[_Part], rows: int) -> Distribution:
+def distribution(parts: Stream[Points], rows: int) -> Distribution:
     """From each part's values and counts (None for one each), of which there are `rows` in all.
 
     Exact up to `MOST_POINTS` rows. Beyond, each part is thinned evenly by rank, which moves a
     quantile's rank by at most one in `MOST_POINTS` for each part.
     """
-    pieces = parts.fold(partial(_points, min(MOST_POINTS / max(rows, 1), 1.0)))
-    counts = None
-    if any(each is not None for _, each in pieces):
-        counts = np.concatenate([np.ones(len(x)) if each is None else each for x, each in pieces])
-    values, counts = _distinct(np.concatenate([x for x, _ in pieces]), counts)
+    return distribution_of(parts.fold(partial(points, rows)))
+
+
+def distribution_of(pieces: list[Points]) -> Distribution:
+    """From the `points` of every part."""
+    values = np.concatenate([x for x, _ in pieces])
+    if all(each is None for _, each in pieces):
+        values.sort()
+        return Distribution(values, np.arange(1.0, len(values) + 1))
+    counts = np.concatenate([np.ones(len(x)) if each is None else each for x, each in pieces])
+    values, counts = _distinct(values, counts)
     return Distribution(values, np.cumsum(counts, dtype=np.float64))
 
 
-def _points(share: float, part: _Part) -> list[_Part]:
-    if share == 1:
+def points(rows: int, part: Points) -> list[Points]:
+    """What is kept of a part, where there are `rows` in all."""
+    if (share := MOST_POINTS / max(rows, 1)) >= 1:
         return [part]
     values, counts = _distinct(*part)
     most = max(int(share * len(part[0])), 2)

@@ -15,10 +15,14 @@ from oddsmith.errors import counted, listing
 from oddsmith.formula.evaluate import Evaluator, either
 from oddsmith.formula.levels import by_code
 from oddsmith.formula.tree import Name
+from oddsmith.lazy import lazy
 from oddsmith.model.model import Model
 from oddsmith.solvers.likelihood import sigmoid
 
 _MOST_EXAMPLES = 6
+_ZERO = bytes(8)
+
+Store = Callable[[Floats, Floats], None]
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,15 @@ class Unscored:
 class Scorer:
     """Applies a model to batches that hold its plan's `predictors`, read with its `gaps`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, packer: Packer | None = None) -> None:
+        """`packer` is one that is at hand, which serves if it is of the same design."""
         self.model = model
-        self.packer = Packer(model.design)
+        self.packer = packer if packer and packer.design is model.design else Packer(model.design)
         self._coefficients = model.effective[np.newaxis]
-        self._slopes = _plain_slopes(model)
+
+    @lazy
+    def _slopes(self) -> dict[str, float] | None:
+        return _plain_slopes(self.model)
 
     def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
         log_odds, unscored = self.log_odds(batch)
@@ -105,11 +113,20 @@ class Scorer:
         return block.log_odds(self._coefficients)
 
     def apply(
-        self, batch: Batch, function: Callable[[Block], Floats], out: Floats | None = None
+        self,
+        batch: Batch,
+        function: Callable[[Block], Floats],
+        out: Floats | None = None,
+        store: Store = np.copyto,
     ) -> tuple[Floats, Unscored]:
-        """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score."""
+        """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score.
+
+        `store` fills a block's columns of `out` from its result.
+        """
         values, offset, bad, unscored = self.factor_values(batch)
-        results, undetermined = self.apply_to_values(values, offset, batch.rows, function, out)
+        results, undetermined = self.apply_to_values(
+            values, offset, batch.rows, function, out, store
+        )
         names: frozenset[str] = frozenset()
         if undetermined is not None:
             if bad is not None:
@@ -129,11 +146,12 @@ class Scorer:
         rows: int,
         function: Callable[[Block], Floats],
         out: Floats | None = None,
+        store: Store = np.copyto,
     ) -> tuple[Floats, Mask | None]:
         """The results; and for each aliased column, the rows that break what it repeated."""
         aliases, cuts, broken = self.model.aliases, self.packer.cuts(rows), []
         for cut in cuts:
-            nothing = np.broadcast_to(0.0, len(range(rows)[cut]))
+            nothing = np.ndarray(len(range(rows)[cut]), buffer=_ZERO, strides=(0,))
             block = self.packer.block(
                 [each[cut] for each in values],
                 nothing,
@@ -144,7 +162,7 @@ class Scorer:
             if out is None:
                 out = part if len(cuts) == 1 else np.empty((len(part), rows))
             if out is not part:
-                out[:, cut] = part
+                store(out[:, cut], part)
             if len(aliases.columns):
                 broken.append(np.abs(block.times(aliases.vectors)) > aliases.slack[:, np.newaxis])
         assert out is not None

@@ -110,7 +110,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if np.isfinite(log_odds).all():
                 return log_odds
         data = X if has_fitted_names(self, X) else columns_of(self, X)
-        batches = open_source(data).batches(self._record.design.plan.predictors)
+        source = open_source(data).with_gaps(self._record.gaps)
+        batches = source.batches(self._record.design.plan.predictors)
         parts = list(batches.map(Scorer(self._record).log_odds))
         unscored = sum((each for _, each in parts), Unscored())
         if unscored.rows:
