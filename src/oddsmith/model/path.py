@@ -36,6 +36,7 @@ class Path:
     error: Floats | None = None
 
 
+@one_blas_thread()
 def cross_validate(
     prepared: Prepared, mix: float, standardize: bool, folds: Folds
 ) -> tuple[Path, Surface, Floats]:
@@ -63,13 +64,13 @@ def cross_validate(
     return path, whole, solved
 
 
+@one_blas_thread()
 def path_through(prepared: Prepared, model: Model) -> TableData:
     """The path of a model whose strength was given, with the model's own row among the others."""
     penalty = model.penalty
     assert penalty is not None
-    with one_blas_thread():
-        surface = surface_of(prepared, penalty.standardize)
-        strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)
+    surface = surface_of(prepared, penalty.standardize)
+    strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)
     plain = surface.scaling.original(found[:, 0], 0)
     above, below = strengths > penalty.strength, strengths < penalty.strength
     path = Path(

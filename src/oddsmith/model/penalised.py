@@ -1,7 +1,6 @@
 """Ridge, lasso and elastic net as methods of fitting, with glmnet's objective."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
 from math import inf
 from numbers import Real
 
@@ -17,14 +16,13 @@ from oddsmith.model.fitting import Method
 from oddsmith.model.model import Model
 from oddsmith.model.path import cross_validate, path_table
 from oddsmith.model.penalty import Penalty
-from oddsmith.model.resampling import deal_folds, settled
+from oddsmith.model.resampling import deal_folds
 from oddsmith.model.surfaces import head_start, surface_of
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.maximum import maximise
 from oddsmith.solvers.newton import Peak
 from oddsmith.solvers.penalties.descent import Place, Surface
 from oddsmith.solvers.penalties.path import degrees_of_freedom, settle
-from oddsmith.sources.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -63,15 +61,11 @@ class Penalised(Method):
         penalty = Penalty(float(self.strength or 0), float(self.mix), bool(self.standardize))
         if self.strength == 0:
             return Estimate(_unpenalised(prepared, penalty))
-        with one_blas_thread():
-            if self.strength is None:
-                assert prepared.source is not None
-                batches = partial(prepared.source.batches, prepared.design.plan.kinds)
-                with settled(prepared, batches) as rows:
-                    return self._cross_validated(rows, penalty)
-            surface = surface_of(prepared, penalty.standardize)
-            start = head_start(prepared, surface, penalty.strength, penalty.mix)
-            return Estimate(_model(prepared, surface, start, penalty))
+        if self.strength is None:
+            return self._cross_validated(prepared, penalty)
+        surface = surface_of(prepared, penalty.standardize)
+        start = head_start(prepared, surface, penalty.strength, penalty.mix)
+        return Estimate(_model(prepared, surface, start, penalty))
 
     def _cross_validated(self, prepared: Prepared, penalty: Penalty) -> Estimate:
         folds = deal_folds(prepared.rows, self.folds, self.seed)

@@ -36,8 +36,8 @@ class Explicit:
     @staticmethod
     def of(curvatures: Floats, ridges: Floats) -> "Explicit":
         matrices = curvatures.copy()
-        diagonal = np.einsum("mkk->mk", matrices)
-        diagonal += _DAMPING * diagonal + ridges + 1e-30
+        diagonal = matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
+        diagonal += _DAMPING * diagonal + (ridges + 1e-30)
         return Explicit(matrices)
 
     def times(self, vectors: Floats) -> Floats:
@@ -46,10 +46,11 @@ class Explicit:
     def solve(self, active: Mask, right: Floats) -> Floats:
         width, matrices = active.shape[1], self.matrices
         if width <= _FEW:
-            if not active.all():
+            if np.count_nonzero(active) < active.size:
                 both = active[:, :, np.newaxis] & active[:, np.newaxis, :]
                 matrices = np.where(both, matrices, np.eye(width))
-            sides = (right * active)[:, :, np.newaxis]
+                right = right * active
+            sides = right[:, :, np.newaxis]
             return np.asarray(np.linalg.solve(matrices, sides)[:, :, 0], np.float64)
         solutions = np.zeros_like(right)
         for solution, matrix, used, side in zip(solutions, matrices, active, right, strict=True):
@@ -74,31 +75,36 @@ def solve_definite(matrix: Floats, right: Floats) -> Floats:
 
 def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> Floats:
     """The b that minimises d' system d / 2 - pull' d + thresholds' |b|, where d = b - start."""
-    if not thresholds.any():  # Ridge has no signs to find.
+    if not np.count_nonzero(thresholds):  # Ridge has no signs to find.
         return start + system.solve(np.ones(start.shape, bool), pull)
     found, fits = np.empty_like(start), np.arange(len(start))
     at, signs = start, np.sign(start)
-    signs += np.sign(pull) * ((signs == 0) & (np.abs(pull) > _TIE * thresholds))
-    last_signs = np.full_like(signs, np.nan)  # At the last minimum for fixed signs.
+    signs += np.sign(pull) * _entering(signs, pull, thresholds)
+    last_signs = np.full(signs.shape, np.nan)  # At the last minimum for fixed signs.
     for _ in range(100 + 10 * start.shape[1]):
-        step = system.solve(signs != 0, pull - thresholds * signs)
-        crossed = ((at + step) * signs < 0) & (thresholds > 0)
-        arrived = np.asarray(~crossed.any(axis=1))
-        if arrived.all():
-            at, pull = at + step, pull - system.times(step)
-        else:
+        barriers = thresholds * signs
+        step = system.solve(signs != 0, pull - barriers)
+        ahead = at + step
+        crossed = ahead * barriers < 0
+        if np.count_nonzero(crossed):
             at, pull, left = _short_of_crossing(system, at, pull, thresholds, step, crossed)
             signs[left] = 0
-        entering = (signs == 0) & (np.abs(pull) > _TIE * thresholds) & arrived[:, np.newaxis]
+        else:
+            at, pull = ahead, pull - system.times(step)
+        entering = _entering(signs, pull, thresholds)
+        if not np.count_nonzero(crossed | entering):
+            found[fits] = at
+            return found
+        arrived = np.asarray(~crossed.any(axis=1))
+        entering &= arrived[:, np.newaxis]
         # Only rounding error can bring the same signs back.
         done = arrived & (~entering.any(axis=1) | (signs == last_signs).all(axis=1))
-        found[fits[done]] = at[done]
-        if done.all():
-            return found
         last_signs[arrived] = signs[arrived]
         signs += np.sign(pull) * entering
-        if done.any():
-            going = np.flatnonzero(~done)
+        if np.count_nonzero(done):
+            found[fits[done]] = at[done]
+            if not len(going := np.flatnonzero(~done)):
+                return found
             fits, at, pull, signs = fits[going], at[going], pull[going], signs[going]
             thresholds, last_signs, system = (
                 thresholds[going],
@@ -106,6 +112,10 @@ def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> F
                 system.take(going),
             )
     return not_converged()
+
+
+def _entering(signs: Floats, pull: Floats, thresholds: Floats) -> Mask:
+    return np.asarray((signs == 0) & (np.abs(pull) > _TIE * thresholds))
 
 
 def _short_of_crossing(

@@ -97,38 +97,45 @@ def descend(
     """Each fit's minimum, and the last place before it, which has its own curvature if `exact`.
 
     A fit ends on a step with d' H d below its tolerance squared, as a share of its objective.
+    `place` may be written over.
     """
     fits = np.arange(len(tolerances))
-    found, ended = np.empty_like(place.coefficients), Place(*map(np.empty_like, place))
+    ended: tuple[Floats, Place] | None = None
     before, caution = np.full(len(fits), np.inf), np.zeros(len(fits))
-    objective = penalties.objective(place)
+    objective, patience = penalties.objective(place), surface.patience
     for _ in range(_MOST_STEPS):
         target, bend = _cautious_target(surface, place, penalties, caution)
         length = np.sqrt(np.abs(bend) / np.maximum(objective, 1e-300))
         done = (length < tolerances) & (caution == 0)
-        shrinkage = length / before
-        renew = np.maximum(shrinkage, length / 2) >= surface.patience
-        if exact:
+        renew = np.ones(len(fits), bool)
+        if patience:
+            shrinkage = length / before
+            renew = np.maximum(shrinkage, length / 2) >= patience
+            if exact:
+                renew |= length * np.where(shrinkage > 0, shrinkage, 0.1) < tolerances
+        if exact and np.count_nonzero(done):
             # Under separation the objective is nearly flat, so the coefficients must be still too.
             moved = np.abs(target - place.coefficients).max(axis=1)
             done &= place.exact & (moved < 1e-3 * (1 + np.abs(target).max(axis=1)))
-            renew |= length * np.where(shrinkage > 0, shrinkage, 0.1) < tolerances
-        if done.any():
-            found[fits[done]] = target[done]
-            ended.put(fits[done], place.take(done))
-            if done.all():
-                return found, ended
+        if count := np.count_nonzero(done):
+            if ended is None:  # It has room for every fit, for none has left yet.
+                ended = target, place
+            else:
+                ended[0][fits[done]] = target[done]
+                ended[1].put(fits[done], place.take(done))
+            if count == len(fits):
+                return ended
             going = np.flatnonzero(~done)
             fits, target, bend, length = fits[going], target[going], bend[going], length[going]
             renew, tolerances, objective = renew[going], tolerances[going], objective[going]
             place, penalties, caution = place.take(going), penalties.take(going), caution[going]
-        step = target - place.coefficients
+        origin = place.coefficients
         place, objective, shares = _improved(
             surface, place, objective, penalties, target, bend, renew
         )
         caution *= 0.1 * (length > 10 * tolerances)
-        if (wild := shares < 0.01).any():
-            reach = np.square(step * surface.scaling.factors[place.samples]).sum(axis=1)
+        if np.count_nonzero(wild := shares < 0.01):
+            reach = np.square((target - origin) * surface.scaling.factors[place.samples]).sum(1)
             caution = np.divide(bend, shares * reach, out=caution, where=wild & (reach > 0))
         before = np.maximum(length, 1e-300)
     return not_converged()
@@ -141,7 +148,7 @@ def _cautious_target(
 
     A column that touches only rows of no curvature would else stall every other.
     """
-    if not caution.any():
+    if not np.count_nonzero(caution):
         return surface.target(place, penalties)
     extra = caution[:, np.newaxis] * surface.scaling.factors[place.samples] ** 2
     held = place._replace(gradient=place.gradient + extra * place.coefficients)
@@ -163,7 +170,7 @@ def _improved(
     for _ in range(_MOST_HALVINGS):
         reached = penalties.objective(after)
         good = (reached <= ceiling - 0.01 * shares * bend) & (after.worst <= allowed)
-        if good.all():
+        if np.count_nonzero(good) == len(good):
             return after, reached, shares
         bad = np.flatnonzero(~good)
         shares[bad] *= np.fmin(0.5, allowed[bad] / np.maximum(after.worst[bad], 1))

@@ -40,38 +40,44 @@ class Tall(Surface):
             rooted = (scales / np.sqrt(weights)[:, np.newaxis])[renew]
             curvature *= rooted[:, :, np.newaxis]
             curvature *= rooted[:, np.newaxis, :]
-        if last is not None and not renew.all():
-            renewed, curvature = curvature, _adapted(last, coefficients, gradient)
+        loglik = sums.loglik / weights
+        if last is not None and np.count_nonzero(renew) < len(renew):
+            renewed, curvature = curvature, _adapted(last, coefficients, loglik, gradient)
             if renewed is not None:
                 curvature[renew] = renewed
         assert curvature is not None
-        loglik = sums.loglik / weights
         return Place(samples, coefficients, loglik, gradient, sums.worst, curvature, renew)
 
     def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
         system, at = Explicit.of(place.curvature, penalties.ridges), place.coefficients
         target = lowest(system, at, place.gradient - penalties.ridges * at, penalties.thresholds)
-        return target, np.vecdot(target - at, system.times(target - at))
+        step = target - at
+        return target, np.vecdot(step, system.times(step))
 
     def freedom(self, place: Place, columns: Array, ridges: Floats) -> float:
         whole = place.curvature[0]
-        part = whole[np.ix_(columns, columns)]
+        part = whole.take(columns, axis=0).take(columns, axis=1)
         if self.scaling.intercept:
-            part -= np.outer(whole[0, columns], whole[0, columns] / whole[0, 0])
+            part -= whole[columns, :1] * (whole[0, columns] / whole[0, 0])
         return hat_trace(part, ridges)
 
 
-def _adapted(last: Place, coefficients: Floats, gradient: Floats) -> Floats:
-    """The last curvature, corrected along the step as in BFGS."""
+def _adapted(last: Place, coefficients: Floats, loglik: Floats, gradient: Floats) -> Floats:
+    """The last curvature, corrected along the step as in BFGS.
+
+    First it is shrunk as the loss has been, for a row's variance and its loss fall together.
+    """
+    shrinkage = np.minimum(loglik, -1e-300) / np.minimum(last.loglik, -1e-300)
+    known = last.curvature * shrinkage.clip(0.1, 10)[:, np.newaxis, np.newaxis]
     step, fall = coefficients - last.coefficients, last.gradient - gradient
-    expected = times(last.curvature, step)
+    expected = times(known, step)
     seen, bend = np.vecdot(step, fall), np.vecdot(step, expected)
     # What a tiny step, or one along repeated columns, says of the curvature is rounding error.
     usable = np.minimum(seen, bend) > 1e-20 + 1e-8 * np.vecdot(step, step)
     both = np.stack([fall, expected], axis=1)
     shares = usable[:, np.newaxis] / np.where(usable, [seen, -bend], 1).T
     curvature: Floats = (both * shares[:, :, np.newaxis]).transpose(0, 2, 1) @ both
-    curvature += last.curvature
+    curvature += known
     return curvature
 
 
