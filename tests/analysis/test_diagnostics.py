@@ -101,6 +101,23 @@ def test_describe_names_what_is_under_a_spline_of_a_date():
     assert found["all"][1] == close(table.seen.dt.year.mean())
 
 
+@pytest.mark.parametrize("term", ["days(seen)", "I(days(seen) / 365)", "spline(days(seen), 3)"])
+def test_describe_shows_dates_as_dates(term):
+    table = TABLE.assign(seen=pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE.index, unit="D"))
+    found = om.fit(f"y ~ {term}", table).describe(labels={"seen": "Visit"})
+    lower, median, upper = table.seen.quantile([0.25, 0.5, 0.75]).dt.date
+    for text in ("Visit, median (IQR)", f"{median} ({lower} to {upper})", " days)"):
+        assert text in found._repr_html_()
+    assert found["variable"][1].startswith("days(")
+    assert found["all"][1] == close(18_262 + np.mean(TABLE.index))
+
+
+def test_describe_keeps_the_time_between_dates_a_number():
+    came = pd.to_datetime(TABLE.index * 30, unit="D")
+    table = TABLE.assign(came=came, left=came + pd.to_timedelta(TABLE.index % 9, unit="D"))
+    assert "1970" not in str(om.fit("y ~ I(days(left) - days(came))", table).describe())
+
+
 @pytest.mark.parametrize("counts", [None, "count"])
 def test_describe_in_batches_and_in_turns_is_numpy(counts, monkeypatch):
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)

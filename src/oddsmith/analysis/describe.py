@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.summaries import Summary, summaries
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.design import Design, Factor, Role
-from oddsmith.formula.tree import Call, Name, Node, columns_in
+from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, walk
 from oddsmith.model.fit import Fit
 
 GROUPS = ("all", "no", "yes")
@@ -20,7 +21,12 @@ _ELSEWHERE = "(only in dropped rows)"
 _Line = tuple[str, str, str, dict[str, Floats]]
 
 
-def description(fit: Fit, labels: Labels, complete: bool) -> dict[str, Array]:
+class Description(NamedTuple):
+    columns: dict[str, Array]
+    dates: dict[str, str]  # For each variable that is in days since 1970, its column's label.
+
+
+def description(fit: Fit, labels: Labels, complete: bool) -> Description:
     """Of the rows with a known outcome; or, if `complete`, of those that the fit used."""
     design = fit.model.design
     variables, plan = _variables(design), design.plan
@@ -46,7 +52,13 @@ def description(fit: Fit, labels: Labels, complete: bool) -> dict[str, Array]:
             )
             for part in PARTS
         }
-    return columns
+    dates = {
+        labels.of(each.name): labels.of(name)
+        for each in variables
+        if is_call(each.node, "days")
+        for name in columns_in(each.node)
+    }
+    return Description(columns, dates)
 
 
 def _variables(design: Design) -> list[Factor]:
@@ -60,6 +72,8 @@ def _variables(design: Design) -> list[Factor]:
         inner = factor.node
         if isinstance(inner, Call) and factor.role is Role.SPLINE:
             inner = inner.arguments[0]
+        if len(set(columns_in(inner))) == 1:  # A date, and not the time between two.
+            inner = next((each for each in walk(inner) if is_call(each, "days")), inner)
         for node in list[Node](map(Name, names)) or [inner]:
             variables.setdefault(node, Factor(node, Role.NUMBER))
     return list(variables.values())

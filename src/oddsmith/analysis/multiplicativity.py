@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.hypotheses import TEST_COLUMNS
 from oddsmith.analysis.maxima import FOR_HEIGHT, near_peak
+from oddsmith.analysis.parts import with_blocks
 from oddsmith.analysis.pattern_simulation import simulated_statistics
 from oddsmith.analysis.patterns import (
     Patterns,
@@ -19,7 +20,6 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.design.counts import pattern_numbers
 from oddsmith.design.design import Design
-from oddsmith.design.packing import Packer
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
@@ -89,8 +89,8 @@ def _freed(
         x for x in design.terms if not all(design.factors[at].discrete for at in x.factors)
     )
     columns = np.array([at for term in with_numbers for at in term.columns], np.intp)
-    changes = partial(_changes, prepared.packer, patterns, model.effective[np.newaxis], columns)
-    blocks, width = prepared.packer.cut(prepared.rows).map(changes), len(columns) + len(patterns)
+    changes = partial(_changes, design, patterns, model.effective[np.newaxis], columns)
+    blocks, width = with_blocks(prepared, changes), len(columns) + len(patterns)
     mixed = patterns.yes.all() and patterns.no.all()
     if mixed and (peak := near_peak(blocks, np.zeros(width), FOR_HEIGHT)):
         return peak.value, blocks, width
@@ -99,12 +99,16 @@ def _freed(
 
 
 def _changes(
-    packer: Packer, patterns: Patterns, coefficients: Floats, columns: Array, rows: Rows
+    design: Design,
+    patterns: Patterns,
+    coefficients: Floats,
+    columns: Array,
+    rows: Rows,
+    block: Block,
 ) -> Block:
     """With the model's log odds as an offset, so that a climb from 0 starts from its fit."""
-    block = packer.block_of(rows)
     rest = replace(block, offset=block.log_odds(coefficients)[0]).select(columns)
-    numbers = _numbers(packer.design, patterns, rows)
+    numbers = _numbers(design, patterns, rows)
     if rest.width + len(patterns) > _NARROW:
         return rest.with_category(numbers, len(patterns))
     return rest.densified().extended(numbers == np.arange(len(patterns))[:, np.newaxis])

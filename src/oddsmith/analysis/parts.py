@@ -7,8 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.batch import Batch, Floats
+from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.packing import recoded
+from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, encode
 from oddsmith.model.fit import Fit
 from oddsmith.sources.stream import Ready, Stream
@@ -35,6 +37,14 @@ def rows_in_place(fit: Fit) -> Stream[Rows]:
     if isinstance(held, Ready) and not held.part.reduced:
         return held
     return fit.batches().map(partial(rows_of, fit.model.design))
+
+
+def with_blocks(prepared: Prepared, function: Callable[[Rows, Block], T]) -> Stream[T]:
+    """`function` of each block and its rows. Small data's one block is still there from the fit."""
+    rows, blocks, packer = prepared.rows, prepared.blocks, prepared.packer
+    if isinstance(rows, Ready) and isinstance(blocks, Ready):
+        return Ready(function(rows.part, blocks.part))
+    return packer.cut(rows).map(lambda part: function(part, packer.block_of(part)))
 
 
 def greater_of(first: Floats, second: Floats) -> Floats:

@@ -7,10 +7,9 @@ import numpy as np
 from oddsmith.analysis.performance import approximation_notes, condensed, measures_table
 from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
 from oddsmith.analysis.scored_data import ScoredData
-from oddsmith.analysis.scores import Scores
+from oddsmith.analysis.scores import Scores, curve_columns
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
-from oddsmith.design.splines import spline_columns
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.functions import FEWEST_KNOTS
 from oddsmith.model.limits import normal_limit
@@ -69,8 +68,7 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
     predicted = np.unique(least + (most - least) * _CURVE_SHARES)
     with np.errstate(divide="ignore"):
         log_odds = (np.log(predicted) - np.log1p(-predicted)).clip(low, high)
-    columns = spline_columns(log_odds, knots) if knots else [log_odds]
-    design = np.array([np.ones(len(log_odds)), *columns]).T
+    design = curve_columns(log_odds, knots).T
     scores, firth = condensed(data.scores, ranking), ""
     if peak := scores.near(knots):
         middle, variances = design @ peak.coefficients, np.vecdot(design @ peak.inverse, design)

@@ -33,19 +33,19 @@ class Ranking:
         return _share_below(self.no), 1 - _share_below(self.yes)
 
     def quantiles(self, shares: Floats) -> Floats:
-        running = np.cumsum(self.yes + self.no)
+        running = (self.yes + self.no).cumsum()
         return np.asarray(self.lowest[np.searchsorted(running, shares * running[-1])])
 
 
 def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:
     """From the sums in groups of ties, in rising order along the last axis."""
-    yes_so_far, no_so_far = np.cumsum(yes, axis=-1), np.cumsum(no, axis=-1)
-    all_yes, all_no = yes_so_far[..., -1:].copy(), no_so_far[..., -1:].copy()
-    pairs = np.vecdot(yes, no_so_far) - np.vecdot(yes, no) / 2
+    yes_so_far, no_so_far = yes.cumsum(axis=-1).T, no.cumsum(axis=-1).T
+    all_yes, all_no = yes_so_far[-1].copy(), no_so_far[-1].copy()
+    pairs = np.vecdot(yes, no_so_far.T) - np.vecdot(yes, no) / 2
     yes_so_far /= all_yes
     no_so_far /= all_no
     yes_so_far -= no_so_far
-    return pairs / (all_yes * all_no)[..., 0], np.abs(yes_so_far, out=yes_so_far).max(axis=-1)
+    return pairs / (all_yes * all_no), np.abs(yes_so_far, out=yes_so_far).max(axis=0)
 
 
 def rank(scores: Scores) -> Ranking:
@@ -77,7 +77,7 @@ def groups_of(lowest: Floats, log_odds: Floats) -> Array:
 
 
 def _share_below(counts: Floats) -> Floats:
-    running = np.cumsum(counts)
+    running = counts.cumsum()
     return np.asarray((running - counts / 2) / running[-1])
 
 
@@ -106,11 +106,10 @@ def _ranked(packed: Floats) -> Ranking:
         log_odds, amounts = packed.take(np.argsort(packed[0]), axis=1)
     yes = (log_odds.view(np.int64) & 1) * amounts
     no = amounts - yes
-    rises = np.ones(len(log_odds), bool)
-    np.greater(np.diff(log_odds), TIE, out=rises[1:])
-    if rises.all():
+    rises = log_odds[1:] - log_odds[:-1] > TIE
+    if np.count_nonzero(rises) == len(rises):
         return Ranking(log_odds, yes, no)
-    starts = np.flatnonzero(rises)
+    starts = np.flatnonzero(np.append(True, rises))
     return Ranking(log_odds[starts], np.add.reduceat(yes, starts), np.add.reduceat(no, starts))
 
 

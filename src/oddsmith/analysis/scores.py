@@ -16,6 +16,7 @@ from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.plan import Options, Plan
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.splines import spline_columns
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
 from oddsmith.lazy import lazy
@@ -25,10 +26,11 @@ from oddsmith.model.resampling import Counts
 from oddsmith.model.sandwich import sandwich
 from oddsmith.solvers.likelihood import Sums, total
 from oddsmith.solvers.newton import Peak
-from oddsmith.sources.stream import Stream
+from oddsmith.sources.stream import Ready, Stream
 
 LOG_ODDS = Name("log odds")
 _CERTAIN = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
+_FEW = 5_000  # Rows, for which planning a design takes about as long as a pass.
 _SETTLED = 1e-5  # Where the outcomes separate, steps in the coefficients never get so short.
 
 
@@ -103,15 +105,21 @@ class Scores:
             return None
         start = np.zeros(max(len(knots), 2))
         start[1] = 1
-        blocks, at_start = (self._curve(knots).blocks, None) if knots else self._line
+        blocks, at_start = (self._blocks(knots), None) if knots else self._line
         peak = near_peak(blocks, start, FOR_ERRORS, None if slope else 1, at_start)
         return peak if peak and max(map(abs, peak.step.tolist())) < _SETTLED else None
 
     @lazy
     def _line(self) -> tuple[Stream[Block], Sums]:
         """The intercept and the slope share their first pass, which is often the only one."""
-        blocks = self._curve(()).blocks
+        blocks = self._blocks(())
         return blocks, total(blocks, np.array([[0.0, 1.0]]))
+
+    def _blocks(self, knots: tuple[float, ...]) -> Stream[Block]:
+        if not isinstance(self.rows, Ready) or len(rows := self.rows.part) > _FEW:
+            return self._curve(knots).blocks
+        yes, no = rows.weighted(self.totals.n / self.totals.weight)
+        return Ready(Block(curve_columns(rows.values[0], knots), yes, no, single=rows.single))
 
     def _curve(self, knots: tuple[float, ...]) -> Prepared:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
@@ -139,6 +147,12 @@ class Scores:
         design = Design(Plan(None, terms, {}, options), factors, totals.n / totals.weight)
         tally = Tally(totals.size, n=totals.n, events=totals.events, weight=totals.weight)
         return Prepared(design, tally, rows, totals.size)
+
+
+def curve_columns(log_odds: Floats, knots: tuple[float, ...]) -> Floats:
+    """Those of `Scores.regression`, (k, n)."""
+    bends = spline_columns(log_odds, knots) if knots else [log_odds]
+    return np.array([np.ones(len(log_odds)), *bends])
 
 
 def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:

@@ -84,8 +84,8 @@ class Inference(Scoring):
 
         design = self._record.design
         with showing_progress():
-            columns = description(self._fitted("describe()"), Labels(design, labels), complete)
-        return Table(description_table(columns, design.plan, complete))
+            found = description(self._fitted("describe()"), Labels(design, labels), complete)
+        return Table(description_table(found, design.plan, complete))
 
     def tests(self) -> Table:
         """A likelihood-ratio test of each whole term; a Wald test under sandwich errors.

@@ -78,7 +78,7 @@ class Scorer:
 
     def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
         log_odds, unscored = self.log_odds(batch)
-        return sigmoid(log_odds), unscored
+        return sigmoid(log_odds, out=log_odds), unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
         if (summed := self._summed_in_place(batch)) is not None:

@@ -1,9 +1,10 @@
 """A paper's first table, whose cells hold a count, a mean or a median from row to row."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from math import floor, isnan
 
-from oddsmith.analysis.describe import GROUPS
-from oddsmith.batch import Array
+from oddsmith.analysis.describe import GROUPS, Description
+from oddsmith.batch import Array, date_label
 from oddsmith.design.plan import Plan
 from oddsmith.present.cells import format_interval, format_value
 from oddsmith.table import Format, Shown, TableData
@@ -16,15 +17,17 @@ _STATISTICS = {
 }
 
 
-def description_table(columns: Mapping[str, Array], plan: Plan, complete: bool) -> TableData:
+def description_table(found: Description, plan: Plan, complete: bool) -> TableData:
     assert plan.outcome is not None
+    columns, dates = found
     lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
     names = [
-        f"{name}: {level}" if level else name + _STATISTICS[kind] for name, level, kind in lines
+        f"{name}: {level}" if level else dates.get(name, name) + _STATISTICS[kind]
+        for name, level, kind in lines
     ]
     shown = [Shown("", "variable", instead=dict(enumerate(names)))]
     for group in GROUPS:
-        cells = {at: _cell(columns, group, at) for at in range(len(names))}
+        cells = {at: _cell(columns, group, at, dates) for at in range(len(names))}
         shown.append(
             Shown(
                 group,
@@ -40,8 +43,13 @@ def description_table(columns: Mapping[str, Array], plan: Plan, complete: bool) 
     return TableData("The predictors by outcome", columns, tuple(shown), (note,))
 
 
-def _cell(columns: Mapping[str, Array], group: str, at: int) -> str:
+def _cell(columns: Mapping[str, Array], group: str, at: int, dates: Container[str]) -> str:
     value, statistic = columns[group][at], columns["statistic"][at]
+    if columns["variable"][at] in dates and statistic != "missing" and not isnan(value):
+        sd, lower, upper = (columns[group + part][at] for part in ("_sd", "_lower", "_upper"))
+        if statistic == "mean":
+            return f"{_day(value)} ({format_value(sd, Format.NUMBER)} days)"
+        return f"{_day(value)} ({_day(lower)} to {_day(upper)})"
     if statistic == "mean":
         return (
             f"{format_value(value, Format.NUMBER)} "
@@ -55,3 +63,7 @@ def _cell(columns: Mapping[str, Array], group: str, at: int) -> str:
     return (
         f"{count} ({format_value(columns[group + '_share'][at], Format.PERCENT)})" if at else count
     )
+
+
+def _day(days: float) -> str:
+    return date_label(floor(days + 1e-6))  # A mean of equal dates can fall a hair short of them.

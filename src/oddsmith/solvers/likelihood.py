@@ -40,9 +40,12 @@ def chances(log_odds: Floats) -> tuple[Floats, Floats]:
     return p, against
 
 
-def sigmoid(log_odds: Floats) -> Floats:
+def sigmoid(log_odds: Floats, out: Floats | None = None) -> Floats:
     with np.errstate(over="ignore"):
-        return 1.0 / (1.0 + np.exp(-log_odds))
+        against = np.exp(np.negative(log_odds, out=out), out=out)
+    against += 1.0
+    p: Floats = np.divide(1.0, against, out=out)
+    return p
 
 
 class Tails(NamedTuple):
