@@ -11,7 +11,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Factor
 from oddsmith.formula.tree import Chain, Node, Unary, columns_in, is_call, written
 from oddsmith.model.model import Model
-from oddsmith.model.points import Points
+from oddsmith.model.points import Points, reachable_totals
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, Shown, TableData
 
@@ -117,15 +117,14 @@ def short_condition(node: Node) -> str:
 def _possible_totals(model: Model, points: Points) -> Array:
     """The totals that logic allows. Only terms that share a column can exclude each other."""
     factors = model.design.factors
-    totals = np.array([points.base])
+    choices: list[Array] = []
     for columns, members in linked(set(columns_in(factor.node)) for factor in factors):
         worth = [np.array(points.items[at].points) for at in members]
         if len(columns) == 1 or prod(map(len, worth)) <= _MOST_PATTERNS:
             patterns = possible_patterns(model.design, [factors[at] for at in members])
             worth = [np.sum(list(map(np.take, worth, patterns.T)), axis=0)]
-        for each in worth:
-            totals = np.unique(totals[:, np.newaxis] + np.unique(each))
-    return totals
+        choices += worth
+    return points.base + reachable_totals(choices)
 
 
 def risks_table(model: Model, points: Points, step: int) -> TableData:

@@ -15,7 +15,7 @@ from oddsmith.model.fitting import Settings
 from oddsmith.model.limits import check_likelihood_valid, normal_limit
 from oddsmith.model.model import Limits
 from oddsmith.model.model import Model as Record
-from oddsmith.model.random import generator
+from oddsmith.model.random import checked_seed
 from oddsmith.model.searched import Profile, Searched
 from oddsmith.present.progress import showing_progress
 from oddsmith.search.conditions import tables
@@ -70,7 +70,7 @@ def find_conditions(
     >>> om.find_conditions(formula, "examples/iris.csv", max_conditions=1).conditions()["term"]
     array(['petal_width >= 1.8'], dtype=object)
     """
-    generator(seed)
+    checked_seed(seed)
     parsed, wanted = parse_formula(formula), Wanted(max_conditions, min_share, alpha)
     options = Options(counts, trials, weights, offset, cluster)
     settings = Settings(event, {} if reference is None else reference, "auto", options, robust)

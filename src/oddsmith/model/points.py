@@ -1,12 +1,13 @@
 """Whole points that add up to a model's log odds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import log
 
 import numpy as np
 
-from oddsmith.batch import Floats
+from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Design
 
 
@@ -92,6 +93,16 @@ class Points:
             and len(own := self.coefficients()) == len(coefficients)
             and np.allclose(own, coefficients, rtol=0, atol=1e-9)
         )
+
+
+def reachable_totals(worth: Iterable[Array]) -> Array:
+    """Every sum of one of the points from each array, in rising order."""
+    totals, least = np.zeros(1, np.intp), 0
+    for points in worth:
+        above = np.flatnonzero(np.bincount(points - points.min()))
+        totals = np.flatnonzero(np.bincount(np.add.outer(totals, above).ravel()))
+        least += int(points.min())
+    return totals + least
 
 
 def summable(log_odds: float) -> float:

@@ -9,6 +9,10 @@ from oddsmith.errors import OddsmithError
 
 def generator(seed: object, *stream: int) -> "np.random.Generator":
     """`stream` numbers give independent generators from one seed, such as one for each batch."""
+    return np.random.default_rng([checked_seed(seed), *stream])
+
+
+def checked_seed(seed: object) -> int:
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise OddsmithError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    return np.random.default_rng([int(seed), *stream])
+    return int(seed)

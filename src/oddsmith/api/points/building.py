@@ -8,7 +8,7 @@ from oddsmith.api.points.model import PointsModel, announced, built_scorecard
 from oddsmith.design.plan import Options
 from oddsmith.model.points import Scaling
 from oddsmith.present.progress import showing_progress
-from oddsmith.search.points.checks import plan_points
+from oddsmith.search.points.planning import plan_points
 from oddsmith.search.risk_score import fitting as scores
 from oddsmith.search.scorecard.settings import Settings
 from oddsmith.sources.opening import open_source

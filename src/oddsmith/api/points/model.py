@@ -26,8 +26,9 @@ from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
 from oddsmith.search.candidates.columns import Search
+from oddsmith.search.checks import check_number
 from oddsmith.search.conditions.tables import without_crude_limits, without_intervals
-from oddsmith.search.points.checks import check_number, plan_points
+from oddsmith.search.points.planning import plan_points
 from oddsmith.search.scorecard.fitting import fit_scorecard, fixed_bins_notes
 from oddsmith.search.scorecard.settings import Settings, by_column, same_bins, written_bins
 from oddsmith.sources.opening import open_source

@@ -31,7 +31,7 @@ from oddsmith.search.candidates.rounding import roundest, roundest_dates
 from oddsmith.search.candidates.spreads import Raw, Spread, is_identifier, spreads_of
 from oddsmith.sources.resampled import Resampled
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Slices, Stream, add_each
+from oddsmith.sources.stream import Slices, Stream
 from oddsmith.sources.threads import one_blas_thread
 
 
@@ -45,6 +45,21 @@ class Part:
     @property
     def owned_bytes(self) -> int:
         return self.rows.owned_bytes + sum(each.nbytes for each in self.codes)
+
+    def counted(
+        self, sizes: Sequence[int], weight_scale: float, groups: Array | int = 0, count: int = 1
+    ) -> Floats:
+        """(no and yes, `count` groups of rows, all the codes): the weight that falls in each."""
+        rows, tables = self.rows, []
+        if rows.single:  # The outcome is part of the key, and nothing need be weighed.
+            groups = rows.events * np.min_scalar_type(2 * count).type(count) + groups
+        amounts = [None] if rows.single else rows.weighted(weight_scale)[::-1]
+        for codes, size in zip(self.codes, sizes, strict=True):
+            cells = 2 * count * size
+            key = np.multiply(groups, size, dtype=np.min_scalar_type(cells), casting="unsafe")
+            sums = [np.bincount(key + codes, each, cells // len(amounts)) for each in amounts]
+            tables.append(np.reshape(sums[0] if rows.single else sums, (2, count, size)))
+        return np.concatenate(tables, axis=2, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -143,10 +158,11 @@ def read_candidates(
 
         parts = stack.enter_context(raw.map(partial(_coded, design, coders)).cached())
         sizes = [each.size for each in coders.values()]
-        sums = parts.fold(partial(_sums, sizes, design.weight_scale), add_each)
+        sums = parts.fold(partial(_sums, sizes, design.weight_scale))
+        by_column = np.split(sums, np.cumsum(sizes)[:-1], axis=1)
         candidates = tuple(
             replace(each, yes=yes, no=no, n=n)
-            for each, (yes, no, n) in zip(coders.values(), sums, strict=True)
+            for each, (no, yes, n) in zip(coders.values(), by_column, strict=True)
         )
         rows = parts.map(lambda part: part.rows)
         prepared = Prepared(design, found.tally, rows, found.size)
@@ -192,16 +208,9 @@ def _coded(design: Design, coders: dict[int, Candidate], part: Raw) -> Part:
     return Part(recoded(design, part.rows), codes)
 
 
-def _sums(sizes: list[int], weight_scale: float, part: Part) -> list[Floats]:
-    rows, sums = part.rows, []
-    plain = rows.single
-    amounts = () if plain else (*rows.weighted(weight_scale), rows.totals)
-    for codes, size in zip(part.codes, sizes, strict=True):
-        if plain:
-            key = np.multiply(codes, 2, dtype=np.intp)
-            key += rows.events
-            no, yes = np.bincount(key, minlength=2 * size).reshape(size, 2).T
-            sums.append(np.array([yes, no, yes + no], np.float64))
-        else:
-            sums.append(np.array([np.bincount(codes, each, size) for each in amounts], np.float64))
-    return sums
+def _sums(sizes: list[int], weight_scale: float, part: Part) -> Floats:
+    """(3, all the codes): the weight without the event and with it, and the observations."""
+    weighted = counts = part.counted(sizes, weight_scale)[:, 0]
+    if part.rows.weights is not None:
+        counts = replace(part, rows=replace(part.rows, weights=None)).counted(sizes, 1)[:, 0]
+    return np.vstack([weighted, counts.sum(axis=0)])

@@ -38,6 +38,8 @@ class Chooser:
         # A step of this many errors leaves about its square over the root of the observations.
         self.last_step = 0.003 * found.prepared.tally.n**0.25
         self._peaks: dict[frozenset[Split], tuple[Chosen, Floats]] = {}
+        if len(self.grounds.start) == 1:  # The overall log odds need no climb.
+            self._peaks[frozenset()] = (), self.grounds.start
         self._slots: dict[frozenset[Split], Slot] = {}
         self._best: dict[frozenset[Split], Best | None] = {}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from math import sqrt
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from oddsmith.model.searched import Family, Found, Searched
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.columns import Search, plan_search
 from oddsmith.search.candidates.reading import read_candidates
+from oddsmith.search.checks import check_number
 from oddsmith.search.conditions.choosing import Chooser
 from oddsmith.search.conditions.describing import condition_of, described, names_of
 from oddsmith.search.conditions.limits import search_limits
@@ -44,11 +45,7 @@ class Wanted:
     alpha: float
 
     def __post_init__(self) -> None:
-        most: object = self.max_conditions
-        if not isinstance(most, Integral) or not 1 <= int(most) <= MOST_CONDITIONS:
-            raise OddsmithError(
-                f"max_conditions is a whole number from 1 to {MOST_CONDITIONS}, not {most!r}."
-            )
+        check_number("max_conditions", self.max_conditions, 1, MOST_CONDITIONS, whole=True)
         if self.min_share is not None and not _within(self.min_share, 0.5):
             raise OddsmithError(
                 f"min_share is above 0 and at most 0.5, as in 0.1, not {self.min_share!r}."
@@ -90,7 +87,7 @@ def _find(
         _check_levels(candidates, {} if resample else reference, theirs)
         chooser = Chooser(found, wanted.fewest(found.prepared.tally.n), wanted.alpha)
         refit = partial(_find, search, settings, wanted, resample=True)
-        for chosen, loglik in reversed(chooser.path(wanted.max_conditions)):
+        for chosen, loglik in reversed(chooser.path(int(wanted.max_conditions))):
             nodes = {
                 split: condition_of(candidates[split.column], split, reference)
                 for split in sorted(chosen, key=lambda split: (split.column, split.cut))

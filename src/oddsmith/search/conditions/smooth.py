@@ -93,7 +93,7 @@ def missed_lines(chooser: Chooser, chosen: Chosen) -> Iterator[str]:
 def _shapes(candidate: Candidate) -> dict[str, Floats]:
     """The columns of each shape by code. Gaps get a column of their own, and keep their rows."""
     x = standardised(candidate)
-    knots = np.unique(Distribution(x, np.cumsum(candidate.n[:-1])).quantiles(_KNOTS))
+    knots = sorted(set(Distribution(x, np.cumsum(candidate.n[:-1])).quantiles(_KNOTS)))
     shapes = {"line": [x]}
     if len(knots) >= FEWEST_KNOTS:
         shapes["spline"] = spline_columns(x, tuple(knots))

@@ -15,7 +15,7 @@ from oddsmith.model.estimate import evidence_of
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.fitting import finished
 from oddsmith.model.model import Model
-from oddsmith.model.points import Points, Totals
+from oddsmith.model.points import Points, Totals, reachable_totals
 from oddsmith.search.candidates.reading import Candidates, Part
 from oddsmith.search.points.lookups import added_up
 from oddsmith.solvers.basis import Aliases
@@ -27,9 +27,7 @@ from oddsmith.sources.stream import Ready
 def count_totals(found: Candidates, tables: Mapping[int, Array], base: int = 0) -> Totals:
     """Each total that the points can reach, with its rows. `tables` has the points by code."""
     above_least = {at: table - table.min() for at, table in tables.items()}
-    reachable: Array = np.zeros(1, np.intp)
-    for table in above_least.values():
-        reachable = np.unique(reachable[:, np.newaxis] + np.unique(table))
+    reachable = reachable_totals(above_least.values())
     scale = found.prepared.design.weight_scale
     sums = found.parts.fold(partial(_by_total, above_least, reachable[-1] + 1, scale))
     least = base + sum(int(table.min()) for table in tables.values())

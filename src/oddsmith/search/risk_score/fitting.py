@@ -11,8 +11,8 @@ from oddsmith.model.fit import Fit
 from oddsmith.model.points import Item, Points, summable
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.candidates.reading import Candidates, read_candidates
+from oddsmith.search.checks import check_number
 from oddsmith.search.points.assembly import count_totals, points_fit, totals_block
-from oddsmith.search.points.checks import check_number
 from oddsmith.search.points.lookups import ridge_fit
 from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
 from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs

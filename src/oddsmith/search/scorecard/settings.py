@@ -19,7 +19,7 @@ from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.tree import Call, Name, Node, Text, bare, is_call, quoted_text, written
 from oddsmith.model.points import Scaling
 from oddsmith.search.candidates.columns import Search
-from oddsmith.search.points.checks import check_number
+from oddsmith.search.checks import check_number
 from oddsmith.sources.source import Field, plain_name
 
 _TURN = 4.0  # The log-likelihood that a peak or a valley must add to the best monotone bins.

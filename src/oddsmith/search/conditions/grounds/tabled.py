@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
+from operator import iadd
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def can_table(found: Candidates, conditions: int) -> bool:
 def table_of(found: Candidates, basis: Basis, splits: Chosen) -> Table:
     design, sizes = found.prepared.design, [each.size for each in found.candidates]
     shape = [2] * len(splits) + [factor.size for factor in design.factors]
-    no, yes = found.parts.fold(partial(_counted, splits, shape, sizes, design.weight_scale))
+    no, yes = found.parts.fold(partial(_counted, splits, shape, sizes, design.weight_scale), iadd)
     spans = found.spans
     all_yes, all_no = yes[:, spans[0]].sum(axis=1), no[:, spans[0]].sum(axis=1)
     seen = np.flatnonzero(all_yes + all_no)
@@ -59,25 +60,12 @@ def _counted(
     splits: Chosen, shape: list[int], sizes: list[int], weight_scale: float, part: Part
 ) -> Floats:
     """(2, patterns, codes): the observations without the event, and with it."""
-    rows, patterns, plain = part.rows, prod(shape), part.rows.single
-    pattern = np.zeros(len(rows), np.min_scalar_type(2 * patterns))
-    truths = [split.truths(part.codes) for split in splits]
-    if plain:
-        pattern[:] = rows.events
-    for values, size in zip((*truths, *rows.values), shape, strict=True):
+    patterns, truths = prod(shape), [split.truths(part.codes) for split in splits]
+    pattern = np.zeros(len(part.rows), np.min_scalar_type(patterns))
+    for values, size in zip((*truths, *part.rows.values), shape, strict=True):
         pattern *= size
         np.add(pattern, values, out=pattern, casting="unsafe")
-    amounts = () if plain else rows.weighted(weight_scale)[::-1]
-    tables = []
-    for codes, size in zip(part.codes, sizes, strict=True):
-        key = np.multiply(pattern, size, dtype=np.min_scalar_type(2 * patterns * size))
-        key += codes
-        if plain:
-            sums: Array = np.bincount(key, minlength=2 * patterns * size)
-        else:
-            sums = np.array([np.bincount(key, each, patterns * size) for each in amounts])
-        tables.append(sums.reshape(2, patterns, size))
-    return np.concatenate(tables, axis=2, dtype=np.float64)
+    return part.counted(sizes, weight_scale, pattern, patterns)
 
 
 class Tabled(Ground):
