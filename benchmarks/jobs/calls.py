@@ -75,6 +75,11 @@ class Peer:
         counts = np.column_stack([cells["y", "sum"], cells["y", "size"] - cells["y", "sum"]])
         return [sm.stats.Table2x2([each, counts[0]]).oddsratio_confint() for each in counts[1:]]
 
+    def odds_ratios(self):
+        levels = ("c0", self.table["x3"] >= 0)
+        counts = [self.table.groupby(by, observed=True)["y"].agg(["sum", "size"]) for by in levels]
+        return np.exp(self.start), np.exp(self.glm.conf_int()), self.glm.pvalues, counts
+
     def crude(self):
         fits = [self.glm, *(self.refit(self.x[:, [0, *at]]) for at in TERMS)]
         return [(np.exp(each.conf_int()), each.pvalues) for each in fits]
@@ -195,6 +200,7 @@ def calls(table, folder):
         "coefficients": (model.coefficients, lambda: glm.t_test(np.eye(7)).summary_frame()),
         "coefficients('profile')": (profile, peer.profile),
         "odds_table": (model.odds_table, peer.odds_table),
+        "odds_ratios": (model.odds_ratios, peer.odds_ratios),
         "odds_ratios(crude=True)": (lambda: model.odds_ratios(crude=True), peer.crude),
         "describe": (model.describe, peer.describe),
         "tests": (model.tests, peer.tests),

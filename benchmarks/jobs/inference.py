@@ -1,4 +1,4 @@
-"""Firth's method, and what a paper needs from a model of a million rows."""
+"""Firth's method, other ways to fit, and what a paper needs from a model of a million rows."""
 
 from functools import partial
 
@@ -56,7 +56,49 @@ def million():
         )
 
 
+def options():
+    """Each beside statsmodels, from a ready matrix."""
+    table = tables.numbers(200_000, 10).assign(
+        n=lambda t: 1 + t.index % 3, shift=lambda t: t.x0**2 / 9
+    )
+    x = sm.add_constant(table.drop(columns=["y", "n", "shift"]).to_numpy())
+    y, n, shift = (table[name].to_numpy(float) for name in ("y", "n", "shift"))
+    logit = partial(sm.Logit, y, x, check_rank=False, hasconst=True)
+    glm = partial(sm.GLM, exog=x, family=sm.families.Binomial(), hasconst=True)
+    newton = {"method": "newton", "max_start_irls": 0, "tol": 1e-4, "disp": 0}
+    peers = {
+        ("robust", True): lambda: logit().fit(disp=0, tol=1e-4, cov_type="HC0").bse,
+        ("offset", "shift"): lambda: logit(offset=shift).fit(disp=0, tol=1e-4).bse,
+        ("counts", "n"): lambda: glm(y, freq_weights=n).fit(**newton).bse,
+        ("trials", "n"): lambda: glm(np.column_stack([y, n - y])).fit(**newton).bse,
+        ("weights", "n"): lambda: glm(y, var_weights=n).fit(cov_type="HC0", **newton).bse,
+    }
+    for (option, value), theirs in peers.items():
+        ours = partial(om.fit, "y ~ . - n - shift", table, **{option: value})
+        job = f"A fit with `{option}`, 10 columns, 200,000 rows"
+        yield Result(job, best(ours, 0.3), {"statsmodels": best_of_peer(theirs, 0.3, 1)})
+
+
+def ascent():
+    """The peer keeps the same trace, but has no errors and does not know if it has arrived."""
+    for rows in (200, 20_000):
+        table, rate = tables.numbers(rows, 10), 1 / rows
+
+        def theirs(table=table, rate=rate):
+            y, x = table["y"].to_numpy(), sm.add_constant(table.drop(columns="y").to_numpy())
+            model, at, trace = sm.Logit(y, x, check_rank=False), np.zeros(x.shape[1]), []
+            for _ in range(1_000):
+                at = at + rate * (gradient := model.score(at))
+                trace.append((gradient, at, model.loglike(at)))
+            return at
+
+        ours = partial(om.fit, "y ~ .", table, method=om.GradientAscent(rate, 1_000))
+        assert np.allclose(list(ours().coef.values()), theirs())
+        job = f"1,000 steps of gradient ascent, 10 columns, {rows:,} rows"
+        yield Result(job, best(ours, 0.3), {"a loop over statsmodels": best_of_peer(theirs, 0.3)})
+
+
 def results(only=None):
-    for job in (firth, million):
+    for job in (firth, million, options, ascent):
         if only in (None, job.__name__):
             yield from job()

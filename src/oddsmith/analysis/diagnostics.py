@@ -5,6 +5,7 @@ from math import expm1, log
 
 import numpy as np
 
+from oddsmith.analysis.parts import edges_reached
 from oddsmith.analysis.patterns import has_numbers
 from oddsmith.analysis.ranking import TIE
 from oddsmith.analysis.wald import chi2_p
@@ -136,8 +137,7 @@ def _points(scale: float, size: int, part: Predicted) -> list[Points]:
 
 def _sums_between(scale: float, edges: Floats, part: Predicted) -> Floats:
     rows, log_odds, p = part.rows, part.log_odds[0], sigmoid(part.log_odds[0])
-    # Among so few edges, counting those below is several times faster than a search.
-    groups = (edges[:, np.newaxis] < log_odds).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    groups = edges_reached(edges, log_odds)
     if rows.single:
         keys = (groups + groups + rows.events).astype(np.intp)
         both = np.array([np.bincount(keys, each, 2 * _GROUPS) for each in (None, p)])

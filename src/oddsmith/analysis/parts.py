@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from oddsmith.batch import Batch, Floats
+from oddsmith.batch import Array, Batch, Floats
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.packing import recoded
@@ -45,6 +45,11 @@ def with_blocks(prepared: Prepared, function: Callable[[Rows, Block], T]) -> Str
     if isinstance(rows, Ready) and isinstance(blocks, Ready):
         return Ready(function(rows.part, blocks.part))
     return packer.cut(rows).map(lambda part: function(part, packer.block_of(part)))
+
+
+def edges_reached(edges: Array, values: Floats) -> Array:
+    """For each value, as bytes. Among a few edges this is several times faster than a search."""
+    return np.asarray((edges[:, np.newaxis] <= values).view(np.uint8).sum(axis=0, dtype=np.uint8))
 
 
 def greater_of(first: Floats, second: Floats) -> Floats:

@@ -1,46 +1,89 @@
 """Each row's total of points, and the terms that did most to raise its risk."""
 
+from collections.abc import Iterable
+from functools import partial
+from itertools import accumulate
+
 import numpy as np
 
-from oddsmith.batch import Array, Batch, Floats
+from oddsmith.batch import Array, Batch, Floats, Mask
 from oddsmith.model.model import Model
-from oddsmith.model.points import Points
 from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.sources.stream import Stream
 from oddsmith.table import Format, Shown, TableData
 
 
 def total_points(scorer: Scorer, batch: Batch) -> tuple[Floats, Unscored]:
-    log_odds, unscored = scorer.log_odds(batch)
-    assert scorer.model.points is not None
-    return _whole(scorer.model.points, log_odds), unscored
+    levels, _, bad, unscored = scorer.factor_values(batch)
+    return summed_points(scorer.model, levels, bad, batch.rows), unscored
 
 
-def _whole(points: Points, log_odds: Floats) -> Floats:
-    return np.asarray(np.rint((log_odds - points.at_zero) / points.per_point) + 0.0)  # Never -0.
+def summed_points(model: Model, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
+    """NaN in the `bad` rows."""
+    assert model.points is not None
+    totals = np.full(rows, float(model.points.base))
+    for item, each in zip(model.points.items, levels, strict=True):
+        totals += np.array(item.points, np.float64).take(each)
+    if bad is not None:
+        totals[bad] = np.nan
+    return totals
 
 
-def reasons_table(model: Model, parts: Floats, most: int, against: str) -> TableData:
-    """`parts` are what the intercept and each term add to each row's log odds."""
-    points, factors = model.points, model.design.factors
+def reasons(
+    model: Model, batches: Stream[Batch], most: int, against: str
+) -> tuple[TableData, Unscored]:
+    """Every level of every term is ranked once, so that a row only needs its lowest ranks."""
+    factors, costs = model.design.factors, _costs(model, against)
+    flat = np.concatenate([*costs, [0.0]])  # The last stands for no reason.
+    order = np.argsort(-flat, kind="stable")
+    ranks = np.argsort(order).astype(np.min_scalar_type(len(flat)))
+    *by_term, (none,) = np.split(ranks, list(accumulate(map(len, costs))))
+    parts = list(batches.map(partial(_lowest_ranks, Scorer(model), by_term, none, most)))
+    totals, lowest, unscored = zip(*parts, strict=True)
+
+    names = np.array([*(x.name for x in factors), None], object).repeat([*map(len, costs), 1])
+    names, flat = names[order], flat[order]
+    no_reason = flat <= 1e-9
+    names[no_reason], flat[no_reason] = None, np.nan
+    found = ((names.take(x), flat.take(x)) for x in np.concatenate(lowest, axis=1))
+    return _table(model, np.concatenate(totals), found, against), sum(unscored, Unscored())
+
+
+def _costs(model: Model, against: str) -> list[Floats]:
+    """The points by which each level of each term raises the risk."""
+    assert model.points is not None
+    riskier, costs = np.sign(model.points.per_point), []
+    for item, factor in zip(model.points.items, model.design.factors, strict=True):
+        own = riskier * (np.array(item.points) - item.points[0])
+        costs.append(own - (own.min() if against == "best" else own @ factor.n / sum(factor.n)))
+    return costs
+
+
+def _lowest_ranks(
+    scorer: Scorer, by_term: list[Array], none: np.integer, most: int, batch: Batch
+) -> tuple[Floats, Array, Unscored]:
+    levels, _, bad, unscored = scorer.factor_values(batch)
+    lowest = np.full((most, batch.rows), none)
+    for count, (ranks, each) in enumerate(zip(by_term, levels, strict=True), 1):
+        # Each term is sorted into its place in all the rows at once.
+        passed_on = ranks.take(each)
+        for kept in lowest[:count]:
+            passed_on, kept[:] = np.maximum(kept, passed_on), np.minimum(kept, passed_on)
+    if bad is not None:
+        lowest[:, bad] = none
+    return summed_points(scorer.model, levels, bad, batch.rows), lowest, unscored
+
+
+def _table(
+    model: Model, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
+) -> TableData:
+    points = model.points
     assert points is not None
-    riskier = np.sign(points.per_point)
-    costs = np.rint(parts[1:] / abs(points.per_point))
-    for row, item, factor in zip(costs, points.items, factors, strict=True):
-        levels = riskier * (np.array(item.points) - item.points[0])
-        row -= levels.min() if against == "best" else np.average(levels, weights=factor.n)
-    costs = np.pad(costs, [(0, max(most - len(costs), 0)), (0, 0)])
-    names = np.array([*(factor.name for factor in factors), None], object)
-    order = np.argsort(-costs, axis=0, kind="stable")[:most]
-
-    columns: dict[str, Array] = {"points": _whole(points, parts.sum(axis=0))}
+    columns: dict[str, Array] = {"points": totals}
     shown = [Shown("points", "points", Format.COUNT)]
     style = Format.COUNT if against == "best" else Format.NUMBER
-    for rank, (which, cost) in enumerate(
-        zip(order, np.take_along_axis(costs, order, 0), strict=True), 1
-    ):
-        counts = cost > 1e-9
-        columns[f"reason_{rank}"] = names[np.where(counts, which, -1)]
-        columns[f"points_{rank}"] = np.where(counts, cost, np.nan)
+    for rank, (names, costs) in enumerate(found, 1):
+        columns[f"reason_{rank}"], columns[f"points_{rank}"] = names, costs
         shown.append(Shown(f"reason {rank}", f"reason_{rank}"))
         shown.append(
             Shown("lost" if points.scaling else "adds", f"points_{rank}", style, undefined="")

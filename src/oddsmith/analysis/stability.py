@@ -7,8 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.analysis.card import three_decimals
+from oddsmith.analysis.parts import edges_reached
+from oddsmith.analysis.reasons import summed_points
 from oddsmith.batch import Array, Batch, Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.lazy import lazy
 from oddsmith.model.model import Model
 from oddsmith.model.points import Points
 from oddsmith.model.scoring import Scorer
@@ -29,7 +32,7 @@ class Shift:
     before: Floats
     after: Floats
 
-    @property
+    @lazy
     def psi(self) -> Floats:
         """Each bin's part of the index. A bin that is empty on one side has half a row there."""
         before, after = (np.where(x > 0, x, 0.5) / x.sum() for x in (self.before, self.after))
@@ -68,8 +71,7 @@ def _bands(points: Points) -> tuple[Array, Floats]:
 def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch) -> list[Array]:
     """Rows by band, then by each term's level. The last of each is those that have none."""
     model = scorer.model
-    assert model.points is not None
-    weights = np.ones(batch.rows)
+    weights: Floats | None = None
     for name in amounts:
         each = batch.columns[name].floats()
         for wrong in each[(each < 0) | np.isinf(each)][:1]:
@@ -77,15 +79,17 @@ def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch
                 f"Column {name!r} has {wrong:g}, but it says how much a row counts, which is a "
                 "finite number, 0 or more. Correct it."
             )
-        weights *= np.nan_to_num(each)
+        weights = np.nan_to_num(each) * (1.0 if weights is None else weights)
     values, _, bad, _ = scorer.factor_values(batch)
-    bad = np.zeros(batch.rows, bool) if bad is None else bad
-    totals, counts = np.full(batch.rows, model.points.base), []
-    for factor, item, codes in zip(model.design.factors, model.points.items, values, strict=True):
-        codes = codes if factor.levels else np.where(bad, -1, codes)
-        totals += np.take(item.points, codes)
-        counts.append(np.bincount(codes % (factor.size + 1), weights, factor.size + 1))
-    bands = np.where(bad, len(edges) + 1, np.searchsorted(edges, totals, "right"))
+    counts = []
+    for factor, codes in zip(model.design.factors, values, strict=True):
+        if bad is not None:
+            codes = np.where(codes < 0 if factor.levels else bad, np.intp(factor.size), codes)
+        counts.append(np.bincount(codes, weights, factor.size + 1))
+    totals = summed_points(model, values, bad, batch.rows)
+    bands = edges_reached(edges, totals)
+    if bad is not None:
+        bands[bad] = len(edges) + 1
     return [np.bincount(bands, weights, len(edges) + 2), *counts]
 
 

@@ -68,9 +68,13 @@ class Scorer:
 
     def __init__(self, model: Model, packer: Packer | None = None) -> None:
         """`packer` is one that is at hand, which serves if it is of the same design."""
-        self.model = model
-        self.packer = packer if packer and packer.design is model.design else Packer(model.design)
+        self.model, self._at_hand = model, packer
         self._coefficients = model.effective[np.newaxis]
+
+    @lazy
+    def packer(self) -> Packer:
+        design, at_hand = self.model.design, self._at_hand
+        return at_hand if at_hand and at_hand.design is design else Packer(design)
 
     @lazy
     def _slopes(self) -> dict[str, float] | None:
@@ -184,6 +188,8 @@ class Scorer:
 
         def coded(category: Factor, column: Column) -> Array:
             nonlocal bad
+            if column.gaps is None and column.labels == category.levels:
+                return column.values
             positions = category.positions(column.labels)
             codes = by_code(positions, 0, column.values)
             if (positions < 0).any() and (new := codes < 0).any():
@@ -204,7 +210,7 @@ class Scorer:
             values,
             None if offset is None else columns[-1].floats(),
             bad,
-            Unscored(0, gaps, unseen),
+            Unscored(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
         )
 
 

@@ -8,8 +8,7 @@ from html import escape
 from typing import Any
 
 from oddsmith.analysis import card
-from oddsmith.analysis.explain import contributions
-from oddsmith.analysis.reasons import reasons_table, total_points
+from oddsmith.analysis.reasons import reasons, total_points
 from oddsmith.analysis.stability import shifts, stability_by_bin, stability_table
 from oddsmith.api.model import Model
 from oddsmith.api.scoring import warn_of
@@ -109,9 +108,9 @@ class PointsModel(Model):
         if against not in ("best", "average"):
             raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
         with showing_progress():
-            parts, unscored = contributions(self._record, self._batches(data))
+            table, unscored = reasons(self._record, self._batches(data), int(most), against)
         warn_of(unscored)
-        return Table(reasons_table(self._record, parts, int(most), against))
+        return Table(table)
 
     def stability(self, data: Any, *, by_bin: bool = False) -> Table:
         """The population stability index of new rows, for the total and for each term.
