@@ -2,6 +2,7 @@ import gzip
 import os
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -65,3 +66,13 @@ def test_the_input_is_never_overwritten(saved, tmp_path):
         for name in ("data.csv", "soft.csv", "hard.csv"):
             with pytest.raises(OddsmithError, match="never overwritten"):
                 write(data, tmp_path / name)
+
+
+@pytest.mark.parametrize("levels", [3, 5000])
+def test_a_category_is_written_without_the_levels_that_no_row_has(tmp_path, levels):
+    names = pd.Categorical.from_codes([2, -1, 0], [f"person {at}" for at in range(levels)])
+    for suffix, read in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
+        write(pd.DataFrame({"name": names, "x": [1, 2, 3]}), path := tmp_path / f"out.{suffix}")
+        assert [x if x == x else None for x in read(path)["name"]] == ["person 2", None, "person 0"]
+    stored = parquet.read_table(path, read_dictionary=["name"])["name"].chunk(0).dictionary
+    assert set(stored.to_pylist()) == {"person 0", "person 2"}

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from oddsmith.batch import Array, Column, Kind, number_label
 from oddsmith.errors import OddsmithError
-from oddsmith.sources import kernels
+from oddsmith.sources import kernels, text
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, whole
 from oddsmith.sources.convert import Cells, unusable
-from oddsmith.sources.text import may_be_rounded
+
+_MOST_CODED = 1000
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -97,7 +98,9 @@ def _from_objects(values: Sequence[Any] | Array, name: str) -> Cells:
     types = set(map(type, values))
     if types <= {int, float} or types == {bool}:
         plain = np.array(list(values))
-        if plain.dtype.kind in "biu" or (plain.dtype.kind == "f" and not may_be_rounded(plain)):
+        if plain.dtype.kind in "biu" or (
+            plain.dtype.kind == "f" and not text.may_be_rounded(plain)
+        ):
             return _from_numpy(plain, name)
     # Arrow is quicker, but imports pandas, and would read a mixture as its first type.
     kinds = {each for each in types if each.__name__ not in ("NoneType", "NAType", "NaTType")}
@@ -183,11 +186,23 @@ def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
     return pa.DictionaryArray.from_arrays(kernels.index_in(array, known), known, ordered=True)
 
 
+def _category(column: Column) -> Arrow:
+    """A file repeats a dictionary for each batch, and must not name levels that no row has."""
+    if len(column.labels) > _MOST_CODED:
+        return from_strings(column.labels).take(from_numpy(column.values, column.missing()))
+    used = np.zeros(len(column.labels) + 1, bool)
+    used[column.values] = True
+    names = [label if used[at] else None for at, label in enumerate(column.labels)]
+    kept = text.levels(column.values, names)
+    codes = from_numpy(kept.values.astype(column.values.dtype, copy=False), kept.missing())
+    return pa.DictionaryArray.from_arrays(codes, from_strings(kept.labels), safe=False)
+
+
 def to_arrow(cells: Cells) -> Arrow:
     if not isinstance(cells, Column):
         return cells
     if cells.kind is Kind.TEXT:
-        return from_strings(cells.labels).take(from_numpy(cells.values, cells.missing()))
+        return _category(cells)
     if cells.kind is Kind.DATE:
         micros = np.round(np.nan_to_num(cells.values) * 86_400e3).astype(np.int64) * 1000
         return from_numpy(micros, cells.missing()).view(pa.timestamp("us"))

@@ -111,6 +111,9 @@ class Frame(Tabular):
         table, step = pa.Table.from_arrays(columns, list(self.header)), batch_rows(len(columns))
         return (table.slice(start, step) for start in range(0, max(self._rows, 1), step))
 
+    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> Cells:
+        return _slice(self._cells_for(name, kind), start, start + table.num_rows)
+
     def _cells_for(self, name: str, kind: Kind) -> Cells:
         """The column, in the form from which `kind` is soonest made."""
         return self._column(name)

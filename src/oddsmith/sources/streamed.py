@@ -89,12 +89,6 @@ class _WholeFile(Frame):
         parsed = self._numbers.get(name) if kind is Kind.NUMBER else None
         return parsed or self._column(name)
 
-    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> Cells:
-        cells = self._cells_for(name, kind)
-        if isinstance(cells, Column):
-            return cells.take(slice(start, start + table.num_rows))
-        return super().cells_in(table, start, name, kind)
-
 
 def _paths(reader: Reader) -> tuple[str, ...]:
     return tuple(file.path for file in reader.files if file.path)

@@ -95,11 +95,18 @@ def _write_parquet(path: PathLike, tables: Iterator[Arrow]) -> None:
     from pyarrow.parquet import ParquetWriter
 
     first = next(tables)
-    # Trying a dictionary on floats takes longer than writing them.
+    # Trying a dictionary on floats, or finding their range, takes longer than writing them.
     coded = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
     with (
         replacing(path) as scratch,
-        ParquetWriter(scratch, first.schema, use_dictionary=coded) as writer,
+        pa.OSFile(os.fspath(scratch), "wb") as file,
+        ParquetWriter(
+            file,
+            first.schema,
+            use_dictionary=coded,
+            write_statistics=coded,
+            write_batch_size=16_384,
+        ) as writer,
     ):
         writer.write_table(first)
         for table in tables:
