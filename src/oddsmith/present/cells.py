@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -19,6 +20,11 @@ _SMALL, _LARGE = 0.0001, 999_999.5
 
 # A tie rounds away from zero, as by hand and in spreadsheets: 1/16 is 6.3%.
 _TIE_UP = 1 + 2**-51
+
+# By significant digits, the sizes that round up to one decimal fewer: ... 0.9995, 9.995, 99.95.
+_CARRIES = {
+    digits: [float(f"{'9' * digits}.5e{power}") for power in range(-12, 0)] for digits in (2, 3, 4)
+}
 
 # A screen shows up to 60 rows whole; of more, the first 20 and the last 20.
 _SCREEN_ROWS, _END_ROWS = 60, 20
@@ -68,6 +74,15 @@ def format_value(value: Any, format: Format, undefined: str = "-") -> str:
     if format is Format.COUNT and isinstance(value, int | np.integer):
         return f"{value:,}"
     return _rounded(float(value), format)
+
+
+def format_values(values: list[Any], format: Format, undefined: str = "-") -> list[str]:
+    """`format_value` of each, with the rule for numbers chosen once."""
+    rounded, kind = _ROUNDERS[format], None if format is Format.TEXT else float
+    return [
+        rounded(x) if type(x) is kind and x == x else format_value(x, format, undefined)
+        for x in values
+    ]
 
 
 def p_phrase(p: float) -> str:
@@ -141,6 +156,11 @@ def screen_cells(table: TableData) -> Cells:
     return cells
 
 
+def changed(cells: Sequence[str], change: Callable[[str], str]) -> list[str]:
+    """Escape one or more cells at one go, which their having no line breaks allows."""
+    return change("\n".join(cells)).split("\n")
+
+
 def spans(groups: Sequence[str]) -> list[tuple[str, int, int]]:
     """Each run of neighbours in one group, as its name, its first column and the one past it.
 
@@ -176,9 +196,9 @@ def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
         triples = zip(values(shown.column), *map(values, shown.interval), strict=True)
         texts = [format_interval(mid, low, high, format, undefined) for mid, low, high in triples]
     else:
-        texts = [format_value(value, format, undefined) for value in values(shown.column)]
+        texts = format_values(values(shown.column), format, undefined)
     if shown.out_of:
-        totals = (format_value(total, format, undefined) for total in values(shown.out_of))
+        totals = format_values(values(shown.out_of), format, undefined)
         texts = [
             text if text == undefined or total == undefined else f"{text}/{total}"
             for text, total in zip(texts, totals, strict=True)
@@ -191,25 +211,35 @@ def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
 
 def _rounded(value: float, format: Format, decimals: int = 0) -> str:
     """A number that is not NaN, with at least `decimals` decimals."""
-    if math.isinf(value):
-        return str(value)
-    if format is Format.PERCENT:
-        return _percent(100 * value, decimals)
-    if format is Format.P and value < 2:
-        return _p_value(value)
+    return _ROUNDERS[format](value, decimals)
+
+
+def _ratio(value: float, decimals: int = 0) -> str:
     size = abs(value)
-    if size == 0:
-        return "0"
-    if format is Format.COUNT and 1 <= size < 1e13:
-        return _fixed(value, 1).removesuffix(".0")  # Weighted counts need not be whole.
-    if format is Format.NUMBER and _LARGE <= size < 1e8:
-        return _fixed(value, decimals)  # As short as the exponent form, and exact.
     if not _SMALL <= size < _LARGE:
-        needed = decimals + math.floor(math.log10(size)) if decimals else 0
-        return f"{value * _TIE_UP:.{min(max(2, needed), 12)}e}"
-    if format is Format.RATIO:
-        usual = 2 if 0.09995 <= size < 1 else _decimals(size, 3)
-        return _apart(value, 1, max(decimals, usual), most=max(decimals + 3, 9))
+        return _extreme(value, decimals)
+    usual = 2 if 0.09995 <= size < 9.99 else _decimals(size, 3)
+    return _apart(
+        value, 1.0, usual if usual > decimals else decimals, decimals + 3 if decimals > 6 else 9
+    )
+
+
+def _number(value: float, decimals: int = 0) -> str:
+    if _LARGE <= abs(value) < 1e8:
+        return _fixed(value, decimals)  # As short as the exponent form, and exact.
+    return _significant(value, decimals)
+
+
+def _count(value: float, decimals: int = 0) -> str:
+    if 1 <= abs(value) < 1e13:
+        return _fixed(value, 1).removesuffix(".0")  # Weighted counts need not be whole.
+    return _significant(value, decimals)
+
+
+def _significant(value: float, decimals: int = 0) -> str:
+    size = abs(value)
+    if not _SMALL <= size < _LARGE:
+        return _extreme(value, decimals)
     decimals = max(decimals, _decimals(size, 4 if size >= 0.9995 else 3))
     text = _fixed(value, decimals, "," if size >= 9999.5 else "")
     if "." in text and round(value, decimals) == value:
@@ -217,26 +247,39 @@ def _rounded(value: float, format: Format, decimals: int = 0) -> str:
     return text
 
 
+def _extreme(value: float, decimals: int) -> str:
+    if value == 0 or math.isinf(value):
+        return str(value or 0)
+    needed = decimals + math.floor(math.log10(abs(value))) if decimals else 0
+    return f"{value * _TIE_UP:.{min(max(2, needed), 12)}e}"
+
+
 def _fixed(value: float, decimals: int, separator: str = ",") -> str:
+    if -999.0 < value < 999.0:
+        return "%.*f" % (decimals, value * _TIE_UP)  # noqa: UP031 - twice as fast
     return f"{value * _TIE_UP:{separator}.{decimals}f}"
 
 
 def _decimals(size: float, digits: int) -> int:
     """How many decimals show `digits` significant digits, once rounding has carried."""
-    return max(0, digits - 1 - int(f"{size * _TIE_UP:.{digits - 1}e}".partition("e")[2]))
+    carries = _CARRIES[digits]
+    return len(carries) - bisect_right(carries, size * _TIE_UP)
 
 
 def _apart(value: float, landmark: float, decimals: int, most: int) -> str:
     """Add decimals, up to `most`, until a value no longer reads as a landmark that it is not."""
-    tipped = value * _TIE_UP
-    if value != landmark and round(tipped, decimals) == landmark:
+    tipped, is_near = value * _TIE_UP, -0.06 < value - landmark < 0.06
+    if is_near and value != landmark and round(tipped, decimals) == landmark:
         more = range(decimals + 1, most + 1)
         decimals = next((each for each in more if round(tipped, each) != landmark), decimals)
     return _fixed(value, decimals)
 
 
-def _percent(value: float, decimals: int) -> str:
-    size, decimals = abs(value), max(decimals, 1)
+def _percent(share: float, decimals: int = 0) -> str:
+    if math.isinf(share):
+        return str(share)
+    value = 100 * share
+    size, decimals = abs(value), decimals or 1
     if size >= _LARGE:
         return f"{value:.2e}%"
     if 0 < size < 0.001:
@@ -248,7 +291,9 @@ def _percent(value: float, decimals: int) -> str:
     return _apart(value + 0.0, math.copysign(100, value), decimals, most=3) + "%"
 
 
-def _p_value(value: float) -> str:
+def _p_value(value: float, decimals: int = 0) -> str:
+    if not -math.inf < value < 2:
+        return _significant(value, decimals)
     if value < 0.001:
         return "<0.001"
     if 0.99 < value < 1:
@@ -256,3 +301,13 @@ def _p_value(value: float) -> str:
     if value < 0.05 and round(value * _TIE_UP, 5) == 0.05:
         return "0.04999"  # Rounded down, to stay on its own side of 0.05.
     return _apart(value, 0.05, 3 if value < 0.0995 else 2, most=5)
+
+
+_ROUNDERS: dict[Format, Callable[..., str]] = {
+    Format.TEXT: _significant,
+    Format.COUNT: _count,
+    Format.NUMBER: _number,
+    Format.RATIO: _ratio,
+    Format.PERCENT: _percent,
+    Format.P: _p_value,
+}

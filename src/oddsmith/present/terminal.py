@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import accumulate
 
 from oddsmith.present.cells import Cells, safe_text, screen_cells, spans
-from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, text_width, widest, wrap
+from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, padded, text_width, widest, wrap
 from oddsmith.table import TableData
 
 _GAP = 2
@@ -83,7 +83,7 @@ def _columns(cells: Cells, page: int) -> list[_Column]:
 
 def _number_steps(heading: str, cells: list[str]) -> list[int]:
     aligned, whole = widest(_aligned(cells)), widest(cells)
-    stacked = widest([line for cell in cells for line in _stacked(cell)])
+    stacked = widest([x for cell in cells for x in _stacked(cell)]) if _has_limits(cells) else whole
     short = [_shortened(heading)]
     piece = max(min(widest(short, PIECES), 20), widest(short, LETTERS))
     return [
@@ -116,6 +116,10 @@ def _shortened(heading: str) -> str:
     )
 
 
+def _has_limits(cells: list[str]) -> bool:
+    return "(" in "".join(cells)
+
+
 def _stacked(cell: str) -> list[str]:
     estimate, _, limits = cell.partition(" (")
     return [estimate, f"({limits}"] if limits else [cell]
@@ -123,7 +127,7 @@ def _stacked(cell: str) -> list[str]:
 
 def _aligned(cells: list[str]) -> list[str]:
     """Cells padded so that, set to the right, the estimates line up and so do their intervals."""
-    parts = [_stacked(cell) for cell in cells]
+    parts = [_stacked(cell) for cell in cells] if _has_limits(cells) else []
     limits = widest([part[1] for part in parts if part[1:]])
     if not limits:
         return cells
@@ -194,8 +198,8 @@ def _panel_lines(columns: list[_Column], widths: list[int]) -> list[str]:
         lines += _group_lines([column.group for column in columns], widths)
     headings = [_heading_lines(column, width) for column, width in sized]
     lines += [*_side_by_side(_bottomed(headings), widths, right), rule]
-    for row in zip(*(_cell_lines(column, width) for column, width in sized), strict=True):
-        lines += _side_by_side(row, widths, right)
+    body = _unfolded([_fitted(column, width) for column, width in sized])
+    lines += _side_by_side(body, widths, right)
     return [*lines, rule if columns[0].cells else "(no rows)"]
 
 
@@ -214,13 +218,25 @@ def _heading_lines(column: _Column, width: int) -> list[str]:
     return wrap(_shortened(column.heading) if tight else column.heading, width)
 
 
-def _cell_lines(column: _Column, width: int) -> list[list[str]]:
+def _fitted(column: _Column, width: int) -> list[str]:
+    """The cells, with line breaks in those that are too wide."""
+    cells = _aligned(column.cells) if column.numeric else column.cells
+    if widest(cells) <= width:
+        return cells
     if not column.numeric:
-        return [wrap(cell, width) for cell in column.cells]
-    aligned = _aligned(column.cells)
-    if widest(aligned) <= width:
-        return [[cell] for cell in aligned]
-    return [[cell] if text_width(cell) <= width else _stacked(cell) for cell in column.cells]
+        return ["\n".join(wrap(cell, width)) for cell in cells]
+    return [x if text_width(x) <= width else "\n".join(_stacked(x)) for x in column.cells]
+
+
+def _unfolded(columns: list[list[str]]) -> list[list[str]]:
+    """Each column's lines, with a row as high as its highest cell."""
+    if not any("\n" in "".join(cells) for cells in columns):
+        return columns
+    breaks = [max(cell.count("\n") for cell in row) for row in zip(*columns, strict=True)]
+    filled = (zip(cells, breaks, strict=True) for cells in columns)
+    return [
+        "\n".join(x + "\n" * (n - x.count("\n")) for x, n in each).split("\n") for each in filled
+    ]
 
 
 def _bottomed(blocks: list[list[str]]) -> list[list[str]]:
@@ -229,7 +245,5 @@ def _bottomed(blocks: list[list[str]]) -> list[list[str]]:
 
 
 def _side_by_side(blocks: Sequence[list[str]], widths: list[int], right: list[bool]) -> list[str]:
-    return [
-        (" " * _GAP).join(map(pad, line, widths, right))
-        for line in zip_longest(*blocks, fillvalue="")
-    ]
+    """The blocks are equally high."""
+    return list(map((" " * _GAP).join, zip(*map(padded, blocks, widths, right), strict=True)))

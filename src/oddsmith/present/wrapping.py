@@ -1,6 +1,7 @@
 """Measuring and wrapping text in terminal columns, without ever splitting a number."""
 
 import re
+from collections.abc import Sequence
 
 _NUMBER = r"-?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?%?"
 
@@ -24,17 +25,24 @@ def text_width(text: str) -> int:
     return cell_len(text)
 
 
-def widest(texts: list[str], unit: re.Pattern[str] | None = None) -> int:
+def widest(texts: Sequence[str], unit: re.Pattern[str] | None = None) -> int:
     """The width of the widest of `texts`, or of the widest word, piece or letter in them."""
     if unit is not None:
         texts = [part.lstrip(" ") for text in set(texts) for part in unit.findall(text)]
-    return max(map(text_width, texts), default=0)
+    return max(map(len if "".join(texts).isascii() else text_width, texts), default=0)
 
 
 def pad(text: str, width: int, right: bool = False) -> str:
     """Text filled out with spaces to `width`."""
     space = " " * (width - text_width(text))
     return space + text if right else text + space
+
+
+def padded(texts: Sequence[str], width: int, right: bool) -> list[str]:
+    """`pad` of each."""
+    if not "".join(texts).isascii():
+        return [pad(text, width, right) for text in texts]
+    return [text.rjust(width) for text in texts] if right else [x.ljust(width) for x in texts]
 
 
 def wrap(text: str, width: int) -> list[str]:

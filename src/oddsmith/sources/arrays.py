@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from oddsmith.batch import Array, Column, Kind, number_label
 from oddsmith.errors import OddsmithError
-from oddsmith.sources import kernels, text
+from oddsmith.sources import kernels
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, whole
 from oddsmith.sources.convert import Cells, unusable
+from oddsmith.sources.text import levels, may_be_rounded
 
 _MOST_CODED = 1000
 
@@ -98,9 +99,7 @@ def _from_objects(values: Sequence[Any] | Array, name: str) -> Cells:
     types = set(map(type, values))
     if types <= {int, float} or types == {bool}:
         plain = np.array(list(values))
-        if plain.dtype.kind in "biu" or (
-            plain.dtype.kind == "f" and not text.may_be_rounded(plain)
-        ):
+        if plain.dtype.kind in "biu" or (plain.dtype.kind == "f" and not may_be_rounded(plain)):
             return _from_numpy(plain, name)
     # Arrow is quicker, but imports pandas, and would read a mixture as its first type.
     kinds = {each for each in types if each.__name__ not in ("NoneType", "NAType", "NaTType")}
@@ -193,7 +192,7 @@ def _category(column: Column) -> Arrow:
     used = np.zeros(len(column.labels) + 1, bool)
     used[column.values] = True
     names = [label if used[at] else None for at, label in enumerate(column.labels)]
-    kept = text.levels(column.values, names)
+    kept = levels(column.values, names)
     codes = from_numpy(kept.values.astype(column.values.dtype, copy=False), kept.missing())
     return pa.DictionaryArray.from_arrays(codes, from_strings(kept.labels), safe=False)
 

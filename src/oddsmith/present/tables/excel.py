@@ -11,7 +11,7 @@ from typing import Any
 
 import xlsxwriter
 
-from oddsmith.present.cells import format_limits, format_value, plain_values, safe_text, spans
+from oddsmith.present.cells import format_limits, format_values, plain_values, safe_text, spans
 from oddsmith.present.tables.limits import check_limit
 from oddsmith.present.wrapping import text_width, widest, wrap
 from oddsmith.table import Format, Shown, TableData
@@ -62,10 +62,10 @@ def _columns(table: TableData, shown: Shown) -> Iterator[_Column]:
         name, level = found.groups() if found else (headings[0], "limit")
         headings = [name, f"lower {level}", f"upper {level}"]
     else:
-        texts = [[format_value(value, format, undefined) for value in values[0]]]
+        texts = [format_values(values[0], format, undefined)]
     if shown.out_of:
         values.append(plain_values(table.columns[shown.out_of]))
-        texts.append([format_value(value, format, undefined) for value in values[-1]])
+        texts.append(format_values(values[-1], format, undefined))
         count, slash, total = headings[0].rpartition("/")
         headings[0] = count.strip() if slash else total
         headings.append(total.strip() if slash else "out of")
@@ -87,6 +87,11 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
             sheet.merge_range(1, start, 1, stop - 1, "", look)
         _put(sheet, 1, start, name, look)
     last = head + len(table)
+
+    @cache
+    def number_style(side: str, rule: int, code: str) -> Any:
+        return style(align=side, valign="top", bottom=rule, num_format=code)
+
     for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
         side = "right" if column.numeric else "left"
         sheet.set_column(index, index, width)
@@ -98,8 +103,7 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
             rule = 2 if row == last else 0
             if _is_finite_number(value):
                 code = _number_format(text) if column.numeric else "General"
-                look = style(align=side, valign="top", bottom=rule, num_format=code)
-                sheet.write_number(row, index, value, look)
+                sheet.write_number(row, index, value, number_style(side, rule, code))
             else:
                 wraps = text_width(text) > _WIDEST
                 look = style(

@@ -3,7 +3,7 @@
 from html import escape
 from pathlib import Path
 
-from oddsmith.present.cells import Cells, spans, table_cells
+from oddsmith.present.cells import Cells, changed, spans, table_cells
 from oddsmith.present.wrapping import WORDS
 from oddsmith.table import TableData
 
@@ -56,9 +56,9 @@ def cells_html(cells: Cells) -> str:
         for kind, heading in zip(kinds, cells.headings, strict=True)
     )
     lines += [f"<tr>{''.join(headings)}</tr>", "</thead>", "<tbody>"]
-    for row in cells.rows:
-        body = (f"<td{kind}>{_text(cell)}</td>" for kind, cell in zip(kinds, row, strict=True))
-        lines.append(f"<tr>{''.join(body)}</tr>")
+    template = f"<tr>{''.join(f'<td{kind}>%s</td>' for kind in kinds)}</tr>"
+    columns = (changed(column, _text) for column in zip(*cells.rows, strict=True))
+    lines += [template % row for row in zip(*columns, strict=True)]
     lines += ["</tbody>", "</table>", *(f"<p>{_text(note)}</p>" for note in cells.notes), "</div>"]
     return "\n".join(lines)
 

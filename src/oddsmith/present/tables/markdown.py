@@ -1,11 +1,10 @@
 """A table as a Markdown pipe table."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from oddsmith.present.cells import table_cells
-from oddsmith.present.wrapping import pad, widest
+from oddsmith.present.cells import changed, table_cells
+from oddsmith.present.wrapping import padded, widest
 from oddsmith.table import TableData
 
 # Only what could be read as markup, so that `petal_length >= 5` and `<0.001` stay legible.
@@ -22,18 +21,15 @@ def write(table: TableData, path: Path) -> None:
         f"{group}: {heading}" if group else heading
         for group, heading in zip(cells.groups, cells.headings, strict=True)
     ]
-    rows = [list(map(_escaped, row)) for row in [headings, *cells.rows]]
-    widths = [min(widest(["---", *column]), _MOST_PADDING) for column in zip(*rows, strict=True)]
-
-    def line(row: Sequence[str]) -> str:
-        return f"| {' | '.join(map(pad, row, widths, cells.numeric))} |"
-
+    columns = [changed(column, _escaped) for column in zip(headings, *cells.rows, strict=True)]
+    widths = [min(widest(["---", *column]), _MOST_PADDING) for column in columns]
+    head, *rows = zip(*map(padded, columns, widths, cells.numeric), strict=True)
     rule = [
         ":".rjust(width, "-") if numeric else ":".ljust(width, "-")
         for width, numeric in zip(widths, cells.numeric, strict=True)
     ]
     blocks = [f"**{_escaped(cells.title.strip())}**"] if cells.title else []
-    blocks.append("\n".join(map(line, [rows[0], rule, *rows[1:]])))
+    blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *rows]))
     blocks += [_BLOCK_START.sub(r"\1\\\2", _escaped(note.strip())) for note in cells.notes]
     path.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
 
