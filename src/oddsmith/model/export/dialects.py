@@ -107,6 +107,11 @@ class DuckDB(Dialect):
             "is float": "regexp_matches(typeof({0}), '^(FLOAT|DOUBLE|DECIMAL)')",
             "shown": _finite("TRY_CAST(CAST({0} AS TEXT) AS DOUBLE)"),
             "text": "(CAST({0} AS TEXT) COLLATE C)",
+            # Trimming a set of characters takes ten times as long as all the rest of a model.
+            "trim": (
+                "CASE WHEN contains({1}, left({0}, 1)) OR contains({1}, right({0}, 1)) "
+                "THEN trim({0}, {1}) ELSE {0} END"
+            ),
             "moment": (
                 "CASE WHEN typeof({0}) <> 'VARCHAR' OR "
                 f"regexp_matches(CAST({{0}} AS TEXT), '{_PLAIN_DATE}') "
