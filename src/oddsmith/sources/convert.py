@@ -19,7 +19,7 @@ from oddsmith.sources.buffers import (
     view,
     whole,
 )
-from oddsmith.sources.judging import are_codes, judge
+from oddsmith.sources.judging import are_codes, as_words, judge
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.recast import (
     as_text,
@@ -34,6 +34,7 @@ from oddsmith.sources.strays import stray_error
 
 Cells = Column | Arrow  # A source's column as it is stored: already in NumPy, or in Arrow.
 
+_NO_TYPE = pa.null()
 _PER_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _READERS: dict[Kind, Callable[[Arrow, Notation], tuple[Column, Mask | None]]] = {
     Kind.NUMBER: text.read_numbers,
@@ -78,18 +79,26 @@ def profile(
         if isinstance(cells, Column) and cells.kind is Kind.TEXT:
             return Profile(name, Field(Kind.TEXT, _order(cells.labels, notation), label), notation)
         if isinstance(cells, Column):
-            if getattr(sample, "type", None) != pa.null():
+            if getattr(sample, "type", None) != _NO_TYPE:
                 return Profile(name, Field(cells.kind, None, label), notation)
         elif pa.types.is_dictionary(cells.type):
-            order = _order(labels_of(cells.dictionary, name), notation)
-            return Profile(
-                name, Field(Kind.TEXT, order if cells.type.ordered else None, label), notation
-            )
+            ordered = cells.type.ordered
+            order = _order(labels_of(cells.dictionary, name), notation) if ordered else None
+            return Profile(name, Field(Kind.TEXT, order, label), notation)
         elif verdict := judge(cells, notation):
             kind, settled = verdict
             codes = kind is Kind.NUMBER and are_codes(cells)
             return Profile(name, Field(kind, None, label, codes), settled)
     return Profile(name, Field(Kind.NUMBER, None, label, empty=True), notation)
+
+
+def readied(cells: Cells, name: str, notation: Notation) -> Cells:
+    """A whole column, after the work that judging it and converting it would both do."""
+    simple = _simplified(cells, name)
+    if isinstance(simple, Column):
+        return cells if getattr(cells, "type", None) == _NO_TYPE else simple
+    words = as_words(simple, notation) if is_text(simple.type) else None
+    return simple if words is None else words
 
 
 def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:

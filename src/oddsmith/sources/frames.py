@@ -19,7 +19,7 @@ from oddsmith.sources.arrays import (
     with_order,
 )
 from oddsmith.sources.buffers import Arrow, whole
-from oddsmith.sources.convert import Cells, Profile, convert, profile
+from oddsmith.sources.convert import Cells, Profile, convert, profile, readied
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.source import Field
 from oddsmith.sources.stream import Ready, Slices, Stream
@@ -28,6 +28,7 @@ from oddsmith.sources.tabular import Tabular, batch_rows
 SMALL_BYTES = 50 << 20
 _FIELDS = {kind: Field(kind) for kind in Kind}
 _SAMPLE_PIECES, _PIECE_ROWS = 16, 1024
+_JUDGED_WHOLE = 65_536  # Up to so many rows, a sample would save little.
 
 
 class Frame(Tabular):
@@ -63,6 +64,8 @@ class Frame(Tabular):
         cells = self._column(name)
         if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
             return Profile(name, _FIELDS[cells.kind], self._notation)
+        if self._rows <= min(_JUDGED_WHOLE, SMALL_BYTES // (8 * len(self.header))):
+            cells = self._cells[name] = readied(cells, name, self._notation)
         return profile(name, samples(cells), self._notation, self._labels.get(name))
 
     def _is_ranked(self, name: str) -> bool:
@@ -157,7 +160,7 @@ def from_columns(columns: Mapping[Any, Any], notation: Notation) -> Frame:
 
 def samples(cells: Cells) -> Iterator[Cells]:
     """Pieces spread over the column and then, in case those are empty, all of it."""
-    if isinstance(cells, Column) or len(cells) <= _SAMPLE_PIECES * _PIECE_ROWS:
+    if isinstance(cells, Column) or len(cells) <= _JUDGED_WHOLE:
         yield cells
         return
     step = (len(cells) - _PIECE_ROWS) // (_SAMPLE_PIECES - 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Kind
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, from_numpy, truths, view
+from oddsmith.sources.buffers import Arrow, bytes_of, from_numpy, nulls, truths, view
 from oddsmith.sources.dates import date_order, looks_like_date
 from oddsmith.sources.notation import (
     ACCOUNTING,
@@ -36,7 +36,19 @@ def judge(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
     """The kind and notation of an array of text; None if all its cells are gaps."""
     if _are_plain_numbers(text, notation):
         return Kind.NUMBER, notation
-    return _classify(_counts(text), notation)
+    found = kernels.value_counts(text)
+    return _classify(_counts(found.field(0), view(found.field(1))), notation)
+
+
+def as_words(text: Arrow, notation: Notation) -> Arrow | None:
+    """Text of the kind text as a dictionary, hashed once to be judged and read; else None."""
+    if _may_be_plain(text, notation):
+        return None
+    coded = kernels.dictionary_encode(text)
+    codes, gaps = view(coded.indices), nulls(coded.indices)
+    counts = np.bincount(codes if gaps is None else codes[~gaps])
+    verdict = _classify(_counts(coded.dictionary, counts), notation)
+    return coded if verdict and verdict[0] is Kind.TEXT else None
 
 
 def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
@@ -94,10 +106,8 @@ def are_codes(text: Arrow) -> bool:
     )
 
 
-def _counts(text: Arrow) -> dict[str, int]:
+def _counts(cells: Arrow, counts: Array) -> dict[str, int]:
     """How often each cell occurs or, of many cells, how many rows each of some stands for."""
-    found = kernels.value_counts(text)
-    cells, counts = found.field(0), view(found.field(1))
     if len(cells) <= _MOST_JUDGED:
         return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
     # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
