@@ -176,7 +176,7 @@ def _described(
     mix = f", {100 * penalty.mix:.4g}% of it lasso" if 0 < penalty.mix < 1 else ""
     columns = "standardised columns" if penalty.standardize else "the columns in their own units"
     notes = [f"The penalty is on {columns}{mix}. Its strength is {penalty.strength:.4g}, {how}."]
-    slopes = np.nan_to_num(coefficients[int(design.intercept) :])
+    slopes = np.abs(coefficients[int(design.intercept) :]) > 0  # An aliased one is NaN.
     if penalty.mix and len(slopes):
         notes.append(
             f"It keeps {np.count_nonzero(slopes):,} of {counted(len(slopes), 'coefficient')}."
