@@ -219,9 +219,9 @@ def _ratio(value: float, decimals: int = 0) -> str:
     if not _SMALL <= size < _LARGE:
         return _extreme(value, decimals)
     usual = 2 if 0.09995 <= size < 9.99 else _decimals(size, 3)
-    return _apart(
-        value, 1.0, usual if usual > decimals else decimals, decimals + 3 if decimals > 6 else 9
-    )
+    if not decimals:
+        return _apart(value, 1.0, usual, 9)
+    return _apart(value, 1.0, max(decimals, usual), max(decimals + 3, 9))
 
 
 def _number(value: float, decimals: int = 0) -> str:
@@ -268,7 +268,7 @@ def _decimals(size: float, digits: int) -> int:
 
 def _apart(value: float, landmark: float, decimals: int, most: int) -> str:
     """Add decimals, up to `most`, until a value no longer reads as a landmark that it is not."""
-    tipped, is_near = value * _TIE_UP, -0.06 < value - landmark < 0.06
+    tipped, is_near = value * _TIE_UP, -0.06 < value - landmark < 0.06  # `round` is slow.
     if is_near and value != landmark and round(tipped, decimals) == landmark:
         more = range(decimals + 1, most + 1)
         decimals = next((each for each in more if round(tipped, each) != landmark), decimals)

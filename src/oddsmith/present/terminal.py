@@ -233,10 +233,11 @@ def _unfolded(columns: list[list[str]]) -> list[list[str]]:
     if not any("\n" in "".join(cells) for cells in columns):
         return columns
     breaks = [max(cell.count("\n") for cell in row) for row in zip(*columns, strict=True)]
-    filled = (zip(cells, breaks, strict=True) for cells in columns)
-    return [
-        "\n".join(x + "\n" * (n - x.count("\n")) for x, n in each).split("\n") for each in filled
-    ]
+
+    def filled(cell: str, wanted: int) -> str:
+        return cell + "\n" * (wanted - cell.count("\n"))
+
+    return ["\n".join(map(filled, cells, breaks)).split("\n") for cells in columns]
 
 
 def _bottomed(blocks: list[list[str]]) -> list[list[str]]:

@@ -90,7 +90,9 @@ class Canvas:
         if y:
             ax.set_ylabel(y, **self.font(y))
         if title:
-            ax.set_title(title, loc="left", **self.font(title))
+            # With no `y`, each drawing would measure every tick to keep the title clear of them.
+            y_title = None if self.given else 1.0
+            ax.set_title(title, loc="left", y=y_title, **self.font(title))
 
     def legend(
         self, ax: Axes, entries: Sequence[tuple[Artist, str]], inside: str = "", grow: bool = True

@@ -8,7 +8,7 @@ from oddsmith.present.wrapping import padded, widest
 from oddsmith.table import TableData
 
 # Only what could be read as markup, so that `petal_length >= 5` and `<0.001` stay legible.
-_MARKUP = re.compile(r"[\\`*\[\]|$~^]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[\]|$~^_](?<![^\W_]_(?=[^\W_]))")
 _HTML = re.compile(r"<(?![\d =-])|&(?=[#\w])")
 _BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+>#=:])")
 
