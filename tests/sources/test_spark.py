@@ -127,6 +127,13 @@ def test_conditions_take_one_job_and_read_only_their_columns(spark, frame):
     assert not persisted(spark)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ (x > 0) + (id > 99)"])
+def test_folds_are_those_of_the_same_rows_in_memory(spark, frame, formula):
+    expected = om.fit(formula, TABLE).validate(folds=3)["corrected"]
+    assert om.fit(formula, frame).validate(folds=3)["corrected"] == pytest.approx(expected, 1e-6)
+    assert not persisted(spark)
+
+
 def test_errors_arrive_as_they_were_raised_and_nothing_stays_cached(spark, frame):
     with pytest.raises(om.OddsmithError, match=r"^log\(x\) has no finite value in a row, where"):
         om.fit("y ~ log(x)", frame)

@@ -62,8 +62,10 @@ def run_all(tasks: Iterable[Callable[[], T]], values: int) -> list[T]:
     return list(in_order(tasks)) if values > _WORTH_THREADS else [task() for task in tasks]
 
 
-def end_to_end(parts: Iterable[Floats], rows: int) -> Floats:
+def end_to_end(parts: Iterable[Floats], rows: int | None) -> Floats:
     """Joined along the last axis as they come, so that each part's memory serves the next."""
+    if rows is None:
+        return np.concatenate(list(parts), axis=-1)
     whole, start = None, 0
     for part in parts:
         if whole is None:

@@ -182,7 +182,7 @@ class Inference(Scoring):
                 "predict()."
             )
         bounded = partial(bounded_probabilities, Scorer(self._record), normal_limit(level))
-        return Table(interval_table(self._by_row(data, bounded), level))
+        return Table(interval_table(self._by_row(self._source(data), bounded), level))
 
 
 def compare(first: Base, second: Base) -> Table:

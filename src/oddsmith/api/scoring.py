@@ -1,13 +1,15 @@
 """A model's predictions for any rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from oddsmith.analysis.parts import end_to_end
 from oddsmith.api.base import Base
 from oddsmith.api.table import Table
 from oddsmith.batch import Batch, Floats
@@ -17,6 +19,7 @@ from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import chain_sentence
 from oddsmith.sources.arrays import is_instance
 from oddsmith.sources.opening import open_source
+from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Stream
 
 _Scores = Callable[[Batch], tuple[Floats, Unscored]]
@@ -59,26 +62,35 @@ class Scoring(Base):
         one = len(table) == 1 and not unscored.rows
         return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
 
-    def _batches(self, data: Any) -> Stream[Batch]:
-        source = open_source(data, one_row=True).with_gaps(self._record.gaps)
-        return source.batches(self._record.design.plan.predictors)
+    def _source(self, data: Any) -> Source:
+        return open_source(data, one_row=True).with_gaps(self._record.gaps)
 
-    def _by_row(self, data: Any, function: _Scores) -> Floats:
+    def _batches(self, data: Any) -> Stream[Batch]:
+        return self._source(data).batches(self._record.design.plan.predictors)
+
+    def _by_row(self, source: Source, function: _Scores) -> Floats:
         """`function` of each batch, joined along its last axis, with one warning for NaN rows."""
+        left_out = []
+
+        def parts() -> Iterator[Floats]:
+            for part, unscored in source.batches(self._record.design.plan.predictors).map(function):
+                left_out.append(unscored)
+                yield part
+
         with showing_progress():
-            parts = list(self._batches(data).map(function))
-        warn_of(sum((unscored for _, unscored in parts), Unscored()))
-        return np.concatenate([values for values, _ in parts], axis=-1)
+            values = end_to_end(parts(), source.known_rows)
+        warn_of(reduce(add, left_out))
+        return values
 
     def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
         """One number for each row: an array, or on Spark the DataFrame with a new column."""
-        source: Any = open_source(data, one_row=True).with_gaps(self._record.gaps)
+        source: Any = self._source(data)
         if not is_instance(source, "oddsmith.sources.spark.source", "SparkSource"):
             return self._by_row(source, function)
         kinds = self._record.design.plan.predictors
         scored = source.with_column(name, kinds, lambda batch: function(batch)[0], whole=whole)
         # Spark scores only when the result is used, which is too late to warn or to refuse.
-        warn_of(self._batches(source).fold(lambda batch: function(batch)[1]))
+        warn_of(source.batches(kinds).fold(lambda batch: function(batch)[1]))
         return scored
 
 

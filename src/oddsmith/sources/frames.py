@@ -53,6 +53,10 @@ class Frame(Tabular):
         self._ranked = ranked
 
     @property
+    def known_rows(self) -> int:
+        return self._rows
+
+    @property
     def steady(self) -> bool:
         return self._private
 

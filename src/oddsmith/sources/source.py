@@ -74,6 +74,11 @@ class Source(ABC):
         return told
 
     @property
+    def known_rows(self) -> int | None:
+        """How many rows there are, if that takes no reading."""
+        return None
+
+    @property
     def steady(self) -> bool:
         """Whether every pass gives the same rows, or else raises an error of its own."""
         return False

@@ -119,10 +119,9 @@ class PointsModel(Model):
         >>> score.stability({"x": [1, 9, 9, 9]})["psi"].round(3)
         array([0.275, 0.275])
         """
-        plan, source = self._record.design.plan, open_source(data, one_row=True)
+        plan, source = self._record.design.plan, self._source(data)
         present = set(map(plain_name, source.names))
         amounts = tuple(x for x in plan.options.given.values() if plain_name(x) in present)
-        source = source.with_gaps(self._record.gaps)
         batches = source.batches(plan.predictors | dict.fromkeys(amounts, Kind.NUMBER))
         with showing_progress():
             found = shifts(self._record, batches, amounts)
