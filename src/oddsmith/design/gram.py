@@ -1,6 +1,7 @@
 """X' diag(w) X for dense (k, n) columns: the dearest product of a large fit."""
 
 from functools import cache
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -34,17 +35,16 @@ def weighted_gram(columns: Floats, weights: Floats | None) -> Floats:
 def gram_in_pieces(columns: Floats, weights: Floats | None) -> Floats:
     """The lower triangle as many small products, which BLAS takes without repacking them."""
     width, whole = len(columns), columns.shape[1] // RUN * RUN
-    pieces = columns[:, :whole].reshape(width, whole // RUN, RUN).swapaxes(0, 1)
+    pieces = _runs(columns[:, :whole])
     products = np.zeros((len(pieces), width, width))
-    room = aligned(len(pieces), _STRIP, RUN)
-    for start in range(0, width, _STRIP):
-        stop = min(start + _STRIP, width)
-        strip = pieces[:, start:stop]
+    room = aligned(_STRIP, whole)
+    # NumPy has a path of its own for a matrix times its transpose, which is slow at this size.
+    edges = [0, *range(1 if weights is None else _STRIP, width, _STRIP), width]
+    for start, stop in pairwise(edges):
+        strip = columns[start:stop, :whole]
         if weights is not None:
-            strip = np.multiply(
-                strip, weights[:whole].reshape(-1, 1, RUN), out=room[:, : stop - start]
-            )
-        np.matmul(strip, pieces[:, :stop].mT, out=products[:, start:stop, :stop])
+            strip = np.multiply(strip, weights[:whole], out=room[: stop - start])
+        np.matmul(_runs(strip), pieces[:, :stop].mT, out=products[:, start:stop, :stop])
     lower = products.sum(axis=0)
     gram: Floats = np.where(_triangle(width), lower, lower.T)
     if whole < columns.shape[1]:
@@ -61,6 +61,11 @@ def _gram_at_once(columns: Floats, weights: Floats | None) -> Floats:
         left = right = columns * np.sqrt(weights)
     gram: Floats = np.dot(left, right.T)
     return gram
+
+
+def _runs(columns: Floats) -> Floats:
+    """A view of whole runs of rows, as (runs, k, RUN)."""
+    return columns.reshape(len(columns), columns.shape[1] // RUN, RUN).swapaxes(0, 1)
 
 
 @cache
