@@ -108,10 +108,9 @@ def saved_tables():
     with tempfile.TemporaryDirectory() as folder:
         for kind, (rows, theirs) in peers.items():
             found, path = model.explain(table[:rows]), Path(folder, f"table.{kind}")
-            peer, frame = (
-                ("Polars", found.to_polars) if kind == "md" else ("pandas", found.to_pandas)
-            )
-            times = {peer: best(partial(theirs, frame(), path), 0, 2)}
+            peer = "Polars" if kind == "md" else "pandas"
+            frame = found.to_polars() if kind == "md" else found.to_pandas()
+            times = {peer: best(partial(theirs, frame, path), 0, 2)}
             ours = best(partial(found.save, path), 0, 2)
             yield Result(
                 f"A table of {rows:,} rows as .{kind}", ours, times, note=notes.get(kind, "")

@@ -77,7 +77,7 @@ class _WholeFile(Frame):
         self._numbers: dict[str, Column] = {}
 
     def _profile(self, name: str) -> Profile:
-        cells = whole(self._column(name))
+        cells = whole(self._fetch(self.positions[name]))
         values = sure_numbers(cells, self._notation) if is_text(cells.type) else None
         if values is None:
             return super()._profile(name)
