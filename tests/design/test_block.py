@@ -35,7 +35,9 @@ def test_products_are_those_of_the_full_matrix(seed, categories, fits):
 
 
 @given(
-    st.integers(0, 10**6), st.lists(st.sampled_from([1, 2, 255, 256, 9000]), min_size=1, max_size=9)
+    st.integers(0, 10**6),
+    st.lists(st.sampled_from([1, 2, 255, 256, 9000]), min_size=1, max_size=9)
+    | st.lists(st.sampled_from([2, 2, 1]), min_size=17, max_size=130),
 )
 def test_patterns_are_counted_whatever_their_number(seed, sizes):
     random = np.random.default_rng(seed)

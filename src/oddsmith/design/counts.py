@@ -9,6 +9,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 
 _MOST_KEYS = 2**62
+_BITS = 7  # Of many conditions, so many at a time are joined in a byte first.
 ALWAYS_COUNTED = 4096  # Distinct rows.
 
 
@@ -49,6 +50,10 @@ def pattern_numbers(
 
 def _keys(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> tuple[Array, int]:
     """One integer for each row, equal where the rows are; the narrowest type is the fastest."""
+    if len(sizes) > 16 and max(sizes) == 2:
+        starts = range(0, len(sizes), _BITS)
+        packed = [_keys(codes[at : at + _BITS], sizes[at : at + _BITS], rows) for at in starts]
+        codes, sizes = [key for key, _ in packed], [space for _, space in packed]
     key: Array = np.zeros(rows, np.uint8)
     space = 1
     for values, size in zip(codes, sizes, strict=True):

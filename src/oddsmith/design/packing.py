@@ -21,6 +21,7 @@ from oddsmith.sources.stream import Ready, Slices, Stream
 _MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
+_STRETCH = 1.3  # Rows that are so few more than a block are sooner done as one than as two.
 _MOST_KEPT = 6  # Up to this many blocks are packed once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
@@ -130,9 +131,11 @@ class Packer:
 
     def cuts(self, rows: int) -> list[slice]:
         """Nearly equal runs of rows, each a block's worth."""
-        size = -(-rows // -(-rows // self._rows_in_block)) if rows else 1
-        size += -size % RUN if size < rows else 0
-        return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
+        if rows <= _STRETCH * self._rows_in_block:
+            return [slice(0, max(rows, 1))]
+        size = -(-rows // -(-rows // self._rows_in_block))
+        size += -size % RUN
+        return [slice(start, start + size) for start in range(0, rows, size)]
 
     def cut(self, rows: Stream[Rows]) -> Stream[Rows]:
         """The rows in parts of a block's worth."""
