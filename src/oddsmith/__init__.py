@@ -7,11 +7,11 @@ array([ 4, 46])
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from oddsmith.errors import OddsmithError, OddsmithWarning
 from oddsmith.version import __version__ as __version__
 
+TYPE_CHECKING = False  # Not from `typing`, which would load before a command can answer Ctrl-C.
 if TYPE_CHECKING:
     from oddsmith.api.finding import FoundModel, find_conditions
     from oddsmith.api.fitting import fit, from_odds, load
