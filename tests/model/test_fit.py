@@ -1,6 +1,7 @@
 """A frame that was too large to copy gives a copy's results, until it changes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import oddsmith as om
@@ -52,6 +53,17 @@ def test_two_values_that_changed_places_are_noticed(name, column, monkeypatch):
     values = data[column]
     other = np.flatnonzero((values != values[-1]) & (data["y"] != data["y"][-1]))[-1]
     values[[other, -1]] = values[[-1, other]]
+    with pytest.raises(om.OddsmithError, match="have changed"):
+        CALLS[name](*fitted)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_new_level_is_noticed(name, monkeypatch):
+    leave_uncopied(monkeypatch)
+    data = columns()
+    data["b"] = pd.Categorical.from_codes(data["b"].astype(np.int8), ["p", "q", "unused"])
+    fitted = models(data)
+    data["b"][int(data["b"].codes.argmin())] = "unused"
     with pytest.raises(om.OddsmithError, match="have changed"):
         CALLS[name](*fitted)
 

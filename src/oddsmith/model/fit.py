@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from math import isclose
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
 from oddsmith.batch import Batch, Floats
+from oddsmith.design.design import Design
 from oddsmith.design.packing import recoded
 from oddsmith.design.prepare import Prepared, read_rows
 from oddsmith.design.rows import Rows, Tally
@@ -105,10 +106,7 @@ class Fit:
 
     def verify(self, traced: Floats) -> None:
         if traced[0] != self.tally.rows or not self.has_loglik(traced[1], 1e-8):
-            raise OddsmithError(
-                "The data have changed since this model was fitted, and were too large to copy. "
-                "Fit the model again, or fit it to a copy that you leave as it is."
-            )
+            _changed()
 
     def has_loglik(self, loglik: float, within: float) -> bool:
         """Whether rows with this log-likelihood can be those that the model was fitted to."""
@@ -118,11 +116,27 @@ class Fit:
 
     def _prepared(self, rows: Stream[Rows]) -> Prepared:
         design = self.model.design
-        return Prepared(design, self.tally, rows.map(partial(recoded, design)), self.size)
+        return Prepared(design, self.tally, rows.map(partial(_recoded, design)), self.size)
 
     def _check(self, prepared: Prepared) -> None:
         scale = self.model.design.weight_scale
         self.verify(predicted(self.model, prepared).fold(partial(traces, scale)))
+
+
+def _recoded(design: Design, rows: Rows) -> Rows:
+    """A level that the fit never saw would upset a pass before its end could tell of the change."""
+    found = recoded(design, rows)
+    pairs = zip(rows.values, found.values, strict=True)
+    if any(new is not old and new.min(initial=0) < 0 for old, new in pairs):
+        _changed()
+    return found
+
+
+def _changed() -> NoReturn:
+    raise OddsmithError(
+        "The data have changed since this model was fitted, and were too large to copy. "
+        "Fit the model again, or fit it to a copy that you leave as it is."
+    )
 
 
 def traces(weight_scale: float, part: Predicted) -> Floats:
