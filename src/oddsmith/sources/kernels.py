@@ -1,7 +1,8 @@
 """Arrow's functions of arrays, by their names in `pyarrow.compute`.
 
 Importing that module, as an array's `cast`, `take` and `filter` also do, wraps and documents
-some 300 functions, which takes an eighth of a small command's time. It gets them from here.
+some 300 functions, which takes an eighth of a small command's time. So they are taken
+from the compiled module beneath it.
 """
 
 from collections.abc import Callable

@@ -28,7 +28,7 @@ Row = Sequence[str]  # Trimmed cells.
 
 TOP_ROWS = 120  # The header is looked for among these.
 JUDGED_ROWS = 24
-_DECIMALS = re.compile(r"(?:-?[0-9]++\.?+[0-9]*+(?:\0(?!\Z)|\Z))++")  # The usual values, at one go.
+_DECIMALS = re.compile(r"(?:-?[0-9]++\.?+[0-9]*+(?:\0(?!\Z)|\Z))+")  # The usual values, at one go.
 
 
 @dataclass(frozen=True)
