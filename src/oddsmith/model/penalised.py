@@ -1,6 +1,7 @@
 """Ridge, lasso and elastic net as methods of fitting, with glmnet's objective."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from math import inf
 from numbers import Real
 
@@ -16,7 +17,7 @@ from oddsmith.model.fitting import Method
 from oddsmith.model.model import Model
 from oddsmith.model.path import cross_validate, path_table
 from oddsmith.model.penalty import Penalty
-from oddsmith.model.resampling import deal_folds
+from oddsmith.model.resampling import deal_folds, settled
 from oddsmith.model.surfaces import head_start, surface_of
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.maximum import maximise
@@ -62,7 +63,10 @@ class Penalised(Method):
         if self.strength == 0:
             return Estimate(_unpenalised(prepared, penalty))
         if self.strength is None:
-            return self._cross_validated(prepared, penalty)
+            assert prepared.source is not None
+            batches = partial(prepared.source.batches, prepared.design.plan.kinds)
+            with settled(prepared, batches) as rows:
+                return self._cross_validated(rows, penalty)
         surface = surface_of(prepared, penalty.standardize)
         start = head_start(prepared, surface, penalty.strength, penalty.mix)
         return Estimate(_model(prepared, surface, start, penalty))
