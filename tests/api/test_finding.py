@@ -57,6 +57,14 @@ def test_iris_is_chosen_jointly(in_scratch):
     assert model.loglik == pytest.approx(expected) == pytest.approx(-12.14, abs=0.01)
 
 
+@separating
+@pytest.mark.parametrize("trials", [1e5, 1e8])
+def test_a_range_with_no_event_among_millions(trials):
+    x = np.arange(20)
+    d = {"x": x, "n": np.full(20, trials), "y": trials * (0.25 * (x >= 8) + 0.25 * (x >= 14))}
+    assert terms(om.find_conditions("y ~ x", d, trials="n")) == ["x >= 8", "x >= 14"]
+
+
 def test_complete_separation_is_found_and_significant(in_scratch):
     with pytest.warns(om.OddsmithWarning, match="Complete separation"):
         model = om.find_conditions("(species == 'setosa') ~ petal_length", "examples/iris.csv")

@@ -68,6 +68,15 @@ def test_the_conditions_for_a_minimum_hold(shape, seed, method, traits):
     assert violation(coefficients(model), x, y, method, **more) < 1e-9
 
 
+def test_rare_events_in_many_rare_levels_reach_the_minimum():
+    x, _ = made(300, 2, 53)
+    random = np.random.default_rng(53)
+    y, levels = (random.random(300) < 0.04) * 1, random.integers(0, 150, 300)
+    x, method = np.column_stack([x, levels[:, None] == np.unique(levels)[1:]]), om.Ridge(1e-6)
+    model = om.fit("y ~ .", frame(x, y), method=method)  # Many of its steps must be cut short.
+    assert violation(coefficients(model), x, y, method) < 1e-9
+
+
 @each_method
 def test_counts_and_trials_are_repeated_rows(method):
     x, _ = made(30, 3)

@@ -96,7 +96,7 @@ class Evaluator:
         values = column.values
         if values.dtype.kind != "f":
             return Column(column.kind, values, column.missing(), column.labels)
-        # One sweep shows that there is neither a gap nor an infinity. Gaps seldom come alone.
+        # A finite sum rules out gaps and infinities. After a column with gaps, it seldom would.
         if not self._gappy and isfinite(total := plain_sum(values)):
             self.sums[name] = total
             return column

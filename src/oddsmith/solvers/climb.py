@@ -121,7 +121,7 @@ class Climb:
 
 
 def _is_middling(problem: Problem) -> bool:
-    """Whether the rows are in memory, where a pass is cheap, and enough for a curvature to tell."""
+    """Whether the rows are in memory, and so many that a curvature is most of a step's cost."""
     blocks = problem.blocks
     if isinstance(blocks, Ready):
         return len(blocks.part) * len(problem.start) ** 2 >= _MIDDLING

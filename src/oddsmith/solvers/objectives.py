@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import Sums, reach, total
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Objective, Peak, Point, newton, within
+from oddsmith.solvers.newton import Objective, Peak, Point, newton
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 
@@ -57,7 +57,8 @@ def supremum(
 ) -> Peak:
     """The highest likelihood that many fits approach, whether or not it has a finite place.
 
-    It is found to within about `tolerance` squared. `sums_at` takes what an `Objective` does.
+    It is found to within about `tolerance` squared, or 1e-12 of itself if that is more.
+    `sums_at` takes what an `Objective` does.
     """
 
     def point(coefficients: Floats, fits: Array) -> Point:
@@ -68,7 +69,11 @@ def supremum(
         diagonal += 1e-11 * diagonal + 1e-200
         return point_of(sums)
 
-    return newton(point, start, within(tolerance), most_steps=most_steps)
+    def settled(at: Point, _step: Floats, length: Floats) -> Mask:
+        # The extra curvature grows with the data, and under separation slows such steps to a crawl.
+        return np.asarray(length < np.maximum(tolerance, 1e-7 * np.sqrt(np.abs(at.value))))
+
+    return newton(point, start, settled, most_steps=most_steps)
 
 
 def in_parts(block: Block) -> Stream[Block]:

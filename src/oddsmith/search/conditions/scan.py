@@ -115,7 +115,7 @@ class Scanner:
         correlation[1:] /= np.sqrt(variance[1:] * variance[:-1])
         correlation[firsts] = 0
         alike = correlation > _LEAST_CORRELATION
-        steps = -2 * np.log(np.where(alike, np.minimum(correlation, 1), 1))
+        steps = 2 * np.log(1 / np.where(alike, np.minimum(correlation, 1), 1))
         # Williams's (1976) correction for a two by two table, averaged over the conditions.
         excess = 1 / (8 * np.maximum(variance, 1))
         starts: dict[int, int] = {}
@@ -176,4 +176,4 @@ def _family(
     if candidate.levels:
         groups = 2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1
         return Family(groups, columns=columns, excess=excess)
-    return Family(runs, int(steps), span + 0.0, columns, excess)
+    return Family(runs, int(steps), span, columns, excess)

@@ -55,7 +55,7 @@ def penalised_point(blocks: Stream[Block], ridge: Floats, at: Floats) -> tuple[P
 def ridge_fit(
     blocks: Stream[Block], ridge: Floats, first: float | Floats, tolerance: float
 ) -> Peak:
-    """The fit to within `tolerance` standard errors. The `first` start there, others at 0."""
+    """The fit to within `tolerance` standard errors. It starts from `first`, then zeros."""
     start = np.zeros((1, len(ridge)))
     start[0, : np.size(first)] = first
     peak = newton(lambda at, _: penalised_point(blocks, ridge, at)[0], start, within(tolerance))

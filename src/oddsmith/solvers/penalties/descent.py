@@ -166,7 +166,8 @@ def _improved(
 ) -> tuple[Place, Floats, Floats]:
     """Go as far towards `target` as lowers the objective and throws no row far the wrong way."""
     ceiling, allowed = objective * (1 + 1e-11) + 1e-15, 1.5 * place.worst + 8
-    after, shares = surface.place(place.samples, target, renew, place), np.ones(len(target))
+    # Shorter steps are written over `after`, and each is measured from the whole one.
+    after, shares = surface.place(place.samples, target.copy(), renew, place), np.ones(len(target))
     for _ in range(_MOST_HALVINGS):
         reached = penalties.objective(after)
         good = (reached <= ceiling - 0.01 * shares * bend) & (after.worst <= allowed)

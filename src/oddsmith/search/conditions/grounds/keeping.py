@@ -1,11 +1,11 @@
 """Which ground a base model gets, and what is kept from one to the next."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from oddsmith.batch import Floats
+from oddsmith.lazy import lazy
 from oddsmith.model.estimate import problem_of
 from oddsmith.search.candidates.reading import Candidates
 from oddsmith.search.conditions.grounds.ground import Ground
@@ -32,7 +32,7 @@ class Grounds:
             self._table = table_of(self._found, self._basis, within)
         return Tabled(self._table, base)
 
-    @cached_property
+    @lazy
     def _passes(self) -> Passes:
         found, packer, sample = self._found, self._found.prepared.packer, self._found.sample
         return Passes(
