@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
@@ -240,6 +241,19 @@ def test_a_flag_in_one_row_beside_a_strong_effect(seed):
     assert model.separation == ("flag",)
     # A row with a coefficient of its own has leverage 1, so Firth's fit gives it 1.5 of 2.
     assert model.predict({"x": x[flag], "flag": [True]}) == pytest.approx([0.75], abs=1e-3)
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_intervals_keep_their_digits_where_only_a_narrow_band_has_curvature(robust):
+    random = np.random.default_rng(0)
+    near = random.normal(size=300)
+    x = np.concatenate([300 + near * 1e-4, random.uniform(0, 600, 300)])
+    table = pd.DataFrame({"x": x, "y": random.logistic(size=600) < (x - 300) * 1e4})
+    # The other rows are predicted perfectly, so the band alone has the same answer.
+    band = sm.GLM(table.y[:300] * 1.0, with_one((x[:300] - 300) * 1e4), sm.families.Binomial())
+    expected = band.fit(tol=1e-13, cov_type="HC0" if robust else "nonrobust").get_prediction()
+    found = om.fit("y ~ x", table, robust=robust).predict_interval(table[:300])
+    assert found["upper"] == close(expected.conf_int()[:, 1])
 
 
 def test_one_row_of_overlap_is_not_separation():

@@ -128,11 +128,11 @@ def _wald(prepared: Prepared, patterns: Patterns, parameters: int) -> TableData:
     free = pose(packer.cut(prepared.rows).map(block_of), None, start, has_offset)
     if (df := len(free.start) - parameters) <= 0:
         return _nothing_to_test()
-    peak, basis = maximise(free), free.basis
+    free, peak = maximise(free)
     if not isinstance(peak, Peak):
         why = "Some pattern has only one outcome, and sandwich errors are not valid then."
         return _table(np.nan, df, np.nan, why)
-    cov, _ = sandwich(prepared, lambda rows: basis.block(block_of(rows)), peak)
+    cov, _ = sandwich(prepared, lambda rows: free.basis.block(block_of(rows)), peak)
     chi2 = wald_chi2(peak.coefficients[0, -df:], cov[-df:, -df:])
     return _table(chi2, df, chi2_p(chi2, df), "Wald test, with sandwich errors.")
 

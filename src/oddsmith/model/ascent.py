@@ -56,8 +56,8 @@ class GradientAscent(Method):
             raise OddsmithError(f"steps must be a whole number above 0, not {steps!r}.")
 
     def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
-        design, problem = prepared.design, problem_of(prepared)
-        basis, best = problem.basis, maximise(problem)
+        problem, best = maximise(problem_of(prepared))
+        design, basis = prepared.design, problem.basis
         safe = safe_rate(prepared.blocks)
         rate = self.rate or safe
         cov = basis.covariance(best.inverse[0]) if isinstance(best, Peak) else None

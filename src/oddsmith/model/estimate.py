@@ -32,7 +32,7 @@ def estimate(prepared: Prepared, method: str, robust: bool) -> Estimate:
         raise OddsmithError(
             "FLIC refits the intercept, and this model has none. Use method='firth'."
         )
-    found = maximise(problem)
+    problem, found = maximise(problem)
     separation = found if isinstance(found, Separation) else None
     warnings = []
     if separation is not None:

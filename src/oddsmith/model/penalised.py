@@ -155,8 +155,8 @@ def _model(prepared: Prepared, surface: Surface, start: Place, penalty: Penalty)
 
 
 def _unpenalised(prepared: Prepared, penalty: Penalty) -> Model:
-    design, problem = prepared.design, problem_of(prepared)
-    peak, basis = maximise(problem), problem.basis
+    problem, peak = maximise(problem_of(prepared))
+    design, basis = prepared.design, problem.basis
     if not isinstance(peak, Peak):
         raise OddsmithError(f"{separation_sentence(design, peak)} Use a strength above 0.")
     coefficients = basis.original(peak.coefficients[0]).copy()

@@ -9,26 +9,20 @@ from oddsmith.solvers.problem import Problem, head_start, in_rounds
 from oddsmith.solvers.separation import Separation, complete_separation, find_separation
 
 
-def maximise(problem: Problem) -> Peak | Separation:
+def maximise(problem: Problem) -> tuple[Problem, Peak | Separation]:
+    """The problem comes back in the basis of the peak, where alone its errors keep their digits."""
     start, inverse = head_start(problem)
     climb = Climb(inverse, problem.begun if problem.sample is None else None)
     reached, peak = in_rounds(problem, start, climb.run, rounds=4)
     if climb.all_right:
-        return complete_separation(problem.raw, problem.basis)
+        return problem, complete_separation(problem.raw, problem.basis)
     if climb.drifting or not peak.converged[0]:
         separation = find_separation(problem.raw, problem.basis, problem.sample)
         if separation is not None:
-            return separation
+            return problem, separation
         reached, peak = in_rounds(reached, peak.coefficients, Climb(None, None, watch=False).run)
     # A wild offset can leave a plateau, on which the gradient is 0 but so is the curvature.
     errors = np.sqrt(np.abs(peak.inverse.diagonal(axis1=1, axis2=2)))
     if not peak.converged[0] or (problem.has_offset and farthest(reached.blocks, errors) > 1e30):
         not_converged()
-    if reached.basis is problem.basis:
-        return peak
-    back = problem.basis.own(reached.basis.original(np.eye(len(problem.basis.kept))))
-    return peak._replace(
-        coefficients=peak.coefficients @ back,
-        gradient=np.zeros_like(peak.gradient),
-        inverse=back.T @ peak.inverse @ back,
-    )
+    return reached, peak
