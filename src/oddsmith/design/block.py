@@ -19,6 +19,7 @@ from oddsmith.lazy import lazy
 
 _MANY_ROWS = 16_000
 _MOST_PAIR_CELLS = 4_000_000
+_HEAVY = 100_000
 
 # The products; the two columns of each; and where the product of any two columns stands.
 _Pairs = tuple[Floats, tuple[Array, Array], Array]
@@ -80,6 +81,11 @@ class Block:
     @lazy
     def totals(self) -> Floats:
         return self.yes + self.no
+
+    @lazy
+    def heavy(self) -> bool:
+        """Whether a row counts so many times that its rounding error would tell."""
+        return not self.single and bool(self.totals.max(initial=0) > _HEAVY)
 
     @lazy
     def sides(self) -> Floats:

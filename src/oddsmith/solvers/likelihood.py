@@ -77,7 +77,8 @@ def block_sums(coefficients: Floats, curvature: bool, block: Block) -> Sums:
 
 def sums_at(rows: Tails, curvature: bool, block: Block) -> Sums:
     against, wrong, over_right, worst = rows
-    losses = np.log(over_right)
+    # The plain logarithm is faster, but has only the first digits of a tiny loss.
+    losses = np.log1p(wrong * over_right) if block.heavy else np.log(over_right)
     if _too_far(worst):
         losses += np.maximum(against - _FARTHEST, 0)
     if block.single:
