@@ -244,13 +244,14 @@ def test_a_flag_in_one_row_beside_a_strong_effect(seed):
 
 
 @pytest.mark.parametrize("robust", [False, True])
-def test_intervals_keep_their_digits_where_only_a_narrow_band_has_curvature(robust):
+@pytest.mark.parametrize(("band", "rest"), [(1e-4, 300), (5e-3, 0.8)])
+def test_intervals_keep_their_digits_where_only_a_narrow_band_has_curvature(band, rest, robust):
     random = np.random.default_rng(0)
-    near = random.normal(size=300)
-    x = np.concatenate([300 + near * 1e-4, random.uniform(0, 600, 300)])
-    table = pd.DataFrame({"x": x, "y": random.logistic(size=600) < (x - 300) * 1e4})
+    far = rest * random.uniform(0.5, 1, 300) * random.choice([-1, 1], 300)
+    x = 300 + np.concatenate([random.normal(0, band, 300), far])
+    table = pd.DataFrame({"x": x, "y": random.logistic(size=600) < (x - 300) / band})
     # The other rows are predicted perfectly, so the band alone has the same answer.
-    band = sm.GLM(table.y[:300] * 1.0, with_one((x[:300] - 300) * 1e4), sm.families.Binomial())
+    band = sm.GLM(table.y[:300] * 1.0, with_one((x[:300] - 300) / band), sm.families.Binomial())
     expected = band.fit(tol=1e-13, cov_type="HC0" if robust else "nonrobust").get_prediction()
     found = om.fit("y ~ x", table, robust=robust).predict_interval(table[:300])
     assert found["upper"] == close(expected.conf_int()[:, 1])

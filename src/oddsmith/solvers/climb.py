@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.solvers.likelihood import curvature_change
-from oddsmith.solvers.matrices import LARGE
+from oddsmith.solvers.likelihood import curvature_change, total
+from oddsmith.solvers.matrices import LARGE, inflation
 from oddsmith.solvers.newton import Begun, Peak, Point, newton, times
-from oddsmith.solvers.objectives import cheap_point, exact_point, farthest
+from oddsmith.solvers.objectives import cheap_point, farthest, point_of
 from oddsmith.solvers.problem import STEPS_IN_ROUND, Problem
 from oddsmith.sources.stream import Ready, Slices
 
@@ -16,6 +16,7 @@ _NARROW, _WIDE = 16, 60
 _MIDDLING = 1_500_000  # Rows x columns^2 from which a curvature costs more than the rest of a step.
 _FAR = 4  # Standard errors from the peak, where a curvature says little of that at the peak.
 _ALIKE = 0.5  # The most by which a sample that is like all the rows misses a variance, as a log.
+_BLURRED = 4e6  # An inflation of a variance from which sandwich errors lose their sixth digit.
 _NOTHING = 1e-9  # A reach that changes no error worth correcting.
 _CRAWL = 0.5  # Steps along a separating direction shrink by exp(-1 / 2).
 _CERTAIN = 0.5  # Below 1, a step's reach proves that a finite maximum exists (Stiemke's lemma).
@@ -32,6 +33,7 @@ class Climb:
     def __init__(self, of_sample: Floats | None, begun: Begun | None, watch: bool = True) -> None:
         self._of_sample, self._begun, self._watch = of_sample, begun, watch
         self._inverse = of_sample if begun is None else begun.point.inverse
+        self._curvature: Floats | None = None
         self.all_right = False  # Every row is on its own outcome's side: complete separation.
         self.drifting = False  # The likelihood has stopped rising, but the coefficients have not.
 
@@ -66,9 +68,14 @@ class Climb:
         )
         return peak._replace(inverse=peak.inverse - peak.inverse @ change @ peak.inverse)
 
+    def blurred(self, peak: Peak) -> bool:
+        """Whether the columns are so alike in the rows that have curvature as to cost digits."""
+        return self._curvature is not None and inflation(self._curvature, peak.inverse) > _BLURRED
+
     def point(self, coefficients: Floats, fits: Array) -> Point:
         if self._refresh or self._inverse is None or not self._cheap:
-            point = exact_point(self._problem.blocks, coefficients, fits)
+            sums = total(self._problem.blocks, coefficients)
+            point, self._curvature = point_of(sums), sums.curvature
             self._inverse = point.inverse if point.inverse[0, 0, 0] > 0 else None
             return point
         return cheap_point(self._problem.blocks, self._inverse, coefficients, fits)

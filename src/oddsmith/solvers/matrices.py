@@ -27,13 +27,18 @@ def invert(curvatures: Floats) -> Floats:
             if len(unit) == 1:
                 return np.full_like(unit, np.nan)
             return np.concatenate([invert(each[np.newaxis]) for each in curvatures])
-    inflation = inverses.diagonal(axis1=1, axis2=2)
-    sound = (inflation > 0.5) & (inflation < _MOST_INFLATION)
+    inflated = inverses.diagonal(axis1=1, axis2=2)
+    sound = (inflated > 0.5) & (inflated < _MOST_INFLATION)
     if np.count_nonzero(sound) < sound.size:
         inverses[~sound.all(axis=1)] = np.nan
     inverses *= scales[:, :, np.newaxis]
     inverses *= scales[:, np.newaxis, :]
     return inverses
+
+
+def inflation(curvature: Floats, inverse: Floats) -> float:
+    """The most by which the other columns inflate a variance, for one fit."""
+    return float((curvature[0].diagonal() * inverse[0].diagonal()).max())
 
 
 def log_determinants(curvatures: Floats) -> Floats:

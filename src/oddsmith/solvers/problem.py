@@ -12,6 +12,7 @@ from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.basis import SOUND, Basis, find_basis
 from oddsmith.solvers.likelihood import Sums, add_sums, block_sums, chances, null_sums
+from oddsmith.solvers.matrices import inflation
 from oddsmith.solvers.newton import Begun, Peak, Point, newton, times, within
 from oddsmith.solvers.objectives import (
     cheap_point,
@@ -53,7 +54,7 @@ def pose(
         point = point_of(sums)
     assert sums.curvature is not None
     # The climb needs this curvature, which as a rule also shows the columns to be sound.
-    if (point.inverse[0].diagonal() * sums.curvature[0].diagonal()).max() < 1 / SOUND:
+    if inflation(sums.curvature, point.inverse) < 1 / SOUND:
         begun = Begun(point, None if has_offset else _discriminant(point, start[0]))
         return Problem(
             blocks, Basis.plain(width), blocks, sample, start, has_offset, stand_in, begun
