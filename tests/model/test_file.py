@@ -33,6 +33,9 @@ KINDS = {
     "clustered": lambda: om.fit("y ~ age + C(count)", TABLE, cluster="clinic", weights="weight"),
     "trials": lambda: om.fit("smoke ~ age - 1", TABLE, trials="count"),
     "ascent": lambda: om.fit("y ~ sex", TABLE, method=om.GradientAscent(steps=3)),
+    "coded": lambda: om.fit(
+        "y ~ age + count", om.source(TABLE[["y", "age", "count"]], missing=["-99", "77"])
+    ),
     "known": lambda: om.from_odds(0.1, {"age >= 65": 2, "dose": 1.1}),
     "penalised": lambda: om.fit("y ~ age + ward + dose", TABLE, method=om.Lasso(folds=3)),
     "found": lambda: om.find_conditions("leak ~ age + ward + I(dose)", TABLE),
@@ -73,6 +76,11 @@ def test_files_of_format_version_1_still_open(kind):
     assert model.predict(expected["rows"]) == pytest.approx(expected[kind], rel=1e-7)
     assert str(model)
     assert len(model.odds_table())
+
+
+def test_a_file_of_format_version_1_keeps_its_missing_codes():
+    found = quietly(om.load(SAVED / "coded.v1.json").predict, {"age": [-99, 77, 60], "count": 1})
+    assert np.isnan(found).tolist() == [True, True, False]
 
 
 def test_a_loaded_model_says_to_refit_for_what_needs_rows():

@@ -1,6 +1,6 @@
 """What a model file holds, with the types that are checked as it is read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class SavedModel(Header):
     points: Points | None
     root: list[Numbers] | None
     seen: dict[str, _Seen]
-    missing: dict[str, list[str]] = field(default_factory=dict)
+    missing: dict[str, list[str]]
 
 
 def saved_form(model: Model) -> SavedModel:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
+
+from oddsmith.lazy import lazy
 
 _NO_TEXT = frozenset({"", "NA"})
 GAP_MARKERS = frozenset(  # In lower case, and matched in any.
@@ -64,7 +66,7 @@ class Notation:
     def text_markers(self) -> frozenset[str]:
         return _NO_TEXT if self.missing is None else self.missing | {""}
 
-    @cached_property
+    @lazy
     def missing_numbers(self) -> tuple[float, ...]:
         """Codes such as -99, which are missing however they are stored."""
         plain = (x for x in self.missing or () if "," not in x or not is_ambiguous(x))

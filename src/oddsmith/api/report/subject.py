@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
 from oddsmith.api.plots import Plots
+from oddsmith.lazy import lazy
 from oddsmith.model.model import FIRTH_METHODS
 from oddsmith.present.plots.canvas import Canvas
 from oddsmith.present.plots.fonts import Fonts
@@ -51,7 +52,7 @@ class Subject:
     def few_patterns(self) -> bool:
         return 1 < self.model.n_patterns <= _MOST_PATTERNS and self.model._record.points is None
 
-    @cached_property
+    @lazy
     def plots(self) -> Plots:
         return Plots(self.model, self.fonts)
 
