@@ -141,3 +141,12 @@ def test_describe_thins_only_the_quartiles_of_very_many_rows(monkeypatch):
     _, mean, median = om.fit("y ~ dose", table).describe()["all"]
     assert mean == close(table.dose.mean())
     assert (table.dose < median).mean() == pytest.approx(0.5, abs=0.003)
+
+
+def test_a_row_that_is_exactly_at_a_tenth_ends_its_group():
+    # Of 91 rows, every ninth is at a tenth; but in floats, 0.7 * 90 is below 63.
+    table = TABLE[:91].assign(age=TABLE.age[:91] + np.linspace(0, 0.01, 91))
+    table = table.assign(p=glm(with_one(table.age), table.y).fittedvalues, n=1).sort_values("p")
+    groups = table[["y", "p", "n"]].groupby(np.maximum(np.arange(91) - 1, 0) // 9).sum()
+    expected = ((groups.y - groups.p) ** 2 / (groups.p * (1 - groups.p / groups.n))).sum()
+    assert measures(om.fit("y ~ age", table))["hosmer_lemeshow"] == close(expected)

@@ -104,3 +104,10 @@ def test_compare_notices_any_change_in_what_the_models_share(change):
     table = patients()
     with pytest.raises(om.OddsmithError, match="different rows"):
         om.compare(quietly(om.fit, "y ~ age + sex", change(table)), om.fit("y ~ age * sex", table))
+
+
+def test_compare_refuses_another_outcome_with_as_many_events():
+    table = patients()
+    other = om.fit("other ~ 1", table.assign(other=np.roll(table.y, 1)))
+    with pytest.raises(om.OddsmithError, match="different rows"):
+        om.compare(other, om.fit("y ~ age", table))

@@ -297,3 +297,12 @@ def test_apparent_performance_refuses_data_that_have_changed(monkeypatch):
     data["x"][5] = 90
     with pytest.raises(om.OddsmithError, match="have changed"):
         model.performance()
+
+
+def test_a_calibration_curve_that_has_no_limits_is_still_drawn():
+    model = om.from_odds(1, {"x": np.e})
+    data = {"x": [-1, -1, -1, 1, 1, 1], "y": [0, 0, 0, 1, 1, 1], "w": [1.0] * 6}
+    curve = quietly(model.calibration, data, outcome="y", weights="w")
+    # Firth's method adds half an observation to each cell, and has no sandwich errors.
+    assert curve["observed"][[0, -1]] == close([0.5 / 4, 3.5 / 4])
+    assert np.isnan(curve["lower"]).all()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import oddsmith as om
+from answers import quietly
 from oddsmith.sources import frames, tabular
 
 CALLS = {
@@ -74,3 +75,27 @@ def test_compare_notices_outcomes_shuffled_between_the_fits(monkeypatch):
     np.random.default_rng(1).shuffle(data["y"])
     with pytest.raises(om.OddsmithError, match="have changed"):
         om.compare(smaller, om.fit("y ~ x + b", data))
+
+
+@pytest.mark.parametrize("value", [7, -3, 0.5])
+@pytest.mark.parametrize("method", ["auto", om.Lasso(10.0)])  # The lasso leaves b no effect.
+def test_a_new_value_in_a_column_of_0_and_1_is_noticed(value, method, monkeypatch):
+    leave_uncopied(monkeypatch)
+    data = columns()
+    data["b"] = data["b"].astype(float)
+    model = quietly(om.fit, "y ~ x + b", data, method=method)
+    data["b"][-1] = value
+    with pytest.raises(om.OddsmithError, match="have changed"):
+        model.odds_table()
+
+
+def test_kept_predictions_are_the_models_and_count_towards_the_memory_bound(monkeypatch):
+    leave_uncopied(monkeypatch)
+    data = {name: values[1_500:] for name, values in columns().items()}
+    model = om.fit("y ~ x + b", data)
+    with model._fit.predictions([1]) as parts:
+        log_odds, b = np.concatenate([part.values for part in parts], axis=1)
+        assert sum(part.owned_bytes for part in parts) >= log_odds.nbytes
+    first, by_x, by_b = model.coefficients()["coef"]
+    np.testing.assert_allclose(log_odds, first + by_x * data["x"] + by_b * data["b"], atol=1e-12)
+    np.testing.assert_array_equal(b, data["b"])

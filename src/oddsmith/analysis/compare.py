@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import isclose
 from zlib import crc32
 
 import numpy as np
@@ -18,17 +17,14 @@ from oddsmith.design.plan import Plan
 from oddsmith.design.rows import encode
 from oddsmith.errors import OddsmithError, counted
 from oddsmith.formula.levels import by_code, level_key
-from oddsmith.model.fit import Fit, traces
+from oddsmith.model.fit import Fit
 from oddsmith.model.limits import check_likelihood_valid
-from oddsmith.model.predicted import predicted
 from oddsmith.model.scoring import Scorer
 from oddsmith.solvers.basis import find_basis
 from oddsmith.table import Format, Shown, TableData
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _GAP = -7.7e77
-
-_Meanings = dict[object, int]
 
 
 def comparison(first: Fit, second: Fit) -> TableData:
@@ -37,21 +33,18 @@ def comparison(first: Fit, second: Fit) -> TableData:
     for fit, each in zip(fits, evidence, strict=True):
         if not each.sandwich or fit.model.searched or fit.model.cov is None:
             check_likelihood_valid(fit.model, "Comparisons")
-    larger = int(evidence[1].parameters >= evidence[0].parameters)
-    big, small = fits[larger], fits[1 - larger]
-    meanings = _meanings(big.model.design), _meanings(small.model.design)
-    if not _reproduces(big, small, *meanings):
-        _check_same_rows(first, second)
+    _check_same_rows(first, second)
     if len({(each.errors, each.clusters) for each in evidence}) > 1:
         raise OddsmithError(
             "The models have different kinds of errors. Fit both with the same robust= and "
             "cluster=."
         )
-    hypothesis = _what_smaller_lacks(big, small, *meanings)
+    larger = int(evidence[1].parameters >= evidence[0].parameters)
+    hypothesis = _what_smaller_lacks(fits[larger], fits[1 - larger])
     chi2, df, p = np.full((3, 2), np.nan)
     notes = ["Neither model is the other with terms left out, so there is no test."]
     if hypothesis is not None:
-        chi2[1], df[1], kind = _test(big, small, hypothesis)
+        chi2[1], df[1], kind = _test(fits[larger], fits[1 - larger], hypothesis)
         p[1] = chi2_p(chi2[1], int(df[1]))
         notes = [f"{kind.replace('tests', 'test')} A small p favours the larger model."]
     loglik, parameters = np.array([[each.loglik, each.parameters] for each in evidence]).T
@@ -89,26 +82,6 @@ def _test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[float, int
         return max(2 * gain, 0) if df else 0, df, "Likelihood-ratio tests."
     (chi2,), _, kind = statistics(larger, [hypothesis])
     return chi2, df, kind
-
-
-def _reproduces(larger: Fit, smaller: Fit, own: _Meanings, theirs: _Meanings) -> bool:
-    """Whether the larger model's rows give the smaller one its log-likelihood, and so are its rows.
-
-    This needs no reading of the smaller one's, and shares a pass with the larger one's own check.
-    """
-    one, other = larger.tally, smaller.tally
-    alike = (one.n, one.events) == (other.n, other.events) and isclose(one.constant, other.constant)
-    if not alike or not theirs.keys() <= own.keys():
-        return False
-    model, coefficients = larger.model, np.zeros((1, larger.model.design.width))
-    coefficients[0, [own[each] for each in theirs]] = smaller.model.effective[list(theirs.values())]
-    if larger.may_have_changed:
-        coefficients = np.vstack([model.effective, coefficients])
-    parts = predicted(model, larger.unchecked(), coefficients)
-    traced = parts.fold(partial(traces, model.design.weight_scale))
-    if larger.may_have_changed:
-        larger.verify(traced)
-    return smaller.has_loglik(traced[-1], 1e-11)
 
 
 def _check_same_rows(first: Fit, second: Fit) -> None:
@@ -160,9 +133,7 @@ def _as_numbers(column: Column) -> Floats:
     return numbers if gaps is None else np.where(gaps, _GAP, numbers)
 
 
-def _what_smaller_lacks(
-    larger: Fit, smaller: Fit, own: _Meanings, theirs: _Meanings
-) -> Hypothesis | None:
+def _what_smaller_lacks(larger: Fit, smaller: Fit) -> Hypothesis | None:
     """None unless every column of the smaller model is a combination of the larger one's."""
     big, small = larger.model.design, smaller.model.design
     if (
@@ -170,6 +141,7 @@ def _what_smaller_lacks(
         or not small.plan.predictors.items() <= big.plan.kinds.items()
     ):
         return None
+    own, theirs = _meanings(big), _meanings(small)
     extra = np.array([at for meaning, at in theirs.items() if meaning not in own], np.intp)
     others = [at for meaning, at in own.items() if meaning not in theirs]
     if not len(extra):
@@ -182,9 +154,9 @@ def _what_smaller_lacks(
     return without(larger.model, others, repeats) if len(repeats) == len(extra) else None
 
 
-def _meanings(design: Design) -> _Meanings:
+def _meanings(design: Design) -> dict[object, int]:
     """Each column by what it holds, which its name does not settle: knots and edges may differ."""
-    meanings: _Meanings = {frozenset(): 0} if design.intercept else {}
+    meanings: dict[object, int] = {frozenset(): 0} if design.intercept else {}
     for term in design.terms:
         factors = [design.factors[at] for at in term.factors]
         for column, parts in zip(term.columns, term.combinations(), strict=True):

@@ -10,10 +10,10 @@ from oddsmith.analysis.patterns import has_numbers
 from oddsmith.analysis.ranking import TIE
 from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Floats
-from oddsmith.design.quantiles import Points, distribution_of, points
+from oddsmith.design.quantiles import Points, distribution
+from oddsmith.design.rows import Rows
 from oddsmith.model.estimate import estimate
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.model.predicted import Predicted
 from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.matrices import invert, log_determinants
 from oddsmith.table import Format, Shown, TableData
@@ -123,28 +123,23 @@ def _by_tenths(fit: Fit) -> Floats:
     A tenth of the predictions is closed on the right, and equal predictions stay together.
     """
     scale = fit.model.design.weight_scale
-    with fit.outcomes() as parts:
-        spread = distribution_of(fit.fold(partial(_points, scale, fit.size), parts=parts))
+    with fit.predictions() as rows:
+        spread = distribution(rows.map(partial(_points, scale)), fit.size)
         # No row lies between a quantile and the value below it, so that value is as good an edge.
-        edges = spread.ranked(np.floor(np.arange(1, _GROUPS) / _GROUPS * (spread.n - 1)))
-        return parts.fold(partial(_sums_between, scale, edges + TIE))
+        ranks = np.arange(1, _GROUPS, dtype=np.float64) * (spread.n - 1) // _GROUPS
+        return rows.fold(partial(_sums_between, scale, spread.ranked(ranks) + TIE))
 
 
-def _points(scale: float, size: int, part: Predicted) -> list[Points]:
-    counts = None if part.rows.single else np.add(*part.rows.weighted(scale))
-    return points(size, (part.log_odds[0], counts))
+def _points(scale: float, rows: Rows) -> Points:
+    return rows.values[0], None if rows.single else np.add(*rows.weighted(scale))
 
 
-def _sums_between(scale: float, edges: Floats, part: Predicted) -> Floats:
-    rows, log_odds, p = part.rows, part.log_odds[0], sigmoid(part.log_odds[0])
-    groups = edges_reached(edges, log_odds)
-    if rows.single:
-        keys = (groups + groups + rows.events).astype(np.intp)
-        both = np.array([np.bincount(keys, each, 2 * _GROUPS) for each in (None, p)])
-        (n, expected), (yes, p_yes) = both[:, ::2] + both[:, 1::2], both[:, 1::2]
-        return np.array([n, yes, expected, p_yes])
+def _sums_between(scale: float, edges: Floats, rows: Rows) -> Floats:
+    log_odds, p = rows.values[0], sigmoid(rows.values[0])
+    groups = edges_reached(edges, log_odds).astype(np.intp)
     yes, no = rows.weighted(scale)
-    amounts = yes + no, yes, (yes + no) * p, yes * p
+    n = None if rows.single else yes + no
+    amounts = n, yes, p if n is None else n * p, yes * p
     return np.array([np.bincount(groups, each, _GROUPS) for each in amounts], np.float64)
 
 
@@ -160,15 +155,15 @@ def variance_inflation(found: Estimate) -> TableData:
     design, basis, peak = found.model.design, found.basis, found.peak
     assert basis is not None and peak is not None
     slopes = basis.kept[int(design.intercept) :]
-    cov = basis.covariance(peak.inverse[0]).take(slopes, axis=0).take(slopes, axis=1)
-    both = np.array([cov, invert(cov[np.newaxis])[0]])
-    starts = slopes.searchsorted([*(term.columns.start for term in design.terms), design.width])
-    df, vif = starts[1:] - starts[:-1], np.full(len(design.terms), np.nan)
-    vif[df > 0] = both.diagonal(axis1=1, axis2=2).prod(axis=0)[starts[:-1][df > 0]]
-    vif[(df > 0) & np.isnan(vif)] = np.inf
-    for at in ((df > 1) & (vif < np.inf)).nonzero()[0].tolist():
-        own = slice(starts[at], starts[at + 1])
-        vif[at] = np.exp(log_determinants(both[:, own, own]).sum())
+    cov = basis.covariance(peak.inverse[0])[np.ix_(slopes, slopes)][np.newaxis]
+    both = np.concatenate([cov, invert(cov)])
+    vif, df = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), np.int64)
+    for at, term in enumerate(design.terms):
+        own = np.flatnonzero((slopes >= term.columns.start) & (slopes < term.columns.stop))
+        if len(own):
+            finite = np.isfinite(both[1, 0, 0])
+            vif[at] = np.exp(log_determinants(both[:, own][:, :, own]).sum()) if finite else np.inf
+            df[at] = len(own)
     columns = {
         "term": np.array([term.name for term in design.terms], object),
         "vif": vif,

@@ -11,6 +11,7 @@ from oddsmith.batch import Batch, Floats
 from oddsmith.design.block import Block
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.sources.stream import Slices, Stream
 from oddsmith.table import Format, Shown, TableData, distinct_names
 
@@ -90,9 +91,7 @@ def _summands(intercept: float, out: Floats, parts: Floats) -> None:
 
 def _chain(intercept: float, out: Floats, parts: Floats) -> None:
     """Each factor, then the odds and the probability."""
-    with np.errstate(over="ignore", divide="ignore"):
+    with np.errstate(over="ignore"):
         out[0] = np.exp(intercept)
         np.exp(parts, out=out[1:-1])
-        against = np.divide(1.0, out[-2], out=parts[-1])
-        against += 1.0
-        np.divide(1.0, against, out=out[-1])
+    sigmoid(parts[-1], out=out[-1])

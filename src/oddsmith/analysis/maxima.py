@@ -5,15 +5,13 @@ Whichever is not, for it separates or aliases, is left to `estimate`, which fits
 
 from collections.abc import Callable
 from functools import partial
-from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.analysis.parts import greater_of
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import Sums, reach, total
+from oddsmith.solvers.likelihood import reach, total
 from oddsmith.solvers.newton import Peak, Point, newton, times, within
 from oddsmith.solvers.objectives import point_of
 from oddsmith.sources.stream import Stream
@@ -23,7 +21,6 @@ FOR_ERRORS, FOR_COEFFICIENTS, FOR_HEIGHT = 1e-7, 1e-4, 3e-3
 _MOST_STEPS = 12
 _SETTLED = 0.01  # A last step that moves no log odds farther proves that the maximum is finite.
 _MOST_INFLATION = 1e7  # Of a variance: beyond, the columns need the basis that `estimate` finds.
-_FLAT = 1e100  # A variance so large that a step could overflow.
 
 # The rows as the given fits take them.
 Blocks = Callable[[Array | slice], Stream[Block]]
@@ -60,46 +57,6 @@ def maxima(blocks: Blocks, start: Floats, step: float) -> Peak:
     return peak._replace(
         coefficients=np.where(sure[:, np.newaxis], peak.coefficients, np.nan), converged=sure
     )
-
-
-class Near(NamedTuple):
-    coefficients: Floats
-    value: float
-    inverse: Floats
-    step: Floats  # The last, which has been taken.
-
-
-def near_peak(
-    blocks: Stream[Block],
-    start: Floats,
-    within: float,
-    free: int | None = None,
-    at_start: Sums | None = None,
-) -> Near | None:
-    """The maximum of one fit in its first `free` coefficients, if whole steps lead straight there.
-
-    On small data, this spares the half of a `climb` that goes to its safeguards.
-    """
-    at, sums, last = start.copy(), at_start, inf
-    for _ in range(_MOST_STEPS):
-        sums = sums or total(blocks, at[np.newaxis])
-        assert sums.curvature is not None
-        gradient, curvature = sums.gradient[0, :free], sums.curvature[0, :free, :free]
-        try:
-            inverse: Floats = np.linalg.inv(curvature).astype(np.float64, copy=False)
-        except np.linalg.LinAlgError:
-            return None
-        diagonals = zip(inverse.diagonal().tolist(), curvature.diagonal().tolist(), strict=True)
-        if not all(x < _FLAT and 0.5 < x * y < _MOST_INFLATION for x, y in diagonals):
-            return None
-        step = inverse @ gradient
-        if not 0 <= (gain := float(step @ gradient)) < last:
-            return None
-        at[:free] += step
-        if gain < within**2:
-            return Near(at[:free], sums.loglik.item() + gain / 2, inverse, step)
-        sums, last = None, gain
-    return None
 
 
 def _point(blocks: Blocks, coefficients: Floats, fits: Array) -> Point:

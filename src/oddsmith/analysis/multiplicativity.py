@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.hypotheses import TEST_COLUMNS
-from oddsmith.analysis.maxima import FOR_HEIGHT, near_peak
-from oddsmith.analysis.parts import with_blocks
+from oddsmith.analysis.maxima import FOR_HEIGHT, climb
 from oddsmith.analysis.pattern_simulation import simulated_statistics
 from oddsmith.analysis.patterns import (
     Patterns,
@@ -20,6 +19,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.design.counts import pattern_numbers
 from oddsmith.design.design import Design
+from oddsmith.design.packing import Packer
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
@@ -39,7 +39,12 @@ MOST_FREE_TERMS = 3_000
 _NARROW = 16  # Up to so many columns, those of 0 and 1 are faster than codes.
 
 
-def multiplicativity(fit: Fit, prepared: Prepared, seed: int) -> TableData:
+def multiplicativity(fit: Fit, seed: int) -> TableData:
+    with fit.open() as prepared:
+        return _tested(replace(fit, held=prepared), prepared, seed)
+
+
+def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
     model, evidence, design = fit.model, fit.model.evidence, fit.model.design
     if evidence is None or model.cov is None:
         raise OddsmithError(
@@ -89,29 +94,24 @@ def _freed(
         x for x in design.terms if not all(design.factors[at].discrete for at in x.factors)
     )
     columns = np.array([at for term in with_numbers for at in term.columns], np.intp)
-    changes = partial(_changes, design, patterns, model.effective[np.newaxis], columns)
-    blocks, width = with_blocks(prepared, changes), len(columns) + len(patterns)
-    mixed = patterns.yes.all() and patterns.no.all()
-    if mixed and (peak := near_peak(blocks, np.zeros(width), FOR_HEIGHT)):
-        return peak.value, blocks, width
+    changes = partial(_changes, prepared.packer, patterns, model.effective[np.newaxis], columns)
+    blocks, width = prepared.packer.cut(prepared.rows).map(changes), len(columns) + len(patterns)
+    if patterns.yes.all() and patterns.no.all():
+        peak = climb(lambda _: blocks, np.zeros((1, width)), FOR_HEIGHT)
+        if peak.converged[0]:
+            return float(peak.value[0]), blocks, width
     problem = pose(blocks, None, np.zeros(width))
     return _highest(problem), problem.blocks, len(problem.start)
 
 
 def _changes(
-    design: Design,
-    patterns: Patterns,
-    coefficients: Floats,
-    columns: Array,
-    rows: Rows,
-    block: Block,
+    packer: Packer, patterns: Patterns, coefficients: Floats, columns: Array, rows: Rows
 ) -> Block:
     """With the model's log odds as an offset, so that a climb from 0 starts from its fit."""
+    block = packer.block_of(rows)
     rest = replace(block, offset=block.log_odds(coefficients)[0]).select(columns)
-    numbers = _numbers(design, patterns, rows)
-    if rest.width + len(patterns) > _NARROW:
-        return rest.with_category(numbers, len(patterns))
-    return rest.densified().extended(numbers == np.arange(len(patterns))[:, np.newaxis])
+    free = rest.with_category(_numbers(packer.design, patterns, rows), len(patterns))
+    return free.densified() if free.width <= _NARROW else free
 
 
 def _wald(prepared: Prepared, patterns: Patterns, parameters: int) -> TableData:

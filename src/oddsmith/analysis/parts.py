@@ -7,10 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Floats
-from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.packing import recoded
-from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, encode
 from oddsmith.model.fit import Fit
 from oddsmith.sources.stream import Ready, Stream
@@ -39,16 +37,8 @@ def rows_in_place(fit: Fit) -> Stream[Rows]:
     return fit.batches().map(partial(rows_of, fit.model.design))
 
 
-def with_blocks(prepared: Prepared, function: Callable[[Rows, Block], T]) -> Stream[T]:
-    """`function` of each block and its rows. Small data's one block is still there from the fit."""
-    rows, blocks, packer = prepared.rows, prepared.blocks, prepared.packer
-    if isinstance(rows, Ready) and isinstance(blocks, Ready):
-        return Ready(function(rows.part, blocks.part))
-    return packer.cut(rows).map(lambda part: function(part, packer.block_of(part)))
-
-
 def edges_reached(edges: Array, values: Floats) -> Array:
-    """For each value, as bytes. Among a few edges this is several times faster than a search."""
+    """How many of up to 255 edges each value reaches: among few, far faster than a search."""
     return np.asarray((edges[:, np.newaxis] <= values).view(np.uint8).sum(axis=0, dtype=np.uint8))
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.counts import sums_by_pattern
 from oddsmith.design.design import Design
+from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.model.fit import Fit
-from oddsmith.model.predicted import Predicted
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.sources.stream import gathering
 
@@ -54,17 +54,19 @@ def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
 
 def observed_patterns(fit: Fit) -> Patterns:
     design = fit.model.design
-    sizes = [design.factors[at].size for at in discrete_factors(design)]
+    factors = discrete_factors(design)
+    sizes = [design.factors[at].size for at in factors]
     merge = gathering(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
-    levels, (yes, no, expected) = _combined(sizes, fit.fold(partial(_count, design, sizes), merge))
+    with fit.predictions(factors) as rows:
+        parts = rows.fold(partial(_count, design.weight_scale, sizes), merge)
+    levels, (yes, no, expected) = _combined(sizes, parts)
     return Patterns(levels, yes, no, expected)
 
 
-def _count(design: Design, sizes: list[int], part: Predicted) -> _Sums:
-    rows, p = part.rows, sigmoid(part.log_odds[0])
-    codes = [rows.values[at] for at in discrete_factors(design)]
+def _count(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
+    p, codes = sigmoid(rows.values[0]), rows.values[1:]
     if not rows.single:
-        yes, no = rows.weighted(design.weight_scale)
+        yes, no = rows.weighted(weight_scale)
         return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
     # Counting is faster than summing, so the event goes into the key.
     levels, (n, expected) = sums_by_pattern([*codes, rows.events], [*sizes, 2], len(p), [None, p])

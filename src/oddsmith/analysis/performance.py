@@ -149,7 +149,7 @@ def approximation_notes(ranking: Ranking) -> tuple[str, ...]:
 
 def _calibration(scores: Scores, slope: bool) -> Calibrated:
     if peak := scores.near(slope=slope):
-        return Calibrated(float(peak.coefficients[-1]), peak.inverse[-1, -1] ** 0.5)
+        return Calibrated(float(peak.coefficients[0, -1]), np.sqrt(peak.inverse[0, -1, -1]))
     name = "slope" if slope else "intercept"
     try:
         model = scores.regression() if slope else scores.shift()
@@ -163,7 +163,7 @@ def _calibration(scores: Scores, slope: bool) -> Calibrated:
 
 def _loss_variances(scores: Scores) -> Floats:
     (means, squares), weight = scores.mean_losses, scores.totals.weight
-    if scores.independent:
+    if scores.independent:  # The sandwich is then the plain variance, which needs no more passes.
         return np.asarray(np.maximum(squares - means * means, 0) / weight)
     return scores.variances(partial(_loss_influence, means, weight), 2)
 

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.analysis.performance import approximation_notes, condensed, measures_table
 from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
 from oddsmith.analysis.scored_data import ScoredData
-from oddsmith.analysis.scores import Scores, curve_columns
+from oddsmith.analysis.scores import Scores
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
@@ -60,7 +60,7 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
     rarer = min(totals.events, totals.n - totals.events)
     count = 3 if rarer < 100 else 4 if rarer < 500 else 5
     outer = 0.1 if count == 3 else 0.05
-    shares = [outer + (1 - 2 * outer) * at / (count - 1) for at in range(count)]
+    shares = np.linspace(outer, 1 - outer, count)
     low, *found, high = ranking.quantiles(np.array([0.001, *shares, 0.999])).tolist()
     knots = tuple(sorted(set(found))) if len(set(found)) >= FEWEST_KNOTS else ()
 
@@ -68,20 +68,21 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
     predicted = np.unique(least + (most - least) * _CURVE_SHARES)
     with np.errstate(divide="ignore"):
         log_odds = (np.log(predicted) - np.log1p(-predicted)).clip(low, high)
-    design = curve_columns(log_odds, knots).T
     scores, firth = condensed(data.scores, ranking), ""
+    design = scores.columns(knots, log_odds)
     if peak := scores.near(knots):
-        middle, variances = design @ peak.coefficients, np.vecdot(design @ peak.inverse, design)
+        middle = design @ peak.coefficients[0]
+        variances = np.vecdot(design @ peak.inverse[0], design)
     else:
         model = scores.regression(knots)
         middle, variances = design @ model.effective, model.variances(design)
         if model.method != "ml":
             firth = ", by Firth's method since they separate the outcomes"
-    observed, lower, upper = sigmoid(middle + np.multiply.outer((0, -z, z), np.sqrt(variances)))
+    lower, upper = sigmoid(middle + np.multiply.outer((-z, z), np.sqrt(variances)))
     shape = f"a spline with {len(knots)} knots" if len(knots) else "a line"
     return TableData(
         data.title("calibration curve"),
-        {"predicted": predicted, "observed": observed, "lower": lower, "upper": upper},
+        {"predicted": predicted, "observed": sigmoid(middle), "lower": lower, "upper": upper},
         (
             Shown("Predicted", "predicted", Format.PERCENT),
             Shown(

@@ -18,7 +18,6 @@ from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
-from oddsmith.model.predicted import Predicted, log_likelihoods
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.sources.source import Source, plain_name
 from oddsmith.sources.stream import Stream, add_each
@@ -68,9 +67,9 @@ class _Part:
 
 @contextmanager
 def fitting_rows(fit: Fit) -> Iterator[ScoredData]:
-    with fit.outcomes() as parts:
-        totals = fit.fold(lambda part: totals_of(_scored(part)), parts=parts)
-        yield _described(fit.model.design.plan, parts.map(_scored), totals, True, ())
+    with fit.predictions() as predicted:
+        rows = predicted.map(lambda part: scored(part, part.values[0]))
+        yield _described(fit.model.design.plan, rows, rows.fold(totals_of), True, ())
 
 
 @contextmanager
@@ -79,7 +78,9 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
     source = source.with_gaps(model.gaps)
     batches = source.batches({**plan.kinds, **model.design.plan.predictors})
     with batches.map(partial(_batch_part, Scorer(model), plan)).cached() as parts:
-        totals, loglik, tally, unscored = parts.fold(_sums, add_each)
+        totals, tally, unscored = parts.fold(
+            lambda part: (totals_of(part.rows), part.tally, part.unscored), add_each
+        )
         if columns.get("outcome") is not None or columns.get("event") is not None:
             check_levels_named(plan, tally, source)
         if tally.dropped:
@@ -91,21 +92,9 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
-        same = _same(model, totals, tally.constant + loglik * totals.n / totals.weight)
-        yield _described(plan, parts.map(_rows), totals, same, warnings)
-
-
-def _rows(part: _Part) -> Rows:
-    return part.rows
-
-
-def _scored(part: Predicted) -> Rows:
-    return scored(part.rows, part.log_odds[0])
-
-
-def _sums(part: _Part) -> tuple[Totals, float, Tally, Unscored]:
-    loglik = float(log_likelihoods(part.rows, part.rows.values[0]))
-    return totals_of(part.rows), loglik, part.tally, part.unscored
+        rows = parts.map(lambda part: part.rows)
+        same = _same(model, Scores(rows, totals, Options()), tally)
+        yield _described(plan, rows, totals, same, warnings)
 
 
 def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
@@ -163,12 +152,13 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
     return fitted.outcome.node
 
 
-def _same(model: Model, totals: Totals, loglik: float) -> bool:
+def _same(model: Model, scores: Scores, tally: Tally) -> bool:
     """Whether these are the rows of the fit, handed over again: they have its likelihood."""
-    evidence = model.evidence
+    evidence, totals = model.evidence, scores.totals
     if evidence is None or (evidence.n, evidence.events) != (totals.n, totals.events):
         return False
-    return isclose(loglik, evidence.loglik, rel_tol=1e-9)
+    _, log_loss = scores.mean_losses[0]
+    return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
 
 
 def _described(

@@ -9,14 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.maxima import FOR_ERRORS, Near, near_peak
+from oddsmith.analysis.maxima import FOR_ERRORS, maxima
 from oddsmith.batch import Floats, Kind, Mask
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.plan import Options, Plan
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, Tally
-from oddsmith.design.splines import spline_columns
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
 from oddsmith.lazy import lazy
@@ -24,14 +23,11 @@ from oddsmith.model.estimate import estimate
 from oddsmith.model.model import Model
 from oddsmith.model.resampling import Counts
 from oddsmith.model.sandwich import sandwich
-from oddsmith.solvers.likelihood import Sums, total
 from oddsmith.solvers.newton import Peak
-from oddsmith.sources.stream import Ready, Stream
+from oddsmith.sources.stream import Stream
 
 LOG_ODDS = Name("log odds")
 _CERTAIN = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
-_FEW = 5_000  # Rows, for which planning a design takes about as long as a pass.
-_SETTLED = 1e-5  # Where the outcomes separate, steps in the coefficients never get so short.
 
 
 @dataclass(frozen=True)
@@ -99,27 +95,21 @@ class Scores:
                 break
         return model
 
-    def near(self, knots: tuple[float, ...] = (), *, slope: bool = True) -> Near | None:
+    def near(self, knots: tuple[float, ...] = (), *, slope: bool = True) -> Peak | None:
         """`regression`, or with no `slope` `shift`, where a climb from perfect soon ends."""
         if not self.independent:
             return None
-        start = np.zeros(max(len(knots), 2))
-        start[1] = 1
-        blocks, at_start = (self._blocks(knots), None) if knots else self._line
-        peak = near_peak(blocks, start, FOR_ERRORS, None if slope else 1, at_start)
-        return peak if peak and max(map(abs, peak.step.tolist())) < _SETTLED else None
+        if slope:
+            prepared = self._curve(knots)
+        else:
+            prepared = self._prepared(self.rows.map(partial(_as_offset, np.inf)), (), self.options)
+        perfect = np.eye(1, prepared.design.width, 1)  # A slope of 1, and 0 for all else.
+        peak = maxima(lambda _: prepared.blocks, perfect, FOR_ERRORS)
+        return peak if peak.converged[0] else None
 
-    @lazy
-    def _line(self) -> tuple[Stream[Block], Sums]:
-        """The intercept and the slope share their first pass, which is often the only one."""
-        blocks = self._blocks(())
-        return blocks, total(blocks, np.array([[0.0, 1.0]]))
-
-    def _blocks(self, knots: tuple[float, ...]) -> Stream[Block]:
-        if not isinstance(self.rows, Ready) or len(rows := self.rows.part) > _FEW:
-            return self._curve(knots).blocks
-        yes, no = rows.weighted(self.totals.n / self.totals.weight)
-        return Ready(Block(curve_columns(rows.values[0], knots), yes, no, single=rows.single))
+    def columns(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
+        """Those of `regression` at other log odds, (n, k)."""
+        return self._curve(knots).packer.block([log_odds], log_odds, log_odds).matrix()
 
     def _curve(self, knots: tuple[float, ...]) -> Prepared:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
@@ -149,33 +139,25 @@ class Scores:
         return Prepared(design, tally, rows, totals.size)
 
 
-def curve_columns(log_odds: Floats, knots: tuple[float, ...]) -> Floats:
-    """Those of `Scores.regression`, (k, n)."""
-    bends = spline_columns(log_odds, knots) if knots else [log_odds]
-    return np.array([np.ones(len(log_odds)), *bends])
-
-
 def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
     """The rows that have log odds, with those in place of their values, and one outcome each.
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    events, totals = rows.events, rows.totals
+    rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.weights, None, rows.cluster)
     if counts is not None:
-        events, totals = counts.yes[0], counts.yes[0] + counts.no[0]
-    rows = Rows((log_odds,), (None,), events, totals, rows.weights, None, rows.cluster)
-    if np.isnan(log_odds.min(initial=0)):
-        rows = rows.take(np.flatnonzero(~np.isnan(log_odds)))
+        rows = counts.rows(rows)
+    if np.isnan(rows.values[0].min(initial=0)):
+        rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
     if rows.totals is None:
         return rows
     others = rows.totals - rows.events
     (yes,), (no,) = (rows.events > 0).nonzero(), (others > 0).nonzero()
-    totals = np.concatenate([rows.events[yes], others[no]])
-    both, events = rows.take(np.concatenate([yes, no])), np.arange(len(totals)) < len(yes)
-    # Held-out rows and the like are single observations again, which are faster to measure.
-    if (totals == 1).all():
-        return Rows(both.values, (None,), events, None, both.weights, None, both.cluster)
-    return Rows(both.values, (None,), events * totals, totals, both.weights, None, both.cluster)
+    return replace(
+        rows.take(np.concatenate([yes, no])),
+        events=np.concatenate([rows.events[yes], np.zeros(len(no))]),
+        totals=np.concatenate([rows.events[yes], others[no]]),
+    )
 
 
 def totals_of(rows: Rows) -> Totals:

@@ -1,7 +1,6 @@
 """A model's own tables."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from oddsmith.analysis.coefficients import coefficient_table
 from oddsmith.analysis.labels import Labels
@@ -81,9 +80,8 @@ class Reading(Base):
         """
         from oddsmith.analysis.multiplicativity import multiplicativity
 
-        fit = self._fitted("multiplicativity()")
-        with showing_progress(), fit.open() as prepared:
-            return Table(multiplicativity(replace(fit, held=prepared), prepared, seed))
+        with showing_progress():
+            return Table(multiplicativity(self._fitted("multiplicativity()"), seed))
 
     @property
     def trace(self) -> Table:

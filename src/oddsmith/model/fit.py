@@ -1,30 +1,29 @@
 """A fitted model together with the way back to its rows."""
 
-import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isclose
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 
-from oddsmith.batch import Batch, Floats
+from oddsmith.batch import Batch
+from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.packing import recoded
 from oddsmith.design.prepare import Prepared, read_rows
 from oddsmith.design.rows import Rows, Tally
 from oddsmith.errors import OddsmithError
 from oddsmith.model.model import Model
-from oddsmith.model.predicted import Predicted, log_likelihoods, predicted
+from oddsmith.model.scoring import Scorer
 from oddsmith.solvers.basis import Basis
+from oddsmith.solvers.likelihood import log_likelihood
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Stream
+from oddsmith.sources.stream import Ready, Stream, add_each
 from oddsmith.table import TableData
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,83 +51,84 @@ class Fit:
     def model(self) -> Model:
         return self.estimate.model
 
-    @property
-    def may_have_changed(self) -> bool:
-        return self.held is None and not self.source.steady
-
     @contextmanager
     def open(self) -> Iterator[Prepared]:
         """The rows used, ready for passes. They may be counts of equal rows."""
         if self.held is not None:
             yield self.held
             return
-        with read_rows(self.model.design.plan, self.source).cached() as rows:
+        with self._read().cached() as rows:
             prepared = self._prepared(rows)
             if not self.source.steady:
-                self._check(prepared)
+                self._check(self._predicted(prepared))
             yield prepared
+
+    @contextmanager
+    def predictions(self, factors: Sequence[int] = ()) -> Iterator[Stream[Rows]]:
+        """The same rows with less to keep: their values are the log odds, then these `factors`."""
+        with self._predicted(self.held or self._prepared(self._read()), factors).cached() as rows:
+            if self.held is None and not self.source.steady:
+                self._check(rows)
+            yield rows
 
     def batches(self) -> Stream[Batch]:
         """All the input's rows, used or not, with the columns that the fit read."""
-        plan = self.model.design.plan
         if not self.source.steady:
-            self._check(self._prepared(read_rows(plan, self.source)))
-        return self.source.batches(plan.kinds)
+            self._check(self._predicted(self._prepared(self._read())))
+        return self.source.batches(self.model.design.plan.kinds)
 
-    def unchecked(self) -> Prepared:
-        """The rows used, for a pass that itself hands their `traces` to `verify`."""
-        return self.held or self._prepared(read_rows(self.model.design.plan, self.source))
-
-    def fold(
-        self,
-        function: Callable[[Predicted], T],
-        merge: Callable[[T, T], T] = operator.add,
-        parts: Stream[Predicted] | None = None,
-    ) -> T:
-        """One pass over the rows used and their log odds, or `parts` of those, that checks them."""
-        parts = parts or predicted(self.model, self.unchecked())
-        if not self.may_have_changed:
-            return parts.fold(function, merge)
-        scale = self.model.design.weight_scale
-        found, traced = parts.fold(
-            lambda part: (function(part), traces(scale, part)),
-            lambda a, b: (merge(a[0], b[0]), a[1] + b[1]),
-        )
-        self.verify(traced)
-        return found
-
-    @contextmanager
-    def outcomes(self) -> Iterator[Stream[Predicted]]:
-        """The log odds without the terms' values, ready for passes. Give the first to `fold`."""
-        parts = predicted(self.model, self.unchecked())
-        with (parts if self.held else parts.map(Predicted.without_values)).cached() as parts:
-            yield parts
-
-    def verify(self, traced: Floats) -> None:
-        if traced[0] != self.tally.rows or not self.has_loglik(traced[1], 1e-8):
-            _changed()
-
-    def has_loglik(self, loglik: float, within: float) -> bool:
-        """Whether rows with this log-likelihood can be those that the model was fitted to."""
-        assert self.model.evidence is not None
-        own = self.model.evidence.loglik
-        return isclose(loglik + self.tally.constant, own, rel_tol=within, abs_tol=100 * within)
+    def _read(self) -> Stream[Rows]:
+        return read_rows(self.model.design.plan, self.source)
 
     def _prepared(self, rows: Stream[Rows]) -> Prepared:
         design = self.model.design
         return Prepared(design, self.tally, rows.map(partial(_recoded, design)), self.size)
 
-    def _check(self, prepared: Prepared) -> None:
-        scale = self.model.design.weight_scale
-        self.verify(predicted(self.model, prepared).fold(partial(traces, scale)))
+    def _predicted(self, prepared: Prepared, factors: Sequence[int] = ()) -> Stream[Rows]:
+        scorer = Scorer(self.model, prepared.packer)
+        return prepared.rows.map(partial(_with_log_odds, scorer, factors))
+
+    def _check(self, predicted: Stream[Rows]) -> None:
+        """Rows as many as the fit's, with its log-likelihood, are taken for its own."""
+        model, tally = self.model, self.tally
+        assert model.evidence is not None
+        count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_each)
+        if count != tally.rows or not isclose(
+            loglik + tally.constant, model.evidence.loglik, rel_tol=1e-8, abs_tol=1e-6
+        ):
+            _changed()
+
+
+def _with_log_odds(scorer: Scorer, factors: Sequence[int], rows: Rows) -> Rows:
+    log_odds = np.empty(len(rows))  # No view, so that a cache counts its bytes.
+    of_block = partial(Block.log_odds, coefficients=scorer.model.effective[np.newaxis])
+    scorer.apply_to_values(
+        list(rows.values), rows.offset, len(rows), of_block, log_odds[np.newaxis]
+    )
+    return replace(
+        rows,
+        values=(log_odds, *(rows.values[at] for at in factors)),
+        labels=(None, *(rows.labels[at] for at in factors)),
+        offset=None,
+        sums=(),
+    )
+
+
+def _sums(weight_scale: float, rows: Rows) -> tuple[int, float]:
+    block = Block(rows.values[0][np.newaxis], *rows.weighted(weight_scale), single=rows.single)
+    return rows.tally.rows, log_likelihood(Ready(block), np.ones(1))
 
 
 def _recoded(design: Design, rows: Rows) -> Rows:
-    """A level that the fit never saw would upset a pass before its end could tell of the change."""
+    """A level that the fit never saw has no coefficient, so no log-likelihood can tell of it."""
     found = recoded(design, rows)
-    pairs = zip(rows.values, found.values, strict=True)
-    if any(new is not old and new.min(initial=0) < 0 for old, new in pairs):
-        _changed()
+    for factor, old, new in zip(design.factors, rows.values, found.values, strict=True):
+        if factor.levels:
+            unseen = new is not old and new.min(initial=0) < 0
+        else:
+            unseen = factor.discrete and new.dtype != bool
+        if unseen:
+            _changed()
     return found
 
 
@@ -137,9 +137,3 @@ def _changed() -> NoReturn:
         "The data have changed since this model was fitted, and were too large to copy. "
         "Fit the model again, or fit it to a copy that you leave as it is."
     )
-
-
-def traces(weight_scale: float, part: Predicted) -> Floats:
-    """Sums that change with the rows: how many were read, then each log-likelihood."""
-    logliks = log_likelihoods(part.rows, part.log_odds, weight_scale)
-    return np.array([part.rows.tally.rows, *logliks])

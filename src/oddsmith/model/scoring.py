@@ -20,7 +20,6 @@ from oddsmith.model.model import Model
 from oddsmith.solvers.likelihood import sigmoid
 
 _MOST_EXAMPLES = 6
-_ZERO = bytes(8)
 
 Store = Callable[[Floats, Floats], None]
 
@@ -155,7 +154,7 @@ class Scorer:
         """The results; and for each aliased column, the rows that break what it repeated."""
         aliases, cuts, broken = self.model.aliases, self.packer.cuts(rows), []
         for cut in cuts:
-            nothing = np.ndarray(len(range(rows)[cut]), buffer=_ZERO, strides=(0,))
+            nothing = np.broadcast_to(0.0, len(range(rows)[cut]))
             block = self.packer.block(
                 [each[cut] for each in values],
                 nothing,

@@ -111,6 +111,10 @@ def format_limits(
     texts = [undefined if each != each else _rounded(each, format, decimals) for each in values]
     if format is Format.RATIO and width > 0.03 and abs(values[0] - 1) < 0.005:
         texts[0] = "1.00"  # Beside a wide interval, the distance from 1 is noise.
+    size = abs(values[0]) or width / 2
+    if format is Format.NUMBER and _SMALL <= size < 999.95 and any(map(_is_rounded, values[1:])):
+        # Beside rounded limits, an estimate that happens to be exact keeps its zeros.
+        texts[0] = _fixed(values[0] + 0.0, max(decimals, _usual_decimals(size)))
     return texts
 
 
@@ -240,11 +244,20 @@ def _significant(value: float, decimals: int = 0) -> str:
     size = abs(value)
     if not _SMALL <= size < _LARGE:
         return _extreme(value, decimals)
-    decimals = max(decimals, _decimals(size, 4 if size >= 0.9995 else 3))
+    decimals = max(decimals, _usual_decimals(size))
     text = _fixed(value, decimals, "," if size >= 9999.5 else "")
     if "." in text and round(value, decimals) == value:
         return text.rstrip("0").removesuffix(".")  # Exactly 1.5 is not written 1.500.
     return text
+
+
+def _usual_decimals(size: float) -> int:
+    return _decimals(size, 4 if size >= 0.9995 else 3)
+
+
+def _is_rounded(limit: float) -> bool:
+    """Unlike a quartile such as 19.25."""
+    return math.isfinite(limit) and round(limit, 3) != limit
 
 
 def _extreme(value: float, decimals: int) -> str:
