@@ -30,6 +30,7 @@ NOTES = {
     "compare": "both check that the rows are the same; the peer's are ready arrays",
     "coefficients('profile')": "no peer has them: it only refits with each coefficient at a limit",
     "from_odds": "with `predict`, beside the same arithmetic in pandas",
+    "write_predictions": "to Parquet; we keep no dictionary or range for a column of floats",
     "vif": "both with the measures of fit",
     "performance": "we add intervals",
 }

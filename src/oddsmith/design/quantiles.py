@@ -44,11 +44,7 @@ def distribution(parts: Stream[Points], rows: int) -> Distribution:
     Exact up to `MOST_POINTS` rows. Beyond, each part is thinned evenly by rank, which moves a
     quantile's rank by at most one in `MOST_POINTS` for each part.
     """
-    return distribution_of(parts.fold(partial(points, rows)))
-
-
-def distribution_of(pieces: list[Points]) -> Distribution:
-    """From the `points` of every part."""
+    pieces = parts.fold(partial(_kept, rows))
     values = np.concatenate([x for x, _ in pieces])
     if all(each is None for _, each in pieces):
         values.sort()
@@ -58,7 +54,7 @@ def distribution_of(pieces: list[Points]) -> Distribution:
     return Distribution(values, np.cumsum(counts, dtype=np.float64))
 
 
-def points(rows: int, part: Points) -> list[Points]:
+def _kept(rows: int, part: Points) -> list[Points]:
     """What is kept of a part, where there are `rows` in all."""
     if (share := MOST_POINTS / max(rows, 1)) >= 1:
         return [part]
