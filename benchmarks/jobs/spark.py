@@ -16,6 +16,7 @@ import oddsmith as om
 from benchmarks import peers, tables
 from benchmarks.timing import Result, best
 
+SECONDS = 30  # For each side, since the JVM goes on getting faster over many calls.
 SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -63,13 +64,13 @@ def timed(spark, job, goal, table, terms):
         spark.sparkContext.setJobGroup(job, job)
         peers.check(om.fit(formula, frame), coef, se)
         passes = len(spark.sparkContext.statusTracker().getJobIdsForGroup(job))
-        ours = best(lambda: om.fit(formula, frame))
+        ours = best(lambda: om.fit(formula, frame), SECONDS)
         note = f"jobs: {passes}; handing the rows to Python once takes {handing_over(frame):.2f} s"
         for tolerance in peers.TOLERANCES:
             start = time.perf_counter()
             if np.abs((mllib(frame, terms, tolerance) - coef) / se).max() < 0.01:
                 once = time.perf_counter() - start
-                theirs = min(once, best(lambda t=tolerance: mllib(frame, terms, t), fewest=2))
+                theirs = min(once, best(lambda t=tolerance: mllib(frame, terms, t), SECONDS))
                 return Result(job, ours, {"MLlib": theirs}, goal, note)
     raise AssertionError("MLlib did not come within 0.01 standard errors")
 
