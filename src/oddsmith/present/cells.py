@@ -112,7 +112,8 @@ def format_limits(
     if format is Format.RATIO and width > 0.03 and abs(values[0] - 1) < 0.005:
         texts[0] = "1.00"  # Beside a wide interval, the distance from 1 is noise.
     size = abs(values[0]) or width / 2
-    if format is Format.NUMBER and _SMALL <= size < 999.95 and any(map(_is_rounded, values[1:])):
+    rounded = values[0] not in values[1:] and any(map(_is_rounded, values[1:]))
+    if format is Format.NUMBER and _SMALL <= size < 999.95 and rounded:
         # Beside rounded limits, an estimate that happens to be exact keeps its zeros.
         texts[0] = _fixed(values[0] + 0.0, max(decimals, _usual_decimals(size)))
     return texts
