@@ -69,7 +69,8 @@ class _Part:
 def fitting_rows(fit: Fit) -> Iterator[ScoredData]:
     with fit.predictions() as predicted:
         rows = predicted.map(lambda part: scored(part, part.values[0]))
-        yield _described(fit.model.design.plan, rows, rows.fold(totals_of), True, ())
+        plan = fit.model.design.plan
+        yield _described(plan, _scores(plan, rows, rows.fold(totals_of)), True, ())
 
 
 @contextmanager
@@ -92,9 +93,8 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
-        rows = parts.map(lambda part: part.rows)
-        same = _same(model, Scores(rows, totals, Options()), tally)
-        yield _described(plan, rows, totals, same, warnings)
+        scores = _scores(plan, parts.map(lambda part: part.rows), totals)
+        yield _described(plan, scores, _same(model, scores, tally), warnings)
 
 
 def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
@@ -161,11 +161,14 @@ def _same(model: Model, scores: Scores, tally: Tally) -> bool:
     return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
 
 
-def _described(
-    plan: Plan, rows: Stream[Rows], totals: Totals, apparent: bool, warnings: tuple[str, ...]
-) -> ScoredData:
+def _scores(plan: Plan, rows: Stream[Rows], totals: Totals) -> Scores:
+    cluster = plan.options.cluster if len(totals.clusters) > 1 else None
+    return Scores(rows, totals, Options(weights=plan.options.weights, cluster=cluster))
+
+
+def _described(plan: Plan, scores: Scores, apparent: bool, warnings: tuple[str, ...]) -> ScoredData:
     assert plan.outcome is not None
-    weights, cluster = plan.options.weights, plan.options.cluster
+    totals, weights, cluster = scores.totals, plan.options.weights, plan.options.cluster
     notes = [f"{plan.outcome.name} in {totals.events:,.0f} of {counted(totals.n, 'observation')}."]
     if apparent:
         notes.append(
@@ -174,9 +177,8 @@ def _described(
         )
     if weights is not None:
         notes.append(f"Weighted by {weights!r}.")
-    if cluster is not None and len(totals.clusters) < 2:
+    if cluster is not None and scores.options.cluster is None:
         notes.append(f"All rows have one value of {cluster!r}, so {_WITHOUT['cluster']}.")
-        cluster = None
     elif cluster is not None:
         notes.append(f"Intervals allow for the clusters in {cluster!r}.")
     if not totals.both_outcomes:
@@ -184,5 +186,4 @@ def _described(
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
             "these rows, so the measures that need both outcomes are NaN.",
         )
-    scores = Scores(rows, totals, Options(weights=weights, cluster=cluster))
     return ScoredData(scores, apparent, (*notes, *warnings), warnings)
