@@ -12,6 +12,7 @@ from oddsmith.analysis.parts import greater_of
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import reach, total
+from oddsmith.solvers.matrices import inflation
 from oddsmith.solvers.newton import Peak, Point, newton, times, within
 from oddsmith.solvers.objectives import point_of
 from oddsmith.sources.stream import Stream
@@ -63,6 +64,5 @@ def _point(blocks: Blocks, coefficients: Floats, fits: Array) -> Point:
     sums = total(blocks(fits), coefficients)
     assert sums.curvature is not None
     point = point_of(sums)
-    inflation = (point.inverse * sums.curvature).diagonal(axis1=1, axis2=2)
-    point.inverse[inflation.max(axis=1) > _MOST_INFLATION] = np.nan
+    point.inverse[inflation(sums.curvature, point.inverse) > _MOST_INFLATION] = np.nan
     return point

@@ -141,8 +141,6 @@ def _one_spelling(terms: Terms, formula: Formula, source: Source) -> Terms:
 
 
 def _kind_to_read(column: Field, asked: set[Use]) -> Kind:
-    if column.order is None and not column.codes and Use.TEXT not in asked:
-        return column.kind
     asked = asked - {Use.ANY}
     if column.codes and not asked:
         return Kind.TEXT

@@ -70,7 +70,8 @@ class Climb:
 
     def blurred(self, peak: Peak) -> bool:
         """Whether the columns are so alike in the rows that have curvature as to cost digits."""
-        return self._curvature is not None and inflation(self._curvature, peak.inverse) > _BLURRED
+        curvature = self._curvature
+        return curvature is not None and bool(inflation(curvature, peak.inverse)[0] > _BLURRED)
 
     def point(self, coefficients: Floats, fits: Array) -> Point:
         if self._refresh or self._inverse is None or not self._cheap:

@@ -40,6 +40,11 @@ def chances(log_odds: Floats) -> tuple[Floats, Floats]:
     return p, against
 
 
+def one_chance(log_odds: float) -> tuple[float, float]:
+    """`chances` for a single number."""
+    return 1 / (1 + exp(-log_odds)), 1 / (1 + exp(log_odds))
+
+
 def sigmoid(log_odds: Floats, out: Floats | None = None) -> Floats:
     with np.errstate(over="ignore"):
         against = np.exp(np.negative(log_odds, out=out), out=out)
@@ -96,7 +101,7 @@ def sums_at(rows: Tails, curvature: bool, block: Block) -> Sums:
 
 def null_sums(log_odds: float, block: Block) -> Sums:
     """The sums of one fit that gives every row the same log odds, which need no logarithms."""
-    p, q = 1 / (1 + exp(-log_odds)), 1 / (1 + exp(log_odds))
+    p, q = one_chance(log_odds)
     yes, no = float(block.yes.sum()), float(block.no.sum())
     residuals = block.yes - p if block.single else block.yes * q - block.no * p
     return Sums(

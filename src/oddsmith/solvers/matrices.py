@@ -36,9 +36,10 @@ def invert(curvatures: Floats) -> Floats:
     return inverses
 
 
-def inflation(curvature: Floats, inverse: Floats) -> float:
-    """The most by which the other columns inflate a variance, for one fit."""
-    return float((curvature[0].diagonal() * inverse[0].diagonal()).max())
+def inflation(curvatures: Floats, inverses: Floats) -> Floats:
+    """For each fit, the most by which the other columns inflate a variance."""
+    inflated = curvatures.diagonal(axis1=1, axis2=2) * inverses.diagonal(axis1=1, axis2=2)
+    return np.asarray(inflated.max(axis=1))
 
 
 def log_determinants(curvatures: Floats) -> Floats:

@@ -85,9 +85,9 @@ def newton(
         if count := np.count_nonzero(ended):
             end = np.where(done[:, np.newaxis], at + step, at)
             value = point.value + np.where(done, gain / 2, 0)
-            found = Peak(end, value, point.gradient.copy(), point.inverse.copy(), done.copy())
+            found = Peak(end, value, point.gradient, point.inverse, done)
             if peak is None:  # It has a place for every fit, for none has left yet.
-                peak = found
+                peak = Peak._make(each.copy() for each in found)
             else:
                 for record, values in zip(peak, found, strict=True):
                     record[fits[ended]] = values[ended]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import exp, log
+from math import log
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from oddsmith.batch import Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.basis import SOUND, Basis, find_basis
-from oddsmith.solvers.likelihood import Sums, add_sums, block_sums, chances, null_sums
+from oddsmith.solvers.likelihood import Sums, add_sums, block_sums, chances, null_sums, one_chance
 from oddsmith.solvers.matrices import inflation
 from oddsmith.solvers.newton import Begun, Peak, Point, newton, times, within
 from oddsmith.solvers.objectives import (
@@ -54,7 +54,7 @@ def pose(
         point = point_of(sums)
     assert sums.curvature is not None
     # The climb needs this curvature, which as a rule also shows the columns to be sound.
-    if inflation(sums.curvature, point.inverse) < 1 / SOUND:
+    if inflation(sums.curvature, point.inverse)[0] < 1 / SOUND:
         begun = Begun(point, None if has_offset else _discriminant(point, start[0]))
         return Problem(
             blocks, Basis.plain(width), blocks, sample, start, has_offset, stand_in, begun
@@ -83,7 +83,7 @@ def _discriminant(null: Point, log_odds: float) -> Floats:
     That is the answer where the columns are normal given the outcome, and as a rule it spares a
     step or two. It is Newton's first step, which is least squares, over 1 - R^2 (Haggstrom 1983).
     """
-    p, q = 1 / (1 + exp(-log_odds)), 1 / (1 + exp(log_odds))
+    p, q = one_chance(log_odds)
     step = times(null.inverse, null.gradient)
     observations = float(null.value[0]) / (p * log(p) + q * log(q))
     explained = min(float(np.vecdot(step, null.gradient)[0]) / observations, _MOST_EXPLAINED)
