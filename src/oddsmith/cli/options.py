@@ -34,6 +34,10 @@ class Reading:
     """The order of a date's parts: dmy, mdy or ymd."""
     units: bool = False
     """Pass over a row of units below the header."""
+    header: Annotated[bool, Parameter(negative="--no-header")] = True
+    """Whether the table begins with its columns' names. If not, they are x0, x1, ..."""
+    rows: tuple[int, int] | None = None
+    """FIRST LAST: the lines that hold the table, header included, counted from 1."""
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     """A cell that means a missing value, in place of the usual ones. Repeat it for more."""
 

@@ -48,7 +48,7 @@ def reader_of(file: DataFile, options: Options) -> Reader:
     if start.startswith(_WORKBOOKS):
         from oddsmith.sources.excel import Excel
 
-        options.allow("a workbook", "sheet", "units")
+        options.allow("a workbook", "sheet", "units", "header", "rows")
         return Excel(file, options)
     if _MARKUP.match(start):
         raise OddsmithError(
@@ -63,7 +63,7 @@ def reader_of(file: DataFile, options: Options) -> Reader:
         return JsonLines(file, options)
     from oddsmith.sources.delimited import Delimited
 
-    options.allow("a text file", "encoding", "delimiter", "units")
+    options.allow("a text file", "encoding", "delimiter", "units", "header", "rows")
     return Delimited(file, options)
 
 

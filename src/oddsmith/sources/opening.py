@@ -16,7 +16,9 @@ from oddsmith.sources.options import (
     Options,
     checked_delimiter,
     checked_encoding,
+    checked_header,
     checked_notation,
+    checked_rows,
 )
 from oddsmith.sources.source import Source
 
@@ -33,6 +35,8 @@ def source(
     missing: Missing | None = None,
     dates: str | None = None,
     units: bool = False,
+    header: bool = True,
+    rows: tuple[int, int] | None = None,
 ) -> Source:
     """Data with what they leave ambiguous settled, to use wherever data are asked for.
 
@@ -45,6 +49,8 @@ def source(
         missing: What stands for no value, in place of `NA` and the like. An empty cell always does.
         dates: The order in dates such as 03/04/2024: `"dmy"`, `"mdy"` or `"ymd"`.
         units: Whether the row below the header holds units, and is to be passed over.
+        header: Whether the table begins with its columns' names. If not, they are `x0, x1, ...`.
+        rows: The first and last line of the table, header included, counted from 1.
 
     >>> data = source({"dose": ["1,250", "<5", "900"]}, decimal=".", missing="<5")
     >>> print(data.field("dose").kind)
@@ -54,7 +60,9 @@ def source(
         raise OddsmithError("These data are a source already. Give all options in one om.source.")
     notation = checked_notation(missing, decimal, dates)
     encoding, delimiter = checked_encoding(encoding), checked_delimiter(delimiter)
-    return _open(path, Options(notation, sheet, encoding, delimiter, bool(units)), False)
+    header, rows = checked_header(header), checked_rows(rows)
+    options = Options(notation, sheet, encoding, delimiter, bool(units), header, rows)
+    return _open(path, options, False)
 
 
 def open_source(data: object, *, one_row: bool = False) -> Source:

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from numbers import Integral
 
 from oddsmith.batch import number_label
 from oddsmith.errors import OddsmithError, listing
@@ -21,13 +22,37 @@ class Options:
     encoding: str | None = None
     delimiter: str | None = None
     units: bool = False
+    header: bool = True
+    rows: tuple[int, int] | None = None  # The table's first and last line, counted from 1.
 
     def allow(self, what: str, *names: str) -> None:
         """Refuse any option for files, other than `names`, that would do nothing to `what`."""
-        for name in ("sheet", "encoding", "delimiter", "units"):
-            value = getattr(self, name)
-            if name not in names and value is not None and value is not False:
-                raise OddsmithError(f"{name}= (--{name}) does not apply to {what}. Leave it out.")
+        for name in ("sheet", "encoding", "delimiter", "units", "header", "rows"):
+            if name not in names and getattr(self, name) != getattr(Options, name):
+                flag = "--no-header" if name == "header" else f"--{name}"
+                raise OddsmithError(f"{name}= ({flag}) does not apply to {what}. Leave it out.")
+
+
+def checked_header(header: object) -> bool:
+    # In pandas, header=0 means that there is one, so no other value stands in for False.
+    if not isinstance(header, bool):
+        raise OddsmithError(
+            f"header= is {header!r}. Give True, or False for a table with no column names. "
+            "To say which lines hold the table, give rows=(first, last)."
+        )
+    return header
+
+
+def checked_rows(rows: object) -> tuple[int, int] | None:
+    match rows:
+        case None:
+            return None
+        case (Integral() as first, Integral() as last) if 1 <= int(first) <= int(last):
+            return int(first), int(last)
+    raise OddsmithError(
+        f"rows= (--rows) is {rows!r}. Give the table's first and last line, counted from 1 and "
+        "with its header, such as rows=(3, 120) or --rows 3 120."
+    )
 
 
 def checked_notation(missing: Missing | None, decimal: str | None, dates: str | None) -> Notation:
