@@ -131,7 +131,8 @@ def test_a_curve_has_odds_ratios_and_risks_with_bands():
 
 def test_interaction_measures():
     table, both = MODEL.interaction("sex", "smoke"), {"sex": "male", "smoke": "1"}
-    strata = [{"sex": sex, "smoke": smoke} for sex in ("female", "male") for smoke in (0, 1)]
+    # Men who do not smoke have the lowest risk.
+    strata = [{"sex": sex, "smoke": smoke} for sex in ("male", "female") for smoke in (0, 1)]
 
     def odds(coef):
         return np.exp([(design(**each) @ coef).mean() for each in strata])

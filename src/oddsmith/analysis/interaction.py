@@ -66,8 +66,13 @@ def interaction(
         each: Measure(r, g, Scale.RISK)
         for each, r, g in zip(strata, found.risk, found.gradient, strict=True)
     }
+    lowest = strata[np.argmin(np.nan_to_num(found.risk, nan=np.inf))]
     with np.errstate(all="ignore"):
-        kinds, where, measures = zip(*_measures(strata, log_odds, risks), strict=True)
+        kinds, where, measures = zip(
+            *_stratum_measures(strata, log_odds, risks),
+            *_additive_measures(strata, lowest, log_odds, risks),
+            strict=True,
+        )
     events, n = prepared.rows.fold(lambda rows: _counts(pair, (a.size, b.size), rows))
 
     labels = Labels(model.design)
@@ -110,6 +115,12 @@ def interaction(
         "Odds ratios are adjusted for the other terms. With no interaction, the ratio of odds "
         "ratios is 1 if effects multiply; RERI and the attributable proportion are 0 if they add."
     )
+    if lowest != strata[0]:
+        notes.append(
+            "An exposure is protective, so RERI and the attributable proportion are measured "
+            f"from the stratum of lowest risk: {a.name} = {labels.level(a, lowest[0])}, "
+            f"{b.name} = {labels.level(b, lowest[1])}."
+        )
     if evidence.events / evidence.n > _COMMON:
         notes.append(
             "The outcome is common, so odds ratios overstate risk ratios: read the additive "
@@ -140,7 +151,7 @@ def _counts(pair: tuple[int, int], sizes: tuple[int, int], rows: Rows) -> Floats
     return np.array(sums, np.float64).reshape(2, *sizes)
 
 
-def _measures(
+def _stratum_measures(
     strata: list[_Stratum], log_odds: Mapping[_Stratum, Measure], risks: Mapping[_Stratum, Measure]
 ) -> Iterator[tuple[str, _Stratum, Measure]]:
     base = a0, b0 = strata[0]
@@ -156,14 +167,32 @@ def _measures(
         if b != b0
     )
     yield from (("risk", each, risks[each]) for each in strata)
-    odds = {each: (log_odds[each] - log_odds[base]).exp() for each in strata}
-    for a, b in strata:
-        if a != a0 and b != b0:
-            ratio, by_odds, by_risk = (
-                (x[a, b] - x[a, b0]) - (x[a0, b] - x[base]) for x in (log_odds, odds, risks)
-            )
-            yield "ratio_of_odds_ratios", (a, b), ratio
-            yield "reri", (a, b), by_odds
-            yield "attributable_proportion", (a, b), by_odds.over(odds[a, b])
-            yield "reri_risk", (a, b), by_risk.over(risks[base])
-            yield "attributable_proportion_risk", (a, b), by_risk.over(risks[a, b])
+    yield from (
+        ("ratio_of_odds_ratios", (a, b), _interaction_contrast(log_odds, base, (a, b)))
+        for a, b in strata
+        if a != a0 and b != b0
+    )
+
+
+def _additive_measures(
+    strata: list[_Stratum],
+    lowest: _Stratum,
+    log_odds: Mapping[_Stratum, Measure],
+    risks: Mapping[_Stratum, Measure],
+) -> Iterator[tuple[str, _Stratum, Measure]]:
+    """These hold only for risk factors, so the reference is the `lowest` risk (Knol 2011)."""
+    odds = {each: (log_odds[each] - log_odds[lowest]).exp() for each in strata}
+    for both in strata:
+        if both[0] != lowest[0] and both[1] != lowest[1]:
+            by_odds, by_risk = (_interaction_contrast(x, lowest, both) for x in (odds, risks))
+            yield "reri", both, by_odds
+            yield "attributable_proportion", both, by_odds.over(odds[both])
+            yield "reri_risk", both, by_risk.over(risks[lowest])
+            yield "attributable_proportion_risk", both, by_risk.over(risks[both])
+
+
+def _interaction_contrast(
+    values: Mapping[_Stratum, Measure], reference: _Stratum, both: _Stratum
+) -> Measure:
+    (a0, b0), (a, b) = reference, both
+    return (values[a, b] - values[a, b0]) - (values[a0, b] - values[a0, b0])
