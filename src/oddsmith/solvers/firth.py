@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import Tails, sums_at, tails, total
+from oddsmith.solvers.likelihood import Tails, chances, sums_at, tails, total
 from oddsmith.solvers.matrices import invert, log_determinants
 from oddsmith.solvers.newton import Objective, Peak, Point, newton, not_converged, within
 from oddsmith.solvers.objectives import in_parts, likelihood
@@ -14,6 +14,11 @@ from oddsmith.solvers.problem import STEPS_IN_ROUND, Problem, head_start, in_rou
 from oddsmith.sources.stream import Ready, Stream
 
 _MOST_REFOCUSED = 60
+_HIGH_LEVERAGE = 0.1
+_RESTART_SCALES = (2.0, 4.0, 8.0, 0.5, 1.0, 16.0)
+_MOST_RESTARTS = 60
+_MOST_MODES = 5
+_RESTART_WORK = 1e7  # Restarts x rows x columns^2.
 
 
 def penalised_likelihood(blocks: Stream[Block]) -> Objective:
@@ -30,7 +35,44 @@ def fit_firth(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Pe
     if unpenalised is None and small and peak.converged[0]:
         # Profiles go on to where still fewer rows have any curvature.
         problem, peak = in_rounds(*refocused(problem, peak.coefficients), _run)
-    return (problem, peak) if peak.converged[0] else not_converged()
+    if not peak.converged[0]:
+        not_converged()
+    for _ in range(_MOST_MODES):
+        if (start := _higher_mode(problem.blocks, peak)) is None:
+            break
+        refitted, higher = in_rounds(*refocused(problem, start), _run)
+        if not higher.converged[0]:
+            break
+        problem, peak = refitted, higher
+    return problem, peak
+
+
+def _higher_mode(blocks: Stream[Block], peak: Peak) -> Floats | None:
+    """A point above `peak`, if restarts find one. Only small data are searched.
+
+    The penalty acts as half an event and half a non-event for each unit of leverage. Where single
+    rows have much leverage, a different set of rows can take it over and make another mode.
+    """
+    if not isinstance(blocks, Ready):
+        return None
+    block, width = blocks.part, peak.coefficients.shape[1]
+    count = min(int(_RESTART_WORK / (len(block) * (width**2 + 50))), _MOST_RESTARTS)
+    if count < len(_RESTART_SCALES):
+        return None
+    p, q = chances(block.log_odds(peak.coefficients))
+    if (p * q * block.quadratic(peak.inverse)).max() < _HIGH_LEVERAGE:
+        return None
+    variances, axes = np.linalg.eigh(peak.inverse[0])
+    draws = np.random.default_rng(0).normal(size=(count, width))
+    draws[: len(_RESTART_SCALES)] = 0
+    nearby = peak.coefficients + (draws * np.sqrt(np.abs(variances))) @ axes.T
+    starts = np.resize(_RESTART_SCALES, (count, 1)) * nearby
+    with np.errstate(all="ignore"):  # A far start may have no information, and is then dropped.
+        found = newton(
+            penalised_likelihood(Ready(block.densified())), starts, within(1e-3), most_steps=30
+        )
+    best = np.argmax(np.nan_to_num(found.value, nan=-np.inf))
+    return found.coefficients[[best]] if found.value[best] > peak.value[0] + 1e-5 else None
 
 
 def _climbed(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Peak]:
