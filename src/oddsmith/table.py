@@ -32,12 +32,17 @@ class Shown:
 
 @dataclass(frozen=True)
 class TableData:
-    """`columns` are the full-precision data, under fixed names; `shown` is what people read."""
+    """`columns` are the full-precision data, under fixed names; `shown` is what people read.
+
+    `logs` has, by column, the logarithms of ratios or the logits of probabilities. They are printed
+    from there when a float has overflowed to inf, or rounded to 0 or 1.
+    """
 
     title: str
     columns: Mapping[str, Array]
     shown: tuple[Shown, ...]
     notes: tuple[str, ...] = ()
+    logs: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

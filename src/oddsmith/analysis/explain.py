@@ -28,14 +28,20 @@ def term_names(model: Model) -> list[str]:
 
 def contributions(model: Model, batches: Stream[Batch]) -> tuple[Floats, Unscored]:
     """What the intercept and each of `term_names` adds to the log odds: one column for each row."""
-    return _by_row(model, batches, _summands, 1)
+    return _by_row(model, list(batches), _summands, 1)
 
 
 def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscored]:
-    values, unscored = _by_row(model, batches, _chain, 3)
+    held, overflows = list(batches), list[str]()
+    values, unscored = _by_row(model, held, partial(_chain, overflows.append), 3)
     names = term_names(model)
     keys = distinct_names(names, taken=_FIXED)
     columns = dict(zip(["baseline", *keys, "odds", "probability"], values, strict=True))
+    logs = {}
+    if overflows or (values[-1] == 1).any():
+        parts, _ = _by_row(model, held, _summands, 1)
+        log_odds = parts.sum(axis=0)
+        logs = dict(zip(columns, [*parts, log_odds, log_odds], strict=True))
     shown = (
         Shown("baseline odds", "baseline", Format.RATIO),
         *(
@@ -45,17 +51,17 @@ def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscor
         Shown("odds", "odds", Format.RATIO),
         Shown("probability", "probability", Format.PERCENT),
     )
-    return TableData("How the odds multiply", columns, shown), unscored
+    return TableData("How the odds multiply", columns, shown, logs=logs), unscored
 
 
 def _by_row(
-    model: Model, batches: Stream[Batch], store: Callable[[float, Floats, Floats], None], more: int
+    model: Model, held: list[Batch], store: Callable[[float, Floats, Floats], None], more: int
 ) -> tuple[Floats, Unscored]:
     """From the intercept and `_parts`, `store` fills a row for each term, and `more`.
 
     The result is about as large as the input, so the input is held, and the result made in place.
     """
-    scorer, of_block, held = Scorer(model), partial(_parts, _by_term(model)), list(batches)
+    scorer, of_block = Scorer(model), partial(_parts, _by_term(model))
     filling = partial(store, model.effective[0] * model.design.intercept)
     edges = list(accumulate((batch.rows for batch in held), initial=0))
     values = np.empty((len(term_names(model)) + more, edges[-1]))
@@ -89,9 +95,11 @@ def _summands(intercept: float, out: Floats, parts: Floats) -> None:
     out[0], out[1:] = intercept, parts[:-1]
 
 
-def _chain(intercept: float, out: Floats, parts: Floats) -> None:
+def _chain(
+    on_overflow: Callable[[str], None], intercept: float, out: Floats, parts: Floats
+) -> None:
     """Each factor, then the odds and the probability."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="call", under="call", call=lambda kind, _: on_overflow(kind)):
         out[0] = np.exp(intercept)
         np.exp(parts, out=out[1:-1])
     sigmoid(parts[-1], out=out[-1])

@@ -45,13 +45,16 @@ def odds_table(model: Model, observed: Patterns | None, level: float = 0.95) -> 
     log_odds = pattern_log_odds(model, levels, len(yes))
     with np.errstate(all="ignore"):
         probability = sigmoid(log_odds)
-        ratio = np.exp(log_odds - pattern_log_odds(model, reference, 1))
+        log_ratio = log_odds - pattern_log_odds(model, reference, 1)
         if observed is not None:
             columns |= _observed_columns(model, yes, no, baseline, level)
             if has_numbers(design):
                 probability = np.where(yes + no > 0, expected / (yes + no), probability)
-                log_odds = np.log(probability) - np.log1p(-probability)
-        columns |= dict(zip(_MODEL, (probability, np.exp(log_odds), ratio), strict=True))
+                logit = np.log(probability) - np.log1p(-probability)
+                log_odds = np.where(np.isinf(logit), log_odds, logit)
+        columns |= dict(
+            zip(_MODEL, (probability, np.exp(log_odds), np.exp(log_ratio)), strict=True)
+        )
     if observed is not None:
         shown += _observed_shown(model, marked, level)
     shown.append(Shown("probability", "model_probability", Format.PERCENT, group="Model"))
@@ -59,7 +62,8 @@ def odds_table(model: Model, observed: Patterns | None, level: float = 0.95) -> 
         shown.append(Shown("odds", "model_odds", Format.RATIO, group="Model"))
     shown.append(Shown("odds ratio", "model_odds_ratio", Format.RATIO, group="Model"))
     notes += _notes(model, columns, observed is not None, has_baseline=bool(len(baseline)))
-    return TableData("Odds table", columns, tuple(shown), tuple(notes))
+    logs = dict(zip(_MODEL, (log_odds, log_odds, log_ratio), strict=True))
+    return TableData("Odds table", columns, tuple(shown), tuple(notes), logs)
 
 
 def pattern_log_odds(model: Model, levels: list[Array], rows: int) -> Floats:

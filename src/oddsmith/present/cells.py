@@ -26,6 +26,9 @@ _CARRIES = {
     digits: [float(f"{'9' * digits}.5e{power}") for power in range(-12, 0)] for digits in (2, 3, 4)
 }
 
+# Past e to this power a float soon overflows; past this logit a probability soon rounds to 1.
+_LARGEST_LOG, _LARGEST_LOGIT = 700, 30
+
 # A screen shows up to 60 rows whole; of more, the first 20 and the last 20.
 _SCREEN_ROWS, _END_ROWS = 60, 20
 
@@ -74,6 +77,22 @@ def format_value(value: Any, format: Format, undefined: str = "-") -> str:
     if format is Format.COUNT and isinstance(value, int | np.integer):
         return f"{value:,}"
     return _rounded(float(value), format)
+
+
+def format_log(log: float, format: Format = Format.RATIO, undefined: str = "-") -> str:
+    """A ratio from its logarithm, or a percentage from its logit, however far out it lies.
+
+    >>> format_log(1000), format_log(-1000), format_log(-1000, Format.PERCENT)
+    ('1.97e+434', '5.08e-435', '<0.001%')
+    """
+    if format is Format.PERCENT:
+        logit = min(max(log, -_LARGEST_LOGIT), _LARGEST_LOGIT) if math.isfinite(log) else log
+        return format_value(1 / (1 + math.exp(-logit)), format, undefined)
+    if not _LARGEST_LOG < abs(log) < math.inf:
+        return format_value(math.exp(log), format, undefined)
+    power, fraction = divmod(log / math.log(10), 1)
+    digits, _, carry = f"{10**fraction:.2e}".partition("e")
+    return f"{digits}e{int(power) + int(carry):+d}"
 
 
 def format_values(values: list[Any], format: Format, undefined: str = "-") -> list[str]:
@@ -129,7 +148,32 @@ def format_interval(
     >>> format_interval(0.021, -0.013, 0.055, Format.PERCENT)
     '2.1% (-1.3% to 5.5%)'
     """
-    middle, low, high = format_limits(estimate, lower, upper, format, undefined)
+    return _interval(format_limits(estimate, lower, upper, format, undefined), undefined)
+
+
+def cell_limits(
+    table: TableData, names: Sequence[str], row: int, format: Format, undefined: str = "-"
+) -> list[str]:
+    """`format_limits` of three columns in one row, with any that overflowed taken from its log."""
+    estimate, lower, upper = (plain_values(table.columns[x][row : row + 1])[0] for x in names)
+    texts = format_limits(estimate, lower, upper, format, undefined)
+    return [
+        overflowed_text(table, name, row, format) or text
+        for name, text in zip(names, texts, strict=True)
+    ]
+
+
+def overflowed_text(table: TableData, name: str, row: int, format: Format) -> str | None:
+    """A cell's text, if its float could not hold it."""
+    if name not in table.logs or np.isnan(table.columns[name][row]):
+        return None
+    log = float(table.logs[name][row])
+    largest = _LARGEST_LOGIT if format is Format.PERCENT else _LARGEST_LOG
+    return format_log(log, format) if abs(log) > largest else None
+
+
+def _interval(texts: Sequence[str], undefined: str) -> str:
+    middle, low, high = texts
     if low == high == undefined:
         return middle
     dash_is_clear = low[:1].isdigit() and "-" not in low + high and high != undefined
@@ -198,10 +242,18 @@ def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
 
     format, undefined = shown.format, safe_text(shown.undefined)
     if shown.interval:
-        triples = zip(values(shown.column), *map(values, shown.interval), strict=True)
-        texts = [format_interval(mid, low, high, format, undefined) for mid, low, high in triples]
+        names = (shown.column, *shown.interval)
+        texts = [
+            _interval(cell_limits(table, names, row, format, undefined), undefined)
+            for row in rows.tolist()
+        ]
     else:
         texts = format_values(values(shown.column), format, undefined)
+        if shown.column in table.logs:
+            pairs = zip(rows.tolist(), texts, strict=True)
+            texts = [
+                overflowed_text(table, shown.column, row, format) or text for row, text in pairs
+            ]
     if shown.out_of:
         totals = format_values(values(shown.out_of), format, undefined)
         texts = [

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from oddsmith.batch import Floats
-from oddsmith.present.cells import format_value
+from oddsmith.present.cells import format_log
 from oddsmith.present.plots.canvas import BLUE, GREY, ORANGE, Canvas
 from oddsmith.present.plots.rows import Texts, ratio_axis, ratio_span, table_axes
-from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format
 
 
@@ -17,12 +16,12 @@ def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
     """`log_odds` has the baseline's, then what each of `names` adds."""
     running = np.cumsum(np.append(log_odds, 0))
     with np.errstate(over="ignore"):
-        odds, factors = np.exp(running), np.exp(log_odds[1:])
-    times = ["", *(f"× {format_value(each, Format.RATIO)}" for each in factors), ""]
+        odds = np.exp(running)
+    times = ["", *(f"× {format_log(each)}" for each in log_odds[1:]), ""]
     right = [
         Texts("Factor", times),
-        Texts("Odds", [format_value(each, Format.RATIO) for each in odds]),
-        Texts("Probability", [format_value(each, Format.PERCENT) for each in sigmoid(running)]),
+        Texts("Odds", [format_log(each) for each in running]),
+        Texts("Probability", [format_log(each, Format.PERCENT) for each in running]),
     ]
     ax, y = table_axes(
         canvas, [Texts("Step", ["Baseline", *names, "This case"], names=True)], right

@@ -11,7 +11,14 @@ from typing import Any
 
 import xlsxwriter
 
-from oddsmith.present.cells import format_limits, format_values, plain_values, safe_text, spans
+from oddsmith.present.cells import (
+    format_limits,
+    format_values,
+    overflowed_text,
+    plain_values,
+    safe_text,
+    spans,
+)
 from oddsmith.present.tables.limits import check_limit
 from oddsmith.present.wrapping import text_width, widest, wrap
 from oddsmith.table import Format, Shown, TableData
@@ -63,6 +70,10 @@ def _columns(table: TableData, shown: Shown) -> Iterator[_Column]:
         headings = [name, f"lower {level}", f"upper {level}"]
     else:
         texts = [format_values(values[0], format, undefined)]
+    for part, name in enumerate(names):
+        for row in range(len(table)) if name in table.logs else ():
+            if text := overflowed_text(table, name, row, format):
+                values[part][row], texts[part][row] = None, text
     if shown.out_of:
         values.append(plain_values(table.columns[shown.out_of]))
         texts.append(format_values(values[-1], format, undefined))

@@ -78,7 +78,7 @@ def with_shrunken(model: Model, table: TableData) -> TableData:
         notes += ("A found condition has no crude interval or p-value: neither would be valid.",)
     group = table.shown[-1].group
     shown = Shown("shrunken", "shrunken", Format.RATIO, undefined="", group=group)
-    return TableData(table.title, columns, (*table.shown, shown), notes)
+    return replace(table, columns=columns, shown=(*table.shown, shown), notes=notes)
 
 
 def without_crude_limits(table: TableData, rows: Mask | bool = True) -> TableData:
@@ -107,7 +107,7 @@ def without_intervals(_model: Model, table: TableData) -> TableData:
     notes = (note.removesuffix(" Intervals are exact.") for note in table.notes)
     why = "The conditions came from a search, so these ratios are optimistic and have no intervals."
     columns = {**table.columns, "lower": nothing, "upper": nothing}
-    return TableData(table.title, columns, tuple(shown), (*notes, why))
+    return replace(table, columns=columns, shown=tuple(shown), notes=(*notes, why))
 
 
 def marked(_model: Model, table: TableData) -> TableData:
