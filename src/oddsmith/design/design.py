@@ -19,6 +19,7 @@ from oddsmith.lazy import lazy
 
 INTERCEPT = "Intercept"
 MOST_COEFFICIENTS = 10_000
+PERCENTILES = (10, 25, 50, 75, 90)
 
 
 class Role(StrEnum):
@@ -41,6 +42,12 @@ class Factor:
     mean: float = 0.0
     n: tuple[float, ...] = ()
     events: tuple[float, ...] = ()
+    # Inside an interaction: `n` and `events` among the rows with every partner at its reference.
+    stratum_n: tuple[float, ...] = ()
+    stratum_events: tuple[float, ...] = ()
+    # In a spline, or a column with several terms: the column's `PERCENTILES` and its SD.
+    percentiles: tuple[float, ...] = ()
+    sd: float = 0.0
 
     @property
     def name(self) -> str:
