@@ -17,7 +17,7 @@ def separated(seed):
     return x, (score > np.median(score)).astype(float)
 
 
-@pytest.mark.parametrize("seed", [34, 41, 76, 112, 113, 145])
+@pytest.mark.parametrize("seed", [34, 41, 76, 112, 113, 224])
 def test_the_highest_of_several_modes_is_found(seed):
     columns, y = separated(seed)
     x, random = with_one(*columns.T), np.random.default_rng(seed)

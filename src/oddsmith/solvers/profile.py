@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Objective, Peak, Point, moved, newton, times, within
+from oddsmith.solvers.newton import Objective, Peak, Point, Settled, moved, newton, times, within
 from oddsmith.sources.threads import one_blas_thread
 
 _QUICK_STEPS = 8
@@ -63,7 +63,7 @@ def fall_at_zero(objective: Objective, peak: Peak, held: Floats, several_peaks: 
     """Likelihood-ratio statistics that each set of contrasts in `held` (m, c, k) is 0."""
     zeros = np.zeros(held.shape[:2])
     starts = moved(np.repeat(peak.coefficients, len(held), axis=0), peak.inverse, held, zeros)
-    best = newton(objective, starts, _close_enough, held=held)
+    best = _constrained(objective, starts, _close_enough, held)
     chi2 = np.where(best.converged, 2 * (peak.value - best.value), np.nan)
     doubtful = ~best.converged
     if several_peaks:
@@ -77,6 +77,16 @@ def fall_at_zero(objective: Objective, peak: Peak, held: Floats, several_peaks: 
             chi2[doubtful], np.where(again.converged, 2 * (peak.value - again.value), np.nan)
         )
     return np.maximum(chi2, 0)
+
+
+def _constrained(
+    objective: Objective, starts: Floats, settled: Settled, held: Floats, most_steps: int = 200
+) -> Peak:
+    """Where the information all but vanishes, rounding can lose a constraint. Such a fit fails."""
+    best = newton(objective, starts, settled, held=held, most_steps=most_steps)
+    drift = np.abs(times(held, best.coefficients - starts))
+    scale = times(np.abs(held), np.abs(starts) + np.abs(best.coefficients))
+    return best._replace(converged=best.converged & (drift <= 1e-6 * scale + 1e-9).all(axis=1))
 
 
 def _close_enough(point: Point, _step: Floats, length: Floats) -> Mask:
@@ -131,7 +141,7 @@ def _careful(
             break
         held, value, wanted = contrasts[fits], trial[fits], z[fits]
         starts = moved(inside[fits], inverse[fits], held[:, np.newaxis], value[:, np.newaxis])
-        best = newton(counted, starts, within(1e-5), held=held[:, np.newaxis], most_steps=60)
+        best = _constrained(counted, starts, within(1e-5), held[:, np.newaxis], most_steps=60)
         with np.errstate(all="ignore"):
             root = np.sqrt(2 * np.maximum(peak.value - best.value, 0))
             along = times(best.inverse, held)
@@ -163,7 +173,7 @@ def _highest(
     """For each set of contrasts (m, c, k) held at its values, the best of several climbs."""
     held, wanted = np.repeat(contrasts, len(seeds), axis=0), np.repeat(values, len(seeds), axis=0)
     starts = moved(np.tile(seeds, (len(contrasts), 1)), peak.inverse, held, wanted)
-    found = newton(objective, starts, within(1e-5), held=held, most_steps=80)
+    found = _constrained(objective, starts, within(1e-5), held, most_steps=80)
     heights = np.where(found.converged, found.value, -np.inf).reshape(len(contrasts), len(seeds))
     best = heights.argmax(axis=1) + len(seeds) * np.arange(len(contrasts))
     return Peak(found.coefficients[best], heights.max(axis=1), *(each[best] for each in found[2:]))
