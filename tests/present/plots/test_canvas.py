@@ -1,18 +1,16 @@
 """What holds for every plot."""
 
 import io
-import sys
 import warnings
-from types import SimpleNamespace
 
 import matplotlib
 import pytest
-from matplotlib import pyplot
+from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
 import oddsmith as om
 from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model, misplaced, texts
-from oddsmith.present.plots import canvas, fonts
+from oddsmith.present.plots import fonts
 
 PLOTS = {
     "forest": lambda **ax: birthwt_model().plot.forest(**ax),
@@ -57,18 +55,6 @@ def test_axes_in_an_array_are_refused():
         iris_model().plot.forest(ax=Figure().subplots(2))
 
 
-def test_a_notebook_s_result_is_closed_so_that_it_is_not_shown_again(monkeypatch):
-    shell = SimpleNamespace(displayhook=SimpleNamespace(is_active=False))
-    figure, ax = pyplot.subplots()
-    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
-    monkeypatch.setattr(canvas, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
-    iris_model().plot.forest(ax=ax)._repr_mimebundle_(include=None, exclude=None)
-    assert pyplot.get_fignums()  # After display(figure), pyplot.savefig() still has it.
-    shell.displayhook.is_active = True
-    figure._repr_mimebundle_(include=None, exclude=None)
-    assert not pyplot.get_fignums()
-
-
 @pytest.mark.parametrize("name", ["forest", "odds_table", "sigmoid", "scatter"])
 def test_levels_are_drawn_as_typed(name):
     figure = getattr(hostile_model().plot, name)()
@@ -99,3 +85,15 @@ def test_with_no_font_one_warning_says_what_to_install(monkeypatch):
     _, ours, caught = drawn_with_warnings("花弁の長さ")
     assert len(ours) == 1 and "fonts-noto-cjk" in str(ours[0].message)
     assert len(caught) == 1 or matplotlib.__version_info__ < (3, 11)
+
+
+def test_fonts_that_matplotlib_did_not_list_are_left_alone(monkeypatch):
+    def reject(font):
+        raise TypeError("as for LastResort.otf on macOS")
+
+    listed = [each for each in font_manager.fontManager.ttflist if "mpl-data" in each.fname]
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", listed)
+    monkeypatch.setattr(font_manager, "ttfFontProperty", reject)
+    monkeypatch.setattr(fonts, "_font_with", fonts._font_with.__wrapped__)
+    _, ours, _ = drawn_with_warnings("花弁")
+    assert len(ours) == 1 and matplotlib.get_cachedir() in str(ours[0].message)

@@ -122,9 +122,8 @@ class Canvas:
 
 
 def _show_once(figure: Figure, **_: object) -> None:
-    """A notebook shows a cell's value and then every open figure, which would be twice."""
-    shell = sys.modules["IPython"].get_ipython()
-    if shell is not None and shell.displayhook.is_active and "inline" in get_backend():
+    """Close a figure as a notebook displays it, since those left open are displayed again."""
+    if "inline" in get_backend():
         from matplotlib import pyplot
 
         pyplot.close(figure)

@@ -1,10 +1,9 @@
 """Finding installed fonts for the characters that Matplotlib's own font lacks."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 
-from matplotlib import font_manager, rcParams
+from matplotlib import font_manager, get_cachedir, rcParams
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
 
@@ -21,6 +20,8 @@ _PREFERRED = (
     "IPAPGothic",
 )
 _BOXES = "Last Resort"  # Matplotlib's font of placeholders, which has every character.
+# Placeholders, the hidden fonts of macOS, and TeX's fonts, whose characters are out of place.
+_UNSUITABLE = (_BOXES, "LastResort", ".", "cm")
 
 
 class Fonts:
@@ -53,8 +54,9 @@ class Fonts:
         if self._lacking:
             warn(
                 f"No installed font has {listing(map(repr, self._lacking), 4)}, so plots show "
-                "boxes in their place. Install a font for that script and restart Python. For "
-                "Japanese, Chinese or Korean that is Noto Sans CJK: on Debian or Ubuntu, "
+                "boxes in their place. Install a font for that script, delete Matplotlib's list "
+                f"of fonts (fontlist-*.json in {get_cachedir()}), and restart Python. For "
+                "Japanese, Chinese or Korean the font is Noto Sans CJK: on Debian or Ubuntu, "
                 "'apt install fonts-noto-cjk'."
             )
 
@@ -66,23 +68,13 @@ def _font_with(letter: str) -> tuple[str, str] | None:
 
 def _installed() -> Iterator[tuple[str, str]]:
     """The name and file of each family's plain face, best first."""
-    _notice_new_fonts()
     plain = {
         each.name: each.fname
         for each in sorted(fontManager.ttflist, key=lambda each: each.weight == 400)
-        if each.style == "normal" and _BOXES not in each.name and not each.name.startswith("cm")
+        if each.style == "normal" and not each.name.startswith(_UNSUITABLE)
     }
     order = sorted(plain, key=lambda name: ("Sans" not in name, name))
     return ((name, plain[name]) for name in (*_PREFERRED, *order) if name in plain)
-
-
-@cache
-def _notice_new_fonts() -> None:
-    """Matplotlib lists the fonts once, on its first run, and never sees any installed since."""
-    known = {each.fname for each in fontManager.ttflist}
-    for path in sorted(set(font_manager.findSystemFonts()) - known):
-        with suppress(OSError, RuntimeError):  # A bitmap font, which Matplotlib cannot draw.
-            fontManager.addfont(path)
 
 
 @cache
