@@ -13,7 +13,7 @@ from oddsmith.errors import OddsmithError
 def test_it_reads_like_a_mapping_of_columns():
     table = Table(ratio_table())
     assert len(table) == 4
-    assert table.columns[:2] == ("term", "events") == tuple(table)[:2]
+    assert table.columns[:2] == ("term", "events") == tuple(next(iter(table)))[:2]
     assert "p" in table
     assert "q" not in table
     assert table["odds_ratio"][1] == 2.2381

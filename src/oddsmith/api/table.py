@@ -68,8 +68,10 @@ class Table:
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self.data.columns
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.data.columns)
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dictionary, which is also how `pandas.DataFrame(table)` reads it."""
+        for values in zip(*self.data.columns.values(), strict=True):
+            yield dict(zip(self.data.columns, values, strict=True))
 
     def __len__(self) -> int:
         return len(self.data)
