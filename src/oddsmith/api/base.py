@@ -1,6 +1,6 @@
 """What every model holds, and its plain figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.lazy import lazy
 from oddsmith.model.fit import Fit
 from oddsmith.model.limits import (
     check_likelihood_valid,
@@ -19,6 +20,7 @@ from oddsmith.model.limits import (
 )
 from oddsmith.model.model import Evidence, Limits
 from oddsmith.model.model import Model as Record
+from oddsmith.model.ranges import ColumnRange, column_ranges
 from oddsmith.present.progress import showing_progress
 from oddsmith.table import TableData
 
@@ -108,7 +110,7 @@ class Base:
     def __getstate__(self) -> dict[str, object]:
         """A pickle is a saved model: it holds no rows."""
         return {
-            "_record": replace(self._complete_record(), reading=()),
+            "_record": replace(self._complete_record(), reading=(), ranges=self._ranges),
             "_fit": None,
             "_profiles": {},
         }
@@ -161,6 +163,20 @@ class Base:
                     fit.estimate, prepared, level, all_terms=key[1]
                 )
         return self._profiles[key]
+
+    @lazy
+    def _ranges(self) -> Mapping[str, ColumnRange]:
+        if self._fit is None:
+            return self._record.ranges
+        try:
+            with showing_progress():
+                return column_ranges(self._record.design.plan, self._fit.batches())
+        except OddsmithError:
+            return {}  # A model whose data have changed or gone can still be saved.
+
+    def _ranged_record(self) -> Record:
+        """The model with the range that each column had in the fit."""
+        return replace(self._record, ranges=self._ranges)
 
     def _complete_record(self) -> Record:
         """The model with the profile limits that it could not work out without its rows."""

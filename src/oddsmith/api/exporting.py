@@ -1,5 +1,7 @@
 """A model as a file, and as SQL."""
 
+from dataclasses import replace
+
 from oddsmith.api.base import Base
 from oddsmith.atomic import PathLike
 
@@ -14,7 +16,7 @@ class Exporting(Base):
         """
         from oddsmith.model.file import save_model
 
-        save_model(self._complete_record(), path)
+        save_model(replace(self._complete_record(), ranges=self._ranges), path)
 
     def to_sql(self, dialect: str, *, points: bool = False) -> str:
         """One SQL expression for the probability, which is NULL where `predict` gives NaN.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from oddsmith.batch import Floats
 from oddsmith.model.export.printing import Language, Pairs
 from oddsmith.model.export.terms import contributions
 from oddsmith.model.model import Model
@@ -91,18 +92,20 @@ class _JavaScript(Language):
         return f"(new Map([{pairs}]).get({subject}) ?? null)"
 
 
-def term_functions(model: Model) -> str:
+def term_functions(model: Model, weights: Floats | None = None) -> str:
     """The source of a JavaScript function from a case to what each term adds to the log odds.
 
     A case is an object keyed by column name. Its values are numbers, booleans or text, as typed
     into a form; a date is ISO text; null, an absent key and empty text are missing. The function
     returns an array in the order of `analysis.explain.term_names`, with null for a term that
     cannot be scored. The intercept is not in it. The source is one ASCII expression, with no
-    names outside itself, and can stand as it is in a script element.
+    names outside itself, and can stand as it is in a script element. Any `weights` take the place
+    of the coefficients.
 
     >>> script = f"const terms = {term_functions(iris_model._record)};"
     >>> "petal_length" in script, "</" in script
     (True, False)
     """
-    parts = ",\n".join(map(_JavaScript().write, contributions(model, model.effective)))
+    terms = contributions(model, model.effective if weights is None else weights)
+    parts = ",\n".join(map(_JavaScript().write, terms))
     return f"(row => {{{_HELPERS}return [\n{parts}\n].map(finite);\n}})"

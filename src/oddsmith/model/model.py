@@ -12,6 +12,7 @@ from oddsmith.formula.tree import Text, columns_in, is_call, walk
 from oddsmith.lazy import lazy
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
+from oddsmith.model.ranges import ColumnRange
 from oddsmith.model.searched import Searched
 from oddsmith.solvers.basis import Aliases
 from oddsmith.sources.source import Gaps
@@ -75,6 +76,8 @@ class Model:
     root: Floats | None = None
     # By the name of each condition that a search made of levels: the category that it saw.
     seen: Mapping[str, Factor] = field(default_factory=dict)
+    # By column. They cost a pass, so a fit leaves them out until it is saved or reported.
+    ranges: Mapping[str, ColumnRange] = field(default_factory=dict)
 
     @property
     def effective(self) -> Floats:

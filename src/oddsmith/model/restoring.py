@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.batch import Floats, Kind
-from oddsmith.design.design import Design, Factor, Role
+from oddsmith.design.design import PERCENTILES, Design, Factor, Role
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.plan import Plan
 from oddsmith.formula.functions import FEWEST_KNOTS, MOST_KNOTS
@@ -37,6 +37,10 @@ def restored(file: SavedModel) -> Model:
         lower, upper, p = (_floats(each, width) for each in (saved.lower, saved.upper, saved.p))
         limits = Limits(saved.kind, saved.level, lower, upper, p, saved.notes)
     require(file.evidence is None or file.evidence.n > 0, "it has no observations")
+    require(
+        all(file.columns.get(name) in (Kind.NUMBER, Kind.DATE) for name in file.ranges),
+        "a range belongs to no number or date",
+    )
     return Model(
         design,
         coefficients,
@@ -51,6 +55,7 @@ def restored(file: SavedModel) -> Model:
         file.points,
         np.array([_floats(row, width) for row in file.root]) if file.root else None,
         _seen(file, design),
+        file.ranges,
     )
 
 
@@ -126,7 +131,18 @@ def _factor(saved: SavedFactor, kinds: dict[str, Kind]) -> Factor:
     node, role = parse_expression(saved.expression), saved.role
     require(set(columns_in(node)) <= kinds.keys(), f"a column of {saved.expression} is not listed")
     factor = Factor(
-        node, role, saved.levels, saved.reference, saved.knots, saved.mean, saved.n, saved.events
+        node,
+        role,
+        saved.levels,
+        saved.reference,
+        saved.knots,
+        saved.mean,
+        saved.n,
+        saved.events,
+        stratum_n=saved.stratum_n,
+        stratum_events=saved.stratum_events,
+        percentiles=saved.percentiles,
+        sd=saved.sd,
     )
     kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.FLAG}.get(role, Kind.NUMBER)
     spline = role is Role.SPLINE
@@ -137,6 +153,10 @@ def _factor(saved: SavedFactor, kinds: dict[str, Kind]) -> Factor:
         and len(set(map(level_key, factor.levels))) == len(factor.levels)
         and 0 <= factor.reference < max(len(factor.levels), 1)
         and len(factor.n) == len(factor.events) in (0, factor.size)
+        and len(factor.stratum_n)
+        == len(factor.stratum_events)
+        in (0, factor.size if factor.discrete else 1)
+        and len(factor.percentiles) in (0, len(PERCENTILES))
         and (FEWEST_KNOTS <= len(factor.knots) <= MOST_KNOTS if spline else not factor.knots)
         and all(low < high for low, high in pairwise(factor.knots)),
         f"the description of {saved.expression} does not fit it",

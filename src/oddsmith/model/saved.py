@@ -1,6 +1,6 @@
 """What a model file holds, with the types that are checked as it is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from oddsmith.formula.tree import Node, written
 from oddsmith.model.model import Evidence, Limits, Model
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
+from oddsmith.model.ranges import ColumnRange
 from oddsmith.model.searched import Searched
 from oddsmith.solvers.basis import Aliases
 
@@ -35,6 +36,10 @@ class SavedFactor:
     mean: float
     n: tuple[float, ...]
     events: tuple[float, ...]
+    stratum_n: tuple[float, ...] = ()
+    stratum_events: tuple[float, ...] = ()
+    percentiles: tuple[float, ...] = ()
+    sd: float = 0.0
 
 
 @dataclass
@@ -88,6 +93,7 @@ class SavedModel(Header):
     root: list[Numbers] | None
     seen: dict[str, _Seen]
     missing: dict[str, list[str]]
+    ranges: dict[str, ColumnRange] = field(default_factory=dict)
 
 
 def saved_form(model: Model) -> SavedModel:
@@ -104,7 +110,18 @@ def saved_form(model: Model) -> SavedModel:
         options=plan.options,
         factors=[
             SavedFactor(
-                _text(f.node), f.role, f.levels, f.reference, f.knots, f.mean, f.n, f.events
+                _text(f.node),
+                f.role,
+                f.levels,
+                f.reference,
+                f.knots,
+                f.mean,
+                f.n,
+                f.events,
+                f.stratum_n,
+                f.stratum_events,
+                f.percentiles,
+                f.sd,
             )
             for f in design.factors
         ],
@@ -123,6 +140,7 @@ def saved_form(model: Model) -> SavedModel:
         root=None if model.root is None else model.root.tolist(),
         seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen.items()},
         missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
+        ranges=dict(model.ranges),
     )
 
 

@@ -62,15 +62,25 @@ def opened(browser, tmp_path):
 def entered(page, case):
     """Type a case into the form, and read the probability."""
     for label in page.locator("#calculator label").all():
-        name = label.evaluate("label => label.firstChild.textContent.trim()")
-        field, value = label.locator("input, select"), case[name]
+        field, value = page.locator(f"#{label.get_attribute('for')}"), case[label.inner_text()]
         text = "" if pd.isna(value) else str(value).removesuffix(" 00:00:00")
         if choices := field.locator("option").all_text_contents():
             text = {"True": "yes", "False": "no", "": "(missing)"}.get(text, text)
             field.select_option(index=choices.index(text if text in choices else "(any other)"))
-        else:
+        elif field.get_attribute("type") == "date":
             field.fill(text)
+        else:
+            field.clear()
+            field.press_sequentially(text)
     return float(page.locator("#answer").get_attribute("data-probability"))
+
+
+def typed(page, label, keys):
+    """Replace a field's text key by key, and read the answer."""
+    field = page.get_by_label(label, exact=True)
+    field.clear()
+    field.press_sequentially(keys)
+    return page.locator("#answer").inner_text()
 
 
 def people(n=600):
@@ -107,15 +117,20 @@ def test_the_calculator_matches_predict_for_each_kind_of_term(opened):
     assert found == pytest.approx(model.predict(cases), rel=1e-9)
     assert page.locator("#chain tr").count() == len(model.explain(cases).columns) - 2
 
-    page.get_by_label("weight").fill("-1")
-    assert "No prediction" in (answer := page.locator("#answer").inner_text())
-    assert "log(weight)" in answer
+
+def test_a_value_that_a_term_cannot_take_is_named(opened):
+    page = opened(om.from_odds(0.1, {"log(weight)": 2}))
+    assert "no fitted range for weight" in page.locator("main").inner_text()
+    assert "cannot score these values in log(weight)" in typed(page, "weight", "-1")
 
 
 def test_known_odds_multiply_on_the_page(opened):
     page = opened(om.from_odds(0.1, {"length >= 5": 16, "width >= 1.7": 15}))
     assert entered(page, {"length": 5, "width": 1.7}) == pytest.approx(0.96)
-    assert page.locator("#answer").inner_text() == "Odds 24.0, so the probability is 96.0%."
+    assert (
+        page.locator("#answer").inner_text()
+        == "Odds 24.0, so the probability of the event is 96.0%."
+    )
     chain = [
         "Baseline",
         "",
@@ -130,11 +145,13 @@ def test_known_odds_multiply_on_the_page(opened):
     assert page.locator("#chain td").all_text_contents() == chain
 
 
-def test_the_page_fits_a_phone_shows_its_pictures_and_starts_with_an_answer(opened):
+def test_the_page_fits_a_phone_shows_its_pictures_and_starts_with_no_case(opened):
     page = opened(birthwt_model())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-    assert "the probability is" in page.locator("#answer").inner_text()
+    assert page.locator("#answer").inner_text() == "Enter a case to get the probability of low = 1."
+    assert [each.input_value() for each in page.locator("#calculator input").all()] == ["", ""]
+    assert {each.input_value() for each in page.locator("select").all()} == {"Choose…"}
     page.emulate_media(media="print")
     assert not page.locator("#calculator").is_visible()
 
@@ -143,7 +160,7 @@ def test_a_scorecard_s_total_is_its_points(opened):
     card, case = om.scorecard("low ~ lwt + race + smoke", birthwt()), birthwt()[:1]
     page = opened(card)
     assert entered(page, case.to_dict("records")[0]) == pytest.approx(card.predict(case)[0])
-    assert f"Score {card.points(case)[0]:.0f}." in page.locator("#answer").inner_text()
+    assert f"Score {card.points(case)[0]:.0f}," in page.locator("#answer").inner_text()
 
 
 def test_a_searched_text_column_offers_the_levels_that_were_seen():

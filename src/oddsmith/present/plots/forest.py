@@ -23,8 +23,10 @@ _PAGE_LINES = 42
 _APART = 0.17  # Of a row, for each of two marks that share it.
 
 
-def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -> Figure:
-    """These `rows` of a table of odds ratios."""
+def forest(
+    canvas: Canvas, table: TableData, rows: Array, xlim: object = None, *, narrow: bool = False
+) -> Figure:
+    """These `rows` of a table of odds ratios. If `narrow`, with only the model's own figures."""
     table = for_readers(table)
     cells, crude = table_cells(table, rows.tolist()), "crude_odds_ratio" in table.columns
     left, right = [], []
@@ -35,13 +37,16 @@ def forest(canvas: Canvas, table: TableData, rows: Array, xlim: object = None) -
         column = Texts(
             heading[0].upper() + heading[1:].replace(" (", "\n("), texts, shown.column == "label"
         )
-        if shown.column in ("label", "events"):
+        if shown.column == "label" or (shown.column == "events" and not narrow):
             left.append(column)
-        elif shown.column != "crude_p":
+        elif narrow and shown.column == "odds_ratio":
+            right.append(Texts(column.heading, [text.replace(" (", "\n(") for text in texts]))
+        elif not narrow and shown.column != "crude_p":
             right.append(Texts("p", texts) if shown.column == "p" else column)
     own, alone = _measures(table, rows)
     caveat = "; found conditions' intervals allow for the search" * ("shrunken" in table.columns)
-    ax, y = table_axes(canvas, left, right)
+    ax, y = table_axes(canvas, left, right, narrow)
+    caveat = caveat.replace("; ", ";\n").replace(" allow", "\nallow") if narrow else caveat
     ratio_axis(canvas, ax, _span(own, alone, xlim), f"Odds ratio (log scale){caveat}")
     ax.axvline(1, **GUIDE)
     reference = table.columns["reference"][rows]

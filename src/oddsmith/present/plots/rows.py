@@ -11,7 +11,8 @@ from matplotlib.transforms import Bbox
 
 from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.present.plots.canvas import GREY, POINTS, Canvas, folded, room
+from oddsmith.present.plots.canvas import GREY, POINTS, Canvas, room
+from oddsmith.present.plots.names import shortened
 from oddsmith.present.plots.scales import log_scale
 
 MOST_ROWS = 250
@@ -20,6 +21,7 @@ MOST_ROWS = 250
 _GAP, _LINE, _PADDING, _MARGIN, _FOOT = 12.0, 11.0, 4.5, 6.0, 34.0
 _PAGE, _LEAST_PLOT, _MOST_PLOT = 468.0, 150.0, 240.0
 LABEL_LETTERS = 36
+_NARROW_PAGE, _NARROW_LETTERS = 265.0, 16
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,17 @@ def check_rows(count: int, what: str, remedy: str) -> None:
 
 
 def table_axes(
-    canvas: Canvas, left: Sequence[Texts], right: Sequence[Texts]
+    canvas: Canvas, left: Sequence[Texts], right: Sequence[Texts], narrow: bool = False
 ) -> tuple[Axes, Floats]:
-    """Axes between the columns, and each row's y. In the user's axes, type shrinks to fit."""
+    """Axes between the columns, and each row's y. In the user's axes, type shrinks to fit.
+
+    A `narrow` figure is for a phone.
+    """
     names = [each for each in left if each.names]
     letters = LABEL_LETTERS if len(names) == 1 else 2 * LABEL_LETTERS // 3
+    letters, most_lines = (_NARROW_LETTERS, 7) if narrow else (letters, 3)
     columns = [
-        [each.heading, *(folded(cell, letters) if each.names else cell for cell in each.cells)]
+        [each.heading, *(shortened(each.cells, letters, most_lines) if each.names else each.cells)]
         for each in (*left, *right)
     ]
     widths = [
@@ -50,13 +56,15 @@ def table_axes(
     ]
     lines = np.array([[text.count("\n") + 1 for text in each] for each in columns]).max(axis=0)
     heights = lines * _LINE + _PADDING
-    plot = min(max(_PAGE - 2 * _MARGIN - sum(widths), _LEAST_PLOT), _MOST_PLOT)
+    page, least = (_NARROW_PAGE, 0.7 * _LEAST_PLOT) if narrow else (_PAGE, _LEAST_PLOT)
+    plot = min(max(page - 2 * _MARGIN - sum(widths), least), _MOST_PLOT)
     width, height = sum(widths) + plot, float(heights.sum())
 
-    size = (width + 2 * _MARGIN, height + _FOOT + _MARGIN)
+    foot = _FOOT + 2 * _LINE * narrow  # A narrow axis's label may take three lines.
+    size = (width + 2 * _MARGIN, height + foot + _MARGIN)
     ax = canvas.axes((size[0] / 72, size[1] / 72), "none")
     if canvas.given is None:
-        ax.set_position((_MARGIN / size[0], _FOOT / size[1], width / size[0], height / size[1]))
+        ax.set_position((_MARGIN / size[0], foot / size[1], width / size[0], height / size[1]))
     scale = min(1, room(ax)[0] / (sum(widths) + 0.7 * _LEAST_PLOT), 1.12 * room(ax)[1] / height)
     before, after = scale * sum(widths[: len(left)]), scale * sum(widths[len(left) :])
     ax.set_axes_locator(_Inset(ax, before, after, scale * heights[0]))

@@ -1,14 +1,20 @@
 """A report as one HTML file, which needs no network."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from oddsmith.present.cells import safe_text
 from oddsmith.present.report.parts import Picture, Report
-from oddsmith.present.tables.html import TABLE_CSS, table_html
+from oddsmith.present.report.phone import responsive_table
+from oddsmith.present.tables.html import TABLE_CSS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def write(report: Report, path: Path) -> None:
@@ -22,15 +28,15 @@ def write(report: Report, path: Path) -> None:
     templates.filters |= {
         "kind": lambda part: type(part).__name__,
         "text": safe_text,
-        "table": lambda table: Markup(table_html(table)),
+        "table": responsive_table,
         "image": _image,
     }
     page = templates.get_template("report.html").render(report=report, table_css=Markup(TABLE_CSS))
     path.write_text(page, encoding="utf-8")
 
 
-def _image(picture: Picture) -> dict[str, object]:
-    content, width, height = picture.image("svg")
+def _image(draw: Callable[[], "Figure"]) -> dict[str, object]:
+    content, width, height = Picture(draw, "").image("svg")
     return {
         "src": f"data:image/svg+xml;base64,{b64encode(content).decode()}",
         "width": round(104 * width),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import count
+from threading import Lock
 from typing import TYPE_CHECKING
 
 from oddsmith.present.report.calculator import Calculator
@@ -11,6 +12,8 @@ from oddsmith.table import TableData
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_STYLE_LOCK = Lock()  # Matplotlib's settings are global, so threads draw one at a time.
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,13 @@ class Code:
 class Picture:
     draw: Callable[[], "Figure"]
     caption: str
+    draw_narrow: Callable[[], "Figure"] | None = None  # The same, laid out for a phone.
 
     def image(self, format: str) -> tuple[bytes, float, float]:
         """The file's bytes, which depend on no clock or user's style, and its size in inches."""
         from matplotlib import style
 
-        with style.context(["default", {"svg.hashsalt": "oddsmith"}]):
+        with _STYLE_LOCK, style.context(["default", {"svg.hashsalt": "oddsmith"}]):
             figure, stream = self.draw(), BytesIO()
             figure.savefig(stream, format=format, dpi=220, metadata={"Date": None})
         return stream.getvalue(), figure.get_figwidth(), figure.get_figheight()

@@ -1,5 +1,6 @@
 """A table as HTML: a fragment for notebooks and reports, or a page of its own."""
 
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
@@ -35,9 +36,15 @@ def table_html(table: TableData) -> str:
     return cells_html(table_cells(table))
 
 
-def cells_html(cells: Cells) -> str:
-    """The same, for rows that are already chosen and formatted."""
+def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
+    """The same, for rows that are already chosen and formatted.
+
+    Any `row_names` go in hidden rows, which a narrow screen shows in place of the leading texts.
+    """
     kinds = [' class="number"' if numeric else "" for numeric in cells.numeric]
+    if row_names:
+        leading = cells.numeric.index(True)
+        kinds[:leading] = [' class="folded"'] * leading
     # The other two classes stop a notebook's MathJax from typesetting a level such as $x_1$.
     lines = ['<div class="oddsmith-table tex2jax_ignore mathjax_ignore">', "<table>"]
     if cells.title:
@@ -58,7 +65,11 @@ def cells_html(cells: Cells) -> str:
     lines += [f"<tr>{''.join(headings)}</tr>", "</thead>", "<tbody>"]
     template = f"<tr>{''.join(f'<td{kind}>%s</td>' for kind in kinds)}</tr>"
     columns = (changed(column, _text) for column in zip(*cells.rows, strict=True))
-    lines += [template % row for row in zip(*columns, strict=True)]
+    rows = [template % row for row in zip(*columns, strict=True)]
+    if row_names:
+        above = f'<tr class="row-name" hidden><td colspan="{len(kinds)}"><b>%s</b></td></tr>\n'
+        rows = [above % _text(name) + row for name, row in zip(row_names, rows, strict=True)]
+    lines += rows
     lines += ["</tbody>", "</table>", *(f"<p>{_text(note)}</p>" for note in cells.notes), "</div>"]
     return "\n".join(lines)
 

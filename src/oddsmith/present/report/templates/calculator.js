@@ -1,10 +1,16 @@
 const form = document.getElementById("calculator");
 const answer = document.getElementById("answer");
-const fields = [...form.querySelectorAll("input, select")];
+const working = document.getElementById("working");
+const controls = [...form.querySelectorAll("input, select")];
 
-function ratio(value) {
-  if (value === 0 || value === Infinity) return value ? "inf" : "0";
-  if (value < 1e-4 || value >= 1e6) return value.toExponential(2);
+// From its logarithm, since the ratio itself may overflow.
+function ratio(log) {
+  const value = Math.exp(log);
+  if (value < 1e-4 || value >= 999999.5) {
+    const power = Math.floor(log / Math.LN10);
+    const [digits, carry] = Math.exp(log - power * Math.LN10).toExponential(2).split("e");
+    return `${digits}e${log > 0 ? "+" : ""}${power + Number(carry)}`;
+  }
   if (value >= 0.1 && value < 1) return value.toFixed(2);
   return value < 100 ? value.toPrecision(3) : Math.round(value).toLocaleString("en");
 }
@@ -16,41 +22,68 @@ function percent(share) {
   return `${(100 * share).toFixed(nearest < 1e-4 ? 3 : nearest < 1e-3 ? 2 : 1)}%`;
 }
 
-function line(...texts) {
+function multiplied(parts) {
+  let logOdds = model.intercept;
+  const rows = [["Baseline", "", ratio(logOdds)]];
+  parts.forEach((part, at) => rows.push([model.names[at], `× ${ratio(part)}`, ratio(logOdds += part)]));
+  return { logOdds, rows, lead: `Odds ${ratio(logOdds)}` };
+}
+
+function scored(bins) {
+  const { card } = model;
+  const rows = bins.map((bin, at) => [model.names[at], card.bins[at][bin], card.points[at][bin]]);
+  const total = rows.reduce((sum, row) => sum + row[2], card.base);
+  rows.push(["Total", "", total]);
+  return { logOdds: card.atZero + card.perPoint * total, rows, lead: `Score ${total}` };
+}
+
+// The sentences to show; and for a case that can be scored, its probability and working.
+function result(entries) {
+  const problems = entries.flatMap(({ problem }, at) => problem ? [`${model.fields[at].label}: ${problem}.`] : []);
+  if (problems.length) return { lines: ["No prediction.", ...problems], refused: true };
+  const touched = (control, at) => entries[at].value !== "" || control.selectedIndex > 0;
+  if (!controls.some(touched)) return { lines: [`Enter a case to get the probability of ${model.outcome}.`] };
+
+  const missing = model.fields.filter((_, at) => entries[at].value === "").map(x => x.label).join(", ");
+  const parts = terms(Object.fromEntries(model.fields.map((x, at) => [x.column, entries[at].value])));
+  if (parts.includes(null)) {
+    if (missing) return { lines: ["No prediction yet.", `Still empty or missing: ${missing}.`] };
+    const unscored = model.names.filter((_, at) => parts[at] === null).join(", ");
+    return { lines: ["No prediction.", `The model cannot score these values in ${unscored}.`], refused: true };
+  }
+  const { logOdds, rows, lead } = (model.card ? scored : multiplied)(parts);
+  const probability = 1 / (1 + Math.exp(-logOdds));
+  const lines = [
+    `${lead}, so the probability of ${model.outcome} is ${percent(probability)}.`,
+    missing && `Taken as missing: ${missing}.`,
+    ...entries.map(entry => entry.remark),
+  ];
+  return { lines: lines.filter(Boolean), probability, rows };
+}
+
+function element(tag, textContent, className = "") {
+  return Object.assign(document.createElement(tag), { textContent, className });
+}
+
+function tableRow(texts) {
   const row = document.createElement("tr");
-  texts.forEach((text, at) => {
-    Object.assign(row.insertCell(), { textContent: text, className: at ? "number" : "" });
-  });
+  const firstNumber = model.card ? 2 : 1;
+  row.append(...texts.map((text, at) => element("td", text, at < firstNumber ? "" : "number")));
   return row;
 }
 
 function update() {
-  // A list's choice is read by its place, since HTML would change a value's line breaks.
-  const value = (field, at) => choices[at][field.selectedIndex]?.[0] ?? field.value;
-  const parts = terms(Object.fromEntries(fields.map((field, at) => [columns[at], value(field, at)])));
-  let logOdds = model.intercept;
-  const lines = [line("Baseline", "", ratio(Math.exp(logOdds)))];
-  parts.forEach((part, at) => {
-    logOdds += part ?? NaN;
-    const factor = part === null ? "?" : `× ${ratio(Math.exp(part))}`;
-    lines.push(line(model.names[at], factor, isNaN(logOdds) ? "?" : ratio(Math.exp(logOdds))));
-  });
-  document.getElementById("chain").replaceChildren(...lines);
-
-  // What a browser cannot read as a number it hands over as empty, which would pass for missing.
-  const garbled = columns.filter((_, at) => fields[at].validity.badInput);
-  const unscored = garbled.length ? garbled : model.names.filter((_, at) => parts[at] === null);
-  const probability = unscored.length ? NaN : 1 / (1 + Math.exp(-logOdds));
+  const entries = controls.map((control, at) => read(control, model.fields[at]));
+  controls.forEach((control, at) => control.setAttribute("aria-invalid", Boolean(entries[at].problem)));
+  const { lines, probability = NaN, rows = [], refused = false } = result(entries);
+  answer.replaceChildren(...lines.map((line, at) => element(at ? "span" : "b", line)));
+  answer.classList.toggle("refused", refused);
   answer.dataset.probability = probability;
-  if (unscored.length) {
-    answer.textContent = `No prediction: enter a value that the model can score for ${unscored.join(", ")}.`;
-    return;
-  }
-  const points = model.points && Math.round((logOdds - model.points.atZero) / model.points.perPoint);
-  answer.textContent = (model.points ? `Score ${points}. ` : "")
-    + `Odds ${ratio(Math.exp(logOdds))}, so the probability is ${percent(probability)}.`;
+  document.getElementById("chain").replaceChildren(...rows.map(tableRow));
+  working.hidden = !rows.length;
 }
 
-form.addEventListener("input", update);
+// Typing half a date fires no input event.
+for (const event of ["input", "keyup", "focusout"]) form.addEventListener(event, update);
 form.addEventListener("submit", event => event.preventDefault());
 update();
