@@ -82,6 +82,34 @@ def test_every_type_of_column_and_empty_partitions(spark, frame):
     np.testing.assert_allclose(scored, hours.predict(table), rtol=1e-12)
 
 
+@pytest.mark.parametrize(("zone", "hours"), [("JST", 9), ("GMT+09:00", 9), ("UTC-3", -3)])
+def test_time_zones_that_only_java_knows(spark, frame, zone, hours):
+    instants = TABLE["time"].to_numpy()
+    local = pa.table({"y": TABLE["y"], "time": instants + np.timedelta64(hours, "h")})
+    expected = om.fit("y ~ days(time)", local)
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        found = om.fit("y ~ days(time)", frame)
+        scored = expected.predict(frame).selectExpr("id", "unix_micros(time) t", "probability")
+        _, micros, probabilities = zip(*sorted(scored.collect()), strict=True)
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+    assert found.coef == pytest.approx(expected.coef, rel=1e-8)
+    np.testing.assert_allclose(probabilities, expected.predict(local), rtol=1e-12)
+    assert list(micros) == instants.astype("datetime64[us]").astype(int).tolist()
+
+
+def test_a_fit_where_persisting_is_refused(frame, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    def refuse(*_):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+
+    monkeypatch.setattr(type(frame), "persist", refuse)
+    monkeypatch.setattr(type(frame), "unpersist", refuse)
+    assert om.fit("y ~ x", frame).coef == pytest.approx(om.fit("y ~ x", TABLE).coef, rel=1e-8)
+
+
 def test_predict_and_classify_add_a_column(frame):
     with pytest.warns(om.OddsmithWarning, match="'flag' is missing in") as caught:
         scored = KNOWN.classify(KNOWN.predict(frame), threshold=0.6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import functions, types
@@ -54,7 +55,7 @@ class SparkSource(Source):
         wanted = self._wanted(kinds)
         names = list(dict.fromkeys(each.name for each, _ in wanted.values()))
         # A model with no terms still needs to know how many rows there are.
-        frame = self._numbered.select(*map(self._alias, names) if names else [functions.lit(0)])
+        frame = self._numbered.select(*map(self._readable, names) if names else [functions.lit(0)])
         convert = partial(_batch, dict(zip(names, range(len(names)), strict=True)), wanted)
         empty = pa.Table.from_arrays([pa.nulls(0, self._type(name)) for name in names], names)
         read = partial(executors.source_items, convert, batch_rows(len(names)))
@@ -78,6 +79,9 @@ class SparkSource(Source):
             )
         wanted = self._wanted(kinds)
         positions = {each.name: self.names.index(each.name) for each, _ in wanted.values()}
+        zoned = [each for each in positions if self._has_zone(each)]
+        positions |= {each: at for at, each in enumerate(zoned, len(self.names))}
+        frame = self._numbered.select("*", *map(self._readable, zoned))
         stage = partial(_extended, partial(_batch, positions, wanted), function, whole)
         added = types.StructField(name, types.LongType() if whole else types.DoubleType())
         # Arrow declares every column nullable, and Spark can be set to check that.
@@ -85,7 +89,7 @@ class SparkSource(Source):
         schema = types.StructType([*kept, added])
         work = executors.shipped(partial(stage, schema.names))
         try:
-            return self._numbered.mapInArrow(work, schema)
+            return frame.mapInArrow(work, schema)
         except NotImplementedError as error:
             spans = [x.name for x in self._fields if "IntervalType" in repr(x.dataType)]
             if not spans:
@@ -118,6 +122,16 @@ class SparkSource(Source):
     def _alias(self, name: str) -> str:
         return f"c{self.names.index(name)}"
 
+    def _has_zone(self, name: str) -> bool:
+        return isinstance(self._fields[self.names.index(name)].dataType, types.TimestampType)
+
+    def _readable(self, name: str) -> Any:
+        """Spark turns instants into local times, as Arrow does not know zones such as JST."""
+        column, alias = functions.col(self._alias(name)), self._alias(name)
+        return (
+            column.cast("timestamp_ntz").alias(f"{alias}_local") if self._has_zone(name) else column
+        )
+
     def _type(self, name: str) -> Arrow:
         held = self._fields[self.names.index(name)].dataType
         for spark_types, like in _LIKE.items():
@@ -140,4 +154,4 @@ def _extended(
 ) -> Iterator[Arrow]:
     for batch in batches:
         column = with_nulls(function(convert(batch)), whole)
-        yield pa.RecordBatch.from_arrays([*batch.columns, column], names)
+        yield pa.RecordBatch.from_arrays([*batch.columns[: len(names) - 1], column], names)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
@@ -61,12 +61,18 @@ class SparkStream(Stream[T]):
 
     @contextmanager
     def cached(self) -> Iterator["SparkStream[T]"]:
-        stored = _staged(self.frame, self.read, self.functions).persist()
-        empty = partial(_applied_to, self.functions, self.empty)
-        try:
+        from pyspark.errors import PySparkException
+
+        stored = _staged(self.frame, self.read, self.functions)
+        with ExitStack() as cleanup:
+            try:
+                cleanup.callback(stored.persist().unpersist)
+            except PySparkException as error:
+                # Databricks serverless keeps no cache, so there each pass reads the source.
+                if "NOT_SUPPORTED_WITH_SERVERLESS" not in str(error):
+                    raise
+            empty = partial(_applied_to, self.functions, self.empty)
             yield SparkStream(self.origin, stored, executors.stored_items, empty)
-        finally:
-            stored.unpersist()
 
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         origin, functions = self.origin, (*self.functions, function)
