@@ -47,14 +47,23 @@ class Plan:
         offset = [] if self.options.offset is None else [self.options.offset]
         return {name: self.kinds[name] for name in names + offset}
 
+    @property
+    def numeric_levels(self) -> list[str]:
+        """The columns that are read as numbers but serve only as levels, as x does in C(x)."""
+        numeric = (name for name, kind in self.kinds.items() if kind is Kind.NUMBER)
+        return [name for name in numeric if name not in self._used_as_values]
+
     def reading_as_text(self, name: str) -> "Plan | None":
         """The same plan with a column read as text, if nothing asks more of it than its levels."""
-        nodes = self.terms.factors + ((self.outcome.node,) if self.outcome else ())
-        asked = {use for node in nodes for column, use in uses(node) if column.name == name}
-        numeric = {column for option, column in self.options.given.items() if option != "cluster"}
-        if self.kinds.get(name, Kind.TEXT) is Kind.TEXT or asked - {Use.ANY} or name in numeric:
+        if self.kinds.get(name, Kind.TEXT) is Kind.TEXT or name in self._used_as_values:
             return None
         return replace(self, kinds={**self.kinds, name: Kind.TEXT})
+
+    @lazy
+    def _used_as_values(self) -> set[str]:
+        nodes = self.terms.factors + ((self.outcome.node,) if self.outcome else ())
+        asked = {column.name for node in nodes for column, use in uses(node) if use is not Use.ANY}
+        return asked | {name for option, name in self.options.given.items() if option != "cluster"}
 
 
 def make_plan(formula: Formula, source: Source, options: Options, event: object = None) -> Plan:

@@ -24,7 +24,7 @@ _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNO
 # An amount with its sign or unit is a number badly written, not the name of a level.
 _NUMERIC = re.compile(
     rf"[-+−(]?[{CURRENCY}]? ?[-+−]?[.,]?\d[\d{SPACERS}]*(?:[.,]\d{{2,3}})*(?:[.,]\d*)?"
-    rf"(?:e[-+]?\d+)? ?[%{CURRENCY}]?\)?|[-+]?inf(?:inity)?"
+    rf"(?:e[-+]?\d+)?\s?[%{CURRENCY}]?\)?|[-+]?inf(?:inity)?"
     rf"|[{CURRENCY}] *\(\d[\d.,]*\)|\d+[.,][\d.,]+-",
     re.IGNORECASE,
 )
@@ -40,6 +40,7 @@ class Notation:
     grouped: bool = False  # Whether the other of point and comma is known to group thousands.
     usual_decimal: str = "."  # For a column that gives no sign of its own.
     currency: str = ""
+    percent: bool = False  # Whether every number has a percent sign, so that 15% is 15.
     accounting: bool = False  # Whether (1.6) and 1.6- are negative.
 
     @property
@@ -98,7 +99,7 @@ def is_numeric(cell: str) -> bool:
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a number such as 1,234 could be either about one or about a thousand."""
-    return _AMBIGUOUS.fullmatch(narrowed(cell).strip(CURRENCY + " ")) is not None
+    return _AMBIGUOUS.fullmatch(narrowed(cell).strip(CURRENCY + " %")) is not None
 
 
 def usual_decimal(cells: Sequence[str], otherwise: str) -> str:

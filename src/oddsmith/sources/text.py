@@ -79,7 +79,7 @@ def trimmed(text: Arrow) -> Arrow:
 
 
 def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
-    if (plain := plain_numbers(text, notation)) is not None:
+    if not notation.percent and (plain := plain_numbers(text, notation)) is not None:
         return Column(Kind.NUMBER, plain.copy()), None
     text = trimmed(text)
     bare = text
@@ -88,6 +88,9 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
         # A spreadsheet's accounting format writes no money as a dash beside the sign.
         bare = kernels.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
         bare = kernels.replace_substring_regex(bare, sign, "")
+    if notation.percent:
+        # Among percentages, 0.15 could mean 15% or 0.15%, so a cell without the sign is stray.
+        bare = kernels.replace_substring_regex(bare, r"^(.*?)\pZ*%$|^.*$", r"\1")
     if notation.accounting:
         bare = kernels.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
     valid = truths(kernels.match_substring_regex(bare, notation.pattern))
