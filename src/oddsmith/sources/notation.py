@@ -42,6 +42,7 @@ class Notation:
     currency: str = ""
     percent: bool = False  # Whether every number has a percent sign, so that 15% is 15.
     accounting: bool = False  # Whether (1.6) and 1.6- are negative.
+    by_column: tuple[tuple[str, frozenset[str]], ...] = ()  # Missing codes of single columns.
 
     @property
     def mark(self) -> str:
@@ -53,19 +54,27 @@ class Notation:
 
     @property
     def markers(self) -> frozenset[str]:
-        """What stands for no value among numbers, truths and dates, in lower case."""
-        if self.missing is None:
-            return GAP_MARKERS
-        return frozenset({"", *(narrowed(each).lower() for each in self.missing)})
+        """What stands for no value among numbers, truths and dates, in lower case.
+
+        For a whole table this includes each column's own codes.
+        """
+        named = self._with_named(GAP_MARKERS).union(*(codes for _, codes in self.by_column))
+        return frozenset(narrowed(x).lower() for x in named) if named != GAP_MARKERS else named
 
     @property
     def usual_gaps(self) -> frozenset[str]:
         """The markers in their usual letter case, for a parser that must match them exactly."""
-        return _USUAL_GAPS if self.missing is None else self.missing | {""}
+        return self._with_named(_USUAL_GAPS)
 
     @property
     def text_markers(self) -> frozenset[str]:
-        return _NO_TEXT if self.missing is None else self.missing | {""}
+        return self._with_named(_NO_TEXT)
+
+    def _with_named(self, usual: frozenset[str]) -> frozenset[str]:
+        """Named codes add to the usual ones, unless the empty cell is named: then they are all."""
+        if self.missing is None:
+            return usual
+        return self.missing if "" in self.missing else usual | self.missing
 
     @lazy
     def missing_numbers(self) -> tuple[float, ...]:
