@@ -63,12 +63,14 @@ def test_the_encoding_is_found_however_late_it_shows(saved, small_pieces, word, 
 
 
 def test_rows_passed_over_are_counted(saved, small_pieces):
-    data = source(saved("Trial\n" + HEADER + (ROWS + ",,\n") * 900 + HEADER + ROWS + "Total,1,2\n"))
+    data = source(
+        saved("Trial\n" + HEADER + (ROWS + ",,\n") * 900 + HEADER + ROWS + "Total,3829.25,10812\n")
+    )
     assert len(column(data, "name")) == 2703
     assert sorted(data.notes) == [
         "Passed over 1 repeat of the header.",
         "Passed over 1 row above the header: 'Trial'.",
-        "Passed over 1 row below the data: 'Total 1 2'.",
+        "Passed over 1 row below the data: 'Total 3829.25 10812'.",
         "Passed over 900 empty rows.",
     ]
 

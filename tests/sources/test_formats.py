@@ -24,7 +24,7 @@ def workbook(tmp_path):
     book.active.append(["Read this first"])
     sheet = book.create_sheet("Trial")
     rows = [["A title"], [], ["id", "x"], ["007", "#DIV/0!"], [], ["b", 1 / 3], ["c", 1.234]]
-    for row in [*rows, ["Total", 1.5], [], ["Source: the clinic"]]:
+    for row in [*rows, ["Total", 1.567], [], ["Source: the clinic"]]:
         sheet.append(row)
     book.save(tmp_path / "data.xlsx")
     return tmp_path / "data.xlsx"

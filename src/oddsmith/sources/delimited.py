@@ -1,24 +1,22 @@
 """CSV and its kin. Blocks of rows are cut in sequence and parsed on threads."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
-from oddsmith.errors import counted
 from oddsmith.sources import decoding, layout
+from oddsmith.sources.body import Skipped
 from oddsmith.sources.buffers import Arrow
-from oddsmith.sources.dialect import find_delimiter, records
+from oddsmith.sources.dialect import find_delimiter, gaps_as_tabs, records
 from oddsmith.sources.files import PACKED, DataFile
+from oddsmith.sources.header import find_top
+from oddsmith.sources.layout import Row
 from oddsmith.sources.notation import usual_decimal
 from oddsmith.sources.options import Options
 from oddsmith.sources.parsing import BlockParser, Piece
-from oddsmith.sources.quoting import (
-    OpenQuoteError,
-    last_row_end,
-    tidied,
-)
+from oddsmith.sources.quoting import OpenQuoteError, last_row_end, tidied
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.threads import in_order, thread_count
 
@@ -27,12 +25,11 @@ class Delimited(Reader):
     def __init__(self, file: DataFile, options: Options) -> None:
         super().__init__([file], options.notation)
         self._decoder = decoding.Decoder(options.encoding, self.notes)
-        with closing(self._decoder.chunks(file)) as chunks:
+        self._lines = options.rows
+        with closing(self._chunks()) as chunks:
             first = next(chunks)
-            lines = _top_lines(first)
-            text = b"".join(lines[: 4 * layout.TOP_ROWS]).decode(errors="ignore")
-            delimiter = options.delimiter or find_delimiter(text)
-            self._parser, self._skip = self._read_top(text, delimiter, options.units)
+            text = b"".join(_top_lines(first)[: 4 * layout.TOP_ROWS]).decode(errors="ignore")
+            self._parser, self._skip = self._read_top(text, options)
             block, self.complete = next(self._blocks(chain([first], chunks)))
         self._first = self._parser.parse(
             block, self.complete, range(len(self.header)), {}, thread_count()
@@ -40,31 +37,50 @@ class Delimited(Reader):
         (self.head,) = self._tables([self._first])
         self.steps = None if file.name.endswith(PACKED) else round(file.size / decoding.BLOCK_BYTES)
 
-    def _read_top(self, text: str, delimiter: str, units: bool) -> tuple[BlockParser, int]:
+    def _chunks(self) -> Generator[bytes, None, None]:
+        """The file in UTF-8, or the lines of it that `rows=` gives."""
+        with closing(self._decoder.chunks(self.files[0])) as chunks:
+            if self._lines is None:
+                yield from chunks
+                return
+            blocks = decoding.blocks(chunks, decoding.last_line_end, self.files[0])
+            lines = chain.from_iterable(block.splitlines(keepends=True) for block, _ in blocks)
+            wanted = islice(lines, self._lines[0] - 1, self._lines[1])
+            while chunk := b"".join(_enough(wanted)):
+                yield chunk
+            yield b""
+
+    def _read_top(self, typed: str, options: Options) -> tuple[BlockParser, int]:
         """A parser for the rows below the header, and how many bytes come before those."""
         name = self.files[0].name
+        delimiter, gap = find_delimiter(typed, options.delimiter)
+        text = gaps_as_tabs(typed.encode(), gap).decode()
         found, end = records(text, delimiter, layout.TOP_ROWS)
         if ' "' in text:
             with suppress(OpenQuoteError):
                 tidy = tidied(text[:end].encode(), delimiter).decode()
                 if len(cells := records(tidy, delimiter)[0]) == len(found):
                     found = cells
-        rows = [list(map(str.strip, row)) for row in found]
+        rows: list[Row] = [list(map(str.strip, row)) for row in found]
         if text[:8].lower().lstrip('"').startswith(f"sep={delimiter}"):
             rows[0] = []
-        top = layout.find_top(rows, name, self.notation, units)
+        if options.header and (gap or delimiter == " " or '\n"' in text):
+            _align_with_row_names(rows)
+        top = find_top(rows, name, options)
         above = text[: records(text, delimiter, top.rows)[1]].encode()
         self.header = top.header
         self.notes |= top.notes
         cells_below = list(islice(chain.from_iterable(rows[top.rows :]), 2000))
         usual = usual_decimal(cells_below, "," if delimiter == ";" else ".")
         self.notation = replace(self.notation, usual_decimal=usual)
-        parser = BlockParser(name, top.header, delimiter, self.notation)
+        options = replace(options, notation=self.notation)
+        parser = BlockParser(name, top.header, delimiter, options, gap)
         parser.tidied(above)
-        return parser, len(above)
+        lines = typed.encode().splitlines(keepends=True)[: len(above.splitlines())]
+        return parser, sum(map(len, lines))
 
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
-        later = islice(self._blocks(self._decoder.chunks(self.files[0])), 1, None)
+        later = islice(self._blocks(self._chunks()), 1, None)
         tasks = (partial(self._parser.parse, *each, positions, marks) for each in later)
         return self._tables(chain([self._first.of(positions)], in_order(tasks)))
 
@@ -74,17 +90,34 @@ class Delimited(Reader):
         return decoding.blocks(below_header, cut, self.files[0])
 
     def _tables(self, pieces: Iterable[Piece]) -> Iterator[Arrow]:
-        rows = empty = repeats = 0
+        rows, skipped = 0, Skipped()
         for piece in pieces:
             if piece.ragged:
                 raise self._parser.ragged_error(rows + piece.ragged[0] + 1, piece.ragged[1])
-            rows += piece.table.num_rows
-            empty, repeats = empty + piece.empty, repeats + piece.repeats
-            self.notes |= piece.notes
+            rows, skipped = rows + piece.table.num_rows, skipped + piece.skipped
             yield piece.table
-        self.notes |= layout.empty_note(empty)
-        if repeats:
-            self.notes["repeats"] = f"Passed over {counted(repeats, 'repeat')} of the header."
+        self.notes |= skipped.notes()
+
+
+def _align_with_row_names(rows: list[Row]) -> None:
+    """R writes no heading above its row names, so its header is one cell short."""
+    used = [at for at, row in enumerate(rows) if row]
+    for at, after in pairwise(used[:3]):
+        below = [row for row in rows[after:] if row]
+        unique = len({row[0] for row in below}) == len(below)
+        if unique and all(len(row) == len(rows[at]) + 1 and row[-1] for row in below):
+            if not any(map(layout.is_value, rows[at])) and (at == used[0] or len(below) > 1):
+                rows[at] = ["", *rows[at]]
+            return
+
+
+def _enough(lines: Iterator[bytes]) -> Iterator[bytes]:
+    """Lines until they fill a block."""
+    size = 0
+    for line in lines:
+        yield line
+        if (size := size + len(line)) >= decoding.BLOCK_BYTES:
+            return
 
 
 def _top_lines(chunk: bytes) -> list[bytes]:

@@ -1,22 +1,24 @@
 """A sheet of a workbook, as the text of its cells."""
 
+import io
+import re
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import fastexcel
-import numpy as np
 import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from oddsmith.errors import OddsmithError, listing, suggestion
-from oddsmith.sources import kernels, layout
-from oddsmith.sources.buffers import Arrow, from_numpy
+from oddsmith.sources import layout
+from oddsmith.sources.body import data_rows, selected
+from oddsmith.sources.buffers import Arrow, from_strings
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.foot import find_foot
-from oddsmith.sources.notation import Notation, decimal_shown
+from oddsmith.sources.header import find_top
+from oddsmith.sources.notation import decimal_shown
 from oddsmith.sources.options import Options
 from oddsmith.sources.streamed import Reader
-from oddsmith.sources.text import floats_of, read_numbers
 
 
 class Excel(Reader):
@@ -24,26 +26,30 @@ class Excel(Reader):
         super().__init__([file], options.notation)
         with file.opened() as stream:
             content = stream.read()
+        is_open_document = b"opendocument" in content[:100]
         try:
-            book = fastexcel.read_excel(content)
-            name, text = self._sheet(book, options.sheet)
-            table = self._exact(book, name, text)
-        except fastexcel.FastExcelError as error:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+            sheet = self._sheet(book, options.sheet, merges=not is_open_document)
+        except CalamineError as error:
             raise file.unreadable("it is damaged, locked by a password, or no workbook") from error
-        rows = layout.rows_of(table.slice(0, layout.TOP_ROWS))
-        top = layout.find_top(rows, file.name, self.notation, options.units)
-        table = table.slice(top.rows)
-        blank = layout.blank_rows(table)
-        end, foot = find_foot(table, blank, self.notation)
-        empty = blank[:end] & (table.num_columns > 1)
-        self.header, self.complete = top.header, True
-        self.head = layout.without(table.slice(0, end), empty)
-        self.notes |= top.notes | foot | layout.empty_note(int(empty.sum()))
+        rows = sheet.to_python(skip_empty_area=False)
+        _fill_merged(rows, [] if is_open_document else sheet.merged_cell_ranges)
+        first, last = options.rows or (1, None)
+        table = self._as_text([row[sheet.start[1] :] for row in rows[first - 1 : last]])
+        options = replace(options, notation=self.notation)
+        start = int(layout.blank_rows(table).argmin()) if table.num_rows else 0
+        top = find_top(layout.rows_of(table.slice(start, layout.TOP_ROWS)), file.name, options)
+        table = table.slice(start + top.rows)
+        keep, skipped = data_rows(table, top.header, file.name, options)
+        self.header, self.head, self.complete = top.header, selected(table, keep), True
+        self.notes |= top.notes | skipped.notes()
+        if is_open_document and any("" in row for row in layout.rows_of(self.head)):
+            _refuse_merged(content, file.name)
 
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         yield self.head.select(list(positions))
 
-    def _sheet(self, book: Any, asked: str | int | None) -> tuple[str, Any]:
+    def _sheet(self, book: Any, asked: str | int | None, merges: bool) -> Any:
         """The sheet asked for, or else the first visible one that holds a table."""
         names = book.sheet_names
         if asked is not None:
@@ -56,52 +62,58 @@ class Excel(Reader):
                     f"{self.files[0].name!r} has no sheet {asked!r}. "
                     f"{suggestion(str(asked), names, 'sheet')} Numbers count from 1."
                 )
-            return name, _load(book, name, "string")
-        narrow = []
-        for name in names:
-            sheet = _load(book, name, "string")
-            if sheet.visible == "visible" and sheet.height > 1:
-                if sheet.width > 1:
-                    break
-                narrow.append((name, sheet))
-        else:
-            name, sheet = narrow[0] if narrow else (names[0], _load(book, names[0], "string"))
-        if others := [repr(each) for each in names if each != name]:
+            return book.get_sheet_by_name(name, load_merged_cells=merges)
+        chosen = None
+        for each in book.sheets_metadata:
+            if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet:
+                sheet = book.get_sheet_by_name(each.name, load_merged_cells=merges)
+                if sheet.height > 1 and (sheet.width > 1 or chosen is None):
+                    chosen = sheet
+                    if sheet.width > 1:
+                        break
+        chosen = chosen or book.get_sheet_by_index(0, load_merged_cells=merges)
+        if others := [repr(each) for each in names if each != chosen.name]:
             self.notes["sheet"] = (
-                f"Read the sheet {name!r}, not {listing(others, last='or')}. "
+                f"Read the sheet {chosen.name!r}, not {listing(others, last='or')}. "
                 "Choose another with sheet= or --sheet."
             )
-        return name, sheet
+        return chosen
 
-    def _exact(self, book: Any, name: str, sheet: Any) -> Arrow:
-        text = sheet.to_arrow()
-        numbers = _load(book, name, "float").to_arrow()
-        columns = list(map(_unrounded, text.columns, numbers.columns))
-        cells = (cell for row in layout.rows_of(text.slice(0, layout.TOP_ROWS)) for cell in row)
-        if "," in (self.notation.decimal, decimal_shown(cell for cell in cells if "," in cell)):
-            # Text has decimal commas, so a stored 1.234 must not look like a typed thousand.
+    def _as_text(self, rows: list[list[Any]]) -> Arrow:
+        typed = (x for row in rows[: layout.TOP_ROWS] for x in row if type(x) is str and "," in x)
+        commas = "," in (self.notation.decimal, decimal_shown(map(str.strip, typed)))
+        if commas:
             self.notation = replace(self.notation, usual_decimal=",")
-            change = (r"\.", ",") if self.notation.decimal == "," else (r"(\.\d{3})$", r"\10")
-            stored = _load(book, name, "boolean").to_arrow().columns  # Null where text was typed.
-            columns = [
-                kernels.if_else(
-                    each.is_valid(), kernels.replace_substring_regex(shown, *change), shown
-                )
-                for each, shown in zip(stored, columns, strict=True)
-            ]
-        return pa.Table.from_arrays(columns, text.schema.names)
+
+        def text(cell: object) -> str:
+            if type(cell) is str:
+                return cell
+            if type(cell) is not float:
+                return str(cell).lower().removesuffix(" 00:00:00")
+            number = repr(cell).removesuffix(".0")
+            if self.notation.decimal == ",":
+                return number.replace(".", ",")
+            # Beside decimal commas, a stored 1.234 must not look like a typed thousand.
+            return number + "0" if commas and number[-4:-3] == "." else number
+
+        columns = [from_strings(map(text, column)) for column in zip(*rows, strict=True)]
+        return pa.Table.from_arrays(columns, [str(at) for at in range(len(columns))])
 
 
-def _load(book: Any, name: str, dtype: str) -> Any:
-    return book.load_sheet(name, header_row=None, dtypes=dtype)
+def _fill_merged(rows: list[list[Any]], ranges: Sequence[Any]) -> None:
+    """Copy a cell that is merged down into each row that it spans and that is not empty."""
+    has_cells = [any(cell != "" for cell in row) for row in rows] if ranges else []
+    for (top, left), (bottom, _) in ranges:
+        for at in range(top + 1, min(bottom + 1, len(rows))):
+            if has_cells[at] and left < len(rows[at]):
+                rows[at][left] = rows[top][left]
 
 
-def _unrounded(text: Arrow, numbers: Arrow) -> Arrow:
-    """Cells as text, with the digits that fastexcel drops past the ninth decimal put back."""
-    text = text.cast(pa.string())
-    shown = read_numbers(text, Notation())[0].floats()
-    exact = floats_of(numbers.cast(pa.float64()))
-    rounded = (shown != exact) & ~np.isnan(shown) & ~np.isnan(exact)
-    if rounded.any():
-        text = kernels.if_else(from_numpy(rounded), numbers.cast(pa.string()), text)
-    return kernels.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
+def _refuse_merged(content: bytes, name: str) -> None:
+    """The library cannot say which cells of an OpenDocument sheet are merged."""
+    markup = zipfile.ZipFile(io.BytesIO(content)).read("content.xml")
+    if re.search(rb'number-rows-spanned="(?!1")', markup):
+        raise OddsmithError(
+            f"{name!r} has cells merged over rows, which would be read as missing. "
+            "Save it as .xlsx, from which they are read."
+        )

@@ -4,19 +4,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from oddsmith.batch import Mask
 from oddsmith.errors import OddsmithError, counted
 from oddsmith.sources import layout
-from oddsmith.sources.buffers import Arrow, equal_to, from_strings, is_text
-from oddsmith.sources.dialect import records
-from oddsmith.sources.foot import find_foot
-from oddsmith.sources.notation import Notation
+from oddsmith.sources.body import Skipped, data_rows, is_name, selected
+from oddsmith.sources.buffers import Arrow, from_strings, is_text
+from oddsmith.sources.dialect import gaps_as_tabs, records
+from oddsmith.sources.options import Options
 from oddsmith.sources.quoting import OpenQuoteError, has_quoted_breaks, swallowed_rows, tidied
 from oddsmith.sources.text import has_rounded_floats
+from oddsmith.sources.totals import may_hold_totals
 
 _THREAD_BYTES = 128 << 10  # Less is not worth a thread.
 
@@ -24,10 +23,8 @@ _THREAD_BYTES = 128 << 10  # Less is not worth a thread.
 @dataclass(frozen=True)
 class Piece:
     table: Arrow
-    empty: int = 0
-    repeats: int = 0  # Of the header, as when files were joined end to end.
+    skipped: Skipped = field(default_factory=Skipped)
     ragged: tuple[int, list[str]] | None = None  # The first row with too many or too few cells.
-    notes: dict[str, str] = field(default_factory=dict)
 
     def of(self, positions: Sequence[int]) -> "Piece":
         return replace(self, table=self.table.select(list(positions)))
@@ -38,7 +35,8 @@ class BlockParser:
     name: str  # The file's, for messages.
     header: tuple[str, ...]
     delimiter: str
-    notation: Notation
+    options: Options
+    gap: int = 0  # In a table lined up with spaces, the fewest that part two cells.
 
     def parse(
         self,
@@ -49,10 +47,10 @@ class BlockParser:
         threads: int = 1,
     ) -> Piece:
         """The quickest parse that leaves no doubt: floats, else text, else every column."""
-        block = self.tidied(block)
+        block = self.tidied(gaps_as_tabs(block, self.gap))
         if b'"' in block and has_quoted_breaks(block):
             self._refuse_swallowed(block)
-        if not last:
+        if not last and not may_hold_totals(block):
             for numbers in (marks, {}) if marks else ({},):
                 with suppress(pa.ArrowInvalid):
                     table = self._by_arrow(block, positions, numbers, threads)
@@ -63,7 +61,7 @@ class BlockParser:
     def _is_plain(self, table: Arrow, positions: Sequence[int]) -> bool:
         # A repeat of the header would have failed as a float.
         all_text = all(map(is_text, table.schema.types))
-        if all_text and _is_name(table.column(0), self.header[positions[0]]).any():
+        if all_text and is_name(table.column(0), self.header[positions[0]]).any():
             return False
         return not (has_rounded_floats(table) or layout.blank_rows(table).any())
 
@@ -74,21 +72,9 @@ class BlockParser:
             table = self._by_arrow(block, range(width), {}, threads)
         except pa.ArrowInvalid:
             table, ragged = self._by_python(block)
-        blank = layout.blank_rows(table)
-        end, notes = find_foot(table, blank, self.notation) if last else (len(blank), {})
-        # In a file of one column, an empty line is how a missing value is written.
-        empty = blank & (width > 1)
-        repeats = np.full(len(blank), width > 1)
-        for column, name in zip(table.itercolumns(), self.header, strict=True):
-            repeats &= _is_name(column, name)
-            if not repeats.any():
-                break
-        gone = (empty | repeats)[:end]
-        fault = next(
-            ((at - int(gone[:at].sum()), row) for at, row in ragged.items() if at < end), None
-        )
-        table = layout.without(table.slice(0, end), gone)
-        return Piece(table, int(empty[:end].sum()), int(repeats.sum()), fault, notes)
+        keep, skipped = data_rows(table, self.header, self.name, self.options, last)
+        fault = next(((int(keep[:at].sum()), row) for at, row in ragged.items() if keep[at]), None)
+        return Piece(selected(table, keep), skipped, fault)
 
     def _by_arrow(
         self, block: bytes, positions: Sequence[int], marks: Mapping[int, str], threads: int
@@ -111,7 +97,7 @@ class BlockParser:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=list(self.notation.usual_gaps) if marks else [],
+                null_values=list(self.options.notation.usual_gaps) if marks else [],
                 decimal_point=mark,
             ),
         ).combine_chunks()
@@ -153,15 +139,11 @@ class BlockParser:
             )
 
     def ragged_error(self, number: int, cells: list[str]) -> OddsmithError:
-        line = self.delimiter.join(cells)
+        delimiter = " " if self.gap else self.delimiter
+        line = delimiter.join(cells)
         return OddsmithError(
             f"Row {number:,} of {self.name!r} has {counted(len(cells), 'cell')}, but the "
             f"header has {self._named:,}: {line[:80]!r}. Give it one cell for each column, with "
-            f"quotes round any cell that holds {self.delimiter!r}, or name another delimiter "
-            "with delimiter= or --delimiter."
+            f"quotes round any cell that holds {delimiter!r}, or name another delimiter "
+            "with delimiter= or --delimiter, or the table's lines with rows= or --rows."
         )
-
-
-def _is_name(cells: Arrow, name: str) -> Mask:
-    """Of files joined end to end, each may have brought its byte order mark."""
-    return equal_to(cells, name, f"\ufeff{name}", f'\ufeff"{name}"')

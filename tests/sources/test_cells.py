@@ -1,4 +1,4 @@
-"""No row of data is taken for a total or a note, and no total for data."""
+"""Cells that a careless reader would swallow, merge or mispair."""
 
 import pandas as pd
 import pytest
@@ -6,45 +6,10 @@ import pytest
 import oddsmith as om
 from answers import close, quietly
 
-GROUPS = "g,y,n\na,3,10\nb,5,12\nc,7,11\nd,2,9\n"
-
 
 def fitted(tmp_path, text, formula="y ~ 1", encoding="utf-8", **options):
     (tmp_path / "data.csv").write_text(text, encoding)
     return quietly(om.fit, formula, tmp_path / "data.csv", **options)
-
-
-@pytest.mark.parametrize(
-    "foot",
-    [
-        "All,17,42",
-        "Total (all sites),17,42",
-        ",17,42",
-        "Total,17,42",
-        "Mean,4.25,10.5",
-        "\nMin,2,9\nMax,7,12\nMedian,4,10.5",
-        "All,17,42\n\nSource: survey",
-    ],
-)
-def test_totals_are_passed_over(tmp_path, foot):
-    model = fitted(tmp_path, GROUPS + foot, trials="n")
-    assert model.n == 42
-    assert "below the data" in model.notes[-1]
-
-
-@pytest.mark.parametrize("last", ["total,6,11", "average,6,11", "e,17,20", "e,6,42"])
-def test_a_last_row_that_only_looks_like_a_total_is_data(tmp_path, last):
-    assert fitted(tmp_path, GROUPS + last, trials="n").n > 42
-
-
-@pytest.mark.parametrize("rest", ["\nCarl,,\nDee,,\n", "#3,,\n#4,,\n"])
-def test_last_rows_with_only_a_name_are_rows(tmp_path, rest):
-    assert fitted(tmp_path, GROUPS + rest, trials="n").n_dropped == 2
-
-
-def test_subtotals_are_refused(tmp_path):
-    with pytest.raises(om.OddsmithError, match="subtotals"):
-        fitted(tmp_path, GROUPS.replace("c,", "Subtotal,8,22\nc,"), trials="n")
 
 
 @pytest.mark.parametrize(

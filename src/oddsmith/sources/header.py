@@ -1,0 +1,165 @@
+"""Where a table begins: its title, its one or more rows of names, and their labels or units."""
+
+import re
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from oddsmith.errors import OddsmithError
+from oddsmith.sources.layout import (
+    ROWS_OPTION,
+    SAMPLE_ROWS,
+    Row,
+    Sample,
+    doubtful,
+    is_value,
+    passed_over,
+    quoted,
+)
+from oddsmith.sources.options import Options
+
+
+@dataclass(frozen=True)
+class Top:
+    header: tuple[str, ...]
+    rows: int  # How many come before the data, the header included.
+    notes: dict[str, str]
+
+
+def find_top(rows: list[Row], name: str, options: Options) -> Top:
+    """The header among the first rows of the file called `name`."""
+    used = [at for at, row in enumerate(rows) if any(row)]
+    if not used:
+        where = " in the lines that rows= (--rows) gives" * bool(options.rows)
+        raise OddsmithError(f"{name!r} is empty{where}. It needs column names, then the data.")
+    several = [at for at in used if sum(map(bool, rows[at])) > 1]
+    body = several if len(several) > 1 else used
+    body = body[min(max(len(body) // 2, 3), len(body) - 1) :][-2 * SAMPLE_ROWS :]
+    data = Sample([rows[at] for at in body], options.notation)
+    if not options.header:
+        if options.units:
+            raise OddsmithError("units= (--units) needs a header. Leave out one of the two.")
+        start = used[0] if options.rows else min(body[0], (several or used)[0])
+        names = tuple(f"x{at}" for at in range(max(len(rows[at]) for at in (start, *body))))
+        return Top(names, start, passed_over([*filter(any, rows[:start])], "above the data"))
+    first = last = used[0] if options.rows else _below_title(rows, used, data, name)
+    header = list(rows[first])
+    if first and sum(map(bool, rows[first - 1])) > 1 and _is_incomplete(header, data):
+        first, header = first - 1, _combined(rows[first - 1], header)
+    while _completes(header, rows[last + 1 : last + 3], data, options.units):
+        last, header = last + 1, _combined(header, rows[last + 1])
+    if not options.rows and _is_data(header, data):
+        raise OddsmithError(
+            f"{name!r} seems to have no header: its first row is {quoted(header)}. If that is "
+            "data, use om.source(..., header=False) or --no-header. If it names the columns, "
+            f"give the lines that hold the table with {ROWS_OPTION}."
+        )
+    below = [at for at in used if at > last]
+    labels = below[: _label_rows([rows[at] for at in below[:3]], data, name, options)]
+    notes = passed_over([*filter(any, rows[:first])], "above the header")
+    notes |= passed_over([rows[at] for at in labels], "of labels or units")
+    if last > first:
+        notes["names"] = f"The column names come from {last - first + 1} rows: {quoted(header)}."
+    if unnamed := [str(at + 1) for at in data.filled if at < len(header) and not header[at]]:
+        notes["unnamed"] = f"Left out column {', '.join(unnamed)}, which the header does not name."
+    return Top(tuple(header), max([last, *labels]) + 1, notes)
+
+
+def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> int:
+    """The first row that spans the table, unless it begins a title or a list of details."""
+
+    def span(at: int) -> int:
+        return sum(bool(rows[at][column]) for column in data.filled if column < len(rows[at]))
+
+    # pandas and R leave the first column, of row names, without a name.
+    wide = [
+        at for at in used if 2 * (span(at) + (data.filled == [0, 1] and not rows[at][0]))
+        > len(data.filled)
+    ] or used  # fmt: skip
+    first, doubt = wide[0], False
+    for at, after in pairwise(wide[1:]):
+        apart = not any(rows[at - 1])
+        if data.words(rows[at]) and not data.resembles(rows[at]) and rows[at] != rows[first]:
+            if doubt and apart and not data.words(rows[after]):
+                raise doubtful(name, rows[at], "the header of another table")
+            if not doubt and (apart or (span(first) < 3 <= span(at) and rows[first][0])):
+                first = at
+        elif apart and not doubt and span(first) < 3 <= span(at) and not data.typed:
+            first = at
+        else:
+            # Above a header, only details such as "Exported, 2024-03-01" may hold a value.
+            doubt |= span(at) > 2 or not (data.words(rows[at]) or span(at) < len(data.filled))
+    return first
+
+
+def _is_incomplete(names: Row, data: Sample) -> bool:
+    """Whether some column of data has no name, or not one of its own, or a name has no column."""
+    given = [*filter(None, names)]
+    return len(set(given)) < len(given) or [
+        at for at, name in enumerate(names) if name and (at in data.filled or at not in data.levels)
+    ] not in (data.filled, data.filled[1:], sorted({*data.filled, *data.typed}))
+
+
+def _completes(header: Row, below: list[Row], data: Sample, units: bool) -> bool:
+    """Whether the next row holds the names of columns that `header` only groups."""
+    if len(below) < 2 or data.resembles(below[0]) or (units and data.resembles(below[1])):
+        return False
+    unusual = len(data.words(below[0])) + len(_new_levels(below[0], data))
+    return unusual > 0 if _is_incomplete(header, data) else unusual > 1 and not header[0]
+
+
+def _new_levels(row: Row, data: Sample) -> list[str]:
+    """The row's cells in columns of a few, much repeated levels."""
+    few = (at for at, levels in data.levels.items() if 0 < 3 * len(levels) <= levels.total())
+    return [row[at] for at in few if at < len(row) and row[at].lower() not in data.markers]
+
+
+def _combined(upper: Row, lower: Row) -> list[str]:
+    """Each column's lower name, led by the heading above it where that name is not unique."""
+    upper = [*upper, *[""] * len(lower)][: len(lower)]
+    headings = list(accumulate(upper, lambda before, cell: cell or before))
+    names = []
+    for own, heading, name in zip(upper, headings, lower, strict=True):
+        if name and lower.count(name) > 1:
+            name = heading if headings.count(heading) == 1 else f"{heading} {name}".strip()
+        names.append(name or own)
+    return names
+
+
+def _is_data(header: Row, data: Sample) -> bool:
+    cells = [header[at] for at in data.typed if at < len(header) and header[at]]
+    if not cells or data.words(header):
+        return False
+    if len(cells) > 1 and all(
+        a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(cells)
+    ) and (cells[0] == "0" or len(cells[0]) == 4):  # fmt: skip
+        return False  # Years, or the 0, 1, 2 of pandas.
+    recurs = any(cell in data.levels.get(at, ()) for at, cell in enumerate(header))
+    decimals = any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells)
+    return any(map(is_value, cells)) and (recurs or decimals or len(cells) == len(data.filled))
+
+
+def _label_rows(rows: list[Row], data: Sample, name: str, options: Options) -> int:
+    """How many of the rows below the names hold questions, units or a survey tool's own keys."""
+    keys = (at for at, row in enumerate(rows, 1) if any('{"ImportId"' in cell for cell in row))
+    if count := next(keys, 0):
+        return count
+    for at, row in enumerate(rows):
+        if at == 0 and options.units:
+            continue
+        words, new = data.words(row), _new_levels(row, data)
+        if data.resembles(row) or not words + new:
+            return at
+        if any(len(cell) > 9 and cell.endswith(("?", "？")) for cell in words + new):
+            continue
+        is_units = len(words) == 1 and (words[0][0] in "([" or not all(row))
+        if not (is_units or len(words) > 1 or sum(" " in cell for cell in new) + len(words) > 1):
+            return at
+        if options.rows and not options.units:
+            return at
+        if not options.units:
+            raise OddsmithError(
+                f"In {name!r}, the row {quoted(row)} below the header could be units or labels, "
+                "or data. Pass over it with om.source(..., units=True) or --units. If it is "
+                f"data, give the lines that hold the table with {ROWS_OPTION}."
+            )
+    return len(rows)
