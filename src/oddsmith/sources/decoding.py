@@ -1,6 +1,7 @@
 """A text file as blocks of whole records in UTF-8."""
 
 import codecs
+import re
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from itertools import chain, pairwise
@@ -14,6 +15,8 @@ _LONGEST_RECORD = 64 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 _MARGIN = 16  # Bytes past a block, so that no letter that begins in it is cut short.
+_INNER_PUNCTUATION = re.compile(rb"(?<=[A-Za-z])[\x92\x96\x97](?=[A-Za-z])")  # As in O’Brien.
+_HALF_WIDTH_WORD = re.compile(r"(?<![A-Za-z])[ｦ-ﾟ]{2,}+(?![A-Za-z])")
 
 
 class Decoder:
@@ -55,12 +58,40 @@ class Decoder:
         if found is None:
             raise _undecodable(file, "is not text in UTF-8, UTF-16, Shift JIS or Windows-1252")
         encoding = codecs.lookup(found).name.removesuffix("-sig")
+        if encoding in _SPOKEN:
+            _refuse_two_readings(chunk, encoding, file)
         if encoding != "utf-8":
             self._notes["encoding"] = (
                 f"{file.name!r} was read as {_SPOKEN.get(encoding, 'UTF-16')}. "
                 "If its letters look wrong, name another with encoding= or --encoding."
             )
         return encoding
+
+
+def _refuse_two_readings(chunk: bytes, detected: str, file: DataFile) -> None:
+    """With few distinct words chardet only guesses, so its answer must suit the letters."""
+    try:
+        chunk.decode("cp1252")
+        codecs.getincrementaldecoder("cp932")().decode(chunk)
+    except UnicodeError:
+        return
+    if _is_japanese(chunk) == (detected == "cp932"):
+        return
+    words = [each for each in dict.fromkeys(re.split(rb'[\s,;"]', chunk)) if not each.isascii()]
+    word = next(filter(_is_japanese, words), words[0])[:40]
+    japanese, western = (word.decode(each, "ignore") for each in ("cp932", "cp1252"))
+    raise OddsmithError(
+        f"The encoding of {file.name!r} is ambiguous: it has {japanese!r} if it is Shift JIS, or "
+        f"{western!r} if it is Windows-1252. Give {option('encoding', 'cp932')} for the first, "
+        f"{option('encoding', 'cp1252')} for the second."
+    )
+
+
+def _is_japanese(data: bytes) -> bool:
+    """Whether Shift JIS finds kana or everyday kanji. Western accents turn into rare kanji."""
+    text = _INNER_PUNCTUATION.sub(b"'", data).decode("cp932", "ignore")
+    everyday = any(0x81 <= letter.encode("cp932")[0] <= 0x98 for letter in set(text))
+    return everyday or _HALF_WIDTH_WORD.search(text) is not None
 
 
 def _undecodable(file: DataFile, fault: str) -> OddsmithError:

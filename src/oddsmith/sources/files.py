@@ -46,6 +46,11 @@ class DataFile:
                     yield stream
         except OSError as error:
             self._check()
+            if isinstance(error, PermissionError):
+                raise OddsmithError(
+                    f"Cannot read {self.name!r}: {error.strerror}. If it is open in another "
+                    "program, close the file and try again. Otherwise check its permissions."
+                ) from error
             raise self.unreadable(error.strerror or error) from error
         self._check()
 
@@ -134,12 +139,26 @@ def find_files(path: str) -> list[DataFile]:
     expanded = os.path.expanduser(path)
     if os.path.exists(expanded):
         return [_found(expanded)]
-    import glob
-
-    matches = [] if "\0" in path else sorted(glob.glob(expanded, recursive=True))
-    if files := [_found(each) for each in matches if not os.path.isdir(each)]:
+    if files := [] if "\0" in path else [_found(each) for each in _matches(expanded)]:
         return files
     raise _not_found(path, expanded)
+
+
+def _matches(pattern: str) -> list[str]:
+    """The files of a glob. Brackets are part of a name wherever a folder or file has that name."""
+    import glob
+
+    folder = os.path.dirname(pattern)
+    while folder != os.path.dirname(folder) and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    rest = pattern[len(folder) :]
+    for reading in dict.fromkeys((rest.replace("[", "[[]"), rest)):
+        found = glob.glob(glob.escape(folder) + reading, recursive=True)
+        # Excel keeps an owner file, ~$name, beside each workbook that is open.
+        found = [x for x in found if not (os.path.basename(x).startswith("~$") or os.path.isdir(x))]
+        if found:
+            return sorted(set(found))
+    return []
 
 
 def _found(path: str) -> DataFile:

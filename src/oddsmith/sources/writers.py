@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
+from typing import IO
 
 import pyarrow as pa
 
@@ -17,6 +19,7 @@ from oddsmith.sources.scratch import Scratch
 Encode = Callable[[Arrow, bool], Arrow]  # Given a table and whether it is the first.
 Write = Callable[[Iterator[Arrow]], None]
 
+_PIECE = 1 << 20
 _DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 
 
@@ -31,7 +34,9 @@ def writer_for(path: PathLike | None) -> tuple[Encode, Write]:
         raise OddsmithError(
             f"Cannot write '{path}'. End its name in .csv, .tsv, .csv.gz, .tsv.gz or .parquet."
         )
-    return partial(_as_lines, delimiter, name.endswith(".gz")), partial(_write_bytes, path)
+    packed = name.endswith(".gz")
+    write = partial(_write_bytes if packed else _write_text, path)
+    return partial(_as_lines, delimiter, packed), write
 
 
 def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
@@ -74,13 +79,37 @@ def _write_bytes(path: PathLike, pieces: Iterator[bytes]) -> None:
         file.writelines(pieces)
 
 
+def _write_text(path: PathLike, pieces: Iterator[bytes]) -> None:
+    """Excel needs a byte-order mark to read UTF-8. It upsets other programs, so ASCII gets none."""
+    with replacing(path) as scratch, scratch.open("w+b") as file:
+        for piece in pieces:
+            if not piece.isascii():
+                _prepend(file, codecs.BOM_UTF8)
+                file.writelines(chain([piece], pieces))
+                return
+            file.write(piece)
+
+
+def _prepend(file: IO[bytes], start: bytes) -> None:
+    """Move a file's bytes along to make room at its start, and go to its end."""
+    size = file.tell()
+    for at in reversed(range(0, size, _PIECE)):
+        file.seek(at)
+        piece = file.read(min(_PIECE, size - at))
+        file.seek(at + len(start))
+        file.write(piece)
+    file.seek(0)
+    file.write(start)
+    file.seek(0, os.SEEK_END)
+
+
 def _print(pieces: Iterator[bytes]) -> None:
     """Held back until the last row is done, so that a pipeline never gets half a table."""
     first, scratch = next(pieces), None
     for piece in pieces:
         scratch = scratch or Scratch()
         scratch.append(piece)
-    rest = iter(partial(scratch.reader().read, 1 << 20), b"") if scratch else iter(())
+    rest = iter(partial(scratch.reader().read, _PIECE), b"") if scratch else iter(())
     sys.stdout.flush()
     if binary := getattr(sys.stdout, "buffer", None):
         binary.write(first)
