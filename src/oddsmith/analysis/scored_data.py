@@ -12,6 +12,7 @@ from oddsmith.analysis.scores import LOG_ODDS, Scores, Totals, scored, totals_of
 from oddsmith.batch import Batch, Column, Kind
 from oddsmith.design.learn import check_levels_named
 from oddsmith.design.plan import Options, Plan, make_plan
+from oddsmith.design.pooling import refuse_other_answers
 from oddsmith.design.rows import Rows, Tally, encode
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula, parse_expression
@@ -84,6 +85,8 @@ def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[Score
         )
         if columns.get("outcome") is not None or columns.get("event") is not None:
             check_levels_named(plan, tally, source)
+        assert plan.outcome is not None
+        refuse_other_answers(plan.outcome, tally.outcome_levels)
         if tally.dropped:
             causes = Counter(tally.gaps) | unscored.gaps
             why = replace(unscored, gaps=causes).causes()

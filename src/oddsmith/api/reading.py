@@ -8,6 +8,7 @@ from oddsmith.analysis.odds_ratios import Layout, odds_ratio_table
 from oddsmith.api.base import Base
 from oddsmith.api.table import Table
 from oddsmith.batch import Floats
+from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import summary_html, summary_text
 from oddsmith.table import TableData
@@ -101,7 +102,7 @@ class Reading(Base):
     def summary(self, odds_ratios: Table | None = None) -> str:
         """What `print` shows; or the same round your own table of `odds_ratios`."""
         tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
-        return summary_text(self._record, tables)
+        return PlainText(summary_text(self._record, tables))
 
     def __repr__(self) -> str:
         return self.summary()

@@ -1,6 +1,5 @@
 """Options that several commands share. They mirror the Python names."""
 
-import gc
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -39,14 +38,17 @@ class Reading:
     rows: tuple[int, int] | None = None
     """FIRST LAST: the lines that hold the table, header included, counted from 1."""
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
-    """A cell that means a missing value, in place of the usual ones. Repeat it for more."""
+    """A code that means a missing value, or COLUMN=CODE for one column. Repeat it for more."""
 
     def open(self, data: str) -> "Source":
-        source = om.source(data, **asdict(self))
-        if not gc.isenabled():  # `run` held it off for the imports, whose objects all stay.
-            gc.freeze()
-            gc.enable()
-        return source
+        missing = self.missing and [_missing_code(each) for each in self.missing]
+        return om.source(data, **asdict(self) | {"missing": missing})
+
+
+def _missing_code(text: str) -> str | dict[str, str]:
+    """COLUMN=CODE, or a code for every column, which may be one such as <=5."""
+    match = re.fullmatch(r"([^=]*[^=<>!])=(.*)", text, re.DOTALL)
+    return {match[1].strip(): match[2]} if match else text
 
 
 @Parameter(name="*", group="The rows")

@@ -9,6 +9,7 @@ from oddsmith.batch import Batch, Kind
 from oddsmith.design.design import Design, Factor, Role, factor_name
 from oddsmith.design.outcome import as_label
 from oddsmith.design.plan import Plan, all_numbers
+from oddsmith.design.pooling import refuse_other_answers
 from oddsmith.design.rows import Rows, Tally
 from oddsmith.design.splines import place_knots
 from oddsmith.design.survey import MOST_LEVELS, LevelCounts, Survey
@@ -72,6 +73,7 @@ def _check_outcome(plan: Plan, tally: Tally) -> None:
     if not tally.n:
         remedy = "Leave out the columns that are mostly empty." if dropped else "Check the data."
         raise OddsmithError(f"There are no rows to fit{dropped}. {remedy}")
+    refuse_other_answers(plan.outcome, tally.outcome_levels)
     if tally.events in (0, tally.n):
         raise OddsmithError(
             f"The event, {plan.outcome.name}, occurs in {'all' if tally.events else 'none'} of "

@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.design.outcome import natural_events, refuse_gap_markers
 from oddsmith.design.plan import Plan
+from oddsmith.design.pooling import OutcomeLevel, outcome_levels
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.evaluate import Evaluator, either
 from oddsmith.formula.levels import as_levels
@@ -28,6 +29,7 @@ class Tally:
     weight: float = 0  # The observations' sampling weights.
     constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
     unmatched: frozenset[tuple[Node, Node]] = frozenset()
+    outcome_levels: frozenset[OutcomeLevel] = frozenset()
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -39,6 +41,7 @@ class Tally:
             self.weight + other.weight,
             self.constant + other.constant,
             self.unmatched & other.unmatched,
+            self.outcome_levels | other.outcome_levels,
         )
 
 
@@ -195,6 +198,7 @@ def encode(plan: Plan, batch: Batch) -> Rows:
         weight=n if rows.weights is None else float(np.sum(rows.weighted())),
         constant=0 if ways is None else float(ways.sum() if used is None else ways[used].sum()),
         unmatched=frozenset(evaluator.unmatched),
+        outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
     )
     plain = used is None and totals is None and weights is None
     nodes = plan.terms.factors

@@ -1,13 +1,13 @@
 """A checked tree to its values on a batch, in NumPy, with SQL's rules for missing values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import isfinite
 
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.functions import (
     MATHS,
     MISSING_LEVEL,
@@ -27,6 +27,7 @@ from oddsmith.formula.levels import (
     literal_label,
     relabelled,
 )
+from oddsmith.formula.scales import threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
     Call,
@@ -185,6 +186,8 @@ class Evaluator:
         return self._finite(call, MATHS[call.function](column.floats()), column.gaps)
 
     def _compare(self, left: Node, operator: str, right: Node) -> Column:
+        if on_scale := threshold(left, operator, right):
+            return self._passing(*on_scale)
         left, right = bare(left), bare(right)
         if isinstance(left, Number | Text | Truth) and not isinstance(right, Text):
             left, operator, right = right, _MIRRORED[operator], left
@@ -197,6 +200,22 @@ class Evaluator:
         # NumPy compares a Python number at the column's own precision.
         limit = literal_days(right) if isinstance(right, Text) else right.value
         return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.gaps)
+
+    def _passing(self, subject: Name, passes: Mapping[str, bool]) -> Column:
+        column = as_levels(self.column(subject.name))
+        found = [passes.get(level_key(x), passes.get(as_number(x))) for x in column.labels]
+        if None in found:
+            off = by_code([each is None for each in found], False, column.values)
+            if off.any():
+                row = int(off.argmax())
+                label = column.labels[column.values[row]]
+                raise OddsmithError(
+                    f"Column {subject.name!r} has {label!r} in {self._batch.place(row)}, which is "
+                    f"not on its scale of {listing(map(repr, subject.scale or ()))}. If it stands "
+                    f"for no value, give om.source(..., missing={ {subject.name: label}!r}). "
+                    "Otherwise correct it, or list the levels that you mean with 'in'."
+                )
+        return Column(Kind.FLAG, by_code(list(map(bool, found)), False, column.values), column.gaps)
 
     def _among(self, operand: Node, items: Sequence[Node]) -> Column:
         column = self._value(operand)

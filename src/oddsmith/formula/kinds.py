@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from oddsmith.batch import Kind
 from oddsmith.formula.functions import MATHS, check_call
 from oddsmith.formula.levels import literal_days
+from oddsmith.formula.scales import threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
     Call,
@@ -123,6 +124,8 @@ def _need_condition(node: Node, kinds: Mapping[str, Kind]) -> None:
 
 
 def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str, Kind]) -> None:
+    if threshold(left, operator, right):
+        return
     if not columns_in(left):
         left, right = right, left
     first, second, literal = kind_of(left, kinds), kind_of(right, kinds), bare(right)
@@ -161,7 +164,7 @@ class Use(IntEnum):
 def uses(node: Node, use: Use = Use.AS_IT_IS) -> Iterator[tuple[Name, Use]]:
     """Each mention of a column, with what is asked of it there."""
     if isinstance(node, Name):
-        yield node, use
+        yield node, Use.TEXT if node.scale else use
         return
     parts = children(node)
     if is_call(node, "C", "groups", "missing"):

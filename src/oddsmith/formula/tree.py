@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from oddsmith.errors import OddsmithError
 
+Scale = dict[str, float | None]  # Levels from low to high, each with its code if it has one.
+
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 KEYWORDS = frozenset({"and", "or", "not", "in", "true", "false", "True", "False", "TRUE", "FALSE"})
 
@@ -48,6 +50,7 @@ class Node:
 @dataclass(frozen=True)
 class Name(Node):
     name: str
+    scale: Scale | None = field(default=None, compare=False, kw_only=True)  # Beside a threshold.
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from oddsmith.design.learn import dropped_phrase
 from oddsmith.design.plan import Options, make_plan
+from oddsmith.design.pooling import pooling_note
 from oddsmith.design.prepare import Prepared, prepare
 from oddsmith.errors import OddsmithError, suggestion
 from oddsmith.formula.parser import Formula
@@ -83,8 +84,11 @@ def finished(
     """The fit, with what must be said of its data. `kept` is what `source.keep` gave."""
     tally, model, notes = prepared.tally, found.model, source.notes
     dropped = (f"Dropped {dropped_phrase(tally)}.",) if tally.dropped else ()
-    if dropped or notes:
-        model = replace(model, warnings=model.warnings + dropped, reading=notes)
+    outcome = prepared.design.plan.outcome
+    pooled = pooling_note(outcome, tally.outcome_levels) if outcome else ()
+    if dropped or notes or pooled:
+        warnings = model.warnings + dropped
+        model = replace(model, warnings=warnings, notes=model.notes + pooled, reading=notes)
         found = replace(found, model=model)
     # Rows that are views of the user's own table may change, so they are read and checked anew.
     rows = prepared.rows

@@ -1,13 +1,13 @@
 """The one place where the cells of any source become a column of the kind asked for."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from oddsmith.batch import Array, Batch, Column, Kind, Mask
+from oddsmith.batch import Array, Batch, Column, Kind, Mask, number_label
 from oddsmith.errors import OddsmithError
 from oddsmith.sources import kernels, text
 from oddsmith.sources.buffers import (
@@ -29,7 +29,7 @@ from oddsmith.sources.recast import (
     spelt_plainly,
     without_codes,
 )
-from oddsmith.sources.source import Field, Gaps, StrayValueError
+from oddsmith.sources.source import Field, Gaps, StrayValueError, plain_name
 from oddsmith.sources.strays import stray_error
 
 Cells = Column | Arrow  # A source's column as it is stored: already in NumPy, or in Arrow.
@@ -56,18 +56,41 @@ class Profile:
         if not self.notation.missing and gaps is None:
             return self.field
         named = missing_names(self.notation, self.field.kind)
+        if not is_complete(self.notation):
+            named -= {""}
         return replace(self.field, missing=named if gaps is None else named | gaps.missing)
 
     def with_gaps(self, gaps: Gaps | None, kind: Kind) -> "Profile":
         """For reading as `kind`, with a fit's codes beside what else stands for no value."""
         if gaps is None:
             return self
-        notation = self.notation
+        notation, field = self.notation, self.field
         usual = notation.text_markers if kind is Kind.TEXT else notation.usual_gaps
-        if gaps.has_na and notation.missing is None:
+        if gaps.has_na and "NA" not in (notation.missing or ()):
             usual -= {"NA"}
+        if "" in gaps.missing:  # The fit was given all the column's codes, so labels add none.
+            usual -= {x for code, label in field.off_scale for x in (number_label(code), label)}
+            notation, field = replace(notation, by_column=()), replace(field, off_scale=())
         plain = spelt_plainly(missing_codes(Notation(gaps.missing), kind), kind)
-        return replace(self, notation=replace(notation, missing=usual | gaps.missing | plain))
+        return Profile(self.name, field, replace(notation, missing=usual | gaps.missing | plain))
+
+
+def column_notation(notation: Notation, name: str, names: Collection[str]) -> Notation:
+    """A table's notation for the column `name`, one of `names`, with that column's own codes."""
+    if not notation.by_column:
+        return notation
+    own = tuple(
+        (key, codes)
+        for key, codes in notation.by_column
+        if key == name or (key not in names and plain_name(key) == plain_name(name))
+    )
+    missing = (notation.missing or frozenset()).union(*(codes for _, codes in own))
+    return replace(notation, missing=missing or None, by_column=own)
+
+
+def is_complete(notation: Notation) -> bool:
+    """Whether the user has said of this very column that it has no other missing codes."""
+    return any("" in codes for _, codes in notation.by_column)
 
 
 def profile(
@@ -132,7 +155,21 @@ def first_stray(
     is_typed = isinstance(cells, Column) and cells.kind is not Kind.TEXT
     held = cells.kind if is_typed else profile.field.kind
     place = Batch({}, 0, start).place(index)
+    if is_typed and (label := dict(profile.field.off_scale).get(cells.values[index])):
+        return _off_scale_error(profile.name, place, _cell(cells, index), label)
     return stray_error(profile.name, held, kind, place, _cell(cells, index), profile.notation)
+
+
+def _off_scale_error(name: str, place: str, code: str, label: str) -> StrayValueError:
+    import shlex
+
+    return StrayValueError(
+        f"Column {name!r} has {code} in {place}, which is labelled {label!r} and does not look "
+        f"like a value on its scale. If it stands for no value, give om.source(..., "
+        f"missing={{{name!r}: {code}}}) or --missing {shlex.quote(f'{name}={code}')}. If it is a "
+        f"true value, give missing={{{name!r}: []}} or --missing {shlex.quote(f'{name}=')}.",
+        name,
+    )
 
 
 def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | None]:
@@ -140,7 +177,12 @@ def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | 
     cells = _simplified(cells, profile.name)
     notation = profile.notation
     if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
-        return recast(without_codes(cells, notation), kind)
+        column = without_codes(cells, notation)
+        if kind is Kind.NUMBER and profile.field.off_scale:
+            off = np.isin(column.floats(), [code for code, _ in profile.field.off_scale])
+            if off.any():
+                return Column(kind, np.where(off, np.nan, column.floats())), off
+        return recast(column, kind)
     is_plain_text = not isinstance(cells, Column) and is_text(cells.type)
     if is_plain_text and kind is profile.field.kind is Kind.NUMBER:
         column, stray = text.read_numbers(cells, notation)

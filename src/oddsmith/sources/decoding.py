@@ -15,7 +15,7 @@ _LONGEST_RECORD = 64 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 _MARGIN = 16  # Bytes past a block, so that no letter that begins in it is cut short.
-_INNER_PUNCTUATION = re.compile(rb"(?<=[A-Za-z])[\x92\x96\x97](?=[A-Za-z])")  # As in O’Brien.
+_INNER_PUNCTUATION = re.compile(rb"(?<=[A-Za-z])[\x92\x96\x97](?=[A-Za-z])")  # Apostrophes, dashes.
 _HALF_WIDTH_WORD = re.compile(r"(?<![A-Za-z])[ｦ-ﾟ]{2,}+(?![A-Za-z])")
 
 

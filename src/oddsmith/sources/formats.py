@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.sources.buffers import Arrow
+from oddsmith.sources.convert import column_notation
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.options import Options
 from oddsmith.sources.source import plain_name
@@ -76,6 +77,7 @@ class Joined(Reader):
         self._options = options
         self.header, self.labels, self.head = first.header, first.labels, first.head
         self.ranked = first.ranked
+        self.value_labels, self.off_scale = first.value_labels, first.off_scale
         self.notes["files"] = (
             f"Read {len(files):,} files, from {files[0].name!r} to {files[-1].name!r}; "
             "rows are numbered through them all."
@@ -85,6 +87,8 @@ class Joined(Reader):
         for file in self.files:
             reader = reader_of(file, self._options)
             moved = self._matching(reader, positions)
+            for at in positions:
+                self._check_codes(self.header[at], reader, reader.header[moved[at]])
             places = [moved[at] for at in positions]
             if reader.complete:
                 yield reader.head.select(places)
@@ -92,6 +96,20 @@ class Joined(Reader):
                 yield from reader.read(places, {moved[at]: mark for at, mark in marks.items()})
             for topic, note in reader.notes.items():
                 self._note(topic, file, note)
+
+    def _check_codes(self, name: str, reader: Reader, their_name: str) -> None:
+        """The first file's labels say which numbers are codes, so no later file may add one."""
+        if their_name not in reader.off_scale or their_name in reader.value_labels:
+            return
+        named = column_notation(self.notation, name, self.header).missing_numbers
+        for code, label in reader.off_scale[their_name].items():
+            if code not in named and code not in self.off_scale.get(name, ()):
+                raise OddsmithError(
+                    f"In {reader.files[0].name!r}, column {name!r} labels {code:.15g} as "
+                    f"{label!r}, but {self.files[0].name!r} does not. If it stands for no value in "
+                    f"every file, give missing={{{name!r}: {code:.15g}}}; if it is a true value, "
+                    f"missing={{{name!r}: []}}."
+                )
 
     def _note(self, topic: str, file: DataFile, note: str) -> None:
         key = f"{topic} {file.name}"

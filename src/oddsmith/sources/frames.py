@@ -19,7 +19,7 @@ from oddsmith.sources.arrays import (
     with_order,
 )
 from oddsmith.sources.buffers import Arrow, whole
-from oddsmith.sources.convert import Cells, Profile, convert, profile, readied
+from oddsmith.sources.convert import Cells, Profile, column_notation, convert, profile, readied
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.source import Field
 from oddsmith.sources.stream import Ready, Slices, Stream
@@ -65,12 +65,15 @@ class Frame(Tabular):
         return self._notes
 
     def _profile(self, name: str) -> Profile:
-        cells = self._column(name)
+        cells, notation = self._column(name), self._notation_of(name)
         if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
-            return Profile(name, _FIELDS[cells.kind], self._notation)
+            return Profile(name, _FIELDS[cells.kind], notation)
         if self._rows <= min(_JUDGED_WHOLE, SMALL_BYTES // (8 * len(self.header))):
-            cells = self._cells[name] = readied(cells, name, self._notation)
-        return profile(name, samples(cells), self._notation, self._labels.get(name))
+            cells = self._cells[name] = readied(cells, name, notation)
+        return profile(name, samples(cells), notation, self._labels.get(name))
+
+    def _notation_of(self, name: str) -> Notation:
+        return column_notation(self._notation, name, self.positions)
 
     def _is_ranked(self, name: str) -> bool:
         return is_ranked(self._fetch(self.positions[name])) or name in self._ranked()

@@ -4,7 +4,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,14 @@ import pyreadstat
 
 from oddsmith.batch import number_label
 from oddsmith.errors import listing
+from oddsmith.formula.answers import is_no_answer
 from oddsmith.sources.arrays import cells_of, to_arrow
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
+from oddsmith.sources.convert import column_notation, is_complete
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.options import Options
 from oddsmith.sources.streamed import Reader
+from oddsmith.sources.value_labels import off_scale
 
 _READERS = {
     ".dta": pyreadstat.read_dta,
@@ -54,32 +59,61 @@ class Labelled(Reader):
         step = max(PIECE_CELLS // max(len(self.header), 1), 1)
         columns, _ = self._load(row_limit=step)
         self._levels: dict[str, dict[Any, str]] = {}
-        for name, labels in about.variable_value_labels.items():
-            self._judge(name, labels, columns[name])
+        self._given, self._names = options.notation, set(self.header)
+        self._no_answers: list[str] = []
+        codes = [
+            (name, self._judge(name, labels, columns[name]))
+            for name, labels in about.variable_value_labels.items()
+        ]
+        by_column = self._given.by_column + tuple(each for each in codes if each[1])
+        self.notation = replace(self._given, by_column=by_column)
+        if self._no_answers:
+            self.notes["no answer"] = (
+                f"Read as missing, because of their labels: {listing(self._no_answers)}."
+            )
         self.head = self._table(columns, self.header)
         self.complete = self.head.num_rows < step
 
-    def _judge(self, name: str, labels: Mapping[Any, str], values: Sequence[Any]) -> None:
-        """Labels make a category, unless they only mark a few codes among measurements."""
-        present = {value for value in values if not self._is_gap(value)}
-        labelled = present & labels.keys()
-        if 2 * len(labelled) > len(present) or not present:
+    def _judge(self, name: str, labels: Mapping[Any, str], values: Sequence[Any]) -> frozenset[str]:
+        """Labels make a category, unless they only mark a few codes among measurements.
+
+        Returns the column's missing codes, each as a code and as a label.
+        """
+        notation = column_notation(self._given, name, self._names)
+        named = notation.missing or frozenset()
+        present = {x for x in values if not _is_gap(x) and x not in notation.missing_numbers}
+        numbered = {code: text for code, text in labels.items() if _is_number(code)}
+        unlabelled = [value for value in present - labels.keys() if _is_number(value)]
+        if 2 * len(present & labels.keys()) > len(present) or not present:
             uses = Counter(labels.values())
-            self._levels[name] = {
+            labels = self._levels[name] = {
                 code: text if uses[text] == 1 else f"{text} ({_code_label(code)})"
                 for code, text in labels.items()
             }
-        elif labelled:
-            codes = listing(
-                (f"{_code_label(code)} ({labels[code]})" for code in sorted(labelled)), 4
-            )
-            self.notes[f"labels {name}"] = (
-                f"Column {name!r} has labels only for {codes}, so its values are read as they are "
-                "stored. If a code stands for no value, name it with missing= or --missing."
-            )
-
-    def _is_gap(self, value: Any) -> bool:
-        return value in (None, "", *self.notation.missing_numbers) or value != value
+            levels = {code: _code_label(code) for code in unlabelled}
+            self.value_labels[name] = levels | {code: labels[code].strip() for code in numbered}
+            self.off_scale[name] = off_scale(numbered, ())
+            no_answers = set()
+        elif is_complete(notation) or not unlabelled:
+            no_answers = set()
+        else:
+            self.off_scale[name] = off_scale(numbered, unlabelled)
+            no_answers = {code for code, text in numbered.items() if is_no_answer(text)}
+            self._no_answers += [
+                f"{_code_label(code)} ({labels[code]}) in {name!r}"
+                for code in sorted(no_answers & present)
+            ]
+        missing = {
+            code: text.strip()
+            for code, text in labels.items()
+            if code in no_answers
+            or code in notation.missing_numbers
+            or named & {_code_label(code), text.strip()}
+        }
+        # A model remembers these, and a category in new data may hold codes or labels.
+        return frozenset(map(_code_label, missing)).union(
+            filter(None, missing.values()) if name in self._levels else ()
+        )
 
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         names = [self.header[at] for at in positions]
@@ -120,12 +154,20 @@ class Labelled(Reader):
         return to_arrow(cells_of(values, name))
 
     def _category(self, values: Sequence[Any], labels: Mapping[Any, str]) -> Arrow:
-        known = [code for code in {*labels, *values} if not self._is_gap(code)]
+        known = [code for code in {*labels, *values} if not _is_gap(code)]
         known.sort(key=lambda code: (isinstance(code, str), code))
         position = {code: index for index, code in enumerate(known)}
         codes = np.array([position.get(value, -1) for value in values], np.int32)
         names = from_strings(labels.get(code) or _code_label(code) for code in known)
         return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), names, ordered=True)
+
+
+def _is_gap(value: Any) -> bool:
+    return value in (None, "") or value != value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and isfinite(value)
 
 
 def _code_label(code: Any) -> str:

@@ -46,7 +46,8 @@ def source(
         encoding: A text file's encoding, such as `"cp1250"`.
         delimiter: The character between cells, or `"tab"`.
         decimal: The decimal mark, `"."` or `","`. The other one then groups thousands.
-        missing: What stands for no value, in place of `NA` and the like. An empty cell always does.
+        missing: Codes for no value, beside `NA` and the like: one, a list, or a dict from column
+            to either. An empty list, or one that holds `""`, replaces the usual codes.
         dates: The order in dates such as 03/04/2024: `"dmy"`, `"mdy"` or `"ymd"`.
         units: Whether the row below the header holds units, and is to be passed over.
         header: Whether the table begins with its columns' names. If not, they are `x0, x1, ...`.
@@ -62,7 +63,13 @@ def source(
     encoding, delimiter = checked_encoding(encoding), checked_delimiter(delimiter)
     header, rows = checked_header(header), checked_rows(rows)
     options = Options(notation, sheet, encoding, delimiter, bool(units), header, rows)
-    return _open(path, options, False)
+    opened = _open(path, options, False)
+    for name, _ in notation.by_column:
+        try:
+            opened.locate(name)
+        except OddsmithError as error:
+            raise OddsmithError(f"missing= (--missing) names {name!r}. {error}") from None
+    return opened
 
 
 def open_source(data: object, *, one_row: bool = False) -> Source:

@@ -1,7 +1,7 @@
 """The options that settle what a file leaves ambiguous, checked."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -10,7 +10,8 @@ from oddsmith.errors import OddsmithError, listing
 from oddsmith.sources.dates import ORDERS
 from oddsmith.sources.notation import Notation
 
-Missing = str | float | Iterable[str | float]
+Codes = str | float | Iterable[str | float]
+Missing = Codes | Mapping[str, Codes] | Iterable[str | float | Mapping[str, Codes]]
 
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -63,10 +64,33 @@ def checked_notation(missing: Missing | None, decimal: str | None, dates: str | 
             )
     if missing is None:
         return Notation(None, decimal, dates)
-    single = isinstance(missing, str) or not isinstance(missing, Iterable)
-    markers: list[object] = [missing] if single else [*missing]  # type: ignore[misc]
-    cells = (number_label(each) if isinstance(each, float) else str(each) for each in markers)
-    return Notation(frozenset(cell.strip() for cell in cells), decimal, dates)
+    given = _listed(missing)
+    shared = [each for each in given if not isinstance(each, Mapping)]
+    by_column = tuple(
+        (str(name), _codes(_listed(codes)))
+        for each in given
+        if isinstance(each, Mapping)
+        for name, codes in each.items()
+    )
+    codes = _codes(shared) if shared or not given else None
+    return Notation(codes, decimal, dates, by_column=by_column)
+
+
+def _listed(given: object) -> list[object]:
+    single = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
+    return [given] if single else [*given]  # type: ignore[misc]
+
+
+def _codes(given: list[object]) -> frozenset[str]:
+    """An empty list, like a list with the empty cell, says that nothing else is missing."""
+    for each in given:
+        if isinstance(each, Iterable) and not isinstance(each, str):
+            raise OddsmithError(
+                f"missing= holds {each!r} where a code belongs. Give a code, a list of codes, or "
+                "a dict from column to either, such as {'age': [998, 999]}."
+            )
+    cells = (number_label(each) if isinstance(each, float) else str(each) for each in given)
+    return frozenset(cell.strip() for cell in cells) or frozenset({""})
 
 
 def checked_delimiter(delimiter: str | None) -> str | None:

@@ -10,6 +10,8 @@ from typing import Self
 
 from oddsmith.batch import Batch, Kind
 from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.formula.answers import is_no_answer
+from oddsmith.formula.tree import Scale
 from oddsmith.lazy import lazy
 from oddsmith.sources.stream import Stream
 
@@ -25,6 +27,16 @@ class Field:
     missing: frozenset[str] = frozenset()  # What `missing=` named, which a model never scores.
     ranked: bool = False  # Whether `order` is a scale, from low to high, and not just a listing.
     empty: bool = False  # Whether no cell has a value, so that `kind` says nothing.
+    value_labels: tuple[tuple[float, str], ...] = ()  # A labelled category's codes and levels.
+    off_scale: tuple[tuple[float, str], ...] = ()  # Labelled codes that may be no measurement.
+
+    @property
+    def scale(self) -> Scale:
+        """The levels that a threshold can part, from low to high; none if they have no order."""
+        codes = {label: code for code, label in self.value_labels}
+        off = dict(self.off_scale)
+        levels = self.order if self.order and (self.ranked or codes) else ()
+        return {x: codes.get(x) for x in levels if not (codes.get(x) in off or is_no_answer(x))}
 
 
 @dataclass(frozen=True)

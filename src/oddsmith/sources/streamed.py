@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Self
@@ -10,7 +11,7 @@ from typing import Self
 from oddsmith.batch import Batch, Column, Kind
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.buffers import Arrow, is_text, whole
-from oddsmith.sources.convert import Cells, Profile, convert, profile
+from oddsmith.sources.convert import Cells, Profile, column_notation, convert, profile
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.frames import SMALL_BYTES, Frame, samples
 from oddsmith.sources.judging import are_codes, sure_numbers
@@ -28,6 +29,9 @@ class Reader(ABC):
         self.files, self.notation = tuple(files), notation
         self.header: tuple[str, ...] = ()
         self.labels: Mapping[str, str] = {}
+        # By column: a labelled category's levels by code, and the codes that are off its scale.
+        self.value_labels: dict[str, dict[float, str]] = {}
+        self.off_scale: dict[str, dict[float, str]] = {}
         self.ranked: Callable[[], Collection[str]] = tuple  # Gives the ordered categories.
         self.notes: dict[str, str] = {}  # By topic, so that a later pass can bring one up to date.
         self.head: Arrow = None  # The first rows of every column, if opening had to read them.
@@ -75,19 +79,32 @@ class _WholeFile(Frame):
         )
         self.paths = _paths(reader)
         self._numbers: dict[str, Column] = {}
+        self._labelled = partial(_labelled, reader.value_labels, reader.off_scale)
 
     def _profile(self, name: str) -> Profile:
         cells = whole(self._fetch(self.positions[name]))
-        values = sure_numbers(cells, self._notation) if is_text(cells.type) else None
+        notation = self._notation_of(name)
+        values = sure_numbers(cells, notation) if is_text(cells.type) else None
         if values is None:
-            return super()._profile(name)
+            return self._labelled(super()._profile(name))
         self._numbers[name] = Column(Kind.NUMBER, values)
         field = Field(Kind.NUMBER, None, self._labels.get(name), are_codes(cells))
-        return Profile(name, field, self._notation)
+        return Profile(name, field, notation)
 
     def _cells_for(self, name: str, kind: Kind) -> Cells:
         parsed = self._numbers.get(name) if kind is Kind.NUMBER else None
         return parsed or self._column(name)
+
+
+def _labelled(
+    value_labels: Mapping[str, Mapping[float, str]],
+    off_scale: Mapping[str, Mapping[float, str]],
+    found: Profile,
+) -> Profile:
+    levels, off = (tuple(each.get(found.name, {}).items()) for each in (value_labels, off_scale))
+    if not (levels or off):
+        return found
+    return replace(found, field=replace(found.field, value_labels=levels, off_scale=off))
 
 
 def _paths(reader: Reader) -> tuple[str, ...]:
@@ -110,8 +127,10 @@ class Streamed(Tabular):
         return tuple(self._reader.notes.values())
 
     def _profile(self, name: str) -> Profile:
-        found = self._samples(self.positions[name])
-        return profile(name, found, self._reader.notation, self._reader.labels.get(name))
+        reader, cells = self._reader, self._samples(self.positions[name])
+        notation = column_notation(reader.notation, name, self.positions)
+        found = profile(name, cells, notation, reader.labels.get(name))
+        return _labelled(reader.value_labels, reader.off_scale, found)
 
     def _is_ranked(self, name: str) -> bool:
         return name in self._reader.ranked()

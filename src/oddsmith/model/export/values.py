@@ -13,6 +13,7 @@ from oddsmith.batch import DAY, TRUTH_WORDS, Kind
 from oddsmith.formula import functions
 from oddsmith.formula.kinds import kind_of
 from oddsmith.formula.levels import as_number, level_key, literal_days, literal_label
+from oddsmith.formula.scales import threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
     Call,
@@ -194,6 +195,8 @@ class Values:
         return when(whole, apply("text", apply("integer", value)), apply("text", value))
 
     def _compare(self, left: Node, operator: str, right: Node) -> Expression:
+        if on_scale := threshold(left, operator, right):
+            return self.by_level(*on_scale)
         left, right = bare(left), bare(right)
         for subject, literal in ((left, right), (right, left)):
             if not isinstance(literal, Number | Text | Truth) or isinstance(subject, Text):

@@ -12,7 +12,7 @@ from docx.shared import Inches, Pt, RGBColor
 from oddsmith.present.cells import safe_text
 from oddsmith.present.report.calculator import Calculator
 from oddsmith.present.report.parts import Bullets, Caution, Code, Part, Picture, Report
-from oddsmith.present.tables.word import add_table
+from oddsmith.present.tables.word import add_table, save
 
 _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.
 _POINTS = {"Normal": 11, "Title": 20, "Heading 1": 14, "Caption": 10}
@@ -37,7 +37,7 @@ def write(report: Report, path: Path) -> None:
             document.add_heading(name, 1)
             for part in parts:
                 _add(document, part)
-    document.save(str(path))
+    save(document, path)
 
 
 def _add(document: Document, part: Part) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from html import escape
+from io import BytesIO
 from pathlib import Path
 
 import docx
@@ -47,7 +48,13 @@ def write(table: TableData, path: Path) -> None:
         page.orientation, page.page_height = WD_ORIENT.LANDSCAPE, Inches(8.5)
         page.page_width = max(Inches(11), Twips(min(needed, _WIDEST_PAGE)))
     _add(document, cells)
-    document.save(str(path))
+    save(document, path)
+
+
+def save(document: Document, path: Path) -> None:
+    """By way of memory: a zip file that fails on a full disk complains again as it is freed."""
+    document.save(content := BytesIO())
+    path.write_bytes(content.getvalue())
 
 
 def _cells(table: TableData) -> Cells:
