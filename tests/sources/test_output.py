@@ -76,3 +76,14 @@ def test_a_category_is_written_without_the_levels_that_no_row_has(tmp_path, leve
         assert [x if x == x else None for x in read(path)["name"]] == ["person 2", None, "person 0"]
     stored = parquet.read_table(path, read_dictionary=["name"])["name"].chunk(0).dictionary
     assert set(stored.to_pylist()) == {"person 0", "person 2"}
+
+
+@pytest.mark.parametrize("before", [0, 3000])
+def test_excel_gets_a_byte_order_mark_once_there_is_an_accent(
+    saved, small_pieces, tmp_path, monkeypatch, before
+):
+    monkeypatch.setattr("oddsmith.sources.writers._PIECE", 1000)
+    rows = [f"a{at},2" for at in range(before)] + ["Zoë,2"] + ["b,2", "東京,2"] * 2000
+    write(saved("\n".join(["name,x", *rows, ""])), out := tmp_path / "out.csv")
+    expected = ["\ufeffname,x,probability,class", *(f"{row},1,1" for row in rows), ""]
+    assert out.read_bytes() == "\n".join(expected).encode()

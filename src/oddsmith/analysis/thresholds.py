@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from oddsmith.design.design import Design
 from oddsmith.formula.functions import bin_edges
 from oddsmith.formula.levels import literal_days
+from oddsmith.formula.scales import threshold
 from oddsmith.formula.tree import Call, Chain, Name, Number, Text, bare, walk
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -22,7 +23,7 @@ def _cuts(design: Design, name: str) -> Iterator[tuple[float, str]]:
                 yield from ((edge.value, edge.typed) for edge in bin_edges(node))
         elif isinstance(node, Chain):
             for left, sign, right in node.links():
-                if sign not in _MIRRORED:
+                if sign not in _MIRRORED or threshold(left, sign, right):  # A scale is no number.
                     continue
                 left, right = bare(left), bare(right)
                 if right == Name(name):
