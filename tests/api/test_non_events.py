@@ -49,7 +49,7 @@ def test_another_answer_is_refused_and_each_remedy_works(tmp_path, monkeypatch, 
 )
 @pytest.mark.parametrize("fit", [om.fit, om.scorecard, om.find_conditions])
 def test_however_the_event_is_written(outcome, fit):
-    with pytest.raises(om.OddsmithError, match="(?i)'refused', which would count"):
+    with pytest.raises(om.OddsmithError, match=r"(?i)'refused', which would count"):
         fit(f"({outcome}) ~ x", answers().assign(x=lambda table: table.old))
 
 

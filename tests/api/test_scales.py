@@ -59,7 +59,7 @@ def test_an_ordered_category_takes_a_label_but_has_no_codes(tmp_path):
     for data in (ordered, path, pl.from_pandas(WORDS).cast({"school": pl.Enum(order)})):
         found = om.fit("ill ~ (school > 'lower')", data).coef
         assert list(found.values()) == two_by_two(CODES.school > 2)
-        with pytest.raises(om.OddsmithError, match="no codes.*'primary', 'lower'"):
+        with pytest.raises(om.OddsmithError, match=r"no codes.*'primary', 'lower'"):
             om.fit("ill ~ (school > 2)", data)
         with pytest.raises(om.OddsmithError, match="Did you mean 'lower'"):
             om.fit("ill ~ (school > 'lowre')", data)
