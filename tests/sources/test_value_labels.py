@@ -85,7 +85,7 @@ def test_a_later_file_of_a_glob_brings_no_code_unnoticed(tmp_path):
         (dict.fromkeys([1, 2, 3, 4, 8, 9], "x"), [], [8, 9]),
         (dict.fromkeys(range(1, 10), "x"), [], []),
         (dict.fromkeys(range(-2, 3), "x"), [], []),
-        (dict.fromkeys([-9, -2, -1, 0, 1, 2], "x"), [], [-9]),
+        (dict.fromkeys([-9, -2, -1, 0, 1, 2], "x"), [], [-9, -2, -1]),
         (dict.fromkeys([-1, 1, 2, 3], "x"), [], [-1]),
     ],
 )

@@ -20,6 +20,7 @@ from oddsmith.sources.arrays import (
 )
 from oddsmith.sources.buffers import Arrow, whole
 from oddsmith.sources.convert import Cells, Profile, column_notation, convert, profile, readied
+from oddsmith.sources.late_codes import CodeCheck
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.source import Field
 from oddsmith.sources.stream import Ready, Slices, Stream
@@ -103,6 +104,12 @@ class Frame(Tabular):
 
         budget = SMALL_BYTES + 0.4 * sum(_size(cells) for _, cells, _, _ in plan)
         return Slices([partial(read, start) for start in range(0, self._rows, step)], int(budget))
+
+    def checked_batches(self, kinds: Mapping[str, Kind], levels: Collection[str]) -> Stream[Batch]:
+        for name in levels if self._rows > _JUDGED_WHOLE else ():
+            if not isinstance(cells := self._column(self.locate(name)), Column):
+                CodeCheck(name).check(cells)
+        return self.batches(kinds)
 
     def keep(self, names: Iterable[str]) -> "Frame":
         if self._private:

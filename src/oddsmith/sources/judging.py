@@ -162,6 +162,9 @@ def _number_notation(numbers: list[str], notation: Notation) -> Notation:
     if len(signs) == 1:
         notation = replace(notation, currency=signs[0])
         numbers = [cell.replace(signs[0], "").strip() for cell in numbers]
+    if all(cell.endswith("%") for cell in numbers):
+        notation = replace(notation, percent=True)
+        numbers = [cell[:-1].strip() for cell in numbers]
     if _are_accounts(numbers, bool(notation.currency)):
         notation = replace(notation, accounting=True)
         numbers = [re.sub(ACCOUNTING, r"\1\2", cell) for cell in numbers]

@@ -2,7 +2,7 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -74,6 +74,11 @@ class Source(ABC):
 
         A cell that does not convert raises `StrayValueError` during the pass.
         """
+
+    def checked_batches(self, kinds: Mapping[str, Kind], levels: Collection[str]) -> Stream[Batch]:
+        """As `batches`, but raises `StrayValueError` if the numbers of a column in `levels` turn
+        out to be codes, which `field` could not tell from the first rows."""
+        return self.batches(kinds)
 
     @abstractmethod
     def keep(self, names: Iterable[str]) -> "Source":

@@ -15,6 +15,7 @@ from oddsmith.sources.convert import Cells, Profile, column_notation, convert, p
 from oddsmith.sources.files import DataFile
 from oddsmith.sources.frames import SMALL_BYTES, Frame, samples
 from oddsmith.sources.judging import are_codes, sure_numbers
+from oddsmith.sources.late_codes import CodeCheck
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.sequential import Sequential
 from oddsmith.sources.source import Field
@@ -144,13 +145,16 @@ class Streamed(Tabular):
             yield from samples(table.column(0))
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        return self.checked_batches(kinds, ())
+
+    def checked_batches(self, kinds: Mapping[str, Kind], levels: Collection[str]) -> Stream[Batch]:
         wanted = self.wanted(kinds)
         places = {name: self.positions[each.name] for name, (each, _) in wanted.items()}
         positions = sorted(set(places.values())) or [0]
         order = {position: index for index, position in enumerate(positions)}
         marks = {places[name]: each.notation.mark for name, (each, _) in wanted.items()}
         for name, (each, kind) in wanted.items():
-            if not kind is each.field.kind is Kind.NUMBER:
+            if name in levels or not kind is each.field.kind is Kind.NUMBER:
                 marks.pop(places[name], None)
 
         def to_batch(table: Arrow, start: int) -> Batch:
@@ -161,8 +165,10 @@ class Streamed(Tabular):
             return Batch(columns, table.num_rows, start)
 
         def tasks() -> Iterator[Callable[[], Batch]]:
-            start = 0
+            start, checks = 0, {order[places[name]]: CodeCheck(name) for name in levels}
             for table in self._reader.read(positions, marks):
+                for at, codes in checks.items():
+                    codes.check(table.column(at))
                 yield partial(to_batch, table, start)
                 start += table.num_rows
             self._check(start)
