@@ -195,6 +195,7 @@ class Evaluator:
         if not isinstance(right, Number | Text | Truth):
             return _compare_columns(column, operator, self._value(right))
         if column.kind is Kind.TEXT:
+            assert operator in ("==", "!="), "Text has no order without its scale."
             found = self._among_levels(left, column, [right])
             return Column(Kind.FLAG, found if operator == "==" else ~found, column.gaps)
         # NumPy compares a Python number at the column's own precision.

@@ -7,6 +7,7 @@ import numpy as np
 from oddsmith.batch import Array, Column, Floats, Kind, Mask, date_label, number_label
 from oddsmith.design.design import Factor, factor_name
 from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.scales import scales_in, with_scales
 from oddsmith.formula.tree import (
     Name,
     Node,
@@ -121,7 +122,7 @@ class Candidate:
         """
         within, gaps = holds[: self.ordinary], f"missing({self.subject})"
         if within.all() or not within.any():
-            return parse_expression(gaps if holds[-1] else f"not {gaps}")
+            return self.parsed(gaps if holds[-1] else f"not {gaps}")
         if self.levels:
             chosen = [quoted_text(self.levels[at]) for at in np.flatnonzero(within)]
             test = f"in [{', '.join(chosen)}]" if len(chosen) > 1 else f"== {chosen[0]}"
@@ -135,7 +136,11 @@ class Candidate:
             test = f"{'>=' if within[-1] else '<'} {limit}"
         if self.has_gaps:
             test += f" or {gaps}" if holds[-1] else f" and not {gaps}"
-        return parse_expression(f"{self.subject} {test}")
+        return self.parsed(f"{self.subject} {test}")
+
+    def parsed(self, condition: str) -> Node:
+        """A condition on this candidate, which keeps any scale that the candidate has."""
+        return with_scales(parse_expression(condition), scales_in([self.node]))
 
 
 def as_written(number: float) -> float:

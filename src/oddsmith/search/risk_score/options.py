@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Kind, Mask
-from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.tree import Node, bare, is_condition, quoted_text, written
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.reading import Candidates
@@ -126,4 +125,4 @@ def condition(cells: Cells, holds: Mask, keep_every_row: bool) -> Node:
         test = written(complete.condition(by_code), backticks=True)
     if keep_every_row:
         test += f" or missing({subject})" if holds[-1] else f" and not missing({subject})"
-    return bare(parse_expression(test))
+    return bare(candidate.parsed(test))
