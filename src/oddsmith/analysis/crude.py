@@ -6,13 +6,16 @@ from math import log
 
 import numpy as np
 
+from oddsmith.analysis.grouping import fitted_curves
 from oddsmith.analysis.maxima import FOR_ERRORS, Blocks, Lines, climb, maxima
 from oddsmith.analysis.odds_ratios import Crude
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Role, Term
 from oddsmith.design.prepare import Prepared
-from oddsmith.design.rows import Rows
+from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.summaries import reference_stratum
+from oddsmith.design.variables import Curve, by_sole_column, partners
 from oddsmith.errors import listing
 from oddsmith.model.estimate import estimate
 from oddsmith.model.limits import default_interval, profile_limits, wald_limits
@@ -38,6 +41,15 @@ class _Found:
         return bool(np.isnan(self.coefficients[term.columns.start]))
 
 
+@dataclass(frozen=True)
+class _Unit:
+    """The main effects that one crude fit holds, and the factors that they interact with."""
+
+    factors: tuple[int, ...]
+    terms: list[Term]
+    partners: tuple[int, ...]
+
+
 def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: float) -> Crude:
     """Each main effect on its own, on the same rows, with the same offset and kind of errors."""
     design, evidence = model.design, model.evidence
@@ -51,28 +63,40 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
         if len(term.factors) == 1
         and (design.intercept or len(term.columns) != len(design.factors[term.factors[0]].levels))
     ]
+    curves = fitted_curves(model)
+    units = _units(design, curves, alone)
     found = _Found(np.full(design.width, np.nan), np.zeros((design.width, design.width)))
     ordinary = method == "auto" and interval != "profile" and not evidence.sandwich
     if ordinary and design.plan.options.given.keys() <= _COUNTING:
-        _from_counts(design, alone, found)
-        _from_lines(model, prepared, alone, found)
+        simple = [x.terms[0] for x in units if len(x.factors) == 1 and not x.partners]
+        _from_counts(design, simple, found)
+        _from_lines(model, prepared, simple, found)
     crude = replace(model, coefficients=found.coefficients, cov=found.cov, root=None)
-    limits, separated = wald_limits(crude, level), []
-    rest = [term for term in alone if found.lacks(term)]
-    for term in track(rest, "Fitting each term alone", len(rest)):
-        own = _on_its_own(prepared, term)
+    limits, separated, whole = wald_limits(crude, level), [], {}
+    rest = [unit for unit in units if found.lacks(unit.terms[0])]
+    for unit in track(rest, "Fitting each term alone", len(rest)):
+        if (own := _on_its_own(prepared, unit)) is None:
+            alone = [term for term in alone if term not in unit.terms]
+            continue
         fitted = estimate(own, method, evidence.sandwich)
         if (interval or default_interval(fitted.model)) == "profile":
             its = profile_limits(fitted, own, level, all_terms=interval is not None)
         else:
             its = wald_limits(fitted.model, level)
         assert fitted.model.cov is not None and fitted.model.evidence is not None
-        found.take_in(term, fitted.model.coefficients[1:], fitted.model.cov[1:, 1:])
-        for name in ("lower", "upper", "p"):
-            getattr(limits, name)[term.columns] = getattr(its, name)[1:]
+        for term, same in zip(unit.terms, own.design.terms, strict=False):
+            at = slice(same.columns.start, same.columns.stop)
+            found.take_in(term, fitted.model.coefficients[at], fitted.model.cov[at, at])
+            for name in ("lower", "upper", "p"):
+                getattr(limits, name)[term.columns] = getattr(its, name)[at]
+        whole |= {curve: fitted.model for curve in curves if curve.factors[0] in unit.factors}
         if fitted.model.evidence.separation:
-            separated.append(term.name)
+            separated += [term.name for term in unit.terms]
     notes = ["Crude odds ratios come from each term alone with an intercept, on the same rows."]
+    if any(len(unit.terms) > 1 for unit in units):
+        notes.append("The terms of one variable are fitted together.")
+    if any(unit.partners for unit in units):
+        notes.append("Inside an interaction, a crude odds ratio holds where the adjusted one does.")
     if interval is None and method == "auto" and default_interval(model) == "profile":
         notes.append("Where a crude fit is not separated, its interval and p-value are Wald's.")
     if separated:
@@ -85,7 +109,17 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
             f"The crude fit is separated for {listing(separated)}, so it has Firth's estimates, "
             f"with {how}."
         )
-    return Crude((crude, limits), frozenset(term.factors for term in alone), tuple(notes))
+    return Crude((crude, limits), frozenset(term.factors for term in alone), tuple(notes), whole)
+
+
+def _units(design: Design, curves: list[Curve], terms: list[Term]) -> list[_Unit]:
+    """Each term with any others of its column: a curve's, or several thresholds."""
+    shared = [*by_sole_column(design).values(), *(curve.factors for curve in curves)]
+    together = {at: factors for factors in shared for at in factors}
+    members: dict[tuple[int, ...], list[Term]] = {}
+    for term in terms:
+        members.setdefault(together.get(term.factors[0], term.factors), []).append(term)
+    return [_Unit(own, each, partners(design, own)) for own, each in members.items()]
 
 
 def _from_counts(design: Design, terms: list[Term], found: _Found) -> None:
@@ -129,15 +163,42 @@ def _lines(blocks: Stream[Block], means: Floats) -> Blocks:
     return lambda fits: blocks.map(partial(of, fits))
 
 
-def _on_its_own(prepared: Prepared, term: Term) -> Prepared:
-    """A condition or a category needs only its counts, unless the rows differ in more."""
-    own, design = prepared.with_terms([term.factors]), prepared.design
-    factor = design.factors[term.factors[0]]
-    if not factor.n or not design.plan.options.given.keys() <= _COUNTING:
+def _on_its_own(prepared: Prepared, unit: _Unit) -> Prepared | None:
+    """The unit's terms first, in its stratum; None if that has too little to fit.
+
+    A continuous partner has no stratum, so its terms stay in the fit.
+    """
+    design, term = prepared.design, unit.terms[0]
+    levels = tuple(at for at in unit.partners if design.factors[at].discrete)
+    kept, terms = {*unit.factors, *unit.partners} - set(levels), [x.factors for x in unit.terms]
+    terms += [x.factors for x in design.terms if kept >= set(x.factors) and x not in unit.terms]
+    own, factor = prepared.with_terms(terms), design.factors[term.factors[0]]
+    if levels:
+        return _in_stratum(own, levels)
+    # A condition or a category needs only its counts, unless the rows differ in more.
+    if len(terms) > 1 or not factor.n or not design.plan.options.given.keys() <= _COUNTING:
         return own
-    levels = np.flatnonzero(factor.n)
-    values = [np.zeros(len(levels), np.intp)] * len(design.factors)
-    values[term.factors[0]] = levels
+    seen = np.flatnonzero(factor.n)
+    values = [np.zeros(len(seen), np.intp)] * len(design.factors)
+    values[term.factors[0]] = seen
     labels = tuple(each.levels or None for each in design.factors)
-    events, n = np.array([factor.events, factor.n], np.float64)[:, levels]
-    return replace(own, rows=Ready(Rows(tuple(values), labels, events, n)), size=len(levels))
+    events, n = np.array([factor.events, factor.n], np.float64)[:, seen]
+    return replace(own, rows=Ready(Rows(tuple(values), labels, events, n)), size=len(seen))
+
+
+def _in_stratum(prepared: Prepared, factors: tuple[int, ...]) -> Prepared | None:
+    rows = prepared.rows.map(partial(_stratum_rows, prepared.design, factors))
+    size, n, events = rows.fold(_totals).tolist()
+    if not 0 < events < n:
+        return None
+    tally = Tally(rows=int(size), n=n, events=events, weight=n)
+    return replace(prepared, rows=rows, tally=tally, size=int(size))
+
+
+def _stratum_rows(design: Design, factors: tuple[int, ...], rows: Rows) -> Rows:
+    return rows.take(reference_stratum(design, factors, rows))
+
+
+def _totals(rows: Rows) -> Floats:
+    n = len(rows) if rows.totals is None else rows.totals.sum()
+    return np.array([len(rows), n, rows.events.sum()], np.float64)

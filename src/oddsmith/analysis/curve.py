@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from oddsmith.analysis.contrasts import joint_p
 from oddsmith.analysis.hypotheses import hypothesis_table, without
 from oddsmith.analysis.measures import Measure, Scale, delta_notes, heading, measure_columns
 from oddsmith.analysis.settings import check_column, column_distribution, one_row, readers
@@ -13,6 +14,7 @@ from oddsmith.design.design import Design, Role
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.tree import Name
 from oddsmith.model.fit import Fit
+from oddsmith.model.model import Model
 from oddsmith.table import Format, Shown, TableData
 
 _POINTS = 51
@@ -101,8 +103,17 @@ def nonlinearity(fit: Fit, name: str) -> TableData | None:
     return hypothesis_table("Test of non-linearity", [name], fit, [without(fit.model, bending)])
 
 
+def nonlinearity_p(model: Model, fit: Fit | None, name: str) -> float:
+    """As `curve` reports it where the rows are at hand, and otherwise by a Wald test."""
+    if fit is not None and fit.estimate.peak is not None and model.searched is None:
+        table = nonlinearity(fit, name)
+        return np.nan if table is None else float(table.columns["p"][0])
+    return joint_p(model, _bending_columns(model.design, name))
+
+
 def _bending_columns(design: Design, name: str) -> list[int]:
     factors = {at: design.factors[at] for at in readers(design, name)}
+    factors |= {at: x for at, x in enumerate(design.factors) if x.name == f"spline({name})"}
     lines = {
         at for at, each in factors.items() if each.node == Name(name) or each.role is Role.SPLINE
     }

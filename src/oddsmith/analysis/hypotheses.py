@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddsmith.analysis.grouping import fitted_curves, groups
 from oddsmith.analysis.wald import chi2_p, wald_chi2
 from oddsmith.batch import Array, Floats
 from oddsmith.design.prepare import Prepared
@@ -37,18 +38,22 @@ def without(model: Model, columns: Sequence[int], still: Floats | None = None) -
     return tested, directions[np.count_nonzero(sizes > 1e-8) :] / scales
 
 
+def wald_test(model: Model, hypothesis: Hypothesis) -> float:
+    """The Wald chi-squared."""
+    assert model.cov is not None
+    columns, each = hypothesis
+    if not len(each):
+        return 0.0
+    cov = each @ model.cov[np.ix_(columns, columns)] @ each.T
+    return wald_chi2(each @ model.coefficients[columns], cov)
+
+
 def statistics(fit: Fit, hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Array, str]:
     """Each hypothesis's chi-squared and degrees of freedom, and the name of the test."""
     model = fit.model
     df = np.array([len(combinations) for _, combinations in hypotheses], np.int64)
     if model.cov is not None and model.evidence is not None and model.evidence.sandwich:
-        chi2 = np.zeros(len(df))
-        for at in np.flatnonzero(df).tolist():
-            columns, each = hypotheses[at]
-            chi2[at] = wald_chi2(
-                each @ model.coefficients[columns],
-                each @ model.cov[np.ix_(columns, columns)] @ each.T,
-            )
+        chi2 = np.array([wald_test(model, each) for each in hypotheses])
         return chi2, df, "Wald tests, with sandwich errors."
     check_likelihood_valid(model, "Likelihood-ratio tests")
     with fit.open() as prepared:
@@ -98,18 +103,14 @@ TEST_COLUMNS = (
 
 
 def term_tests(fit: Fit) -> TableData:
-    design = fit.model.design
-    terms = [
-        term
-        for term in design.terms
-        if not any(set(term.factors) < set(other.factors) for other in design.interactions)
-    ]
-    inside = (
-        ["A term that is inside an interaction is not tested."]
-        if len(terms) < len(design.terms)
-        else []
-    )
-    hypotheses = [without(fit.model, term.columns) for term in terms]
-    return hypothesis_table(
-        "Tests of whole terms", [term.name for term in terms], fit, hypotheses, *inside
-    )
+    every = groups(fit.model.design, fitted_curves(fit.model))
+    products = [set(each.variables) for each in every if len(each.variables) > 1]
+    tested = [x for x in every if not any(set(x.variables) < other for other in products)]
+    notes = []
+    if len(tested) < len(every):
+        notes.append("A term that is inside an interaction is not tested.")
+    if any(len(each.terms) > 1 for each in tested):
+        notes.append("The terms of one continuous variable are tested together.")
+    hypotheses = [without(fit.model, each.columns) for each in tested]
+    names = [each.name for each in tested]
+    return hypothesis_table("Tests of whole terms", names, fit, hypotheses, *notes)

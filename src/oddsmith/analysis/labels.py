@@ -1,11 +1,27 @@
-"""What to call terms and levels in a table for readers."""
+"""What to call the outcome, terms and levels in anything that is written for readers."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
-from oddsmith.design.design import Design, Factor, Role, Term, part_name
+from oddsmith.design.design import Design, Factor, Role, Term, factor_name, part_name
 from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.formula.tree import columns_in
+from oddsmith.formula.tree import Name, columns_in
+from oddsmith.lazy import lazy
 from oddsmith.model.findings import level_phrase
+from oddsmith.table import Format, Shown, TableData
+
+_NAME_COLUMNS = ("term", "column", "condition")
+# Words of our own messages. A column of such a name is relabelled only inside an expression.
+_PROSE = re.compile(
+    r"a|an|and|as|at|by|for|in|is|it|no|not|of|on|one|or|p|to|all|bins?|case|clusters?|counts?"
+    r"|conditions?|data|errors?|events?|fit|levels?|mean|missing|model|n|number|odds|outcome"
+    r"|patterns?|penalty|points?|range|rate|ratios?|risk|rows?|score|search|seed|terms?|tests?"
+    r"|total|unit|values?|weights|yes|\W*|\d+",
+    re.IGNORECASE,
+)
+_QUOTED = r"(?<!\w)'[^']*'"
+_OPERATOR = r"(?= [<>=!]| in \[|[\[^)])"
 
 
 class Labels:
@@ -18,25 +34,107 @@ class Labels:
             )
         self._design = design
         self._given = {name: each.label for name, each in design.plan.fields.items() if each.label}
+        self._chosen = set(given or ())
         if given:
             known = [name for factor in design.factors for name in _names(factor)]
             known += [term.name for term in design.terms] + list(design.names)
+            known += design.plan.kinds
+            if outcome := design.plan.outcome:
+                known += [outcome.name, factor_name(outcome.node)]
             for name in given.keys() - known:
                 raise OddsmithError(
                     f"labels= names {name!r}, which is not in the model. "
-                    f"{suggestion(str(name), known, 'name')}"
+                    f"{suggestion(str(name), dict.fromkeys(known), 'name')}"
                 )
             self._given |= {name: str(label) for name, label in given.items()}
 
+    def has(self, name: str) -> bool:
+        return name in self._given
+
     def of(self, name: str) -> str:
-        return self._given.get(name, name)
+        """A column's or term's label. A term with none takes its columns': `log(Weight)`."""
+        if name in self._given:
+            return self._given[name]
+        return name if name in self._design.plan.kinds else self.text(name)
+
+    @property
+    def outcome(self) -> str:
+        """The event: `low = 1`, or with a label for `low`, that label."""
+        outcome = self._design.plan.outcome
+        if outcome is None:
+            return "the event"
+        # A file's label names the variable, as "Vital status" does, and not the event.
+        whole = {outcome.name, factor_name(outcome.node)} & self._chosen
+        if whole and not self._design.plan.options.trials:
+            return self._given[max(whole, key=len)]
+        return self.of(outcome.name)
+
+    def text(self, message: str) -> str:
+        """A message with labels in place of the names in it."""
+        if not self._given:
+            return message
+        pattern, labels = self._replacements
+        return pattern.sub(lambda found: labels.get(found[0], found[0]), message)
+
+    @lazy
+    def _replacements(self) -> tuple[re.Pattern[str], dict[str, str]]:
+        design, labels = self._design, dict(self._given)
+        for factor in design.factors:
+            if factor.role is Role.SPLINE and (inner := _spline_argument(factor)) in self._given:
+                labels.setdefault(factor.name, self._given[inner])
+            elif factor.discrete and any(name in self._given for name in _names(factor)[1:]):
+                name = self._given.get(factor.name, factor.name)
+                for at in range(factor.size * (factor.role is not Role.CONDITION)):
+                    if isinstance(factor.node, Name) or factor.name in design.plan.kinds:
+                        labels[level_phrase(factor, at)] = f"{name} = {self.level(factor, at)}"
+                        if factor.levels:
+                            labels[part_name(factor, at)] = f"{name}: {self.level(factor, at)}"
+        # Unlabelled columns are matched too, so that `age` is not found inside `age group`.
+        names = sorted({*labels, *design.plan.kinds}, key=len, reverse=True)
+        choices = (re.escape(x) + _OPERATOR * bool(_PROSE.fullmatch(x)) for x in names)
+        # Quoted text and a level in brackets are values, not names. `log(` is a function.
+        values = rf"(?<=[=\[,] ){_QUOTED}|(?<=[\w)])\[[^\]]*\]|(?<=\[){_QUOTED}"
+        return re.compile(rf"{values}|(?<![\w.])(?:{'|'.join(choices)})(?![\w(]|\.\w)"), labels
+
+    def table(self, table: TableData) -> TableData:
+        """A table shown with labels. Its data keep the names."""
+        if not self._given:
+            return table
+        shown = tuple(self._shown(table, each) for each in table.shown)
+        notes = tuple(map(self.text, table.notes))
+        return replace(table, title=self.text(table.title), shown=shown, notes=notes)
+
+    def _shown(self, table: TableData, shown: Shown) -> Shown:
+        cells = table.columns[shown.column].tolist()
+        factors = {each.name: each for each in self._design.factors}
+        named = shown.heading in factors or shown.heading in self._design.plan.kinds
+        own = shown.format is Format.TEXT and shown.column.rstrip("_") == shown.heading
+        if shown.column in _NAME_COLUMNS:
+            texts = {at: self.of(shown.instead.get(at, x)) for at, x in enumerate(cells)}
+            return replace(shown, instead=texts)
+        if shown.column == "bin" and "column" in table.columns:
+            owners = [factors.get(name) for name in table.columns["column"]]
+            return replace(shown, instead=self._levels(owners, cells) | dict(shown.instead))
+        if named and (own or shown.column in ("level", "value")):
+            texts = self._levels([factors.get(shown.heading)] * len(cells), cells)
+            return replace(shown, heading=self.of(shown.heading), instead=texts | {**shown.instead})
+        return shown
+
+    def _levels(self, factors: list[Factor | None], cells: list[object]) -> dict[int, str]:
+        """The cells that hold a level that has a label."""
+        texts = {}
+        for row, (factor, cell) in enumerate(zip(factors, cells, strict=True)):
+            if factor is not None and factor.discrete:
+                flag = isinstance(cell, int) and not factor.levels
+                level = _levels(factor)[cell] if flag and isinstance(cell, int) else cell
+                if label := self._given.get(f"{factor.name}[{level}]"):
+                    texts[row] = label
+        return texts
 
     def level(self, factor: Factor, level: int) -> str:
         """A level on its own: `black`, `yes`."""
-        if factor.role is Role.CATEGORY:
-            return self._given.get(part_name(factor, level), factor.levels[level])
-        plain = ("no", "yes") if factor.role is Role.CONDITION else ("0", "1")
-        return self._given.get(f"{factor.name}[{plain[level]}]", plain[level])
+        plain = _levels(factor)[level]
+        return self._given.get(f"{factor.name}[{plain}]", plain)
 
     def part(self, factor: Factor, part: int) -> str:
         """A factor at a level: `race[2]`, or with labels `Race: Black`."""
@@ -55,27 +153,24 @@ class Labels:
             return pieces[0]
         return self._given.get(name) or (name if ":".join(pieces) == name else " x ".join(pieces))
 
+    def at_reference(self, factor: Factor) -> str:
+        """The rows in which a factor adds nothing to the log odds: `sex = female`, `age = 0`."""
+        if factor.role is Role.CONDITION:
+            name = self.of(factor.name)
+            return f"not ({name})" if " " in name else f"not {name}"
+        if factor.discrete:
+            return f"{self.of(factor.name)} = {self.level(factor, factor.reference)}"
+        return f"{self.of(_spline_argument(factor) if factor.knots else factor.name)} = 0"
+
+
+def _levels(factor: Factor) -> tuple[str, ...]:
+    return factor.levels or (("no", "yes") if factor.role is Role.CONDITION else ("0", "1"))
+
 
 def _names(factor: Factor) -> list[str]:
-    levels = factor.levels or (("no", "yes") if factor.role is Role.CONDITION else ("0", "1"))
-    named = [f"{factor.name}[{level}]" for level in levels if factor.discrete]
+    named = [f"{factor.name}[{level}]" for level in _levels(factor) if factor.discrete]
     return [factor.name, *columns_in(factor.node), *named]
 
 
-def holds_at(design: Design, term: Term) -> str:
-    """For a term inside an interaction, the level of each partner at which its odds ratio holds."""
-    own = set(term.factors)
-    partners = dict.fromkeys(
-        at
-        for other in design.interactions
-        if own < set(other.factors)
-        for at in other.factors
-        if at not in own
-    )
-    return ", ".join(_reference_phrase(design.factors[at]) for at in partners)
-
-
-def _reference_phrase(factor: Factor) -> str:
-    if factor.discrete:
-        return level_phrase(factor, factor.reference)
-    return f"{factor.name.removeprefix('spline(')[:-1] if factor.knots else factor.name} = 0"
+def _spline_argument(factor: Factor) -> str:
+    return factor.name.removeprefix("spline(").removesuffix(")")

@@ -1,30 +1,40 @@
 """Odds ratios with their counts and reference rows, crude beside adjusted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from oddsmith.analysis.coefficients import interval_notes
-from oddsmith.analysis.labels import Labels, holds_at
-from oddsmith.analysis.wald import chi2_p, wald_chi2
-from oddsmith.batch import Array
-from oddsmith.design.design import Design, Role, Term, part_name
+from oddsmith.analysis.contrasts import Step, contrast, joint_p, steps
+from oddsmith.analysis.grouping import Group, fitted_curves, groups
+from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.measures import Measure, Scale, measure_columns
+from oddsmith.batch import Array, Kind, date_label
+from oddsmith.design.design import Design, Factor, Role, Term, part_name
+from oddsmith.design.variables import Curve, partners
+from oddsmith.errors import OddsmithError, listing
+from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.model.findings import level_phrase
 from oddsmith.model.model import Limits, Model
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
 _MEASURES = ("odds_ratio", "lower", "upper", "p")
 Estimated = tuple[Model, Limits]
+_Readers = Mapping[str, Sequence[int]]
 
 
 @dataclass(frozen=True)
 class Crude:
-    """Each main effect's own estimates, in the places of the model's; and those terms' factors."""
+    """Each main effect's own estimates, in the places of the model's; and those terms' factors.
+
+    A curve's odds ratios need more than its coefficients, so `curves` has its whole crude fit.
+    """
 
     estimated: Estimated
     terms: frozenset[tuple[int, ...]]
     notes: tuple[str, ...]
+    curves: Mapping[Curve, Model]
 
 
 @dataclass(frozen=True)
@@ -36,31 +46,38 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Row:
+    """One coefficient or reference level of a `term`; else a `step`, or a test of the `group`."""
+
     name: str
     label: str
-    term: Term
-    parts: tuple[int, ...] | None  # None for a whole spline.
+    group: Group
+    at: str
+    term: Term | None = None
     events: float = np.nan
     n: float = np.nan
     unit: float = 1.0
     reference: bool = False
+    step: Step | None = None
 
 
 def odds_ratio_table(
     model: Model, limits: Limits, layout: Layout, crude: Crude | None = None
 ) -> TableData:
     design = model.design
-    rows = [row for term in design.terms for row in _rows(model, term, layout)]
-    holds = {term.factors: holds_at(design, term) for term in design.terms}
-    at = ["" if row.reference else holds[row.term.factors] for row in rows]
+    readers = _readers(design)
+    rows = [
+        row
+        for group in groups(design, fitted_curves(model))
+        for row in _group_rows(model, group, layout, readers)
+    ]
+    ends = np.array([row.step or (np.nan, np.nan) for row in rows], np.float64).reshape(-1, 2)
     columns: dict[str, Array] = {
         "term": np.array([row.name for row in rows], object),
-        "label": np.array(
-            [f"{row.label} (at {x})" if x else row.label for row, x in zip(rows, at, strict=True)],
-            object,
-        ),
-        "at": np.array(at, object),
+        "label": np.array([f"{x.label} (at {x.at})" if x.at else x.label for x in rows], object),
+        "at": np.array([row.at for row in rows], object),
         "reference": np.array([row.reference for row in rows], bool),
+        "start": ends[:, 0],
+        "end": ends[:, 1],
         "events": np.array([row.events for row in rows], np.float64),
         "n": np.array([row.n for row in rows], np.float64),
     }
@@ -71,8 +88,7 @@ def odds_ratio_table(
         ("", "Adjusted" if crude else "", [(model, limits)] * len(rows))
     ]
     if crude is not None:
-        alone = [crude.estimated if row.term.factors in crude.terms else None for row in rows]
-        sides.insert(0, ("crude_", "Crude", alone))
+        sides.insert(0, ("crude_", "Crude", [_crude_fit(row, crude) for row in rows]))
     for prefix, group, fits in sides:
         results = [_result(row, fit) for row, fit in zip(rows, fits, strict=True)]
         values = np.array([numbers for numbers, _ in results]).reshape(len(rows), 4)
@@ -83,67 +99,149 @@ def odds_ratio_table(
                 Shown("odds ratio", prefix + "odds_ratio", Format.RATIO, instead=words, group=group)
             )
             continue
-        heading, ends = (
+        heading, interval = (
             interval_heading("odds ratio", limits.level),
             (prefix + "lower", prefix + "upper"),
         )
         shown.append(
-            Shown(heading, prefix + "odds_ratio", Format.RATIO, ends, instead=words, group=group)
+            Shown(
+                heading, prefix + "odds_ratio", Format.RATIO, interval, instead=words, group=group
+            )
         )
         shown.append(Shown("p", prefix + "p", Format.P, undefined="", group=group))
-    notes = interval_notes(model, limits) + _notes(design, rows) + (crude.notes if crude else ())
+    notes = interval_notes(model, limits) + _notes(model, rows) + (crude.notes if crude else ())
     return TableData("Odds ratios", columns, tuple(shown), notes)
 
 
-def _rows(model: Model, term: Term, layout: Layout) -> Iterator[_Row]:
-    design, labels, evidence = model.design, layout.labels, model.evidence
-    factors = [design.factors[at] for at in term.factors]
-    factor, alone = factors[0], len(factors) == 1
-    everyone = (evidence.events, evidence.n) if evidence and alone else (np.nan, np.nan)
-    if any(each.role is Role.SPLINE for each in factors):
-        yield _Row(term.name, labels.of(term.name), term, None, *everyone)
+def value_label(design: Design, curve: Curve, value: float) -> str:
+    """A value of a curve's variable, as a date where it is one."""
+    is_date = design.plan.kinds.get(curve.name) is Kind.DATE
+    return date_label(round(value)) if is_date else f"{value:.7g}"
+
+
+def _readers(design: Design) -> dict[str, list[int]]:
+    """The factors that read each column's values."""
+    readers: dict[str, list[int]] = {}
+    for at, factor in enumerate(design.factors):
+        for column in () if is_call(factor.node, "missing") else columns_in(factor.node):
+            readers.setdefault(column, []).append(at)
+    return readers
+
+
+def _holds_at(
+    design: Design, group: Group, own: Sequence[int], labels: Labels, readers: _Readers
+) -> str:
+    """Where an odds ratio for a change in the factors `own` holds.
+
+    Partners in interactions are at their references. Other functions of the same columns, such as
+    `I(weight / height^2)` beside `weight`, stay fixed.
+    """
+    factors = design.factors
+    if len(group.variables) == 1:
+        others = partners(design, group.factors)
+    else:
+        inside = set(group.terms[0].factors)
+        wider = (x.factors for x in design.interactions if inside < set(x.factors))
+        others = tuple(dict.fromkeys(at for x in wider for at in x if at not in group.factors))
+    phrases = [labels.at_reference(factors[at]) for at in others]
+    fixed = [
+        labels.of(factors[other].name)
+        for at in (own if len(group.variables) == 1 else ())
+        for column in columns_in(factors[at].node)
+        for other in readers.get(column, ())
+        if other not in (*own, *others) and not (factors[at].discrete and factors[other].discrete)
+    ]
+    return ", ".join(phrases + [f"fixed {listing(dict.fromkeys(fixed))}"] * bool(fixed))
+
+
+def _counts(model: Model, group: Group, factor: Factor, level: int = 0) -> tuple[float, float]:
+    """The events and observations behind a main effect: inside an interaction, its stratum's."""
+    if model.evidence is None or len(group.variables) > 1:
+        return np.nan, np.nan
+    if partners(model.design, group.factors):
+        if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
+            return np.nan, np.nan
+        return factor.stratum_events[level], factor.stratum_n[level]
+    if factor.n:
+        return factor.events[level], factor.n[level]
+    return model.evidence.events, model.evidence.n
+
+
+def _group_rows(model: Model, group: Group, layout: Layout, readers: _Readers) -> Iterator[_Row]:
+    design, labels, first = model.design, layout.labels, group.terms[0]
+    terms = group.terms
+    if group.curve or len(terms) > 1 or any(design.factors[at].knots for at in first.factors):
+        at = _holds_at(design, group, group.factors, labels, readers)
+        yield from _curve_rows(model, group, layout, at)
+        # A jump in a curve, as in `x + (x > 0)`, has an odds ratio of its own too.
+        terms = tuple(x for x in terms if all(design.factors[at].discrete for at in x.factors))
+    for term in terms:
+        at = _holds_at(design, group, term.factors, labels, readers)
+        yield from _term_rows(model, group, term, layout, at)
+
+
+def group_label(design: Design, group: Group, labels: Labels) -> str:
+    if len(group.terms) == 1 and labels.has(group.name):
+        return labels.of(group.name)
+    return " x ".join(variable_label(design, each, labels) for each in group.variables)
+
+
+def variable_label(design: Design, variable: Curve | int, labels: Labels) -> str:
+    if isinstance(variable, int):
+        return labels.of(design.factors[variable].name)
+    first = design.factors[variable.factors[0]]
+    return labels.of(first.name if first.knots and labels.has(first.name) else variable.name)
+
+
+def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator[_Row]:
+    """A test of all the group's terms; then, for a main effect, odds ratios along the curve."""
+    design, curve = model.design, group.curve
+    label, factor = group_label(design, group, layout.labels), design.factors[group.factors[0]]
+    yield _Row(group.name, label, group, at, None, *_counts(model, group, factor))
+    if curve is None:
         return
-    units = [layout.units[at] for at in term.factors if at in layout.units]
-    unit, per = (
-        float(np.prod([size for size, _ in units])),
-        "".join(f", {text}" for _, text in units),
-    )
-    if (
-        alone
-        and factor.discrete
-        and design.intercept
-        and factor.reference not in term.parts[0]
-        and factor.n
-    ):
+    size = next((layout.units[each][0] for each in curve.factors if each in layout.units), None)
+    if size is not None and not factor.percentiles:
+        raise OddsmithError(
+            f"per=: the odds ratio of {curve.name!r} depends on where the rise starts, and this "
+            "model does not record the column's percentiles. Fit it again with om.fit."
+        )
+    for step in steps(design, curve, size):
+        span = " to ".join(value_label(design, curve, value) for value in step)
+        yield _Row(f"{curve.name}[{span}]", f"{label}, {span}", group, at, step=step)
+
+
+def _term_rows(model: Model, group: Group, term: Term, layout: Layout, at: str) -> Iterator[_Row]:
+    design, labels = model.design, layout.labels
+    factor, alone = design.factors[term.factors[0]], len(term.factors) == 1
+    units = [layout.units[each] for each in term.factors if each in layout.units]
+    unit = float(np.prod([size for size, _ in units]))
+    per = "".join(f", {text}" for _, text in units)
+    counted = alone and bool(factor.n)
+    if counted and design.intercept and factor.reference not in term.parts[0]:
         level = factor.reference
-        counts = factor.events[level], factor.n[level]
         if factor.levels:
-            yield _Row(
-                part_name(factor, level),
-                labels.part(factor, level),
-                term,
-                (level,),
-                *counts,
-                reference=True,
-            )
-        elif layout.all_references:
+            name, label = part_name(factor, level), labels.part(factor, level)
+        else:
             name = level_phrase(factor, level)
-            yield _Row(
-                name,
-                f"{labels.of(factor.name)}: {labels.level(factor, 0)}",
-                term,
-                (0,),
-                *counts,
-                reference=True,
-            )
+            label = f"{labels.of(factor.name)}: {labels.level(factor, 0)}"
+        if factor.levels or layout.all_references:
+            counts = _counts(model, group, factor, level)
+            yield _Row(name, label, group, at, term, *counts, reference=True)
     for column, parts in zip(term.columns, term.combinations(), strict=True):
-        name, counts = design.names[column], everyone
+        name = design.names[column]
         label = labels.coefficient(term, parts, name)
-        if alone and factor.n:
-            counts = factor.events[parts[0]], factor.n[parts[0]]
-            if not factor.levels and layout.all_references and design.intercept:
-                label += f": {labels.level(factor, 1)}"
-        yield _Row(name, label + per, term, parts, *counts, unit)
+        if counted and not factor.levels and layout.all_references and design.intercept:
+            label += f": {labels.level(factor, 1)}"
+        counts = _counts(model, group, factor, parts[0] if counted else 0)
+        yield _Row(name, label + per, group, at, term, *counts, unit)
+
+
+def _crude_fit(row: _Row, crude: Crude) -> Estimated | None:
+    if row.term is not None:
+        return crude.estimated if row.term.factors in crude.terms else None
+    own = crude.curves.get(row.group.curve) if row.group.curve else None
+    return None if own is None else (own, crude.estimated[1])
 
 
 def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
@@ -154,12 +252,17 @@ def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
     if row.reference:
         return (1.0, *nothing[1:]), "1 (reference)"
     model, limits = fit
-    if row.parts is None:
-        kept = [at for at in row.term.columns if not np.isnan(model.coefficients[at])]
-        if model.cov is None or not kept:
-            return nothing, "see curve()"
-        chi2 = wald_chi2(model.coefficients[kept], model.cov[np.ix_(kept, kept)])
-        return (*nothing[1:], chi2_p(chi2, len(kept))), "see curve()"
+    if row.step is not None and row.group.curve is not None:
+        weights = contrast(model, row.group.curve, row.step)
+        if np.isnan(weights).any():
+            return nothing, "not estimable"
+        measure = Measure(weights @ model.effective, weights, Scale.LOG)
+        found = measure_columns(model, [measure], limits.level)
+        return tuple(found[name][0] for name in ("estimate", *_MEASURES[1:])), ""
+    if row.term is None:
+        own = {term.factors for term in row.group.terms}
+        columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
+        return (*nothing[1:], joint_p(model, columns)), "overall"
     at = model.design.columns[row.name]
     if np.isnan(model.coefficients[at]):
         return nothing, "aliased"
@@ -170,20 +273,27 @@ def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
     return (ratio, *(ends if row.unit > 0 else ends[::-1]), limits.p[at]), ""
 
 
-def _notes(design: Design, rows: list[_Row]) -> tuple[str, ...]:
-    notes = []
+def _notes(model: Model, rows: list[_Row]) -> tuple[str, ...]:
+    design, notes = model.design, []
     if any(
-        row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER for row in rows
+        row.term and row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER
+        for row in rows
     ):
-        notes.append("A number's odds ratio is for a rise of one unit, unless another is named.")
-    if any(row.parts is None for row in rows):
+        notes.append("Odds ratios for continuous variables are per unit, unless another is named.")
+    if any(row.step for row in rows):
         notes.append(
-            "A spline has no single odds ratio; its p-value is a Wald test of the whole curve."
+            "A spline, or a variable with several terms, has no single odds ratio. Its rows give "
+            "the odds ratio for a change from the first value to the second"
+            + ("." if model.cov is None else ", with Wald intervals.")
         )
+    if model.cov is not None and any(row.term is None for row in rows):
+        notes.append("An overall p-value is a joint Wald test of the variable's terms.")
     if design.interactions:
         notes.append(
             "An interaction's row is a ratio of odds ratios, where its parts are terms too."
         )
+    if any(each.stratum_n for each in design.factors):
+        notes.append("A row that holds at one level of another variable counts that stratum only.")
     if not design.intercept and any(factor.levels for factor in design.factors):
         notes.append("With no intercept, the first category's rows are odds, not ratios.")
     return tuple(notes)

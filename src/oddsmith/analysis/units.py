@@ -11,6 +11,7 @@ from oddsmith.batch import Floats, number_label
 from oddsmith.design.design import Design, Role
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
+from oddsmith.design.variables import curves
 from oddsmith.errors import OddsmithError, suggestion
 
 
@@ -19,23 +20,33 @@ def chosen_units(
 ) -> dict[int, tuple[float, str]]:
     """For each number named in `per`: the rise that its odds ratio is for, and that in words."""
     numbers = {each.name: at for at, each in enumerate(design.factors) if each.role is Role.NUMBER}
+    whole = {}  # For each term of a curve, the column to name in its place.
+    for curve in curves(design):
+        whole |= {design.factors[at].name: curve.name for at in curve.factors}
+        plain = numbers.get(curve.name, curve.factors[0])
+        numbers = {name: at for name, at in numbers.items() if at not in curve.factors}
+        numbers[curve.name] = plain
     if per == "sd":
         per = dict.fromkeys(numbers, "sd")
     if not isinstance(per, Mapping | None):
         raise OddsmithError("per= takes 'sd', or a dict such as {'age': 10, 'weight': 'sd'}.")
     units, spread = {}, None
     for name, size in (per or {}).items():
+        if name in whole and name not in numbers:
+            raise OddsmithError(
+                f"per= names {name!r}, which is part of the curve of {whole[name]!r}. "
+                f"Give the rise in {whole[name]!r} itself."
+            )
         if name not in numbers:
             raise OddsmithError(
                 f"per= names {name!r}, which is no number of this model. "
                 f"{suggestion(str(name), numbers, 'numeric term')}"
             )
         if isinstance(size, str) and size.lower() == "sd":
-            spread = deviations() if spread is None else spread
-            units[numbers[name]] = (
-                float(spread[numbers[name]]),
-                f"per SD ({spread[numbers[name]]:.3g})",
-            )
+            if not (sd := design.factors[numbers[name]].sd):
+                spread = deviations() if spread is None else spread
+                sd = float(spread[numbers[name]])
+            units[numbers[name]] = sd, f"per SD ({sd:.3g})"
         elif isinstance(size, Real) and isfinite(size) and size:
             units[numbers[name]] = float(size), f"per {number_label(float(size))}"
         else:

@@ -14,6 +14,7 @@ from oddsmith.design.packing import Packer, recoded
 from oddsmith.design.plan import Plan
 from oddsmith.design.rows import Rows, Tally, encode, joined
 from oddsmith.design.sample import subsample
+from oddsmith.design.summaries import with_summaries
 from oddsmith.design.survey import survey
 from oddsmith.lazy import lazy
 from oddsmith.sources.source import Source, StrayValueError
@@ -75,7 +76,10 @@ def prepare(
             cells = found.cells[0] if len(found.cells) == 1 else reduced(joined(found.cells))
             rows, size = Ready(cells), len(cells)
         design = learn(plan, found, rows, reference, resample)
-        yield Prepared(design, found.tally, rows.map(partial(recoded, design)), size, source)
+        rows = rows.map(partial(recoded, design))
+        if not resample:
+            design = with_summaries(design, rows, size, source)
+        yield Prepared(design, found.tally, rows, size, source)
 
 
 def read_rows(plan: Plan, source: Source) -> Stream[Rows]:

@@ -138,9 +138,16 @@ def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
     groups: dict[str, list[int]] = {}
     owners = {design.names[at]: term.name for term in design.terms for at in term.columns}
     names, references = table.columns["term"], table.columns["reference"]
+    steps = ~np.isnan(table.columns["start"])
     for row, name in enumerate(names):
         first = names[row + 1] if references[row] else name  # A reference row leads its term.
-        for key in {name, owners.get(first, first)}:
+        keys = {name, owners.get(first, first)}
+        if steps[row] or steps[row + 1 : row + 2].any():
+            # A curve's rows go by its variable, or by any of its terms.
+            head = np.flatnonzero(~steps[: row + 1])[-1]
+            variable = names[head + 1].rpartition("[")[0]
+            keys |= {variable, names[head], *names[head].split(" + ")}
+        for key in keys:
             groups.setdefault(key, []).append(row)
     rows = []
     for name in [wanted] if isinstance(wanted, str) else wanted:

@@ -1,0 +1,82 @@
+"""Odds ratios between two values of a curve's variable, and joint tests of several terms."""
+
+from collections.abc import Sequence
+from math import floor
+
+import numpy as np
+
+from oddsmith.analysis.hypotheses import wald_test, without
+from oddsmith.analysis.wald import chi2_p
+from oddsmith.batch import Array, Batch, Column, Floats, Kind
+from oddsmith.design.design import Design
+from oddsmith.design.packing import Packer
+from oddsmith.design.variables import Curve
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.tree import Name
+from oddsmith.model.model import Model
+
+Step = tuple[float, float]  # From one value to another.
+
+_GRID = 101
+
+
+def steps(design: Design, curve: Curve, size: float | None) -> list[Step]:
+    """From the 10th percentile to the median to the 90th; or a rise of `size` at each quartile."""
+    if not (percentiles := design.factors[curve.factors[0]].percentiles):
+        return []
+    low, *quartiles, high = percentiles
+    if size is None:
+        return [(a, b) for a, b in ((low, quartiles[1]), (quartiles[1], high)) if a < b]
+    rise = abs(size)
+    # Round starts read best, as in 50 to 60, but an SD has no round multiples.
+    is_round = float(f"{rise:.3g}") == rise
+    starts = (max(floor(x / rise + 1e-9) * rise, low) if is_round else x for x in quartiles)
+    return [(x, x + rise) if size > 0 else (x + rise, x) for x in dict.fromkeys(starts)]
+
+
+def design_rows(design: Design, curve: Curve, x: Floats) -> Floats:
+    """The design matrix at each value, with every other factor at its reference or at 0."""
+    values: list[Array] = [np.full(len(x), factor.reference) for factor in design.factors]
+    undefined = np.zeros(len(x), bool)
+    if isinstance(curve.node, Name):
+        column = Column(design.plan.kinds[curve.name], x)
+        evaluator = Evaluator(Batch({curve.name: column}, len(x)))
+        for at in curve.factors:
+            found = evaluator.value(design.factors[at].node)
+            values[at] = found.values
+            if found.kind is Kind.TEXT:
+                values[at] = design.factors[at].positions(found.labels).take(found.values)
+                undefined |= values[at] < 0
+            if found.gaps is not None:
+                undefined |= found.gaps
+    else:
+        values[curve.factors[0]] = x
+    nothing = np.zeros(len(x))
+    values = [np.where(undefined, 0, each) for each in values]
+    matrix = Packer(design).block(values, nothing, nothing).matrix()
+    return np.where(undefined[:, np.newaxis], np.nan, matrix)
+
+
+def contrast(model: Model, curve: Curve, step: Step) -> Floats:
+    """The weights on the coefficients that give a step's log odds ratio; NaN if not estimable."""
+    start, end = design_rows(model.design, curve, np.array(step, np.float64))
+    aliases, change = model.aliases, end - start
+    estimable = (np.abs(aliases.vectors @ change) <= 2 * aliases.slack).all()
+    return change if estimable else change * np.nan
+
+
+def joint_p(model: Model, columns: Sequence[int]) -> float:
+    """The Wald test that all of these coefficients are 0; NaN if they have no errors."""
+    estimated = [at for at in columns if not np.isnan(model.coefficients[at])]
+    if model.cov is None or not estimated:
+        return np.nan
+    tested, combinations = without(model, columns)
+    return chi2_p(wald_test(model, (tested, combinations)), len(combinations))
+
+
+def shape(model: Model, curve: Curve) -> tuple[Floats, Floats]:
+    """Values from the 10th percentile to the 90th, and the log odds there, up to a constant."""
+    percentiles = model.design.factors[curve.factors[0]].percentiles
+    x = np.linspace(percentiles[0], percentiles[-1], _GRID)
+    log_odds = design_rows(model.design, curve, x) @ model.effective
+    return x[~np.isnan(log_odds)], log_odds[~np.isnan(log_odds)]
