@@ -50,8 +50,9 @@ def curve(
     found = averages(fit, batches, [Setting(change=each) for each in changes])
     contrasts = found.design[1:] - found.design[0]
     ratios = measure_columns(
-        model, [Measure(each @ model.effective, each, Scale.LOG) for each in contrasts], level
+        model, [Measure(each @ model.effective, each) for each in contrasts], level
     )
+    logs = {"odds_ratio": ratios["estimate"], "lower": ratios["lower"], "upper": ratios["upper"]}
     # On the log-odds scale, the band stays between 0 and 1 and follows the skew near either.
     with np.errstate(all="ignore"):
         pairs = zip(found.risk[1:], found.gradient[1:], strict=True)
@@ -60,13 +61,8 @@ def curve(
             [Measure(np.log(r / (1 - r)), g / (r * (1 - r)), Scale.LOG) for r, g in pairs],
             level,
         )
+        columns = {"value": grid[1:]} | {name: np.exp(each) for name, each in logs.items()}
         risk_lower, risk_upper = (1 / (1 + 1 / odds[end]) for end in ("lower", "upper"))
-    columns = {
-        "value": grid[1:],
-        "odds_ratio": ratios["estimate"],
-        "lower": ratios["lower"],
-        "upper": ratios["upper"],
-    }
     columns |= {"risk": found.risk[1:], "risk_lower": risk_lower, "risk_upper": risk_upper}
     shown = (
         Shown(name, "value", Format.NUMBER),
@@ -90,7 +86,11 @@ def curve(
             "is its geometric mean over the rows. Choose values with at=."
         )
     return TableData(
-        f"Odds and risk along {name}", columns, shown, (*notes, *delta_notes(model, found.risk))
+        f"Odds and risk along {name}",
+        columns,
+        shown,
+        (*notes, *delta_notes(model, found.risk)),
+        logs,
     )
 
 

@@ -19,7 +19,7 @@ from oddsmith.solvers.matrices import invert, log_determinants
 from oddsmith.table import Format, Shown, TableData
 
 _GROUPS = 10
-_FEW_EVENTS = 10
+FEW_EVENTS = 10
 _WORDS = {
     "n": "observations",
     "parameters": "coefficients, without the intercept",
@@ -88,9 +88,9 @@ def fit_measures(fit: Fit, deviance: float | None) -> TableData:
         "tjur": p_yes / yes - p_no / no,
     }
     figures |= {f"r2_{name}": (value, 0) for name, value in squares.items()}
-    if per_parameter < _FEW_EVENTS:
+    if per_parameter < FEW_EVENTS:
         notes.append(
-            f"There are under {_FEW_EVENTS} of the rarer outcome for each coefficient, so the "
+            f"There are under {FEW_EVENTS} of the rarer outcome for each coefficient, so the "
             "model may overfit: see validate()."
         )
     columns: dict[str, Array] = {

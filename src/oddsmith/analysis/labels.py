@@ -57,6 +57,11 @@ class Labels:
             return self._given[name]
         return name if name in self._design.plan.kinds else self.text(name)
 
+    def variable(self, name: str) -> str:
+        """A column's label, or failing that its spline's."""
+        spline = f"spline({name})"
+        return self.of(spline if self.has(spline) and name not in self._chosen else name)
+
     @property
     def outcome(self) -> str:
         """The event: `low = 1`, or with a label for `low`, that label."""
@@ -89,6 +94,8 @@ class Labels:
                         labels[level_phrase(factor, at)] = f"{name} = {self.level(factor, at)}"
                         if factor.levels:
                             labels[part_name(factor, at)] = f"{name}: {self.level(factor, at)}"
+        # A label stands for itself, so that a message that has labels already is unchanged.
+        labels = {label: label for label in labels.values() if label} | labels
         # Unlabelled columns are matched too, so that `age` is not found inside `age group`.
         names = sorted({*labels, *design.plan.kinds}, key=len, reverse=True)
         choices = (re.escape(x) + _OPERATOR * bool(_PROSE.fullmatch(x)) for x in names)

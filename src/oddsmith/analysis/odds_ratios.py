@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import floor, log10
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from oddsmith.analysis.coefficients import interval_notes
 from oddsmith.analysis.contrasts import Step, contrast, joint_p, steps
 from oddsmith.analysis.grouping import Group, fitted_curves, groups
 from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.measures import Measure, Scale, measure_columns
+from oddsmith.analysis.measures import Measure, measure_columns
 from oddsmith.batch import Array, Kind, date_label
 from oddsmith.design.design import Design, Factor, Role, Term, part_name
 from oddsmith.design.variables import Curve, partners
@@ -19,7 +20,7 @@ from oddsmith.model.findings import level_phrase
 from oddsmith.model.model import Limits, Model
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
-_MEASURES = ("odds_ratio", "lower", "upper", "p")
+_RATIOS = ("odds_ratio", "lower", "upper")
 Estimated = tuple[Model, Limits]
 _Readers = Mapping[str, Sequence[int]]
 
@@ -89,10 +90,14 @@ def odds_ratio_table(
     ]
     if crude is not None:
         sides.insert(0, ("crude_", "Crude", [_crude_fit(row, crude) for row in rows]))
+    logs: dict[str, Array] = {}
     for prefix, group, fits in sides:
         results = [_result(row, fit) for row, fit in zip(rows, fits, strict=True)]
         values = np.array([numbers for numbers, _ in results]).reshape(len(rows), 4)
-        columns |= {prefix + name: each for name, each in zip(_MEASURES, values.T, strict=True)}
+        own = {prefix + name: each for name, each in zip(_RATIOS, values.T, strict=False)}
+        with np.errstate(over="ignore"):
+            columns |= {name: np.exp(each) for name, each in own.items()}
+        columns[prefix + "p"], logs = values[:, -1], logs | own
         words = {index: word for index, (_, word) in enumerate(results) if word}
         if model.cov is None:
             shown.append(
@@ -110,13 +115,16 @@ def odds_ratio_table(
         )
         shown.append(Shown("p", prefix + "p", Format.P, undefined="", group=group))
     notes = interval_notes(model, limits) + _notes(model, rows) + (crude.notes if crude else ())
-    return TableData("Odds ratios", columns, tuple(shown), notes)
+    return TableData(
+        "Odds ratios", columns, tuple(shown), tuple(map(layout.labels.text, notes)), logs
+    )
 
 
-def value_label(design: Design, curve: Curve, value: float) -> str:
-    """A value of a curve's variable, as a date where it is one."""
-    is_date = design.plan.kinds.get(curve.name) is Kind.DATE
-    return date_label(round(value)) if is_date else f"{value:.7g}"
+def value_label(design: Design, curve: Curve, value: float, span: float) -> str:
+    """A value of a curve's variable, to three digits of `span`; or as a date, where it is one."""
+    if design.plan.kinds.get(curve.name) is Kind.DATE:
+        return date_label(round(value))
+    return f"{round(value, 2 - floor(log10(abs(span)))):z.12g}"
 
 
 def _readers(design: Design) -> dict[str, list[int]]:
@@ -180,23 +188,22 @@ def _group_rows(model: Model, group: Group, layout: Layout, readers: _Readers) -
         yield from _term_rows(model, group, term, layout, at)
 
 
-def group_label(design: Design, group: Group, labels: Labels) -> str:
+def _group_label(design: Design, group: Group, labels: Labels) -> str:
     if len(group.terms) == 1 and labels.has(group.name):
         return labels.of(group.name)
-    return " x ".join(variable_label(design, each, labels) for each in group.variables)
+    return " x ".join(_variable_label(design, each, labels) for each in group.variables)
 
 
-def variable_label(design: Design, variable: Curve | int, labels: Labels) -> str:
+def _variable_label(design: Design, variable: Curve | int, labels: Labels) -> str:
     if isinstance(variable, int):
         return labels.of(design.factors[variable].name)
-    first = design.factors[variable.factors[0]]
-    return labels.of(first.name if first.knots and labels.has(first.name) else variable.name)
+    return labels.variable(variable.name)
 
 
 def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator[_Row]:
     """A test of all the group's terms; then, for a main effect, odds ratios along the curve."""
     design, curve = model.design, group.curve
-    label, factor = group_label(design, group, layout.labels), design.factors[group.factors[0]]
+    label, factor = _group_label(design, group, layout.labels), design.factors[group.factors[0]]
     yield _Row(group.name, label, group, at, None, *_counts(model, group, factor))
     if curve is None:
         return
@@ -207,7 +214,7 @@ def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator
             "model does not record the column's percentiles. Fit it again with om.fit."
         )
     for step in steps(design, curve, size):
-        span = " to ".join(value_label(design, curve, value) for value in step)
+        span = " to ".join(value_label(design, curve, x, step[1] - step[0]) for x in step)
         yield _Row(f"{curve.name}[{span}]", f"{label}, {span}", group, at, step=step)
 
 
@@ -245,20 +252,19 @@ def _crude_fit(row: _Row, crude: Crude) -> Estimated | None:
 
 
 def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
-    """The odds ratio, its limits and its p-value; and any word that stands in their place."""
+    """The log odds ratio, its limits and its p-value; and any word that stands in their place."""
     nothing = (np.nan,) * 4
     if fit is None:
         return nothing, ""
     if row.reference:
-        return (1.0, *nothing[1:]), "1 (reference)"
+        return (0.0, *nothing[1:]), "1 (reference)"
     model, limits = fit
     if row.step is not None and row.group.curve is not None:
         weights = contrast(model, row.group.curve, row.step)
         if np.isnan(weights).any():
             return nothing, "not estimable"
-        measure = Measure(weights @ model.effective, weights, Scale.LOG)
-        found = measure_columns(model, [measure], limits.level)
-        return tuple(found[name][0] for name in ("estimate", *_MEASURES[1:])), ""
+        found = measure_columns(model, [Measure(weights @ model.effective, weights)], limits.level)
+        return tuple(found[name][0] for name in ("estimate", "lower", "upper", "p")), ""
     if row.term is None:
         own = {term.factors for term in row.group.terms}
         columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
@@ -266,10 +272,7 @@ def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
     at = model.design.columns[row.name]
     if np.isnan(model.coefficients[at]):
         return nothing, "aliased"
-    with np.errstate(over="ignore"):
-        ratio, *ends = np.exp(
-            row.unit * np.array([model.coefficients[at], limits.lower[at], limits.upper[at]])
-        )
+    ratio, *ends = (row.unit * x[at] for x in (model.coefficients, limits.lower, limits.upper))
     return (ratio, *(ends if row.unit > 0 else ends[::-1]), limits.p[at]), ""
 
 

@@ -83,12 +83,15 @@ class Inference(Scoring):
         from oddsmith.present.description import description_table
 
         design = self._record.design
+        names = Labels(design, labels)
         with showing_progress():
-            found = description(self._fitted("describe()"), Labels(design, labels), complete)
-        return Table(description_table(found, design.plan, complete))
+            found = description(self._fitted("describe()"), names, complete)
+        return Table(description_table(found, design.plan, names.outcome, complete))
 
     def tests(self) -> Table:
         """A likelihood-ratio test of each whole term; a Wald test under sandwich errors.
+
+        The terms of one continuous variable, such as `age + I(age^2)`, are tested together.
 
         >>> iris_model.tests()["df"]
         array([1, 1])

@@ -28,7 +28,7 @@ class Tables:
     per: list[str] | None = None
     """COLUMN=10 or COLUMN=sd: the rise that a number's odds ratio is for. Repeat it for more."""
     labels: list[str] | None = None
-    """NAME=LABEL: what to call a term or a level. Repeat it for more."""
+    """NAME=LABEL: what to call the outcome, a column, a term or a level. Repeat it for more."""
     coefficients: bool = False
     """Show the log odds and their errors."""
     odds_table: bool = False
@@ -101,7 +101,21 @@ class Tables:
             tables["compare"] = om.compare(model, refit(self.compare))
         if model.method == "gradient ascent":
             tables["trace"] = model.trace
+        return labelled(model, tables, labels)
+
+
+def labelled(
+    model: "Model", tables: "dict[str, Table]", labels: dict[str, str] | None
+) -> "dict[str, Table]":
+    """The tables, to be shown with the labels. Their data keep the names."""
+    from oddsmith.analysis.labels import Labels
+
+    if not labels:
         return tables
+    names = Labels(model._record.design, labels)
+    for table in tables.values():
+        table.data = names.table(table.data)
+    return tables
 
 
 def _number(text: str) -> float | str:

@@ -17,8 +17,7 @@ _STATISTICS = {
 }
 
 
-def description_table(found: Description, plan: Plan, complete: bool) -> TableData:
-    assert plan.outcome is not None
+def description_table(found: Description, plan: Plan, outcome: str, complete: bool) -> TableData:
     columns, dates = found
     lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
     names = [
@@ -34,7 +33,7 @@ def description_table(found: Description, plan: Plan, complete: bool) -> TableDa
                 group,
                 Format.NUMBER,
                 instead=cells,
-                group="" if group == "all" else plan.outcome.name,
+                group="" if group == "all" else outcome,
             )
         )
     rows = "the rows that the model used" if complete else "every row whose outcome is known"

@@ -1,13 +1,12 @@
 """What `print(model)` shows: what was modelled, what the reader must know, and the odds ratios."""
 
-import numpy as np
-
+from oddsmith.analysis.grouping import fitted_curves
+from oddsmith.analysis.labels import Labels
 from oddsmith.design.design import Role
 from oddsmith.errors import counted, listing
 from oddsmith.model.model import Model
-from oddsmith.present.cells import format_value
+from oddsmith.present.cells import format_log, format_value, table_cells
 from oddsmith.present.terminal import labelled_text, table_text
-from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, TableData
 
 _METHODS = {
@@ -20,8 +19,9 @@ _METHODS = {
 _MOST_FORMULA = 400
 
 
-def heading_lines(model: Model) -> list[tuple[str, str]]:
+def heading_lines(model: Model, labels: Labels | None = None) -> list[tuple[str, str]]:
     evidence, design, lines = model.evidence, model.design, []
+    labelled = labels.text if labels else str
     if evidence is not None and design.plan.outcome is not None:
         options = design.plan.options
         unit = "observation" if options.counts or options.trials else "row"
@@ -30,11 +30,12 @@ def heading_lines(model: Model) -> list[tuple[str, str]]:
         lines.append(
             (
                 "Outcome",
-                f"{design.plan.outcome.name} in {evidence.events:,.0f} of "
+                f"{labels.outcome if labels else design.plan.outcome.name} "
+                f"in {evidence.events:,.0f} of "
                 f"{counted(evidence.n, unit)} ({share}); {dropped} dropped",
             )
         )
-    lines += [("Note", text) for text in model.warnings]
+    lines += [("Note", labelled(text)) for text in model.warnings]
     terms = design.right_side
     lines.append(
         (
@@ -44,7 +45,7 @@ def heading_lines(model: Model) -> list[tuple[str, str]]:
             else f"{terms[:_MOST_FORMULA]} ... ({counted(len(design.terms), 'term')})",
         )
     )
-    lines.append(("Method", " ".join([method_phrase(model) + ".", *model.notes])))
+    lines.append(("Method", labelled(" ".join([method_phrase(model) + ".", *model.notes]))))
     if model.reading:
         lines.append(("File", " ".join(model.reading)))
     return lines
@@ -68,12 +69,8 @@ def method_phrase(model: Model) -> str:
 
 def reading_lines(model: Model) -> list[tuple[str, str]]:
     design = model.design
-    log_odds = model.effective[:1] if design.intercept else np.zeros(1)
-    with np.errstate(over="ignore"):
-        odds, chance = (
-            format_value(np.exp(log_odds[0]), Format.RATIO),
-            format_value(sigmoid(log_odds)[0], Format.PERCENT),
-        )
+    log_odds = float(model.effective[0]) if design.intercept else 0.0
+    odds, chance = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     states = {
         "every condition false": any(each.role is Role.CONDITION for each in design.factors),
         "every category at its reference": any(each.levels for each in design.factors),
@@ -95,16 +92,25 @@ def reading_lines(model: Model) -> list[tuple[str, str]]:
     if design.terms:
         how = (
             "Odds are events per non-event. An odds ratio above 1 raises them, and one below 1 "
-            "lowers them. Multiply the baseline odds by each ratio that applies; then the "
-            "probability is odds / (1 + odds)."
+            "lowers them. "
         )
+        if fitted_curves(model):
+            how += (
+                "A curve's odds ratios start from other values than the baseline's, so they do "
+                "not multiply its odds."
+            )
+        else:
+            how += (
+                "Multiply the baseline odds by each ratio that applies; then the probability is "
+                "odds / (1 + odds)."
+            )
         lines.append(("Reading", how))
     return lines
 
 
-def summary_text(model: Model, tables: list[TableData]) -> str:
+def summary_text(model: Model, tables: list[TableData], labels: Labels | None = None) -> str:
     parts = [
-        labelled_text(heading_lines(model)),
+        labelled_text(heading_lines(model, labels)),
         *(table_text(each) for each in tables if len(each)),
     ]
     return "\n\n".join([*parts, labelled_text(reading_lines(model))])
@@ -135,9 +141,5 @@ def summary_html(model: Model, tables: list[TableData]) -> str:
 
 def chain_sentence(explanation: TableData, row: int) -> str:
     """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
-    *factors, odds, chance = (column[row] for column in explanation.columns.values())
-    chain = " x ".join(format_value(each, Format.RATIO) for each in factors)
-    return (
-        f"{chain} = odds {format_value(odds, Format.RATIO)}, so "
-        f"{format_value(chance, Format.PERCENT)}"
-    )
+    *factors, odds, chance = table_cells(explanation, [row]).rows[0]
+    return f"{' x '.join(factors)} = odds {odds}, so {chance}"

@@ -22,8 +22,3 @@ class PlotsBase:
 
     def _canvas(self, ax: Axes | None) -> Canvas:
         return Canvas(ax, self._fonts)
-
-    @property
-    def _outcome(self) -> str:
-        outcome = self._design.plan.outcome
-        return outcome.name if outcome else "the event"

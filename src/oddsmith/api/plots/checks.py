@@ -1,22 +1,27 @@
 """The plots of how a model was fitted, and of how well it fits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.scored_data import Columns
-from oddsmith.api.plots.base import PlotsBase
+from oddsmith.api.plots.base import Names, PlotsBase
 from oddsmith.present.plots import (
     influence,
     lines,
     performance,
 )
+from oddsmith.table import distinct_names
 
 
 class CheckPlots(PlotsBase):
-    def convergence(self, panel: str | None = None, *, ax: Axes | None = None) -> Figure:
+    def convergence(
+        self, panel: str | None = None, *, labels: Names = None, ax: Axes | None = None
+    ) -> Figure:
         """Gradient ascent step by step, in the panels "coefficients", "gradient" and "loglik".
 
         `panel` chooses one. In `ax`, which holds only one, the default is the coefficients.
@@ -25,16 +30,28 @@ class CheckPlots(PlotsBase):
         >>> len(model.plot.convergence().axes)
         3
         """
-        return lines.convergence(self._canvas(ax), self._model.trace.data, panel)
+        trace = self._model.trace.data
+        shown = [each for each in trace.shown if each.group == "Coefficient"]
+        names = self._labelled([each.column for each in shown], labels, ("step", "loglik"))
+        columns = {
+            prefix + name: trace.columns[prefix + each.column]
+            for each, name in zip(shown, names, strict=True)
+            for prefix in ("", "gradient ")
+        }
+        shown = [replace(each, column=name) for each, name in zip(shown, names, strict=True)]
+        trace = replace(trace, columns={**trace.columns, **columns}, shown=tuple(shown))
+        return lines.convergence(self._canvas(ax), trace, panel)
 
-    def path(self, panel: str | None = None, *, ax: Axes | None = None) -> Figure:
+    def path(
+        self, panel: str | None = None, *, labels: Names = None, ax: Axes | None = None
+    ) -> Figure:
         """A penalised fit by strength, in the panels "coefficients" and, if measured, "deviance".
 
         >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.Lasso())
         >>> len(model.plot.path().axes)
         2
         """
-        slopes = self._design.names[int(self._design.intercept) :]
+        slopes = self._labelled(self._design.names[int(self._design.intercept) :], labels)
         return lines.path(self._canvas(ax), self._model.path.data, slopes, panel)
 
     def roc(
@@ -82,3 +99,8 @@ class CheckPlots(PlotsBase):
         >>> figure = iris_model.plot.influence()
         """
         return influence.influence(self._canvas(ax), self._model.diagnostics().rows.data)
+
+    def _labelled(
+        self, names: Iterable[str], labels: Names, taken: Iterable[str] = ()
+    ) -> list[str]:
+        return distinct_names(map(Labels(self._design, labels).of, names), taken)

@@ -78,7 +78,7 @@ class ColumnPlots(PlotsBase):
             )
             for name in names
         ]
-        return scatter.scatter(self._canvas(ax), samples, dimensions, self._outcome)
+        return scatter.scatter(self._canvas(ax), samples, dimensions, given.outcome)
 
     def curve(
         self,
@@ -143,6 +143,7 @@ class ColumnPlots(PlotsBase):
         risk: bool = False,
         ax: Axes | None = None,
     ) -> Figure:
-        label, outcome = Labels(self._design, labels).of(column), self._outcome if risk else None
+        given = Labels(self._design, labels)
+        label, outcome = given.variable(column), given.outcome if risk else None
         found = bool(self._record.searched and self._record.searched.conditions)
         return curves.curve(self._canvas(ax), table, label, outcome, level, searched=found)

@@ -89,7 +89,7 @@ class RatioPlots(PlotsBase):
         """
         table, given = self._model.odds_table().data, Labels(self._design, labels)
         names = pattern_names(self._design, table, given) if len(table) <= len(MARKERS) else None
-        return patterns.on_sigmoid(self._canvas(ax), table, names, self._outcome)
+        return patterns.on_sigmoid(self._canvas(ax), table, names, given.outcome)
 
     def explain(self, case: Any, *, labels: Names = None, ax: Axes | None = None) -> Figure:
         """One prediction as a chain: the baseline odds, times each term's factor.
@@ -110,7 +110,7 @@ class RatioPlots(PlotsBase):
         names = case_names(self._record, batch, Labels(self._design, labels))
         return chain.chain(self._canvas(ax), names, parts[:, 0])
 
-    def bins(self, *columns: str, ax: Axes | None = None) -> Figure:
+    def bins(self, *columns: str, labels: Names = None, ax: Axes | None = None) -> Figure:
         """A scorecard's bins, in all its columns or those named; or a risk score's conditions.
 
         >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
@@ -130,7 +130,7 @@ class RatioPlots(PlotsBase):
                 raise OddsmithError(f"{name!r} is not on the card. {hint}")
         rows = np.flatnonzero([not columns or name in columns for name in names])
         check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
-        return bins.bins(self._canvas(ax), card, rows)
+        return bins.bins(self._canvas(ax), Labels(self._design, labels).table(card), rows)
 
 
 def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:

@@ -1,6 +1,7 @@
 """A report's tests, diagnostics and measures of performance."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from oddsmith.analysis.patterns import discrete_factors
 from oddsmith.analysis.performance import performance_table
@@ -13,10 +14,12 @@ from oddsmith.present.report.parts import Part, Picture
 def checks(subject: Subject) -> Iterator[Part]:
     model, plots, terms = subject.model, subject.plots, subject.model._record.design.terms
     if subject.has_rows and model.method == "gradient ascent":
-        yield Picture(plots.convergence, "The steps of gradient ascent.")
+        yield Picture(
+            partial(plots.convergence, labels=subject.labels), "The steps of gradient ascent."
+        )
     if subject.has_rows and terms and (penalty := model._record.penalty) and penalty.folds:
         yield Picture(
-            plots.path,
+            partial(plots.path, labels=subject.labels),
             "The coefficients by penalty, and the held-out deviance with its standard error.",
         )
     if subject.is_classical and subject.few_terms:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.grouping import fitted_curves
 from oddsmith.analysis.patterns import has_numbers
 from oddsmith.api.report.subject import Subject
 from oddsmith.batch import Kind
@@ -29,8 +29,8 @@ def figures(subject: Subject) -> Iterator[Part]:
         for name in list(dict.fromkeys(cut))[:_MOST_CURVES]:
             yield Picture(
                 partial(plots.threshold, name, labels=labels),
-                f"How well each threshold of {name} fits. A flat top means that the data do "
-                "not settle where it lies.",
+                f"How well each threshold of {subject.names.of(name)} fits. A flat top means "
+                "that the data do not settle where it lies.",
             )
     if subject.few_patterns and not has_numbers(model._record.design):
         if subject.has_rows:
@@ -83,7 +83,7 @@ def _cards(subject: Subject) -> Iterator[Picture]:
             room -= factor.size
     for at, names in enumerate(pages):
         yield Picture(
-            partial(subject.plots.bins, *names),
+            partial(subject.plots.bins, *names, labels=subject.labels),
             f"The scorecard's bins{', continued' if at else ''}. A bar to the left marks a bin "
             "in which the event is more common than overall.",
         )
@@ -97,12 +97,13 @@ def _curves(subject: Subject) -> Iterator[Picture]:
         if each.role is Role.SPLINE
         or (each.role is Role.NUMBER and is_call(each.node, "log", "log2", "log10", "sqrt", "I"))
     ]
+    bent += [columns_in(curve.node) for curve in fitted_curves(subject.model._record)]
     names = dict.fromkeys(each[0] for each in bent if len(each) == 1)
     for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MOST_CURVES]:
         along = partial(subject.model.curve, name, None, level=subject.level)
         table = subject.plots._stepped(name, along, None)
-        label = Labels(design, subject.labels).of(name)
-        notes = [note.partition(" The risk")[0] for note in table.notes]
+        label = subject.names.variable(name)
+        notes = [subject.names.text(note.partition(" The risk")[0]) for note in table.notes]
         yield Picture(
             partial(subject.plots._drawn_curve, table, name, subject.labels, subject.level),
             " ".join([f"The odds ratio along {label}.", *notes]),

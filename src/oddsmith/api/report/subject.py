@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.labels import Labels
 from oddsmith.api.plots import Plots
 from oddsmith.lazy import lazy
 from oddsmith.model.model import FIRTH_METHODS
@@ -51,6 +52,10 @@ class Subject:
     @property
     def few_patterns(self) -> bool:
         return 1 < self.model.n_patterns <= _MOST_PATTERNS and self.model._record.points is None
+
+    @lazy
+    def names(self) -> Labels:
+        return Labels(self.model._record.design, self.labels)
 
     @lazy
     def plots(self) -> Plots:

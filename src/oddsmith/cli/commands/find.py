@@ -3,7 +3,7 @@
 import oddsmith as om
 from oddsmith.cli.options import Counting, DataPath, FormulaText, Reading
 from oddsmith.cli.output import Output
-from oddsmith.cli.tables import Tables
+from oddsmith.cli.tables import Tables, labelled
 from oddsmith.cli.validating import Validating
 
 
@@ -48,5 +48,8 @@ def command(
     )
     # Odds ratios that were asked for take the place of the summary's own table of conditions.
     if output.json or "odds_ratios" in chosen:
-        chosen = {"conditions": model.conditions(tables.level), **chosen}
-    output.write(model, chosen | validating.of(model, tables.seed))
+        chosen = (
+            labelled(model, {"conditions": model.conditions(tables.level)}, tables.named_labels())
+            | chosen
+        )
+    output.write(model, chosen | validating.of(model, tables.seed), tables.named_labels())

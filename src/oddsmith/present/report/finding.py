@@ -1,16 +1,22 @@
 """What a model found, in plain words. Odds are never called risk, nor association cause."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.analysis.card import short_condition
+from oddsmith.analysis.contrasts import joint_p
+from oddsmith.analysis.grouping import Group, fitted_curves, groups
 from oddsmith.analysis.labels import Labels
 from oddsmith.design.design import Design, Factor, Role, Term
 from oddsmith.errors import counted, listing
+from oddsmith.formula.tree import columns_in
 from oddsmith.model.model import Model
-from oddsmith.present.cells import format_limits, p_phrase
+from oddsmith.present.cells import cell_limits, p_phrase
+from oddsmith.present.report.cautions import cautions
+from oddsmith.present.report.curves import direction, nonlinearity_sentence
 from oddsmith.present.report.parts import Bullets, Caution, Part
 from oddsmith.present.summary import heading_lines
 from oddsmith.table import Format, TableData
@@ -23,20 +29,31 @@ _THRESHOLD = re.compile(
 )
 
 
-def finding(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
-    evidence, outcome = model.evidence, dict(heading_lines(model)).get("Outcome")
+@dataclass(frozen=True)
+class ModelTests:
+    """The p-values that the finding quotes beside the odds ratios; NaN where there is no test."""
+
+    multiplicativity: float
+    nonlinearity: Callable[[str], float]  # By a curve's name.
+
+
+def finding(model: Model, ratios: TableData, labels: Labels, tests: ModelTests) -> Iterator[Part]:
+    evidence, outcome = model.evidence, dict(heading_lines(model, labels)).get("Outcome")
+    yield from map(Caution, cautions(model, tests.multiplicativity, labels))
     if outcome is None:
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
         yield f"The event is {outcome}."
-    yield from map(Caution, model.warnings)
     if evidence is not None and not evidence.converged:
         yield "The fit did not reach a maximum, so its odds ratios support no finding."
         return
     if not model.design.terms:
         yield "The model has no terms, so it gives every case the same probability."
         return
-    yield from _points(model, labels) if model.points else _associations(model, ratios, labels)
+    if model.points:
+        yield from _points(model, labels)
+    else:
+        yield from _associations(model, ratios, labels, tests)
     if evidence is not None:
         nearer = ": with an event this common, a ratio of probabilities is nearer to 1"
         yield (
@@ -59,45 +76,69 @@ def _points(model: Model, labels: Labels) -> Iterator[Part]:
         [
             (labels.of(factor.name), f"from {min(points)} to {counted(max(points), 'point')}.")
             if factor.levels
-            else (short_condition(factor.node), f"{counted(points[1], 'point')}.")
+            else (_condition_label(factor, labels), f"{counted(points[1], 'point')}.")
             for factor, points in most
         ]
     )
 
 
-def _associations(model: Model, ratios: TableData, labels: Labels) -> Iterator[Part]:
+def _condition_label(factor: Factor, labels: Labels) -> str:
+    return labels.of(factor.name if labels.has(factor.name) else short_condition(factor.node))
+
+
+def _associations(
+    model: Model, ratios: TableData, labels: Labels, tests: ModelTests
+) -> Iterator[Part]:
     design, columns = model.design, ratios.columns
     terms = {design.names[at]: term for term in design.terms for at in term.columns}
-    terms |= {term.name: term for term in design.terms}
-    rows = np.flatnonzero(~columns["reference"])
+    every = groups(design, fitted_curves(model))
+    by_name = {design.names[at]: each for each in every for at in each.columns}
+    by_name |= {each.name: each for each in every}
+    rows = np.flatnonzero(~columns["reference"] & np.isnan(columns["start"]))
+    names = columns["term"][rows].tolist()
     ratio, lower, upper, p = (columns[name][rows] for name in ("odds_ratio", "lower", "upper", "p"))
-    curved = np.array([_is_curve(model, terms[name]) for name in columns["term"][rows]])
+    curved = np.array([name not in terms for name in names])
     judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
     clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
+    for at in np.flatnonzero(curved & (model.cov is None)):
+        ratio[at] = np.nan if model.effective[by_name[names[at]].columns].any() else 1
     # Among terms that have intervals, one that has none is separated, and is no finding.
-    plain = (curved | ~np.isnan(ratio) & (ratio != 1)) & (model.cov is None)
+    plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (model.cov is None)
     said = rows[clear | plain]
     if len(said) > _MOST_SAID:
         size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
         said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MOST_SAID]])
-    if len(said):
-        if len(design.terms) > 1:
+    bullets = [
+        _sentence(model, ratios, row, terms[name], labels)
+        if name in terms
+        else _curve_sentence(model, ratios, row, by_name[name], tests)
+        for row, name in zip(said, columns["term"][said], strict=True)
+    ]
+    # One term's interval cannot show that a variable with several has no association.
+    main = np.array([len(by_name[name].variables) == 1 for name in names])
+    unclear = judged & ~clear
+    reads = [_columns_read(design, by_name[name]) for name in names]
+    for column, joint in _joint_tests(model, every).items():
+        own = np.array([column in each for each in reads])
+        if joint < 0.05 and (own & main & judged & ~clear).any():
+            unclear &= ~(own & main)
+            together = f"its terms, tested together, show an association ({p_phrase(joint)})"
+            bullets.append(
+                (labels.of(column), f"{together}, which no single odds ratio describes.")
+            )
+    if bullets:
+        if len(every) > 1:
             yield "With the model's other terms held fixed:"
-        yield Bullets(
-            [_sentence(model, ratios, row, terms[columns["term"][row]], labels) for row in said]
-        )
+        yield Bullets(bullets)
     if more := int((clear | plain).sum()) - len(said):
         yield f"The table of odds ratios has {more:,} more of these."
-    if (unclear := rows[judged & ~clear]).size:
-        yield (
-            f"The data show no clear association for {listing(_names(ratios, unclear))}: they are "
-            "compatible with an odds ratio of 1, which is not proof that there is none."
-        )
-    if model.searched is not None and model.searched.conditions:
-        yield (
-            "The conditions were found by searching these data. Their intervals allow for that, "
-            "but new data will probably show odds ratios nearer to 1."
-        )
+    for kind, some in (("association", unclear & main), ("interaction", unclear & ~main)):
+        if some.any():
+            yield (
+                f"The data show no clear {kind} for {listing(_names(ratios, rows[some]))}: they "
+                f"are compatible with {'an odds ratio' if kind == 'association' else 'a ratio'} "
+                "of 1, which is not proof that there is none."
+            )
     if model.penalty is not None and model.penalty.strength:
         removed = listing(_names(ratios, rows[ratio == 1]))
         yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
@@ -109,8 +150,50 @@ def _names(ratios: TableData, rows: np.ndarray) -> list[str]:
     return [re.sub(r", (per [^,]*)", r" \1", each) for each in ratios.columns["label"][rows]]
 
 
-def _is_curve(model: Model, term: Term) -> bool:
-    return any(model.design.factors[at].knots for at in term.factors)
+def _columns_read(design: Design, group: Group) -> set[str]:
+    return {name for at in group.factors for name in columns_in(design.factors[at].node)}
+
+
+def _joint_tests(model: Model, every: list[Group]) -> dict[str, float]:
+    """For each column that several groups of terms read, the p-value of them all."""
+    if model.searched is not None:  # It would not allow for the search.
+        return {}
+    readers: dict[str, list[Group]] = {}
+    for group in every:
+        for column in sorted(_columns_read(model.design, group)):
+            readers.setdefault(column, []).append(group)
+    return {
+        column: joint_p(model, [at for group in own for at in group.columns])
+        for column, own in readers.items()
+        if len(own) > 1
+    }
+
+
+def _estimate(ratios: TableData, row: int) -> tuple[str, str]:
+    """A row's odds ratio, and any interval: `2.10` and ` (95% CI 1.20 to 3.70)`."""
+    times, low, high = cell_limits(ratios, ("odds_ratio", "lower", "upper"), row, Format.RATIO)
+    level = next((x.heading.partition("(")[2][:-1] for x in ratios.shown if x.interval), "")
+    return times, "" if np.isnan(ratios.columns["lower"][row]) else f" ({level} {low} to {high})"
+
+
+def _curve_sentence(
+    model: Model, ratios: TableData, row: int, group: Group, tests: ModelTests
+) -> tuple[str, str]:
+    columns, curve = ratios.columns, group.curve
+    where, p = columns["at"][row], columns["p"][row]
+    label = columns["label"][row].removesuffix(f" (at {where})")
+    end = f"{f', at {where}' * bool(where)}{'' if np.isnan(p) else f' (overall {p_phrase(p)})'}."
+    if curve is None:
+        return label, f"these interact, so the curve depends on the other variable{end}"
+    bend, changes = tests.nonlinearity(curve.name), []
+    for step in range(row + 1, len(ratios)):
+        if np.isnan(columns["start"][step]):
+            break
+        if not np.isnan(columns["odds_ratio"][step]):
+            span = columns["term"][step].removeprefix(curve.name)[1:-1]
+            changes.append(f"by {''.join(_estimate(ratios, step))} from {span}")
+    sizes = f" The odds are multiplied {listing(changes)}." if changes else ""
+    return label, f"{direction(model, curve, bend)}{end}{nonlinearity_sentence(bend)}{sizes}"
 
 
 def _bands(design: Design, factor: Factor) -> tuple[str, str] | None:
@@ -148,14 +231,8 @@ def _sentence(
     factor, name = factors[0], labels.of(factors[0].name)
     at = f", at {cell['at']}" if cell["at"] else ""
     label = cell["label"].removesuffix(f" (at {cell['at']})")
-    if _is_curve(model, term):
-        test = "" if np.isnan(cell["p"]) else f" ({p_phrase(cell['p'])})"
-        return label, f"the odds follow a curve, so there is no single odds ratio{at}{test}."
-    times, low, high = format_limits(cell["odds_ratio"], cell["lower"], cell["upper"], Format.RATIO)
-    level = next(
-        (each.heading.partition("(")[2][:-1] for each in ratios.shown if each.interval), ""
-    )
-    end = f"{at}." if np.isnan(cell["lower"]) else f"{at} ({level} {low} to {high})."
+    times, interval = _estimate(ratios, row)
+    end = f"{at}{interval}."
     if len(factors) > 1:
         unit = "" if all(each.discrete for each in factors) else " for each step"
         return label, f"this interaction multiplies the odds by {times}{unit}{end}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from oddsmith.analysis.labels import Labels
 from oddsmith.errors import counted, listing
 from oddsmith.model.model import Model
 from oddsmith.present.report.parts import Code, Part
@@ -10,10 +11,10 @@ from oddsmith.table import TableData
 from oddsmith.version import __version__
 
 
-def methods(model: Model, ratios: TableData, call: str) -> Iterator[Part]:
+def methods(model: Model, ratios: TableData, call: str, labels: Labels) -> Iterator[Part]:
     design, evidence = model.design, model.evidence
     method = (
-        method_phrase(model)
+        labels.text(method_phrase(model))
         .replace("Scorecard", "A scorecard")
         .replace("Risk score", "A risk score")
     )
@@ -24,21 +25,21 @@ def methods(model: Model, ratios: TableData, call: str) -> Iterator[Part]:
     if evidence is None or design.plan.outcome is None:
         sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
     else:
-        terms = listing((term.name for term in design.terms), 12) or "a constant"
+        terms = listing((labels.of(term.name) for term in design.terms), 12) or "a constant"
         complete = "No row was left out for missing values."
         if evidence.dropped:
             complete = f"Missing values left out {counted(evidence.dropped, 'further row')}."
         sentences[:0] = [
-            f"The log odds of {design.plan.outcome.name} were modelled by logistic regression on "
+            f"The log odds of {labels.outcome} were modelled by logistic regression on "
             f"{terms}, in {counted(evidence.rows, 'row')}. {complete}"
         ]
     sentences += (
-        f"{factor.name} is a restricted cubic spline with knots at "
+        f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
         f"{listing((f'{knot:.4g}' for knot in factor.knots), 20)}."
         for factor in design.factors
         if factor.knots
     )
-    sentences += model.notes
+    sentences += map(labels.text, model.notes)
     if any(each.interval for each in ratios.shown):
         sentences.append(f"For the odds ratios: {ratios.notes[0]}")
     yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])

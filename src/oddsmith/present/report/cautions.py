@@ -1,0 +1,52 @@
+"""What a reader must know before the finding, most important first."""
+
+from collections.abc import Iterator
+
+from oddsmith.analysis.diagnostics import FEW_EVENTS
+from oddsmith.analysis.labels import Labels
+from oddsmith.errors import counted
+from oddsmith.model.model import Model
+from oddsmith.present.cells import p_phrase
+
+
+def cautions(model: Model, multiplicativity_p: float, labels: Labels) -> Iterator[str]:
+    """Those that bear on every estimate come before the fit's warnings about single terms."""
+    if model.evidence is not None and model.evidence.converged:
+        yield from _search(model)
+        yield from _overfitting(model)
+        if multiplicativity_p < 0.05:
+            yield (
+                "The odds ratios do not multiply as the model assumes "
+                f"({p_phrase(multiplicativity_p)}). Each is an average over groups that differ, "
+                "and their product is wrong for some cases. The model needs an interaction."
+            )
+    yield from map(labels.text, model.warnings)
+
+
+def _search(model: Model) -> Iterator[str]:
+    if model.searched is not None and model.searched.conditions:
+        yield (
+            "The conditions were found by searching these data. Their intervals allow for that, "
+            "but new data will probably show odds ratios nearer to 1."
+        )
+    elif model.points is not None and model.points.items:
+        chosen = "The points were" if model.points.scaling else "The conditions and points were"
+        yield (
+            f"{chosen} chosen to fit these data, so the score will probably separate the "
+            "outcomes less well in new data. Judge it by validation."
+        )
+
+
+def _overfitting(model: Model) -> Iterator[str]:
+    evidence = model.evidence
+    assert evidence is not None
+    slopes = (evidence.freedom or evidence.parameters) - model.design.intercept
+    rarer = min(evidence.events, evidence.n - evidence.events)
+    if slopes > 0 and rarer / slopes < FEW_EVENTS:
+        outcome = "event" if rarer == evidence.events else "non-event"
+        noun = "effective coefficient" if evidence.freedom else "coefficient"
+        yield (
+            f"The model may be overfitted: it has {counted(round(rarer), outcome)} for "
+            f"{counted(round(slopes, 1), noun)}, under {FEW_EVENTS} for each. Its estimates may be "
+            "too extreme, and it will probably predict less well in new data."
+        )
