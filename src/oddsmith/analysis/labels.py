@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from oddsmith.design.design import Design, Factor, Role, Term, factor_name, part_name
 from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.formula.tree import Name, columns_in
+from oddsmith.formula.tree import Name, columns_in, is_call, quoted_text
 from oddsmith.lazy import lazy
 from oddsmith.model.findings import level_phrase
 from oddsmith.table import Format, Shown, TableData
@@ -41,6 +41,10 @@ class Labels:
             known += design.plan.kinds
             if outcome := design.plan.outcome:
                 known += [outcome.name, factor_name(outcome.node)]
+            # A search may group a column's levels, or use none of them.
+            plain = {each.name for each in design.factors if not is_call(each.node, "groups")}
+            levels = tuple(f"{name}[" for name in design.plan.kinds.keys() - plain)
+            known += (name for name in given if str(name).startswith(levels))
             for name in given.keys() - known:
                 raise OddsmithError(
                     f"labels= names {name!r}, which is not in the model. "
@@ -55,7 +59,14 @@ class Labels:
         """A column's or term's label. A term with none takes its columns': `log(Weight)`."""
         if name in self._given:
             return self._given[name]
-        return name if name in self._design.plan.kinds else self.text(name)
+        if name in self._design.plan.kinds or not self._given:
+            return name
+        text = self.text(name)
+        for key, label in self._given.items():
+            column, bracket, level = key.partition("[")
+            if bracket and re.match(rf"{re.escape(column)} (==|!=|in|not in) ", name):
+                text = text.replace(quoted_text(level[:-1]), quoted_text(label))
+        return text
 
     def variable(self, name: str) -> str:
         """A column's label, or failing that its spline's."""
@@ -134,14 +145,19 @@ class Labels:
             if factor is not None and factor.discrete:
                 flag = isinstance(cell, int) and not factor.levels
                 level = _levels(factor)[cell] if flag and isinstance(cell, int) else cell
-                if label := self._given.get(f"{factor.name}[{level}]"):
+                if (label := self._level(factor, str(level))) != str(level):
                     texts[row] = label
         return texts
 
     def level(self, factor: Factor, level: int) -> str:
         """A level on its own: `black`, `yes`."""
-        plain = _levels(factor)[level]
-        return self._given.get(f"{factor.name}[{plain}]", plain)
+        return self._level(factor, _levels(factor)[level])
+
+    def _level(self, factor: Factor, level: str) -> str:
+        """A group of levels with no label of its own takes its members'."""
+        whole = self.has(f"{factor.name}[{level}]") or not is_call(factor.node, "groups")
+        members = [level] if whole else level.split(", ")
+        return ", ".join(self._given.get(f"{factor.name}[{each}]", each) for each in members)
 
     def part(self, factor: Factor, part: int) -> str:
         """A factor at a level: `race[2]`, or with labels `Race: Black`."""

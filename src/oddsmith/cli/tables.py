@@ -109,12 +109,14 @@ def labelled(
 ) -> "dict[str, Table]":
     """The tables, to be shown with the labels. Their data keep the names."""
     from oddsmith.analysis.labels import Labels
+    from oddsmith.api.inference import Diagnostics
 
     if not labels:
         return tables
     names = Labels(model._record.design, labels)
     for table in tables.values():
-        table.data = names.table(table.data)
+        for each in (table, *(table._others() if isinstance(table, Diagnostics) else ())):
+            each.data = names.table(each.data)
     return tables
 
 

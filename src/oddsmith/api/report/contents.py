@@ -32,13 +32,15 @@ def contents(subject: Subject, title: str | None, own_tables: Sequence[TableData
         _multiplicativity_p([*checked, *others]),
         partial(nonlinearity_p, record, subject.model._fit),
     )
-    invitation = "Enter a case, and see the odds multiply. What you enter stays on this page."
+    invitation = "What you enter stays on this page."
     sections: dict[str, Iterable[Part]] = {
         "Finding": finding(record, subject.ratios, labels, tests),
         "Tables": [*tables, *map(labels.table, others)],
         "Figures": figures(subject),
         "Checks": checked,
-        "Calculator": [invitation, calculator(record, labels)] if record.design.terms else [],
+        "Calculator": [invitation, calculator(subject.model._ranged_record(), labels)]
+        if record.design.terms
+        else [],
         "Methods": methods(record, subject.ratios, call(record, subject.model._fit), labels),
     }
     return numbered(usual if title is None else str(title), sections)

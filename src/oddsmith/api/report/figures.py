@@ -1,6 +1,7 @@
 """The figures of a report's findings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -61,13 +62,17 @@ def _forests(subject: Subject) -> Iterator[Picture]:
     bars = "" if np.isnan(columns["lower"]).all() else ", with their confidence intervals"
     for at, page in enumerate(pages):
         arrow = " An arrow runs off the axis." if forest.has_arrow(subject.ratios, page) else ""
-        yield subject.picture(
+        narrow = subject.picture(
+            partial(forest.forest, narrow=True), subject.ratios, page, caption=""
+        )
+        wide = subject.picture(
             forest.forest,
             subject.ratios,
             page,
             caption=f"Odds ratios{bars}{', continued' if at else ''}. To the right of the dashed "
             f"line the odds are higher, and to the left lower.{arrow}",
         )
+        yield replace(wide, draw_narrow=narrow.draw)
 
 
 def _cards(subject: Subject) -> Iterator[Picture]:
