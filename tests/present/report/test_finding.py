@@ -108,5 +108,7 @@ def test_the_command_labels_each_table(tmp_path, capsys):
     options = ["--tests", "--coefficients", "--describe", "--diagnostics", "--curve", "lwt"]
     options += [x for name in ("low", "lwt", "smoke") for x in ("--labels", f"{name}=Z{name[1]}")]
     main(["fit", str(tmp_path / "b.csv"), "low ~ spline(lwt, 3) + smoke", *options])
-    lines = [x for x in capsys.readouterr().out.splitlines() if not x.startswith(("Terms", "Outcome"))]
+    lines = [
+        x for x in capsys.readouterr().out.splitlines() if not x.startswith(("Terms", "Outcome"))
+    ]
     assert not [x for x in lines if re.search(r"\b(low|lwt|smoke)\b", x)]
