@@ -197,7 +197,7 @@ def test_any_small_table_gives_a_model_that_scores_its_own_rows(build, data, row
     y = [0, 1, *data.draw(st.lists(st.integers(0, 1), min_size=rows - 2, max_size=rows - 2))]
     table = {name: each * repeats for name, each in (columns | {"y": y}).items()}
     table["z"] = np.tile(np.arange(rows) % 3 * 1.7, repeats).astype(width)
-    model = build("y ~ .", table)
+    model = quietly(build, "y ~ .", table)
     totals, risks = model.points(table), model.risks()
     counts = pd.Series(totals).value_counts().reindex(risks["points"], fill_value=0)
     assert counts.tolist() == risks["n"].tolist()
@@ -275,6 +275,7 @@ def test_nothing_to_search_or_refit_is_told_by_its_cause(build):
         om.scorecard("y ~ x", rows).refit(rows)
 
 
+@pytest.mark.filterwarnings("ignore:.*may give the outcome away")
 def test_a_risk_scores_threshold_on_a_date_is_a_date():
     days = np.datetime64("2019-06-01") + np.arange(400)
     score = om.risk_score("y ~ days(d)", {"d": days, "y": days >= np.datetime64("2020-01-01")})

@@ -11,7 +11,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Factor
 from oddsmith.formula.tree import Chain, Node, Unary, columns_in, is_call, written
 from oddsmith.model.model import Model
-from oddsmith.model.points import Points, reachable_totals
+from oddsmith.model.points import SPARSE_BIN, Points, reachable_totals
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, Shown, TableData
 
@@ -41,6 +41,20 @@ def _counts(model: Model, n: Floats, events: Floats) -> tuple[dict[str, Array], 
     weights = model.design.plan.options.weights
     notes = (f"Counts are weighted by {weights}.",) if weights else ()
     return {"n": n, "events": events, "rate": rate}, notes
+
+
+def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[float]) -> TableData:
+    """A weighted card prints the real rows behind each line, beside its weighted rate."""
+    if not n:
+        return table
+    columns = {"unweighted_n": np.array(n), "unweighted_events": np.array(events)}
+    texts = {at: f"{yes:,.0f}/{n[at]:,.0f}" for at, yes in enumerate(events)}
+    real = replace(_COUNTS[0], instead=texts)
+    shown = tuple(real if each == _COUNTS[0] else each for each in table.shown)
+    note = f"{table.notes[-1].replace('Counts', 'Rates', 1)} Events/n are the unweighted rows."
+    return replace(
+        table, columns={**table.columns, **columns}, shown=shown, notes=(*table.notes[:-1], note)
+    )
 
 
 def scorecard_table(model: Model, points: Points) -> TableData:
@@ -80,7 +94,16 @@ def scorecard_table(model: Model, points: Points) -> TableData:
         reading.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
     if np.isin(counts["rate"], (0, 1)).any():
         reading.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
-    return TableData("Scorecard", columns | {"points": np.array(worth)}, shown, (*reading, *notes))
+    real_n = [each for item in points.items for each in item.n]
+    real_events = [each for item in points.items for each in item.events]
+    sizes = zip(real_n or n, real_events or events, strict=True)
+    if points.items and any(size and min(yes, size - yes) < SPARSE_BIN for size, yes in sizes):
+        reading.append(
+            f"A bin with fewer than {SPARSE_BIN} of either outcome may have its points drawn "
+            "toward those of average risk."
+        )
+    table = TableData("Scorecard", columns | {"points": np.array(worth)}, shown, (*reading, *notes))
+    return _with_unweighted(table, real_n, real_events)
 
 
 def risk_score_table(model: Model, points: Points) -> TableData:
@@ -103,7 +126,9 @@ def risk_score_table(model: Model, points: Points) -> TableData:
     reading = "Add the points of each condition that holds."
     if short:
         reading += " A missing value meets only a condition that says so."
-    return TableData("Risk score", columns | counts, shown, (reading, *notes))
+    table = TableData("Risk score", columns | counts, shown, (reading, *notes))
+    weighted = [item for item in points.items if item.n]
+    return _with_unweighted(table, [x.n[1] for x in weighted], [x.events[1] for x in weighted])
 
 
 def short_condition(node: Node) -> str:

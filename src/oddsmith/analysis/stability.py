@@ -1,5 +1,6 @@
 """Population stability: how far new rows lie from those that a points model was fitted to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -39,14 +40,16 @@ class Shift:
         return np.where(self.before + self.after > 0, (after - before) * np.log(after / before), 0)
 
 
-def shifts(model: Model, batches: Stream[Batch], amounts: tuple[str, ...]) -> list[Shift]:
-    """For the total, then for each term. Each row counts as the product of its `amounts`."""
+def shifts(model: Model, batches: Stream[Batch], amounts: Mapping[str, str]) -> list[Shift]:
+    """For the total, then for each term. `amounts` has the columns of counts and weights."""
     points = model.points
     assert points is not None
     edges, bands = _bands(points)
-    counts = batches.fold(partial(_counts, Scorer(model), edges, amounts), add_each)
+    observations, *counts = batches.fold(partial(_counts, Scorer(model), edges, amounts), add_each)
     if not counts[0].sum():
         raise OddsmithError("The new data have no rows to compare. Check any filter on them.")
+    # To a mean weight of 1, so that half a row in an empty bin is the same in any unit of weight.
+    counts = [each * observations / each.sum() for each in counts]
     names = [f"{low} to <{high}" for low, high in pairwise(edges)]
     labels = (f"<{edges[0]}", *names, f">={edges[-1]}") if len(edges) else ("any",)
     fitted = [(TOTAL, labels, bands)]
@@ -68,11 +71,12 @@ def _bands(points: Points) -> tuple[Array, Floats]:
     return totals[starts[1:]], np.bincount(band, n).astype(np.float64)
 
 
-def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch) -> list[Array]:
-    """Rows by band, then by each term's level. The last of each is those that have none."""
+def _counts(scorer: Scorer, edges: Array, amounts: Mapping[str, str], batch: Batch) -> list[Array]:
+    """The observations; their weight by band; then by each term's level, with the unscored last."""
     model = scorer.model
     weights: Floats | None = None
-    for name in amounts:
+    observations = np.ones(batch.rows)
+    for option, name in amounts.items():
         each = batch.columns[name].floats()
         for wrong in each[(each < 0) | np.isinf(each)][:1]:
             raise OddsmithError(
@@ -80,6 +84,7 @@ def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch
                 "finite number, 0 or more. Correct it."
             )
         weights = np.nan_to_num(each) * (1.0 if weights is None else weights)
+        observations *= each > 0 if option == "weights" else np.nan_to_num(each)
     values, _, bad, _ = scorer.factor_values(batch)
     counts = []
     for factor, codes in zip(model.design.factors, values, strict=True):
@@ -90,7 +95,7 @@ def _counts(scorer: Scorer, edges: Array, amounts: tuple[str, ...], batch: Batch
     bands = edges_reached(edges, totals)
     if bad is not None:
         bands[bad] = len(edges) + 1
-    return [np.bincount(bands, weights, len(edges) + 2), *counts]
+    return [observations.sum(keepdims=True), np.bincount(bands, weights, len(edges) + 2), *counts]
 
 
 def stability_table(found: list[Shift]) -> TableData:

@@ -10,6 +10,8 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Design
 
+SPARSE_BIN = 10  # With fewer rows of either outcome, a scorecard's bin has its points shrunk.
+
 
 @dataclass(frozen=True)
 class Item:
@@ -17,6 +19,13 @@ class Item:
 
     points: tuple[int, ...]
     woe: tuple[float, ...] = ()  # On a scorecard, each bin's weight of evidence.
+    # Under sampling weights, each level's unweighted rows and events.
+    n: tuple[float, ...] = ()
+    events: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.n) != len(self.events) or len(self.n) not in (0, len(self.points)):
+            raise ValueError("its unweighted counts do not match its points")
 
 
 @dataclass(frozen=True)

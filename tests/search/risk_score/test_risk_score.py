@@ -113,7 +113,8 @@ def test_many_levels_and_many_columns_are_searched():
 
 
 def test_a_perfect_split_has_finite_risks():
-    model = om.risk_score("(species == 'setosa') ~ .", "examples/iris.csv")
+    with pytest.warns(om.OddsmithWarning, match="may give the outcome away"):
+        model = om.risk_score("(species == 'setosa') ~ .", "examples/iris.csv")
     risks = model.predict("examples/iris.csv")
     assert 0.9 < risks[:50].min() < 1
     assert 0 < risks[50:].max() < 0.1

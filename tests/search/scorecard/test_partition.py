@@ -45,7 +45,7 @@ def worth(yes, no, cuts, rules):
 def test_no_other_cuts_are_better(counts, share, most, cost, shapes):
     yes, no = np.array(counts, float).T
     rules = Rules((yes + no).sum() * share / 30, most, cost, shapes)
-    found = best_cuts(yes, no, yes, Overall(yes.sum(), no.sum()), rules)
+    found = best_cuts(yes, no, yes, np.array([yes, no]), Overall(yes.sum(), no.sum()), rules)
     every = (cuts for k in range(len(yes)) for cuts in combinations(range(1, len(yes)), k))
     best = max(worth(yes, no, cuts, rules) for cuts in every)
     assert worth(yes, no, found, rules) == pytest.approx(best)
@@ -53,4 +53,6 @@ def test_no_other_cuts_are_better(counts, share, most, cost, shapes):
 
 def test_too_few_rows_for_any_bin_make_one():
     yes, no = np.array([[1.0, 5], [5, 1]])
-    assert not len(best_cuts(yes, no, yes, Overall(60, 60), Rules(20, 5, 0, {"any": 0})))
+    assert not len(
+        best_cuts(yes, no, yes, np.array([yes, no]), Overall(60, 60), Rules(20, 5, 0, {"any": 0}))
+    )

@@ -21,6 +21,7 @@ from oddsmith.model.model import Model as Record
 from oddsmith.model.points import Points, Scaling
 from oddsmith.model.scoring import Scorer
 from oddsmith.present.cells import table_cells
+from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
@@ -121,8 +122,16 @@ class PointsModel(Model):
         """
         plan, source = self._record.design.plan, self._source(data)
         present = set(map(plain_name, source.names))
-        amounts = tuple(x for x in plan.options.given.values() if plain_name(x) in present)
-        batches = source.batches(plan.predictors | dict.fromkeys(amounts, Kind.NUMBER))
+        amounts = {
+            option: x for option, x in plan.options.given.items() if plain_name(x) in present
+        }
+        if plan.options.weights is not None and "weights" not in amounts:
+            warn(
+                f"The fitting rows were weighted by {plan.options.weights!r}, but the new data "
+                "have no such column, so each new row counts once. That is right for a whole "
+                "population. If they are a sample like the first, add the column."
+            )
+        batches = source.batches(plan.predictors | dict.fromkeys(amounts.values(), Kind.NUMBER))
         with showing_progress():
             found = shifts(self._record, batches, amounts)
         return Table(stability_by_bin(found) if by_bin else stability_table(found))
@@ -217,9 +226,8 @@ class PointsModel(Model):
     def summary(self, odds_ratios: Table | None = None) -> str:
         """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
         tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
-        return "\n\n".join(
-            [labelled_text(self._heading()), *(repr(_WholeTable(x)) for x in tables)]
-        )
+        parts = [labelled_text(self._heading()), *(repr(_WholeTable(x)) for x in tables)]
+        return PlainText("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
         tables = (_WholeTable(each)._repr_html_() for each in self._summary_tables())

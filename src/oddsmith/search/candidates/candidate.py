@@ -35,10 +35,20 @@ class Candidate:
     special: tuple[float, ...] = ()
     values: Floats = field(default_factory=lambda: np.empty(0))  # Each range's median, nearly.
     every_value: bool = True  # Each range holds one value.
-    # By code. `yes` and `no` are weighted, to a mean weight of 1; `n` counts observations.
+    # By code. `yes` and `no` sum balanced weights (balance.py); `n` and `events` are unweighted.
     yes: Floats = field(default_factory=lambda: np.empty(0))
     no: Floats = field(default_factory=lambda: np.empty(0))
     n: Floats = field(default_factory=lambda: np.empty(0))
+    events: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def observed(self) -> Floats:
+        """(2, codes): the unweighted events and non-events."""
+        return np.array([self.events, self.n - self.events])
+
+    def observed_by(self, groups: Array, size: int) -> Floats:
+        """(2, `size`): `observed`, summed over the group that each code is in."""
+        return np.array([np.bincount(groups, each, size) for each in self.observed], np.float64)
 
     @property
     def name(self) -> str:

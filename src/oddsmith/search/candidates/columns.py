@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 
 from oddsmith.batch import Kind
 from oddsmith.design.plan import Options, Plan, make_plan
-from oddsmith.errors import listing
+from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand
-from oddsmith.formula.tree import Chain, Name, Node, is_call
-from oddsmith.sources.source import Source
+from oddsmith.formula.tree import Chain, Name, Node, columns_in, is_call
+from oddsmith.sources.source import Source, StrayValueError
+
+_PASSED_OVER = {
+    Kind.DATE: "Dates are not searched ({}), unless written as year(d) or days(d).",
+    None: "Columns that are not numbers, text or true/false are not searched ({}).",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Search:
     nodes: tuple[Node, ...]  # What is searched: a column, or an expression of one.
     named: frozenset[Node]  # Those that the user wrote out. The others came from '.'.
     notes: tuple[str, ...] = ()  # What was left out, and why.
+    warnings: tuple[str, ...] = ()
 
     def plan_with(self, factors: Iterable[Node]) -> Plan:
         """The plan of a model that has each of `factors` as a term, after those that stay."""
@@ -28,6 +34,29 @@ class Search:
         added = tuple((len(terms.factors) + at,) for at in range(len(new)))
         ordered = tuple(sorted(terms.terms + added, key=len))
         return replace(self.plan, terms=Terms(terms.factors + new, ordered, terms.intercept))
+
+    def past_stray(self, error: StrayValueError) -> "Search":
+        """The search that can go on after a cell that is not of its column's kind, if any can.
+
+        A column that only '.' brought in is left out, and one that is written C(x) is read as text.
+        """
+        plan, column = self.plan, error.column
+        assert plan.outcome is not None
+        if as_text := self.plan_with(self.nodes).reading_as_text(column):
+            return replace(self, plan=replace(plan, kinds=as_text.kinds))
+        needed = (plan.outcome.node, *plan.terms.factors, *self.named)
+        nodes = tuple(node for node in self.nodes if column not in columns_in(node))
+        if (
+            any(column in columns_in(node) for node in needed)
+            or column in plan.options.given.values()
+            or not 0 < len(nodes) < len(self.nodes)
+        ):
+            raise error
+        kinds = {name: kind for name, kind in plan.kinds.items() if name != column}
+        warning = f"{column!r} is not searched. {error}"
+        return replace(
+            self, plan=replace(plan, kinds=kinds), nodes=nodes, warnings=(*self.warnings, warning)
+        )
 
 
 def plan_search(
@@ -41,7 +70,8 @@ def plan_search(
     """A bare column is searched, and so are `lower(s)`, `year(d)` and `days(d)`; the rest stays.
 
     With `every_term`, so is any other lone term, such as `C(grade)`, `log(x)` or a condition.
-    Splines, interactions and their parts always stay. '.' passes over dates.
+    Splines, interactions and their parts always stay. '.' passes over dates, and over columns
+    of a type that no model can use.
     """
     written_out = expand(formula.right, tuple)
     named = frozenset(written_out.factors)
@@ -50,15 +80,11 @@ def plan_search(
         for node in (*named, *written_out.removed)
         if isinstance(node, Name) and node.name in source.names
     }
-    right, dates = formula.right, []
+    right, kinds = formula.right, {}
     if len(expand(right, lambda: [""]).factors) > len(named):
-        dates = [
-            name
-            for name in source.names
-            if name not in mentioned and source.field(name).kind is Kind.DATE
-        ]
-    if dates:
-        right = Chain((right, *map(Name, dates)), ("-",) * len(dates), span=right.span)
+        kinds = {name: _kind(source, name) for name in source.names if name not in mentioned}
+    if passed := [name for name, kind in kinds.items() if kind in (Kind.DATE, None)]:
+        right = Chain((right, *map(Name, passed)), ("-",) * len(passed), span=right.span)
     plan = make_plan(Formula(formula.outcome, right), source, options, event)
 
     factors, terms = plan.terms.factors, plan.terms.terms
@@ -66,10 +92,13 @@ def plan_search(
     searched = [
         at not in entangled and _searchable(node, every_term) for at, node in enumerate(factors)
     ]
-    unused = [name for name in dates if name not in plan.kinds]
-    note = f"Dates are not searched ({listing(unused)}), unless written as year(d) or days(d)."
-    if unused and not any(searched):
-        raise formula.right.span.error(f"There is no column to search. {note}")
+    notes = [
+        sentence.format(listing(names))
+        for kind, sentence in _PASSED_OVER.items()
+        if (names := [name for name in passed if kinds[name] is kind and name not in plan.kinds])
+    ]
+    if notes and not any(searched):
+        raise formula.right.span.error(" ".join(["There is no column to search.", *notes]))
     if not any(searched):
         raise formula.right.span.error(
             "There is no column to search. Name one on its own, as in 'died ~ age + bmi', or write "
@@ -87,8 +116,17 @@ def plan_search(
         replace(plan, terms=staying),
         tuple(node for node, is_searched in zip(factors, searched, strict=True) if is_searched),
         named,
-        (note,) if unused else (),
+        tuple(notes),
     )
+
+
+def _kind(source: Source, name: str) -> Kind | None:
+    """None for lists, times of day and the like."""
+    source.locate(name)  # A duplicate name is still an error.
+    try:
+        return source.field(name).kind
+    except OddsmithError:
+        return None
 
 
 def _searchable(node: Node, every_term: bool) -> bool:

@@ -24,15 +24,26 @@ from oddsmith.formula.kinds import kind_of
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Node, is_call, written
 from oddsmith.lazy import lazy
+from oddsmith.search.candidates.balance import Balance
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.cells import Cells, edges_of
 from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.leakage import leakage_warnings
 from oddsmith.search.candidates.rounding import roundest, roundest_dates
-from oddsmith.search.candidates.spreads import Raw, Spread, is_identifier, spreads_of
+from oddsmith.search.candidates.spreads import (
+    Raw,
+    Spread,
+    has_many_levels,
+    is_free_text,
+    is_identifier,
+    spreads_of,
+)
 from oddsmith.sources.resampled import Resampled
-from oddsmith.sources.source import Source
+from oddsmith.sources.source import Source, StrayValueError
 from oddsmith.sources.stream import Slices, Stream
 from oddsmith.sources.threads import one_blas_thread
+
+_FREE_TEXT = "Free text is not searched ({}), unless written as C(x)."
 
 
 @dataclass(frozen=True)
@@ -64,13 +75,19 @@ class Part:
 
 @dataclass(frozen=True)
 class Candidates:
-    """`prepared` is the same rows under the terms that stay, with their design and tally."""
+    """`prepared` is the same rows under the terms that stay, with their design and tally.
 
-    search: Search  # Without the identifiers, which its notes name.
+    Any sampling weights are balanced by outcome, in the candidates, `parts` and `prepared` alike.
+    """
+
+    search: Search  # Without the columns that were skipped, which its notes and warnings name.
     candidates: tuple[Candidate, ...]
     parts: Stream[Part]
     prepared: Prepared
     source: Source  # The rows as they were read, so that a fit need not read them again.
+    balance: Balance
+    sampled: Stream[Rows]  # With the weights as they were given.
+    warnings: tuple[str, ...]
 
     @property
     def log_odds(self) -> float:
@@ -118,6 +135,7 @@ def read_candidates(
     reference: Mapping[str, object] | None = None,
     *,
     bins: int = 250,
+    most_levels: int = MOST_LEVELS,
     special: Mapping[str, Sequence[float]] | None = None,
     resample: bool = False,
 ) -> Iterator[Candidates]:
@@ -126,47 +144,86 @@ def read_candidates(
     A number with up to `bins` distinct values gets a bin for each. Any other gets about `bins`
     bins, of which none holds more than 8 / `bins` of the observations, unless it is one value.
     The bins are the same from every source, and all sums by bin are exact. `special` gives, by
-    name, a number's values that get a code each. A `resample` is not checked for identifiers.
+    name, a number's values that get a code each. Unless this is a `resample`, columns from '.'
+    are skipped if they are identifiers, free text or mixed, or have over `most_levels`.
     BLAS is held to one thread until the block ends, for a search's products are small.
     """
-    plan = search.plan
-    apart = [tuple(sorted(set((special or {}).get(written(x), ())))) for x in search.nodes]
     with one_blas_thread(), ExitStack() as stack:
-        kept = stack.enter_context(source.batches(plan.kinds).map(_Kept).cached())
-        batches = kept.map(lambda each: each.batch)
-        source, raw = Resampled(source, plan.kinds, batches), batches.map(partial(_raw, search))
-        found = survey(plan, raw.map(lambda part: part.rows))
+        while True:
+            plan = search.plan
+            try:
+                kept = stack.enter_context(source.batches(plan.kinds).map(_Kept).cached())
+                batches = kept.map(lambda each: each.batch)
+                raw = batches.map(partial(_raw, search))
+                found = survey(plan, raw.map(lambda part: part.rows))
+                break
+            except StrayValueError as error:
+                stack.close()
+                search = search.past_stray(error)
+        source = Resampled(source, plan.kinds, batches)
         if not resample:
             check_levels_named(plan, found.tally, source)
         design = learn(plan, found, raw.map(lambda part: part.rows), reference or {}, resample)
+        apart = [tuple(sorted(set((special or {}).get(written(x), ())))) for x in search.nodes]
         spreads = spreads_of(raw, apart, bins)
 
-        coders, skipped = {}, []
+        coders: dict[int, Candidate] = {}
+        skipped: dict[str, list[str]] = {}
         for at, (node, spread) in enumerate(zip(search.nodes, spreads, strict=True)):
-            if not resample and node not in search.named and is_identifier(node, spread):
-                skipped.append(written(node))
+            optional = not resample and node not in search.named
+            if optional and (reason := _reason_to_skip(node, spread, most_levels)):
+                skipped.setdefault(reason, []).append(written(node))
             elif isinstance(spread, Cells) or not spread:
                 coders[at] = _number(search, node, spread, apart[at], bins)
             else:
-                coders[at] = _levels(search, node, spread, found, resample)
-        if skipped:
-            note = f"Likely identifiers are not searched ({listing(skipped)}), unless named."
-            nodes = tuple(each.node for each in coders.values())
-            search = replace(search, nodes=nodes, notes=(*search.notes, note))
-            if not nodes:
-                raise OddsmithError(f"There is no column to search. {note}")
+                try:
+                    coders[at] = _levels(search, node, spread, found, resample)
+                except OddsmithError:  # Two of its values differ only in how they were typed.
+                    if not (optional and has_many_levels(spread)):
+                        raise
+                    skipped.setdefault(_FREE_TEXT, []).append(written(node))
+        notes = [reason.format(listing(names, 30)) for reason, names in skipped.items()]
+        if not coders:
+            raise OddsmithError(
+                " ".join(["There is no column to search.", *notes, *search.warnings])
+            )
+        nodes = tuple(each.node for each in coders.values())
+        search = replace(search, nodes=nodes, notes=(*search.notes, *notes))
 
         parts = stack.enter_context(raw.map(partial(_coded, design, coders)).cached())
-        sizes = [each.size for each in coders.values()]
-        sums = parts.fold(partial(_sums, sizes, design.weight_scale))
-        by_column = np.split(sums, np.cumsum(sizes)[:-1], axis=1)
-        candidates = tuple(
-            replace(each, yes=yes, no=no, n=n)
-            for each, (no, yes, n) in zip(coders.values(), by_column, strict=True)
-        )
-        rows = parts.map(lambda part: part.rows)
-        prepared = Prepared(design, found.tally, rows, found.size)
-        yield Candidates(search, candidates, parts, prepared, source)
+        candidates, balance = _with_sums(tuple(coders.values()), parts, design.weight_scale)
+        sampled = parts.map(lambda part: part.rows)
+        if plan.options.weights is not None:
+            parts = parts.map(lambda part: replace(part, rows=balance.balanced(part.rows)))
+        prepared = Prepared(design, found.tally, parts.map(lambda part: part.rows), found.size)
+        warnings = () if resample else (*search.warnings, *leakage_warnings(candidates))
+        yield Candidates(search, candidates, parts, prepared, source, balance, sampled, warnings)
+
+
+def _reason_to_skip(node: Node, spread: Spread, most_levels: int) -> str | None:
+    """Why '.' passes over a column, as a sentence with a place for the names."""
+    if is_identifier(node, spread):
+        return "Likely identifiers are not searched ({}), unless named."
+    if is_free_text(spread):
+        return _FREE_TEXT
+    if not isinstance(spread, Cells) and len(spread) > most_levels:
+        return f"Text with over {most_levels:,} levels is not searched ({{}})."
+    return None
+
+
+def _with_sums(
+    candidates: tuple[Candidate, ...], parts: Stream[Part], weight_scale: float
+) -> tuple[tuple[Candidate, ...], Balance]:
+    sizes = [each.size for each in candidates]
+    sums = parts.fold(partial(_sums, sizes, weight_scale))
+    by_column = np.split(sums, np.cumsum(sizes)[:-1], axis=1)
+    no, yes, others, events = by_column[0].sum(axis=1).tolist()
+    balance = Balance(yes / events, no / others, weight_scale)
+    summed = tuple(
+        replace(each, yes=yes / balance.yes, no=no / balance.no, n=others + events, events=events)
+        for each, (no, yes, others, events) in zip(candidates, by_column, strict=True)
+    )
+    return summed, balance
 
 
 def _raw(search: Search, batch: Batch) -> Raw:
@@ -209,8 +266,8 @@ def _coded(design: Design, coders: dict[int, Candidate], part: Raw) -> Part:
 
 
 def _sums(sizes: list[int], weight_scale: float, part: Part) -> Floats:
-    """(3, all the codes): the weight without the event and with it, and the observations."""
+    """(4, all the codes): the weight without the event and with it; then the same, unweighted."""
     weighted = counts = part.counted(sizes, weight_scale)[:, 0]
     if part.rows.weights is not None:
         counts = replace(part, rows=replace(part.rows, weights=None)).counted(sizes, 1)[:, 0]
-    return np.vstack([weighted, counts.sum(axis=0)])
+    return np.vstack([weighted, counts])

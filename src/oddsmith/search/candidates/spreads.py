@@ -1,4 +1,4 @@
-"""Where each searched column's values lie, and whether it looks like an identifier."""
+"""Where each searched column's values lie, and whether it looks like an identifier or free text."""
 
 import re
 from collections import Counter
@@ -19,6 +19,7 @@ from oddsmith.search.candidates.rounding import rounded_down
 from oddsmith.sources.stream import Stream
 
 _FEWEST_IDENTIFIERS = 15
+_FEWEST_PHRASES, _UNSEEN_SHARE = 30, 0.1
 _IDENTIFIER = re.compile(r"(?i:(^|[ _.])id|^(row_?names?|index|unnamed: 0))$|[a-z]I[Dd]$")
 
 Spread = Cells | Counter[str]  # Of a number; or the observations at each level.
@@ -88,6 +89,21 @@ def _spreads_within(
         gaps = outside if column.gaps is None else outside | column.gaps
         spreads.append(_spread(replace(column, gaps=gaps), apart[at], part.rows.totals))
     return spreads
+
+
+def is_free_text(spread: Spread) -> bool:
+    """Text of many values, where a new row would often have one that was never seen.
+
+    That chance is the share of the rows whose value occurs once (Good 1953).
+    """
+    if isinstance(spread, Cells) or len(spread) < _FEWEST_PHRASES:
+        return False
+    return sum(n == 1 for n in spread.values()) > _UNSEEN_SHARE * spread.total()
+
+
+def has_many_levels(spread: Spread) -> bool:
+    """Whether it is text with too many values for anyone to correct their spellings by hand."""
+    return not isinstance(spread, Cells) and len(spread) >= _FEWEST_PHRASES
 
 
 def is_identifier(node: Node, spread: Spread) -> bool:

@@ -12,8 +12,9 @@ from oddsmith.formula.tree import Node, columns_in, written
 from oddsmith.model.fit import Fit
 from oddsmith.model.searched import Searched
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.reading import Candidates
 from oddsmith.search.conditions.choosing import Chooser
+from oddsmith.search.conditions.scan import inverse_root
 from oddsmith.search.conditions.smooth import better_curves, missed_lines
 from oddsmith.search.conditions.splits import Chosen, Split
 from oddsmith.search.conditions.tables import is_date
@@ -40,12 +41,17 @@ def names_of(node: Node) -> tuple[str, ...]:
 
 
 def described(
-    fit: Fit, search: Search, chooser: Chooser, chosen: Chosen, loglik: float, splits: list[Split]
+    fit: Fit,
+    found: Candidates,
+    chooser: Chooser,
+    chosen: Chosen,
+    loglik: float,
+    splits: list[Split],
 ) -> Fit:
     """With each threshold's range and curve, and what the reader must know of the search."""
     model = fit.model
     assert model.searched is not None and model.evidence is not None
-    inflations = _inflations(fit)
+    inflations = _inflations(fit, chooser, chosen, splits)
     conditions = dict(zip(splits, model.searched.conditions, strict=True))
     cut = {
         split: inflation
@@ -67,8 +73,8 @@ def described(
     model = replace(
         model,
         searched=Searched(tuple(conditions.values()), tuple(remarks)),
-        warnings=(*model.warnings, *remarks),
-        notes=(how, *search.notes, *model.notes),
+        warnings=(*found.warnings, *model.warnings, *remarks),
+        notes=(how, *found.search.notes, *model.notes),
     )
     tables = {
         name: curve_table(name, each, fit.tally.constant, is_date(model, name))
@@ -77,12 +83,18 @@ def described(
     return replace(fit, estimate=replace(fit.estimate, model=model, tables=tables))
 
 
-def _inflations(fit: Fit) -> list[float]:
-    """Each condition's variance over what the likelihood alone makes it, and at least 1."""
+def _inflations(fit: Fit, chooser: Chooser, chosen: Chosen, splits: list[Split]) -> list[float]:
+    """Each condition's variance over what the search's likelihood makes it, and at least 1."""
     model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.peak
     assert model.searched is not None and basis is not None and peak is not None
     at = [model.design.columns[each.name] for each in model.searched.conditions]
     own = basis.covariance(peak.inverse[0]).diagonal()[at]
+    if model.design.plan.options.weights is not None:  # The search balanced them by outcome.
+        slot = chooser.slot(chosen, chosen)
+        sums, _ = chooser.grounds.under(slot.base, chosen).scanned(slot.coefficients)
+        assert sums.curvature is not None
+        variances = np.sum(inverse_root(sums.curvature[0]) ** 2, axis=0)
+        own = variances[[slot.base.index(split) - len(splits) for split in splits]]
     return list(np.fmax(model.errors[at] ** 2 / own, 1))
 
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
-from oddsmith.design.prepare import Prepared, prepare
-from oddsmith.design.rows import Rows
+from oddsmith.design.prepare import prepare
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.tree import Node
@@ -21,7 +20,7 @@ from oddsmith.model.fitting import Settings, finished
 from oddsmith.model.searched import Family, Found, Searched
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.columns import Search, plan_search
-from oddsmith.search.candidates.reading import read_candidates
+from oddsmith.search.candidates.reading import Candidates, read_candidates
 from oddsmith.search.checks import check_number
 from oddsmith.search.conditions.choosing import Chooser
 from oddsmith.search.conditions.describing import condition_of, described, names_of
@@ -82,7 +81,10 @@ def _find(
     searched = {name for node in search.nodes for name in names_of(node)}
     staying = {name for node in search.plan.terms.factors for name in names_of(node)}
     theirs = {name: x for name, x in reference.items() if name in staying or name not in searched}
-    with read_candidates(search, kept, theirs, bins=BINS, resample=resample) as found:
+    reading = read_candidates(
+        search, kept, theirs, bins=BINS, most_levels=MOST_LEVELS, resample=resample
+    )
+    with reading as found:
         search, candidates = found.search, found.candidates
         _check_levels(candidates, {} if resample else reference, theirs)
         chooser = Chooser(found, wanted.fewest(found.prepared.tally.n), wanted.alpha)
@@ -98,9 +100,9 @@ def _find(
                     estimate(prepared, "auto", settings.robust), prepared, source, kept, refit
                 )
             fit = _with_record(fit, chooser, chosen, loglik, nodes)
-            if _stands(fit, found.prepared, wanted.alpha, resample):
+            if _stands(fit, found, wanted.alpha, resample):
                 break
-        return fit if resample else described(fit, search, chooser, chosen, loglik, list(nodes))
+        return fit if resample else described(fit, found, chooser, chosen, loglik, list(nodes))
 
 
 def _check_levels(
@@ -157,7 +159,7 @@ def _with_record(
     return replace(fit, estimate=replace(fit.estimate, model=model))
 
 
-def _stands(fit: Fit, prepared: Prepared, alpha: float, resample: bool) -> bool:
+def _stands(fit: Fit, found: Candidates, alpha: float, resample: bool) -> bool:
     """Under sandwich errors the likelihood only proposes conditions, and their own tests decide."""
     model = fit.model
     assert model.evidence is not None and model.searched is not None
@@ -175,13 +177,9 @@ def _stands(fit: Fit, prepared: Prepared, alpha: float, resample: bool) -> bool:
         if np.isnan(own):
             # A separated term has no such test. It must hold even if all weights were the largest,
             # and a cluster's rows were copies of one.
-            heaviest = prepared.rows.fold(_heaviest, max) * prepared.design.weight_scale
+            heaviest = found.sampled.fold(found.balance.heaviest, max)
             copies = model.evidence.n / (model.evidence.clusters or model.evidence.n)
             own = search_p(each.family, sqrt(each.chi2 / (heaviest * copies)))
         if own > alpha:
             return False
     return True
-
-
-def _heaviest(rows: Rows) -> float:
-    return 1.0 if rows.weights is None else float(rows.weights.max(initial=0))

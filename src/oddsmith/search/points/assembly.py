@@ -1,23 +1,24 @@
 """From whole points to an ordinary fitted model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import log
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
-from oddsmith.design.design import Factor
+from oddsmith.design.design import Factor, Role
 from oddsmith.design.packing import recoded
 from oddsmith.design.prepare import Prepared, read_rows
 from oddsmith.model.estimate import evidence_of
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.fitting import finished
 from oddsmith.model.model import Model
-from oddsmith.model.points import Points, Totals, reachable_totals
+from oddsmith.model.points import Item, Points, Totals, reachable_totals
 from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.search.points.lookups import added_up
+from oddsmith.search.points.lookups import added_up, ridge_fit
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.likelihood import log_likelihood
 from oddsmith.sources.source import Source
@@ -25,7 +26,7 @@ from oddsmith.sources.stream import Ready
 
 
 def count_totals(found: Candidates, tables: Mapping[int, Array], base: int = 0) -> Totals:
-    """Each total that the points can reach, with its rows. `tables` has the points by code."""
+    """Each total that the points can reach, with its balanced weight. `tables` goes by code."""
     above_least = {at: table - table.min() for at, table in tables.items()}
     reachable = reachable_totals(above_least.values())
     scale = found.prepared.design.weight_scale
@@ -39,6 +40,40 @@ def _by_total(tables: Mapping[int, Array], size: int, weight_scale: float, part:
     totals = added_up(tables, part)
     sums = [np.bincount(totals, each, size) for each in part.rows.weighted(weight_scale)]
     return np.array(sums, np.float64)
+
+
+def population_totals(found: Candidates, totals: Totals) -> Totals:
+    yes, no = found.balance.population(np.array(totals.yes), np.array(totals.no))
+    return Totals(totals.points, tuple(yes.tolist()), tuple(no.tolist()))
+
+
+def population_shift(found: Candidates, totals: Totals, at_zero: float, per_point: float) -> float:
+    """What to add to log odds from balanced weights, so that the mean risk is the population's."""
+    if found.search.plan.options.weights is None:
+        return 0.0
+    totals = population_totals(found, totals)
+    offset = at_zero + per_point * np.array(totals.points)
+    block = Block(np.ones((1, len(offset))), np.array(totals.yes), np.array(totals.no), offset)
+    start = log(found.balance.yes / found.balance.no)
+    return ridge_fit(Ready(block), np.zeros(1), start, 1e-6).coefficients.item()
+
+
+def card_item(
+    found: Candidates, points: Array, observed: Floats, woe: Iterable[float] = ()
+) -> Item:
+    """`observed` has each level's unweighted events and non-events."""
+    item = Item(tuple(points.tolist()), tuple(map(float, woe)))
+    if found.search.plan.options.weights is None:
+        return item
+    return replace(item, n=tuple(observed.sum(axis=0).tolist()), events=tuple(observed[0].tolist()))
+
+
+def _in_population(found: Candidates, factor: Factor) -> Factor:
+    events = np.array(factor.events)
+    yes, no = found.balance.population(events, np.maximum(factor.n - events, 0))
+    n = yes + no
+    mean = float(n[1] / n.sum()) if factor.role is Role.CONDITION else factor.mean
+    return replace(factor, mean=mean, n=tuple(n.tolist()), events=tuple(yes.tolist()))
 
 
 def totals_block(totals: Totals) -> Block:
@@ -58,7 +93,9 @@ def points_fit(
     seen: Mapping[str, Factor] | None = None,
     warnings: Sequence[str] = (),
 ) -> Fit:
-    """`sources` are the user's, and what its `keep` gave."""
+    """`sources` are the user's, and what its `keep` gave. Counts come with balanced weights."""
+    factors = [_in_population(found, factor) for factor in factors]
+    points = replace(points, totals=population_totals(found, points.totals))
     plan = found.search.plan_with(factor.node for factor in factors)
     design = replace(found.prepared.design, plan=plan, factors=tuple(factors))
     rows = read_rows(plan, sources[1]).map(partial(recoded, design))
@@ -75,7 +112,7 @@ def points_fit(
         points.coefficients(),
         Aliases.none(design.width),
         evidence=evidence_of(prepared, method, loglik, design.width, errors="none", asked=method),
-        warnings=tuple(warnings),
+        warnings=(*found.warnings, *warnings),
         notes=(*notes, *found.search.notes, optimism),
         points=points,
         seen=seen or {},

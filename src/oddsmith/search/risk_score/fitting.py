@@ -5,14 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.batch import Array, Mask
+from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.design import Factor, Role
 from oddsmith.model.fit import Fit
-from oddsmith.model.points import Item, Points, summable
+from oddsmith.model.points import Points, summable
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.candidates.reading import Candidates, read_candidates
 from oddsmith.search.checks import check_number
-from oddsmith.search.points.assembly import count_totals, points_fit, totals_block
+from oddsmith.search.points.assembly import (
+    card_item,
+    count_totals,
+    points_fit,
+    population_shift,
+    totals_block,
+)
 from oddsmith.search.points.lookups import ridge_fit
 from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
 from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs
@@ -39,6 +45,10 @@ class _Line:
     cells: Cells
     holds: Mask
     points: int
+
+    @property
+    def observed(self) -> Floats:
+        return self.cells.candidate.observed_by(self.holds[self.cells.of_code], 2)
 
 
 def fit_risk_score(
@@ -91,7 +101,6 @@ def _factor(line: _Line, keep_every_row: bool) -> Factor:
     return Factor(
         condition(line.cells, line.holds, keep_every_row),
         Role.CONDITION,
-        mean=float(n[1] / n.sum()),
         n=tuple(n.tolist()),
         events=tuple(yes.tolist()),
     )
@@ -109,5 +118,6 @@ def _points(found: Candidates, lines: list[_Line]) -> Points:
         ridge = np.array([0, RIDGE * sum(line.points**2 for line in lines)])
         peak = ridge_fit(Ready(totals_block(totals)), ridge, at_zero, 1e-6)
         at_zero, per_point = peak.coefficients[0].tolist()
-    items = tuple(Item((0, line.points)) for line in lines)
+    at_zero += population_shift(found, totals, at_zero, per_point)
+    items = tuple(card_item(found, np.array([0, x.points]), x.observed) for x in lines)
     return Points(summable(at_zero), summable(per_point) or 2**-44, items, totals=totals)

@@ -97,8 +97,9 @@ def offer(cells: Cells, effects: Floats) -> Offer:
     if cells.n[-1]:
         gaps = np.arange(size + 1) == size
         holds, costs = np.vstack([holds, holds | gaps, gaps]), np.concatenate([costs, costs, [0]])
-    within = holds @ cells.n
-    enough = np.minimum(within, cells.n.sum() - within) >= min(_FEWEST_ROWS, cells.n.sum() / 10)
+    rows = np.bincount(cells.of_code, cells.candidate.n)  # Unweighted.
+    within = holds @ rows
+    enough = np.minimum(within, rows.sum() - within) >= min(_FEWEST_ROWS, rows.sum() / 10)
     return Offer(cells, holds[enough], costs[enough])
 
 

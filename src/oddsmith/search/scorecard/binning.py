@@ -31,6 +31,7 @@ class Binning:
     of_code: Array
     yes: Floats
     no: Floats
+    observed: Floats  # (2, bins): the unweighted events and non-events.
     optimism: float = 0  # What choosing the bins by their own outcomes adds to the log-likelihood.
 
 
@@ -42,7 +43,8 @@ def bin_column(
     if candidate.kind is Kind.TEXT:
         return _grouped(candidate, wishes, settings, overall, resample)
     yes, no = candidate.yes[: candidate.ordinary], candidate.no[: candidate.ordinary]
-    cuts = _cuts_along(yes, no, wishes, settings, overall)
+    observed = candidate.observed[:, : candidate.ordinary]
+    cuts = _cuts_along(yes, no, observed, wishes, settings, overall)
     edges = np.ones(len(cuts)) if candidate.zero_one else candidate.edges[cuts - 1]
     node = bins_term(wishes.subject, edges.tolist(), wishes.special)
     assert isinstance(node, Call)
@@ -52,11 +54,11 @@ def bin_column(
 
 
 def _cuts_along(
-    yes: Floats, no: Floats, wishes: Wishes, settings: Settings, overall: Overall
+    yes: Floats, no: Floats, observed: Floats, wishes: Wishes, settings: Settings, overall: Overall
 ) -> Array:
     """Where to cut fine bins that have an order of their own."""
-    rules = _rules(yes + no, settings, overall, _RANGE_COST, wishes)
-    return best_cuts(yes, no, smoothed_events(yes, no), overall, rules)
+    rules = _rules(observed.sum(axis=0), settings, overall, _RANGE_COST, wishes)
+    return best_cuts(yes, no, smoothed_events(yes, no), observed, overall, rules)
 
 
 def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes: Wishes) -> Rules:
@@ -84,7 +86,8 @@ def _binning(
     of_code = factor.positions([*by_code, MISSING_LEVEL])
     yes, no = (np.bincount(of_code, each, factor.size) for each in (candidate.yes, candidate.no))
     factor = replace(factor, n=tuple((yes + no).tolist()), events=tuple(yes.tolist()))
-    return Binning(factor, of_code, yes.astype(np.float64), no.astype(np.float64))
+    observed = candidate.observed_by(of_code, factor.size)
+    return Binning(factor, of_code, yes.astype(np.float64), no.astype(np.float64), observed)
 
 
 def _grouped(
@@ -116,8 +119,8 @@ def _grouped(
     if wishes.in_order:
         return replace(binning, optimism=_CUT_OPTIMISM * max(len(groups) - 1, 0))
     yes, no = candidate.yes[:-1], candidate.no[:-1]
-    _, expected = _units(yes, no, overall)
-    woe = overall.trusted_woe(binning.yes, binning.no)[binning.of_code[:-1]]
+    _, expected = _units(yes, no, candidate.n[:-1], overall)
+    woe = overall.trusted_woe(binning.yes, binning.no, binning.observed)[binning.of_code[:-1]]
     return replace(binning, optimism=max(float(woe @ (expected - yes)), 0))
 
 
@@ -136,9 +139,10 @@ def _neighbours(
 ) -> list[Array]:
     """Runs of the given levels, in their declared order, cut as a number is."""
     yes, no = candidate.yes[levels], candidate.no[levels]
-    fine = _fine_bins(yes + no)
-    yes, no = _sums(fine, yes, no)
-    return np.split(levels, np.searchsorted(fine, _cuts_along(yes, no, wishes, settings, overall)))
+    fine = _fine_bins(candidate.n[levels])
+    yes, no, *observed = _sums(fine, yes, no, *candidate.observed[:, levels])
+    cuts = _cuts_along(yes, no, np.array(observed), wishes, settings, overall)
+    return np.split(levels, np.searchsorted(fine, cuts))
 
 
 def _fine_bins(n: Floats) -> Array:
@@ -152,21 +156,22 @@ def _level_groups(
 ) -> list[Array]:
     """Groups of the given levels, in order of rising risk."""
     yes, no = candidate.yes[levels], candidate.no[levels]
-    units, expected = _units(yes, no, overall)
+    units, expected = _units(yes, no, candidate.n[levels], overall)
     yes, no, expected = _sums(units, yes, no, expected)
     order = np.argsort(np.round(expected / (yes + no), 12), kind="stable")
     fine = _fine_bins((yes + no)[order])[np.argsort(order)]
-    sums = _sums(fine, yes, no, expected)
-    rules = _rules(sums[0] + sums[1], settings, overall, _GROUP_COST, wishes)
-    cuts = best_cuts(sums[0], sums[1], sums[2], overall, replace(rules, shapes={"increasing": 0}))
+    yes, no, expected = _sums(fine, yes, no, expected)
+    observed = np.array(_sums(fine[units], *candidate.observed[:, levels]))
+    rules = _rules(observed.sum(axis=0), settings, overall, _GROUP_COST, wishes)
+    cuts = best_cuts(yes, no, expected, observed, overall, replace(rules, shapes={"increasing": 0}))
     bins = np.searchsorted(cuts, fine, "right")
     return [levels[bins[units] == at] for at in range(len(cuts) + 1)]
 
 
-def _units(yes: Floats, no: Floats, overall: Overall) -> tuple[Array, Floats]:
+def _units(yes: Floats, no: Floats, rows: Floats, overall: Overall) -> tuple[Array, Floats]:
     """Each level's unit, of which all the rare ones share one; and its expected events."""
     n = yes + no
-    rare = n < min(_RARE_EVENTS / min(overall.yes, overall.no), _USUAL_SHARE) * overall.n
+    rare = rows < min(_RARE_EVENTS / min(overall.yes, overall.no), _USUAL_SHARE) * overall.n
     _, units = np.unique(np.where(rare, -1, np.arange(len(n))), return_inverse=True)
     yes, no = _sums(units, yes, no)
     return units, n * (_shrunken_events(yes, no) / np.maximum(yes + no, 1e-100))[units]

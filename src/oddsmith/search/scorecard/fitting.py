@@ -12,10 +12,10 @@ from oddsmith.batch import Array, Floats
 from oddsmith.errors import listing
 from oddsmith.formula.tree import Node, written
 from oddsmith.model.fit import Fit
-from oddsmith.model.points import Item, LeftOut, Points
+from oddsmith.model.points import LeftOut, Points
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.candidates.reading import Candidates, read_candidates
-from oddsmith.search.points.assembly import count_totals, points_fit
+from oddsmith.search.points.assembly import card_item, count_totals, points_fit, population_shift
 from oddsmith.search.scorecard.binning import FINE_BINS, Binning, bin_column
 from oddsmith.search.scorecard.evidence import Overall
 from oddsmith.search.scorecard.regression import weigh_columns
@@ -79,7 +79,7 @@ def _points(
     found: Candidates, binnings: list[Binning], overall: Overall, settings: Settings
 ) -> tuple[list[int], Points]:
     shown = [overall.woe(each.yes, each.no) for each in binnings]
-    trusted = [overall.trusted_woe(each.yes, each.no) for each in binnings]
+    trusted = [overall.trusted_woe(each.yes, each.no, each.observed) for each in binnings]
     iv = [float(information(x.factor, woe).sum()) for x, woe in zip(binnings, shown, strict=True)]
     reasons = {at: _WEAK for at, each in enumerate(iv) if each < settings.min_iv}
     reasons |= {at: _NO_SPLIT for at, each in enumerate(iv) if each < 1e-12}
@@ -105,7 +105,14 @@ def _points(
     whole = _whole_points(exact, average, binnings)
     base = 0 if whole else round(average)
     totals = count_totals(found, {at: whole[at][binnings[at].of_code] for at in whole}, base)
-    items = tuple(Item(tuple(whole[at].tolist()), tuple(shown[at].tolist())) for at in whole)
+    if shift := round(population_shift(found, totals, at_zero, per_point) / per_point):
+        # The columns share the shift as evenly as whole points allow.
+        whole = {
+            at: x + (shift + place) // len(whole) for place, (at, x) in enumerate(whole.items())
+        }
+        base += 0 if whole else shift
+        totals = replace(totals, points=tuple(each + shift for each in totals.points))
+    items = tuple(card_item(found, whole[at], binnings[at].observed, shown[at]) for at in whole)
     left_out = tuple(
         LeftOut(binnings[at].factor.name, iv[at], reasons[at]) for at in sorted(reasons)
     )

@@ -26,19 +26,24 @@ class Rules:
     shapes: Mapping[str, float]  # Those allowed, and the log-likelihood that each must add.
 
 
-def best_cuts(yes: Floats, no: Floats, expected: Floats, overall: Overall, rules: Rules) -> Array:
+def best_cuts(
+    yes: Floats, no: Floats, expected: Floats, observed: Floats, overall: Overall, rules: Rules
+) -> Array:
     """The fine bin at which each bin after the first starts.
 
     The bins fit the `expected` events best, among those whose observed risk has an allowed shape.
+    A bin's size is judged by `observed`, the unweighted events and non-events.
     """
     size = len(yes)
     # Arrays go by the first fine bin of a run, and the one after its last.
     yes, no, expected = (_run_sums(each) for each in (yes, no, expected))
+    observed = np.array([_run_sums(each) for each in observed])
     n = np.maximum(yes + no, 1e-100)
     smooth = np.clip(expected / n, 1e-15, 1 - 1e-15)
     fits = n * (smooth * np.log(smooth) + (1 - smooth) * np.log1p(-smooth)) - rules.cost
-    fits[n < max(rules.least * (1 - 1e-12), 1e-9)] = -np.inf
-    risks = np.array([yes / n, smooth, -overall.trusted_woe(yes, no), -overall.woe(yes, no)])
+    fits[observed.sum(axis=0) < max(rules.least * (1 - 1e-12), 1e-9)] = -np.inf
+    trusted = overall.trusted_woe(yes, no, observed)
+    risks = np.array([yes / n, smooth, -trusted, -overall.woe(yes, no)])
 
     names = [*rules.shapes, *(SHAPES[name][1] for name in rules.shapes)]
     shapes = [name for name in SHAPES if name in names]
