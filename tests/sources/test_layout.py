@@ -112,6 +112,10 @@ def test_totals_wherever_they_stand(written, text, n):
             for last in ("\nCarl,,\nDee,,", "#3,,\n#4,,", "*e,1,2", "e,refused,refused")
         ),
         "rating,y,n\nPoor,3,20\nGood,7,20\nAverage,5,20",
+        "pain,y,n\nNot at all,30,100\nSome,5,12\nAll of the time,7,11",
+        "site,y,n\nHip,3,10\nKnee,5,12\nBoth,70,110",
+        "year,surgery,ill\n" + "2020,Total,yes\n2020,Partial,no\n" * 9,
+        "remark,y,n\nok,1,2\nok,3,4\nSource of pain unclear,5,\nok,1,2",
         "surgery,y,n\nTotal,3,10\nSubtotal,5,12\nPartial,7,11",
         "id,age,y,surgery\n" + PATIENTS.replace("1,Partial", "1,Total"),
         "id,age,y,surgery\n" + PATIENTS + "61,90,1,Total hip",
@@ -142,6 +146,7 @@ def test_what_could_be_data_is_read(written, text):
         (TABLE + GROUPS + "Yhteensä,34,84", "Yhteensä 34 84"),
         (TABLE + "Counts are provisional,,", "Counts are provisional"),
         (TABLE.replace("c,", "Subtotal,8,23\nc,"), "Subtotal 8 23"),
+        (TABLE + "Source of pain unclear,5,", "Source of pain unclear 5"),
         (HEAD + "e,mg,count\n" + GROUPS, "e mg count"),
         ("Q1,Q2\nView of the plan,Place of residence\n" + ANSWERS, "View of the plan Place"),
         ("x,y\n1,2\n3,4\n\nu,v\n5,6\n7,8\n9,10", "u v"),
@@ -194,6 +199,20 @@ def test_a_subtotal_deep_in_a_streamed_file_is_never_data(saved, small_pieces):
     path = saved(TABLE + GROUPS * 999 + "Subtotal,17000,42000\n" + GROUPS * 1000)
     with pytest.raises(OddsmithError, match="Subtotal 17000 42000"):
         column(path, "n")
+
+
+def test_sums_below_a_streamed_file_are_never_data(saved, small_pieces):
+    with pytest.raises(OddsmithError, match="17000 42000"):
+        column(saved(HEAD + GROUPS * 1000 + ",17000,42000"), "n")
+
+
+def test_no_header_keeps_a_first_row_with_gaps(written):
+    assert column(source(written(",4,\n" + GROUPS), header=False), "x1") == [4, 3, 5, 7, 2]
+
+
+def test_an_empty_workbook(tmp_path):
+    with pytest.raises(OddsmithError, match="is empty"):
+        source(as_workbook(tmp_path / "a.xlsx", ""))
 
 
 def test_merged_cells(tmp_path):

@@ -75,18 +75,18 @@ def is_name(cells: Arrow, name: str) -> Mask:
 def _note_rows(table: Arrow, apart: Mask, name: str, options: Options) -> int:
     """How many of the last rows are notes. The more a row is like data, the more signs it needs."""
     rows = rows_of(table.slice(max(table.num_rows - _NOTE_ROWS - SAMPLE_ROWS, 0)))
-    data = Sample(rows[: (len(rows) + 1) // 2], options.notation)
     notes, doubt = 0, None
     for count, row in enumerate(rows[:0:-1][:_NOTE_ROWS], 1):
         at, first = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-        above = [each[at] for each in rows[: min(len(rows) - count, (len(rows) + 1) // 2)]]
-        own = Sample(rows[: len(above)], options.notation) if 2 * count > len(rows) else data
+        sample = rows[: min(len(rows) - count, (len(rows) + 1) // 2)]
+        data, above = Sample(sample, options.notation), [each[at] for each in sample]
         marked = bool(_NOTE.match(first)) and not any(map(_NOTE.match, above))
         prose = _is_prose(first) and not any(map(_is_prose, above))
-        words = own.words(row)
+        words = data.words(row)
         worded = first in words or any(" " in cell for cell in words)
         signs = 2 * marked + prose + worded + bool(apart[table.num_rows - count])
-        needed = 2 + own.resembles(row) + (all(row) and not words)
+        alike = data.resembles(row)
+        needed = 2 + alike + ((alike or all(row)) and not words)
         if signs >= needed:
             notes, doubt = count, None  # Rows below a note are part of it.
         elif signs == needed - 1 and (marked or prose):

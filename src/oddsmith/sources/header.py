@@ -38,7 +38,8 @@ def find_top(rows: list[Row], name: str, options: Options) -> Top:
     if not options.header:
         if options.units:
             raise OddsmithError("units= (--units) needs a header. Leave out one of the two.")
-        start = used[0] if options.rows else min(body[0], (several or used)[0])
+        begun = (at for at in used if options.rows or at in several or data.resembles(rows[at]))
+        start = next(begun, used[0]) if several else used[0]
         names = tuple(f"x{at}" for at in range(max(len(rows[at]) for at in (start, *body))))
         return Top(names, start, passed_over([*filter(any, rows[:start])], "above the data"))
     first = last = used[0] if options.rows else _below_title(rows, used, data, name)
@@ -71,32 +72,29 @@ def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> i
         return sum(bool(rows[at][column]) for column in data.filled if column < len(rows[at]))
 
     # pandas and R leave the first column, of row names, without a name.
-    wide = [
-        at for at in used if 2 * (span(at) + (data.filled == [0, 1] and not rows[at][0]))
-        > len(data.filled)
-    ] or used  # fmt: skip
-    first, doubt = wide[0], False
+    spare = data.filled == [0, 1]
+    wide = [at for at in used if 2 * (span(at) + (spare and not rows[at][0])) > len(data.filled)]
+    first, begun = (wide or used)[0], False
     for at, after in pairwise(wide[1:]):
-        apart = not any(rows[at - 1])
-        if data.words(rows[at]) and not data.resembles(rows[at]) and rows[at] != rows[first]:
-            if doubt and apart and not data.words(rows[after]):
-                raise doubtful(name, rows[at], "the header of another table")
-            if not doubt and (apart or (span(first) < 3 <= span(at) and rows[first][0])):
-                first = at
-        elif apart and not doubt and span(first) < 3 <= span(at) and not data.typed:
+        row, apart = rows[at], not any(rows[at - 1])
+        below_details = span(first) < 3 <= span(at) and rows[first][0]
+        is_names = data.words(row) and not data.resembles(row) and row != rows[first]
+        if is_names and begun and apart and not data.words(rows[after]):
+            raise doubtful(name, row, "the header of another table")
+        if not is_names and not (apart and below_details and not data.typed):
+            # Above a header, only a detail such as "Exported, 2024-03-01" may hold a value.
+            is_whole = span(at) == len(data.filled) and not data.words(row)
+            begun |= is_whole or max(span(first), span(at)) > 2
+        elif not begun and (apart or below_details):
             first = at
-        else:
-            # Above a header, only details such as "Exported, 2024-03-01" may hold a value.
-            doubt |= span(at) > 2 or not (data.words(rows[at]) or span(at) < len(data.filled))
     return first
 
 
 def _is_incomplete(names: Row, data: Sample) -> bool:
-    """Whether some column of data has no name, or not one of its own, or a name has no column."""
-    given = [*filter(None, names)]
-    return len(set(given)) < len(given) or [
-        at for at, name in enumerate(names) if name and (at in data.filled or at not in data.levels)
-    ] not in (data.filled, data.filled[1:], sorted({*data.filled, *data.typed}))
+    """Whether a column of data lacks a name of its own, or a name lacks a column."""
+    named = {at for at, name in enumerate(names) if name}
+    recur = len(set(filter(None, names))) < len(named)
+    return recur or not {*data.filled} - {0} <= named <= {*data.typed, *data.levels}
 
 
 def _completes(header: Row, below: list[Row], data: Sample, units: bool) -> bool:
@@ -127,12 +125,9 @@ def _combined(upper: Row, lower: Row) -> list[str]:
 
 def _is_data(header: Row, data: Sample) -> bool:
     cells = [header[at] for at in data.typed if at < len(header) and header[at]]
-    if not cells or data.words(header):
-        return False
-    if len(cells) > 1 and all(
-        a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(cells)
-    ) and (cells[0] == "0" or len(cells[0]) == 4):  # fmt: skip
-        return False  # Years, or the 0, 1, 2 of pandas.
+    counts_up = all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(cells))
+    if data.words(header) or (cells[1:] and counts_up and (cells[0] == "0" or len(cells[0]) == 4)):
+        return False  # Words, years, or the 0, 1, 2 of pandas.
     recurs = any(cell in data.levels.get(at, ()) for at, cell in enumerate(header))
     decimals = any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells)
     return any(map(is_value, cells)) and (recurs or decimals or len(cells) == len(data.filled))
@@ -144,19 +139,15 @@ def _label_rows(rows: list[Row], data: Sample, name: str, options: Options) -> i
     if count := next(keys, 0):
         return count
     for at, row in enumerate(rows):
-        if at == 0 and options.units:
-            continue
         words, new = data.words(row), _new_levels(row, data)
-        if data.resembles(row) or not words + new:
-            return at
-        if any(len(cell) > 9 and cell.endswith(("?", "？")) for cell in words + new):
-            continue
         is_units = len(words) == 1 and (words[0][0] in "([" or not all(row))
-        if not (is_units or len(words) > 1 or sum(" " in cell for cell in new) + len(words) > 1):
+        is_odd = is_units or len(words) + sum(" " in cell for cell in new) > 1
+        asks = any(" " in cell and cell.endswith("?") for cell in words + new)
+        if (data.resembles(row) or not (is_odd or asks)) and (at or not options.units):
             return at
-        if options.rows and not options.units:
-            return at
-        if not options.units:
+        if not (asks or options.units):
+            if options.rows:
+                return at
             raise OddsmithError(
                 f"In {name!r}, the row {quoted(row)} below the header could be units or labels, "
                 "or data. Pass over it with om.source(..., units=True) or --units. If it is "

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cache
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -17,18 +19,21 @@ from oddsmith.sources.notation import is_numeric
 from oddsmith.sources.options import Options
 from oddsmith.sources.text import read_numbers
 
-_WORDS = r"(?:sub-?)?tota(?:ls?|le|al|ux)|sum|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|(?:over)?all"
-_TOTAL = rf"(?i)^\s*(?:.*[ (])?(?:{_WORDS}|both)(?:[ :)].*)?$|(?:合計|総計|小計|^計)$"
+_PLAINLY = r"(?:grand |sub-?)?tota(?:ls?|le|al)|(?:zwischen)?summe|(?:ins)?gesamt|合計|総計|小計"
+_LABEL = (  # These also name levels: "Total hip", "All of the time".
+    rf"(?i)^\s*(?:(?:.*[ (])?(?:{_PLAINLY})|sum|(?:over)?all|both|計)(?:[ :)].*)?$"
+)
 _STEMS = (b"tota", b"sum", b"gesamt", b"all", b"both", "計".encode())
-_STATISTICS = {
-    r"mean|average|avg|平均": np.mean,
-    r"median": np.median,
-    r"min(imum)?": np.min,
-    r"max(imum)?": np.max,
-    r"s\.?d\.?|std?\.? ?(dev)?": lambda values: np.std(values, ddof=len(values) > 1),
-    r"count|n": len,
+# Between a large file's first and last block, only these are looked for, as they are quick to find.
+CLUES = (b"otal", b"OTAL", b"summe", b"All", b"verall", "計".encode())
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
+    **dict.fromkeys(("mean", "average", "avg", "平均"), np.mean),
+    **dict.fromkeys(("sd", "std", "stdev", "stddev"), lambda x: np.std(x, ddof=len(x) > 1)),
+    **dict.fromkeys(("min", "minimum"), np.min),
+    **dict.fromkeys(("max", "maximum"), np.max),
+    "median": np.median,
+    "count": len,
 }
-_STATISTIC = re.compile(f"(?:{'|'.join(_STATISTICS)}):?", re.I)
 _CHANCE_ROWS = 5  # Over so few rows, two columns may add up by chance.
 _FEW_ROWS = 50  # Among so few rows, a level may occur once and have the largest values.
 
@@ -38,12 +43,6 @@ class Verdict(IntEnum):
     COPY = 1  # Equal to one other row, as the total of a group of one would be.
     DOUBT = 2
     TOTAL = 3
-
-
-def may_hold_totals(block: bytes) -> bool:
-    """A quick test for the middle of a large file. A search for one byte is the fastest."""
-    stems = (b"otal", b"OTAL", b"summe", b"gesamt", b"All", "計".encode())
-    return any(stem[-1:] in block and stem[:1] in block and stem in block for stem in stems)
 
 
 class Totals:
@@ -58,17 +57,11 @@ class Totals:
         labels = self._labels()
         plain = np.ones(self._table.num_rows, bool)
         plain[[at for rows in labels.values() for at in rows]] = False
-        verdicts: dict[int, Verdict] = {}
-        end = len(plain) - 1
-        while (
-            last and end > 0 and (not plain[end] or any(map(_STATISTIC.fullmatch, self._row(end))))
-        ):
-            end -= 1
-            if len(plain) - end > SAMPLE_ROWS:
-                end, last = len(plain) - 1, False
-        statistics = [at for at in range(end + 1, len(plain)) if plain[at]]
-        plain[statistics] = False
-        verdicts |= {at: self._statistic(at, plain, len(statistics) > 1) for at in statistics}
+        foot = range(len(plain) - 1, max(len(plain) - SAMPLE_ROWS, 0), -1) if last else ()
+        foot = takewhile(lambda at: not plain[at] or any(map(_statistic, self._row(at))), foot)
+        summaries = [at for at in foot if plain[at]]
+        plain[summaries] = False
+        verdicts = {at: self._summary(at, plain, len(summaries) > 1) for at in summaries}
         for (column, _), rows in labels.items():
             # A label that mostly stands on ordinary rows is a level, as in "Total hip".
             first = [self._labelled(at, column, rows, plain) for at in rows[:SAMPLE_ROWS]]
@@ -91,7 +84,7 @@ class Totals:
         for column, cells in enumerate(map(whole, self._table.columns)):
             letters = bytes_of(cells)[0].translate(None, b"0123456789.-").lower()
             if any(stem in letters for stem in _STEMS):
-                found = kernels.match_substring_regex(cells, _TOTAL)
+                found = kernels.match_substring_regex(cells, _LABEL)
                 words = kernels.filter(cells, found).to_pylist()
                 is_free_text = len(set(words)) > _FEW_ROWS
                 for at, word in zip(np.flatnonzero(truths(found)).tolist(), words, strict=True):
@@ -100,32 +93,36 @@ class Totals:
 
     def _labelled(self, at: int, column: int, namesakes: list[int], plain: Mask) -> Verdict:
         row, best = self._row(at), Verdict.DATA
-        columns = [each for each in range(len(row)) if self._has_number(at, each)]
+        columns = self._number_columns(at)
         at_edge = len(namesakes) == 1 and not (plain[at:].any() and plain[:at].any())
         if not columns:  # As where a formula's result was never stored.
             is_bare = at_edge and not any(row[1:]) and self._leaves_gap(at, plain)
             return Verdict.TOTAL if is_bare else Verdict.DATA
-        own = np.array([self._numbers(each)[at] for each in columns])
+        own = np.array([each[at] for each in columns])
         for group in self._groups(at, column, namesakes, plain):
-            if len(values := np.nan_to_num([self._numbers(each)[group] for each in columns]).T):
+            if len(values := np.nan_to_num([each[group] for each in columns]).T):
                 sums = np.isclose(own, values.sum(0), 1e-3 * (own % 1 != 0), 1e-9)
-                grown = int((sums & (np.count_nonzero(values, 0) > 1)).sum())
+                real_sums = int((sums & (np.count_nonzero(values, 0) > 1)).sum())
                 agrees = (sums | (values == own).all(0)).all()  # A key such as a year is repeated.
-                if grown > 1 or (grown and agrees):
+                if real_sums > 1 or (real_sums and agrees):
                     return Verdict.TOTAL
-                nearly = np.isclose(own, values.sum(0), 0.05) & (own > values.max(0))
-                if grown or nearly.all():
+                if (
+                    real_sums
+                    or (np.isclose(own, values.sum(0), 0.05) & (own > values.max(0))).all()
+                ):
                     best = Verdict.DOUBT
-                elif agrees and own.max() > 1:
+                elif agrees and len(values) == 1 and own.max() > 1:
                     best = max(best, Verdict.COPY)
-        highest = np.array([np.nan_to_num(self._numbers(x)[plain]).max(initial=0) for x in columns])
+        if not plain.any() or not re.fullmatch(f"(?i)({_PLAINLY}):?", row[column]):
+            return best
+        # The sums may be out of date, or be over rows of earlier blocks.
+        highest = np.array([np.nan_to_num(each[plain]).max() for each in columns])
         stands_out = ((own >= highest) | (own % 1 != 0)).all() and (own > 1.5 * highest).any()
-        is_out_of_place = not np.isnan(self._numbers(column)).all()
-        if stands_out and at_edge and (is_out_of_place or len(plain) > _FEW_ROWS):
+        is_no_level = self._holds_numbers(column) or (at_edge and len(plain) > _FEW_ROWS)
+        if stands_out and is_no_level and at_edge:
             return Verdict.TOTAL
-        alone = self._apart[at] or (len(plain) > _FEW_ROWS and " " not in row[column])
-        odd = is_out_of_place or (at_edge and (alone or self._has_fraction(at, plain)))
-        return Verdict.DOUBT if plain.any() and (stands_out or odd) else best
+        is_odd = stands_out or is_no_level or (at_edge and self._is_odd(at, column, plain))
+        return Verdict.DOUBT if is_odd else best
 
     def _groups(self, at: int, column: int, namesakes: list[int], plain: Mask) -> Iterator[Mask]:
         """The rows that one could total: the run above or below, its margin, or all of them."""
@@ -135,39 +132,32 @@ class Totals:
         margin = plain.copy()
         for each, cell in enumerate(self._row(at)):
             same = plain & equal_to(self._table.column(each), cell, f" {cell}")
-            if each != column and same.any() and not self._has_number(at, each):
+            if each != column and same.any() and not self._holds_numbers(each):
                 margin &= same
         yield from (margin, plain, ~np.isin(position, namesakes))
 
-    def _statistic(self, at: int, plain: Mask, several: bool) -> Verdict:
+    def _summary(self, at: int, plain: Mask, several: bool) -> Verdict:
         """A last row such as "Mean". "Average" and "Max" are also a rating and a name."""
-        row = self._row(at)
-        column, label = next(each for each in enumerate(row) if _STATISTIC.fullmatch(each[1]))
+        found = ((x, cell, f) for x, cell in enumerate(self._row(at)) if (f := _statistic(cell)))
+        column, label, function = next(found)
         if equal_to(self._table.column(column), label, f" {label}").sum() > 1:
             return Verdict.DATA
-        function = next(
-            f for name, f in _STATISTICS.items() if re.fullmatch(f"(?i)({name}):?", label)
-        )
-        columns = [self._numbers(each) for each in range(len(row)) if self._has_number(at, each)]
-        above = [each[plain & ~np.isnan(each)] for each in columns]
-        agrees = bool(columns) and all(
-            len(values) and np.isclose(each[at], function(values), 0.005, 0.05)  # type: ignore[operator]
-            for each, values in zip(columns, above, strict=True)
-        )
-        is_out_of_place = not np.isnan(self._numbers(column)).all()
-        odd = self._apart[at] or is_out_of_place or self._has_fraction(at, plain)
-        if agrees and (odd or several):
+        pairs = [(each[at], each[plain & ~np.isnan(each)]) for each in self._number_columns(at)]
+        agrees = pairs and all(len(x) and np.isclose(y, function(x), 0.005, 0.05) for y, x in pairs)
+        is_odd = self._is_odd(at, column, plain)
+        if agrees and (is_odd or several):
             return Verdict.TOTAL
-        return Verdict.DOUBT if odd or (agrees and at > _CHANCE_ROWS) else Verdict.DATA
+        return Verdict.DOUBT if is_odd or (agrees and at > _CHANCE_ROWS) else Verdict.DATA
 
     def _unlabelled(self, at: int) -> Verdict:
         """A last row that holds sums. Most tables are settled without reading their numbers."""
         rows = rows_of(self._table.slice(max(at - SAMPLE_ROWS, 0)))
         highest = (x for x, cells in enumerate(zip(*rows, strict=True)) if _may_end_highest(cells))
-        sums = sum(
-            np.count_nonzero(values[:-1]) > 1 and np.isclose(values[-1], values[:-1].sum(), 1e-9)
-            for values in map(np.nan_to_num, map(self._numbers, highest))
-        )
+        columns = [np.nan_to_num(self._numbers(each)) for each in highest]
+        columns = [each for each in columns if np.count_nonzero(each[:-1]) > 1]
+        sums = sum(np.isclose(each[-1], each[:-1].sum(), 1e-9) for each in columns)
+        if sums < 2 <= sum(at > _FEW_ROWS and x[-1] > np.abs(x[:-1]).sum() for x in columns):
+            return Verdict.DOUBT  # They may be sums over earlier blocks too.
         gap = sums and self._leaves_gap(at, np.arange(at + 1) < at)
         if sums < 2 and not (gap and sums == sum(map(bool, rows[-1]))):
             return Verdict.DATA
@@ -178,23 +168,33 @@ class Totals:
         row = self._row(at)
         return any(not row[each] for each in Sample(rows, self._options.notation).filled)
 
-    def _has_fraction(self, at: int, plain: Mask) -> bool:
-        """Whether the row has a fraction in a column of whole numbers."""
-        fractions = (self._numbers(each) % 1 > 0 for each in range(self._table.num_columns))
-        return any(each[at] and not each[plain].any() for each in fractions)
+    def _is_odd(self, at: int, label: int, plain: Mask) -> bool:
+        """Whether a row is set apart, or has its label or a fraction among whole numbers."""
+        fractions = (each % 1 > 0 for each in self._number_columns(at))
+        is_apart = self._apart[at] or self._holds_numbers(label)
+        return bool(is_apart or any(each[at] and not each[plain].any() for each in fractions))
 
-    def _has_number(self, at: int, column: int) -> bool:
-        return not np.isnan(self._numbers(column)[at])
+    def _number_columns(self, at: int) -> list[Floats]:
+        """The columns in which the row has a number, but for those that never vary."""
+        columns = (self._numbers(x) for x, cell in enumerate(self._row(at)) if is_numeric(cell))
+        return [x for x in columns if not np.isnan(x[at]) and (len(x) == 2 or (x != x[at]).any())]
+
+    def _holds_numbers(self, column: int) -> bool:
+        return not np.isnan(self._numbers(column)).all()
 
     def _row(self, at: int) -> Row:
         return rows_of(self._table.slice(at, 1))[0]
 
     def _read_numbers(self, column: int) -> Floats:
         cells = whole(self._table.column(column))
-        kind, notation = judge(cells.slice(0, 200), self._options.notation) or (Kind.NUMBER, None)
+        kind, notation = judge(cells, self._options.notation) or (None, self._options.notation)
         if kind is not Kind.NUMBER:
             return np.full(len(cells), np.nan)
-        return read_numbers(cells, notation or self._options.notation)[0].floats()
+        return read_numbers(cells, notation)[0].floats()
+
+
+def _statistic(cell: str) -> Callable[[Floats], Any] | None:
+    return _STATISTICS.get(cell.lower().replace(".", "").replace(" ", "").rstrip(":"))
 
 
 def _may_end_highest(cells: Row) -> bool:
