@@ -8,6 +8,7 @@ from oddsmith.design.outcome import Outcome, resolve_outcome
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.kinds import Use, factor_kind, uses
 from oddsmith.formula.parser import Formula
+from oddsmith.formula.scales import with_scales
 from oddsmith.formula.terms import Terms, expand
 from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, written
 from oddsmith.lazy import lazy
@@ -81,9 +82,11 @@ def make_plan(formula: Formula, source: Source, options: Options, event: object 
         asked.setdefault(column.name, set()).add(use)
     kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
     kinds |= {name: Kind.NUMBER for option, name in options.given.items() if option != "cluster"}
+    scales = {x: scale for x in found if kinds[x] is Kind.TEXT and (scale := found[x].scale)}
+    terms = replace(terms, factors=tuple(with_scales(each, scales) for each in terms.factors))
     for factor in terms.factors:
         _check_kinds(factor, kinds, found)
-    outcome = resolve_outcome(formula.outcome, event, kinds, options.trials)
+    outcome = resolve_outcome(with_scales(formula.outcome, scales), event, kinds, options.trials)
     if formula.outcome in terms.factors:
         raise terms.factors[terms.factors.index(formula.outcome)].span.error(
             "This is the outcome, so it cannot be a term too. Take it out of the right side."
