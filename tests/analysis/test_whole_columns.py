@@ -139,3 +139,30 @@ def test_the_forest_plot_draws_a_curve_s_rows_together(name):
     figure = om.fit("y ~ age + I(age^2) + smoke", TABLE).plot.forest(terms=[name], per={"age": 10})
     texts = " ".join(x.get_text() for x in figure.findobj(lambda x: hasattr(x, "get_text")))
     assert "age, 50 to 60" in texts and "smoke" not in texts
+
+
+def test_a_column_s_terms_do_not_inflate_each_other():
+    table = om.fit("y ~ age + I(age^2) + dose", TABLE).diagnostics().vif
+    cov = np.asarray(glm(with_one(AGE, AGE**2, TABLE.dose), TABLE.y).cov_params())[1:, 1:]
+    expected = np.linalg.det(cov[:2, :2]) * cov[2, 2] / np.linalg.det(cov)
+    assert table["vif"] == close([expected] * 2)
+
+
+def test_many_rows_give_an_exact_sd_and_close_percentiles():
+    data = patients(200_000)
+    model = om.fit("y ~ dose + I(dose^2)", data)
+    table = model.odds_ratios(per="sd")
+    assert table["end"][1] - table["start"][1] == close(data.dose.std())
+    assert (data.dose < model.odds_ratios()["start"][1]).mean() == pytest.approx(0.1, abs=0.02)
+
+
+def test_a_search_keeps_the_steps_of_a_spline_that_it_adjusts_for():
+    model = quietly(om.find_conditions, "y ~ age + spline(dose, 3)", TABLE)
+    assert len(steps(model.odds_ratios())) == 2
+
+
+def test_per_scales_only_the_interaction_with_the_column_itself():
+    model = om.fit("y ~ I(age^2)*sex + age*smoke", TABLE)
+    found = by_term(model.odds_ratios(per={"age": 10}), "odds_ratio")
+    assert found["age:smoke"] == close(np.exp(10 * model.coef["age:smoke"]))
+    assert found["I(age^2):sex[male]"] == close(np.exp(model.coef["I(age^2):sex[male]"]))

@@ -5,6 +5,7 @@ from math import expm1, log
 
 import numpy as np
 
+from oddsmith.analysis.grouping import fitted_curves, groups
 from oddsmith.analysis.parts import edges_reached
 from oddsmith.analysis.patterns import has_numbers
 from oddsmith.analysis.ranking import TIE
@@ -157,15 +158,16 @@ def variance_inflation(found: Estimate) -> TableData:
     slopes = basis.kept[int(design.intercept) :]
     cov = basis.covariance(peak.inverse[0])[np.ix_(slopes, slopes)][np.newaxis]
     both = np.concatenate([cov, invert(cov)])
-    vif, df = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), np.int64)
-    for at, term in enumerate(design.terms):
-        own = np.flatnonzero((slopes >= term.columns.start) & (slopes < term.columns.stop))
+    terms = groups(design, fitted_curves(found.model))
+    vif, df = np.full(len(terms), np.nan), np.zeros(len(terms), np.int64)
+    for at, term in enumerate(terms):
+        own = np.flatnonzero(np.isin(slopes, term.columns))
         if len(own):
             finite = np.isfinite(both[1, 0, 0])
             vif[at] = np.exp(log_determinants(both[:, own][:, :, own]).sum()) if finite else np.inf
             df[at] = len(own)
     columns = {
-        "term": np.array([term.name for term in design.terms], object),
+        "term": np.array([term.name for term in terms], object),
         "vif": vif,
         "df": df,
         "se_factor": vif ** (0.5 / np.maximum(df, 1)),

@@ -37,18 +37,20 @@ class Group:
         return first if isinstance(first, Curve) and len(self.variables) == 1 else None
 
 
+def aliased_factors(model: Model) -> set[int]:
+    """The factors that have no coefficient in any term."""
+    design, missing = model.design, np.isnan(model.coefficients).tolist()
+    estimated = (term for term in design.terms if not all(missing[at] for at in term.columns))
+    return set(range(len(design.factors))).difference(*(term.factors for term in estimated))
+
+
 def fitted_curves(model: Model) -> list[Curve]:
     """Odds ratios given by hand, found conditions and aliased terms keep rows of their own."""
     if model.evidence is None:
         return []
-    design = model.design
-    ignored = set(range(len(design.factors)))
-    missing = np.isnan(model.coefficients).tolist()
-    found = {each.name for each in model.searched.conditions} if model.searched else set()
-    for term in design.terms:
-        if term.name not in found and not all(missing[at] for at in term.columns):
-            ignored -= set(term.factors)
-    return curves(design, ignored)
+    names = {each.name for each in model.searched.conditions} if model.searched else set()
+    found = {at for at, factor in enumerate(model.design.factors) if factor.name in names}
+    return curves(model.design, aliased_factors(model) | found)
 
 
 def groups(design: Design, found: list[Curve]) -> list[Group]:

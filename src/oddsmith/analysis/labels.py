@@ -79,11 +79,15 @@ class Labels:
         outcome = self._design.plan.outcome
         if outcome is None:
             return "the event"
-        # A file's label names the variable, as "Vital status" does, and not the event.
-        whole = {outcome.name, factor_name(outcome.node)} & self._chosen
-        if whole and not self._design.plan.options.trials:
-            return self._given[max(whole, key=len)]
-        return self.of(outcome.name)
+        return self._event_label() or self.of(outcome.name)
+
+    def _event_label(self) -> str | None:
+        """The user's only: a file's label names the variable, as "Vital status" does."""
+        outcome = self._design.plan.outcome
+        if outcome is None or self._design.plan.options.trials:
+            return None
+        given = (x for x in (outcome.name, factor_name(outcome.node)) if x in self._chosen)
+        return next((self._given[name] for name in given), None)
 
     def text(self, message: str) -> str:
         """A message with labels in place of the names in it."""
@@ -105,6 +109,8 @@ class Labels:
                         labels[level_phrase(factor, at)] = f"{name} = {self.level(factor, at)}"
                         if factor.levels:
                             labels[part_name(factor, at)] = f"{name}: {self.level(factor, at)}"
+        if (outcome := design.plan.outcome) and (event := self._event_label()):
+            labels[outcome.name] = event
         # A label stands for itself, so that a message that has labels already is unchanged.
         labels = {label: label for label in labels.values() if label} | labels
         # Unlabelled columns are matched too, so that `age` is not found inside `age group`.

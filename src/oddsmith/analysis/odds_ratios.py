@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.analysis.coefficients import interval_notes
 from oddsmith.analysis.contrasts import Step, contrast, joint_p, steps
-from oddsmith.analysis.grouping import Group, fitted_curves, groups
+from oddsmith.analysis.grouping import Group, aliased_factors, fitted_curves, groups
 from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.measures import Measure, measure_columns
 from oddsmith.batch import Array, Kind, date_label
@@ -65,7 +65,7 @@ def odds_ratio_table(
     model: Model, limits: Limits, layout: Layout, crude: Crude | None = None
 ) -> TableData:
     design = model.design
-    readers = _readers(design)
+    readers = _readers(model)
     rows = [
         row
         for group in groups(design, fitted_curves(model))
@@ -127,12 +127,14 @@ def value_label(design: Design, curve: Curve, value: float, span: float) -> str:
     return f"{round(value, 2 - floor(log10(abs(span)))):z.12g}"
 
 
-def _readers(design: Design) -> dict[str, list[int]]:
+def _readers(model: Model) -> dict[str, list[int]]:
     """The factors that read each column's values."""
     readers: dict[str, list[int]] = {}
-    for at, factor in enumerate(design.factors):
-        for column in () if is_call(factor.node, "missing") else columns_in(factor.node):
-            readers.setdefault(column, []).append(at)
+    aliased = aliased_factors(model)
+    for at, factor in enumerate(model.design.factors):
+        if at not in aliased and not is_call(factor.node, "missing"):
+            for column in columns_in(factor.node):
+                readers.setdefault(column, []).append(at)
     return readers
 
 
@@ -221,7 +223,14 @@ def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator
 def _term_rows(model: Model, group: Group, term: Term, layout: Layout, at: str) -> Iterator[_Row]:
     design, labels = model.design, layout.labels
     factor, alone = design.factors[term.factors[0]], len(term.factors) == 1
-    units = [layout.units[each] for each in term.factors if each in layout.units]
+    # A rise in a curve's variable scales only the factor that is the variable itself.
+    owners = {at: x for x in group.variables if isinstance(x, Curve) for at in x.factors}
+    scaled = (
+        owners[each].factors[0] if each in owners else each
+        for each in term.factors
+        if each not in owners or design.factors[each].node == owners[each].node
+    )
+    units = [layout.units[each] for each in scaled if each in layout.units]
     unit = float(np.prod([size for size, _ in units]))
     per = "".join(f", {text}" for _, text in units)
     counted = alone and bool(factor.n)

@@ -7,25 +7,26 @@ from numbers import Real
 
 import numpy as np
 
+from oddsmith.analysis.grouping import fitted_curves
 from oddsmith.batch import Floats, number_label
 from oddsmith.design.design import Design, Role
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
-from oddsmith.design.variables import curves
 from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.model.model import Model
 
 
 def chosen_units(
-    design: Design, per: Mapping[str, float | str] | str | None, deviations: Callable[[], Floats]
+    model: Model, per: Mapping[str, float | str] | str | None, deviations: Callable[[], Floats]
 ) -> dict[int, tuple[float, str]]:
     """For each number named in `per`: the rise that its odds ratio is for, and that in words."""
+    design = model.design
     numbers = {each.name: at for at, each in enumerate(design.factors) if each.role is Role.NUMBER}
     whole = {}  # For each term of a curve, the column to name in its place.
-    for curve in curves(design):
+    for curve in fitted_curves(model):
         whole |= {design.factors[at].name: curve.name for at in curve.factors}
-        plain = numbers.get(curve.name, curve.factors[0])
         numbers = {name: at for name, at in numbers.items() if at not in curve.factors}
-        numbers[curve.name] = plain
+        numbers[curve.name] = curve.factors[0]
     if per == "sd":
         per = dict.fromkeys(numbers, "sd")
     if not isinstance(per, Mapping | None):

@@ -41,6 +41,9 @@ class Reading(Base):
         ratio for another rise than 1: `{"age": 10, "bmi": "sd"}`, or `"sd"` for all. `labels`
         renames terms and levels for display: `{"race": "Race", "race[2]": "Black"}`.
 
+        A spline, or a column with several terms such as `age + I(age^2)`, gets a joint test and
+        odds ratios from one value (`start`) to another (`end`).
+
         >>> iris_model.odds_ratios()["odds_ratio"].round()
         array([  1., 171.,   1., 281.])
         """
@@ -48,9 +51,7 @@ class Reading(Base):
         from oddsmith.analysis.units import chosen_units
 
         record, limits, alone = self._record, self._limits(interval, level), None
-        layout = Layout(
-            Labels(record.design, labels), chosen_units(record.design, per, self._deviations)
-        )
+        layout = Layout(Labels(record.design, labels), chosen_units(record, per, self._deviations))
         if crude:
             with showing_progress(), self._fitted("A crude odds ratio").open() as prepared:
                 alone = crude_fits(record, prepared, interval, level)
@@ -99,10 +100,23 @@ class Reading(Base):
                 return Table(path_through(prepared, self._record))
         return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
 
-    def summary(self, odds_ratios: Table | None = None) -> str:
-        """What `print` shows; or the same round your own table of `odds_ratios`."""
+    def summary(
+        self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
+    ) -> str:
+        """What `print` shows; or the same round your own table of `odds_ratios`.
+
+        `labels` renames the outcome, terms and levels, as in `odds_ratios`.
+        """
+        names = Labels(self._record.design, labels)
         tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
-        return PlainText(summary_text(self._record, tables))
+        if labels and odds_ratios is None:
+            own = self.odds_ratios(labels=labels).data
+            tables = [own if each.title == own.title else each for each in tables]
+        return PlainText(
+            summary_text(
+                self._record, [names.table(each) for each in tables], names if labels else None
+            )
+        )
 
     def __repr__(self) -> str:
         return self.summary()

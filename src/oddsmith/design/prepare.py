@@ -60,7 +60,8 @@ def prepare(
     with ExitStack() as stack:
         while True:
             try:
-                rows = stack.enter_context(read_rows(plan, source).cached())
+                batches = source.checked_batches(plan.kinds, plan.numeric_levels)
+                rows = stack.enter_context(batches.map(partial(_counted_rows, plan)).cached())
                 found = survey(plan, rows)
                 break
             except StrayValueError as error:
@@ -77,8 +78,7 @@ def prepare(
             rows, size = Ready(cells), len(cells)
         design = learn(plan, found, rows, reference, resample)
         rows = rows.map(partial(recoded, design))
-        if not resample:
-            design = with_summaries(design, rows, size, source)
+        design = with_summaries(design, rows, size, source)
         yield Prepared(design, found.tally, rows, size, source)
 
 

@@ -4,17 +4,28 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from math import floor, log10
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Floats, Kind
 from oddsmith.design.design import PERCENTILES, Design
-from oddsmith.design.quantiles import Distribution, Points, distribution
+from oddsmith.design.quantiles import Points, distribution
 from oddsmith.design.rows import Rows, encode
 from oddsmith.design.variables import Curve, argument, curves, partners
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Stream, add_each
+from oddsmith.sources.stream import Ready, Stream, add_each
+
+# The percentiles only choose where to quote odds ratios, so a sample of many rows will do.
+_MOST_POINTS = 50_000
+
+
+class _Part(NamedTuple):
+    sample: Points
+    n: float
+    mean: float
+    squares: float  # About the part's own mean.
 
 
 def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source) -> Design:
@@ -24,8 +35,10 @@ def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source
         return design
     factors = list(design.factors)
     for curve in found:
-        spread = distribution(_values(design, curve, rows, source), size)
-        percentiles, sd = _percentiles(spread, design.plan.kinds.get(curve.name)), _sd(spread)
+        stride = size // _MOST_POINTS | 1
+        parts = _values(design, curve, rows, source).fold(partial(_summarised, stride))
+        percentiles = _percentiles(parts, design.plan.kinds.get(curve.name))
+        sd = _sd(parts)
         for at in curve.factors:
             factors[at] = replace(factors[at], percentiles=percentiles, sd=sd)
     together = {at: curve.factors for curve in found for at in curve.factors}
@@ -53,13 +66,17 @@ def reference_stratum(design: Design, factors: tuple[int, ...], rows: Rows) -> A
 def _stratum_counts(
     design: Design, strata: Mapping[int, tuple[int, ...]], rows: Rows
 ) -> tuple[Floats, ...]:
-    yes, no = rows.weighted(design.weight_scale)
     counts = []
     for at, others in strata.items():
-        factor, inside = design.factors[at], reference_stratum(design, others, rows)
-        amounts = yes[inside] + no[inside], yes[inside]
+        factor = design.factors[at]
+        own = (rows.values[at],) if factor.discrete else ()
+        inside = Rows(own, (), rows.events, rows.totals, rows.weights).take(
+            reference_stratum(design, others, rows)
+        )
+        yes, no = inside.weighted(design.weight_scale)
+        amounts = yes + no, yes
         if factor.discrete:
-            levels = rows.values[at][inside].astype(np.intp)
+            levels = inside.values[0].astype(np.intp)
             counts.append(np.array([np.bincount(levels, x, factor.size) for x in amounts], float))
         else:
             counts.append(np.array([[x.sum()] for x in amounts]))
@@ -87,8 +104,24 @@ def _weights(design: Design, rows: Rows) -> Floats | None:
     return None if rows.single else np.add(*rows.weighted(design.weight_scale))
 
 
-def _percentiles(spread: Distribution, kind: Kind | None) -> tuple[float, ...]:
+def _summarised(stride: int, points: Points) -> list[_Part]:
+    x, weights = points
+    n = len(x) if weights is None else float(weights.sum())
+    if not n:
+        return []
+    x = x.astype(np.float64, copy=False)
+    mean = float(x.sum() if weights is None else weights @ x) / n
+    deviations = x - mean
+    squares = float(deviations @ (deviations if weights is None else weights * deviations))
+    sample = x[::stride].copy()
+    counts = np.ones(len(sample)) if weights is None else weights[::stride].copy()
+    return [_Part((sample, counts), n, mean, squares)]
+
+
+def _percentiles(parts: list[_Part], kind: Kind | None) -> tuple[float, ...]:
     """Rounded, to read well and give away no row. Where ties join the ends, they are the range."""
+    x, counts = (np.concatenate(each) for each in zip(*(x.sample for x in parts), strict=True))
+    spread = distribution(Ready((x, counts)), len(x))
     values = spread.quantiles(np.array(PERCENTILES) / 100)
     if values[0] == values[-1]:
         values[[0, -1]] = spread.values[[0, -1]]
@@ -97,10 +130,10 @@ def _percentiles(spread: Distribution, kind: Kind | None) -> tuple[float, ...]:
     digits = 1 - floor(log10(span))
     digits = min(digits, 0) if kind is Kind.DATE else digits
     # A small positive value must not round to 0, where a logarithm has no value.
-    return tuple(round(x, digits) or float(f"{x:.2g}") for x in values.tolist())
+    return tuple(round(v, digits) or float(f"{v:.2g}") for v in values.tolist())
 
 
-def _sd(spread: Distribution) -> float:
-    counts, values = np.diff(spread.running, prepend=0), spread.values.astype(np.float64)
-    squares = counts @ (values - counts @ values / spread.n) ** 2
-    return float(np.sqrt(squares / max(spread.n - 1, 1)))
+def _sd(parts: list[_Part]) -> float:
+    n, means, squares = np.array([part[1:] for part in parts]).T
+    between = n @ (means - n @ means / n.sum()) ** 2
+    return float(np.sqrt((squares.sum() + between) / max(n.sum() - 1, 1)))

@@ -46,7 +46,7 @@ def test_a_straight_spline_gets_a_direction(slope, word, read):
     model = om.fit("y ~ spline(x, 4)", simulated(lambda x, a, b: slope * (x - 50)))
     text, p = read(model), model.curve("x").nonlinearity["p"][0]
     assert f"the odds {word} as it goes from 25 to 74" in text
-    assert f"no evidence of non-linearity (p = {p:.2f})" in text
+    assert f"no clear evidence of non-linearity (p = {p:.2f})" in text
 
 
 def test_an_exposure_that_acts_in_one_stratum_is_not_called_unassociated(read):
@@ -89,7 +89,7 @@ LABELS |= {"race": "Group", "race[black]": "B", "ptl": "Labours"}
 def test_labels_leave_no_name_in_a_report(function, terms, options, read):
     data = birthwt().assign(age=lambda t: t.age.where(t.index > 2))
     text = read(quietly(function, f"low ~ {terms}", data, **options), labels=LABELS, crude=True)
-    assert "The event is Small baby in" in text
+    assert "The event is Small baby in" in text and "Small baby = 1" not in text
     assert not re.findall(r".{20}\b(?:low|lwt|age|smoke|ht|race|ptl)\b.{20}", text)
 
 
@@ -112,3 +112,10 @@ def test_the_command_labels_each_table(tmp_path, capsys):
         x for x in capsys.readouterr().out.splitlines() if not x.startswith(("Terms", "Outcome"))
     ]
     assert not [x for x in lines if re.search(r"\b(low|lwt|smoke)\b", x)]
+
+
+def test_a_summary_takes_labels():
+    text = birthwt_model("low ~ smoke + (age >= 35)").summary(
+        labels={"low": "Small", "age": "Years"}
+    )
+    assert "Outcome  Small in 59" in text and "rows with Years >= 35" in text

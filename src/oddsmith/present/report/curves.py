@@ -36,7 +36,9 @@ def direction(model: Model, curve: Curve, nonlinearity_p: float) -> str:
 def nonlinearity_sentence(p: float) -> str:
     if np.isnan(p):
         return ""
-    verdict = "The relation is non-linear" if p < 0.05 else "There is no evidence of non-linearity"
+    verdict = (
+        "The relation is non-linear" if p < 0.05 else "There is no clear evidence of non-linearity"
+    )
     return f" {verdict} ({p_phrase(p)})."
 
 

@@ -184,7 +184,7 @@ def _curve_sentence(
     label = columns["label"][row].removesuffix(f" (at {where})")
     end = f"{f', at {where}' * bool(where)}{'' if np.isnan(p) else f' (overall {p_phrase(p)})'}."
     if curve is None:
-        return label, f"these interact, so the curve depends on the other variable{end}"
+        return label, f"the odds depend on these in combination{end}"
     bend, changes = tests.nonlinearity(curve.name), []
     for step in range(row + 1, len(ratios)):
         if np.isnan(columns["start"][step]):
