@@ -62,7 +62,7 @@ def contrast(model: Model, curve: Curve, step: Step) -> Floats:
     start, end = design_rows(model.design, curve, np.array(step, np.float64))
     aliases, change = model.aliases, end - start
     estimable = (np.abs(aliases.vectors @ change) <= 2 * aliases.slack).all()
-    return change if estimable else change * np.nan
+    return np.where(estimable, change, np.nan)
 
 
 def joint_p(model: Model, columns: Sequence[int]) -> float:

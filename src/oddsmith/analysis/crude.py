@@ -72,7 +72,8 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
         _from_counts(design, simple, found)
         _from_lines(model, prepared, simple, found)
     crude = replace(model, coefficients=found.coefficients, cov=found.cov, root=None)
-    limits, separated, whole = wald_limits(crude, level), [], {}
+    limits, separated = wald_limits(crude, level), []
+    whole: dict[Curve, Model] = {}
     rest = [unit for unit in units if found.lacks(unit.terms[0])]
     for unit in track(rest, "Fitting each term alone", len(rest)):
         if (own := _on_its_own(prepared, unit)) is None:

@@ -272,7 +272,8 @@ def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
         weights = contrast(model, row.group.curve, row.step)
         if np.isnan(weights).any():
             return nothing, "not estimable"
-        found = measure_columns(model, [Measure(weights @ model.effective, weights)], limits.level)
+        measure = Measure(float(weights @ model.effective), weights)
+        found = measure_columns(model, [measure], limits.level)
         return tuple(found[name][0] for name in ("estimate", "lower", "upper", "p")), ""
     if row.term is None:
         own = {term.factors for term in row.group.terms}

@@ -22,7 +22,7 @@ def chosen_units(
     """For each number named in `per`: the rise that its odds ratio is for, and that in words."""
     design = model.design
     numbers = {each.name: at for at, each in enumerate(design.factors) if each.role is Role.NUMBER}
-    whole = {}  # For each term of a curve, the column to name in its place.
+    whole: dict[str, str] = {}  # For each term of a curve, the column to name in its place.
     for curve in fitted_curves(model):
         whole |= {design.factors[at].name: curve.name for at in curve.factors}
         numbers = {name: at for name, at in numbers.items() if at not in curve.factors}
