@@ -77,6 +77,8 @@ def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> i
     first, begun = (wide or used)[0], False
     for at, after in pairwise(wide[1:]):
         row, apart = rows[at], not any(rows[at - 1])
+        if begun and not apart:
+            continue
         below_details = span(first) < 3 <= span(at) and rows[first][0]
         is_names = data.words(row) and not data.resembles(row) and row != rows[first]
         if is_names and begun and apart and not data.words(rows[after]):

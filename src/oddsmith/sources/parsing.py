@@ -15,7 +15,7 @@ from oddsmith.sources.dialect import gaps_as_tabs, records
 from oddsmith.sources.options import Options
 from oddsmith.sources.quoting import OpenQuoteError, has_quoted_breaks, swallowed_rows, tidied
 from oddsmith.sources.text import has_rounded_floats
-from oddsmith.sources.totals import CLUES
+from oddsmith.sources.totals import CLUES, holds
 
 _THREAD_BYTES = 128 << 10  # Less is not worth a thread.
 
@@ -51,7 +51,7 @@ class BlockParser:
         block = self.tidied(gaps_as_tabs(block, self.gap))
         if b'"' in block and has_quoted_breaks(block):
             self._refuse_swallowed(block)
-        if not last and not any(_holds(block, clue) for clue in self.clues):
+        if not last and not any(holds(block, clue) for clue in self.clues):
             for numbers in (marks, {}) if marks else ({},):
                 with suppress(pa.ArrowInvalid):
                     table = self._by_arrow(block, positions, numbers, threads)
@@ -148,8 +148,3 @@ class BlockParser:
             f"quotes round any cell that holds {delimiter!r}, or name another delimiter "
             "with delimiter= or --delimiter, or the table's lines with rows= or --rows."
         )
-
-
-def _holds(block: bytes, word: bytes) -> bool:
-    """A search for one byte is many times faster, and rules out most blocks."""
-    return all(letter in block for letter in word) and word in block

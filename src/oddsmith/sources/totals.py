@@ -1,7 +1,6 @@
 """Rows that total or summarise others. Neither a label alone nor arithmetic alone makes one."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cache
@@ -10,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.batch import Floats, Kind, Mask
+from oddsmith.batch import Array, Floats, Kind, Mask
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, equal_to, truths, whole
+from oddsmith.sources.buffers import Arrow, bytes_of, equal_to, truths, view, whole
 from oddsmith.sources.judging import judge
 from oddsmith.sources.layout import SAMPLE_ROWS, Row, Sample, doubtful, rows_of
 from oddsmith.sources.notation import is_numeric
@@ -34,6 +33,8 @@ _STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "median": np.median,
     "count": len,
 }
+_JUDGED = 12  # So many rows show whether a label is a level.
+_MARGIN_ROWS = 10_000  # No longer table is searched for the margins of a cross table.
 _CHANCE_ROWS = 5  # Over so few rows, two columns may add up by chance.
 _FEW_ROWS = 50  # Among so few rows, a level may occur once and have the largest values.
 
@@ -45,6 +46,17 @@ class Verdict(IntEnum):
     TOTAL = 3
 
 
+def holds(data: bytes, word: bytes) -> bool:
+    """`word in data`, several times faster for megabytes, and without holding the interpreter."""
+    if not all(letter in data for letter in word):
+        return False
+    codes = np.frombuffer(data, np.uint8)
+    starts = np.flatnonzero(
+        (codes[: 1 - len(word)] == word[0]) & (codes[len(word) - 1 :] == word[-1])
+    )
+    return bool((codes[starts[:, np.newaxis] + np.arange(len(word))] == list(word)).all(1).any())
+
+
 class Totals:
     def __init__(self, table: Arrow, apart: Mask, name: str, options: Options) -> None:
         """`apart` marks the rows that have an empty row above them."""
@@ -54,20 +66,21 @@ class Totals:
     @np.errstate(all="ignore")
     def find(self, last: bool) -> list[int]:
         """The positions of the totals. Raises for a row that could be one or be data."""
-        labels = self._labels()
+        labels = list(self._labels())
         plain = np.ones(self._table.num_rows, bool)
-        plain[[at for rows in labels.values() for at in rows]] = False
+        for _, rows in labels:
+            plain[rows] = False
         foot = range(len(plain) - 1, max(len(plain) - SAMPLE_ROWS, 0), -1) if last else ()
         foot = takewhile(lambda at: not plain[at] or any(map(_statistic, self._row(at))), foot)
         summaries = [at for at in foot if plain[at]]
         plain[summaries] = False
         verdicts = {at: self._summary(at, plain, len(summaries) > 1) for at in summaries}
-        for (column, _), rows in labels.items():
+        for column, rows in labels:
             # A label that mostly stands on ordinary rows is a level, as in "Total hip".
-            first = [self._labelled(at, column, rows, plain) for at in rows[:SAMPLE_ROWS]]
+            first = [self._labelled(at, column, rows, plain) for at in rows[:_JUDGED]]
             if 2 * sum(map(bool, first)) >= len(first):
-                first += [self._labelled(at, column, rows, plain) for at in rows[SAMPLE_ROWS:]]
-                for at, verdict in zip(rows, first, strict=True):
+                first += [self._labelled(at, column, rows, plain) for at in rows[_JUDGED:]]
+                for at, verdict in zip(rows.tolist(), first, strict=True):
                     verdicts[at] = max(verdicts.get(at, Verdict.DATA), verdict or Verdict.DOUBT)
         if last and len(plain) > 2 and not verdicts.get(at := len(plain) - 1):
             verdicts[at] = self._unlabelled(at)
@@ -78,20 +91,24 @@ class Totals:
                 raise doubtful(self._name, self._row(at), "a total of other rows")
         return [at for at, verdict in verdicts.items() if verdict in totals]
 
-    def _labels(self) -> dict[tuple[int, str], list[int]]:
-        """The rows that have a word for a total, by column and label."""
-        labels = defaultdict(list)
+    def _labels(self) -> Iterator[tuple[int, Array]]:
+        """For each word for a total, its column and its rows."""
         for column, cells in enumerate(map(whole, self._table.columns)):
-            letters = bytes_of(cells)[0].translate(None, b"0123456789.-").lower()
-            if any(stem in letters for stem in _STEMS):
-                found = kernels.match_substring_regex(cells, _LABEL)
-                words = kernels.filter(cells, found).to_pylist()
-                is_free_text = len(set(words)) > _FEW_ROWS
-                for at, word in zip(np.flatnonzero(truths(found)).tolist(), words, strict=True):
-                    labels[column, "" if is_free_text else word].append(at)
-        return labels
+            data = bytes_of(cells)[0]
+            letters = (
+                data.lower() if np.frombuffer(data, np.uint8).max(initial=0) > ord("@") else b""
+            )
+            if any(holds(letters, stem) for stem in _STEMS):
+                coded = kernels.dictionary_encode(cells)
+                codes = view(coded.indices)
+                found = np.flatnonzero(
+                    truths(kernels.match_substring_regex(coded.dictionary, _LABEL))
+                )
+                # Very many labels, as in free text, are judged as one.
+                for some in [found] if len(found) > _FEW_ROWS else found:
+                    yield column, np.flatnonzero(np.isin(codes, some))
 
-    def _labelled(self, at: int, column: int, namesakes: list[int], plain: Mask) -> Verdict:
+    def _labelled(self, at: int, column: int, namesakes: Array, plain: Mask) -> Verdict:
         row, best = self._row(at), Verdict.DATA
         columns = self._number_columns(at)
         at_edge = len(namesakes) == 1 and not (plain[at:].any() and plain[:at].any())
@@ -99,7 +116,7 @@ class Totals:
             is_bare = at_edge and not any(row[1:]) and self._leaves_gap(at, plain)
             return Verdict.TOTAL if is_bare else Verdict.DATA
         own = np.array([each[at] for each in columns])
-        for group in self._groups(at, column, namesakes, plain):
+        for group in self._groups(at, column, len(namesakes) == 1, plain):
             if len(values := np.nan_to_num([each[group] for each in columns]).T):
                 sums = np.isclose(own, values.sum(0), 1e-3 * (own % 1 != 0), 1e-9)
                 real_sums = int((sums & (np.count_nonzero(values, 0) > 1)).sum())
@@ -116,7 +133,7 @@ class Totals:
         if not plain.any() or not re.fullmatch(f"(?i)({_PLAINLY}):?", row[column]):
             return best
         # The sums may be out of date, or be over rows of earlier blocks.
-        highest = np.array([np.nan_to_num(each[plain]).max() for each in columns])
+        highest = np.array([np.fmax.reduce(each * plain) for each in columns])
         stands_out = ((own >= highest) | (own % 1 != 0)).all() and (own > 1.5 * highest).any()
         is_no_level = self._holds_numbers(column) or (at_edge and len(plain) > _FEW_ROWS)
         if stands_out and is_no_level and at_edge:
@@ -124,17 +141,19 @@ class Totals:
         is_odd = stands_out or is_no_level or (at_edge and self._is_odd(at, column, plain))
         return Verdict.DOUBT if is_odd else best
 
-    def _groups(self, at: int, column: int, namesakes: list[int], plain: Mask) -> Iterator[Mask]:
+    def _groups(self, at: int, column: int, only: bool, plain: Mask) -> Iterator[Mask | slice]:
         """The rows that one could total: the run above or below, its margin, or all of them."""
-        position, breaks = np.arange(len(plain)), np.flatnonzero(~plain)
-        yield (position < at) & (position > breaks[breaks < at].max(initial=-1))
-        yield (position > at) & (position < breaks[breaks > at].min(initial=len(plain)))
-        margin = plain.copy()
-        for each, cell in enumerate(self._row(at)):
-            same = plain & equal_to(self._table.column(each), cell, f" {cell}")
-            if each != column and same.any() and not self._holds_numbers(each):
-                margin &= same
-        yield from (margin, plain, ~np.isin(position, namesakes))
+        yield slice(at - int(np.argmin(np.append(plain[:at][::-1], False))), at)
+        yield slice(at + 1, at + 1 + int(np.argmin(np.append(plain[at + 1 :], False))))
+        if only:
+            yield from (plain, np.arange(len(plain)) != at)
+        if len(plain) < _MARGIN_ROWS:
+            margin = plain.copy()
+            for each, cell in enumerate(self._row(at)):
+                same = plain & equal_to(self._table.column(each), cell, f" {cell}")
+                if each != column and same.any() and not self._holds_numbers(each):
+                    margin &= same
+            yield margin
 
     def _summary(self, at: int, plain: Mask, several: bool) -> Verdict:
         """A last row such as "Mean". "Average" and "Max" are also a rating and a name."""
@@ -187,7 +206,10 @@ class Totals:
 
     def _read_numbers(self, column: int) -> Floats:
         cells = whole(self._table.column(column))
-        kind, notation = judge(cells, self._options.notation) or (None, self._options.notation)
+        kind, notation = judge(cells[-1000:], self._options.notation) or (
+            None,
+            self._options.notation,
+        )
         if kind is not Kind.NUMBER:
             return np.full(len(cells), np.nan)
         return read_numbers(cells, notation)[0].floats()
