@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 import oddsmith as om
+from answers import quietly
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.opening import source
 from reading import column, everything
@@ -281,6 +282,41 @@ def test_spaces_within_cells(saved, text, expected):
 def test_a_gap_in_an_aligned_table_moves_no_cell(saved):
     with pytest.raises(OddsmithError, match=r"Row 2 .* has 2 cells"):
         source(saved("x  y  n\n1  2  3\n4     6\n7  8  9\n"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["15.52%", "-3 %", "NA", "100%"], [15.52, -3, None, 100]),
+        (["15,5\u00a0%", "3\u00a0%"], [15.5, 3]),
+    ],
+)
+def test_percentages(saved, cells, expected):
+    assert column(saved("x;y\n" + "".join(f"{cell};1\n" for cell in cells)), "x") == expected
+    assert column({"x": cells}, "x") == expected
+
+
+@pytest.mark.parametrize("before", [2, 5000])
+def test_a_bare_number_among_percentages_is_refused(saved, small_pieces, before):
+    with pytest.raises(OddsmithError, match=r"'15%'|'0\.15'"):
+        column(saved("x,y\n" + "15%,1\n" * before + "0.15,1\n" * before), "x")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "codes", [("7", "8", "07"), ("3", "250.1", "250.10"), ("1.25", "2.50", "2.5")]
+)
+def test_codes_stay_apart_however_late_they_appear(saved, small_pieces, codes, order):
+    rows = [f"{code},{y}\n" for code in codes for y in (0, 1, 1) * 2000][::order]
+    path = saved("".join(["x,y\n", *rows]))
+    assert len(quietly(om.fit, "y ~ C(x)", path).coef) == 3
+    assert "3 clusters" in str(quietly(om.fit, "y ~ 1", path, cluster="x"))
+
+
+def test_a_rare_code_in_a_long_column_of_text():
+    cells = ["7", "8"] * 40_000
+    cells[2000:2002] = ["07", "07"]
+    assert len(quietly(om.fit, "y ~ C(x)", {"x": cells, "y": [0, 1, 1, 0] * 20_000}).coef) == 3
 
 
 def test_predict_gives_a_result_for_each_row_of_data(written):
