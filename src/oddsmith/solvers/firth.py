@@ -12,6 +12,7 @@ from oddsmith.solvers.newton import Objective, Peak, Point, newton, not_converge
 from oddsmith.solvers.objectives import in_parts, likelihood
 from oddsmith.solvers.problem import STEPS_IN_ROUND, Problem, head_start, in_rounds, refocused
 from oddsmith.sources.stream import Ready, Stream
+from oddsmith.sources.threads import one_blas_thread
 
 _MOST_REFOCUSED = 60
 _HIGH_LEVERAGE = 0.1
@@ -47,6 +48,7 @@ def fit_firth(problem: Problem, unpenalised: Floats | None) -> tuple[Problem, Pe
     return problem, peak
 
 
+@one_blas_thread()
 def _higher_mode(blocks: Stream[Block], peak: Peak) -> Floats | None:
     """A point above `peak`, if restarts find one. Only small data are searched.
 
