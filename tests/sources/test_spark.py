@@ -110,6 +110,13 @@ def test_a_fit_where_persisting_is_refused(frame, monkeypatch):
     assert om.fit("y ~ x", frame).coef == pytest.approx(om.fit("y ~ x", TABLE).coef, rel=1e-8)
 
 
+def test_a_missing_code_for_one_column(spark):
+    rows = [(at % 3 == 0, 999 if at < 5 else at, 999 + at % 7) for at in range(40)]
+    coded = om.source(spark.createDataFrame(rows, ["y", "age", "id"]), missing={"age": 999})
+    with pytest.warns(om.OddsmithWarning, match="Dropped"):
+        assert om.fit("y ~ age + log(id)", coded).n == 35
+
+
 def test_predict_and_classify_add_a_column(frame):
     with pytest.warns(om.OddsmithWarning, match="'flag' is missing in") as caught:
         scored = KNOWN.classify(KNOWN.predict(frame), threshold=0.6)

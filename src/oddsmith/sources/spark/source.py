@@ -10,7 +10,7 @@ from pyspark.sql import functions, types
 from oddsmith.batch import Batch, Floats, Kind
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.sources.buffers import Arrow, from_strings, is_text
-from oddsmith.sources.convert import Profile, profile, to_batch, unusable
+from oddsmith.sources.convert import Profile, column_notation, profile, to_batch, unusable
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.output import with_nulls
 from oddsmith.sources.source import Field, Source
@@ -108,14 +108,15 @@ class SparkSource(Source):
     def _profile(self, name: str) -> Profile:
         if (name := self.locate(name)) not in self._profiles:
             held = self._type(name)
-            sample = self._first_values(name) if is_text(held) else pa.nulls(0, held)
-            self._profiles[name] = profile(name, [sample], self._notation)
+            notation = column_notation(self._notation, name, self.names)
+            sample = self._first_values(name, notation) if is_text(held) else pa.nulls(0, held)
+            self._profiles[name] = profile(name, [sample], notation)
         return self._profiles[name]
 
-    def _first_values(self, name: str) -> Arrow:
+    def _first_values(self, name: str, notation: Notation) -> Arrow:
         """Enough of a column of text to tell whether it holds numbers, truths or dates."""
         column = functions.col(self._alias(name)).cast("string")
-        is_gap = functions.lower(functions.trim(column)).isin(*self._notation.markers)
+        is_gap = functions.lower(functions.trim(column)).isin(*notation.markers)
         rows = self._numbered.where(~is_gap).select(column).take(_JUDGED_ROWS)
         return from_strings(value for (value,) in rows)
 
