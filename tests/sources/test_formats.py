@@ -106,6 +106,12 @@ def test_other_workbooks(suffix):
     assert found == {"x": [1.7, None, 1e-12], "s": ["año", "b", None], "d": [2, None, 0.5]}
 
 
+def test_wide_characters_under_a_narrow_code_page():
+    """As R's WriteXLS saves text: in UTF-16, in a file that declares Windows-1252."""
+    found = everything(Path(__file__).parent / "files" / "wide.xls")
+    assert found == {"site": ["Łódź", "west"], "ill": [1, 0]}
+
+
 def test_stata_floats_are_compared_at_their_own_precision(tmp_path):
     x = np.array([1.7, 1.8, np.nan], "f4")
     pd.DataFrame({"x": x}).to_stata(tmp_path / "data.dta")

@@ -89,7 +89,7 @@ def _note_rows(table: Arrow, apart: Mask, name: str, options: Options) -> int:
         needed = 2 + alike + ((alike or all(row)) and not words)
         if signs >= needed:
             notes, doubt = count, None  # Rows below a note are part of it.
-        elif signs == needed - 1 and (marked or prose):
+        elif signs == needed - 1 and (marked or (prose and (signs > 1 or not any(row[at + 1 :])))):
             doubt = row
         elif needed > 2:
             break

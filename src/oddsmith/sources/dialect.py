@@ -12,6 +12,7 @@ from oddsmith.sources.notation import is_numeric
 
 NO_DELIMITER = "\x1f"  # For a file of one column, where a comma is part of the cell.
 _DELIMITERS = "\t;|,"  # The first of equals wins, for commas also occur in numbers and text.
+_FEW_ROWS = 8  # So few cells of one column may all have the same number of words.
 
 
 def records(text: str, delimiter: str, most: int | None = None) -> tuple[list[list[str]], int]:
@@ -27,16 +28,17 @@ def find_delimiter(text: str, given: str | None) -> tuple[str, int]:
         return told[1], 0
     if given not in (None, " ") or (given and not re.search("  |^ ", text, re.MULTILINE)):
         return given, 0
-    scores = {(each, 0): _agreement(text, each) for each in given or _DELIMITERS if each in text}
+    bare = re.sub(r'"[^"\n]*"', "_", text)
+    scores = {(each, 0): _agreement(text, each) for each in given or _DELIMITERS if each in bare}
     # Spaces also stand beside other delimiters, so they must do twice as well as those.
-    rival = not given and any(scores.values()) and re.search(r"[\t;|]|\D,|,\D", text)
-    if " " in text and not (rival and 2 * max(scores.values()) > min(text.count("\n"), TOP_ROWS)):
+    rival = not given and any(scores.values()) and re.search(r"[\t;|]|\D,|,\D", bare)
+    if " " in bare and not (rival and 2 * max(scores.values()) > min(text.count("\n"), TOP_ROWS)):
         for gap in (1, 2):
             tabbed = gaps_as_tabs(text.encode(), gap).decode()
-            # Words hold single spaces too, so some cell must be quoted or be a number.
-            cells = tabbed.split("\n", 1)[-1].split()
-            if given or gap > 1 or '"\t"' in tabbed or any(map(is_numeric, cells)):
-                scores["\t", gap] = _agreement(tabbed, "\t", spaced=True) // (2 if rival else 1)
+            scores["\t", gap] = _spaced_agreement(
+                tabbed, bool(given or "  " in bare or bare != text)
+            )
+            scores["\t", gap] //= 2 if rival else 1
     best = max(reversed(scores) if given else scores, key=scores.__getitem__, default=("", 0))
     return best if scores.get(best) else (given or NO_DELIMITER, 0)
 
@@ -52,7 +54,7 @@ def gaps_as_tabs(data: bytes, gap: int) -> bytes:
     return b'"'.join(parts)
 
 
-def _agreement(text: str, delimiter: str, spaced: bool = False) -> int:
+def _agreement(text: str, delimiter: str) -> int:
     """How many of the first rows split into the same number of cells, two or more."""
     if '"' in text:
         text = re.sub(f'{re.escape(delimiter)} +"', f'{delimiter}"', text)
@@ -60,14 +62,7 @@ def _agreement(text: str, delimiter: str, spaced: bool = False) -> int:
     split = [row for row in rows if len(row) > 1]
     if not split:
         return 0
-    ((width, agreeing),) = Counter(map(len, split)).most_common(1)
-    if spaced:
-        # A name above each column, or above each but the row names.
-        start = next(at for at, row in enumerate(rows) if len(row) == width)
-        if start and len(rows[start - 1]) == width - 1 > 1:
-            return agreeing + 1
-        if 2 * agreeing <= len(rows) or (start and any(map(is_numeric, rows[start]))):
-            return 0
+    agreeing = max(Counter(map(len, split)).values())
     # Under a header of one cell, `1,5` and a few `Smith, J` are cells, not rows of two.
     if split[0] is not rows[0] and (
         is_numeric(delimiter.join(split[0]).strip())
@@ -75,3 +70,17 @@ def _agreement(text: str, delimiter: str, spaced: bool = False) -> int:
     ):
         return 0
     return agreeing
+
+
+def _spaced_agreement(tabbed: str, likely: bool) -> int:
+    """As `_agreement`. Words hold spaces too, so the rows must also have a header that fits."""
+    rows = [row for row in records(tabbed, "\t", TOP_ROWS)[0] if row]
+    width, agreeing = max(Counter(map(len, rows)).items(), key=lambda x: x[::-1], default=(0, 0))
+    start = next((at for at, row in enumerate(rows) if len(row) == width), 0)
+    has_row_names = start > 0 and len(rows[start - 1]) == width - 1 > 1
+    if width < 2 or (start and not has_row_names and any(map(is_numeric, rows[start]))):
+        return 0
+    agreeing += has_row_names
+    if any(is_numeric(cell) for row in rows[1:] for cell in row):
+        return agreeing if 2 * agreeing > len(rows) else 0
+    return agreeing if agreeing == len(rows) and (likely or agreeing > _FEW_ROWS) else 0

@@ -127,8 +127,8 @@ def _combined(upper: Row, lower: Row) -> list[str]:
 
 def _is_data(header: Row, data: Sample) -> bool:
     cells = [header[at] for at in data.typed if at < len(header) and header[at]]
-    counts_up = all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(cells))
-    if data.words(header) or (cells[1:] and counts_up and (cells[0] == "0" or len(cells[0]) == 4)):
+    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells) and cells == sorted({*cells})
+    if data.words(header) or (cells[1:] and (years or cells == [*map(str, range(len(cells)))])):
         return False  # Words, years, or the 0, 1, 2 of pandas.
     recurs = any(cell in data.levels.get(at, ()) for at, cell in enumerate(header))
     decimals = any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells)

@@ -78,7 +78,7 @@ class Totals:
         for column, rows in labels:
             # A label that mostly stands on ordinary rows is a level, as in "Total hip".
             first = [self._labelled(at, column, rows, plain) for at in rows[:_JUDGED]]
-            if 2 * sum(map(bool, first)) >= len(first):
+            if all(first) or 2 * sum(each > Verdict.COPY for each in first) >= len(first):
                 first += [self._labelled(at, column, rows, plain) for at in rows[_JUDGED:]]
                 for at, verdict in zip(rows.tolist(), first, strict=True):
                     verdicts[at] = max(verdicts.get(at, Verdict.DATA), verdict or Verdict.DOUBT)
@@ -173,7 +173,7 @@ class Totals:
         rows = rows_of(self._table.slice(max(at - SAMPLE_ROWS, 0)))
         highest = (x for x, cells in enumerate(zip(*rows, strict=True)) if _may_end_highest(cells))
         columns = [np.nan_to_num(self._numbers(each)) for each in highest]
-        columns = [each for each in columns if np.count_nonzero(each[:-1]) > 1]
+        columns = [each for each in columns if each[-1] > each[:-1].max() > 0]
         sums = sum(np.isclose(each[-1], each[:-1].sum(), 1e-9) for each in columns)
         if sums < 2 <= sum(at > _FEW_ROWS and x[-1] > np.abs(x[:-1]).sum() for x in columns):
             return Verdict.DOUBT  # They may be sums over earlier blocks too.
