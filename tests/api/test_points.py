@@ -293,3 +293,12 @@ def test_counts_agree_with_points_for_integers_too_large_for_floats(build, start
     pairs = zip(counted.points, np.add(counted.yes, counted.no), strict=True)
     assert len(totals) > 1
     assert {total: n for total, n in pairs if n} == dict(zip(totals, counts, strict=True))
+
+
+def test_labels_reach_the_card_the_summary_and_the_reasons(model):
+    labels = {"income": "Monthly pay", "age": "Years lived"}
+    reasons = model.reasons(LOANS[:50], labels=labels)
+    for text in (repr(model.card(labels=labels)), model.summary(labels=labels), repr(reasons)):
+        assert "Monthly pay" in text and "income" not in text
+    with pytest.raises(om.OddsmithError, match="Did you mean 'income'"):
+        model.card(labels={"incme": "Pay"})

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from oddsmith.analysis.labels import Labels
 from oddsmith.batch import Array, Batch, Floats, Mask
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
@@ -30,7 +31,7 @@ def summed_points(model: Model, levels: list[Array], bad: Mask | None, rows: int
 
 
 def reasons(
-    model: Model, batches: Stream[Batch], most: int, against: str
+    model: Model, batches: Stream[Batch], most: int, against: str, labels: Labels
 ) -> tuple[TableData, Unscored]:
     """Every level of every term is ranked once, so that a row only needs its lowest ranks."""
     factors, costs = model.design.factors, _costs(model, against)
@@ -41,7 +42,8 @@ def reasons(
     parts = list(batches.map(partial(_lowest_ranks, Scorer(model), by_term, none, most)))
     totals, lowest, unscored = zip(*parts, strict=True)
 
-    names = np.array([*(x.name for x in factors), None], object).repeat([*map(len, costs), 1])
+    names = np.array([*(labels.of(x.name) for x in factors), None], object)
+    names = names.repeat([*map(len, costs), 1])
     names, flat = names[order], flat[order]
     no_reason = flat <= 1e-9
     names[no_reason], flat[no_reason] = None, np.nan

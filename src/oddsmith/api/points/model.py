@@ -8,6 +8,7 @@ from html import escape
 from typing import Any
 
 from oddsmith.analysis import card
+from oddsmith.analysis.labels import Labels
 from oddsmith.analysis.reasons import reasons, total_points
 from oddsmith.analysis.stability import shifts, stability_by_bin, stability_table
 from oddsmith.api.model import Model
@@ -68,14 +69,15 @@ class PointsModel(Model):
                 "model again. To change a scorecard, use rebin() or refit()."
             )
 
-    def card(self) -> Table:
+    def card(self, *, labels: Mapping[str, str] | None = None) -> Table:
         """The points of each condition; or of each bin, with its counts and weight of evidence.
 
         >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).card()["condition"]
         array(['x >= 5'], dtype=object)
         """
         table = card.scorecard_table if self._points.scaling else card.risk_score_table
-        return _WholeTable(table(self._record, self._points))
+        names = Labels(self._record.design, labels)
+        return _WholeTable(names.table(table(self._record, self._points)))
 
     def risks(self, step: int = 1) -> Table:
         """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
@@ -96,7 +98,14 @@ class PointsModel(Model):
         """
         return self._column(data, "points", partial(total_points, Scorer(self._record)), whole=True)
 
-    def reasons(self, data: Any, most: int = 4, against: str = "best") -> Table:
+    def reasons(
+        self,
+        data: Any,
+        most: int = 4,
+        against: str = "best",
+        *,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
         """For each row, the columns or conditions that did most to raise its risk, worst first.
 
         Each is measured in points, `against` its "best" bin or the fitting rows' "average".
@@ -108,8 +117,9 @@ class PointsModel(Model):
         check_number("most", most, 1, 100, whole=True)
         if against not in ("best", "average"):
             raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
+        names = Labels(self._record.design, labels)
         with showing_progress():
-            table, unscored = reasons(self._record, self._batches(data), int(most), against)
+            table, unscored = reasons(self._record, self._batches(data), int(most), against, names)
         warn_of(unscored)
         return Table(table)
 
@@ -223,10 +233,14 @@ class PointsModel(Model):
         table = super().validate(bootstrap, folds, seed).data
         return Table(replace(table, notes=(*table.notes, *fixed_bins_notes(self._points))))
 
-    def summary(self, odds_ratios: Table | None = None) -> str:
+    def summary(
+        self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
+    ) -> str:
         """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
         tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
-        parts = [labelled_text(self._heading()), *(repr(_WholeTable(x)) for x in tables)]
+        names = Labels(self._record.design, labels)
+        heading = labelled_text(self._heading(names if labels else None))
+        parts = [heading, *(repr(_WholeTable(names.table(x))) for x in tables)]
         return PlainText("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
@@ -234,8 +248,8 @@ class PointsModel(Model):
         heading = escape(labelled_text(self._heading()))
         return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
 
-    def _heading(self) -> list[tuple[str, str]]:
-        return [line for line in heading_lines(self._record) if line[0] != "Terms"]
+    def _heading(self, labels: Labels | None = None) -> list[tuple[str, str]]:
+        return [line for line in heading_lines(self._record, labels) if line[0] != "Terms"]
 
     def _summary_tables(self) -> list[TableData]:
         scaling = self._points.scaling

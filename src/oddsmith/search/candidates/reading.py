@@ -194,7 +194,8 @@ def read_candidates(
         candidates, balance = _with_sums(tuple(coders.values()), parts, design.weight_scale)
         sampled = parts.map(lambda part: part.rows)
         if plan.options.weights is not None:
-            parts = parts.map(lambda part: replace(part, rows=balance.balanced(part.rows)))
+            balanced = parts.map(lambda part: replace(part, rows=balance.balanced(part.rows)))
+            parts = stack.enter_context(balanced.cached())
         prepared = Prepared(design, found.tally, parts.map(lambda part: part.rows), found.size)
         warnings = () if resample else (*search.warnings, *leakage_warnings(candidates))
         yield Candidates(search, candidates, parts, prepared, source, balance, sampled, warnings)
