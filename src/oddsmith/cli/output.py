@@ -56,7 +56,7 @@ class Output:
             )
         else:
             others = [str(table) for name, table in tables.items() if name != "odds_ratios"]
-            text = "\n\n".join([model.summary(tables.get("odds_ratios")), *others])
+            text = "\n\n".join([model.summary(tables.get("odds_ratios"), labels=labels), *others])
         if self.report:
             long = ("trace", "influence")
             model.report(

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from oddsmith.cli.options import pairs
 from oddsmith.cli.output import Output
+from oddsmith.cli.tables import labelled
 
 if TYPE_CHECKING:
     from oddsmith.api.points import PointsModel
@@ -15,7 +17,9 @@ def write_points(
     output: Output,
     in_summary: "Mapping[str, Table]",
     more: "Mapping[str, Table]",
+    labels: list[str] | None,
 ) -> None:
     """The text has the card, the risks and `in_summary` already. JSON needs them by name."""
     own = {"card": model.card(), "risks": model.risks(), **in_summary} if output.json else {}
-    output.write(model, {**own, **more})
+    names = pairs(labels, "--labels age=Age")
+    output.write(model, labelled(model, {**own, **more}, names), names)

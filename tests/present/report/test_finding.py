@@ -108,9 +108,7 @@ def test_the_command_labels_each_table(tmp_path, capsys):
     options = ["--tests", "--coefficients", "--describe", "--diagnostics", "--curve", "lwt"]
     options += [x for name in ("low", "lwt", "smoke") for x in ("--labels", f"{name}=Z{name[1]}")]
     main(["fit", str(tmp_path / "b.csv"), "low ~ spline(lwt, 3) + smoke", *options])
-    lines = [
-        x for x in capsys.readouterr().out.splitlines() if not x.startswith(("Terms", "Outcome"))
-    ]
+    lines = [x for x in capsys.readouterr().out.splitlines() if not x.startswith("Terms")]
     assert not [x for x in lines if re.search(r"\b(low|lwt|smoke)\b", x)]
 
 
@@ -119,3 +117,12 @@ def test_a_summary_takes_labels():
         labels={"low": "Small", "age": "Years"}
     )
     assert "Outcome  Small in 59" in text and "rows with Years >= 35" in text
+
+
+@pytest.mark.parametrize("command", ["score", "scorecard", "find"])
+def test_the_searching_commands_take_labels(command, tmp_path, capsys):
+    birthwt().to_csv(tmp_path / "b.csv", index=False)
+    labels = ["--labels", "low=Small", "--labels", "ptl=Labours"]
+    quietly(main, [command, str(tmp_path / "b.csv"), "low ~ ptl + lwt", *labels])
+    text = "".join(x for x in capsys.readouterr().out.splitlines() if not x.startswith("Terms"))
+    assert "Small in 59" in text and "Labours" in text and "ptl" not in text

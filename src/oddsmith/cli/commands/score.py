@@ -16,6 +16,7 @@ def command(
     max_conditions: int = 7,
     max_points: int = 5,
     seed: int = 0,
+    labels: list[str] | None = None,
     outcomes: Outcomes = Outcomes(),
     validating: Validating = Validating(),
     output: Output = Output(),
@@ -27,6 +28,7 @@ def command(
         max_conditions: The most conditions.
         max_points: The most that one condition is worth.
         seed: The same seed gives the same resamples in validation.
+        labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
     from oddsmith.api.points import risk_score
 
@@ -38,4 +40,4 @@ def command(
             max_points=max_points,
             **asdict(outcomes),
         )
-    write_points(model, output, {}, validating.of(model, seed))
+    write_points(model, output, {}, validating.of(model, seed), labels)

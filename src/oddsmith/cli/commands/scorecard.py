@@ -54,6 +54,7 @@ def command(
     *,
     stability: str | None = None,
     seed: int = 0,
+    labels: list[str] | None = None,
     card: Card = Card(),
     outcomes: Outcomes = Outcomes(),
     validating: Validating = Validating(),
@@ -65,6 +66,7 @@ def command(
     Args:
         stability: A file of newer rows, whose population stability to show.
         seed: The same seed gives the same resamples in validation.
+        labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
     from oddsmith.api.points import scorecard
 
@@ -72,7 +74,7 @@ def command(
         model = scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
         more = {"stability": model.stability(reading.open(stability))} if stability else {}
     more |= validating.of(model, seed)
-    write_points(model, output, {"information": model.information()}, more)
+    write_points(model, output, {"information": model.information()}, more, labels)
 
 
 def _by_column(option: str, given: list[str], read: Callable[[str], object]) -> object:
