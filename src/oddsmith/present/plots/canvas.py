@@ -14,9 +14,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from oddsmith.errors import OddsmithError
-from oddsmith.present.cells import safe_text
 from oddsmith.present.plots.fonts import Fonts
-from oddsmith.present.wrapping import wrap
+from oddsmith.present.plots.names import folded, shortened
 
 # Okabe and Ito's colours. Shapes and dashes differ too, so that a plot survives grey print.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
@@ -95,11 +94,16 @@ class Canvas:
             ax.set_title(title, loc="left", y=y_title, **self.font(title))
 
     def legend(
-        self, ax: Axes, entries: Sequence[tuple[Artist, str]], inside: str = "", grow: bool = True
+        self,
+        ax: Axes,
+        entries: Sequence[tuple[Artist, str]],
+        inside: str = "",
+        grow: bool = True,
+        most_lines: int = 2,
     ) -> None:
         """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
         width = room(ax)[0]
-        texts = [folded(text, int(width / 5.6) - 6, 2) for _, text in entries]
+        texts = shortened([text for _, text in entries], int(width / 5.6) - 6, most_lines)
         widths = np.array([self.width(text) + 33 for text in texts])
         counts = range(2, len(texts) + 1)
         fit = [x for x in counts if sum(map(np.max, np.array_split(widths, x))) <= width + 30]
@@ -134,13 +138,3 @@ def room(ax: Axes) -> tuple[float, float]:
     box, page = ax.get_position(original=True), ax.figure.bbox
     scale = 72 / ax.figure.dpi
     return box.width * page.width * scale, box.height * page.height * scale
-
-
-def folded(text: str, width: int, most: int = 3) -> str:
-    """Text in lines of `width` letters. Past `most` lines it keeps its end, which names a level."""
-    lines = wrap(safe_text(text), max(width, 12))
-    if len(lines) > most:
-        lines = [*lines[: most - 1], "\N{HORIZONTAL ELLIPSIS}" + lines[-1]]
-        if len(lines[-1]) < width // 2:
-            lines[-1] = "\N{HORIZONTAL ELLIPSIS}" + wrap(safe_text(text)[::-1], width)[0][::-1]
-    return "\n".join(lines)

@@ -1,13 +1,20 @@
 """Odds ratios and their intervals on a log axis, beside their figures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oddsmith.batch import Array, Floats
 from oddsmith.present.cells import table_cells
-from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, folded
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
+from oddsmith.present.plots.names import folded
+from oddsmith.present.plots.overlay import Overlay, colour, model_name
 from oddsmith.present.plots.rows import (
     LABEL_LETTERS,
     Texts,
@@ -16,51 +23,114 @@ from oddsmith.present.plots.rows import (
     ratio_span,
     table_axes,
 )
-from oddsmith.table import TableData
+from oddsmith.table import Shown, TableData
 
 _MEASURES = ("odds_ratio", "lower", "upper")
 _PAGE_LINES = 42
 _APART = 0.17  # Of a row, for each of two marks that share it.
 
 
+class _Forest(NamedTuple):
+    table: TableData
+    rows: Array
+
+
 def forest(
     canvas: Canvas, table: TableData, rows: Array, xlim: object = None, *, narrow: bool = False
 ) -> Figure:
-    """These `rows` of a table of odds ratios. If `narrow`, with only the model's own figures."""
-    table = for_readers(table)
-    cells, crude = table_cells(table, rows.tolist()), "crude_odds_ratio" in table.columns
-    left, right = [], []
-    for shown, texts in zip(table.shown, zip(*cells.rows, strict=True), strict=True):
-        heading = shown.heading
-        if shown.group:
-            heading = f"{shown.group} {heading.replace('odds ratio', 'OR')}"
-        column = Texts(
-            heading[0].upper() + heading[1:].replace(" (", "\n("), texts, shown.column == "label"
-        )
-        if shown.column == "label" or (shown.column == "events" and not narrow):
-            left.append(column)
-        elif narrow and shown.column == "odds_ratio":
-            right.append(Texts(column.heading, [text.replace(" (", "\n(") for text in texts]))
-        elif not narrow and shown.column != "crude_p":
-            right.append(Texts("p", texts) if shown.column == "p" else column)
-    own, alone = _measures(table, rows)
-    caveat = "; found conditions' intervals allow for the search" * ("shrunken" in table.columns)
-    ax, y = table_axes(canvas, left, right, narrow)
-    caveat = caveat.replace("; ", ";\n").replace(" allow", "\nallow") if narrow else caveat
-    ratio_axis(canvas, ax, _span(own, alone, xlim), f"Odds ratio (log scale){caveat}")
+    """These `rows` of a table of odds ratios. If `narrow`, with only the model's own figures.
+
+    Forests that are already on the user's axes are drawn again, with each term's rows together.
+    """
+    forests = [_Forest(for_readers(table), rows)]
+    ratio_span(np.ones(1), np.ones(1), xlim)  # A bad xlim must fail before anything is erased.
+    overlay = None if canvas.given is None else Overlay(canvas, canvas.given)
+    for earlier in overlay.take_back() if overlay else ():
+        forests = [*cast("list[_Forest]", earlier), *forests]
+    measures = [_measures(*each) for each in forests]
+    own, alone = (list(np.hstack(each)) for each in zip(*measures, strict=True))
+    labels = [label for each in forests for label in each.table.columns["label"][each.rows]]
+    first = {label: at for at, label in reversed(list(enumerate(labels)))}
+    order = sorted(range(len(labels)), key=lambda at: first[labels[at]] if forests[1:] else at)
+
+    ax, y = table_axes(canvas, *_columns(forests, order, narrow), narrow)
+    label = "Odds ratio (log scale)"
+    if any("shrunken" in each.table.columns for each in forests):
+        label += "; found conditions' intervals allow for the search"
+    ratio_axis(canvas, ax, _span(own, alone, xlim), folded(label, 28) if narrow else label)
     ax.axvline(1, **GUIDE)
-    reference = table.columns["reference"][rows]
-    ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
-
-    def estimated(values: list[Floats]) -> list[Floats]:
-        return [each[~reference] for each in values]
-
-    y = y[~reference]
-    adjusted = intervals(ax, y + _APART * crude, estimated(own), BLUE, marker="s", ms=5)
-    if crude:
-        marks = intervals(ax, y - _APART, estimated(alone), ORANGE, marker="o", mfc="white", ms=4)
-        canvas.legend(ax, [(marks, "Crude"), (adjusted, "Adjusted")], grow=False)
+    places = np.split(y[np.argsort(order)], np.cumsum([len(each.rows) for each in forests])[:-1])
+    entries: list[tuple[Artist, str]] = []
+    for at, (each, place) in enumerate(zip(forests, places, strict=True)):
+        if forests[1:]:
+            marks = _marks(ax, each, place, colour(at), colour(at))
+            entries += [(mark, f"{model_name(at)} {text.lower()}".strip()) for mark, text in marks]
+        else:
+            entries += [x for x in _marks(ax, each, place, BLUE, ORANGE) if x[1]]
+    if entries:
+        canvas.legend(ax, entries, grow=False)
+    if overlay:
+        overlay.finish([], source=forests)
     return canvas.finished()
+
+
+def _columns(
+    forests: Sequence[_Forest], order: Sequence[int], narrow: bool
+) -> tuple[list[Texts], list[Texts]]:
+    """The texts to the left and right of the plot, with all the forests' rows in `order`."""
+    sides: tuple[dict[str, list[str]], ...] = ({}, {})
+    start = 0
+    for table, rows in forests:
+        cells = table_cells(table, rows.tolist())
+        for shown, texts in zip(table.shown, zip(*cells.rows, strict=True), strict=True):
+            if shown.column == "crude_p" or (
+                narrow and shown.column not in ("label", "odds_ratio")
+            ):
+                continue
+            side = sides[shown.column not in ("label", "events")]
+            column = side.setdefault(_heading(shown), [""] * len(order))
+            stacked = narrow and shown.column == "odds_ratio"
+            column[start : start + len(rows)] = [
+                x.replace(" (", "\n(") if stacked else x for x in texts
+            ]
+        start += len(rows)
+    left, right = (
+        [Texts(heading, [cells[at] for at in order]) for heading, cells in side.items()]
+        for side in sides
+    )
+    names = left[0].cells
+    if forests[1:]:
+        names = ["" if name == above else name for above, name in pairwise(["", *names])]
+        numbers = [str(at) for at, each in enumerate(forests, 1) for _ in each.rows]
+        left.insert(1, Texts("Model", [numbers[at] for at in order]))
+    return [Texts(left[0].heading, names, names=True), *left[1:]], right
+
+
+def _heading(shown: Shown) -> str:
+    if shown.column == "p":
+        return "p"
+    text = (
+        f"{shown.group} {shown.heading.replace('odds ratio', 'OR')}"
+        if shown.group
+        else shown.heading
+    )
+    return text[0].upper() + text[1:].replace(" (", "\n(")
+
+
+def _marks(
+    ax: Axes, forest: _Forest, y: Floats, own_colour: str, crude_colour: str
+) -> list[tuple[Artist, str]]:
+    """Draw one model's estimates, and name them if there are crude ones too."""
+    reference = forest.table.columns["reference"][forest.rows]
+    crude = "crude_odds_ratio" in forest.table.columns
+    ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
+    own, alone = ([each[~reference] for each in side] for side in _measures(*forest))
+    y = y[~reference]
+    adjusted = intervals(ax, y + _APART * crude, own, own_colour, marker="s", ms=5)
+    if not crude:
+        return [(adjusted, "")]
+    marks = intervals(ax, y - _APART, alone, crude_colour, marker="o", mfc="white", ms=4)
+    return [(marks, "Crude"), (adjusted, "Adjusted")]
 
 
 def has_arrow(table: TableData, rows: Array) -> bool:

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from oddsmith.present.plots.canvas import BLUE, GUIDE, ORANGE, Canvas
+from oddsmith.present.plots.canvas import GUIDE, Canvas
+from oddsmith.present.plots.overlay import Overlay
 from oddsmith.table import TableData
 
 _NAMED, _MOST_SWAYING, _MOST_OTHERS = 5, 500, 2500
@@ -25,19 +26,20 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
         drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MOST_OTHERS + 1]]))
     areas = 6 + 220 * sway / (sway.max() or 1)
     ax = canvas.axes()
+    model = Overlay(canvas, ax)
     ax.axhline(0, **GUIDE)
     top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
 
-    ax.scatter(
+    rings = ax.scatter(
         x[drawn],
         y[drawn],
         areas[drawn],
-        edgecolors=BLUE,
+        edgecolors=model.colour,
         alpha=0.6,
         facecolors="none",
         linewidths=0.8,
     )
-    ax.scatter(x[top], y[top], areas[top], edgecolors=ORANGE, facecolors="none", linewidths=1.4)
+    ax.scatter(x[top], y[top], areas[top], edgecolors=model.colour, facecolors="none", linewidths=2)
     ax.margins(0.12)
     ax.autoscale_view()
     taken: list[Bbox] = []
@@ -56,9 +58,11 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
                     textcoords="offset points",
                     ha="center",
                     va="center",
+                    color=model.colour,
                     **canvas.font(text, 8),
                 )
                 break
     shown = f"; {len(drawn):,} of {len(used):,} rows shown" if len(drawn) < len(used) else ""
-    canvas.label(ax, "Leverage", "Deviance residual", f"Area shows Cook's distance{shown}")
+    canvas.label(ax, "Leverage", "Deviance residual")
+    model.finish([], inside="best", title=f"Area shows Cook's distance{shown}", key=rings)
     return canvas.finished()

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from oddsmith.batch import Array, Floats
 from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.present.plots.canvas import BLUE, COLOURS, DASHES, GREY, GUIDE, Canvas
+from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
+from oddsmith.present.plots.overlay import Overlay, colour
 from oddsmith.present.plots.scales import log_scale, tick_text
 from oddsmith.table import TableData
 
@@ -24,21 +25,23 @@ def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
     order = _largest_first({name: trace.columns[name][-1] for name in names})
     steps = trace.columns["step"]
     axes = canvas.panels(len(panels), (5.4, 2.4 + 1.1 * len(panels)), "constrained")
-    for ax, name in zip(axes, panels, strict=True):
-        if name == "loglik":
-            ax.plot(*_thinned(steps, trace.columns["loglik"]), color=BLUE, linewidth=1.4)
-        else:
-            prefix = "gradient " if name == "gradient" else ""
-            entries = _lines(ax, steps, {each: trace.columns[prefix + each] for each in order})
-            if ax is axes[0]:
-                canvas.legend(ax, entries)
-        ax.yaxis.set_major_formatter(lambda value, _: tick_text(round(value, 12) + 0))
-        canvas.label(ax, y=_PANELS[name])
     if len(steps) > 200:
         log_scale(axes[-1].xaxis)
-    else:
+    for ax, name in zip(axes, panels, strict=True):
+        model = Overlay(canvas, ax)
+        if name == "loglik":
+            line = ax.plot(*_thinned(steps, trace.columns["loglik"]), color=model.colour, lw=1.4)
+            model.finish([], key=line[0])
+        else:
+            prefix = "gradient " if name == "gradient" else ""
+            entries = _lines(ax, model, steps, {x: trace.columns[prefix + x] for x in order})
+            model.finish(entries if ax is axes[0] else [])
+        ax.yaxis.set_major_formatter(lambda value, _: tick_text(round(value, 12) + 0))
+        canvas.label(ax, y=_PANELS[name])
+    logarithmic = axes[-1].get_xscale() == "log"
+    if not logarithmic:
         axes[-1].xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    canvas.label(axes[-1], "Step (log scale)" if len(steps) > 200 else "Step")
+    canvas.label(axes[-1], "Step (log scale)" if logarithmic else "Step")
     axes[0].figure.align_ylabels(axes)
     return canvas.finished()
 
@@ -59,19 +62,18 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
     axes = canvas.panels(len(panels), (5.4, 2.2 + 1.2 * len(panels)), "constrained")
     x = np.where(x > 0, x, np.nan)
     for ax, name in zip(axes, panels, strict=True):
-        rule = ax.axvline(x[chosen], **GUIDE)
+        model = Overlay(canvas, ax)
+        log_scale(ax.xaxis)
+        rule = ax.axvline(x[chosen], **GUIDE | {"color": model.colour if model.index else GREY})
         if name == "deviance":
             y, error = columns["cv_deviance"], columns["cv_se"]
-            ax.fill_between(x, y - error, y + error, color=BLUE, alpha=0.15, linewidth=0)
-            ax.plot(x, y, color=BLUE, linewidth=1.4)
+            ax.fill_between(x, y - error, y + error, color=model.colour, alpha=0.15, linewidth=0)
+            model.finish([], key=ax.plot(x, y, color=model.colour, linewidth=1.4)[0])
             canvas.label(ax, y="Held-out deviance")
         else:
-            entries = _lines(ax, x, {each: slopes[each] for each in order})
-            canvas.legend(
-                ax, [*entries, (rule, f"Strength used, {columns['strength'][chosen]:.3g}")]
-            )
+            entries = _lines(ax, model, x, {each: slopes[each] for each in order})
+            model.finish([*entries, (rule, f"Strength used, {columns['strength'][chosen]:.3g}")])
             canvas.label(ax, y="Coefficient")
-    log_scale(axes[-1].xaxis)
     canvas.label(axes[-1], "Strength of the penalty (log scale)")
     axes[0].figure.align_ylabels(axes)
     return canvas.finished()
@@ -94,15 +96,19 @@ def _largest_first(sizes: Mapping[str, float]) -> Sequence[str]:
     return sorted(sizes, key=lambda name: -abs(sizes[name]))
 
 
-def _lines(ax: Axes, x: Array, series: Mapping[str, Floats]) -> list[tuple[Artist, str]]:
+def _lines(
+    ax: Axes, model: Overlay, x: Array, series: Mapping[str, Floats]
+) -> list[tuple[Artist, str]]:
     """The first few in colour and the rest in grey; and the legend's entries."""
     entries: list[tuple[Artist, str]] = []
     ax.axhline(0, color=GREY, linewidth=0.5, zorder=1)
     for at, name in enumerate(list(series)[:_MOST_LINES]):
         points = _thinned(x, series[name])
         if at < len(COLOURS):
-            dashes, marker = DASHES[at % len(DASHES)], "o" if len(x) == 1 else ""
-            line = ax.plot(*points, color=COLOURS[at], ls=dashes, lw=1.4, marker=marker)
+            dashes, marker = DASHES[(at + model.index) % len(DASHES)], "o" if len(x) == 1 else ""
+            line = ax.plot(
+                *points, color=colour(at + model.earlier_entries), ls=dashes, lw=1.4, marker=marker
+            )
             entries.append((line[0], name))
             continue
         line = ax.plot(*points, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)

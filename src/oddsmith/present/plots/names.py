@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oddsmith.present.cells import safe_text
-from oddsmith.present.plots.canvas import folded
+from oddsmith.present.wrapping import wrap
+
+
+def folded(text: str, width: int, most: int = 3) -> str:
+    """Text in lines of `width` letters. Past `most` lines it keeps its end, which names a level."""
+    lines = wrap(safe_text(text), max(width, 12))
+    if len(lines) > most:
+        lines = [*lines[: most - 1], "\N{HORIZONTAL ELLIPSIS}" + lines[-1]]
+        if len(lines[-1]) < width // 2:
+            lines[-1] = "\N{HORIZONTAL ELLIPSIS}" + wrap(safe_text(text)[::-1], width)[0][::-1]
+    return "\n".join(lines)
 
 
 def shortened(names: Sequence[str], width: int, most_lines: int) -> list[str]:

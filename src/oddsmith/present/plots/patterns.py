@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from oddsmith.present.cells import format_value, table_cells
-from oddsmith.present.plots.canvas import BLUE, COLOURS, GREY, GUIDE, MARKERS, ORANGE, Canvas
+from oddsmith.present.cells import format_log, format_value, table_cells
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, MARKERS, ORANGE, Canvas
+from oddsmith.present.plots.names import shortened
+from oddsmith.present.plots.overlay import Overlay, colour
 from oddsmith.present.plots.rows import Texts, intervals, ratio_axis, ratio_span, table_axes
 from oddsmith.present.plots.scales import percent_scale
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, TableData
 
-_MOST_DOTS = 2000
+_MOST_DOTS, _LEGEND_LETTERS = 2000, 44
 
 
 def odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: object) -> Figure:
@@ -51,31 +53,44 @@ def on_sigmoid(
     canvas: Canvas, table: TableData, names: Sequence[str] | None, outcome: str
 ) -> Figure:
     """`names` are the patterns', where there are few enough for a legend."""
-    with np.errstate(divide="ignore"):
-        x = np.log(table.columns["model_odds"])
+    x = table.logs["model_odds"]
     y, placed = table.columns["model_probability"], np.flatnonzero(np.isfinite(x))
     placed = placed[:: len(placed) // _MOST_DOTS + 1]
     grid = np.linspace(x[placed].min(initial=-5) - 1, x[placed].max(initial=5) + 1, 400)
     ax = canvas.axes()
+    model = Overlay(canvas, ax)
     ax.plot(grid, sigmoid(grid), color=GREY, linewidth=1.4)
     ax.axvline(0, **GUIDE)
     ax.axhline(0.5, **GUIDE)
     entries: list[tuple[Any, str]] = []
     if names is None:
-        dots = ax.plot(x[placed], y[placed], "o", color=BLUE, ms=4, zorder=3)
+        dots = ax.plot(x[placed], y[placed], model.marker, color=model.colour, ms=4, zorder=3)
         entries.append((dots[0], "Model, for a pattern"))
     else:
+        names = [each.replace("\n", " ") for each in shortened(names, _LEGEND_LETTERS, 3)]
         for at in placed.tolist():
-            mark = ax.plot(x[at], y[at], MARKERS[at], color=COLOURS[at], ms=7, zorder=3)
-            entries.append((mark[0], f"{names[at]}: {format_value(y[at], Format.PERCENT)}"))
+            # A later model's patterns are hollow and larger, so that they hide no earlier one.
+            look: dict[str, Any] = (
+                {"mfc": "none", "ms": 7 + 3 * model.index} if model.index else {"ms": 7}
+            )
+            shade = colour(at + model.earlier_entries)
+            mark = ax.plot(x[at], y[at], MARKERS[at], color=shade, zorder=3, **look)
+            entries.append((mark[0], f"{names[at]}: {format_log(x[at], Format.PERCENT)}"))
     if "probability" in table.columns:
         share = table.columns["probability"][placed]
-        rings = ax.plot(x[placed], share, "o", color=GREY, mfc="none", ms=4 if names is None else 9)
+        rings = ax.plot(
+            x[placed],
+            share,
+            "o",
+            color=model.colour if model.index else GREY,
+            mfc="none",
+            ms=4 if names is None else 9,
+        )
         if names is not None:
             ax.vlines(x[placed], y[placed], share, GREY, linewidth=0.6)
         entries.append((rings[0], "Observed share"))
     ax.set(xlim=(grid[0], grid[-1]), ylim=(-0.05, 1.05))
     percent_scale(ax.yaxis)
     canvas.label(ax, "Log odds", f"Probability of {outcome}")
-    canvas.legend(ax, entries)
+    model.finish(entries, most_lines=1000)  # Shortened again, only their risks might differ.
     return canvas.finished()

@@ -63,6 +63,11 @@ def table_axes(
     foot = _FOOT + 2 * _LINE * narrow  # A narrow axis's label may take three lines.
     size = (width + 2 * _MARGIN, height + foot + _MARGIN)
     ax = canvas.axes((size[0] / 72, size[1] / 72), "none")
+    if isinstance(ax.get_axes_locator(), _Inset) and ax.has_data():
+        raise OddsmithError(
+            "ax= already holds a plot laid out as a table, whose text this one would overprint. "
+            "Give each its own axes; only forest plots can share one."
+        )
     if canvas.given is None:
         ax.set_position((_MARGIN / size[0], foot / size[1], width / size[0], height / size[1]))
     scale = min(1, room(ax)[0] / (sum(widths) + 0.7 * _LEAST_PLOT), 1.12 * room(ax)[1] / height)

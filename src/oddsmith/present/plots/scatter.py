@@ -12,7 +12,9 @@ from matplotlib.lines import Line2D
 from oddsmith.analysis.scatter import Sample
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.errors import OddsmithError
-from oddsmith.present.plots.canvas import BLUE, GUIDE, ORANGE, POINTS, Canvas, folded, room
+from oddsmith.present.plots.canvas import GREY, GUIDE, POINTS, Canvas, room
+from oddsmith.present.plots.names import shortened
+from oddsmith.present.plots.overlay import Overlay, colour
 
 _MOST_LEVELS = 40
 _OUTCOMES = ("no", "yes")
@@ -37,20 +39,22 @@ def scatter(
         columns.append(np.repeat(np.array(_OUTCOMES, object), sizes))
     levels = [_levels(*pair) for pair in zip(dimensions, columns, strict=True)]
     ax = canvas.axes((5.4, max(3.8, 0.2 * len(levels[1]) + 1)))
+    model = Overlay(canvas, ax)
+    others, events = colour(2 * model.index), colour(2 * model.index + 1)
     x, y = (_placed(canvas, ax, side, columns[side], levels[side]) for side in (0, 1))
     counts = np.concatenate([each.counts for each in samples])
     area = 22 if sum(sizes) <= 600 else 8
     areas = area * (counts if counts.max() == 1 else np.maximum(10 * counts / counts.max(), 0.25))
     entries = []
     for event, own in enumerate((slice(sizes[0]), slice(sizes[0], None))):
-        marker, fill = ("^", ORANGE) if event else ("o", "none")
+        marker, fill = ("^", events) if event else ("o", "none")
         ax.scatter(
             x[own],
             y[own],
             areas[own],
             marker=marker,
             facecolors=fill,
-            edgecolors="none" if event else BLUE,
+            edgecolors="none" if event else others,
             linewidths=0.8,
             alpha=0.8 if area > 8 else 0.5,
             zorder=2,
@@ -58,12 +62,12 @@ def scatter(
         rows, name = samples[event].rows, outcome if event else "the others"
         shown = f"{rows:,}" if rows == sizes[event] else f"{sizes[event]:,} of {rows:,} rows shown"
         total = f"{samples[event].counts.sum():,.0f}" if rows == sizes[event] else shown
-        key = Line2D([], [], ls="", marker=marker, ms=5, mfc=fill, mec=ORANGE if event else BLUE)
+        key = Line2D([], [], ls="", marker=marker, ms=5, mfc=fill, mec=events if event else others)
         entries.append((key, f"{name} ({total})"))
     for side, dimension in enumerate(dimensions):
-        _mark_thresholds(canvas, ax, side, dimension)
+        _mark_thresholds(canvas, ax, side, dimension, others if model.index else GREY)
     canvas.label(ax, dimensions[0].label, dimensions[1].label)
-    canvas.legend(ax, entries[::-1])
+    model.finish(entries[::-1])
     return canvas.finished()
 
 
@@ -91,14 +95,14 @@ def _placed(canvas: Canvas, ax: Axes, side: int, values: Array, levels: list[str
         places = np.array([position[each] for each in values])
     letters = int(room(ax)[0] / len(levels) / 6.5)
     upright = side == 0 and letters < 12 and max(map(len, levels)) > letters
-    texts = [folded(each, 24 if side or upright else letters, 2) for each in levels]
+    texts = shortened(levels, 24 if side or upright else letters, 2)
     font = canvas.font("".join(texts), POINTS if len(levels) <= 20 else 7)
     axis.set_ticks(range(len(levels)), texts, rotation=90 * upright, **font)
     spread = np.arange(len(places)) * (0.7548777, 0.5698403)[side] % 1
     return np.asarray(places + 0.5 * spread - 0.25)
 
 
-def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension) -> None:
+def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension, shade: str) -> None:
     if dimension.kind is Kind.DATE:
         axis, ticks = (ax.xaxis, ax.yaxis)[side], AutoDateLocator()  # type: ignore[no-untyped-call]
         axis.set_major_locator(ticks)
@@ -106,7 +110,7 @@ def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension) 
     if dimension.thresholds and side == 0:
         ax.set_ymargin(0.1)  # Room for the names.
     for value in dimension.thresholds:
-        (ax.axhline if side else ax.axvline)(value, **GUIDE).set_zorder(3)
+        (ax.axhline if side else ax.axvline)(value, **GUIDE | {"color": shade}).set_zorder(3)
     low, high = ax.get_ylim() if side else ax.get_xlim()
     free = -np.inf
     for value, text in dimension.thresholds.items():

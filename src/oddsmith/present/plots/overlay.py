@@ -1,0 +1,105 @@
+"""Several models on one axes: a colour for each, one legend, and limits that hold them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from oddsmith.present.plots.canvas import COLOURS, DASHES, MARKERS, Canvas
+
+Entries = Sequence[tuple[Artist, str]]
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """What one call drew."""
+
+    artists: Sequence[Artist]
+    entries: Entries
+    title: str
+    limits: tuple[tuple[float, float], tuple[float, float]]
+    source: object
+
+
+class Overlay:
+    """One model's turn on the axes. Make it before drawing, and `finish` it afterwards."""
+
+    def __init__(self, canvas: Canvas, ax: Axes) -> None:
+        self._canvas, self._ax, self._before = canvas, ax, set(ax.get_children())
+        # The layers live on the axes, so that they last just as long. Clearing the axes ends them.
+        kept: list[_Layer] = vars(ax).get("_oddsmith_layers", [])
+        self._layers = [each for each in kept if self._before.intersection(each.artists)]
+        if self._layers:
+            ax.set_autoscale_on(True)
+        self.index = len(self._layers)
+        self.colour = colour(self.index)
+        self.dashes = DASHES[(self.index + self.index // len(COLOURS)) % len(DASHES)]
+        self.marker = MARKERS[self.index % len(MARKERS)]
+
+    @property
+    def earlier_entries(self) -> int:
+        return sum(len(each.entries) for each in self._layers)
+
+    def take_back(self) -> list[object]:
+        """Erase the earlier layers that can be drawn again, and give their sources."""
+        sources = [each.source for each in self._layers if each.source is not None]
+        if sources:
+            for artist in self._before.intersection(
+                x for each in self._layers for x in each.artists
+            ):
+                artist.remove()
+            self._ax.set_axes_locator(None)  # type: ignore[arg-type]
+            self._layers = []
+        return sources
+
+    def finish(
+        self,
+        entries: Entries,
+        shared: Entries = (),
+        inside: str = "",
+        *,
+        title: str = "",
+        key: Artist | None = None,
+        most_lines: int = 2,
+        source: object = None,
+    ) -> None:
+        """Write the title, and a legend of every model's `entries` and then the `shared` ones.
+
+        `key` stands for a model that has no entries, if there are several models.
+        """
+        ax = self._ax
+        drawn = [each for each in ax.get_children() if each not in self._before]
+        own = entries or ([] if key is None else [(key, "")])
+        layers = [*self._layers, _Layer(drawn, own, title, (ax.get_xlim(), ax.get_ylim()), source)]
+        vars(ax)["_oddsmith_layers"] = layers
+        if self._layers:
+            # Words that hold for only some models, such as "Apparent", move to their entries.
+            common = set(title.split()).intersection(*(each.title.split() for each in layers))
+            title = " ".join(word for word in title.split() if word in common)
+            entries = [
+                (artist, _entry(at, text, [x for x in layer.title.split() if x not in common]))
+                for at, layer in enumerate(layers)
+                for artist, text in layer.entries
+            ]
+            ax.set_title("", loc="left")
+            x, y = ([end for each in layers for end in each.limits[side]] for side in (0, 1))
+            ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))
+        self._canvas.label(ax, title=title)
+        if entries or shared:
+            self._canvas.legend(ax, [*entries, *shared], inside, most_lines=most_lines)
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def model_name(index: int) -> str:
+    return f"Model {index + 1}"
+
+
+def _entry(index: int, text: str, remarks: Sequence[str]) -> str:
+    name = model_name(index) + (f" ({' '.join(remarks).lower()})" if remarks else "")
+    if text.startswith("Model,") or text in ("", "Model"):
+        return name + text.removeprefix("Model")
+    return f"{name}: {text}"
