@@ -84,6 +84,7 @@ class Overlay:
             ]
             ax.set_title("", loc="left")
             x, y = ([end for each in layers for end in each.limits[side]] for side in (0, 1))
+            x = [end for end in x if end > 0 or ax.get_xscale() != "log"]
             ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))
         self._canvas.label(ax, title=title)
         if entries or shared:
