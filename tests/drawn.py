@@ -1,7 +1,9 @@
 """Reading back what a figure shows."""
 
+from decimal import Decimal
 from itertools import combinations
 
+import numpy as np
 from matplotlib.text import Text
 
 import oddsmith as om
@@ -51,3 +53,20 @@ def misplaced(figure):
     page = figure.bbox
     outside = [a for a, box in boxes if not (page.contains(*box.p0) and page.contains(*box.p1))]
     return outside + [(a, b) for (a, one), (b, two) in combinations(boxes, 2) if one.overlaps(two)]
+
+
+def narrow_data():
+    """A column from 1.005 to 1.025, whose odds ratio per unit is too large for a float."""
+    random = np.random.default_rng(0)
+    gravity, male = np.linspace(1.005, 1.025, 2000), random.random(2000) < 0.5
+    stones = random.logistic(size=2000) < 1000 * (gravity - 1.015)
+    return {"stones": stones, "gravity": gravity, "male": male}
+
+
+def narrow_model(formula="stones ~ gravity"):
+    return quietly(om.fit, formula, narrow_data())
+
+
+def exp_text(log):
+    """e to a power, by decimal arithmetic."""
+    return f"{Decimal(float(log)).exp():.2e}"

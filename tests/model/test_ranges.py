@@ -70,5 +70,5 @@ def test_a_model_whose_file_has_gone_is_still_saved(tmp_path):
 def test_a_damaged_range_is_refused(ranges, tmp_path):
     quietly(om.fit, "y ~ weight", people()).save(path := tmp_path / "m.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"ranges": ranges}))
-    with pytest.raises(om.OddsmithError, match="damaged.*range"):
+    with pytest.raises(om.OddsmithError, match=r"damaged.*range"):
         om.load(path)

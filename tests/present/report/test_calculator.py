@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import oddsmith as om
 from answers import quietly
-from drawn import HOSTILE, birthwt, birthwt_model
+from drawn import HOSTILE, birthwt, birthwt_model, exp_text, narrow_model
 from oddsmith.analysis.labels import Labels
 from oddsmith.present.report.calculator import calculator
 
@@ -49,8 +49,8 @@ def opened(browser, tmp_path):
         page.on(event, lambda what: trouble.append(what))
     page.on("request", lambda r: r.url.startswith(("data:", address)) or trouble.append(r.url))
 
-    def open_report(model):
-        quietly(model.report, tmp_path / "r.html")
+    def open_report(model, **options):
+        quietly(model.report, tmp_path / "r.html", **options)
         page.goto(address)
         return page
 
@@ -169,3 +169,114 @@ def test_a_searched_text_column_offers_the_levels_that_were_seen():
     (field,) = calculator(record, Labels(record.design)).fields
     assert all(f"'{level}'" in repr(field) for level in "abc")
     assert "any other" not in repr(field)
+
+
+def logistic(model, weight):
+    return 1 / (1 + np.exp(-model.coef["Intercept"] - model.coef["lwt"] * weight))
+
+
+def probability(page):
+    return float(page.locator("#answer").get_attribute("data-probability"))
+
+
+def test_what_is_typed_is_read_rightly_or_refused(opened):
+    page = opened(model := birthwt_model("low ~ lwt"))
+    assert page.locator("#calculator small").inner_text() == "Fitted range: 80 to 260"
+    for keys in ("120.5", "120,5", " 120,50 ", "1.205e2", "１２０．５"):
+        typed(page, "lwt", keys)
+        assert probability(page) == pytest.approx(logistic(model, 120.5), rel=1e-12)
+    assert "lwt was read as 120.5." in typed(page, "lwt", "120,5")
+    refusals = {
+        "abc": "is not a number",
+        "12o": "is not a number",
+        "120 lb": "is not a number",
+        "1.200,5": "is not a number",
+        "10²": "is not a number",
+        "0x78": "is not a number",
+        "1e999": "is not a number",
+        "120,500": "could be 120500 or 120.500",
+        "-120": "outside the fitted range, 80 to 260",
+        "1205": "outside the fitted range, 80 to 260",
+    }
+    for keys, reason in refusals.items():
+        answer = typed(page, "lwt", keys)
+        assert "lwt: " in answer and reason in answer and "%" not in answer
+        assert page.get_by_label("lwt").input_value() == keys
+        assert not page.locator("#working").is_visible()
+
+
+def test_a_loaded_card_shows_its_bins_and_names_what_is_missing(opened, tmp_path):
+    card = om.scorecard("low ~ lwt + race + smoke", birthwt())
+    card.save(tmp_path / "card.json")
+    page = opened(om.load(tmp_path / "card.json"))
+    assert "%" not in page.locator("#answer").inner_text()
+    page.get_by_label("smoke").select_option("1")
+    assert "is not a number" in typed(page, "lwt", "heavy")
+    assert "outside the fitted range" in typed(page, "lwt", "-120")
+    assert "Taken as missing: race." in typed(page, "lwt", "80")
+    table = card.card().to_pandas().groupby("column")
+    bins = [("lwt", 0), ("race", -1), ("smoke", 1)]
+    rows = [table.get_group(name).iloc[at] for name, at in bins]
+    expected = [str(row[key]) for row in rows for key in ("column", "bin", "points")]
+    total = card.points({"lwt": 80, "race": None, "smoke": 1})[0]
+    assert page.locator("#chain td").all_text_contents() == [*expected, "Total", "", f"{total:.0f}"]
+
+
+def test_a_risk_score_lists_its_0_1_columns(opened):
+    score, case = om.risk_score("low ~ lwt + smoke + ht", birthwt()), birthwt()[2:3]
+    page = opened(score)
+    assert page.get_by_label("smoke").locator("option").all_text_contents() == ["Choose…", "0", "1"]
+    assert entered(page, case.to_dict("records")[0]) == pytest.approx(score.predict(case)[0])
+    assert page.locator("#chain td").last.inner_text() == f"{score.points(case)[0]:.0f}"
+
+
+def test_special_codes_are_no_part_of_the_range_and_missing_codes_are_named(opened, tmp_path):
+    data = birthwt()
+    data.loc[data.index[::9], "lwt"], data.loc[data.index[1::9], "lwt"] = -999, 888
+    data.to_csv(tmp_path / "d.csv", index=False)
+    formula = "low ~ bins(lwt, [120], missing=True, special=[-999])"
+    page = opened(model := om.fit(formula, om.source(tmp_path / "d.csv", missing=["888"])))
+    assert "outside the fitted range" in typed(page, "lwt", "-120")
+    typed(page, "lwt", "-999")
+    assert probability(page) == pytest.approx(model.predict({"lwt": -999})[0])
+    assert "Taken as missing: lwt." in typed(page, "lwt", "888")
+
+
+def test_a_date_must_be_whole_and_in_range(opened):
+    page = opened(om.fit("y ~ year(seen)", people()))
+    assert "seen: the date is incomplete" in typed(page, "seen", "0304")
+    page.get_by_label("seen").fill("1999-03-04")
+    assert "range, 2019-01-01 to 2023-12-31" in page.locator("#answer").inner_text()
+
+
+def test_odds_beyond_a_float_are_written_out(opened):
+    page = opened(model := narrow_model())
+    typed(page, "gravity", "1,0150")
+    baseline, factor = model.coef["Intercept"], model.coef["gravity"] * 1.015
+    cells = page.locator("#chain td").all_text_contents()
+    assert (cells[2], cells[4]) == (exp_text(baseline), f"× {exp_text(factor)}")
+
+
+def in_view(locator):
+    box = locator.bounding_box()
+    return box["x"] >= 0 and box["x"] + box["width"] <= 360 and box["width"] > 0
+
+
+@pytest.mark.parametrize("title", ["Odds ratios", "Scorecard"])
+def test_on_a_phone_a_row_s_name_and_its_last_figure_are_in_view_together(opened, title):
+    formula = "low ~ lwt + race + smoke"
+    is_card = title == "Scorecard"
+    page = opened(om.scorecard(formula, birthwt()) if is_card else birthwt_model(), crude=not is_card)
+    table = page.locator(".oddsmith-table", has=page.locator("caption", has_text=title))
+    table.evaluate("table => table.scrollLeft = table.scrollWidth")
+    assert "lwt" in table.locator(".row-name").all_inner_texts()[1]
+    assert all(map(in_view, table.locator(".row-name b").all()))
+    assert in_view(table.locator("td.number").last)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    assert not table.locator(".row-name").first.is_visible()
+
+
+def test_on_a_phone_the_forest_plot_s_type_is_at_least_10_pixels(opened):
+    image = opened(birthwt_model(), crude=True).locator("img").first
+    drawn, shown = image.evaluate("image => [image.naturalWidth, image.width]")
+    assert 12 * shown / drawn >= 10  # Its type is 9 points, or 12 pixels.

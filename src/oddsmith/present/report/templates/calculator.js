@@ -41,7 +41,7 @@ function scored(bins) {
 function result(entries) {
   const problems = entries.flatMap(({ problem }, at) => problem ? [`${model.fields[at].label}: ${problem}.`] : []);
   if (problems.length) return { lines: ["No prediction.", ...problems], refused: true };
-  const touched = (control, at) => entries[at].value !== "" || control.selectedIndex > 0;
+  const touched = control => control.selectedIndex > 0 || (!control.options && control.value.trim());
   if (!controls.some(touched)) return { lines: [`Enter a case to get the probability of ${model.outcome}.`] };
 
   const missing = model.fields.filter((_, at) => entries[at].value === "").map(x => x.label).join(", ");
