@@ -266,8 +266,10 @@ def in_view(locator):
 def test_on_a_phone_a_row_s_name_and_its_last_figure_are_in_view_together(opened, title):
     formula = "low ~ lwt + race + smoke"
     is_card = title == "Scorecard"
-    page = opened(om.scorecard(formula, birthwt()) if is_card else birthwt_model(), crude=not is_card)
-    table = page.locator(".oddsmith-table", has=page.locator("caption", has_text=title))
+    page = opened(
+        om.scorecard(formula, birthwt()) if is_card else birthwt_model(), crude=not is_card
+    )
+    table = page.locator(".oddsmith-table", has=page.locator("caption", has_text=f". {title}"))
     table.evaluate("table => table.scrollLeft = table.scrollWidth")
     assert "lwt" in table.locator(".row-name").all_inner_texts()[1]
     assert all(map(in_view, table.locator(".row-name b").all()))

@@ -1,7 +1,6 @@
 """Odds ratios and their intervals on a log axis, beside their figures."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -42,7 +41,7 @@ def forest(
 
     Forests that are already on the user's axes are drawn again, with each term's rows together.
     """
-    forests = [_Forest(for_readers(table), rows)]
+    forests = [_Forest(table, rows)]
     ratio_span(np.ones(1), np.ones(1), xlim)  # A bad xlim must fail before anything is erased.
     overlay = None if canvas.given is None else Overlay(canvas, canvas.given)
     for earlier in overlay.take_back() if overlay else ():
@@ -161,15 +160,3 @@ def pages(table: TableData) -> list[Array]:
     lines = np.cumsum([1 + 0.7 * folded(labels[at], LABEL_LETTERS).count("\n") for at in rows])
     page = ((lines - 0.5) * np.ceil(lines[-1] / _PAGE_LINES) / lines[-1]).astype(int)
     return [rows[page == at] for at in np.unique(page)]
-
-
-def for_readers(table: TableData) -> TableData:
-    """A table of odds ratios that does not tell a paper's reader to call a function."""
-    shown = (
-        replace(
-            each,
-            instead={at: x.replace("see curve()", "a curve") for at, x in each.instead.items()},
-        )
-        for each in table.shown
-    )
-    return replace(table, shown=tuple(shown))

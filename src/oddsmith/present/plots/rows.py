@@ -56,7 +56,7 @@ def table_axes(
     ]
     lines = np.array([[text.count("\n") + 1 for text in each] for each in columns]).max(axis=0)
     heights = lines * _LINE + _PADDING
-    page, least = (_NARROW_PAGE, 0.7 * _LEAST_PLOT) if narrow else (_PAGE, _LEAST_PLOT)
+    page, least = (_NARROW_PAGE, 0.8 * _LEAST_PLOT) if narrow else (_PAGE, _LEAST_PLOT)
     plot = min(max(page - 2 * _MARGIN - sum(widths), least), _MOST_PLOT)
     width, height = sum(widths) + plot, float(heights.sum())
 

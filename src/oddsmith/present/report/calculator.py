@@ -34,11 +34,11 @@ class Calculator:
 
 
 def calculator(model: Model, labels: Labels) -> Calculator:
-    design, outcome = model.design, model.design.plan.outcome
+    design = model.design
     form = fields(model, labels)
     constants: dict[str, object] = {
         "fields": [asdict(each) for each in form],
-        "outcome": safe_text(labels.of(outcome.name)) if outcome else "the event",
+        "outcome": safe_text(labels.outcome),
         "intercept": float(model.effective[0]) if design.intercept else 0.0,
         "names": [safe_text(labels.of(name)) for name in term_names(model)],
         "card": None,

@@ -21,16 +21,20 @@ def responsive_table(table: TableData) -> Markup:
 
 
 def _letters(cells: Cells) -> int:
-    columns = zip(cells.headings, *cells.rows, strict=True)
-    return sum(2 + max(widest([heading], WORDS), widest(texts)) for heading, *texts in columns)
+    """The table's least width. Headings and text can wrap, and figures cannot."""
+    columns = zip(cells.numeric, cells.headings, *cells.rows, strict=True)
+    return sum(
+        2 + max(widest([heading], WORDS), widest(texts, None if numeric else WORDS))
+        for numeric, heading, *texts in columns
+    )
 
 
 def _row_names(cells: Cells, count: int) -> list[str]:
     """The first `count` cells of each row as one name. A blank first cell repeats the one above."""
     firsts = accumulate((row[0] for row in cells.rows), lambda above, text: text or above)
     rows = [[first, *row[1:count]] for first, row in zip(firsts, cells.rows, strict=True)]
-    if count == 1:
-        return [first for (first,) in rows]
+    if count == 1 or not all(row[0] for row in cells.rows):
+        return [": ".join(row) for row in rows]
     return [
         ", ".join(
             f"{name}: {text}" for name, text in zip(cells.headings, row, strict=False) if text
