@@ -41,8 +41,10 @@ class Reading:
     """A code that means a missing value, or COLUMN=CODE for one column. Repeat it for more."""
 
     def open(self, data: str) -> "Source":
-        missing = self.missing and [_missing_code(each) for each in self.missing]
-        return om.source(data, **asdict(self) | {"missing": missing})
+        options = asdict(self)
+        if self.missing:
+            options["missing"] = list(map(_missing_code, self.missing))
+        return om.source(data, **options)
 
 
 def _missing_code(text: str) -> str | dict[str, str]:

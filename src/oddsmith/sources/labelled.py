@@ -84,6 +84,7 @@ class Labelled(Reader):
         present = {x for x in values if not _is_gap(x) and x not in notation.missing_numbers}
         numbered = {code: text for code, text in labels.items() if _is_number(code)}
         unlabelled = [value for value in present - labels.keys() if _is_number(value)]
+        no_answers: set[float] = set()
         if 2 * len(present & labels.keys()) > len(present) or not present:
             uses = Counter(labels.values())
             labels = self._levels[name] = {
@@ -93,10 +94,7 @@ class Labelled(Reader):
             levels = {code: _code_label(code) for code in unlabelled}
             self.value_labels[name] = levels | {code: labels[code].strip() for code in numbered}
             self.off_scale[name] = off_scale(numbered, ())
-            no_answers = set()
-        elif is_complete(notation) or not unlabelled:
-            no_answers = set()
-        else:
+        elif unlabelled and not is_complete(notation):
             self.off_scale[name] = off_scale(numbered, unlabelled)
             no_answers = {code for code, text in numbered.items() if is_no_answer(text)}
             self._no_answers += [
