@@ -11,7 +11,7 @@ def test_estimates(name):
     assert {term: model.se[term] for term in r["se"]} == close(r["se"])
     assert len(model.coef) == r.get("n_parameters", len(r["coef"]))
     assert (model.n, model.n_dropped, model.events) == (r["n"], r["n_dropped"], r["events"])
-    outcome = model.formula.split()[0].strip("(")
+    outcome = model.formula.split()[0].replace("C(", "").strip("()")
     fitted = quietly(model.predict, data[data[outcome].notna()])
     assert list(fitted[~np.isnan(fitted)][:5]) == close(r["fitted_first5"])
 
