@@ -12,8 +12,9 @@ from oddsmith.formula.functions import FEWEST_KNOTS, MOST_KNOTS
 from oddsmith.formula.kinds import factor_kind
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.scales import with_scales
 from oddsmith.formula.terms import Terms
-from oddsmith.formula.tree import columns_in, is_call
+from oddsmith.formula.tree import Node, columns_in, is_call
 from oddsmith.model.model import Limits, Model
 from oddsmith.model.saved import Numbers, SavedFactor, SavedModel
 from oddsmith.solvers.basis import Aliases
@@ -84,7 +85,7 @@ def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
     seen = {}
     for name, saved in file.seen.items():
         category = SavedFactor(saved.expression, Role.CATEGORY, saved.levels, 0, (), 0.0, (), ())
-        seen[name] = _factor(category, file.columns)
+        seen[name] = _factor(category, file)
         require(
             set(columns_in(seen[name].node)) == columns.get(name),
             "the levels seen belong to no condition",
@@ -93,11 +94,11 @@ def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
 
 
 def _design(file: SavedModel) -> Design:
-    factors = tuple(_factor(each, file.columns) for each in file.factors)
+    factors = tuple(_factor(each, file) for each in file.factors)
     outcome = (
         None
         if file.outcome is None
-        else Outcome(parse_expression(file.outcome.expression), file.outcome.name)
+        else Outcome(_node(file.outcome.expression, file), file.outcome.name)
     )
     if outcome:
         require(
@@ -127,8 +128,12 @@ def _design(file: SavedModel) -> Design:
     return Design(Plan(outcome, terms, file.columns, file.options, fields), factors)
 
 
-def _factor(saved: SavedFactor, kinds: dict[str, Kind]) -> Factor:
-    node, role = parse_expression(saved.expression), saved.role
+def _node(expression: str, file: SavedModel) -> Node:
+    return with_scales(parse_expression(expression), file.scales)
+
+
+def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
+    node, role, kinds = _node(saved.expression, file), saved.role, file.columns
     require(set(columns_in(node)) <= kinds.keys(), f"a column of {saved.expression} is not listed")
     factor = Factor(
         node,

@@ -7,7 +7,8 @@ import numpy as np
 from oddsmith.batch import Kind
 from oddsmith.design.design import Role
 from oddsmith.design.plan import Options
-from oddsmith.formula.tree import Node, written
+from oddsmith.formula.scales import scales_in
+from oddsmith.formula.tree import Node, Scale, written
 from oddsmith.model.model import Evidence, Limits, Model
 from oddsmith.model.penalty import Penalty
 from oddsmith.model.points import Points
@@ -93,6 +94,7 @@ class SavedModel(Header):
     root: list[Numbers] | None
     seen: dict[str, _Seen]
     missing: dict[str, list[str]]
+    scales: dict[str, Scale] = field(default_factory=dict)
     ranges: dict[str, ColumnRange] = field(default_factory=dict)
 
 
@@ -140,6 +142,7 @@ def saved_form(model: Model) -> SavedModel:
         root=None if model.root is None else model.root.tolist(),
         seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen.items()},
         missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
+        scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
         ranges=dict(model.ranges),
     )
 

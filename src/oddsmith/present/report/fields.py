@@ -8,6 +8,7 @@ from oddsmith.batch import Kind, date_label
 from oddsmith.design.design import Factor, Role
 from oddsmith.formula.functions import MISSING_LEVEL, group_labels, keeps_missing, level_groups
 from oddsmith.formula.levels import literal_label
+from oddsmith.formula.scales import scales_in
 from oddsmith.formula.tree import (
     Call,
     Name,
@@ -57,7 +58,7 @@ def _field(model: Model, name: str, factors: list[Factor], labels: Labels) -> Fi
         if any(map(_scores_missing, factors)):
             choices[""] = MISSING_LEVEL
         return Field(name, label, "list", list(choices.items()))
-    codes = sorted(plan.fields[name].missing) if name in plan.fields else []
+    codes = sorted(plan.fields[name].missing - {""}) if name in plan.fields else []
     if fitted is None:
         return Field(name, label, kind.value, missing_codes=codes)
     limits = fitted.low, fitted.high
@@ -80,6 +81,8 @@ def _choices(name: str, kind: Kind, factors: list[Factor], labels: Labels) -> di
     """Every value that the model tells apart, if they can be listed."""
     if kind is Kind.FLAG:
         return {"false": "no", "true": "yes"}
+    if scale := scales_in(each.node for each in factors).get(name):
+        return {level: level for level in scale}
     choices: dict[str, str] = {}
     for factor in factors:
         if factor.role is Role.ZERO_ONE and factor.n and factor.node == Name(name):
