@@ -46,6 +46,7 @@ def written(request, saved, tmp_path):
     [
         *(TABLE + f"{label},17,42" for label in ("Total", "All", "TOTAL:", "Total (all sites)")),
         *(TABLE + f"{label},17,42" for label in ("Grand Total", "Overall", "Summe", "合計")),
+        *(TABLE + foot for foot in ("Total*,17,42", "Combined,17,42", "\nN,4,4")),
         TABLE + "Total,17,",
         TABLE + "Total,,",
         TABLE + "Mean,4.25,10.5",
@@ -129,7 +130,8 @@ def test_totals_wherever_they_stand(written, text, n):
         ",y,n\na,1,\nb,refused,refused\nc,1,2\nd,3,4\ne,5,6\nf,7,8",
         "a,b,c\nx,,z\n\nu,v,w\nr,s,t",
         "a,,c\nx,y,z\nu,v,w\nr,s,t",
-        "Q1,Q2\nUnsure,Suburban\n" + ANSWERS,
+        "Q1,Q2\nUnsure,Urban\n" + ANSWERS,
+        "Q1,Q2\n" + "Not sure,Small town\n" * 20 + ANSWERS * 3,
         "name,town\nAnn,York\nBo,Leeds\nMary Ann Smith,Hull",
     ],
 )
@@ -153,6 +155,9 @@ def test_what_could_be_data_is_read(written, text):
         (TABLE + "Source of pain unclear,5,", "Source of pain unclear 5"),
         (HEAD + "e,mg,count\n" + GROUPS, "e mg count"),
         ("Q1,Q2\nView of the plan,Place of residence\n" + ANSWERS, "View of the plan Place"),
+        ("Q1,Q2\nOpinion,Residence\n" + ANSWERS, "Opinion Residence"),
+        ("Q1,Q2\n" + ANSWERS + "Total,24", "Total 24"),
+        (TABLE + "Total,4,", "Total 4"),
         ("x,y\n1,2\n3,4\n\nu,v\n5,6\n7,8\n9,10", "u v"),
         ("1,20,3\n2,20,4\n3,20,9", "1 20 3"),
     ],
@@ -183,6 +188,11 @@ def test_rows_of_a_streamed_file(saved, small_pieces, end):
 def test_no_header(written, title):
     found = everything(source(written(title + GROUPS), header=False))
     assert found == dict(zip(["x0", "x1", "x2"], EXPECTED.values(), strict=True))
+
+
+@pytest.mark.parametrize("labels", ["Response,Response", "Do you agree?,Home"])
+def test_a_survey_of_words_alone(written, labels):
+    assert source(written(f"Q1,Q2\n{labels}\n{ANSWERS}")).known_rows == 24
 
 
 def test_units_passes_over_every_row_of_labels(written):
@@ -269,6 +279,7 @@ def test_columns_parted_by_spaces(saved, small_pieces, header, row, options, cop
         ('"x" "n"\n"a, b" 3\n"c, d" 4\n', {"x": ["a, b", "c, d"], "n": [3, 4]}),
         ("  group outcome\ncontrol    died\n", {"group": ["control"], "outcome": ["died"]}),
         ("g y\n" + "a no\n" * 9, {"g": ["a"] * 9, "y": ["no"] * 9}),
+        ("  x n\n1 5 3\n2 6 4\n3 7 5\n\nSource: lab", {"x": [5, 6, 7], "n": [3, 4, 5]}),
         ("x n\n1,5 3\n2,5 4\n", {"x": [1.5, 2.5], "n": [3, 4]}),
         ("town\nNew York\nSan Jose\n", {"town": ["New York", "San Jose"]}),
         ("home town\nNew York\nSan Jose\n", {"home town": ["New York", "San Jose"]}),

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 
 from oddsmith.sources import decoding, layout
 from oddsmith.sources.body import Skipped
@@ -107,7 +107,7 @@ def _align_with_row_names(rows: list[Row]) -> None:
     """R writes no heading above its row names, so its header is one cell short."""
     used = [at for at, row in enumerate(rows) if row]
     for at, after in pairwise(used[:3]):
-        below = [row for row in rows[after:] if row]
+        below = list(takewhile(bool, rows[after:]))
         unique = len({row[0] for row in below}) == len(below)
         if unique and all(len(row) == len(rows[at]) + 1 and row[-1] for row in below):
             if not any(map(layout.is_value, rows[at])) and (at == used[0] or len(below) > 1):

@@ -17,6 +17,8 @@ from oddsmith.sources.layout import (
 )
 from oddsmith.sources.options import Options
 
+_QUESTION = re.compile(r"(?s).* .*\?|.+？|(Open-Ended )?Response")  # The last is SurveyMonkey's.
+
 
 @dataclass(frozen=True)
 class Top:
@@ -55,7 +57,9 @@ def find_top(rows: list[Row], name: str, options: Options) -> Top:
             f"give the lines that hold the table with {ROWS_OPTION}."
         )
     below = [at for at in used if at > last]
-    labels = below[: _label_rows([rows[at] for at in below[:3]], data, name, options)]
+    # In a sorted table, the first rows' levels may be none of the last rows'.
+    rest = Sample([rows[at] for at in below[2:] or below[1:]], options.notation)
+    labels = below[: _label_rows([rows[at] for at in below[:3]], rest, name, options)]
     notes = passed_over([*filter(any, rows[:first])], "above the header")
     notes |= passed_over([rows[at] for at in labels], "of labels or units")
     if last > first:
@@ -116,7 +120,7 @@ def _new_levels(row: Row, data: Sample) -> list[str]:
 def _combined(upper: Row, lower: Row) -> list[str]:
     """Each column's lower name, led by the heading above it where that name is not unique."""
     upper = [*upper, *[""] * len(lower)][: len(lower)]
-    headings = list(accumulate(upper, lambda before, cell: cell or before))
+    headings: list[str] = list(accumulate(upper, lambda before, cell: cell or before))
     names = []
     for own, heading, name in zip(upper, headings, lower, strict=True):
         if name and lower.count(name) > 1:
@@ -143,8 +147,8 @@ def _label_rows(rows: list[Row], data: Sample, name: str, options: Options) -> i
     for at, row in enumerate(rows):
         words, new = data.words(row), _new_levels(row, data)
         is_units = len(words) == 1 and (words[0][0] in "([" or not all(row))
-        is_odd = is_units or len(words) + sum(" " in cell for cell in new) > 1
-        asks = any(" " in cell and cell.endswith("?") for cell in words + new)
+        is_odd = is_units or len(words + new) > 1
+        asks = any(map(_QUESTION.fullmatch, words + new))
         if (data.resembles(row) or not (is_odd or asks)) and (at or not options.units):
             return at
         if not (asks or options.units):

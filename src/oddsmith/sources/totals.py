@@ -20,9 +20,9 @@ from oddsmith.sources.text import read_numbers
 
 _PLAINLY = r"(?:grand |sub-?)?tota(?:ls?|le|al)|(?:zwischen)?summe|(?:ins)?gesamt|合計|総計|小計"
 _LABEL = (  # These also name levels: "Total hip", "All of the time".
-    rf"(?i)^\s*(?:(?:.*[ (])?(?:{_PLAINLY})|sum|(?:over)?all|both|計)(?:[ :)].*)?$"
+    rf"(?i)^\s*(?:(?:.*[ (])?(?:{_PLAINLY})|sum|(?:over)?all|both|combined|計)(?:[ :)*/].*)?$"
 )
-_STEMS = (b"tota", b"sum", b"gesamt", b"all", b"both", "計".encode())
+_STEMS = (b"tota", b"sum", b"gesamt", b"all", b"both", b"combined", "計".encode())
 # Between a large file's first and last block, only these are looked for, as they are quick to find.
 CLUES = (b"otal", b"OTAL", b"summe", b"All", b"verall", "計".encode())
 _STATISTICS: dict[str, Callable[[Floats], Any]] = {
@@ -31,7 +31,7 @@ _STATISTICS: dict[str, Callable[[Floats], Any]] = {
     **dict.fromkeys(("min", "minimum"), np.min),
     **dict.fromkeys(("max", "maximum"), np.max),
     "median": np.median,
-    "count": len,
+    **dict.fromkeys(("count", "n"), len),
 }
 _JUDGED = 12  # So many rows show whether a label is a level.
 _MARGIN_ROWS = 10_000  # No longer table is searched for the margins of a cross table.
@@ -70,8 +70,8 @@ class Totals:
         plain = np.ones(self._table.num_rows, bool)
         for _, rows in labels:
             plain[rows] = False
-        foot = range(len(plain) - 1, max(len(plain) - SAMPLE_ROWS, 0), -1) if last else ()
-        foot = takewhile(lambda at: not plain[at] or any(map(_statistic, self._row(at))), foot)
+        tail = range(len(plain) - 1, max(len(plain) - SAMPLE_ROWS, 0), -1) if last else ()
+        foot = takewhile(lambda at: not plain[at] or _statistic(self._first(at)[1]), tail)
         summaries = [at for at in foot if plain[at]]
         plain[summaries] = False
         verdicts = {at: self._summary(at, plain, len(summaries) > 1) for at in summaries}
@@ -112,9 +112,13 @@ class Totals:
         row, best = self._row(at), Verdict.DATA
         columns = self._number_columns(at)
         at_edge = len(namesakes) == 1 and not (plain[at:].any() and plain[:at].any())
-        if not columns:  # As where a formula's result was never stored.
-            is_bare = at_edge and not any(row[1:]) and self._leaves_gap(at, plain)
-            return Verdict.TOTAL if is_bare else Verdict.DATA
+        is_plain_word = plain.any() and re.fullmatch(f"(?i)({_PLAINLY})[:*]?", row[column])
+        has_gap = is_plain_word and at_edge and self._leaves_gap(at, plain)
+        if not columns:
+            if has_gap and not any(row[1:]):  # As where a formula's result was never stored.
+                return Verdict.TOTAL
+            counts = is_plain_word and at_edge and any(map(is_numeric, row))
+            return Verdict.DOUBT if counts or has_gap else Verdict.DATA
         own = np.array([each[at] for each in columns])
         for group in self._groups(at, column, len(namesakes) == 1, plain):
             if len(values := np.nan_to_num([each[group] for each in columns]).T):
@@ -130,7 +134,7 @@ class Totals:
                     best = Verdict.DOUBT
                 elif agrees and len(values) == 1 and own.max() > 1:
                     best = max(best, Verdict.COPY)
-        if not plain.any() or not re.fullmatch(f"(?i)({_PLAINLY}):?", row[column]):
+        if not is_plain_word:
             return best
         # The sums may be out of date, or be over rows of earlier blocks.
         highest = np.array([np.fmax.reduce(each * plain) for each in columns])
@@ -138,7 +142,9 @@ class Totals:
         is_no_level = self._holds_numbers(column) or (at_edge and len(plain) > _FEW_ROWS)
         if stands_out and is_no_level and at_edge:
             return Verdict.TOTAL
-        is_odd = stands_out or is_no_level or (at_edge and self._is_odd(at, column, plain))
+        is_odd = (
+            stands_out or is_no_level or has_gap or (at_edge and self._is_odd(at, column, plain))
+        )
         return Verdict.DOUBT if is_odd else best
 
     def _groups(self, at: int, column: int, only: bool, plain: Mask) -> Iterator[Mask | slice]:
@@ -157,9 +163,9 @@ class Totals:
 
     def _summary(self, at: int, plain: Mask, several: bool) -> Verdict:
         """A last row such as "Mean". "Average" and "Max" are also a rating and a name."""
-        found = ((x, cell, f) for x, cell in enumerate(self._row(at)) if (f := _statistic(cell)))
-        column, label, function = next(found)
-        if equal_to(self._table.column(column), label, f" {label}").sum() > 1:
+        column, label = self._first(at)
+        function = _statistic(label)
+        if not function or equal_to(self._table.column(column), label, f" {label}").sum() > 1:
             return Verdict.DATA
         pairs = [(each[at], each[plain & ~np.isnan(each)]) for each in self._number_columns(at)]
         agrees = pairs and all(len(x) and np.isclose(y, function(x), 0.005, 0.05) for y, x in pairs)
@@ -200,6 +206,9 @@ class Totals:
 
     def _holds_numbers(self, column: int) -> bool:
         return not np.isnan(self._numbers(column)).all()
+
+    def _first(self, at: int) -> tuple[int, str]:
+        return next((each for each in enumerate(self._row(at)) if each[1]), (0, ""))
 
     def _row(self, at: int) -> Row:
         return rows_of(self._table.slice(at, 1))[0]
