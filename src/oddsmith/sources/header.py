@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.layout import (
@@ -120,7 +120,7 @@ def _new_levels(row: Row, data: Sample) -> list[str]:
 def _combined(upper: Row, lower: Row) -> list[str]:
     """Each column's lower name, led by the heading above it where that name is not unique."""
     upper = [*upper, *[""] * len(lower)][: len(lower)]
-    headings: list[str] = list(accumulate(upper, lambda before, cell: cell or before))
+    headings = [next(filter(None, upper[at::-1]), "") for at in range(len(upper))]
     names = []
     for own, heading, name in zip(upper, headings, lower, strict=True):
         if name and lower.count(name) > 1:
