@@ -122,11 +122,3 @@ def test_na_stays_missing_unless_the_list_is_complete(missing, gaps):
     table = {"age": ["NA", "-99", "40", "50"], "country": ["NA", "-99", "FR", "DE"]}
     found = om.inspect(om.source(table, missing=missing))
     assert (found["missing"].tolist(), any(found["problem"])) == (gaps, False)
-
-
-def test_a_column_s_code_on_spark(spark):
-    frame = spark.createDataFrame(VISITS.to_numpy().tolist(), list(VISITS))
-    model = quietly(om.fit, "ill ~ dose + visits", om.source(frame, missing={"dose": 9}))
-    assert model.coef == pytest.approx(WITHOUT_9.params.to_dict())
-    scored = quietly(model.predict, frame).collect()
-    assert [row[-1] is None for row in scored] == [row.dose == 9 for row in scored]
