@@ -64,7 +64,8 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
     for ax, name in zip(axes, panels, strict=True):
         model = Overlay(canvas, ax)
         log_scale(ax.xaxis)
-        rule = ax.axvline(x[chosen], **GUIDE | {"color": model.colour if model.index else GREY})
+        rule = ax.axvline(x[chosen], **GUIDE)
+        rule.set_color(model.colour if model.index else GREY)
         if name == "deviance":
             y, error = columns["cv_deviance"], columns["cv_se"]
             ax.fill_between(x, y - error, y + error, color=model.colour, alpha=0.15, linewidth=0)

@@ -110,7 +110,7 @@ def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension, 
     if dimension.thresholds and side == 0:
         ax.set_ymargin(0.1)  # Room for the names.
     for value in dimension.thresholds:
-        (ax.axhline if side else ax.axvline)(value, **GUIDE | {"color": shade}).set_zorder(3)
+        (ax.axhline if side else ax.axvline)(value, **GUIDE).set(color=shade, zorder=3)
     low, high = ax.get_ylim() if side else ax.get_xlim()
     free = -np.inf
     for value, text in dimension.thresholds.items():

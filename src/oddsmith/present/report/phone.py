@@ -1,5 +1,6 @@
 """A report's wide tables on a narrow screen: each row's name on a line above its figures."""
 
+from collections.abc import Iterator
 from itertools import accumulate, takewhile
 
 from markupsafe import Markup
@@ -31,9 +32,10 @@ def _letters(cells: Cells) -> int:
 
 def _row_names(cells: Cells, count: int) -> list[str]:
     """The first `count` cells of each row as one name. A blank first cell repeats the one above."""
-    firsts = accumulate((row[0] for row in cells.rows), lambda above, text: text or above)
+    column = [row[0] for row in cells.rows]
+    firsts: Iterator[str] = accumulate(column, lambda above, text: text or above)
     rows = [[first, *row[1:count]] for first, row in zip(firsts, cells.rows, strict=True)]
-    if count == 1 or not all(row[0] for row in cells.rows):
+    if count == 1 or not all(column):
         return [": ".join(row) for row in rows]
     return [
         ", ".join(
