@@ -20,7 +20,7 @@ from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_t
 from oddsmith.errors import OddsmithError
 from oddsmith.present.cells import safe_text, table_cells
 from oddsmith.present.tables import save_table
-from oddsmith.present.tables.html import table_html
+from oddsmith.present.tables.html import cells_html
 from oddsmith.present.tables.word import add_table
 
 EXTENSIONS = [".docx", ".xlsx", ".csv", ".html", ".md", ".tex", ".txt"]
@@ -82,7 +82,7 @@ def test_an_empty_table_keeps_its_headings_in_any_letter_case(saved, extension):
 
 
 def test_html_escapes_every_part_and_parts_dollar_signs():
-    fragment = table_html(level_table(label=LABEL))
+    fragment = cells_html(table_cells(level_table(label=LABEL)))
     assert not re.search(r"<b>|<script|<style|\$[^<]", fragment)
     assert unescape(re.sub("<.*?>", "", fragment)).count(LABEL_SHOWN) == 4
 

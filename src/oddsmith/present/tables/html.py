@@ -31,13 +31,8 @@ TABLE_CSS = """
 """
 
 
-def table_html(table: TableData) -> str:
-    """Every row of a table as an HTML fragment, which `TABLE_CSS` styles."""
-    return cells_html(table_cells(table))
-
-
 def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
-    """The same, for rows that are already chosen and formatted.
+    """Formatted rows as an HTML fragment, which `TABLE_CSS` styles.
 
     Any `row_names` go in hidden rows, which a narrow screen shows in place of the leading texts.
     """
