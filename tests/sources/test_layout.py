@@ -7,11 +7,14 @@ import subprocess
 
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import oddsmith as om
 from answers import quietly
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.opening import source
+from oddsmith.sources.totals import holds
 from reading import column, everything
 
 HEAD, GROUPS = "g,y,n\n", "a,3,10\nb,5,12\nc,7,11\nd,2,9\n"
@@ -341,3 +344,8 @@ def test_predict_gives_a_result_for_each_row_of_data(written):
     model = om.fit("dead ~ dose", path, trials="n")
     assert model.coef["dose"] == pytest.approx(0.6902386077)  # From statsmodels.
     assert len(model.predict(path)) == 4
+
+
+@given(st.text("al,", max_size=9), st.sampled_from([b"all", b"al,a"]))
+def test_the_quick_search_agrees_with_python(text, word):
+    assert holds(text.encode(), word) == (word in text.encode())

@@ -36,7 +36,7 @@ class Delimited(Reader):
         )
         if not self.complete and not self._first.skipped.totals:
             # A word that the data hold throughout, as in "Total hip", is no sign of a total.
-            rare = (each for each in self._parser.clues if block.count(each, 0, 1 << 20) < 10)
+            rare = (each for each in self._parser.clues if block.count(each, 0, 1 << 18) < 10)
             self._parser = replace(self._parser, clues=tuple(rare))
         (self.head,) = self._tables([self._first])
         self.steps = None if file.name.endswith(PACKED) else round(file.size / decoding.BLOCK_BYTES)

@@ -50,11 +50,16 @@ def holds(data: bytes, word: bytes) -> bool:
     """`word in data`, several times faster for megabytes, and without holding the interpreter."""
     if not all(letter in data for letter in word):
         return False
-    codes = np.frombuffer(data, np.uint8)
-    starts = np.flatnonzero(
-        (codes[: 1 - len(word)] == word[0]) & (codes[len(word) - 1 :] == word[-1])
-    )
-    return bool((codes[starts[:, np.newaxis] + np.arange(len(word))] == list(word)).all(1).any())
+    codes, pair = np.frombuffer(data, np.uint8), np.frombuffer(word, np.uint16, 1)
+    for shift in (0, 1):
+        pairs = np.frombuffer(data, np.uint16, (len(data) - shift) // 2, shift)
+        starts = 2 * np.flatnonzero(pairs == pair) + shift
+        starts = starts[starts <= len(data) - len(word)]
+        for at in range(2, len(word)):
+            starts = starts[codes[starts + at] == word[at]]
+        if len(starts):
+            return True
+    return False
 
 
 class Totals:
