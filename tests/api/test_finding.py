@@ -66,8 +66,9 @@ def test_a_range_with_no_event_among_millions(trials):
 
 
 def test_complete_separation_is_found_and_significant(in_scratch):
-    with pytest.warns(om.OddsmithWarning, match="Complete separation"):
+    with pytest.warns(om.OddsmithWarning) as caught:
         model = om.find_conditions("(species == 'setosa') ~ petal_length", "examples/iris.csv")
+    assert any("Complete separation" in str(each.message) for each in caught)
     found = model.conditions()
     assert (terms(model), model.method) == (["petal_length >= 2"], "flic")
     assert found["p"][0] < 1e-20 and 0 < found["lower"][0] < found["upper"][0] < 0.01
@@ -236,7 +237,7 @@ def test_a_damaged_search_record_is_refused(found, tmp_path, key, value):
     path = tmp_path / "model.json"
     found.save(path)
     saved = json.loads(path.read_text())
-    saved["searched"]["conditions"][0][key] = value
+    saved["origin"]["details"]["conditions"][0][key] = value
     path.write_text(json.dumps(saved))
     with pytest.raises(om.OddsmithError, match="damaged"):
         om.load(path)
@@ -409,7 +410,7 @@ def test_a_large_adjusted_search_parses_its_file_once_and_takes_few_passes(tmp_p
     assert len(reads) == 1 and 10 < len(passes) <= 36
     assert terms(model) == ["age >= 60", "lab >= 9 and not missing(lab)"]
     gain = loglik(d.y, d.bmi, d.age >= 60, d.lab >= 9) - loglik(d.y, d.bmi, d.lab >= 9)
-    assert model._record.searched.conditions[0].chi2 == pytest.approx(2 * gain, rel=1e-9)
+    assert model._record.origin.conditions[0].chi2 == pytest.approx(2 * gain, rel=1e-9)
     same_search(model, om.find_conditions(formula, d, max_conditions=2))
 
 
@@ -427,7 +428,7 @@ def test_a_condition_too_rare_for_the_subsample_is_found():
     d.loc[20:24, "y"] = False
     model = om.find_conditions("y ~ flag + I(bmi)", d, min_share=1e-4)
     gain = loglik(d.y, d.bmi, d.flag) - loglik(d.y, d.bmi)
-    assert model._record.searched.conditions[0].chi2 == pytest.approx(2 * gain)
+    assert model._record.origin.conditions[0].chi2 == pytest.approx(2 * gain)
 
 
 def test_a_threshold_on_a_date_is_a_date(tmp_path):

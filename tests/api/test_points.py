@@ -70,7 +70,7 @@ def test_a_saved_model_keeps_all_that_needs_no_rows(model, tmp_path):
 def test_a_card_that_does_not_match_its_model_is_refused(model, damage, tmp_path):
     model.save(path := tmp_path / "model.json")
     saved = json.loads(path.read_text())
-    damage(saved["points"])
+    damage(saved["origin"]["details"])
     path.write_text(json.dumps(saved))
     with pytest.raises(om.OddsmithError, match="damaged"):
         om.load(path)
@@ -289,7 +289,7 @@ def test_counts_agree_with_points_for_integers_too_large_for_floats(build, start
     d = {"x": x, "y": np.random.default_rng(0).random(400) < np.linspace(0, 1, 400)}
     model = build("y ~ x", d)
     totals, counts = np.unique(model.points(d), return_counts=True)
-    counted = model._record.points.totals
+    counted = model._record.origin.totals
     pairs = zip(counted.points, np.add(counted.yes, counted.no), strict=True)
     assert len(totals) > 1
     assert {total: n for total, n in pairs if n} == dict(zip(totals, counts, strict=True))

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from oddsmith.design.block import Block, Coded
 from oddsmith.design.counts import sums_by_pattern
+from oddsmith.design.matrix import Coded, DesignMatrix
 from oddsmith.design.quantiles import distribution
 from oddsmith.sources.stream import Slices
 
@@ -22,7 +22,7 @@ def test_products_are_those_of_the_full_matrix(seed, categories, fits):
     ]
     order = random.permutation(3 + 4 * categories)[1:] if categories else None
     extra = random.normal(size=(1, rows))
-    block = Block(dense, np.ones(rows), np.ones(rows), None, coded, order).extended(extra)
+    block = DesignMatrix(dense, coded=coded, order=order).extended(extra)
     x = np.vstack([np.vstack([dense, *dummies])[slice(None) if order is None else order], extra]).T
     vectors, weights = random.normal(size=(fits, x.shape[1])), random.random((fits, rows))
     grams, groups = np.einsum("ni,mn,nj->mij", x, weights, x), random.integers(5, size=rows)

@@ -98,7 +98,7 @@ def test_a_loaded_model_says_to_refit_for_what_needs_rows():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "a,b\n1,2\n", "not an Oddsmith model"),

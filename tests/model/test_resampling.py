@@ -30,8 +30,19 @@ def make_rows(n, seed=0, most=1, clusters=0):
         labels = tuple(f"c{each}" for each in range(clusters))
         cluster = Column(Kind.TEXT, random.integers(clusters, size=n), labels=labels)
     if most == 1:
-        return Rows((random.normal(size=n),), (None,), events > 0, cluster=cluster)
-    return Rows((random.normal(size=n),), (None,), events * 1.0, totals * 1.0, cluster=cluster)
+        return Rows(
+            (random.normal(size=n),),
+            (None,),
+            events > 0,
+            special={"cluster": cluster} if cluster else {},
+        )
+    return Rows(
+        (random.normal(size=n),),
+        (None,),
+        events * 1.0,
+        totals * 1.0,
+        special={"cluster": cluster} if cluster else {},
+    )
 
 
 def in_parts(rows, *edges):

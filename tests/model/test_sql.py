@@ -479,7 +479,7 @@ def test_5000_levels(run):
 @pytest.mark.parametrize("engine", ENGINES[:-1])
 def test_points(run):
     known = om.from_odds(np.exp(-3 + 0.7), {"age >= 65": np.exp(0.7 * 3), "x < 0": np.exp(-1.4)})
-    model = om.Model(replace(known._record, points=Points(-3, 0.7)))
+    model = om.Model(replace(known._record, origin=Points(-3, 0.7)))
     new = pa.table({"age": [70, 70, 20, None], "x": [1.0, -1.0, -1.0, 1.0]})
     np.testing.assert_array_equal(run(model, new, points=True), [4, 2, -1, np.nan])
     assert_same(run(model, new), model.predict(new))

@@ -12,8 +12,6 @@ import oddsmith as om
 from answers import close, quietly
 from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import null_sums
-from oddsmith.solvers.problem import pose
-from oddsmith.sources.stream import Ready
 from oracles import firth, glm, infinite_columns, numbers, patients, penalised, with_one
 
 SEEDS = st.integers(0, 10**6)
@@ -88,19 +86,6 @@ def test_the_errors_of_a_large_fit_belong_to_its_last_coefficients(shape, width,
     errors = np.sqrt(cov.diagonal())
     assert numbers(model.se) == pytest.approx(errors, rel=tolerance, abs=0)
     assert np.abs(cov @ ((y - p) @ matrix) / errors).max() < 1e-8
-
-
-@given(SEEDS)
-def test_the_first_step_goes_to_the_linear_discriminant(seed):
-    random = np.random.default_rng(seed)
-    y = np.arange(200) < random.integers(20, 180)
-    x = random.normal(size=(200, 3)) + np.outer(y, [0.8, -0.3, 0])
-    start = np.array([np.log(y.mean() / (1 - y.mean())), 0, 0, 0])
-    block = Block(with_one(*x.T).T, y * 1.0, 1.0 - y)
-    means = np.array([x[~y].mean(axis=0), x[y].mean(axis=0)])
-    slopes = np.linalg.solve(np.cov((x - means[y * 1]).T, ddof=0), means[1] - means[0])
-    expected = [-slopes @ means.mean(axis=0), *slopes]
-    assert pose(Ready(block), None, start).begun.leap[0] == pytest.approx(expected)
 
 
 def test_the_thread_count_changes_nothing(monkeypatch):

@@ -109,7 +109,9 @@ class _Predictions:
             log_odds, ones = self.log_odds, np.ones((1, self.shape[1]))
             line = found[[INTERCEPT, SLOPE]].T
             found[SLOPE] = _maxima(lambda at: Lines(log_odds[at], yes[at], no[at]), line)[:, 1]
-            shifts = _maxima(lambda at: Block(ones, yes[at], no[at], log_odds[at]), line[:, :1])
+            shifts = _maxima(
+                lambda at: Block(ones, yes[at], no[at], offset=log_odds[at]), line[:, :1]
+            )
             found[INTERCEPT] = shifts[:, 0]
         return found.T
 

@@ -58,7 +58,7 @@ def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[floa
 
 
 def scorecard_table(model: Model, points: Points) -> TableData:
-    assert points.scaling is not None and model.evidence is not None
+    assert points.scaling is not None
     rows = [
         (factor.name, *row)
         for factor, item in zip(model.design.factors, points.items, strict=True)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oddsmith.model.model import Limits, Model
+from oddsmith.inference.wald import Limits
+from oddsmith.model.model import Model
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
 _SANDWICH = {"robust": " from robust (HC0) errors", "cluster": " from cluster-robust errors"}
@@ -19,7 +20,7 @@ def coefficient_table(model: Model, limits: Limits) -> TableData:
     }
     aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
     shown = [Shown("term", "term"), Shown("log odds", "coef", Format.NUMBER, instead=aliased)]
-    if model.cov is not None:
+    if model.covariance.known:
         heading = interval_heading("log odds", limits.level)
         shown[1] = Shown(heading, "coef", Format.NUMBER, ("lower", "upper"), instead=aliased)
         shown += [Shown("standard error", "se", Format.NUMBER), Shown("p", "p", Format.P)]
@@ -27,11 +28,11 @@ def coefficient_table(model: Model, limits: Limits) -> TableData:
 
 
 def interval_notes(model: Model, limits: Limits) -> tuple[str, ...]:
-    if model.cov is None or model.evidence is None:
+    if not model.covariance.known or not model.from_data:
         return ()
     if limits.kind == "wald":
         return (
-            f"Wald intervals and p-values{_SANDWICH.get(model.evidence.errors, '')}.",
+            f"Wald intervals and p-values{_SANDWICH.get(model.covariance.kind, '')}.",
             *limits.notes,
         )
     if limits.kind == "profile":

@@ -8,7 +8,6 @@ import numpy as np
 
 from oddsmith.analysis.hypotheses import TEST_COLUMNS, Hypothesis, statistics, without
 from oddsmith.analysis.parts import rows_of, used_part
-from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design
@@ -17,9 +16,11 @@ from oddsmith.design.plan import Plan
 from oddsmith.design.rows import encode
 from oddsmith.errors import OddsmithError, counted
 from oddsmith.formula.levels import by_code, level_key
+from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.fit import Fit
 from oddsmith.model.limits import check_likelihood_valid
 from oddsmith.model.scoring import Scorer
+from oddsmith.model.searched import Searched
 from oddsmith.solvers.basis import find_basis
 from oddsmith.table import Format, Shown, TableData
 
@@ -29,12 +30,12 @@ _GAP = -7.7e77
 
 def comparison(first: Fit, second: Fit) -> TableData:
     fits = (first, second)
-    evidence = [fit.model.evidence for fit in fits if fit.model.evidence]
-    for fit, each in zip(fits, evidence, strict=True):
-        if not each.sandwich or fit.model.searched or fit.model.cov is None:
-            check_likelihood_valid(fit.model, "Comparisons")
+    evidence, sandwich = [fit.model.evidence for fit in fits], first.model.covariance.sandwich
+    for model in (first.model, second.model):
+        if not model.covariance.sandwich or isinstance(model.origin, Searched):
+            check_likelihood_valid(model, "Comparisons")
     _check_same_rows(first, second)
-    if len({(each.errors, each.clusters) for each in evidence}) > 1:
+    if len({fit.model.covariance.label for fit in fits}) > 1:
         raise OddsmithError(
             "The models have different kinds of errors. Fit both with the same robust= and "
             "cluster=."
@@ -48,11 +49,9 @@ def comparison(first: Fit, second: Fit) -> TableData:
         p[1] = chi2_p(chi2[1], int(df[1]))
         notes = [f"{kind.replace('tests', 'test')} A small p favours the larger model."]
     loglik, parameters = np.array([[each.loglik, each.parameters] for each in evidence]).T
-    aic = 2 * parameters - 2 * loglik + (np.nan if evidence[0].sandwich else 0)
+    aic = 2 * parameters - 2 * loglik + (np.nan if sandwich else 0)
     notes.append(
-        "AIC does not hold under sandwich errors."
-        if evidence[0].sandwich
-        else "A lower AIC is better."
+        "AIC does not hold under sandwich errors." if sandwich else "A lower AIC is better."
     )
     columns: dict[str, Array] = {
         "model": np.array([fit.model.design.right_side for fit in fits], object)
@@ -77,7 +76,7 @@ def comparison(first: Fit, second: Fit) -> TableData:
 def _test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[float, int, str]:
     """Two maxima are the two that the test needs. Firth's test keeps the larger one's penalty."""
     big, small, df = larger.model.evidence, smaller.model.evidence, len(hypothesis[1])
-    if big and small and big.method == small.method == "ml" and not big.sandwich:
+    if big.method == small.method == "ml" and not larger.model.covariance.sandwich:
         gain = (big.loglik - larger.tally.constant) - (small.loglik - smaller.tally.constant)
         return max(2 * gain, 0) if df else 0, df, "Likelihood-ratio tests."
     (chi2,), _, kind = statistics(larger, [hypothesis])

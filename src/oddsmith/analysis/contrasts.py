@@ -6,13 +6,13 @@ from math import floor
 import numpy as np
 
 from oddsmith.analysis.hypotheses import wald_test, without
-from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.design import Design
 from oddsmith.design.packing import Packer
 from oddsmith.design.variables import Curve
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import Name
+from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.model import Model
 
 Step = tuple[float, float]  # From one value to another.
@@ -68,7 +68,7 @@ def contrast(model: Model, curve: Curve, step: Step) -> Floats:
 def joint_p(model: Model, columns: Sequence[int]) -> float:
     """The Wald test that all of these coefficients are 0; NaN if they have no errors."""
     estimated = [at for at in columns if not np.isnan(model.coefficients[at])]
-    if model.cov is None or not estimated:
+    if not model.covariance.known or not estimated:
         return np.nan
     tested, combinations = without(model, columns)
     return chi2_p(wald_test(model, (tested, combinations)), len(combinations))

@@ -25,8 +25,8 @@ from oddsmith.analysis.refitting import AT_ONCE, Part, Refitter
 from oddsmith.analysis.resample_log import Log
 from oddsmith.analysis.scores import Scores, Totals, scored, totals_of
 from oddsmith.batch import Floats
-from oddsmith.design.plan import Options
 from oddsmith.design.rows import Rows, joined
+from oddsmith.design.special import SpecialColumns
 from oddsmith.model.resampling import Counts, Resamples, observations
 from oddsmith.model.scoring import Scorer
 from oddsmith.progress import track
@@ -65,7 +65,7 @@ def cross_validated(refitter: Refitter, log: Log) -> Floats:
         (found[AUC],) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
         found[GINI] = 2 * found[AUC] - 1
         pooled = Scores(
-            held.map(partial(_pooled, np.zeros(len(n)))), reduce(add, totals), Options()
+            held.map(partial(_pooled, np.zeros(len(n)))), reduce(add, totals), SpecialColumns()
         )
         found[[BRIER, LOG_LOSS]] = pooled.mean_losses[0]
         if pooled.totals.both_outcomes:

@@ -17,7 +17,7 @@ from oddsmith.design.rows import Rows, Tally
 from oddsmith.design.summaries import reference_stratum
 from oddsmith.design.variables import Curve, by_sole_column, partners
 from oddsmith.errors import listing
-from oddsmith.model.estimate import estimate
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.limits import default_interval, profile_limits, wald_limits
 from oddsmith.model.model import Model
 from oddsmith.progress import track
@@ -53,7 +53,6 @@ class _Unit:
 def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: float) -> Crude:
     """Each main effect on its own, on the same rows, with the same offset and kind of errors."""
     design, evidence = model.design, model.evidence
-    assert evidence is not None
     # Firth's method carries over where it was chosen, not where separation forced it.
     method = model.method if evidence.asked in ("firth", "flic") else "auto"
     # With no intercept, a category that has every level gives odds, which no ratio belongs beside.
@@ -66,12 +65,13 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
     curves = fitted_curves(model)
     units = _units(design, curves, alone)
     found = _Found(np.full(design.width, np.nan), np.zeros((design.width, design.width)))
-    ordinary = method == "auto" and interval != "profile" and not evidence.sandwich
+    ordinary = method == "auto" and interval != "profile" and not model.covariance.sandwich
     if ordinary and design.plan.options.given.keys() <= _COUNTING:
         simple = [x.terms[0] for x in units if len(x.factors) == 1 and not x.partners]
         _from_counts(design, simple, found)
         _from_lines(model, prepared, simple, found)
-    crude = replace(model, coefficients=found.coefficients, cov=found.cov, root=None)
+    covariance = replace(model.covariance, matrix=found.cov, root=None)
+    crude = replace(model, coefficients=found.coefficients, covariance=covariance)
     limits, separated = wald_limits(crude, level), []
     whole: dict[Curve, Model] = {}
     rest = [unit for unit in units if found.lacks(unit.terms[0])]
@@ -79,15 +79,16 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
         if (own := _on_its_own(prepared, unit)) is None:
             alone = [term for term in alone if term not in unit.terms]
             continue
-        fitted = estimate(own, method, evidence.sandwich)
+        fitted = MaximumLikelihood(method).estimate(own, model.covariance.sandwich)
         if (interval or default_interval(fitted.model)) == "profile":
             its = profile_limits(fitted, own, level, all_terms=interval is not None)
         else:
             its = wald_limits(fitted.model, level)
-        assert fitted.model.cov is not None and fitted.model.evidence is not None
         for term, same in zip(unit.terms, own.design.terms, strict=False):
             at = slice(same.columns.start, same.columns.stop)
-            found.take_in(term, fitted.model.coefficients[at], fitted.model.cov[at, at])
+            found.take_in(
+                term, fitted.model.coefficients[at], fitted.model.covariance.matrix[at, at]
+            )
             for name in ("lower", "upper", "p"):
                 getattr(limits, name)[term.columns] = getattr(its, name)[at]
         whole |= {curve: fitted.model for curve in curves if curve.factors[0] in unit.factors}
@@ -103,7 +104,7 @@ def crude_fits(model: Model, prepared: Prepared, interval: str | None, level: fl
     if separated:
         how = (
             "no intervals, for sandwich errors fail there"
-            if evidence.sandwich
+            if model.covariance.sandwich
             else f"{interval or 'profile'} intervals"
         )
         notes.append(

@@ -15,6 +15,7 @@ from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.tree import Name
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
+from oddsmith.model.searched import Searched
 from oddsmith.table import Format, Shown, TableData
 
 _POINTS = 51
@@ -105,7 +106,7 @@ def nonlinearity(fit: Fit, name: str) -> TableData | None:
 
 def nonlinearity_p(model: Model, fit: Fit | None, name: str) -> float:
     """As `curve` reports it where the rows are at hand, and otherwise by a Wald test."""
-    if fit is not None and fit.estimate.peak is not None and model.searched is None:
+    if fit is not None and fit.estimate.peak is not None and not isinstance(model.origin, Searched):
         table = nonlinearity(fit, name)
         return np.nan if table is None else float(table.columns["p"][0])
     return joint_p(model, _bending_columns(model.design, name))

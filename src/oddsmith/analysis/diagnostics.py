@@ -9,12 +9,13 @@ from oddsmith.analysis.grouping import fitted_curves, groups
 from oddsmith.analysis.parts import edges_reached
 from oddsmith.analysis.patterns import has_numbers
 from oddsmith.analysis.ranking import TIE
-from oddsmith.analysis.wald import chi2_p
 from oddsmith.batch import Array, Floats
 from oddsmith.design.quantiles import Points, distribution
 from oddsmith.design.rows import Rows
-from oddsmith.model.estimate import estimate
+from oddsmith.inference.distributions import chi2_p
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
+from oddsmith.model.searched import Searched
 from oddsmith.solvers.likelihood import saturated, sigmoid
 from oddsmith.solvers.matrices import invert, log_determinants
 from oddsmith.table import Format, Shown, TableData
@@ -44,7 +45,6 @@ _Figures = dict[str, tuple[float, int]]
 def fit_measures(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
     model, evidence, design, tally = fit.model, fit.model.evidence, fit.model.design, fit.tally
-    assert evidence is not None
     n, slopes = evidence.n, evidence.parameters - design.intercept
     n_in, yes_in, expected_in, p_yes_in = _by_tenths(fit)
     chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
@@ -53,7 +53,7 @@ def fit_measures(fit: Fit, deviance: float | None) -> TableData:
     null = float(saturated(np.array([yes]), np.array([no])))
     if design.plan.options.offset is not None:
         with fit.open() as prepared:
-            empty = estimate(prepared.with_terms([]), "ml", False).model.evidence
+            empty = MaximumLikelihood("ml").estimate(prepared.with_terms([]), False).model.evidence
         assert empty is not None
         null = empty.loglik - tally.constant
     gain = evidence.loglik - tally.constant - null
@@ -67,15 +67,15 @@ def fit_measures(fit: Fit, deviance: float | None) -> TableData:
     plain |= {"loglik": evidence.loglik, "null_loglik": null + tally.constant}
     figures: _Figures = {name: (value, 0) for name, value in plain.items()}
     notes = []
-    if evidence.sandwich:
+    if model.covariance.sandwich:
         notes.append(
             "Tests of fit and AIC do not hold under sandwich errors, so they are left out."
         )
-    elif model.method == "ml" and model.searched is None:
+    elif model.method == "ml" and not isinstance(model.origin, Searched):
         figures["aic"] = 2 * evidence.parameters - 2 * evidence.loglik, 0
         figures["bic"] = log(n) * evidence.parameters - 2 * evidence.loglik, 0
         figures["model_chi2"] = 2 * gain, slopes if design.intercept else 0
-    if model.cov is not None and not evidence.sandwich:
+    if model.covariance.known and not model.covariance.sandwich:
         if deviance is not None:
             figures["deviance"] = deviance, evidence.rows - evidence.parameters
         if df > 0 and has_numbers(design):

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 
 from oddsmith.batch import Batch, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.solvers.likelihood import sigmoid
@@ -83,7 +83,7 @@ def _by_term(model: Model) -> Floats:
     return own
 
 
-def _parts(own: Floats, block: Block) -> Floats:
+def _parts(own: Floats, block: DesignMatrix) -> Floats:
     """What each of `term_names` adds, then the log odds."""
     parts = block.times(own)
     if block.offset is None:

@@ -7,6 +7,7 @@ import numpy as np
 from oddsmith.design.design import Design, Term
 from oddsmith.design.variables import Curve, curves
 from oddsmith.model.model import Model
+from oddsmith.model.searched import Searched
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,13 @@ def aliased_factors(model: Model) -> set[int]:
 
 def fitted_curves(model: Model) -> list[Curve]:
     """Odds ratios given by hand, found conditions and aliased terms keep rows of their own."""
-    if model.evidence is None:
+    if not model.from_data:
         return []
-    names = {each.name for each in model.searched.conditions} if model.searched else set()
+    names = (
+        {each.name for each in model.origin_as(Searched).conditions}
+        if isinstance(model.origin, Searched)
+        else set()
+    )
     found = {at for at, factor in enumerate(model.design.factors) if factor.name in names}
     return curves(model.design, aliased_factors(model) | found)
 

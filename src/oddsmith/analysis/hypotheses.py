@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.analysis.grouping import fitted_curves, groups
-from oddsmith.analysis.wald import chi2_p, wald_chi2
 from oddsmith.batch import Array, Floats
 from oddsmith.design.prepare import Prepared
+from oddsmith.families.family import FIRTH_METHODS
+from oddsmith.inference.distributions import chi2_p
+from oddsmith.inference.wald import wald_chi2
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.limits import check_likelihood_valid, fits_at_once, objective_of
-from oddsmith.model.model import FIRTH_METHODS, Model
+from oddsmith.model.model import Model
 from oddsmith.progress import track
 from oddsmith.solvers.profile import fall_at_zero
 from oddsmith.table import Format, Shown, TableData
@@ -40,11 +42,10 @@ def without(model: Model, columns: Sequence[int], still: Floats | None = None) -
 
 def wald_test(model: Model, hypothesis: Hypothesis) -> float:
     """The Wald chi-squared."""
-    assert model.cov is not None
     columns, each = hypothesis
     if not len(each):
         return 0.0
-    cov = each @ model.cov[np.ix_(columns, columns)] @ each.T
+    cov = each @ model.covariance.matrix[np.ix_(columns, columns)] @ each.T
     return wald_chi2(each @ model.coefficients[columns], cov)
 
 
@@ -52,7 +53,7 @@ def statistics(fit: Fit, hypotheses: Sequence[Hypothesis]) -> tuple[Floats, Arra
     """Each hypothesis's chi-squared and degrees of freedom, and the name of the test."""
     model = fit.model
     df = np.array([len(combinations) for _, combinations in hypotheses], np.int64)
-    if model.cov is not None and model.evidence is not None and model.evidence.sandwich:
+    if model.covariance.known and model.covariance.sandwich:
         chi2 = np.array([wald_test(model, each) for each in hypotheses])
         return chi2, df, "Wald tests, with sandwich errors."
     check_likelihood_valid(model, "Likelihood-ratio tests")

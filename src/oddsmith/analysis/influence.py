@@ -49,7 +49,8 @@ def _measurer(fit: Fit) -> Callable[[Rows], Floats]:
 
 def _of_rows(found: Estimate, packer: Packer, rows: Rows) -> Floats:
     values = np.empty((len(_MEASURES), len(rows)))
-    for cut, block in zip(packer.cuts(len(rows)), packer.each_block(rows), strict=True):
+    for cut in packer.cuts(len(rows)):
+        block = packer.block_of(rows.take(cut))
         for whole, part in zip(values, _of_block(found, block), strict=True):
             whole[cut] = part
     if rows.used is None:

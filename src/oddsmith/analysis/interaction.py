@@ -14,7 +14,7 @@ from oddsmith.design.design import Design
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.estimate import estimate
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.limits import check_likelihood_valid
 from oddsmith.model.model import Model
 from oddsmith.table import Format, Shown, TableData, distinct_names, interval_heading
@@ -37,7 +37,6 @@ def interaction(
         model.evidence,
         (_exposure(model.design, first), _exposure(model.design, second)),
     )
-    assert evidence is not None
     a, b = (model.design.factors[at] for at in pair)
     if pair[0] == pair[1] or a.size * b.size > MOST_STRATA:
         raise OddsmithError(
@@ -46,12 +45,14 @@ def interaction(
         )
     notes, terms = [], model.design.plan.terms.terms
     if lacking := [term for term in (pair[:1], pair[1:], tuple(sorted(pair))) if term not in terms]:
-        if not evidence.sandwich:
+        if not model.covariance.sandwich:
             check_likelihood_valid(model, "Measures of interaction")
         prepared = prepared.with_terms(sorted([*terms, *lacking], key=len))
-        model = estimate(
-            prepared, "auto" if evidence.asked == "ml" else evidence.asked, evidence.sandwich
-        ).model
+        model = (
+            MaximumLikelihood("auto" if evidence.asked == "ml" else evidence.asked)
+            .estimate(prepared, model.covariance.sandwich)
+            .model
+        )
         notes = [f"The model was refitted with {a.name}:{b.name}.", *model.warnings]
 
     strata: list[_Stratum] = [(i, j) for i, j in product(a.order, b.order)]

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from oddsmith.design.design import Design, Factor, Role, Term, factor_name, part_name
 from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.families.findings import level_phrase
 from oddsmith.formula.tree import Name, columns_in, is_call, quoted_text
 from oddsmith.lazy import lazy
-from oddsmith.model.findings import level_phrase
 from oddsmith.table import Format, Shown, TableData
 
 _NAME_COLUMNS = ("term", "column", "condition")

@@ -14,7 +14,7 @@ from oddsmith.design.block import Block
 from oddsmith.solvers.likelihood import reach, total
 from oddsmith.solvers.matrices import inflation
 from oddsmith.solvers.newton import Peak, Point, newton, times, within
-from oddsmith.solvers.objectives import point_of
+from oddsmith.solvers.sums import point_of
 from oddsmith.sources.stream import Stream
 
 # The last step, in standard errors, that leaves exact the errors, the coefficients, or the height.

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.model.limits import normal_limit, normal_p
+from oddsmith.inference.distributions import critical_value, two_sided_p
 from oddsmith.model.model import Model
 from oddsmith.table import interval_heading
 
@@ -46,7 +46,7 @@ def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> 
     values = np.array([each.value for each in measures])
     gradients = np.array([each.gradient for each in measures])
     errors = np.sqrt(model.variances(gradients))
-    if model.evidence is not None and model.evidence.separation:
+    if model.evidence.separation:
         # The likelihood is far from quadratic in a separated term, and the delta method fails.
         separated = np.isin(model.design.names, model.evidence.separation)
         errors[model.variances(gradients * separated) > _MOSTLY * errors**2] = np.nan
@@ -54,16 +54,16 @@ def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> 
         np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG)
     )
     with np.errstate(all="ignore"):
-        ends = values + normal_limit(level) * np.outer([0, -1, 1], errors)
+        ends = values + critical_value(level) * np.outer([0, -1, 1], errors)
         ends[0] = values
         ends = np.where(logs, np.exp(ends), np.where(risks, np.clip(ends, 0, 1), ends))
-        p = np.where(risks, np.nan, normal_p(values / errors))
+        p = np.where(risks, np.nan, two_sided_p(values / errors))
     return {"estimate": ends[0], "se": errors, "lower": ends[1], "upper": ends[2], "p": p}
 
 
 def delta_notes(model: Model, estimates: Floats) -> list[str]:
-    notes = [] if model.cov is None else ["Intervals are by the delta method."]
-    if model.evidence is not None and model.evidence.separation and model.cov is not None:
+    notes = [] if not model.covariance.known else ["Intervals are by the delta method."]
+    if model.evidence.separation and model.covariance.known:
         notes.append(
             "What rests on a separated term has no interval or p-value: see odds_ratios()."
         )
@@ -73,4 +73,4 @@ def delta_notes(model: Model, estimates: Floats) -> list[str]:
 
 
 def heading(model: Model, measure: str, level: float) -> str:
-    return measure if model.cov is None else interval_heading(measure, level)
+    return measure if not model.covariance.known else interval_heading(measure, level)

@@ -14,7 +14,6 @@ from oddsmith.analysis.patterns import (
     has_numbers,
     observed_patterns,
 )
-from oddsmith.analysis.wald import chi2_p, wald_chi2
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
 from oddsmith.design.counts import pattern_numbers
@@ -23,10 +22,12 @@ from oddsmith.design.packing import Packer
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.estimate import problem_of
+from oddsmith.families.binary.family import Binary, problem_of
+from oddsmith.inference.distributions import chi2_p
+from oddsmith.inference.sandwich import sandwich
+from oddsmith.inference.wald import wald_chi2
 from oddsmith.model.fit import Fit
 from oddsmith.model.model import Model
-from oddsmith.model.sandwich import sandwich
 from oddsmith.solvers.likelihood import saturated, total
 from oddsmith.solvers.maximum import maximise
 from oddsmith.solvers.newton import Peak, not_converged
@@ -46,7 +47,7 @@ def multiplicativity(fit: Fit, seed: int) -> TableData:
 
 def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
     model, evidence, design = fit.model, fit.model.evidence, fit.model.design
-    if evidence is None or model.cov is None:
+    if not model.from_data or not model.covariance.known:
         raise OddsmithError(
             "multiplicativity() needs an unpenalised fit that converged, not one by "
             f"{model.method}. "
@@ -54,14 +55,14 @@ def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
         )
     patterns = observed_patterns(fit)
     free, df = None, len(patterns) - evidence.parameters
-    if len(patterns) == 1 or not (has_numbers(design) or evidence.sandwich):
+    if len(patterns) == 1 or not (has_numbers(design) or model.covariance.sandwich):
         best = float(saturated(patterns.yes, patterns.no))
     elif len(patterns) > MOST_FREE_TERMS:
         raise OddsmithError(
             f"This test would fit a term for each of {len(patterns):,} patterns; the limit is "
             f"{MOST_FREE_TERMS:,}. Test the interactions that you suspect with tests()."
         )
-    elif evidence.sandwich:
+    elif model.covariance.sandwich:
         return _wald(prepared, patterns, evidence.parameters)
     else:
         best, free, width = _freed(model, prepared, patterns)
@@ -132,7 +133,7 @@ def _wald(prepared: Prepared, patterns: Patterns, parameters: int) -> TableData:
     if not isinstance(peak, Peak):
         why = "Some pattern has only one outcome, and sandwich errors are not valid then."
         return _table(np.nan, df, np.nan, why)
-    cov, _ = sandwich(prepared, lambda rows: free.basis.block(block_of(rows)), peak)
+    cov = sandwich(Binary(), prepared, lambda rows: free.basis.block(block_of(rows)), peak).matrix
     chi2 = wald_chi2(peak.coefficients[0, -df:], cov[-df:, -df:])
     return _table(chi2, df, chi2_p(chi2, df), "Wald test, with sandwich errors.")
 

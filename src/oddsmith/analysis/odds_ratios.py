@@ -15,9 +15,10 @@ from oddsmith.batch import Array, Kind, date_label
 from oddsmith.design.design import Design, Factor, Role, Term, part_name
 from oddsmith.design.variables import Curve, partners
 from oddsmith.errors import OddsmithError, listing
+from oddsmith.families.findings import level_phrase
 from oddsmith.formula.tree import columns_in, is_call
-from oddsmith.model.findings import level_phrase
-from oddsmith.model.model import Limits, Model
+from oddsmith.inference.wald import Limits
+from oddsmith.model.model import Model
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
 _RATIOS = ("odds_ratio", "lower", "upper")
@@ -83,7 +84,7 @@ def odds_ratio_table(
         "n": np.array([row.n for row in rows], np.float64),
     }
     shown = [Shown("term", "label")]
-    if model.evidence is not None:
+    if model.from_data:
         shown.append(Shown("events/n", "events", Format.COUNT, out_of="n", undefined=""))
     sides: list[tuple[str, str, list[Estimated | None]]] = [
         ("", "Adjusted" if crude else "", [(model, limits)] * len(rows))
@@ -99,7 +100,7 @@ def odds_ratio_table(
             columns |= {name: np.exp(each) for name, each in own.items()}
         columns[prefix + "p"], logs = values[:, -1], logs | own
         words = {index: word for index, (_, word) in enumerate(results) if word}
-        if model.cov is None:
+        if not model.covariance.known:
             shown.append(
                 Shown("odds ratio", prefix + "odds_ratio", Format.RATIO, instead=words, group=group)
             )
@@ -166,7 +167,7 @@ def _holds_at(
 
 def _counts(model: Model, group: Group, factor: Factor, level: int = 0) -> tuple[float, float]:
     """The events and observations behind a main effect: inside an interaction, its stratum's."""
-    if model.evidence is None or len(group.variables) > 1:
+    if not model.from_data or len(group.variables) > 1:
         return np.nan, np.nan
     if partners(model.design, group.factors):
         if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
@@ -297,9 +298,9 @@ def _notes(model: Model, rows: list[_Row]) -> tuple[str, ...]:
         notes.append(
             "A spline, or a variable with several terms, has no single odds ratio. Its rows give "
             "the odds ratio for a change from the first value to the second"
-            + ("." if model.cov is None else ", with Wald intervals.")
+            + ("." if not model.covariance.known else ", with Wald intervals.")
         )
-    if model.cov is not None and any(row.term is None for row in rows):
+    if model.covariance.known and any(row.term is None for row in rows):
         notes.append("An overall p-value is a joint Wald test of the variable's terms.")
     if design.interactions:
         notes.append(

@@ -11,7 +11,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.counts import sums_by_pattern
 from oddsmith.design.design import Factor, Role
 from oddsmith.errors import listing
-from oddsmith.model.limits import normal_limit
+from oddsmith.inference.distributions import critical_value
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer
 from oddsmith.solvers.likelihood import sigmoid
@@ -24,7 +24,7 @@ _MODEL = ("model_probability", "model_odds", "model_odds_ratio")
 
 def odds_table(model: Model, observed: Patterns | None, level: float = 0.95) -> TableData:
     """Without `observed` patterns, the table has only the model's columns."""
-    normal_limit(level)
+    critical_value(level)
     design = model.design
     factors = [design.factors[at] for at in discrete_factors(design)]
     levels, (yes, no, expected), notes = _listed(model, factors, observed)
@@ -114,14 +114,13 @@ def _level_column(factor: Factor, levels: Array) -> Array:
 def _observed_columns(
     model: Model, yes: Floats, no: Floats, baseline: Array, level: float
 ) -> dict[str, Array]:
-    assert model.evidence is not None
     base_yes, base_no = yes[baseline].sum(), no[baseline].sum()
     ratio = yes * base_no / (no * base_yes)
     lower, upper = np.full((2, len(yes)), np.nan)
     compared = (yes + no > 0) & (base_yes + base_no > 0)
     ratio[baseline] = np.where(compared[baseline], 1, np.nan)
     compared[baseline] = False
-    if compared.any() and not model.evidence.sandwich:
+    if compared.any() and not model.covariance.sandwich:
         lower[compared], upper[compared] = exact_limits(
             yes[compared], no[compared], base_yes, base_no, level
         )
@@ -134,7 +133,7 @@ def _observed_columns(
 
 def _observed_shown(model: Model, marked: dict[int, str], level: float) -> list[Shown]:
     counts = Format.COUNT if model.design.plan.options.weights is None else Format.NUMBER
-    exact = model.evidence is not None and not model.evidence.sandwich
+    exact = not model.covariance.sandwich
     return [
         Shown("yes", "yes", counts, group="Observed"),
         Shown("no", "no", counts, group="Observed"),
@@ -158,11 +157,11 @@ def _notes(
     design, notes = model.design, []
     numbers = listing(factor.name for factor in design.factors if not factor.discrete)
     if observed:
-        assert model.evidence is not None and design.plan.outcome is not None
+        assert design.plan.outcome is not None
         kind = "Counts are weighted. " if design.plan.options.weights else ""
         limits = (
             "Exact intervals do not hold under sandwich errors."
-            if model.evidence.sandwich
+            if model.covariance.sandwich
             else "Intervals are exact."
         )
         notes.append(
@@ -173,7 +172,7 @@ def _notes(
     if observed and has_numbers(design):
         notes.append("The model's probability is its mean prediction for the pattern's rows.")
     if numbers:
-        place = "at their means" if model.evidence else "at 0"
+        place = "at their means" if model.from_data else "at 0"
         what = (
             "odds ratios, and its probability for a pattern with no rows," if observed else "values"
         )

@@ -13,7 +13,7 @@ from oddsmith.analysis.scores import Scores, losses, scored
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.limits import normal_limit
+from oddsmith.inference.distributions import critical_value
 from oddsmith.model.model import Model
 from oddsmith.sources.stream import Ready
 from oddsmith.table import Format, Shown, TableData, interval_heading
@@ -101,7 +101,7 @@ def condensed(scores: Scores, ranking: Ranking) -> Scores:
 
 
 def performance_table(data: ScoredData, level: float) -> TableData:
-    z, scores = normal_limit(level), data.scores
+    z, scores = critical_value(level), data.scores
     estimates, errors, ranking, notes = measure(scores)
     if scores.totals.n > 1:
         errors[BRIER], errors[LOG_LOSS] = np.sqrt(_loss_variances(scores))

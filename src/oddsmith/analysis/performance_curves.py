@@ -12,7 +12,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.functions import FEWEST_KNOTS
-from oddsmith.model.limits import normal_limit
+from oddsmith.inference.distributions import critical_value
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, Shown, TableData, interval_heading
 
@@ -56,7 +56,7 @@ def roc_table(data: ScoredData) -> TableData:
 
 
 def calibration_table(data: ScoredData, level: float) -> TableData:
-    z, ranking, totals = normal_limit(level), _ranking(data, "Calibration"), data.scores.totals
+    z, ranking, totals = critical_value(level), _ranking(data, "Calibration"), data.scores.totals
     rarer = min(totals.events, totals.n - totals.events)
     count = 3 if rarer < 100 else 4 if rarer < 500 else 5
     outer = 0.1 if count == 3 else 0.05
@@ -118,7 +118,7 @@ def decision_table(data: ScoredData, thresholds: Floats | None = None) -> TableD
 
 def threshold_table(data: ScoredData, threshold: float, level: float) -> TableData:
     """Wilson's intervals; with weights or clusters, at the effective number of observations."""
-    z, scores = normal_limit(level), data.scores
+    z, scores = critical_value(level), data.scores
     cells = _cells(scores, np.array([threshold]))[:, 0]
     labels, hits, among = zip(*_SHARES.values(), strict=True)
     sizes = np.array(among) @ cells

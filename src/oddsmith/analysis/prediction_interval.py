@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.batch import Batch, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.model.model import Model
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.solvers.likelihood import sigmoid
@@ -17,7 +17,7 @@ def bounded_probabilities(scorer: Scorer, z: float, batch: Batch) -> tuple[Float
     return scorer.apply(batch, partial(_bounded, scorer.model, z))
 
 
-def _bounded(model: Model, z: float, block: Block) -> Floats:
+def _bounded(model: Model, z: float, block: DesignMatrix) -> Floats:
     log_odds, width = (
         block.log_odds(model.effective[np.newaxis])[0],
         z * np.sqrt(model.row_variances(block)),

@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.analysis.labels import Labels
 from oddsmith.batch import Array, Batch, Floats, Mask
 from oddsmith.model.model import Model
+from oddsmith.model.points import Points
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.sources.stream import Stream
 from oddsmith.table import Format, Shown, TableData
@@ -21,9 +22,8 @@ def total_points(scorer: Scorer, batch: Batch) -> tuple[Floats, Unscored]:
 
 def summed_points(model: Model, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
     """NaN in the `bad` rows."""
-    assert model.points is not None
-    totals = np.full(rows, float(model.points.base))
-    for item, each in zip(model.points.items, levels, strict=True):
+    totals = np.full(rows, float(model.origin_as(Points).base))
+    for item, each in zip(model.origin_as(Points).items, levels, strict=True):
         totals += np.array(item.points, np.float64).take(each)
     if bad is not None:
         totals[bad] = np.nan
@@ -53,9 +53,8 @@ def reasons(
 
 def _costs(model: Model, against: str) -> list[Floats]:
     """The points by which each level of each term raises the risk."""
-    assert model.points is not None
-    riskier, costs = np.sign(model.points.per_point), []
-    for item, factor in zip(model.points.items, model.design.factors, strict=True):
+    riskier, costs = np.sign(model.origin_as(Points).per_point), []
+    for item, factor in zip(model.origin_as(Points).items, model.design.factors, strict=True):
         own = riskier * (np.array(item.points) - item.points[0])
         costs.append(own - (own.min() if against == "best" else own @ factor.n / sum(factor.n)))
     return costs
@@ -79,7 +78,7 @@ def _lowest_ranks(
 def _table(
     model: Model, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
 ) -> TableData:
-    points = model.points
+    points = model.origin_as(Points)
     assert points is not None
     columns: dict[str, Array] = {"points": totals}
     shown = [Shown("points", "points", Format.COUNT)]

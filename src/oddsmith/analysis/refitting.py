@@ -12,16 +12,19 @@ from oddsmith.analysis.maxima import FOR_COEFFICIENTS, Blocks, maxima
 from oddsmith.analysis.parts import used_part
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.packing import Packer
-from oddsmith.design.plan import Options, Plan
+from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, encode
+from oddsmith.design.special import SpecialColumns
 from oddsmith.design.splines import place_knots
 from oddsmith.errors import OddsmithError
+from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.tree import Call, Name, bare, columns_in
-from oddsmith.model.estimate import METHODS, estimate
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.limits import fits_at_once
 from oddsmith.model.model import Model
+from oddsmith.model.origin import Prespecified
 from oddsmith.model.resampling import Resamples, settled
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.surfaces import counted_blocks
@@ -66,8 +69,7 @@ class Refitter(ABC):
 
 def keeps_its_terms(model: Model) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
-    chosen = (model.searched, model.points, model.penalty)
-    return model.method in METHODS and all(each is None for each in chosen)
+    return model.method in LIKELIHOOD_METHODS and isinstance(model.origin, Prespecified)
 
 
 def refits_together(found: Estimate) -> bool:
@@ -84,7 +86,6 @@ class FromRows(Refitter):
 
     def __init__(self, found: Estimate, prepared: Prepared) -> None:
         model = found.model
-        assert model.evidence is not None
         self._found, self.prepared = found, prepared
         self.parts, self.packer = prepared.rows.map(Part), prepared.packer
         # Leaving out the resamples that separate would hide the worst overfitting.
@@ -103,7 +104,7 @@ class FromRows(Refitter):
             for at in np.flatnonzero(found.converged):
                 coefficients = basis.original(found.coefficients[at]).copy()
                 coefficients[basis.aliases.columns] = np.nan
-                models[int(numbers[at])] = replace(model, coefficients=coefficients, cov=None)
+                models[int(numbers[at])] = replace(model, coefficients=coefficients)
         return models
 
     def _blocks(self, basis: Basis, resamples: Resamples, numbers: Array) -> Blocks:
@@ -131,11 +132,15 @@ class FromRows(Refitter):
                 for at, factor in enumerate(design.factors)
             )
             # The other options are in the rows already, and would only add sandwich errors.
-            plan = replace(design.plan, options=Options(offset=design.plan.options.offset))
+            plan = replace(design.plan, options=SpecialColumns(offset=design.plan.options.offset))
             design = replace(
                 design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight
             )
-            return estimate(Prepared(design, tally, rows, tally.rows), self.method, False).model
+            return (
+                MaximumLikelihood(self.method)
+                .estimate(Prepared(design, tally, rows, tally.rows), False)
+                .model
+            )
 
 
 class FromSource(Refitter):

@@ -36,7 +36,6 @@ class Log:
                     f"be fitted. The first: {self.failures[0]}"
                 ) from error
             return None
-        assert model.evidence is not None
         self.separated += bool(model.evidence.separation)
         self.unconverged += not model.evidence.converged
         return model

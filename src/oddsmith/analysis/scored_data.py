@@ -11,9 +11,10 @@ from typing import TypedDict
 from oddsmith.analysis.scores import LOG_ODDS, Scores, Totals, scored, totals_of
 from oddsmith.batch import Batch, Column, Kind
 from oddsmith.design.learn import check_levels_named
-from oddsmith.design.plan import Options, Plan, make_plan
+from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.pooling import refuse_other_answers
 from oddsmith.design.rows import Rows, Tally, encode
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Name, Node, Number, is_condition
@@ -134,7 +135,7 @@ def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan,
                 "trials=, or give trials=None if each row is one observation."
             )
     formula = Formula(node, Number(1, "1"))
-    plan = make_plan(formula, source, Options(**options), event)  # type: ignore[arg-type]
+    plan = make_plan(formula, source, SpecialColumns(**options), event)  # type: ignore[arg-type]
     return plan, tuple(lacking)
 
 
@@ -158,7 +159,7 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
 def _same(model: Model, scores: Scores, tally: Tally) -> bool:
     """Whether these are the rows of the fit, handed over again: they have its likelihood."""
     evidence, totals = model.evidence, scores.totals
-    if evidence is None or (evidence.n, evidence.events) != (totals.n, totals.events):
+    if not model.from_data or (evidence.n, evidence.events) != (totals.n, totals.events):
         return False
     _, log_loss = scores.mean_losses[0]
     return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
@@ -166,7 +167,7 @@ def _same(model: Model, scores: Scores, tally: Tally) -> bool:
 
 def _scores(plan: Plan, rows: Stream[Rows], totals: Totals) -> Scores:
     cluster = plan.options.cluster if len(totals.clusters) > 1 else None
-    return Scores(rows, totals, Options(weights=plan.options.weights, cluster=cluster))
+    return Scores(rows, totals, SpecialColumns(weights=plan.options.weights, cluster=cluster))
 
 
 def _described(plan: Plan, scores: Scores, apparent: bool, warnings: tuple[str, ...]) -> ScoredData:

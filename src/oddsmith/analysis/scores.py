@@ -13,16 +13,18 @@ from oddsmith.analysis.maxima import FOR_ERRORS, maxima
 from oddsmith.batch import Floats, Kind, Mask
 from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Factor, Role
-from oddsmith.design.plan import Options, Plan
+from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import Prepared
 from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.special import SpecialColumns
+from oddsmith.families.binary.family import Binary
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
+from oddsmith.inference.sandwich import sandwich
 from oddsmith.lazy import lazy
-from oddsmith.model.estimate import estimate
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.model import Model
 from oddsmith.model.resampling import Counts
-from oddsmith.model.sandwich import sandwich
 from oddsmith.solvers.newton import Peak
 from oddsmith.sources.stream import Stream
 
@@ -64,12 +66,12 @@ class Scores:
 
     rows: Stream[Rows]
     totals: Totals
-    options: Options
+    options: SpecialColumns
 
     @staticmethod
     def of(rows: Stream[Rows]) -> "Scores":
         """For estimates without intervals."""
-        return Scores(rows, rows.fold(totals_of), Options())
+        return Scores(rows, rows.fold(totals_of), SpecialColumns())
 
     @property
     def independent(self) -> bool:
@@ -82,7 +84,7 @@ class Scores:
 
     def regression(self, knots: tuple[float, ...] = ()) -> Model:
         """The outcome fitted to the log odds: a line, or a spline with these knots."""
-        return estimate(self._curve(knots), "auto", False).model
+        return MaximumLikelihood("auto").estimate(self._curve(knots), False).model
 
     def shift(self) -> Model:
         """The outcome fitted to an intercept, with the log odds as an offset."""
@@ -90,7 +92,9 @@ class Scores:
         # One wild prediction would spoil the start, and capping it changes nothing near 0.
         for cap in (2 * _CERTAIN, np.inf):
             rows = self.rows.map(partial(_as_offset, cap))
-            model = estimate(self._prepared(rows, (), options), "auto", False).model
+            model = (
+                MaximumLikelihood("auto").estimate(self._prepared(rows, (), options), False).model
+            )
             if abs(model.coefficients[0]) < _CERTAIN:
                 break
         return model
@@ -109,7 +113,7 @@ class Scores:
 
     def columns(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
         """Those of `regression` at other log odds, (n, k)."""
-        return self._curve(knots).packer.block([log_odds], log_odds, log_odds).matrix()
+        return self._curve(knots).packer.matrix([log_odds], len(log_odds)).matrix()
 
     def _curve(self, knots: tuple[float, ...]) -> Prepared:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
@@ -126,11 +130,11 @@ class Scores:
         )
         prepared = self._prepared(self.rows, (), self.options)
         scale = prepared.design.weight_scale
-        cov, _ = sandwich(prepared, partial(_influence_block, influence, scale), at_zero)
-        return cov.diagonal() / scale**2
+        block_of = partial(_influence_block, influence, scale)
+        return sandwich(Binary(), prepared, block_of, at_zero).matrix.diagonal() / scale**2
 
     def _prepared(
-        self, rows: Stream[Rows], factors: tuple[Factor, ...], options: Options
+        self, rows: Stream[Rows], factors: tuple[Factor, ...], options: SpecialColumns
     ) -> Prepared:
         totals = self.totals
         terms = Terms((LOG_ODDS,) * len(factors), ((0,),) * len(factors), intercept=True)
@@ -144,7 +148,8 @@ def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.weights, None, rows.cluster)
+    rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.special)
+    rows = rows.with_special("offset", None)
     if counts is not None:
         rows = counts.rows(rows)
     if np.isnan(rows.values[0].min(initial=0)):
@@ -198,7 +203,9 @@ def losses(log_odds: Floats, event: Mask | bool) -> Floats:
 
 
 def _as_offset(cap: float, rows: Rows) -> Rows:
-    return replace(rows, values=(), labels=(), offset=np.clip(rows.values[0], -cap, cap))
+    return replace(rows, values=(), labels=()).with_special(
+        "offset", rows.values[0].clip(-cap, cap)
+    )
 
 
 def _influence_block(influence: Callable[[Rows], Floats], scale: float, rows: Rows) -> Block:

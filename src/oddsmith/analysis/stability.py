@@ -42,7 +42,7 @@ class Shift:
 
 def shifts(model: Model, batches: Stream[Batch], amounts: Mapping[str, str]) -> list[Shift]:
     """For the total, then for each term. `amounts` has the columns of counts and weights."""
-    points = model.points
+    points = model.origin_as(Points)
     assert points is not None
     edges, bands = _bands(points)
     observations, *counts = batches.fold(partial(_counts, Scorer(model), edges, amounts), add_each)

@@ -71,7 +71,6 @@ def _by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> Validated:
 def _by_bootstrap(fit: Fit, count: int, seed: int, refitter: Refitter) -> Validated:
     """Efron's optimism (1983): each refit on its own resample, less the same on all the rows."""
     log = Log("resample", draw_bootstrap(refitter.rows, count, seed))
-    assert fit.model.evidence is not None
     alone = partial(_optimism, refitter, log, fit.model.evidence.n)
     found = (
         each if np.isfinite(each).all() else alone(number)

@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.wald import Limits
 from oddsmith.lazy import lazy
 from oddsmith.model.fit import Fit
 from oddsmith.model.limits import (
@@ -18,15 +19,15 @@ from oddsmith.model.limits import (
     profile_limits,
     wald_limits,
 )
-from oddsmith.model.model import Evidence, Limits
-from oddsmith.model.model import Model as Record
+from oddsmith.model.model import Evidence
+from oddsmith.model.model import Model as FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
 from oddsmith.present.progress import showing_progress
 from oddsmith.table import TableData
 
 
 class Base:
-    def __init__(self, record: Record, fit: Fit | None = None) -> None:
+    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         self._record, self._fit = record, fit
         self._profiles: dict[tuple[float, bool], Limits] = {}
 
@@ -48,7 +49,7 @@ class Base:
     @property
     def cov(self) -> Floats:
         """The coefficients' covariance matrix, in the order of `coef`."""
-        cov, width = self._record.cov, self._record.design.width
+        cov, width = self._record.covariance.matrix, self._record.design.width
         return np.full((width, width), np.nan) if cov is None else cov.copy()
 
     @property
@@ -90,12 +91,12 @@ class Base:
     @property
     def converged(self) -> bool:
         """False only where gradient ascent did not reach a maximum; other methods raise."""
-        return self._record.evidence is None or self._record.evidence.converged
+        return not self._record.from_data or self._record.evidence.converged
 
     @property
     def separation(self) -> tuple[str, ...]:
         """The coefficients that maximum likelihood would make infinite."""
-        return self._record.evidence.separation if self._record.evidence else ()
+        return self._record.evidence.separation if self._record.from_data else ()
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -116,7 +117,7 @@ class Base:
         }
 
     def _evidence(self, wanted: str) -> Evidence:
-        if self._record.evidence is None:
+        if not self._record.from_data:
             raise _NotFittedError(
                 f"A model from known odds has no {wanted}. Fit one to data with om.fit."
             )
@@ -150,11 +151,12 @@ class Base:
         record = self._record
         if interval not in (None, "wald", "profile"):
             raise OddsmithError(f"interval is 'wald' or 'profile', not {interval!r}.")
-        kind, saved = interval or default_interval(record), record.limits
+        kind = interval or default_interval(record)
         if kind == "wald":
             return wald_limits(record, level)
-        if saved is not None and (saved.kind, saved.level) == (kind, level):
-            return saved
+        for stored in record.stored_intervals:
+            if (stored.kind, stored.level) == (kind, level):
+                return stored
         check_likelihood_valid(record, "Profile intervals")
         fit, key = self._fitted("A profile interval at this level"), (level, interval is not None)
         if key not in self._profiles:
@@ -174,14 +176,14 @@ class Base:
         except OddsmithError:
             return {}  # A model whose data have changed or gone can still be saved.
 
-    def _ranged_record(self) -> Record:
+    def _ranged_record(self) -> FittedModel:
         """The model with the range that each column had in the fit."""
         return replace(self._record, ranges=self._ranges)
 
-    def _complete_record(self) -> Record:
+    def _complete_record(self) -> FittedModel:
         """The model with the profile limits that it could not work out without its rows."""
-        if self._record.limits is None and default_interval(self._record) == "profile":
-            return replace(self._record, limits=self._limits())
+        if default_interval(self._record) == "profile":
+            return replace(self._record, stored_intervals=(self._limits(),))
         return self._record
 
 

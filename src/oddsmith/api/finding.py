@@ -7,14 +7,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from oddsmith.api.model import Model
 from oddsmith.api.table import Table
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError, listing, warn
 from oddsmith.formula.parser import parse_formula
+from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.wald import Limits
 from oddsmith.model.fit import Fit
 from oddsmith.model.fitting import Settings
-from oddsmith.model.limits import check_likelihood_valid, normal_limit
-from oddsmith.model.model import Limits
-from oddsmith.model.model import Model as Record
+from oddsmith.model.limits import check_likelihood_valid
+from oddsmith.model.model import Model as FittedModel
+from oddsmith.model.origin import Prespecified
 from oddsmith.model.random import checked_seed
 from oddsmith.model.searched import Profile, Searched
 from oddsmith.present.progress import showing_progress
@@ -72,25 +74,28 @@ def find_conditions(
     """
     checked_seed(seed)
     parsed, wanted = parse_formula(formula), Wanted(max_conditions, min_share, alpha)
-    options = Options(counts, trials, weights, offset, cluster)
+    options = SpecialColumns(counts, trials, weights, offset, cluster)
     settings = Settings(event, {} if reference is None else reference, "auto", options, robust)
     with showing_progress():
         fitted = find(parsed, settings, wanted, open_source(data))
     for message in fitted.model.warnings:
-        if fitted.model.searched is None or message not in fitted.model.searched.remarks:
+        if (
+            not isinstance(fitted.model.origin, Searched)
+            or message not in fitted.model.origin_as(Searched).remarks
+        ):
             warn(message)
     return FoundModel(fitted.model, fitted)
 
 
 def _amended(
-    method: Callable[Concatenate[Model, P], T], amend: Callable[[Record, TableData], TableData]
+    method: Callable[Concatenate[Model, P], T], amend: Callable[[FittedModel, TableData], TableData]
 ) -> Callable[Concatenate[Model, P], T]:
     """A method of `Model` whose table is amended wherever a condition was found."""
 
     @wraps(method)
     def amended(self: Model, /, *arguments: P.args, **named: P.kwargs) -> T:
         table, record = method(self, *arguments, **named), self._record
-        if record.searched and record.searched.conditions:
+        if isinstance(record.origin, Searched) and record.origin.conditions:
             table.data = amend(record, table.data)
         return table
 
@@ -116,12 +121,12 @@ class FoundModel(Model):
     interaction = _amended(Model.interaction, tables.marked)
     predict_interval = _amended(Model.predict_interval, tables.marked)
 
-    def __init__(self, record: Record, fit: Fit | None = None) -> None:
+    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
         searched, design = self._searched, record.design
         conditions = {factor.name for factor in design.factors if len(factor.n) == 2}
         if (
-            record.evidence is None
+            not record.from_data
             or not {each.name for each in searched.conditions} <= conditions & design.columns.keys()
             or not {each.name for each in searched.profiles} <= design.columns.keys()
         ):
@@ -158,25 +163,26 @@ class FoundModel(Model):
     def tests(self) -> Table:
         """A test of each whole term. The found conditions' p-values allow for the search."""
         fit = self._fitted("tests()")
-        record = replace(self._record, searched=None)
+        record = replace(self._record, origin=Prespecified())
         table = Model(record, replace(fit, estimate=replace(fit.estimate, model=record))).tests()
         return Table(tables.with_search_p(self._record, table.data, self._limits()))
 
     @property
     def _searched(self) -> Searched:
-        assert self._record.searched is not None
-        return self._record.searched
+        return self._record.origin_as(Searched)
 
     def _limits(self, interval: str | None = None, level: float = 0.95) -> Limits:
         if interval not in (None, "wald", "profile"):
             return super()._limits(interval, level)
-        normal_limit(level)
+        critical_value(level)
         key = level, interval == "profile"
         if interval == "wald":
             return search_limits(self._record, level)
         if key not in self._profiles:
             if interval == "profile":
-                check_likelihood_valid(replace(self._record, searched=None), "Profile intervals")
+                check_likelihood_valid(
+                    replace(self._record, origin=Prespecified()), "Profile intervals"
+                )
             profiled = self._profiled([level], always=interval == "profile")
             self._profiles[key] = search_limits(self._record, level, profiled)
         return self._profiles[key]
@@ -189,9 +195,9 @@ class FoundModel(Model):
         with showing_progress(), fit.open() as prepared:
             return profiles(fit.estimate, prepared, levels)
 
-    def _complete_record(self) -> Record:
+    def _complete_record(self) -> FittedModel:
         searched = replace(self._searched, profiles=self._profiled(SAVED_LEVELS))
-        return replace(self._record, searched=searched)
+        return replace(self._record, origin=searched)
 
     def _summary_tables(self) -> list[TableData]:
         found = tables.condition_table(self._record, self._limits())

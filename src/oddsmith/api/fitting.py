@@ -5,10 +5,13 @@ from typing import Any
 
 from oddsmith.api.model import Model
 from oddsmith.atomic import PathLike
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import warn
 from oddsmith.formula.parser import parse_formula
-from oddsmith.model.fitting import Method, Settings, fit_formula
+from oddsmith.model.estimate import Estimator
+from oddsmith.model.fitting import Settings, fit_formula
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
 
@@ -19,7 +22,7 @@ def fit(
     *,
     event: object = None,
     reference: Mapping[str, object] | None = None,
-    method: str | Method = "auto",
+    method: str | Estimator = "auto",
     counts: str | None = None,
     trials: str | None = None,
     weights: str | None = None,
@@ -49,7 +52,7 @@ def fit(
     5.884
     """
     parsed = parse_formula(formula)
-    options = Options(counts, trials, weights, offset, cluster)
+    options = SpecialColumns(counts, trials, weights, offset, cluster)
     settings = Settings(event, {} if reference is None else reference, method, options, robust)
     with showing_progress():
         fitted = fit_formula(parsed, settings, open_source(data))
@@ -80,11 +83,11 @@ def load(path: PathLike) -> Model:
     from oddsmith.model.file import load_model
 
     record = load_model(path)
-    if record.points is not None:
+    if isinstance(record.origin, Points):
         from oddsmith.api.points import PointsModel
 
         return PointsModel(record)
-    if record.searched is not None:
+    if isinstance(record.origin, Searched):
         from oddsmith.api.finding import FoundModel
 
         return FoundModel(record)

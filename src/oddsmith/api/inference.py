@@ -10,9 +10,10 @@ from oddsmith.api.base import Base
 from oddsmith.api.scoring import Scoring
 from oddsmith.api.table import Table
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.distributions import critical_value
 from oddsmith.model.fit import Fit
-from oddsmith.model.limits import normal_limit
 from oddsmith.model.scoring import Scorer
+from oddsmith.model.searched import Searched
 from oddsmith.present.cells import format_value, p_phrase
 from oddsmith.present.progress import showing_progress
 from oddsmith.table import Format, TableData
@@ -137,7 +138,7 @@ class Inference(Scoring):
         from oddsmith.analysis.curve import curve, nonlinearity
 
         fit = self._fitted("curve()")
-        testable = fit.estimate.peak is not None and self._record.searched is None
+        testable = fit.estimate.peak is not None and not isinstance(self._record.origin, Searched)
         with showing_progress():
             table = curve(fit, column, reference, values, at or {}, level)
             return Curve(table, nonlinearity(fit, column) if testable else None)
@@ -179,12 +180,12 @@ class Inference(Scoring):
         """
         from oddsmith.analysis.prediction_interval import bounded_probabilities, interval_table
 
-        if self._record.cov is None:
+        if not self._record.covariance.known:
             raise OddsmithError(
                 f"A model by {self.method} has no standard errors, so it gives no intervals. Use "
                 "predict()."
             )
-        bounded = partial(bounded_probabilities, Scorer(self._record), normal_limit(level))
+        bounded = partial(bounded_probabilities, Scorer(self._record), critical_value(level))
         return Table(interval_table(self._by_row(self._source(data), bounded), level))
 
 

@@ -62,7 +62,7 @@ class Pictures(Base):
             raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
         if rows:
             self._fitted("rows=True")
-        if data is not None and self._record.evidence is None:
+        if data is not None and not self._record.from_data:
             raise OddsmithError(
                 "A model from known odds has no outcome to test on data=. "
                 "Use tables=[model.performance(data, outcome='died')]."

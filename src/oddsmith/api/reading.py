@@ -8,6 +8,7 @@ from oddsmith.analysis.odds_ratios import Layout, odds_ratio_table
 from oddsmith.api.base import Base
 from oddsmith.api.table import Table
 from oddsmith.batch import Floats
+from oddsmith.model.origin import Penalty
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import summary_html, summary_text
@@ -95,7 +96,7 @@ class Reading(Base):
         """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
         from oddsmith.model.path import path_through
 
-        if self._record.penalty and not self._record.penalty.folds:
+        if isinstance(self._record.origin, Penalty) and not self._record.origin_as(Penalty).folds:
             with showing_progress(), self._fitted("The path").open() as prepared:
                 return Table(path_through(prepared, self._record))
         return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))

@@ -7,6 +7,7 @@ from oddsmith.api.scoring import check_threshold, classes, warn_of
 from oddsmith.atomic import PathLike
 from oddsmith.batch import Batch, Floats
 from oddsmith.errors import warn
+from oddsmith.model.points import Points
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
@@ -27,16 +28,16 @@ class Writing(Base):
         from oddsmith.sources.output import write_with_columns
 
         check_threshold(threshold)
-        scorer, points = Scorer(self._record), self._record.points
+        scorer, points = Scorer(self._record), isinstance(self._record.origin, Points)
 
         def score(batch: Batch) -> tuple[dict[str, Floats], Unscored]:
             probability, unscored = scorer.probabilities(batch)
             columns = {"probability": probability, "class": classes(probability, threshold)}
-            if points is not None:
+            if points:
                 columns["points"] = total_points(scorer, batch)[0]
             return columns, unscored
 
-        names = ["probability", "class", *([] if points is None else ["points"])]
+        names = ["probability", "class", *(["points"] if points else [])]
         kinds = self._record.design.plan.predictors
         with showing_progress():
             source = open_source(data).with_gaps(self._record.gaps)

@@ -1,82 +1,33 @@
-"""Some rows of the design matrix X, behind the few products that every solver needs.
+"""A block of the design matrix with a binomial response beside it."""
 
-Each product takes m vectors at once, as the rows of a matrix, so that many small fits can run as
-one. Shapes: n rows, k columns.
-
-Sums over rows use `np.dot`, for `@` keeps the interpreter lock when its result is small.
-"""
-
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import accumulate, combinations, pairwise
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.gram import weighted_gram
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.rows import Rows
 from oddsmith.lazy import lazy
 
-_MANY_ROWS = 16_000
-_MOST_PAIR_CELLS = 4_000_000
-_HEAVY = 100_000
-
-# The products; the two columns of each; and where the product of any two columns stands.
-_Pairs = tuple[Floats, tuple[Array, Array], Array]
+_LARGE_COUNT = 100_000
 
 
 @dataclass(frozen=True)
-class Coded:
-    """`size` columns of which each row is in just one, where it holds `scale`, or else 1."""
+class Block(DesignMatrix):
+    """`yes` and `no` are each row's weighted events and non-events."""
 
-    codes: Array
-    size: int
-    scale: Array | None = None
-    brief: bool = False  # Whether it serves too little work to repay SciPy's import.
-
-    def scaled(self, amounts: Floats) -> Floats:
-        return amounts if self.scale is None else amounts * self.scale
-
-    def sums(self, amounts: Floats) -> Array:
-        """The sum for each code of each row of `amounts`: (m, n) to (m, size)."""
-        if self.brief or len(self.codes) < _MANY_ROWS:
-            return np.array([np.bincount(self.codes, x, self.size) for x in self.scaled(amounts)])
-        return np.asarray(self._sparse @ amounts.T).T
-
-    @lazy
-    def _sparse(self) -> Any:
-        """Unlike `bincount`, its products let other threads run."""
-        from scipy.sparse import csc_array
-
-        ones, starts = _ones_and_starts(len(self.codes))
-        entries = (ones if self.scale is None else self.scale, self.codes, starts)
-        return csc_array(entries, shape=(self.size, len(ones)))
-
-
-@lru_cache(maxsize=4)
-def _ones_and_starts(rows: int) -> tuple[Floats, Array]:
-    return np.ones(rows), np.arange(rows + 1)
-
-
-@dataclass(frozen=True)
-class Block:
-    """X is the `order` columns of `dense` (one column to a row) and `coded`, side by side."""
-
-    dense: Floats
-    yes: Floats  # (n,), or (m, n) where each fit counts the rows in its own way.
+    yes: Floats  # (n,), or (m, n) where each of m fits counts the rows in its own way.
     no: Floats
-    offset: Floats | None = None
-    coded: tuple[Coded, ...] = ()
-    order: Array | None = None  # None for just the dense columns, as they stand.
-    single: bool = False  # Whether each row is known to be just one observation.
-    _shared: dict[str, _Pairs] = field(default_factory=dict, repr=False)  # Of the columns alone.
+    single: bool = field(default=False, kw_only=True)  # Each row is just one observation.
 
-    def __len__(self) -> int:
-        return int(self.dense.shape[1])
+    @staticmethod
+    def from_rows(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> "Block":
+        return Block.beside(matrix, *rows.weighted(weight_scale), single=rows.single)
 
-    @property
-    def width(self) -> int:
-        return len(self.dense if self.order is None else self.order)
+    @staticmethod
+    def beside(matrix: DesignMatrix, yes: Floats, no: Floats, *, single: bool = False) -> "Block":
+        return Block(matrix.dense, yes, no, single=single, **matrix.shared_fields())
 
     @lazy
     def totals(self) -> Floats:
@@ -84,8 +35,8 @@ class Block:
 
     @lazy
     def heavy(self) -> bool:
-        """Whether a row counts so many times that its rounding error would tell."""
-        return not self.single and bool(self.totals.max(initial=0) > _HEAVY)
+        """Whether a row counts so many times that its rounding error would matter."""
+        return not self.single and bool(self.totals.max(initial=0) > _LARGE_COUNT)
 
     @lazy
     def sides(self) -> Floats:
@@ -100,174 +51,12 @@ class Block:
         fewer = None if self.single else np.minimum(self.yes, self.no)
         return fewer if fewer is not None and fewer.any() else None
 
-    def log_odds(self, coefficients: Floats) -> Floats:
-        product = self.times(coefficients)
-        return product if self.offset is None else product + self.offset
-
-    def times(self, vectors: Floats) -> Floats:
-        """X b: (m, k) to (m, n)."""
-        if self.order is None:
-            return vectors @ self.dense
-        full = np.zeros((len(vectors), self._stored))
-        full[:, self.order] = vectors
-        product = full[:, : len(self.dense)] @ self.dense
-        for part, at in self._spans:
-            product += part.scaled(full[:, at].take(part.codes, axis=1))
-        return product
-
-    def transposed(self, amounts: Floats) -> Floats:
-        """X' a: (m, n) to (m, k)."""
-        product: Floats = np.dot(amounts, self.dense.T)
-        if self.order is None:
-            return product
-        coded = (part.sums(amounts) for part in self.coded)
-        return np.concatenate([product, *coded], axis=1)[:, self.order]
-
-    def gram(self, weights: Floats) -> Floats:
-        """X' diag(w) X: (m, n) to (m, k, k)."""
-        if len(weights) == 1:
-            return self._one_gram(weights[0])[np.newaxis]
-        if self._pairs is None:
-            return np.array([self._one_gram(each) for each in weights])
-        products, _, position = self._pairs
-        return (weights @ products.T).take(position, axis=1)
-
     def counted_gram(self) -> Floats:
-        """X' diag(yes + no) X, for one fit: (k, k)."""
-        if self.single and self.order is None:
-            return weighted_gram(self.dense, None)
-        return self._one_gram(self.totals)
-
-    def quadratic(self, matrices: Floats) -> Floats:
-        """Each row's x' A x for symmetric A: (m, k, k) to (m, n)."""
-        if len(matrices) == 1 or self._pairs is None:
-            return np.array([self._one_quadratic(each) for each in matrices])
-        products, (first, second), _ = self._pairs
-        return np.asarray((matrices[:, first, second] * np.where(first == second, 1, 2)) @ products)
-
-    def grouped(self, amounts: Floats, groups: Array, count: int) -> Floats:
-        """X' a within each group of rows: (n,) to (count, k)."""
-        sums = [np.bincount(groups, column * amounts, count)[np.newaxis] for column in self.dense]
-        for part in self.coded:
-            both = Coded(part.codes * count + groups, part.size * count, part.scale)
-            sums.append(both.sums(amounts[np.newaxis]).reshape(part.size, count))
-        stored = np.concatenate(sums, dtype=np.float64)
-        return (stored if self.order is None else stored[self.order]).T
-
-    def matrix(self) -> Floats:
-        """X in full, (n, k)."""
-        if self.order is None:
-            return self.dense.T
-        full = np.zeros((self._stored, len(self)))
-        full[: len(self.dense)] = self.dense
-        for part, at in self._spans:
-            full[at.start + part.codes, np.arange(len(self))] = (
-                1 if part.scale is None else part.scale
-            )
-        return full[self.order].T
-
-    def densified(self) -> "Block":
-        if self.order is None:
-            return self
-        return self._with(np.ascontiguousarray(self.matrix().T), (), None)
+        return self.weighted_gram(None if self.single else self.totals)
 
     def counting(self, yes: Floats, no: Floats) -> "Block":
         """The same columns with other outcomes, such as those of many resamples."""
-        return Block(self.dense, yes, no, self.offset, self.coded, self.order, False, self._shared)
+        return Block.beside(self, yes, no)
 
-    def select(self, columns: Array) -> "Block":
-        """Only these columns, in this order."""
-        if self.order is None:
-            return self._with(self.dense[columns], (), None)
-        return self._with(self.dense, self.coded, self.order[columns])
-
-    def extended(self, columns: Floats) -> "Block":
-        """With more columns, (m, n), after those that it has."""
-        dense, before = np.concatenate([self.dense, columns]), len(self.dense)
-        if self.order is None:
-            return self._with(dense, (), None)
-        moved = self.order + len(columns) * (self.order >= before)
-        return self._with(dense, self.coded, np.append(moved, np.arange(before, len(dense))))
-
-    def with_category(self, codes: Array, size: int) -> "Block":
-        """With a column of 0 and 1 for each code, after those that it has."""
-        order = np.arange(len(self.dense)) if self.order is None else self.order
-        order = np.append(order, self._stored + np.arange(size))
-        return self._with(self.dense, (*self.coded, Coded(codes, size)), order)
-
-    def take(self, rows: Array | slice) -> "Block":
-        coded = tuple(
-            Coded(part.codes[rows], part.size, None if part.scale is None else part.scale[rows])
-            for part in self.coded
-        )
-        offset = None if self.offset is None else self.offset[rows]
-        return Block(
-            self.dense[:, rows],
-            self.yes[..., rows],
-            self.no[..., rows],
-            offset,
-            coded,
-            self.order,
-            self.single,
-        )
-
-    def _with(self, dense: Floats, coded: tuple[Coded, ...], order: Array | None) -> "Block":
-        return Block(dense, self.yes, self.no, self.offset, coded, order, self.single)
-
-    @lazy
-    def _spans(self) -> list[tuple[Coded, slice]]:
-        edges = accumulate((part.size for part in self.coded), initial=len(self.dense))
-        return [(part, slice(*at)) for part, at in zip(self.coded, pairwise(edges), strict=True)]
-
-    @property
-    def _stored(self) -> int:
-        return len(self.dense) + sum(part.size for part in self.coded)
-
-    @property
-    def _pairs(self) -> _Pairs | None:
-        """The product of each pair of columns, which makes many curvatures one matrix product."""
-        width = self.width
-        if self.order is not None or width * width * len(self) > 2 * _MOST_PAIR_CELLS:
-            return None
-        if not self._shared:
-            first, second = np.triu_indices(width)
-            position = np.empty((width, width), np.intp)
-            position[first, second] = position[second, first] = np.arange(len(first))
-            products = np.concatenate([self.dense[at] * self.dense[at:] for at in range(width)])
-            self._shared["pairs"] = products, (first, second), position
-        return self._shared["pairs"]
-
-    def _one_gram(self, weights: Floats) -> Floats:
-        inner = weighted_gram(self.dense, weights)
-        if self.order is None:
-            return inner
-        full = np.zeros((self._stored, self._stored))
-        full[: len(inner), : len(inner)] = inner
-        if self.coded:
-            weighted = np.multiply(self.dense, weights, order="F")
-        for part, at in self._spans:
-            full[: len(inner), at] = part.sums(weighted)
-            full[at, : len(inner)] = full[: len(inner), at].T
-            np.fill_diagonal(full[at, at], part.sums(part.scaled(weights)[np.newaxis]))
-        for (one, rows), (other, columns) in combinations(self._spans, 2):
-            codes = one.codes * other.size + other.codes
-            both = Coded(codes, one.size * other.size, other.scale, one.brief)
-            table = both.sums(one.scaled(weights)[np.newaxis]).reshape(one.size, other.size)
-            full[rows, columns], full[columns, rows] = table, table.T
-        return full.take(self.order, axis=0).take(self.order, axis=1)
-
-    def _one_quadratic(self, matrix: Floats) -> Floats:
-        full, width = matrix, len(self.dense)
-        if self.order is not None:
-            full = np.zeros((self._stored, self._stored))
-            full[np.ix_(self.order, self.order)] = matrix
-        halfway = full[:width, :width] @ self.dense
-        for part, at in self._spans:
-            halfway += part.scaled((2 * full[:width, at]).take(part.codes, axis=1))
-        total: Floats = np.einsum("kn,kn->n", halfway, self.dense)
-        for part, at in self._spans:
-            total += part.scaled(part.scaled(full.diagonal()[at].take(part.codes)))
-        for (one, rows), (other, columns) in combinations(self._spans, 2):
-            table = 2 * full[rows, columns]
-            total += one.scaled(other.scaled(table.take(one.codes * other.size + other.codes)))
-        return total
+    def take(self, rows: Array | slice) -> Self:
+        return replace(super().take(rows), yes=self.yes[..., rows], no=self.no[..., rows])

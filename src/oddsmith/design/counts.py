@@ -83,7 +83,7 @@ def _distinct(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> int:
 def reduced(rows: Rows) -> Rows:
     """The rows as counts, where they are all conditions and categories and many are equal."""
     pairs = list(zip(rows.values, rows.labels, strict=True))
-    if any(each is not None for each in (rows.offset, rows.weights, rows.cluster)) or not all(
+    if rows.special or not all(
         labels is not None or values.dtype == bool for values, labels in pairs
     ):
         return rows

@@ -1,19 +1,18 @@
 """Factor values to blocks of the design matrix, small enough to stay in cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
-from itertools import product, takewhile
-from math import prod
-from typing import NamedTuple
+from itertools import product
+from math import ceil, prod
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block, Coded
+from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Role, Term
-from oddsmith.design.gram import RUN, aligned
+from oddsmith.design.matrix import Coded, DesignMatrix
 from oddsmith.design.rows import Rows
 from oddsmith.design.splines import spline_columns
 from oddsmith.sources.stream import Ready, Slices, Stream
@@ -21,9 +20,12 @@ from oddsmith.sources.stream import Ready, Slices, Stream
 _MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
-_STRETCH = 1.3  # Rows that are so few more than a block are sooner done as one than as two.
 _MOST_KEPT = 6  # Up to this many blocks are packed once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
+
+B = TypeVar("B", bound=DesignMatrix)
+# Puts a response beside the matrix, given its rows and the scale of their sampling weights.
+WithResponse = Callable[[DesignMatrix, Rows, float], B]
 
 _Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
 
@@ -64,77 +66,56 @@ class Packer:
         in_place = not self._sparse and stored == list(range(design.width))
         self._order = None if in_place else np.argsort(stored)[: design.width]
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
-        # The factors of the first run of columns that are just numbers.
-        plain = takewhile(
-            lambda each: (
-                len(each.numbers) == 1 and not each.levels and each.numbers[0][0] not in self._knots
-            ),
-            self._dense[design.intercept :],
-        )
-        self._plain = [each.numbers[0][0] for each in plain]
         self.dense_width = max(len(self._dense), 1)
         cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
         self._rows_in_block = min(max(cells // self.dense_width, 1024), most)
 
-    def block(
-        self,
-        values: Sequence[Array],
-        yes: Floats,
-        no: Floats,
-        offset: Floats | None = None,
-        single: bool = False,
-    ) -> Block:
+    def matrix(
+        self, values: Sequence[Array], rows: int, offset: Floats | None = None
+    ) -> DesignMatrix:
         """`values` has each factor's; a category's are positions among its levels."""
-        dense, coded = self._columns(values, slice(None), len(yes), None)
-        return Block(dense, yes, no, offset, coded, self._order, single)
-
-    def _columns(
-        self, values: Sequence[Array], cut: slice, rows: int, grid: Array | None
-    ) -> tuple[Floats, tuple[Coded, ...]]:
-        """The columns of the rows in `cut`. `grid` has the first plain factors as one array."""
-        splines = {at: spline_columns(values[at][cut], knots) for at, knots in self._knots.items()}
+        splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
 
         def numbers(parts: tuple[_Part, ...]) -> list[Array]:
-            return [splines[at][piece] if at in splines else values[at][cut] for at, piece in parts]
+            return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
 
-        row_major = grid is not None and grid.strides[0] < grid.strides[1]
-        width = len(self._dense)
-        dense = aligned(rows, width).T if row_major else aligned(width, rows)
-        first = int(self.design.intercept)
-        rest = first + len(self._plain if grid is None else grid)
-        dense[:first] = 1.0
-        if grid is not None:
-            dense[first:rest] = grid[:, cut]
-        elif self._plain:
-            np.concatenate([values[at][cut] for at in self._plain], out=dense[first:rest].ravel())
-        for row, column in zip(dense[rest:], self._dense[rest:], strict=True):
-            arrays = numbers(column.numbers)
-            arrays += [values[at][cut] == level for at, level in column.levels]
-            row[:] = arrays[0]
+        dense = np.empty((len(self._dense), rows))
+        for row, column in zip(dense, self._dense, strict=True):
+            arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
+            row[:] = arrays[0] if arrays else 1.0
             for array in arrays[1:]:
                 row *= array
         coded = []
         for piece in self._sparse:
-            codes = reduce(np.add, (shares.take(values[at][cut]) for at, shares in piece.shares))
+            codes = reduce(np.add, (shares.take(values[at]) for at, shares in piece.shares))
             if len(piece.shares) > 1:
                 np.minimum(codes, piece.size, out=codes)
             scales = [each.astype(np.float64, copy=False) for each in numbers(piece.numbers)]
             coded.append(
                 Coded(codes, piece.size + 1, reduce(np.multiply, scales) if scales else None)
             )
-        return dense, tuple(coded)
+        return DesignMatrix(dense, offset=offset, coded=tuple(coded), order=self._order)
+
+    def matrix_of(self, rows: Rows) -> DesignMatrix:
+        """`rows` must be recoded."""
+        return self.matrix(rows.values, len(rows), rows.offset)
+
+    def block(
+        self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
+    ) -> Block:
+        return Block.beside(self.matrix(values, yes.shape[-1], offset), yes, no)
 
     def block_of(self, rows: Rows) -> Block:
-        """`rows` must be recoded."""
-        yes, no = rows.weighted(self.design.weight_scale)
-        return self.block(rows.values, yes, no, rows.offset, rows.single)
+        return self.pack(Block.from_rows, rows)
+
+    def pack(self, with_response: WithResponse[B], rows: Rows) -> B:
+        return with_response(self.matrix_of(rows), rows, self.design.weight_scale)
 
     def cuts(self, rows: int) -> list[slice]:
         """Nearly equal runs of rows, each a block's worth."""
-        if rows <= _STRETCH * self._rows_in_block:
+        if rows <= self._rows_in_block:
             return [slice(0, max(rows, 1))]
-        size = -(-rows // -(-rows // self._rows_in_block))
-        size += -size % RUN
+        size = ceil(rows / ceil(rows / self._rows_in_block))
         return [slice(start, start + size) for start in range(0, rows, size)]
 
     def cut(self, rows: Stream[Rows]) -> Stream[Rows]:
@@ -144,53 +125,24 @@ class Packer:
         cuts = self.cuts(len(rows.part))
         return rows if len(cuts) == 1 else Slices([partial(rows.part.take, cut) for cut in cuts], 0)
 
-    def blocks(self, rows: Stream[Rows]) -> Stream[Block]:
+    def blocks(self, rows: Stream[Rows], with_response: WithResponse[B]) -> Stream[B]:
         """`rows` must be recoded."""
+        pack = partial(self.pack, with_response)
         if not isinstance(rows, Ready):
-            return rows.flat_map(self.each_block)
+            return self.cut(rows).map(pack)
         whole, cuts = rows.part, self.cuts(len(rows.part))
         if len(cuts) == 1:
-            block = self.block_of(whole)
+            block = pack(whole)
             return Ready(block.densified() if len(block) * block.width**2 <= _SMALL_WORK else block)
 
-        def packed(at: int) -> Block:
-            return self.block_of(whole.take(cuts[at]))
+        def packed(at: int) -> B:
+            return pack(whole.take(cuts[at]))
 
         make = cache(packed) if len(cuts) <= _MOST_KEPT else packed
         return Slices([partial(make, at) for at in range(len(cuts))], 0)
 
-    def each_block(self, rows: Rows) -> Iterator[Block]:
-        grid = _as_grid([rows.values[at] for at in self._plain])
-        yes, no = rows.weighted(self.design.weight_scale)
-
-        # Nothing here outlives its block, so that the next one reuses memory that is in cache.
-        def block(cut: slice) -> Block:
-            dense, coded = self._columns(rows.values, cut, len(yes[cut]), grid)
-            offset = None if rows.offset is None else rows.offset[cut]
-            return Block(dense, yes[cut], no[cut], offset, coded, self._order, rows.single)
-
-        return map(block, self.cuts(len(rows)))
-
     def _each_cut(self, rows: Rows) -> Iterator[Rows]:
         return map(rows.take, self.cuts(len(rows)))
-
-
-def _as_grid(columns: list[Array]) -> Array | None:
-    """The first columns as one view, where they lie evenly in memory as an array's or a frame's do.
-
-    One copy of that is faster than one for each column, above all from a row-major array.
-    """
-    if len(columns) < 4:
-        return None
-    first, start = columns[0], columns[0].ctypes.data
-    spacing, layout, count = columns[1].ctypes.data - start, (first.dtype, first.strides), 0
-    for each in columns:
-        if (each.dtype, each.strides) != layout or each.ctypes.data != start + count * spacing:
-            break
-        count += 1
-    if 2 * count <= len(columns):
-        return None
-    return as_strided(first, (count, len(first)), (spacing, *first.strides), writeable=False)
 
 
 def recoded(design: Design, rows: Rows) -> Rows:

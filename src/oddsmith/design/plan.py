@@ -1,10 +1,11 @@
 """What to read from the data, settled from the formula and the columns' kinds alone."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 from oddsmith.batch import Kind
 from oddsmith.design.outcome import Outcome, resolve_outcome
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.kinds import Use, factor_kind, uses
 from oddsmith.formula.parser import Formula
@@ -16,30 +17,15 @@ from oddsmith.sources.source import Field, Source
 
 
 @dataclass(frozen=True)
-class Options:
-    """The columns that say how each row counts."""
-
-    counts: str | None = None
-    trials: str | None = None
-    weights: str | None = None
-    offset: str | None = None
-    cluster: str | None = None
-
-    @lazy
-    def given(self) -> dict[str, str]:
-        named = ((each.name, getattr(self, each.name)) for each in fields(self))
-        return {option: column for option, column in named if column is not None}
-
-
-@dataclass(frozen=True)
 class Plan:
     """`outcome` is None for a model from known odds. `kinds` covers every column that is read."""
 
     outcome: Outcome | None
     terms: Terms
     kinds: Mapping[str, Kind]
-    options: Options = Options()
+    options: SpecialColumns = field(default_factory=SpecialColumns)
     fields: Mapping[str, Field] = field(default_factory=dict)
+    family: str = "binary"
 
     @lazy
     def predictors(self) -> dict[str, Kind]:
@@ -64,10 +50,12 @@ class Plan:
     def _used_as_values(self) -> set[str]:
         nodes = self.terms.factors + ((self.outcome.node,) if self.outcome else ())
         asked = {column.name for node in nodes for column, use in uses(node) if use is not Use.ANY}
-        return asked | {name for option, name in self.options.given.items() if option != "cluster"}
+        return asked | self.options.numeric
 
 
-def make_plan(formula: Formula, source: Source, options: Options, event: object = None) -> Plan:
+def make_plan(
+    formula: Formula, source: Source, options: SpecialColumns, event: object = None
+) -> Plan:
     found = {name: _option_field(source, option, name) for option, name in options.given.items()}
     mentions = list(uses(formula.outcome))
     _look_up(mentions, source, found)
@@ -81,7 +69,7 @@ def make_plan(formula: Formula, source: Source, options: Options, event: object 
     for column, use in mentions:
         asked.setdefault(column.name, set()).add(use)
     kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
-    kinds |= {name: Kind.NUMBER for option, name in options.given.items() if option != "cluster"}
+    kinds |= dict.fromkeys(options.numeric, Kind.NUMBER)
     scales = {x: scale for x in found if kinds[x] is Kind.TEXT and (scale := found[x].scale)}
     terms = replace(terms, factors=tuple(with_scales(each, scales) for each in terms.factors))
     for factor in terms.factors:

@@ -37,7 +37,7 @@ class Prepared:
 
     @lazy
     def blocks(self) -> Stream[Block]:
-        return self.packer.blocks(self.rows)
+        return self.packer.blocks(self.rows, Block.from_rows)
 
     @lazy
     def sample(self) -> Block | None:

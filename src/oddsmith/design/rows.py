@@ -1,7 +1,7 @@
 """A batch to the rows that a fit uses: each factor's values, the events, and what was left out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,13 +10,13 @@ from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.design.outcome import natural_events, refuse_gap_markers
 from oddsmith.design.plan import Plan
 from oddsmith.design.pooling import OutcomeLevel, outcome_levels
+from oddsmith.design.special import FREQUENCIES, GROUP_KEYS
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.evaluate import Evaluator, either
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.tree import Name, Node, columns_in, is_call, written
 
 Labels = tuple[str, ...] | None
-_MANY = 30_000
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,8 @@ class Rows:
     labels: tuple[Labels, ...]
     events: Array
     totals: Array | None = None  # Observations in each row; None for one each.
-    weights: Floats | None = None
-    offset: Floats | None = None
-    cluster: Column | None = None
+    # By option: the special columns but `FREQUENCIES`. Those that are not keys are float64.
+    special: Mapping[str, Column] = field(default_factory=dict)
     used: Mask | None = None  # Which rows of their batch these are; None for all.
     tally: Tally = Tally()
     sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
@@ -66,14 +65,33 @@ class Rows:
         return len(self.events)
 
     @property
+    def weights(self) -> Floats | None:
+        return self.special["weights"].values if "weights" in self.special else None
+
+    @property
+    def offset(self) -> Floats | None:
+        return self.special["offset"].values if "offset" in self.special else None
+
+    @property
+    def cluster(self) -> Column | None:
+        return self.special.get("cluster")
+
+    def with_special(self, option: str, numbers: Floats | None) -> "Rows":
+        """With other values in one numeric special column, or without it."""
+        special = {name: each for name, each in self.special.items() if name != option}
+        if numbers is not None:
+            special[option] = Column(Kind.NUMBER, numbers)
+        return replace(self, special=special)
+
+    @property
     def single(self) -> bool:
         """Whether each row is just one observation."""
         return self.totals is None and self.weights is None
 
     @property
     def owned_bytes(self) -> int:
-        cluster = None if self.cluster is None else self.cluster.values
-        arrays = (*self.values, self.events, self.totals, self.weights, self.offset, cluster)
+        special = (each.values for each in self.special.values())
+        arrays = (*self.values, self.events, self.totals, *special)
         copied = self.used is not None
         return sum(x.nbytes for x in arrays if x is not None and (copied or x.flags.owndata))
 
@@ -97,61 +115,50 @@ class Rows:
             # `take` is the faster, but first copies an array that is not contiguous.
             return array.take(at) if isinstance(at, np.ndarray) and array.flags.forc else array[at]
 
-        def part(array: Array | None) -> Array | None:
-            return None if array is None else of(array)
-
-        values = list(self.values)
-        if isinstance(at, np.ndarray) and len(at) > _MANY:
-            # One large array gets its memory far sooner than many of a middling size.
-            plain = [i for i, x in enumerate(values) if x.dtype == np.float64 and x.flags.forc]
-            taken = dict(zip(plain, np.empty((len(plain), len(at))), strict=True))
-            values = [
-                x.take(at, out=taken[i], mode="wrap") if i in taken else of(x)
-                for i, x in enumerate(values)
-            ]
-        else:
-            values = list(map(of, values))
         return Rows(
-            tuple(values),
+            tuple(map(of, self.values)),
             self.labels,
             of(self.events),
-            part(self.totals),
-            part(self.weights),
-            part(self.offset),
-            None if self.cluster is None else self.cluster.take(at),
+            None if self.totals is None else of(self.totals),
+            {option: column.take(at) for option, column in self.special.items()},
         )
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    """Rows end to end, under labels that they share. Clusters are left behind."""
+    """Rows end to end, under labels that they share."""
     if len(parts) == 1:
         return parts[0]
-
-    def join(arrays: list[Array | None]) -> Array | None:
-        given = [each for each in arrays if each is not None]
-        return np.concatenate(given) if given else None
-
-    values: list[Array] = []
-    labels: list[Labels] = []
-    for at, first_labels in enumerate(parts[0].labels):
-        shared: dict[str, int] = {}
-        pieces = [part.values[at] for part in parts]
-        if first_labels is not None:
-            for index, part in enumerate(parts):
-                codes = [shared.setdefault(label, len(shared)) for label in part.labels[at] or ()]
-                pieces[index] = np.array(codes, np.int32).take(pieces[index])
-        values.append(np.concatenate(pieces))
-        labels.append(None if first_labels is None else tuple(shared))
+    first = parts[0]
+    factors = [
+        _concatenated([(part.values[at], part.labels[at]) for part in parts])
+        for at in range(len(first.values))
+    ]
+    special = {}
+    for option, column in first.special.items():
+        text, pieces = column.kind is Kind.TEXT, [part.special[option] for part in parts]
+        values, labels = _concatenated([(x.values, x.labels if text else None) for x in pieces])
+        special[option] = Column(column.kind, values, labels=labels or ())
+    totals = None
+    if any(part.totals is not None for part in parts):
+        totals = np.concatenate([np.ones(len(x)) if x.totals is None else x.totals for x in parts])
     return Rows(
-        tuple(values),
-        tuple(labels),
+        tuple(values for values, _ in factors),
+        tuple(labels for _, labels in factors),
         np.concatenate([part.events for part in parts]),
-        None
-        if all(part.totals is None for part in parts)
-        else join([np.ones(len(part)) if part.totals is None else part.totals for part in parts]),
-        join([part.weights for part in parts]),
-        join([part.offset for part in parts]),
+        totals,
+        special,
     )
+
+
+def _concatenated(pieces: Sequence[tuple[Array, Labels]]) -> tuple[Array, Labels]:
+    if pieces[0][1] is None:
+        return np.concatenate([values for values, _ in pieces]), None
+    shared: dict[str, int] = {}
+    codes = [
+        np.array([shared.setdefault(label, len(shared)) for label in labels or ()], np.int32)[own]
+        for own, labels in pieces
+    ]
+    return np.concatenate(codes), tuple(shared)
 
 
 def encode(plan: Plan, batch: Batch) -> Rows:
@@ -173,15 +180,12 @@ def encode(plan: Plan, batch: Batch) -> Rows:
         if amounts is not None and not amounts.all():
             unused = either(unused, amounts == 0)
 
-    cluster = options.get("cluster")
     rows = Rows(
         tuple(factor.values for factor in factors),
         tuple(factor.labels if factor.kind is Kind.TEXT else None for factor in factors),
         events,
         totals,
-        weights,
-        options["offset"].floats() if "offset" in options else None,
-        as_levels(cluster) if cluster is not None and cluster.kind is Kind.FLAG else cluster,
+        {name: _carried(name, each) for name, each in options.items() if name not in FREQUENCIES},
     )
     used = None if unused is None else ~unused
     if used is not None:
@@ -212,6 +216,12 @@ def encode(plan: Plan, batch: Batch) -> Rows:
             evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
         ),
     )
+
+
+def _carried(option: str, column: Column) -> Column:
+    if option not in GROUP_KEYS:
+        return Column(Kind.NUMBER, column.floats())
+    return as_levels(column) if column.kind is Kind.FLAG else column
 
 
 def missing_rows(

@@ -70,7 +70,7 @@ def _stratum_counts(
     for at, others in strata.items():
         factor = design.factors[at]
         own = (rows.values[at],) if factor.discrete else ()
-        inside = Rows(own, (), rows.events, rows.totals, rows.weights).take(
+        inside = Rows(own, (), rows.events, rows.totals, rows.special).take(
             reference_stratum(design, others, rows)
         )
         yes, no = inside.weighted(design.weight_scale)

@@ -11,10 +11,12 @@ from oddsmith.batch import Floats
 from oddsmith.design.design import Design
 from oddsmith.design.prepare import Prepared
 from oddsmith.errors import OddsmithError, counted, listing, suggestion
-from oddsmith.model.estimate import covariance, evidence_of, problem_of
-from oddsmith.model.findings import aliasing_sentence, separation_sentence
+from oddsmith.families.binary.family import Binary, problem_of
+from oddsmith.families.findings import aliasing_sentence, separation_sentence
+from oddsmith.inference.covariance import Covariance
+from oddsmith.inference.sandwich import covariance_of
+from oddsmith.model.estimate import Estimator, evidence_of
 from oddsmith.model.fit import Estimate
-from oddsmith.model.fitting import Method
 from oddsmith.model.model import Model
 from oddsmith.solvers.ascent import Trace, ascend, safe_rate
 from oddsmith.solvers.likelihood import total
@@ -29,7 +31,7 @@ _MOST_OPEN_WORK = 2e10  # Rows x coefficients x steps.
 
 
 @dataclass(frozen=True)
-class GradientAscent(Method):
+class GradientAscent(Estimator):
     """Plain ascent on the summed log-likelihood: coefficients += rate * gradient, step by step.
 
     Left out, `rate` is the largest that is sure to climb, and `steps` run until the maximum is
@@ -83,14 +85,10 @@ class GradientAscent(Method):
                 distance(total(prepared.blocks, end[np.newaxis], False).gradient[0]) < _NEAR_ENOUGH
             )
         evidence = evidence_of(
-            prepared, "gradient ascent", loglik, len(basis.kept), errors="none", converged=converged
+            prepared, "gradient ascent", loglik, len(basis.kept), converged=converged
         )
-        notes: tuple[str, ...]
-        warnings, notes, errors = (
-            [],
-            (f"Gradient ascent took {counted(len(trace.loglik), 'step')} at rate {rate:.3g}.",),
-            None,
-        )
+        notes = [f"Gradient ascent took {counted(len(trace.loglik), 'step')} at rate {rate:.3g}."]
+        warnings, covariance = [], Covariance.none(design.width)
         if not isinstance(best, Peak):
             evidence = replace(evidence, separation=tuple(design.names[at] for at in best.columns))
             warnings.append(
@@ -98,10 +96,8 @@ class GradientAscent(Method):
                 "reach: the coefficients grow with every step, and these are only where it stopped."
             )
         elif converged:
-            errors, evidence, more = covariance(
-                prepared, problem, best, replace(evidence, errors="model"), robust
-            )
-            errors, notes = basis.covariance(errors), (*notes, *more)
+            covariance, more = covariance_of(Binary(), prepared, basis, best, robust)
+            notes += more
         if not converged and (isinstance(best, Peak) or _fell_late(trace)):
             warnings.append(
                 _shortfall(trace, safe, best.value[0] - loglik if isinstance(best, Peak) else 0)
@@ -111,10 +107,10 @@ class GradientAscent(Method):
                 f"{aliasing_sentence(design, basis.aliases)} Gradient ascent keeps every term, so "
                 "how they share their effect depends on the start, not on the data."
             )
-            if errors is not None:
-                shared = basis.aliases.vectors.any(axis=0)
-                errors[shared] = errors[:, shared] = np.nan
-        model = Model(design, end, basis.aliases, errors, evidence, tuple(warnings), notes)
+            covariance = covariance.withheld(np.flatnonzero(basis.aliases.vectors.any(axis=0)))
+        model = Model(
+            design, end, basis.aliases, covariance, evidence, warnings=(*warnings,), notes=(*notes,)
+        )
         return Estimate(model, tables={"trace": _table(design, trace, prepared.tally.constant)})
 
     def _steps(self, prepared: Prepared, has_maximum: bool) -> int:

@@ -6,6 +6,7 @@ import msgspec
 
 from oddsmith.atomic import PathLike, replacing
 from oddsmith.errors import OddsmithError
+from oddsmith.model.migration import from_version_1
 from oddsmith.model.model import Model
 from oddsmith.model.restoring import require, restored
 from oddsmith.model.saved import FORMAT, VERSION, Header, SavedModel, saved_form
@@ -37,6 +38,8 @@ def load_model(path: PathLike) -> Model:
     try:
         header = msgspec.json.decode(text, type=Header)
         require(header.format == FORMAT and header.version > 0, "its format is not ours")
+        if header.version == 1:
+            text = _migrated(text)
         if header.version <= VERSION:
             return restored(msgspec.json.decode(text, type=SavedModel))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
@@ -49,3 +52,10 @@ def load_model(path: PathLike) -> Model:
         f"'{path}' has format version {header.version}, from a newer Oddsmith; this one reads up "
         f"to version {VERSION}. Upgrade Oddsmith to open it."
     )
+
+
+def _migrated(text: bytes) -> bytes:
+    try:
+        return msgspec.json.encode(from_version_1(msgspec.json.decode(text)))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"a part is missing or of the wrong type ({error})") from None

@@ -91,7 +91,6 @@ class Fit:
     def _check(self, predicted: Stream[Rows]) -> None:
         """Rows as many as the fit's, with its log-likelihood, are taken for its own."""
         model, tally = self.model, self.tally
-        assert model.evidence is not None
         count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_each)
         if count != tally.rows or not isclose(
             loglik + tally.constant, model.evidence.loglik, rel_tol=1e-8, abs_tol=1e-6
@@ -106,10 +105,9 @@ def _with_log_odds(scorer: Scorer, factors: Sequence[int], rows: Rows) -> Rows:
         list(rows.values), rows.offset, len(rows), of_block, log_odds[np.newaxis]
     )
     return replace(
-        rows,
+        rows.with_special("offset", None),
         values=(log_odds, *(rows.values[at] for at in factors)),
         labels=(None, *(rows.labels[at] for at in factors)),
-        offset=None,
         sums=(),
     )
 

@@ -1,6 +1,5 @@
 """From a formula and a source to a fit."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -8,12 +7,14 @@ from functools import partial
 from importlib import import_module
 
 from oddsmith.design.learn import dropped_phrase
-from oddsmith.design.plan import Options, make_plan
+from oddsmith.design.plan import make_plan
 from oddsmith.design.pooling import pooling_note
 from oddsmith.design.prepare import Prepared, prepare
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.parser import Formula
-from oddsmith.model.estimate import METHODS, estimate
+from oddsmith.model.estimate import Estimator, MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.solvers.matrices import LARGE
 from oddsmith.sources.source import Source
@@ -21,32 +22,29 @@ from oddsmith.sources.stream import Ready
 from oddsmith.sources.threads import one_blas_thread
 
 
-class Method(ABC):
-    """A way of fitting that has settings of its own."""
-
-    @abstractmethod
-    def estimate(self, prepared: Prepared, robust: bool) -> Estimate: ...
-
-
 @dataclass(frozen=True)
 class Settings:
     event: object = None
     reference: Mapping[str, object] = field(default_factory=dict)
-    method: str | Method = "auto"
-    options: Options = field(default_factory=Options)
+    method: str | Estimator = "auto"
+    options: SpecialColumns = field(default_factory=SpecialColumns)
     robust: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.method, Method) and self.method not in METHODS:
+        if not isinstance(self.method, Estimator) and self.method not in LIKELIHOOD_METHODS:
             raise OddsmithError(
                 f"There is no method {self.method!r}. "
-                f"{suggestion(str(self.method), METHODS, 'method')} "
+                f"{suggestion(str(self.method), LIKELIHOOD_METHODS, 'method')} "
                 "Others are objects, such as om.GradientAscent() and om.Lasso()."
             )
         if not isinstance(self.reference, Mapping):
             raise OddsmithError("reference= takes a dict from column to level: {'race': 'white'}.")
         if self.robust not in (True, False):
             raise OddsmithError(f"robust= is True, for HC0 errors, or False; not {self.robust!r}.")
+
+    @property
+    def estimator(self) -> Estimator:
+        return MaximumLikelihood(self.method) if isinstance(self.method, str) else self.method
 
 
 def fit_formula(
@@ -56,11 +54,7 @@ def fit_formula(
     plan = make_plan(formula, source, settings.options, settings.event)
     kept = source.keep(plan.kinds)
     with prepare(plan, kept, settings.reference, resample=resample) as prepared, _blas(prepared):
-        method = settings.method
-        if isinstance(method, Method):
-            found = method.estimate(prepared, settings.robust)
-        else:
-            found = estimate(prepared, method, settings.robust)
+        found = settings.estimator.estimate(prepared, settings.robust)
         return finished(
             found, prepared, source, kept, partial(fit_formula, formula, settings, resample=True)
         )

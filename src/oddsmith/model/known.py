@@ -26,7 +26,9 @@ from oddsmith.formula.tree import (
     is_call,
     walk,
 )
-from oddsmith.model.model import Model
+from oddsmith.inference.covariance import Covariance
+from oddsmith.model.model import NO_DATA, Model
+from oddsmith.model.origin import KnownOdds
 from oddsmith.solvers.basis import Aliases
 
 
@@ -50,7 +52,10 @@ def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> Model:
     kinds = _implied_kinds(terms.factors)
     design = Design(Plan(None, terms, kinds), tuple(_factor(node, kinds) for node in terms.factors))
     slopes = (by_term[frozenset(terms.factors[at] for at in term)] for term in terms.terms)
-    return Model(design, np.array([intercept, *slopes]), Aliases.none(design.width))
+    coefficients, size = np.array([intercept, *slopes]), design.width
+    return Model(
+        design, coefficients, Aliases.none(size), Covariance.none(size), NO_DATA, KnownOdds()
+    )
 
 
 def _log_of(value: object, what: str) -> float:

@@ -1,22 +1,21 @@
 """Intervals and p-values for the coefficients: Wald's, or from the profile likelihood."""
 
 from dataclasses import replace
-from math import erfc, sqrt
-from numbers import Real
-from statistics import NormalDist
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.batch import Array
 from oddsmith.design.prepare import Prepared
 from oddsmith.errors import OddsmithError, listing
+from oddsmith.families.family import FIRTH_METHODS
+from oddsmith.inference.distributions import critical_value, two_sided_p
+from oddsmith.inference.wald import Limits, wald_intervals
 from oddsmith.model.fit import Estimate
-from oddsmith.model.model import FIRTH_METHODS, Limits, Model
+from oddsmith.model.model import Model
+from oddsmith.model.searched import Searched
 from oddsmith.progress import track
 from oddsmith.solvers import profile
-from oddsmith.solvers.firth import penalised_likelihood
 from oddsmith.solvers.newton import Objective
-from oddsmith.solvers.objectives import likelihood
 from oddsmith.sources.stream import Ready
 
 _DEFAULT_WORK = 1e11  # Arithmetic that the default intervals may take: some seconds.
@@ -24,40 +23,23 @@ _FITS_IN_A_PASS = 24
 _SMALL_WORK = 2e6  # Up to here, other peaks of Firth's likelihood are looked for.
 
 
-def normal_limit(level: float) -> float:
-    """The z that holds `level` of a normal distribution between -z and z."""
-    given: object = level
-    if not isinstance(given, Real) or not 0 < level < 1:
-        raise OddsmithError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
-    return -NormalDist().inv_cdf((1 - level) / 2)
-
-
-def normal_p(z: Floats) -> Floats:
-    return np.array([erfc(abs(each) / sqrt(2)) for each in z.tolist()])
-
-
 def wald_limits(model: Model, level: float) -> Limits:
-    errors, at = model.errors, model.coefficients
-    width = normal_limit(level) * errors
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return Limits("wald", level, at - width, at + width, normal_p(at / errors))
+    return wald_intervals(model.coefficients, model.errors, model.covariance.df, level)
 
 
 def default_interval(model: Model) -> str:
-    if model.limits is not None:
-        return model.limits.kind
-    firth = model.method in FIRTH_METHODS and model.evidence and not model.evidence.sandwich
+    firth = model.method in FIRTH_METHODS and not model.covariance.sandwich
     return "profile" if firth else "wald"
 
 
 def check_likelihood_valid(model: Model, wanted: str) -> None:
     """Refuse what rests on the likelihood where the likelihood does not describe the errors."""
-    if model.evidence and model.evidence.sandwich:
+    if model.covariance.sandwich:
         raise OddsmithError(
             f"{wanted} rest on the likelihood, which is not valid with weights, robust or cluster "
             "errors. Use the Wald ones, which are the default there."
         )
-    if model.method not in ("ml", *FIRTH_METHODS) or model.searched is not None:
+    if model.method not in ("ml", *FIRTH_METHODS) or isinstance(model.origin, Searched):
         raise OddsmithError(
             f"{wanted} are not valid for this model. They need a fit by maximum likelihood or "
             "Firth's method, of terms that were not chosen from the data."
@@ -67,27 +49,25 @@ def check_likelihood_valid(model: Model, wanted: str) -> None:
 def objective_of(found: Estimate, prepared: Prepared) -> tuple[Objective, bool]:
     """What the fit maximised, and whether to look for several peaks in it."""
     assert found.basis is not None
-    blocks = found.basis.blocks(prepared.blocks)
-    if found.model.method in FIRTH_METHODS:
-        return penalised_likelihood(blocks), _pass_work(prepared) <= _SMALL_WORK
-    sample = prepared.sample
-    return likelihood(blocks, None if sample is None else found.basis.block(sample)), False
+    firth = found.model.method in FIRTH_METHODS
+    objective = found.model.family.objective(prepared, found.basis, firth)
+    return objective, firth and _pass_work(prepared) <= _SMALL_WORK
 
 
 def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_terms: bool) -> Limits:
     """Unless `all_terms`, a large model profiles only those whose Wald limits are most in doubt."""
     model, basis, peak = found.model, found.basis, found.peak
-    assert basis is not None and peak is not None and model.evidence is not None
+    assert basis is not None and peak is not None
     limits = wald_limits(model, level)
     columns: Array = basis.kept[1:] if model.method == "flic" else basis.kept
     notes = ["The intercept's interval is Wald's."] if model.method == "flic" else []
     affordable = max(int(_DEFAULT_WORK / (20 * _pass_work(prepared))), 3)
     if not all_terms and len(columns) > affordable:
-        separated = [at for at in columns if model.design.names[at] in model.evidence.separation]
+        separated = [at for at in columns if model.layout.names[at] in model.evidence.separation]
         columns = np.array(
             sorted(separated, key=lambda at: -model.errors[at])[:affordable], np.intp
         )
-        names = listing(model.design.names[at] for at in columns) or "none"
+        names = listing(model.layout.names[at] for at in columns) or "none"
         notes = [
             f"The model is large, so the intervals are Wald's, except for these: {names}. "
             "interval='profile' profiles every term, slowly."
@@ -99,11 +79,11 @@ def profile_limits(found: Estimate, prepared: Prepared, level: float, *, all_ter
         some = columns[start : start + at_once]
         contrasts = basis.contrasts(some)
         found_limits = profile.limits(
-            objective, peak, contrasts, normal_limit(level), several_peaks
+            objective, peak, contrasts, critical_value(level), several_peaks
         )
         limits.lower[some], limits.upper[some] = found_limits
         chi2 = profile.fall_at_zero(objective, peak, contrasts[:, np.newaxis], several_peaks)
-        limits.p[some] = normal_p(np.sqrt(chi2))
+        limits.p[some] = two_sided_p(np.sqrt(chi2))
     return replace(limits, kind="profile", notes=tuple(notes))
 
 

@@ -1,23 +1,27 @@
 """A model: a design, its coefficients, and what is known of how they were estimated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from oddsmith.batch import Floats, Kind
-from oddsmith.design.block import Block
 from oddsmith.design.design import Design, Factor
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.families.family import Family
+from oddsmith.families.layout import ParameterLayout
+from oddsmith.families.registry import family_of
 from oddsmith.formula.tree import Text, columns_in, is_call, walk
+from oddsmith.inference.covariance import Covariance
+from oddsmith.inference.wald import Limits
 from oddsmith.lazy import lazy
-from oddsmith.model.penalty import Penalty
-from oddsmith.model.points import Points
+from oddsmith.model.origin import KnownOdds, Origin, Prespecified
 from oddsmith.model.ranges import ColumnRange
-from oddsmith.model.searched import Searched
 from oddsmith.solvers.basis import Aliases
 from oddsmith.sources.source import Gaps
 
-FIRTH_METHODS = ("firth", "flic")
+T = TypeVar("T", bound=Origin)
 
 
 @dataclass(frozen=True)
@@ -31,53 +35,53 @@ class Evidence:
     rows: int  # Used.
     dropped: int
     parameters: int  # The coefficients that were estimated.
-    errors: str = "model"  # Or "robust" or "cluster", which are sandwich errors; or "none".
-    clusters: int = 0
     separation: tuple[str, ...] = ()
     converged: bool = True
     asked: str = "auto"  # The method as the user gave it.
     freedom: float | None = None  # Under a penalty, the effective number of parameters.
 
-    @property
-    def sandwich(self) -> bool:
-        return self.errors in ("robust", "cluster")
 
-
-@dataclass(frozen=True)
-class Limits:
-    """An interval and a p-value for each coefficient, on the log-odds scale."""
-
-    kind: str  # "wald", "profile", or the name of another method.
-    level: float
-    lower: Floats
-    upper: Floats
-    p: Floats
-    notes: tuple[str, ...] = ()
+NO_DATA = Evidence("known odds", np.nan, n=0, events=0, rows=0, dropped=0, parameters=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`coefficients` and `cov` are NaN where aliased. Known odds have no `cov` or `evidence`."""
+    """All that a model file holds. `coefficients` follow the `layout`; NaN where aliased."""
 
     design: Design
     coefficients: Floats
     aliases: Aliases
-    cov: Floats | None = None
-    evidence: Evidence | None = None
+    covariance: Covariance
+    evidence: Evidence
+    origin: Origin = field(default_factory=Prespecified)
+    _: KW_ONLY
     warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
     notes: tuple[str, ...] = ()
     # How the data were read. These name paths and quote lines, so no file or report has them.
-    reading: tuple[str, ...] = field(default=(), kw_only=True)
-    limits: Limits | None = None  # The default intervals, where `cov` alone does not give them.
-    penalty: Penalty | None = None
-    searched: Searched | None = None
-    points: Points | None = None
-    # R with R'R = cov, where columns so nearly repeat each other that x' cov x would be noise.
-    root: Floats | None = None
+    reading: tuple[str, ...] = ()
+    # Intervals that take the rows to work out, kept for a model that is saved without them.
+    stored_intervals: tuple[Limits, ...] = ()
     # By the name of each condition that a search made of levels: the category that it saw.
     seen: Mapping[str, Factor] = field(default_factory=dict)
     # By column. They cost a pass, so a fit leaves them out until it is saved or reported.
     ranges: Mapping[str, ColumnRange] = field(default_factory=dict)
+
+    @property
+    def family(self) -> Family[Any]:
+        return family_of(self.design)
+
+    @lazy
+    def layout(self) -> ParameterLayout:
+        return self.family.layout(self.design)
+
+    @property
+    def from_data(self) -> bool:
+        return not isinstance(self.origin, KnownOdds)
+
+    def origin_as(self, kind: type[T]) -> T:
+        """The origin, for code that serves only models of that kind."""
+        assert isinstance(self.origin, kind)
+        return self.origin
 
     @property
     def effective(self) -> Floats:
@@ -86,13 +90,11 @@ class Model:
 
     @property
     def errors(self) -> Floats:
-        if self.cov is None:
-            return np.full(len(self.coefficients), np.nan)
-        return np.sqrt(np.maximum(self.cov.diagonal(), 0))
+        return self.covariance.std_errors
 
     @property
     def method(self) -> str:
-        return self.evidence.method if self.evidence else "known odds"
+        return self.evidence.method
 
     @lazy
     def gaps(self) -> dict[str, Gaps]:
@@ -107,18 +109,18 @@ class Model:
 
     def variances(self, contrasts: Floats) -> Floats:
         """The variance of each row of `contrasts` times the coefficients; NaN where unknown."""
-        nothing = np.zeros(len(contrasts))
-        return self.row_variances(Block(contrasts.T, nothing, nothing))
+        return self.row_variances(DesignMatrix(contrasts.T))
 
-    def row_variances(self, block: Block) -> Floats:
+    def row_variances(self, block: DesignMatrix) -> Floats:
         """The variance of each row's log odds; NaN where it rests on a term that has no error."""
-        if self.cov is None:
+        cov, root = self.covariance.matrix, self.covariance.root
+        if not self.covariance.known:
             return np.full(len(block), np.nan)
-        if self.root is None:
-            variances = np.maximum(block.quadratic(np.nan_to_num(self.cov)[np.newaxis])[0], 0)
+        if root is None:
+            variances = np.maximum(block.quadratic(np.nan_to_num(cov)[np.newaxis])[0], 0)
         else:
-            variances = np.square(block.times(self.root)).sum(axis=0)
-        unknown = np.flatnonzero(np.isnan(self.cov.diagonal()) & ~np.isnan(self.coefficients))
+            variances = np.square(block.times(root)).sum(axis=0)
+        unknown = np.flatnonzero(np.isnan(cov.diagonal()) & ~np.isnan(self.coefficients))
         return (
             np.where(block.select(unknown).matrix().any(axis=1), np.nan, variances)
             if len(unknown)

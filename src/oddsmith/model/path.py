@@ -11,6 +11,7 @@ from oddsmith.design.block import Block
 from oddsmith.design.design import Design
 from oddsmith.design.prepare import Prepared
 from oddsmith.model.model import Model
+from oddsmith.model.origin import Penalty
 from oddsmith.model.resampling import Folds
 from oddsmith.model.surfaces import ALL_ROWS, counted_blocks, is_tiny, is_wide, surface_of
 from oddsmith.progress import track
@@ -67,7 +68,7 @@ def cross_validate(
 @one_blas_thread()
 def path_through(prepared: Prepared, model: Model) -> TableData:
     """The path of a model whose strength was given, with the model's own row among the others."""
-    penalty = model.penalty
+    penalty = model.origin_as(Penalty)
     assert penalty is not None
     surface = surface_of(prepared, penalty.standardize)
     strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)

@@ -10,13 +10,14 @@ import numpy as np
 from oddsmith.batch import Floats
 from oddsmith.design.prepare import Prepared
 from oddsmith.errors import OddsmithError, counted, listing
-from oddsmith.model.estimate import evidence_of, problem_of
-from oddsmith.model.findings import aliasing_sentence, separation_sentence
+from oddsmith.families.binary.family import problem_of
+from oddsmith.families.findings import aliasing_sentence, separation_sentence
+from oddsmith.inference.covariance import Covariance
+from oddsmith.model.estimate import Estimator, evidence_of
 from oddsmith.model.fit import Estimate
-from oddsmith.model.fitting import Method
 from oddsmith.model.model import Model
+from oddsmith.model.origin import Penalty
 from oddsmith.model.path import cross_validate, path_table
-from oddsmith.model.penalty import Penalty
 from oddsmith.model.resampling import deal_folds, settled
 from oddsmith.model.surfaces import head_start, surface_of
 from oddsmith.solvers.basis import Aliases
@@ -27,7 +28,7 @@ from oddsmith.solvers.penalties.path import degrees_of_freedom, settle
 
 
 @dataclass(frozen=True)
-class Penalised(Method):
+class Penalised(Estimator):
     """What the three penalties share. Their settings can be searched over in scikit-learn."""
 
     strength: float | None = None
@@ -187,15 +188,14 @@ def _described(
         )
     notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
     evidence = evidence_of(
-        prepared, name, loglik, round(freedom), errors="none", asked=name, freedom=float(freedom)
+        prepared, name, loglik, round(freedom), asked=name, freedom=float(freedom)
     )
     return Model(
         design,
         coefficients,
         Aliases.none(design.width),
-        None,
+        Covariance.none(design.width),
         evidence,
-        (),
-        tuple(notes),
-        penalty=penalty,
+        penalty,
+        notes=tuple(notes),
     )

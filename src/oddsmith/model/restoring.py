@@ -1,13 +1,17 @@
 """A model from its saved form. Raises `ValueError` wherever the parts do not fit together."""
 
 from itertools import pairwise
+from math import inf
 
+import msgspec
 import numpy as np
 
 from oddsmith.batch import Floats, Kind
 from oddsmith.design.design import PERCENTILES, Design, Factor, Role
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.plan import Plan
+from oddsmith.design.special import GROUP_KEYS
+from oddsmith.families.registry import FAMILIES, family_of
 from oddsmith.formula.functions import FEWEST_KNOTS, MOST_KNOTS
 from oddsmith.formula.kinds import factor_kind
 from oddsmith.formula.levels import level_key
@@ -15,48 +19,48 @@ from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.scales import with_scales
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Node, columns_in, is_call
-from oddsmith.model.model import Limits, Model
-from oddsmith.model.saved import Numbers, SavedFactor, SavedModel
+from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.wald import Limits
+from oddsmith.model.model import NO_DATA, Model
+from oddsmith.model.origin import ORIGINS, KnownOdds
+from oddsmith.model.saved import Numbers, SavedCovariance, SavedFactor, SavedIntervals, SavedModel
 from oddsmith.solvers.basis import Aliases
 from oddsmith.sources.source import Field
 
 
 def restored(file: SavedModel) -> Model:
     design = _design(file)
-    width = design.width
+    layout = family_of(design).layout(design)
+    size = len(layout)
     require(
-        tuple(file.coefficients) == design.names and width > 0,
+        size
+        and [(x.name, x.role, x.equation) for x in file.parameters]
+        == [(x.name, x.role, x.equation) for x in layout.parameters],
         "its coefficients do not match its terms",
     )
-    coefficients = _floats(list(file.coefficients.values()), width)
-    aliases = _aliases(file, width)
-    empty = (at for at, value in enumerate(file.coefficients.values()) if value is None)
-    require(set(empty) <= set(aliases.columns.tolist()), "a coefficient has no value")
-    cov = None if file.cov is None else _symmetric(file.cov, width)
-    limits = None
-    if saved := file.limits:
-        lower, upper, p = (_floats(each, width) for each in (saved.lower, saved.upper, saved.p))
-        limits = Limits(saved.kind, saved.level, lower, upper, p, saved.notes)
-    require(file.evidence is None or file.evidence.n > 0, "it has no observations")
+    aliases = _aliases(file, size)
+    empty = {at for at, each in enumerate(file.parameters) if each.estimate is None}
+    require(empty <= set(aliases.columns.tolist()), "a coefficient has no value")
+    require(file.origin.kind in ORIGINS, "its origin is unknown")
+    origin = msgspec.convert(file.origin.details, ORIGINS[file.origin.kind])
+    statistics = file.statistics or NO_DATA
+    require((statistics.n > 0) != isinstance(origin, KnownOdds), "it has no observations")
     require(
         all(file.columns.get(name) in (Kind.NUMBER, Kind.DATE) for name in file.ranges),
         "a range belongs to no number or date",
     )
     return Model(
         design,
-        coefficients,
+        _floats([each.estimate for each in file.parameters], size),
         aliases,
-        cov,
-        file.evidence,
-        file.warnings,
-        file.notes,
-        limits,
-        file.penalty,
-        file.searched,
-        file.points,
-        np.array([_floats(row, width) for row in file.root]) if file.root else None,
-        _seen(file, design),
-        file.ranges,
+        _covariance(file.covariance, size),
+        statistics,
+        origin,
+        warnings=file.warnings,
+        notes=file.notes,
+        stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
+        seen=_seen(file, design),
+        ranges=file.ranges,
     )
 
 
@@ -72,12 +76,21 @@ def _aliases(file: SavedModel, width: int) -> Aliases:
     return Aliases(columns, vectors, np.array([alias.slack for alias in file.aliases]))
 
 
-def _symmetric(triangle: list[Numbers], width: int) -> Floats:
-    require(len(triangle) == width, "its covariance does not match its coefficients")
-    cov = np.empty((width, width))
+def _intervals(saved: SavedIntervals, size: int) -> Limits:
+    lower, upper, p = (_floats(each, size) for each in (saved.lower, saved.upper, saved.p))
+    return Limits(saved.kind, saved.level, lower, upper, p, saved.notes)
+
+
+def _covariance(saved: SavedCovariance, size: int) -> Covariance:
+    if saved.kind is CovarianceKind.NONE:
+        return Covariance.none(size)
+    triangle, df = saved.triangle or [], inf if saved.df is None else saved.df
+    require(len(triangle) == size and df > 0, "its covariance does not match its coefficients")
+    matrix = np.empty((size, size))
     for at, row in enumerate(triangle):
-        cov[at, : at + 1] = cov[: at + 1, at] = _floats(row, at + 1)
-    return cov
+        matrix[at, : at + 1] = matrix[: at + 1, at] = _floats(row, at + 1)
+    root = np.array([_floats(row, size) for row in saved.root]) if saved.root else None
+    return Covariance(saved.kind, matrix, df, saved.clusters, root)
 
 
 def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
@@ -94,6 +107,7 @@ def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
 
 
 def _design(file: SavedModel) -> Design:
+    require(file.family in FAMILIES, "its family is unknown")
     factors = tuple(_factor(each, file) for each in file.factors)
     outcome = (
         None
@@ -106,9 +120,9 @@ def _design(file: SavedModel) -> Design:
             "its outcome's column is not listed",
         )
         factor_kind(outcome.node, file.columns)
-    for option, name in file.options.given.items():
+    for option, name in file.special.given.items():
         require(
-            name in file.columns and (option == "cluster" or file.columns[name] is Kind.NUMBER),
+            name in file.columns and (option in GROUP_KEYS or file.columns[name] is Kind.NUMBER),
             f"its {option} column is not listed",
         )
     require(
@@ -125,7 +139,7 @@ def _design(file: SavedModel) -> Design:
         )
         for name, kind in file.columns.items()
     }
-    return Design(Plan(outcome, terms, file.columns, file.options, fields), factors)
+    return Design(Plan(outcome, terms, file.columns, file.special, fields, file.family), factors)
 
 
 def _node(expression: str, file: SavedModel) -> Node:

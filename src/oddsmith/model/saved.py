@@ -1,22 +1,25 @@
 """What a model file holds, with the types that are checked as it is read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 import numpy as np
 
 from oddsmith.batch import Kind
 from oddsmith.design.design import Role
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
+from oddsmith.families.layout import ParameterRole
 from oddsmith.formula.scales import scales_in
 from oddsmith.formula.tree import Node, Scale, written
-from oddsmith.model.model import Evidence, Limits, Model
-from oddsmith.model.penalty import Penalty
-from oddsmith.model.points import Points
+from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.wald import Limits
+from oddsmith.model.model import Evidence, Model
+from oddsmith.model.origin import ORIGINS
 from oddsmith.model.ranges import ColumnRange
-from oddsmith.model.searched import Searched
 from oddsmith.solvers.basis import Aliases
 
-FORMAT, VERSION = "oddsmith model", 1
+FORMAT, VERSION = "oddsmith model", 2
 
 Numbers = list[float | None]  # JSON has no NaN, so null stands for it.
 
@@ -63,7 +66,7 @@ class _Alias:
 
 
 @dataclass
-class _Limits:
+class SavedIntervals:
     kind: str
     level: float
     lower: Numbers
@@ -73,43 +76,64 @@ class _Limits:
 
 
 @dataclass
+class _Parameter:
+    name: str
+    role: ParameterRole
+    equation: str | None
+    estimate: float | None
+
+
+@dataclass
+class SavedCovariance:
+    kind: CovarianceKind
+    triangle: list[Numbers] | None
+    df: float | None  # Null for normal limits.
+    clusters: int
+    root: list[Numbers] | None
+
+
+@dataclass
+class _Origin:
+    kind: str
+    details: Any  # Checked against the record that `ORIGINS` has for the kind.
+
+
+@dataclass
 class SavedModel(Header):
+    family: str
     outcome: _Outcome | None
     columns: dict[str, Kind]
     labels: dict[str, str]
-    options: Options
+    special: SpecialColumns
     factors: list[SavedFactor]
     terms: tuple[tuple[int, ...], ...]
     intercept: bool
-    coefficients: dict[str, float | None]
+    parameters: list[_Parameter]
     aliases: list[_Alias]
-    cov: list[Numbers] | None
-    evidence: Evidence | None
+    covariance: SavedCovariance
+    statistics: Evidence | None
+    origin: _Origin
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
-    limits: _Limits | None
-    penalty: Penalty | None
-    searched: Searched | None
-    points: Points | None
-    root: list[Numbers] | None
+    intervals: list[SavedIntervals]
     seen: dict[str, _Seen]
     missing: dict[str, list[str]]
-    scales: dict[str, Scale] = field(default_factory=dict)
-    ranges: dict[str, ColumnRange] = field(default_factory=dict)
+    scales: dict[str, Scale]
+    ranges: dict[str, ColumnRange]
 
 
 def saved_form(model: Model) -> SavedModel:
     design, plan, outcome = model.design, model.design.plan, model.design.plan.outcome
-    cov = (
-        None if model.cov is None else [row[: at + 1].tolist() for at, row in enumerate(model.cov)]
-    )
+    origin = next(name for name, kind in ORIGINS.items() if isinstance(model.origin, kind))
+    estimates = zip(model.layout.parameters, model.coefficients.tolist(), strict=True)
     return SavedModel(
         format=FORMAT,
         version=VERSION,
+        family=plan.family,
         outcome=None if outcome is None else _Outcome(_text(outcome.node), outcome.name),
         columns=dict(plan.kinds),
         labels={name: each.label for name, each in plan.fields.items() if each.label},
-        options=plan.options,
+        special=plan.options,
         factors=[
             SavedFactor(
                 _text(f.node),
@@ -129,17 +153,14 @@ def saved_form(model: Model) -> SavedModel:
         ],
         terms=plan.terms.terms,
         intercept=design.intercept,
-        coefficients=dict(zip(design.names, model.coefficients.tolist(), strict=True)),
+        parameters=[_Parameter(x.name, x.role, x.equation, value) for x, value in estimates],
         aliases=_aliases(model.aliases),
-        cov=cov,
-        evidence=model.evidence,
+        covariance=_covariance(model.covariance),
+        statistics=model.evidence if model.from_data else None,
+        origin=_Origin(origin, model.origin),
         warnings=model.warnings,
         notes=model.notes,
-        limits=None if model.limits is None else _limits(model.limits),
-        penalty=model.penalty,
-        searched=model.searched,
-        points=model.points,
-        root=None if model.root is None else model.root.tolist(),
+        intervals=list(map(_limits, model.stored_intervals)),
         seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen.items()},
         missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
         scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
@@ -151,6 +172,17 @@ def _text(node: Node) -> str:
     return written(node, backticks=True)
 
 
+def _covariance(covariance: Covariance) -> SavedCovariance:
+    triangle = (row[: at + 1].tolist() for at, row in enumerate(covariance.matrix))
+    return SavedCovariance(
+        covariance.kind,
+        list(triangle) if covariance.known else None,
+        None if covariance.df == inf else covariance.df,
+        covariance.clusters,
+        None if covariance.root is None else covariance.root.tolist(),
+    )
+
+
 def _aliases(aliases: Aliases) -> list[_Alias]:
     parts = zip(aliases.columns.tolist(), aliases.vectors, aliases.slack.tolist(), strict=True)
     return [
@@ -159,6 +191,6 @@ def _aliases(aliases: Aliases) -> list[_Alias]:
     ]
 
 
-def _limits(limits: Limits) -> _Limits:
+def _limits(limits: Limits) -> SavedIntervals:
     lower, upper, p = (each.tolist() for each in (limits.lower, limits.upper, limits.p))
-    return _Limits(limits.kind, limits.level, lower, upper, p, limits.notes)
+    return SavedIntervals(limits.kind, limits.level, lower, upper, p, limits.notes)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.design.block import Block
+from oddsmith.batch import Array, Batch, Column, Floats, Mask
 from oddsmith.design.design import Factor, Role
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.packing import Packer
 from oddsmith.design.rows import Rows, missing_rows
 from oddsmith.errors import counted, listing
@@ -75,33 +75,13 @@ class Scorer:
         design, at_hand = self.model.design, self._at_hand
         return at_hand if at_hand and at_hand.design is design else Packer(design)
 
-    @lazy
-    def _slopes(self) -> dict[str, float] | None:
-        return _plain_slopes(self.model)
-
     def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
         log_odds, unscored = self.log_odds(batch)
         return sigmoid(log_odds, out=log_odds), unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
-        if (summed := self._summed_in_place(batch)) is not None:
-            return summed, Unscored()
         values, unscored = self.apply(batch, self._block_log_odds)
         return values[0], unscored
-
-    def _summed_in_place(self, batch: Batch) -> Floats | None:
-        """Plain columns are read just once, for a gap or an infinity in any shows in their sum."""
-        if self._slopes is None:
-            return None
-        columns = [batch.columns[name] for name in self._slopes]
-        if any(each.gaps is not None or each.kind is Kind.TEXT for each in columns):
-            return None
-        total = np.full(batch.rows, self._coefficients[0, 0] * self.model.design.intercept)
-        term = np.empty(batch.rows)
-        with np.errstate(all="ignore"):
-            for column, slope in zip(columns, self._slopes.values(), strict=True):
-                total += np.multiply(column.values, slope, out=term, dtype=np.float64)
-            return total if np.isfinite(total.sum()) else None
 
     def log_odds_of_rows(self, rows: Rows) -> Floats:
         """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
@@ -112,13 +92,13 @@ class Scorer:
             values[0, undetermined.any(axis=0)] = np.nan
         return np.asarray(values[0])
 
-    def _block_log_odds(self, block: Block) -> Floats:
+    def _block_log_odds(self, block: DesignMatrix) -> Floats:
         return block.log_odds(self._coefficients)
 
     def apply(
         self,
         batch: Batch,
-        function: Callable[[Block], Floats],
+        function: Callable[[DesignMatrix], Floats],
         out: Floats | None = None,
         store: Store = np.copyto,
     ) -> tuple[Floats, Unscored]:
@@ -147,18 +127,16 @@ class Scorer:
         values: list[Array],
         offset: Floats | None,
         rows: int,
-        function: Callable[[Block], Floats],
+        function: Callable[[DesignMatrix], Floats],
         out: Floats | None = None,
         store: Store = np.copyto,
     ) -> tuple[Floats, Mask | None]:
         """The results; and for each aliased column, the rows that break what it repeated."""
         aliases, cuts, broken = self.model.aliases, self.packer.cuts(rows), []
         for cut in cuts:
-            nothing = np.broadcast_to(0.0, len(range(rows)[cut]))
-            block = self.packer.block(
+            block = self.packer.matrix(
                 [each[cut] for each in values],
-                nothing,
-                nothing,
+                len(range(rows)[cut]),
                 None if offset is None else offset[cut],
             )
             part = function(block)
@@ -211,16 +189,3 @@ class Scorer:
             bad,
             Unscored(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
         )
-
-
-def _plain_slopes(model: Model) -> dict[str, float] | None:
-    """Each column's coefficient, where every term is a column as it stands."""
-    design, slopes, coefficients = model.design, {}, model.effective.tolist()
-    if design.interactions or len(model.aliases.columns) or design.plan.options.offset is not None:
-        return None
-    for term in design.terms:
-        factor = design.factors[term.factors[0]]
-        if not isinstance(factor.node, Name) or factor.role is Role.CATEGORY:
-            return None
-        slopes[factor.node.name] = coefficients[term.columns.start]
-    return slopes

@@ -7,19 +7,20 @@ from oddsmith.model.export.dialects import DIALECTS, Dialect
 from oddsmith.model.export.terms import contributions
 from oddsmith.model.export.tree import apply, joined
 from oddsmith.model.model import Model
+from oddsmith.model.points import Points
 
 
 def to_sql(model: Model, dialect: str, *, points: bool = False) -> str:
     """The probability, or with `points` the total of the points."""
     language, weights, intercept = _dialect(dialect), model.effective, model.design.intercept
     if points:
-        if model.points is None:
+        if not isinstance(model.origin, Points):
             raise OddsmithError(
                 "This model has no points: only a risk score or a scorecard has. "
                 "Leave out points for the probability."
             )
-        weights[0] -= intercept * model.points.at_zero
-        weights = np.rint(weights / model.points.per_point)
+        weights[0] -= intercept * model.origin_as(Points).at_zero
+        weights = np.rint(weights / model.origin_as(Points).per_point)
     total = joined("+", [*weights[: int(intercept)].tolist(), *contributions(model, weights)])
     return language.write(apply("integer" if points else "sigmoid", total))
 

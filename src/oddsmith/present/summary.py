@@ -22,7 +22,7 @@ _MOST_FORMULA = 400
 def heading_lines(model: Model, labels: Labels | None = None) -> list[tuple[str, str]]:
     evidence, design, lines = model.evidence, model.design, []
     labelled = labels.text if labels else str
-    if evidence is not None and design.plan.outcome is not None:
+    if model.from_data and design.plan.outcome is not None:
         options = design.plan.options
         unit = "observation" if options.counts or options.trials else "row"
         share = format_value(evidence.events / evidence.n, Format.PERCENT)
@@ -52,17 +52,17 @@ def heading_lines(model: Model, labels: Labels | None = None) -> list[tuple[str,
 
 
 def method_phrase(model: Model) -> str:
-    evidence, options = model.evidence, model.design.plan.options
+    options = model.design.plan.options
     parts = [_METHODS.get(model.method, model.method.capitalize())]
     if options.weights:
         parts.append(f"weighted by {options.weights}")
     if options.offset:
         parts.append(f"with the offset {options.offset}")
-    if evidence and evidence.clusters:
+    if model.covariance.clusters:
         parts.append(
-            f"with errors for {counted(evidence.clusters, 'cluster')} of {options.cluster}"
+            f"with errors for {counted(model.covariance.clusters, 'cluster')} of {options.cluster}"
         )
-    elif evidence and evidence.sandwich:
+    elif model.covariance.sandwich:
         parts.append("with robust errors")
     return ", ".join(parts)
 

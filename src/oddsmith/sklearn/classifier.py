@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from oddsmith.api.model import Model
 from oddsmith.batch import Array, Floats
 from oddsmith.design.learn import dropped_phrase
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError, suggestion, warn
 from oddsmith.formula.parser import Formula, parse_formula
 from oddsmith.formula.tree import quoted_name
-from oddsmith.model.fitting import Method, Settings, fit_formula
+from oddsmith.model.estimate import Estimator
+from oddsmith.model.fitting import Settings, fit_formula
 from oddsmith.model.scoring import Scorer, Unscored
 from oddsmith.sklearn.features import checked, columns_of, has_fitted_names, is_frame
 from oddsmith.sklearn.targets import outcome_name, two_classes, weights_of
@@ -57,7 +58,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         formula: str | None = None,
         *,
-        method: str | Method = "auto",
+        method: str | Estimator = "auto",
         reference: Mapping[str, object] | None = None,
     ) -> None:
         self.formula = formula
@@ -72,11 +73,11 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = columns_of(self, X)
         classes, events = two_classes(y, X.shape[0])
         outcome, weight = distinct_names([outcome_name(y, classes), "sample_weight"], columns)
-        columns[outcome], options = events.view(np.uint8), Options()
+        columns[outcome], options = events.view(np.uint8), SpecialColumns()
         if sample_weight is not None:
             amounts = columns[weight] = weights_of(sample_weight, events)
             whole = (amounts == np.rint(amounts)).all()
-            options = Options(counts=weight) if whole else Options(weights=weight)
+            options = SpecialColumns(counts=weight) if whole else SpecialColumns(weights=weight)
         # A new copy checks the settings that `set_params` has put in.
         method: Any = self.method
         method = replace(method) if _settings(method) else method

@@ -7,14 +7,17 @@ Repeating this gives the accuracy of a QR factorisation from sums alone.
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.errors import OddsmithError
 from oddsmith.lazy import lazy
 from oddsmith.sources.stream import Stream
+
+B = TypeVar("B", bound=DesignMatrix)
 
 SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
 _ROUNDING = 1e-12
@@ -56,14 +59,14 @@ class Basis:
     def unchanged(self) -> bool:
         return len(self.kept) == self.width and not len(self.mixed)
 
-    def block(self, block: Block) -> Block:
+    def block(self, block: B) -> B:
         if self.unchanged:
             return block
         if len(self.mixed):
             block = block.extended(block.times(self.mixes))
         return block.select(self._columns)
 
-    def blocks(self, blocks: Stream[Block]) -> Stream[Block]:
+    def blocks(self, blocks: Stream[B]) -> Stream[B]:
         return blocks if self.unchanged else blocks.map(self.block)
 
     def original(self, coefficients: Floats) -> Floats:
@@ -108,7 +111,7 @@ class Basis:
 
 
 def find_basis(
-    blocks: Stream[Block], width: int, start: Basis | None = None, sound: float = SOUND
+    blocks: Stream[B], width: int, start: Basis | None = None, sound: float = SOUND
 ) -> Basis:
     """Earlier columns win over later ones. Rows that count for nothing are ignored."""
     basis = start or Basis.plain(width)
@@ -158,7 +161,7 @@ def find_basis(
     return basis
 
 
-def _gram(basis: Basis, block: Block) -> tuple[Floats, float]:
+def _gram(basis: Basis, block: DesignMatrix) -> tuple[Floats, float]:
     with np.errstate(over="ignore", invalid="ignore"):
         return basis.block(block).counted_gram(), float(block.totals.sum())
 

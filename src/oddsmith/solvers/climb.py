@@ -7,14 +7,13 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.solvers.likelihood import curvature_change, total
 from oddsmith.solvers.matrices import LARGE, inflation
-from oddsmith.solvers.newton import Begun, Peak, Point, newton, times
-from oddsmith.solvers.objectives import cheap_point, farthest, point_of
+from oddsmith.solvers.newton import Peak, Point, newton, times
+from oddsmith.solvers.objectives import cheap_point, farthest
 from oddsmith.solvers.problem import STEPS_IN_ROUND, Problem
-from oddsmith.sources.stream import Ready, Slices
+from oddsmith.solvers.sums import point_of
+from oddsmith.sources.stream import Ready
 
 _NARROW, _WIDE = 16, 60
-_MIDDLING = 1_500_000  # Rows x columns^2 from which a curvature costs more than the rest of a step.
-_FAR = 4  # Standard errors from the peak, where a curvature says little of that at the peak.
 _ALIKE = 0.5  # The most by which a sample that is like all the rows misses a variance, as a log.
 _BLURRED = 4e6  # An inflation of a variance from which sandwich errors lose their sixth digit.
 _NOTHING = 1e-9  # A reach that changes no error worth correcting.
@@ -30,9 +29,9 @@ class Climb:
     the rows measures that change, and leaves unknown only the share by which it differs from them.
     """
 
-    def __init__(self, of_sample: Floats | None, begun: Begun | None, watch: bool = True) -> None:
-        self._of_sample, self._begun, self._watch = of_sample, begun, watch
-        self._inverse = of_sample if begun is None else begun.point.inverse
+    def __init__(self, of_sample: Floats | None, first: Point | None, watch: bool = True) -> None:
+        self._of_sample, self._first, self._watch = of_sample, first, watch
+        self._inverse = of_sample if first is None else first.inverse
         self._curvature: Floats | None = None
         self.all_right = False  # Every row is on its own outcome's side: complete separation.
         self.drifting = False  # The likelihood has stopped rising, but the coefficients have not.
@@ -41,8 +40,7 @@ class Climb:
         self._problem, self._refresh, self._last_length = problem, False, np.inf
         width, sample = len(problem.start), problem.sample
         guided = sample is not None and width > _NARROW
-        self._dear = guided or width >= _WIDE  # The curvature is worth many cheap steps.
-        self._cheap = self._dear or (sample is None and _is_middling(problem))  # Or one or two.
+        self._cheap = guided or width >= _WIDE  # The curvature is worth many cheap steps.
         self._correctable = sample is not None and width < LARGE
         self._goal = 2e-6 if guided else 1e-8 if sample is None else 3e-8
         self._near = 1e-3 if isinstance(problem.blocks, Ready) else 0.1
@@ -54,9 +52,9 @@ class Climb:
             self.settled,
             most_steps=STEPS_IN_ROUND,
             secants_within=np.inf,
-            begun=self._begun,
+            first=self._first,
         )
-        self._inverse = self._begun = None
+        self._inverse = self._first = None
         if self.drifting:
             # The climb may go on from here, and nothing has checked the last step.
             step = times(peak.inverse, peak.gradient)
@@ -109,7 +107,7 @@ class Climb:
         shrinkage = length / self._last_length or 0.1
         stalled = not point.exact and shrinkage > 0.4
         if stalled or length >= 1:
-            return stalled or (length > _FAR and not self._dear)
+            return stalled
         if point.exact or not self._reach_in_length:
             self._reach_in_length = farthest(self._problem.stand_in, step) / max(length, 1e-300)
         moved = length * self._reach_in_length
@@ -126,11 +124,3 @@ class Climb:
             return np.inf
         ratios = point.inverse[0].diagonal() / self._of_sample[0].diagonal()
         return max(float(np.abs(np.log(ratios)).max()), 0.02)
-
-
-def _is_middling(problem: Problem) -> bool:
-    """Whether the rows are in memory, and so many that a curvature is most of a step's cost."""
-    blocks = problem.blocks
-    if isinstance(blocks, Ready):
-        return len(blocks.part) * len(problem.start) ** 2 >= _MIDDLING
-    return isinstance(blocks, Slices)

@@ -112,7 +112,9 @@ def intercept_shift(blocks: Stream[Block], coefficients: Floats) -> tuple[float,
 
 
 def _intercept_only(coefficients: Floats, block: Block) -> Block:
-    return Block(np.ones((1, len(block))), block.yes, block.no, block.log_odds(coefficients)[0])
+    return Block(
+        np.ones((1, len(block))), block.yes, block.no, offset=block.log_odds(coefficients)[0]
+    )
 
 
 def _point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:

@@ -17,16 +17,10 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.design.block import Block
+from oddsmith.solvers.sums import Sums, add_sums
 from oddsmith.sources.stream import Stream
 
 _FARTHEST = 700.0  # exp overflows a little beyond.
-
-
-class Sums(NamedTuple):
-    loglik: Floats  # (m,)
-    gradient: Floats  # (m, k)
-    curvature: Floats | None  # (m, k, k)
-    worst: Floats  # (m,): about minus the log-probability of the least likely observation.
 
 
 def chances(log_odds: Floats) -> tuple[Floats, Floats]:
@@ -114,18 +108,6 @@ def null_sums(log_odds: float, block: Block) -> Sums:
 
 def total(blocks: Stream[Block], coefficients: Floats, curvature: bool = True) -> Sums:
     return blocks.fold(partial(block_sums, coefficients, curvature), add_sums)
-
-
-def add_sums(first: Sums, second: Sums) -> Sums:
-    curvature = first.curvature
-    if curvature is not None and second.curvature is not None:
-        curvature += second.curvature
-    return Sums(
-        first.loglik + second.loglik,
-        first.gradient + second.gradient,
-        curvature,
-        np.maximum(first.worst, second.worst),
-    )
 
 
 def log_likelihood(blocks: Stream[Block], coefficients: Floats) -> float:

@@ -5,20 +5,14 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 
 _MOST_INFLATION = 1e13  # A variance inflated more than this is rounding error.
-_SMALL, _MANY = 12, 50  # Such matrices, so many, cost LAPACK more in calls than in arithmetic.
 LARGE = 200  # From here, SciPy's symmetric inverse repays its import.
 
 
 def invert(curvatures: Floats) -> Floats:
     """The inverse of each of (m, k, k) matrices; all NaN for one that is singular."""
-    count, width, _ = curvatures.shape
-    if many := width <= _SMALL and count >= _MANY:
-        curvatures = curvatures.transpose(1, 2, 0).copy().transpose(2, 0, 1)
     scales, unit = _unit_diagonal(curvatures)
     inverses: Array
-    if many:
-        inverses = _swept(unit)
-    elif width >= LARGE:
+    if unit.shape[1] >= LARGE:
         inverses = np.array([_large_inverse(each) for each in unit])
     else:
         try:
@@ -52,19 +46,6 @@ def _unit_diagonal(curvatures: Floats) -> tuple[Floats, Floats]:
     unit = curvatures * scales[:, :, np.newaxis]
     unit *= scales[:, np.newaxis, :]
     return scales, unit
-
-
-def _swept(matrices: Floats) -> Floats:
-    """Gauss-Jordan on all at once, in place. It is fastest with the first axis last in memory."""
-    cells = matrices.transpose(1, 2, 0)
-    with np.errstate(all="ignore"):
-        for at, row in enumerate(cells):
-            column = cells[:, at].copy()
-            cells[:, at], row[at] = 0, 1
-            row /= column[at]
-            column[at] = 0
-            cells -= column[:, np.newaxis] * row
-    return matrices
 
 
 def _large_inverse(matrix: Floats) -> Floats:

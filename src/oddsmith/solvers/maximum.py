@@ -12,7 +12,7 @@ from oddsmith.solvers.separation import Separation, complete_separation, find_se
 def maximise(problem: Problem) -> tuple[Problem, Peak | Separation]:
     """The problem comes back in the basis of the peak, where alone its errors keep their digits."""
     start, inverse = head_start(problem)
-    climb = Climb(inverse, problem.begun if problem.sample is None else None)
+    climb = Climb(inverse, problem.first if problem.sample is None else None)
     reached, peak = in_rounds(problem, start, climb.run, rounds=4)
     if climb.all_right:
         return problem, complete_separation(problem.raw, problem.basis)

@@ -28,13 +28,6 @@ class Point(NamedTuple):
         )
 
 
-class Begun(NamedTuple):
-    """One fit's point at its start, and any first step that is better than Newton's."""
-
-    point: Point
-    leap: Floats | None
-
-
 class Peak(NamedTuple):
     """Where each fit ended. Unless it has `converged`, that is only the best point so far."""
 
@@ -64,16 +57,16 @@ def newton(
     held: Floats | None = None,
     most_steps: int = 200,
     secants_within: float = 1.0,
-    begun: Begun | None = None,
+    first: Point | None = None,
 ) -> Peak:
     """Climb from each row of `start`, keeping its products with its `held` (m, c, k) as they are.
 
     Where the curvature is not exact, the last few steps shorter than `secants_within` standard
-    errors correct it, as in L-BFGS (Nocedal 1980).
+    errors correct it, as in L-BFGS (Nocedal 1980). `first` is the objective at `start`, if known.
     """
     fits: Array = np.arange(len(start))
     at = start
-    point, leap = begun or (objective(at, fits), None)
+    point = first or objective(at, fits)
     peak: Peak | None = None
     secants: list[_Secant] = []
     for remaining in reversed(range(most_steps)):
@@ -98,8 +91,6 @@ def newton(
             at, step, gain, length = at[going], step[going], gain[going], length[going]
             point, held = point.take(going), None if held is None else held[going]
             secants = [(s[going], y[going], r[going]) for s, y, r in secants]
-        if leap is not None:
-            step, gain, leap = leap, np.vecdot(leap, point.gradient), None
         step, after = _improving(objective, at, step, gain, point, fits)
         if after.exact:
             secants = []

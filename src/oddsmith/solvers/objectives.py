@@ -9,9 +9,9 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import Sums, reach, total
-from oddsmith.solvers.matrices import invert
+from oddsmith.solvers.likelihood import reach, total
 from oddsmith.solvers.newton import Objective, Peak, Point, newton
+from oddsmith.solvers.sums import Sums, point_of
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 
@@ -22,11 +22,6 @@ def likelihood(blocks: Stream[Block], sample: Block | None = None) -> Objective:
         if sample is None
         else partial(_guided_point, blocks, in_parts(sample))
     )
-
-
-def point_of(sums: Sums) -> Point:
-    assert sums.curvature is not None
-    return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
 
 
 def _guided_point(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import log
 
 import numpy as np
 
@@ -11,21 +10,14 @@ from oddsmith.batch import Floats, Mask
 from oddsmith.design.block import Block
 from oddsmith.errors import OddsmithError
 from oddsmith.solvers.basis import SOUND, Basis, find_basis
-from oddsmith.solvers.likelihood import Sums, add_sums, block_sums, chances, null_sums, one_chance
+from oddsmith.solvers.likelihood import block_sums, chances, null_sums
 from oddsmith.solvers.matrices import inflation
-from oddsmith.solvers.newton import Begun, Peak, Point, newton, times, within
-from oddsmith.solvers.objectives import (
-    cheap_point,
-    exact_point,
-    farthest,
-    in_parts,
-    likelihood,
-    point_of,
-)
+from oddsmith.solvers.newton import Peak, Point, newton, within
+from oddsmith.solvers.objectives import cheap_point, exact_point, farthest, in_parts, likelihood
+from oddsmith.solvers.sums import Sums, add_sums, point_of
 from oddsmith.sources.stream import Stream
 
 STEPS_IN_ROUND = 15
-_MOST_EXPLAINED = 0.6
 _ONE = np.arange(1)
 
 
@@ -40,7 +32,7 @@ class Problem:
     start: Floats
     has_offset: bool
     stand_in: Stream[Block]  # The softened sample, or all the rows where there is none.
-    begun: Begun | None = None  # On `stand_in`, at `start`.
+    first: Point | None = None  # On `stand_in`, at `start`.
 
 
 def pose(
@@ -55,9 +47,8 @@ def pose(
     assert sums.curvature is not None
     # The climb needs this curvature, which as a rule also shows the columns to be sound.
     if inflation(sums.curvature, point.inverse)[0] < 1 / SOUND:
-        begun = Begun(point, None if has_offset else _discriminant(point, start[0]))
         return Problem(
-            blocks, Basis.plain(width), blocks, sample, start, has_offset, stand_in, begun
+            blocks, Basis.plain(width), blocks, sample, start, has_offset, stand_in, point
         )
     basis = None if sample is None else find_basis(stand_in, width)
     # Columns that are independent in a sample are so in all the rows, but not the reverse.
@@ -77,21 +68,6 @@ def _first_sums(start: Floats, block: Block) -> Sums:
     return block_sums(start[np.newaxis], True, block)
 
 
-def _discriminant(null: Point, log_odds: float) -> Floats:
-    """The step from the event rate alone to Fisher's linear discriminant.
-
-    That is the answer where the columns are normal given the outcome, and as a rule it spares a
-    step or two. It is Newton's first step, which is least squares, over 1 - R^2 (Haggstrom 1983).
-    """
-    p, q = one_chance(log_odds)
-    step = times(null.inverse, null.gradient)
-    observations = float(null.value[0]) / (p * log(p) + q * log(q))
-    explained = min(float(np.vecdot(step, null.gradient)[0]) / observations, _MOST_EXPLAINED)
-    step /= 1 - explained
-    step[0, 0] += (p - q) / (2 * p * q) * explained / (1 - explained)
-    return step
-
-
 def _softened(sample: Block) -> Stream[Block]:
     """With a sliver of each outcome in every row, which keeps the sample's fit finite."""
     sliver = 0.1 / sample.totals.sum()
@@ -106,10 +82,10 @@ def head_start(problem: Problem) -> tuple[Floats, Floats | None]:
     if sample is None:
         return start, None
     parts = problem.stand_in
-    begun = problem.begun or Begun(exact_point(parts, start, _ONE), None)
+    first = problem.first or exact_point(parts, start, _ONE)
     # One curvature at the start serves the climb, and one at its end serves all the rows.
-    stale = partial(cheap_point, parts, begun.point.inverse)
-    near = newton(stale, start, within(12.0), most_steps=12, secants_within=np.inf, begun=begun)
+    stale = partial(cheap_point, parts, first.inverse)
+    near = newton(stale, start, within(12.0), most_steps=12, secants_within=np.inf, first=first)
 
     def settled(_point: Point, step: Floats, length: Floats) -> Mask:
         # The last step goes unchecked, and one that is short in errors can throw a rare level far.
@@ -143,7 +119,7 @@ def refocused(problem: Problem, coefficients: Floats) -> tuple[Problem, Floats]:
     if len(new.kept) < len(old.kept) or new is old:
         return problem, coefficients
     own = new.blocks(problem.raw)
-    problem = replace(problem, basis=new, blocks=own, sample=None, stand_in=own, begun=None)
+    problem = replace(problem, basis=new, blocks=own, sample=None, stand_in=own, first=None)
     return problem, new.own(original)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import oddsmith as om
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.parser import parse_formula
 from oddsmith.formula.tree import written
 from oddsmith.search.candidates.columns import plan_search
@@ -11,7 +11,7 @@ from oddsmith.search.candidates.reading import read_candidates
 from oddsmith.sources.opening import open_source
 
 
-def read(formula, data, options=Options(), every_term=False, **settings):  # noqa: B008
+def read(formula, data, options=SpecialColumns(), every_term=False, **settings):  # noqa: B008
     source = open_source(data)
     search = plan_search(parse_formula(formula), source, options, every_term=every_term)
     with read_candidates(search, source, **settings) as found:
@@ -101,7 +101,7 @@ def test_counts_stand_for_repeated_rows():
     random = np.random.default_rng(2)
     data = {"y": random.integers(0, 2, 900), "x": random.normal(size=900)}
     counts = random.integers(0, 4, 900)
-    (short,) = read("y ~ x", data | {"k": counts}, Options(counts="k")).candidates
+    (short,) = read("y ~ x", data | {"k": counts}, SpecialColumns(counts="k")).candidates
     (long,) = read("y ~ x", {name: x.repeat(counts) for name, x in data.items()}).candidates
     assert short.edges.tolist() == long.edges.tolist()
     assert short.yes.tolist() == long.yes.tolist()

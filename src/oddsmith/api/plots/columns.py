@@ -15,6 +15,7 @@ from oddsmith.analysis.thresholds import thresholds
 from oddsmith.api.plots.base import Names, PlotsBase
 from oddsmith.api.table import Table
 from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.model.searched import Searched
 from oddsmith.present.plots import (
     curves,
     scatter,
@@ -109,9 +110,11 @@ class ColumnPlots(PlotsBase):
         >>> found = om.find_conditions("(species == 'virginica') ~ .", "examples/iris.csv")
         >>> figure = found.plot.threshold()
         """
-        if self._record.searched is None:
+        if not isinstance(self._record.origin, Searched):
             raise OddsmithError("This model had no search for thresholds. Use om.find_conditions.")
-        cut = [x.column for x in self._record.searched.conditions if x.threshold is not None]
+        cut = [
+            x.column for x in self._record.origin_as(Searched).conditions if x.threshold is not None
+        ]
         if column is None and not cut:
             raise OddsmithError("The search found no threshold, so there is no curve to plot.")
         column = cut[0] if column is None else column
@@ -145,5 +148,5 @@ class ColumnPlots(PlotsBase):
     ) -> Figure:
         given = Labels(self._design, labels)
         label, outcome = given.variable(column), given.outcome if risk else None
-        found = bool(self._record.searched and self._record.searched.conditions)
+        found = bool(isinstance(self._record.origin, Searched) and self._record.origin.conditions)
         return curves.curve(self._canvas(ax), table, label, outcome, level, searched=found)

@@ -14,6 +14,7 @@ from oddsmith.api.plots.base import Names, PlotsBase, Span
 from oddsmith.batch import Array
 from oddsmith.design.design import Design
 from oddsmith.errors import OddsmithError, counted, suggestion
+from oddsmith.model.points import Points
 from oddsmith.present.plots import (
     bins,
     chain,
@@ -116,7 +117,7 @@ class RatioPlots(PlotsBase):
         >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
         >>> figure = card.plot.bins()
         """
-        if self._record.points is None:
+        if not isinstance(self._record.origin, Points):
             raise OddsmithError(
                 "This model has no card of points. Use om.scorecard or om.risk_score."
             )

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from oddsmith.api.points.model import PointsModel, announced, built_scorecard
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.model.points import Scaling
 from oddsmith.present.progress import showing_progress
 from oddsmith.search.points.planning import plan_points
@@ -39,7 +39,7 @@ def risk_score(
     array([5, 4])
     """
     settings, source = scores.Settings(max_conditions, max_points), open_source(data)
-    search = plan_points(formula, source, Options(counts, trials, weights), event)
+    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
     with showing_progress():
         fitted = scores.fit_risk_score(search, settings, source)
     return announced(fitted)
@@ -97,5 +97,5 @@ def scorecard(
         *deepcopy((special, bins, unseen)),
     )
     source = open_source(data)
-    search = plan_points(formula, source, Options(counts, trials, weights), event)
+    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
     return built_scorecard(search, settings, source)

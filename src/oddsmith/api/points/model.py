@@ -18,7 +18,7 @@ from oddsmith.batch import Kind
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.formula.tree import Call
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model as Record
+from oddsmith.model.model import Model as FittedModel
 from oddsmith.model.points import Points, Scaling
 from oddsmith.model.scoring import Scorer
 from oddsmith.present.cells import table_cells
@@ -59,11 +59,9 @@ class PointsModel(Model):
 
     _call: tuple[Search, Settings] | None = None  # A scorecard's, for `rebin`.
 
-    def __init__(self, record: Record, fit: Fit | None = None) -> None:
+    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
-        if record.evidence is None or not self._points.describes(
-            record.design, record.coefficients
-        ):
+        if not record.from_data or not self._points.describes(record.design, record.coefficients):
             raise OddsmithError(
                 "The model file is damaged: its points do not match its coefficients. Save the "
                 "model again. To change a scorecard, use rebin() or refit()."
@@ -259,8 +257,7 @@ class PointsModel(Model):
 
     @property
     def _points(self) -> Points:
-        assert self._record.points is not None
-        return self._record.points
+        return self._record.origin_as(Points)
 
     def _scaling(self, wanted: str) -> Scaling:
         if self._points.scaling is None:

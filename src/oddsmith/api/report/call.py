@@ -16,7 +16,9 @@ from oddsmith.formula.tree import Name, Node, columns_in, quoted_text, written
 from oddsmith.model.fit import Fit
 from oddsmith.model.fitting import Settings
 from oddsmith.model.model import Model
-from oddsmith.model.penalty import Penalty
+from oddsmith.model.origin import Penalty
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.search.candidates.columns import Search
 from oddsmith.search.scorecard.settings import Settings as CardSettings
 from oddsmith.search.scorecard.settings import Wishes
@@ -26,13 +28,17 @@ _REFITTED = "  # As refit() made it. Take out of groups() any level that the dat
 
 
 def call(model: Model, fit: Fit | None) -> str:
-    if model.evidence is None:
+    if not model.from_data:
         return _from_odds(model)
     # What a fit was asked for is what it would refit with.
     asked = fit.refit.args if fit is not None and isinstance(fit.refit, partial) else ()
     name, formula = "fit", model.design.formula
-    if model.points is not None or model.searched is not None:
-        name = "find_conditions" if model.searched else model.method.replace(" ", "_")
+    if isinstance(model.origin, (Points, Searched)):
+        name = (
+            "find_conditions"
+            if isinstance(model.origin, Searched)
+            else model.method.replace(" ", "_")
+        )
         formula, settings = (
             _searched(model, asked),
             _settings(model, getattr(oddsmith, name), asked),
@@ -42,7 +48,7 @@ def call(model: Model, fit: Fit | None) -> str:
     options = model.design.plan.options
     arguments = [_literal(formula), "data", *settings]
     arguments += (f"{option}={_literal(column)}" for option, column in options.given.items())
-    if model.evidence.errors == "robust" and options.weights is None:
+    if model.covariance.kind == "robust" and options.weights is None:
         arguments.append("robust=True")
     partly = fit is None and (name != "fit" or model.method == "gradient ascent")
     lines = "".join(f"    {each},\n" for each in arguments)
@@ -62,12 +68,11 @@ def _from_odds(model: Model) -> str:
 
 
 def _fit_settings(model: Model, asked: tuple[Any, ...]) -> Iterator[str]:
-    assert model.evidence is not None
     factors = model.design.factors
     if references := {each.name: each.levels[each.reference] for each in factors if each.reference}:
         yield f"reference={_literal(references)}"
-    if model.penalty is not None:
-        yield f"method={_penalty(model.penalty)}"
+    if isinstance(model.origin, Penalty):
+        yield f"method={_penalty(model.origin_as(Penalty))}"
     elif model.method == "gradient ascent":
         given = (vars(each.method) for each in asked if isinstance(each, Settings))
         settings = (f"{name}={_literal(value)}" for name, value in next(given, {}).items())
@@ -96,7 +101,11 @@ def _searched(model: Model, asked: tuple[Any, ...]) -> str:
         wishes = next((each for each in asked if isinstance(each, Mapping)), {})
         nodes = tuple(_grouped(wishes[node]) or node if wishes else node for node in nodes)
     else:
-        found = {each.name for each in model.searched.conditions} if model.searched else None
+        found = (
+            {each.name for each in model.origin_as(Searched).conditions}
+            if isinstance(model.origin, Searched)
+            else None
+        )
         kept = [] if found is None else [x for x in design.terms if x.name not in found]
         stayed = [[design.factors[at].node for at in term.factors] for term in kept]
         others = [plan.outcome.node, *(node for term in stayed for node in term)]
@@ -120,7 +129,11 @@ def _settings(
     model: Model, function: Callable[..., object], asked: tuple[Any, ...]
 ) -> Iterator[str]:
     """The search's settings that differ from the function's defaults."""
-    given = asdict(model.points.scaling) if model.points and model.points.scaling else {}
+    given = (
+        asdict(model.origin.scaling)
+        if isinstance(model.origin, Points) and model.origin.scaling
+        else {}
+    )
     for each in filter(is_dataclass, asked):
         given |= vars(each)
     for name, parameter in signature(function).parameters.items():

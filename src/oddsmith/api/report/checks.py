@@ -7,6 +7,7 @@ from oddsmith.analysis.patterns import discrete_factors
 from oddsmith.analysis.performance import performance_table
 from oddsmith.analysis.performance_curves import calibration_table, decision_table, roc_table
 from oddsmith.api.report.subject import Subject
+from oddsmith.model.origin import Penalty
 from oddsmith.present.plots import performance
 from oddsmith.present.report.parts import Part, Picture
 
@@ -17,7 +18,12 @@ def checks(subject: Subject) -> Iterator[Part]:
         yield Picture(
             partial(plots.convergence, labels=subject.labels), "The steps of gradient ascent."
         )
-    if subject.has_rows and terms and (penalty := model._record.penalty) and penalty.folds:
+    if (
+        subject.has_rows
+        and terms
+        and isinstance(penalty := model._record.origin, Penalty)
+        and penalty.folds
+    ):
         yield Picture(
             partial(plots.path, labels=subject.labels),
             "The coefficients by penalty, and the held-out deviance with its standard error.",

@@ -11,6 +11,8 @@ from oddsmith.api.report.call import call
 from oddsmith.api.report.checks import checks
 from oddsmith.api.report.figures import figures
 from oddsmith.api.report.subject import Subject
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.report.calculator import calculator
 from oddsmith.present.report.finding import ModelTests, finding
 from oddsmith.present.report.methods import methods
@@ -54,12 +56,12 @@ def _multiplicativity_p(parts: Iterable[Part]) -> float:
 
 def _tables(subject: Subject) -> Iterator[Part]:
     model = subject.model
-    if model._record.points is not None:
+    if isinstance(model._record.origin, Points):
         yield from model._summary_tables()
         return
     if subject.has_rows and subject.few_terms:
         yield model.describe(labels=subject.labels).data
-    if model._record.searched is not None and model._record.searched.conditions:
+    if isinstance(model._record.origin, Searched) and model._record.origin.conditions:
         yield cast("FoundModel", model).conditions(subject.level).data
     if len(subject.ratios):
         yield subject.ratios

@@ -12,6 +12,8 @@ from oddsmith.api.report.subject import Subject
 from oddsmith.batch import Kind
 from oddsmith.design.design import Role
 from oddsmith.formula.tree import columns_in, is_call
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.plots import forest
 from oddsmith.present.report.parts import Part, Picture
 
@@ -21,11 +23,11 @@ _CARD_ROWS = 32
 
 def figures(subject: Subject) -> Iterator[Part]:
     model, plots, labels = subject.model, subject.plots, subject.labels
-    if model._record.points is not None:
+    if isinstance(model._record.origin, Points):
         yield from _cards(subject)
     elif model.converged:
         yield from _forests(subject)
-    if subject.has_rows and (searched := model._record.searched):
+    if subject.has_rows and isinstance(searched := model._record.origin, Searched):
         cut = (each.column for each in searched.conditions if each.threshold is not None)
         for name in list(dict.fromkeys(cut))[:_MOST_CURVES]:
             yield Picture(

@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 
 from oddsmith.analysis.labels import Labels
 from oddsmith.api.plots import Plots
+from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.lazy import lazy
-from oddsmith.model.model import FIRTH_METHODS
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.plots.canvas import Canvas
 from oddsmith.present.plots.fonts import Fonts
 from oddsmith.present.report.parts import Picture
@@ -42,7 +44,7 @@ class Subject:
     def is_classical(self) -> bool:
         """Whether the rows are here, and tests of the likelihood's peak mean what they say."""
         record = self.model._record
-        plain = record.searched is None and record.points is None
+        plain = not isinstance(record.origin, Searched) and not isinstance(record.origin, Points)
         return self.has_rows and plain and record.method in ("ml", *FIRTH_METHODS)
 
     @property
@@ -51,7 +53,9 @@ class Subject:
 
     @property
     def few_patterns(self) -> bool:
-        return 1 < self.model.n_patterns <= _MOST_PATTERNS and self.model._record.points is None
+        return 1 < self.model.n_patterns <= _MOST_PATTERNS and not isinstance(
+            self.model._record.origin, Points
+        )
 
     @lazy
     def names(self) -> Labels:

@@ -12,8 +12,8 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.sandwich import cluster_groups
 from oddsmith.model.resampling.counts import Counts, observations
-from oddsmith.model.sandwich import cluster_groups
 from oddsmith.sources.stream import Stream
 
 RUN = 8_192  # Rows. A run that lies across parts is held, and each run costs a generator.

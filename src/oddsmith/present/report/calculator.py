@@ -43,10 +43,10 @@ def calculator(model: Model, labels: Labels) -> Calculator:
         "names": [safe_text(labels.of(name)) for name in term_names(model)],
         "card": None,
     }
-    if model.points is None:
+    if not isinstance(model.origin, Points):
         return Calculator(form, term_functions(model), constants)
     constants["names"] = [_item_name(factor, labels) for factor in design.factors]
-    constants["card"] = _card(design.factors, model.points, labels)
+    constants["card"] = _card(design.factors, model.origin_as(Points), labels)
     # With each level's position as its weight, a term's value is the position of the case's bin.
     positions = np.array([0, *(at for term in design.terms for at in term.parts[0])], np.float64)
     return Calculator(form, term_functions(model, positions), constants)

@@ -6,12 +6,14 @@ from oddsmith.analysis.diagnostics import FEW_EVENTS
 from oddsmith.analysis.labels import Labels
 from oddsmith.errors import counted
 from oddsmith.model.model import Model
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.cells import p_phrase
 
 
 def cautions(model: Model, multiplicativity_p: float, labels: Labels) -> Iterator[str]:
     """Those that bear on every estimate come before the fit's warnings about single terms."""
-    if model.evidence is not None and model.evidence.converged:
+    if model.evidence.converged:
         yield from _search(model)
         yield from _overfitting(model)
         if multiplicativity_p < 0.05:
@@ -24,13 +26,17 @@ def cautions(model: Model, multiplicativity_p: float, labels: Labels) -> Iterato
 
 
 def _search(model: Model) -> Iterator[str]:
-    if model.searched is not None and model.searched.conditions:
+    if isinstance(model.origin, Searched) and model.origin.conditions:
         yield (
             "The conditions were found by searching these data. Their intervals allow for that, "
             "but new data will probably show odds ratios nearer to 1."
         )
-    elif model.points is not None and model.points.items:
-        chosen = "The points were" if model.points.scaling else "The conditions and points were"
+    elif isinstance(model.origin, Points) and model.origin.items:
+        chosen = (
+            "The points were"
+            if model.origin_as(Points).scaling
+            else "The conditions and points were"
+        )
         yield (
             f"{chosen} chosen to fit these data, so the score will probably separate the "
             "outcomes less well in new data. Judge it by validation."
@@ -39,7 +45,6 @@ def _search(model: Model) -> Iterator[str]:
 
 def _overfitting(model: Model) -> Iterator[str]:
     evidence = model.evidence
-    assert evidence is not None
     slopes = (evidence.freedom or evidence.parameters) - model.design.intercept
     rarer = min(evidence.events, evidence.n - evidence.events)
     if slopes > 0 and rarer / slopes < FEW_EVENTS:

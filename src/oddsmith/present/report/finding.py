@@ -14,6 +14,9 @@ from oddsmith.design.design import Design, Factor, Role, Term
 from oddsmith.errors import counted, listing
 from oddsmith.formula.tree import columns_in
 from oddsmith.model.model import Model
+from oddsmith.model.origin import Penalty
+from oddsmith.model.points import Points
+from oddsmith.model.searched import Searched
 from oddsmith.present.cells import cell_limits, p_phrase
 from oddsmith.present.report.cautions import cautions
 from oddsmith.present.report.curves import direction, nonlinearity_sentence
@@ -44,17 +47,17 @@ def finding(model: Model, ratios: TableData, labels: Labels, tests: ModelTests) 
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
         yield f"The event is {outcome}."
-    if evidence is not None and not evidence.converged:
+    if model.from_data and not evidence.converged:
         yield "The fit did not reach a maximum, so its odds ratios support no finding."
         return
     if not model.design.terms:
         yield "The model has no terms, so it gives every case the same probability."
         return
-    if model.points:
+    if isinstance(model.origin, Points):
         yield from _points(model, labels)
     else:
         yield from _associations(model, ratios, labels, tests)
-    if evidence is not None:
+    if model.from_data:
         nearer = ": with an event this common, a ratio of probabilities is nearer to 1"
         yield (
             "These are associations, and do not show that one thing causes another. Odds are "
@@ -64,13 +67,12 @@ def finding(model: Model, ratios: TableData, labels: Labels, tests: ModelTests) 
 
 
 def _points(model: Model, labels: Labels) -> Iterator[Part]:
-    assert model.points is not None
-    per_point, factors = model.points.per_point, model.design.factors
+    per_point, factors = model.origin_as(Points).per_point, model.design.factors
     yield (
         f"A case's points add up to a score. Every {np.log(2) / abs(per_point):.3g} more points "
         f"{'double' if per_point > 0 else 'halve'} the odds of the event. These move it most:"
     )
-    pairs = zip(factors, (item.points for item in model.points.items), strict=True)
+    pairs = zip(factors, (item.points for item in model.origin_as(Points).items), strict=True)
     most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MOST_SAID]
     yield Bullets(
         [
@@ -100,10 +102,10 @@ def _associations(
     curved = np.array([name not in terms for name in names])
     judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
     clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
-    for at in np.flatnonzero(curved & (model.cov is None)):
+    for at in np.flatnonzero(curved & (not model.covariance.known)):
         ratio[at] = np.nan if model.effective[by_name[names[at]].columns].any() else 1
     # Among terms that have intervals, one that has none is separated, and is no finding.
-    plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (model.cov is None)
+    plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (not model.covariance.known)
     said = rows[clear | plain]
     if len(said) > _MOST_SAID:
         size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
@@ -139,7 +141,7 @@ def _associations(
                 f"are compatible with {'an odds ratio' if kind == 'association' else 'a ratio'} "
                 "of 1, which is not proof that there is none."
             )
-    if model.penalty is not None and model.penalty.strength:
+    if isinstance(model.origin, Penalty) and model.origin.strength:
         removed = listing(_names(ratios, rows[ratio == 1]))
         yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
             f" It removes {removed} altogether." if removed else ""
@@ -156,7 +158,7 @@ def _columns_read(design: Design, group: Group) -> set[str]:
 
 def _joint_tests(model: Model, every: list[Group]) -> dict[str, float]:
     """For each column that several groups of terms read, the p-value of them all."""
-    if model.searched is not None:  # It would not allow for the search.
+    if isinstance(model.origin, Searched):  # It would not allow for the search.
         return {}
     readers: dict[str, list[Group]] = {}
     for group in every:

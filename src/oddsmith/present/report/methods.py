@@ -22,7 +22,7 @@ def methods(model: Model, ratios: TableData, call: str, labels: Labels) -> Itera
         "The method was "
         f"{method if method.startswith('Firth') else method[0].lower() + method[1:]}."
     ]
-    if evidence is None or design.plan.outcome is None:
+    if not model.from_data or design.plan.outcome is None:
         sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
     else:
         terms = listing((labels.of(term.name) for term in design.terms), 12) or "a constant"

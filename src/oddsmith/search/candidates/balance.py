@@ -24,7 +24,7 @@ class Balance:
     def balanced(self, rows: Rows) -> Rows:
         """The rows with their balanced weights as fractional counts."""
         yes, no = self._weights(rows)
-        return replace(rows, events=yes, totals=yes + no, weights=None)
+        return replace(rows, events=yes, totals=yes + no).with_special("weights", None)
 
     def population(self, yes: Floats, no: Floats) -> tuple[Floats, Floats]:
         """Sums of balanced weights, as sums of the user's weights."""
@@ -32,7 +32,7 @@ class Balance:
 
     def heaviest(self, rows: Rows) -> float:
         """The largest balanced weight of one observation."""
-        counts = np.array(replace(rows, weights=None).weighted())
+        counts = np.array(rows.with_special("weights", None).weighted())
         return float(np.max(self._weights(rows) / np.maximum(counts, 1), initial=0))
 
     def _weights(self, rows: Rows) -> tuple[Floats, Floats]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from oddsmith.batch import Kind
-from oddsmith.design.plan import Options, Plan, make_plan
+from oddsmith.design.plan import Plan, make_plan
+from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError, listing
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand
@@ -62,7 +63,7 @@ class Search:
 def plan_search(
     formula: Formula,
     source: Source,
-    options: Options,
+    options: SpecialColumns,
     event: object = None,
     *,
     every_term: bool = False,

@@ -270,5 +270,5 @@ def _sums(sizes: list[int], weight_scale: float, part: Part) -> Floats:
     """(4, all the codes): the weight without the event and with it; then the same, unweighted."""
     weighted = counts = part.counted(sizes, weight_scale)[:, 0]
     if part.rows.weights is not None:
-        counts = replace(part, rows=replace(part.rows, weights=None)).counted(sizes, 1)[:, 0]
+        counts = replace(part, rows=part.rows.with_special("weights", None)).counted(sizes, 1)[:, 0]
     return np.vstack([weighted, counts])

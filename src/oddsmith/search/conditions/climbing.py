@@ -9,9 +9,10 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import Sums, add_sums, block_sums
+from oddsmith.solvers.likelihood import block_sums
 from oddsmith.solvers.newton import Peak
 from oddsmith.solvers.objectives import supremum
+from oddsmith.solvers.sums import Sums, add_sums
 from oddsmith.sources.stream import Stream
 
 Seen = Callable[[Array], Block]  # Some rows, as the fits that are still running see them.

@@ -50,9 +50,8 @@ def described(
 ) -> Fit:
     """With each threshold's range and curve, and what the reader must know of the search."""
     model = fit.model
-    assert model.searched is not None and model.evidence is not None
     inflations = _inflations(fit, chooser, chosen, splits)
-    conditions = dict(zip(splits, model.searched.conditions, strict=True))
+    conditions = dict(zip(splits, model.origin_as(Searched).conditions, strict=True))
     cut = {
         split: inflation
         for split, inflation in zip(splits, inflations, strict=True)
@@ -63,16 +62,16 @@ def described(
         curves.setdefault(conditions[split].column, []).append(curve)
         conditions[split] = replace(conditions[split], lowest=curve.lowest, highest=curve.highest)
 
-    remarks = [] if chosen else [_nothing_found(chooser, model.evidence.sandwich)]
+    remarks = [] if chosen else [_nothing_found(chooser, model.covariance.sandwich)]
     remarks += better_curves(chooser, chosen, loglik, max(inflations, default=1))
-    remarks += () if model.evidence.sandwich else missed_lines(chooser, chosen)
+    remarks += () if model.covariance.sandwich else missed_lines(chooser, chosen)
     how = (
         f"The conditions were chosen jointly, by likelihood, in a search of "
         f"{counted(len(chooser.candidates), 'column')}."
     )
     model = replace(
         model,
-        searched=Searched(tuple(conditions.values()), tuple(remarks)),
+        origin=Searched(tuple(conditions.values()), tuple(remarks)),
         warnings=(*found.warnings, *model.warnings, *remarks),
         notes=(how, *found.search.notes, *model.notes),
     )
@@ -86,8 +85,8 @@ def described(
 def _inflations(fit: Fit, chooser: Chooser, chosen: Chosen, splits: list[Split]) -> list[float]:
     """Each condition's variance over what the search's likelihood makes it, and at least 1."""
     model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.peak
-    assert model.searched is not None and basis is not None and peak is not None
-    at = [model.design.columns[each.name] for each in model.searched.conditions]
+    assert basis is not None and peak is not None
+    at = [model.design.columns[each.name] for each in model.origin_as(Searched).conditions]
     own = basis.covariance(peak.inverse[0]).diagonal()[at]
     if model.design.plan.options.weights is not None:  # The search balanced them by outcome.
         slot = chooser.slot(chosen, chosen)

@@ -14,7 +14,7 @@ from oddsmith.design.prepare import prepare
 from oddsmith.errors import OddsmithError, counted, suggestion
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.tree import Node
-from oddsmith.model.estimate import estimate
+from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.fit import Fit
 from oddsmith.model.fitting import Settings, finished
 from oddsmith.model.searched import Family, Found, Searched
@@ -97,7 +97,11 @@ def _find(
             plan = search.plan_with(nodes.values())
             with prepare(plan, found.source, theirs, resample=True) as prepared:
                 fit = finished(
-                    estimate(prepared, "auto", settings.robust), prepared, source, kept, refit
+                    MaximumLikelihood("auto").estimate(prepared, settings.robust),
+                    prepared,
+                    source,
+                    kept,
+                    refit,
                 )
             fit = _with_record(fit, chooser, chosen, loglik, nodes)
             if _stands(fit, found, wanted.alpha, resample):
@@ -131,7 +135,6 @@ def _check_levels(
 def _with_record(
     fit: Fit, chooser: Chooser, chosen: Chosen, loglik: float, nodes: dict[Split, Node]
 ) -> Fit:
-    assert fit.model.evidence is not None
     conditions, seen = [], {}
     for split, node in nodes.items():
         slot, candidate = (
@@ -139,7 +142,7 @@ def _with_record(
             chooser.candidates[split.column],
         )
         family = slot.family(split)
-        if fit.model.evidence.sandwich:
+        if fit.model.covariance.sandwich:
             # The model's correlations no longer hold, so each condition counts as a test alone.
             family = Family(family.runs + family.steps, columns=family.columns)
         has_threshold = split.cut and not candidate.levels and not candidate.zero_one
@@ -155,30 +158,29 @@ def _with_record(
         )
         if candidate.category is not None:
             seen[factor_name(node)] = candidate.category
-    model = replace(fit.model, searched=Searched(tuple(conditions)), seen=seen)
+    model = replace(fit.model, origin=Searched(tuple(conditions)), seen=seen)
     return replace(fit, estimate=replace(fit.estimate, model=model))
 
 
 def _stands(fit: Fit, found: Candidates, alpha: float, resample: bool) -> bool:
     """Under sandwich errors the likelihood only proposes conditions, and their own tests decide."""
     model = fit.model
-    assert model.evidence is not None and model.searched is not None
-    if 0 < model.evidence.clusters < FEWEST_CLUSTERS and not resample:
+    if 0 < model.covariance.clusters < FEWEST_CLUSTERS and not resample:
         raise OddsmithError(
             f"cluster={model.design.plan.options.cluster!r} has "
-            f"{counted(model.evidence.clusters, 'cluster')}, and a search's p-values need "
+            f"{counted(model.covariance.clusters, 'cluster')}, and a search's p-values need "
             f"{FEWEST_CLUSTERS} or more. Adjust for the column with C() instead."
         )
-    if not model.evidence.sandwich:
+    if not model.covariance.sandwich:
         return True
     p = search_limits(model, 0.95).p
-    for each in model.searched.conditions:
+    for each in model.origin_as(Searched).conditions:
         own = p[model.design.columns[each.name]]
         if np.isnan(own):
             # A separated term has no such test. It must hold even if all weights were the largest,
             # and a cluster's rows were copies of one.
             heaviest = found.sampled.fold(found.balance.heaviest, max)
-            copies = model.evidence.n / (model.evidence.clusters or model.evidence.n)
+            copies = model.evidence.n / (model.covariance.clusters or model.evidence.n)
             own = search_p(each.family, sqrt(each.chi2 / (heaviest * copies)))
         if own > alpha:
             return False

@@ -7,10 +7,11 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.design.prepare import Prepared
+from oddsmith.inference.wald import Limits
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.limits import fits_at_once, objective_of, wald_limits
-from oddsmith.model.model import Limits, Model
-from oddsmith.model.searched import Family, Found, Profile
+from oddsmith.model.model import Model
+from oddsmith.model.searched import Family, Found, Profile, Searched
 from oddsmith.search.conditions.maximal import PLACE_OPTIMISM, critical, search_p
 from oddsmith.solvers import profile
 
@@ -23,9 +24,8 @@ _WIDENING, _MOST_WIDENING = 8, 3
 
 def profiles_by_default(fit: Fit) -> bool:
     evidence = fit.model.evidence
-    assert evidence is not None
     small = fit.size * fit.model.design.width <= _MOST_PROFILED_CELLS
-    return not evidence.sandwich and (small or bool(evidence.separation))
+    return not fit.model.covariance.sandwich and (small or bool(evidence.separation))
 
 
 def profiles(found: Estimate, prepared: Prepared, levels: Sequence[float]) -> tuple[Profile, ...]:
@@ -34,7 +34,7 @@ def profiles(found: Estimate, prepared: Prepared, levels: Sequence[float]) -> tu
     A coefficient whose limits cannot be found is left out, and so gets Wald's.
     """
     model, basis, peak = found.model, found.basis, found.peak
-    assert model.evidence is not None and basis is not None and peak is not None
+    assert basis is not None and peak is not None
     separated = [name for name in model.evidence.separation if model.design.columns[name]]
     families = dict.fromkeys(separated[:_MOST_SEPARATED], Family()) | _families(model)
     if not families:
@@ -103,7 +103,7 @@ def shrunken(model: Model) -> Floats:
     for each in conditions_of(model):
         at = model.design.columns[each.name]
         value, chi2 = model.coefficients[at], each.chi2
-        if model.evidence and model.evidence.sandwich and model.errors[at] > 0:
+        if model.covariance.sandwich and model.errors[at] > 0:
             chi2 = (value / _error(model, each.name)) ** 2
         real = chi2 - (0 if each.threshold is None else PLACE_OPTIMISM)
         share = _surviving(sqrt(chi2), critical(each.family, 0.95)) if real > 0 else 0
@@ -126,8 +126,7 @@ def _surviving(z: float, hurdle: float) -> float:
 
 
 def conditions_of(model: Model) -> tuple[Found, ...]:
-    assert model.searched is not None
-    return model.searched.conditions
+    return model.origin_as(Searched).conditions
 
 
 def _families(model: Model) -> dict[str, Family]:
@@ -135,8 +134,7 @@ def _families(model: Model) -> dict[str, Family]:
 
 
 def _notes(model: Model, found: dict[str, Family], profiled: dict[str, Profile]) -> tuple[str, ...]:
-    assert model.evidence is not None
-    sandwich = " with sandwich errors" if model.evidence.sandwich else ""
+    sandwich = " with sandwich errors" if model.covariance.sandwich else ""
     if not found:
         others = ", or profile where separated" if profiled else ""
         return (f"Wald intervals and p-values{sandwich}{others}.",)

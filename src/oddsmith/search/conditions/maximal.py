@@ -8,7 +8,7 @@ Columns combine by Sidak's rule, which errs on the safe side under any correlati
 
 from math import erf, erfc, exp, expm1, log, log1p, pi, sqrt
 
-from oddsmith.model.limits import normal_limit
+from oddsmith.inference.distributions import critical_value
 from oddsmith.model.searched import Family
 
 # What choosing a real threshold's best place adds to its chi-squared, on average (Ninomiya 2005).
@@ -28,7 +28,7 @@ def search_p(family: Family, z: float) -> float:
 
 def critical(family: Family, level: float) -> float:
     """The z for intervals that hold at `level` for every condition searched, all at once."""
-    z = normal_limit(level)
+    z = critical_value(level)
     if family == Family():
         return z
     wanted = -expm1(log(level) / family.columns)

@@ -15,7 +15,7 @@ from oddsmith.model.searched import Family
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.reading import Candidates
 from oddsmith.search.conditions.splits import Chosen, Run
-from oddsmith.solvers.likelihood import Sums
+from oddsmith.solvers.sums import Sums
 
 _LEAST_CORRELATION = 0.5  # Neighbours that are less alike start a new run.
 

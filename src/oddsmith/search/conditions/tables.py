@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.batch import Kind, Mask, date_label, number_label
-from oddsmith.model.model import Limits, Model
+from oddsmith.inference.wald import Limits
+from oddsmith.model.model import Model
 from oddsmith.model.searched import Found
 from oddsmith.search.conditions.limits import conditions_of, shrunken
 from oddsmith.table import Format, Shown, TableData, interval_heading

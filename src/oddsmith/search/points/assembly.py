@@ -12,6 +12,7 @@ from oddsmith.design.block import Block
 from oddsmith.design.design import Factor, Role
 from oddsmith.design.packing import recoded
 from oddsmith.design.prepare import Prepared, read_rows
+from oddsmith.inference.covariance import Covariance
 from oddsmith.model.estimate import evidence_of
 from oddsmith.model.fit import Estimate, Fit
 from oddsmith.model.fitting import finished
@@ -53,7 +54,9 @@ def population_shift(found: Candidates, totals: Totals, at_zero: float, per_poin
         return 0.0
     totals = population_totals(found, totals)
     offset = at_zero + per_point * np.array(totals.points)
-    block = Block(np.ones((1, len(offset))), np.array(totals.yes), np.array(totals.no), offset)
+    block = Block(
+        np.ones((1, len(offset))), np.array(totals.yes), np.array(totals.no), offset=offset
+    )
     start = log(found.balance.yes / found.balance.no)
     return ridge_fit(Ready(block), np.zeros(1), start, 1e-6).coefficients.item()
 
@@ -111,10 +114,11 @@ def points_fit(
         design,
         points.coefficients(),
         Aliases.none(design.width),
-        evidence=evidence_of(prepared, method, loglik, design.width, errors="none", asked=method),
+        Covariance.none(design.width),
+        evidence_of(prepared, method, loglik, design.width, asked=method),
+        points,
         warnings=(*found.warnings, *warnings),
         notes=(*notes, *found.search.notes, optimism),
-        points=points,
         seen=seen or {},
     )
     return finished(Estimate(model), prepared, *sources, refit)

@@ -1,12 +1,12 @@
 """What a points model asks of its formula."""
 
-from oddsmith.design.plan import Options
+from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.parser import parse_formula
 from oddsmith.search.candidates.columns import Search, plan_search
 from oddsmith.sources.source import Source
 
 
-def plan_points(formula: str, source: Source, options: Options, event: object) -> Search:
+def plan_points(formula: str, source: Source, options: SpecialColumns, event: object) -> Search:
     search = plan_search(parse_formula(formula), source, options, event, every_term=True)
     for node in search.plan.terms.factors:
         raise node.span.error(

@@ -12,7 +12,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block, Coded
+from oddsmith.design.block import Block
+from oddsmith.design.matrix import Coded
 from oddsmith.search.candidates.reading import Candidates, Part
 from oddsmith.search.points.lookups import added_up, looked_up, ridge_fit
 from oddsmith.search.points.smoothing import shapes
@@ -125,7 +126,7 @@ def _sums_by_cell(
     yes, no = smooth.events(part)
     coded = tuple(Coded(x.of_code.take(part.codes[x.at]), len(x.n), brief=brief) for x in columns)
     order: Array = np.arange(1 + sum(each.size for each in coded))
-    block = Block(np.ones((1, len(yes))), yes, no, None, coded, order)
+    block = Block(np.ones((1, len(yes))), yes, no, coded=coded, order=order)
     near = smooth.overall + _SHORTFALL * (smooth.log_odds(part) - smooth.overall)
     p, q = chances(near)
     weights = block.totals * p * q

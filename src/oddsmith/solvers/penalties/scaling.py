@@ -51,7 +51,9 @@ def shifted(origins: Floats, block: Block) -> Block:
     if not origins.any():
         return block
     dense = block.dense - origins[:, np.newaxis]
-    return Block(dense, block.yes, block.no, block.offset, block.coded, block.order)
+    return Block(
+        dense, block.yes, block.no, offset=block.offset, coded=block.coded, order=block.order
+    )
 
 
 def find_scaling(
@@ -90,7 +92,7 @@ def _moments(origins: Floats, block: Block) -> tuple[Floats, ...]:
             part if part.scale is None else replace(part, scale=part.scale**2)
             for part in block.coded
         )
-        squared = Block(np.square(block.dense), block.yes, block.no, None, coded, block.order)
+        squared = Block(np.square(block.dense), block.yes, block.no, coded=coded, order=block.order)
         return (
             totals.sum(axis=1),
             block.yes.sum(axis=1),

@@ -7,10 +7,11 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import Sums, add_sums, block_sums
+from oddsmith.solvers.likelihood import block_sums
 from oddsmith.solvers.newton import times
 from oddsmith.solvers.penalties.active_set import Explicit, lowest
 from oddsmith.solvers.penalties.descent import Penalties, Place, Surface, hat_trace
+from oddsmith.solvers.sums import Sums, add_sums
 from oddsmith.sources.stream import Ready, Slices, Stream
 
 _CELLS_IN_CACHE = 40_000  # Fits x rows.

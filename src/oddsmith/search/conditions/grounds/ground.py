@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oddsmith.batch import Floats
 from oddsmith.search.conditions.climbing import Trials
 from oddsmith.search.conditions.splits import Run
-from oddsmith.solvers.likelihood import Sums
+from oddsmith.solvers.sums import Sums
 
 
 class Scanned(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.batch import Floats
+from oddsmith.families.binary.family import problem_of
 from oddsmith.lazy import lazy
-from oddsmith.model.estimate import problem_of
 from oddsmith.search.candidates.reading import Candidates
 from oddsmith.search.conditions.grounds.ground import Ground
 from oddsmith.search.conditions.grounds.passes import Passes, pieces_of

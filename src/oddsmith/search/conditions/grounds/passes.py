@@ -15,7 +15,8 @@ from oddsmith.search.conditions.climbing import Seen, Trials
 from oddsmith.search.conditions.grounds.ground import Ground, Scanned
 from oddsmith.search.conditions.splits import Chosen, Run
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.likelihood import add_sums, sums_at, tails
+from oddsmith.solvers.likelihood import sums_at, tails
+from oddsmith.solvers.sums import add_sums
 from oddsmith.sources.stream import Ready, Stream
 
 
@@ -114,7 +115,7 @@ class _WithOwn(Block):
 
     @staticmethod
     def of(x: Block, own: Floats) -> "_WithOwn":
-        return _WithOwn(x.dense, x.yes, x.no, x.offset, single=x.single, shared=x, own=own)
+        return _WithOwn(x.dense, x.yes, x.no, offset=x.offset, single=x.single, shared=x, own=own)
 
     @property
     def width(self) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsmith.design.design import INTERCEPT, Design, Factor, Role
-from oddsmith.errors import counted, listing
+from oddsmith.errors import OddsmithError, counted, listing
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.separation import Separation
 
@@ -47,6 +47,13 @@ def separation_sentence(design: Design, separation: Separation) -> str:
     return (
         f"{cause}, so the likelihood has no maximum, and ordinary estimates of {listing(names)} "
         "would be infinite."
+    )
+
+
+def no_maximum(design: Design, separation: Separation) -> OddsmithError:
+    return OddsmithError(
+        f"{separation_sentence(design, separation)} Leave method= out to get Firth's estimates, "
+        "which are finite."
     )
 
 

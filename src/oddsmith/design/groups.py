@@ -1,0 +1,67 @@
+"""Rows rearranged so that no group, such as a cluster, is split between parts."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from oddsmith.batch import Array, Kind, number_label
+from oddsmith.design.rows import Rows, joined
+from oddsmith.errors import OddsmithError
+from oddsmith.formula.levels import distinct_codes
+from oddsmith.sources.stream import Ready, Slices, Stream
+
+MOST_GROUPED_CELLS = 400_000_000  # Rows x columns that are held in memory: about 3 GB, twice.
+_ROWS_IN_PART = 32_768
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Whole groups, one after another. `np.add.reduceat(x, starts)` sums within each."""
+
+    rows: Rows
+    starts: Array
+    first: int  # The number of groups in earlier parts.
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.starts, append=len(self.rows))
+
+    def names(self, key: str) -> list[str]:
+        column = self.rows.special[key].take(self.starts)
+        if column.kind is Kind.TEXT:
+            return [column.labels[code] for code in column.values.tolist()]
+        return [number_label(value) for value in column.values.tolist()]
+
+
+def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> Stream[Groups]:
+    """The rows by the special column `key`, in their own order within each group.
+
+    They are brought into memory, since a group's rows may lie anywhere in the data.
+    """
+    parts, cells = [], 0
+    for part in rows:
+        parts.append(part)
+        cells += len(part) * (len(part.values) + len(part.special) + 1)
+        if cells > MOST_GROUPED_CELLS:
+            raise OddsmithError(
+                f"This model holds its rows in memory, grouped by {key}=, and the limit is "
+                f"{MOST_GROUPED_CELLS:,} values. Fit a sample of the groups, or fewer columns."
+            )
+    whole = joined(parts)
+    _, codes = distinct_codes(whole.special[key].values)
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes, kind="stable")
+        whole, codes = whole.take(order), codes[order]
+    edges = np.append(np.flatnonzero(np.diff(codes, prepend=-1)), len(codes))
+
+    def part_of(first: int, stop: int) -> Groups:
+        cut = slice(edges[first], edges[stop])
+        return Groups(whole.take(cut), edges[first:stop] - edges[first], first)
+
+    cuts = np.searchsorted(edges, np.arange(0, len(codes), rows_in_part))
+    spans = list(pairwise(np.union1d(cuts, [len(edges) - 1]).tolist()))
+    if len(spans) <= 1:
+        return Ready(part_of(0, len(edges) - 1))
+    return Slices([partial(part_of, *span) for span in spans], 0)

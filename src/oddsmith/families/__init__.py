@@ -1,0 +1,1 @@
+"""Each kind of outcome: its parameters, its likelihood and its predictions."""

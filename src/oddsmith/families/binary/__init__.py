@@ -1,0 +1,1 @@
+"""A yes/no outcome, or events out of trials."""

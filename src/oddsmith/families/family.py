@@ -1,0 +1,96 @@
+"""What the rest of the library asks of a kind of outcome.
+
+Shapes: n rows, k parameters, m parameter vectors that are evaluated together, and L outcome levels
+that get a probability (1 for a binary outcome).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Generic, TypeVar
+
+from oddsmith.batch import Array, Floats
+from oddsmith.design.design import Design
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.prepare import Prepared
+from oddsmith.design.rows import Rows
+from oddsmith.families.layout import ParameterLayout
+from oddsmith.solvers.basis import Basis
+from oddsmith.solvers.newton import Objective, Peak
+from oddsmith.solvers.separation import Separation
+from oddsmith.solvers.sums import Sums, add_sums
+from oddsmith.sources.stream import Stream
+
+B = TypeVar("B", bound=DesignMatrix)
+
+FIRTH_METHODS = ("firth", "flic")
+LIKELIHOOD_METHODS = ("auto", "ml", *FIRTH_METHODS)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The maximum of a likelihood, or of Firth's penalised likelihood."""
+
+    method: str  # "ml", "firth" or "flic".
+    estimates: Floats  # (k,), in the layout's order; 0 where aliased.
+    loglik: float  # At the estimates, with no penalty and no combinatorial constant.
+    basis: Basis  # The well-conditioned parameters that the optimiser worked in.
+    peak: Peak  # In the basis, and before any refitting of the intercept.
+    separation: Separation | None = None
+
+
+class Family(ABC, Generic[B]):
+    """`B` is a block of the design matrix with this family's response beside it."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def layout(self, design: Design) -> ParameterLayout:
+        """The parameters that this family has for a design."""
+
+    @abstractmethod
+    def block(self, matrix: DesignMatrix, rows: Rows, weight_scale: float) -> B:
+        """The rows' design matrix with their response."""
+
+    @abstractmethod
+    def sums(self, parameters: Floats, information: bool, block: B) -> Sums:
+        """The block's log-likelihood, gradient and, if asked, information at (m, k) parameters."""
+
+    @abstractmethod
+    def scores(self, parameters: Floats, block: B, units: Array, count: int) -> Floats:
+        """The gradient within each of `count` independent units, given each row's: (count, k)."""
+
+    @abstractmethod
+    def score_products(self, parameters: Floats, block: B, weights: Floats | None) -> Floats:
+        """The sum of each observation's score times its transpose: (k, k).
+
+        A row may count many observations. `weights` are the rows' scaled sampling weights.
+        """
+
+    @abstractmethod
+    def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        """Each row's predicted probabilities: (L, n)."""
+
+    @abstractmethod
+    def expected_counts(
+        self, parameters: Floats, matrix: DesignMatrix, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """The weighted sum of each level's probability, (L,), and its gradient, (L, k)."""
+
+    @abstractmethod
+    def solve(self, prepared: Prepared, method: str) -> Solution:
+        """Fit by one of `LIKELIHOOD_METHODS`. Under separation, "auto" turns to Firth's penalty."""
+
+    @abstractmethod
+    def objective(self, prepared: Prepared, basis: Basis, firth: bool) -> Objective:
+        """What `solve` maximised, in its basis: for profile intervals and likelihood ratios."""
+
+    def blocks(self, prepared: Prepared) -> Stream[B]:
+        return prepared.packer.blocks(prepared.rows, self.block)
+
+    def in_basis(self, basis: Basis, block: B) -> B:
+        """The block as the parameters of a solution's basis need it."""
+        return basis.block(block)
+
+    def total(self, blocks: Stream[B], parameters: Floats, information: bool = True) -> Sums:
+        return blocks.fold(partial(self.sums, parameters, information), add_sums)

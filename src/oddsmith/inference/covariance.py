@@ -1,0 +1,71 @@
+"""The covariance of a model's estimates, and how it was estimated."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import inf
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddsmith.batch import Floats
+from oddsmith.solvers.basis import Basis
+
+
+class CovarianceKind(StrEnum):
+    NONE = "none"  # Known odds, penalised fits and points models have no standard errors.
+    MODEL = "model"  # The inverse information.
+    ROBUST = "robust"  # The sandwich, HC0.
+    CLUSTER = "cluster"
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """`matrix` is NaN in the row and column of a parameter that has no standard error."""
+
+    kind: CovarianceKind
+    matrix: Floats
+    df: float = inf  # Of the t distribution that intervals and tests use.
+    clusters: int = 0
+    # R with R'R = matrix, where columns are so nearly collinear that x' matrix x would be noise.
+    root: Floats | None = None
+
+    @staticmethod
+    def none(size: int) -> "Covariance":
+        return Covariance(CovarianceKind.NONE, np.broadcast_to(np.nan, (size, size)))
+
+    @property
+    def known(self) -> bool:
+        return self.kind is not CovarianceKind.NONE
+
+    @property
+    def sandwich(self) -> bool:
+        """Whether the likelihood does not describe the errors, so that only Wald tests hold."""
+        return self.kind not in (CovarianceKind.NONE, CovarianceKind.MODEL)
+
+    @property
+    def label(self) -> str:
+        """The standard errors, as a paper names them."""
+        return {
+            CovarianceKind.NONE: "no standard errors",
+            CovarianceKind.MODEL: "model-based standard errors",
+            CovarianceKind.ROBUST: "robust (HC0) standard errors",
+            CovarianceKind.CLUSTER: f"cluster-robust standard errors ({self.clusters:,} clusters)",
+        }[self.kind]
+
+    @property
+    def std_errors(self) -> Floats:
+        return np.sqrt(np.maximum(self.matrix.diagonal(), 0))
+
+    def from_basis(self, basis: Basis) -> Self:
+        """Of the model's own parameters, where this is of those that the optimiser worked in."""
+        return replace(self, matrix=basis.covariance(self.matrix), root=basis.root(self.matrix))
+
+    def withheld(self, positions: ArrayLike) -> Self:
+        """With no standard error for these parameters."""
+        at = np.asarray(positions, np.intp)
+        if not len(at):
+            return self
+        matrix = self.matrix.copy()
+        matrix[at] = matrix[:, at] = np.nan
+        return replace(self, matrix=matrix)

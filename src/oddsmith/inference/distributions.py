@@ -1,0 +1,41 @@
+"""Critical values and p-values. Infinite degrees of freedom mean the normal or chi-squared."""
+
+from math import erfc, inf, sqrt
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.errors import OddsmithError
+
+
+def critical_value(level: float, df: float = inf) -> float:
+    """The c that holds `level` of a t distribution between -c and c."""
+    given: object = level
+    if not isinstance(given, Real) or not 0 < level < 1:
+        raise OddsmithError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
+    if df == inf:  # SciPy takes longer to import than most fits take.
+        return -NormalDist().inv_cdf((1 - level) / 2)
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(df, (1 - level) / 2))
+
+
+def two_sided_p(statistics: Floats, df: float = inf) -> Floats:
+    if df == inf:
+        return np.array([erfc(abs(each) / sqrt(2)) for each in statistics.tolist()])
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(df, -np.abs(statistics)))
+
+
+def chi2_p(chi2: float, df: int, denominator_df: float = inf) -> float:
+    """With finite `denominator_df`, chi2 / df is referred to the F distribution."""
+    from scipy.special import chdtrc, fdtrc
+
+    if not df:
+        return np.nan
+    if denominator_df == inf:
+        return float(chdtrc(df, chi2))
+    return float(fdtrc(df, denominator_df, chi2 / df))

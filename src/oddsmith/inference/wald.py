@@ -1,0 +1,35 @@
+"""Intervals and tests from estimates and their covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.batch import Floats
+from oddsmith.inference.distributions import critical_value, two_sided_p
+from oddsmith.solvers.matrices import invert
+
+
+@dataclass(frozen=True)
+class Limits:
+    """An interval and a p-value for each estimate."""
+
+    kind: str  # "wald", "profile", or the name of another method.
+    level: float
+    lower: Floats
+    upper: Floats
+    p: Floats
+    notes: tuple[str, ...] = ()
+
+
+def wald_intervals(estimates: Floats, std_errors: Floats, df: float, level: float) -> Limits:
+    margin = critical_value(level, df) * std_errors
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = two_sided_p(estimates / std_errors, df)
+        return Limits("wald", level, estimates - margin, estimates + margin, p)
+
+
+def wald_chi2(estimates: Floats, cov: Floats) -> float:
+    """The statistic for all the estimates being 0; NaN where their covariance is singular."""
+    if not np.isfinite(cov).all():
+        return np.nan
+    return float(estimates @ invert(cov[np.newaxis])[0] @ estimates)
