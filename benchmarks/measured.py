@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import oddsmith as om
-from oddsmith.sources.sequential import Sequential
+from oddsmith.sources.sequential import SequentialStream
 
 
 def fit(data, formula, model):
@@ -20,14 +20,14 @@ def score(model, data, output):
 
 
 def measure(job, *arguments):
-    passes, parts = [], Sequential.__iter__
+    passes, parts = [], SequentialStream.__iter__
 
     def timed(stream):
         start = time.perf_counter()
         yield from parts(stream)
         passes.append(time.perf_counter() - start)
 
-    Sequential.__iter__ = timed
+    SequentialStream.__iter__ = timed
     start, before = time.perf_counter(), os.times().user
     {"fit": fit, "score": score}[job](*arguments)
     seconds, computing = time.perf_counter() - start, os.times().user - before

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 NAN, INF = np.nan, np.inf
 
@@ -49,21 +49,21 @@ def odds_table(conditions=("petal_length >= 5", "petal_width >= 1.7"), scale=1):
     columns |= {name: np.array(values) for name, values in numbers.items()}
     reference = {0: "reference"}
     shown = (
-        *(Shown(name, name) for name in conditions),
-        Shown("yes", "yes", Format.COUNT, group="Observed"),
-        Shown("no", "no", Format.COUNT, group="Observed"),
-        Shown("probability", "probability", Format.PERCENT, group="Observed"),
-        Shown("odds", "odds", Format.RATIO, group="Observed"),
-        Shown(
+        *(DisplayColumn(name, name) for name in conditions),
+        DisplayColumn("yes", "yes", Format.COUNT, group="Observed"),
+        DisplayColumn("no", "no", Format.COUNT, group="Observed"),
+        DisplayColumn("probability", "probability", Format.PERCENT, group="Observed"),
+        DisplayColumn("odds", "odds", Format.RATIO, group="Observed"),
+        DisplayColumn(
             "odds ratio (95% CI)",
             "odds_ratio",
             Format.RATIO,
             ("lower", "upper"),
-            instead=reference,
+            overrides=reference,
             group="Observed",
         ),
-        Shown("probability", "model_probability", Format.PERCENT, group="Model"),
-        Shown("odds ratio", "model_odds_ratio", Format.RATIO, group="Model"),
+        DisplayColumn("probability", "model_probability", Format.PERCENT, group="Model"),
+        DisplayColumn("odds ratio", "model_odds_ratio", Format.RATIO, group="Model"),
     )
     note = (
         "Observed odds ratios compare each pattern with the first, and have exact conditional "
@@ -85,24 +85,30 @@ def ratio_table(terms=("race[white]", "race[black]", "lwt", "copy")):
     }
     instead = {0: "reference", 3: "aliased"}
     shown = (
-        Shown("term", "term"),
-        Shown("events/n", "events", Format.COUNT, out_of="n", undefined=""),
-        Shown(
-            "odds ratio (95% CI)", "odds_ratio", Format.RATIO, ("lower", "upper"), instead=instead
+        DisplayColumn("term", "term"),
+        DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text=""),
+        DisplayColumn(
+            "odds ratio (95% CI)", "odds_ratio", Format.RATIO, ("lower", "upper"), overrides=instead
         ),
-        Shown("log odds", "coef", Format.NUMBER),
-        Shown("p", "p", Format.P),
+        DisplayColumn("log odds", "coef", Format.NUMBER),
+        DisplayColumn("p", "p", Format.P),
     )
     return TableData("Odds ratios for low = 1", columns, shown, ("Wald intervals.",))
 
 
 def level_table(levels=tuple(AWKWARD), label="level"):
     columns = {label: np.array(levels, dtype=object), "value": -0.5 - np.arange(len(levels))}
-    shown = (Shown(label, label, group=label), Shown("value", "value", Format.NUMBER))
+    shown = (
+        DisplayColumn(label, label, group=label),
+        DisplayColumn("value", "value", Format.NUMBER),
+    )
     return TableData(label, columns, shown, (label,))
 
 
 def long_table(rows):
     columns = {"row": np.arange(rows), "share": np.linspace(0, 1, rows)}
-    shown = (Shown("row", "row", Format.COUNT), Shown("share", "share", Format.PERCENT))
+    shown = (
+        DisplayColumn("row", "row", Format.COUNT),
+        DisplayColumn("share", "share", Format.PERCENT),
+    )
     return TableData("Long", columns, shown)

@@ -21,5 +21,5 @@ def _cells(column):
     values = column.values.tolist()
     if column.kind is Kind.TEXT:
         return [None if code < 0 else column.labels[code] for code in values]
-    gaps = map(math.isnan, values) if column.gaps is None else column.gaps
+    gaps = map(math.isnan, values) if column.missing_mask is None else column.missing_mask
     return [None if gap else value for value, gap in zip(values, gaps, strict=True)]

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 import oddsmith as om
 from benchmarks import peers, tables
 from benchmarks.timing import Result, best, best_of_peer
-from oddsmith.model.resampling import deal_folds
+from oddsmith.model.resampling import stratified_folds
 from oddsmith.sklearn import OddsClassifier
 
 SHAPES = {"long": (20_000, 100), "small": (300, 10), "wide": (100, 5_000)}
@@ -37,7 +37,7 @@ def describe(method, shape):
 def splits_of(model, method):
     with model._fit.open() as prepared:
         (part,) = prepared.rows
-        held = np.add(*deal_folds(prepared.rows, method.folds, method.seed).testing(part))
+        held = np.add(*stratified_folds(prepared.rows, method.folds, method.seed).testing(part))
     return [(np.flatnonzero(each == 0), np.flatnonzero(each)) for each in held]
 
 

@@ -16,7 +16,7 @@ _IN_USE = (errno.EACCES, errno.EPERM, errno.EBUSY)
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block ends well."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if target.exists() and not target.is_file():

@@ -12,10 +12,10 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-DAY = 86_400.0  # Seconds.
+SECONDS_PER_DAY = 86_400.0  # Seconds.
 
 # The words that mean an event or its absence, in any letter case.
-TRUTH_WORDS = {"yes": True, "no": False, "true": True, "false": False}
+BOOLEAN_WORDS = {"yes": True, "no": False, "true": True, "false": False}
 
 
 class Kind(StrEnum):
@@ -32,8 +32,8 @@ class Column:
     | kind   | values                                | missing where          |
     |--------|---------------------------------------|------------------------|
     | NUMBER | float32 or float64                    | NaN                    |
-    | NUMBER | any integer type                      | `gaps`                 |
-    | FLAG   | bool                                  | `gaps`                 |
+    | NUMBER | any integer type                      | `missing_mask`                 |
+    | FLAG   | bool                                  | `missing_mask`                 |
     | TEXT   | signed integer positions in `labels`  | -1                     |
     | DATE   | float64 days since 1970-01-01, local  | NaN                    |
 
@@ -42,7 +42,7 @@ class Column:
 
     kind: Kind
     values: Array
-    gaps: Mask | None = None
+    missing_mask: Mask | None = None
     labels: tuple[str, ...] = ()
 
     def missing(self) -> Mask | None:
@@ -51,16 +51,18 @@ class Column:
             return self.values < 0 if self.values.min(initial=0) < 0 else None
         if self.values.dtype.kind == "f":
             return np.isnan(self.values) if np.isnan(self.values.min(initial=0)) else None
-        return self.gaps if self.gaps is not None and self.gaps.any() else None
+        return (
+            self.missing_mask if self.missing_mask is not None and self.missing_mask.any() else None
+        )
 
     def floats(self) -> Floats:
         """A column of any kind but text as float64, NaN where missing."""
-        if self.gaps is not None:
-            return np.where(self.gaps, np.nan, self.values)
+        if self.missing_mask is not None:
+            return np.where(self.missing_mask, np.nan, self.values)
         return self.values.astype(np.float64, copy=False)
 
     def take(self, rows: Array | slice) -> "Column":
-        gaps = None if self.gaps is None else self.gaps[rows]
+        gaps = None if self.missing_mask is None else self.missing_mask[rows]
         return Column(self.kind, self.values[rows], gaps, self.labels)
 
 
@@ -69,10 +71,10 @@ class Batch:
     """Consecutive rows. `start` is how many rows come before them, where the source knows."""
 
     columns: Mapping[str, Column]
-    rows: int
+    n_rows: int
     start: int | None = 0
 
-    def place(self, index: int) -> str:
+    def row_label(self, index: int) -> str:
         """A row as messages name it: the first row of data is row 1."""
         return "a row" if self.start is None else f"row {self.start + index + 1:,}"
 
@@ -95,5 +97,5 @@ def date_label(days: float) -> str:
     """`2024-03-04`, with the time of day if there is one."""
     if not np.isfinite(days):
         return str(days)
-    moment = np.datetime64(round(days * DAY), "s")
+    moment = np.datetime64(round(days * SECONDS_PER_DAY), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")

@@ -25,7 +25,7 @@ def warn(message: str) -> None:
     warnings.warn(message, OddsmithWarning, stacklevel=level)
 
 
-def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
+def join_words(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     """Items as a phrase: `a, b and c`, cut to `a, b and 7 more` past `most`."""
     words = [str(item) for item in items]
     if len(words) > most:
@@ -33,12 +33,12 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def counted(number: float, noun: str) -> str:
+def pluralize(number: float, noun: str) -> str:
     """`1 row`, `2,500 rows`."""
     return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
-def suggestion(name: str, known: Iterable[str], noun: str) -> str:
+def did_you_mean(name: str, known: Iterable[str], noun: str) -> str:
     """A sentence with the known names nearest to a misspelt one, or else with the known names."""
     from difflib import get_close_matches
 
@@ -46,5 +46,7 @@ def suggestion(name: str, known: Iterable[str], noun: str) -> str:
     by_lower = {each.casefold(): each for each in names}
     near = get_close_matches(name.casefold()[:200], by_lower, n=3)
     if near:
-        return f"Did you mean {listing((repr(by_lower[each]) for each in near), last='or')}?"
-    return f"The {noun}s are {listing(map(repr, names), 12)}." if names else f"There is no {noun}."
+        return f"Did you mean {join_words((repr(by_lower[each]) for each in near), last='or')}?"
+    return (
+        f"The {noun}s are {join_words(map(repr, names), 12)}." if names else f"There is no {noun}."
+    )

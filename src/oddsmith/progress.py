@@ -14,7 +14,7 @@ _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def shown_by(display: Display | None) -> Iterator[None]:
+def use_display(display: Display | None) -> Iterator[None]:
     """Send the progress of the work inside the block to `display`."""
     token = _display.set(display)
     try:

@@ -17,22 +17,22 @@ class Format(Enum):
 
 
 @dataclass(frozen=True)
-class Shown:
+class DisplayColumn:
     """One printed column, made of one or more columns of data."""
 
     heading: str
     column: str
     format: Format = Format.TEXT
     interval: tuple[str, str] | None = None  # The columns of its limits: 2.24 (1.01-4.95)
-    out_of: str | None = None  # The column of its total: 29/115
-    instead: Mapping[int, str] = field(default_factory=dict)  # By row: "reference", "aliased"
-    undefined: str = "-"  # What stands for NaN.
+    denominator: str | None = None  # The column of its total: 29/115
+    overrides: Mapping[int, str] = field(default_factory=dict)  # By row: "reference", "aliased"
+    nan_text: str = "-"  # What stands for NaN.
     group: str = ""  # A heading above neighbours that share it: "Observed", "Model"
 
 
 @dataclass(frozen=True)
 class TableData:
-    """`columns` are the full-precision data, under fixed names; `shown` is what people read.
+    """`columns` are the full-precision data, under fixed names; `display` is what people read.
 
     `logs` has, by column, the logarithms of ratios or the logits of probabilities. They are printed
     from there when a float has overflowed to inf, or rounded to 0 or 1.
@@ -40,7 +40,7 @@ class TableData:
 
     title: str
     columns: Mapping[str, Array]
-    shown: tuple[Shown, ...]
+    display: tuple[DisplayColumn, ...]
     notes: tuple[str, ...] = ()
     logs: Mapping[str, Array] = field(default_factory=dict)
 

@@ -121,7 +121,7 @@ def test_describe_keeps_the_time_between_dates_a_number():
 @pytest.mark.parametrize("counts", [None, "count"])
 def test_describe_in_batches_and_in_turns_is_numpy(counts, monkeypatch):
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)
-    monkeypatch.setattr(summaries, "_MOST_HELD", 3_000)
+    monkeypatch.setattr(summaries, "_MAX_HELD", 3_000)
     table = patients(3_000).sort_values("y").assign(stamp=lambda t: 1e9 + t.dose)
     found = om.fit("y ~ stamp + sex + weight", table, counts=counts).describe().to_pandas()
     rows = table.loc[table.index.repeat(table[counts])] if counts else table
@@ -136,7 +136,7 @@ def test_describe_in_batches_and_in_turns_is_numpy(counts, monkeypatch):
 def test_describe_thins_only_the_quartiles_of_very_many_rows(monkeypatch):
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)
     for module in (summaries, quantiles):
-        monkeypatch.setattr(module, "MOST_POINTS", 2_000)
+        monkeypatch.setattr(module, "MAX_EXACT_ROWS", 2_000)
     table = patients(8_000)
     _, mean, median = om.fit("y ~ dose", table).describe()["all"]
     assert mean == close(table.dose.mean())

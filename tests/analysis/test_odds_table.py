@@ -9,7 +9,7 @@ from scipy.stats.contingency import odds_ratio
 
 import oddsmith as om
 from answers import IRIS_FILE, IRIS_FORMULA, close, quietly
-from oddsmith.analysis.exact import exact_limits
+from oddsmith.analysis.exact import exact_odds_ratio_interval
 from oracles import glm, patients, with_one
 
 TABLE = patients()
@@ -19,12 +19,12 @@ COUNTS = st.integers(0, 12) | st.integers(0, 3000)
 @given(COUNTS, COUNTS, COUNTS, COUNTS, st.sampled_from([0.8, 0.95, 0.999]))
 def test_exact_limits_are_scipys(a, b, c, d, level):
     expected = odds_ratio([[a, b], [c, d]]).confidence_interval(level)
-    found = exact_limits(np.array([float(a)]), np.array([float(b)]), c, d, level)
+    found = exact_odds_ratio_interval(np.array([float(a)]), np.array([float(b)]), c, d, level)
     assert np.concatenate(found) == pytest.approx(tuple(expected), rel=1e-6, abs=1e-12)
 
 
 def test_exact_limits_of_huge_counts_approach_walds():
-    lower, upper = exact_limits(np.array([3e7]), np.array([1e7]), 2e7, 2e7, 0.95)
+    lower, upper = exact_odds_ratio_interval(np.array([3e7]), np.array([1e7]), 2e7, 2e7, 0.95)
     width = 1.959964 * (1 / 3e7 + 1 / 1e7 + 1e-7) ** 0.5
     assert [*lower, *upper] == close(3 * np.exp([-width, width]))
 

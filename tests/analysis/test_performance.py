@@ -132,7 +132,7 @@ def test_beyond_the_limit_only_the_ranking_is_approximate(formula, options, monk
     model = om.fit(formula, table(6000), **options)
     exact = model.performance()
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)
-    monkeypatch.setattr(ranking, "MOST_POINTS", 100)
+    monkeypatch.setattr(ranking, "MAX_EXACT_ROWS", 100)
     monkeypatch.setattr(ranking, "_EDGES", 500)
     near = model.performance(table(6000))
     bound = float(near.notes[-1].split()[-1][:-1]) if formula == FORMULA else 1e-12

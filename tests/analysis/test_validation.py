@@ -11,12 +11,12 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import oddsmith as om
 from answers import IRIS_FILE, IRIS_FORMULA
 from oddsmith.analysis import validation
-from oddsmith.analysis.refitting import from_source
+from oddsmith.analysis.refitting import source_refitter
 from oddsmith.api import validation as api
-from oddsmith.model.resampling import deal_folds, draw_bootstrap
-from oddsmith.progress import shown_by
+from oddsmith.model.resampling import draw_bootstrap, stratified_folds
+from oddsmith.progress import use_display
 from oddsmith.sources import frames, tabular
-from oddsmith.sources.stream import Slices
+from oddsmith.sources.stream import InMemoryStream
 from simulated import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
@@ -24,8 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 
 def resampled(model, data, plan, count, options):
     """Each resample's training and testing rows, as tables."""
-    with from_source(model._fit) as refitter:
-        rows = Slices([partial(copy, part) for part in refitter.rows], 0)
+    with source_refitter(model._fit) as refitter:
+        rows = InMemoryStream([partial(copy, part) for part in refitter.rows], 0)
     resamples = plan(rows, count, 0)
     for number in range(resamples.count):
         pair = []
@@ -53,7 +53,7 @@ def bootstrap_loop(fit, data, count, options):
 def folds_loop(fit, data, count, options):
     """The AUC, Brier score and log loss."""
     aucs, pooled = [], []
-    for training, held in resampled(fit(data), data, deal_folds, count, options):
+    for training, held in resampled(fit(data), data, stratified_folds, count, options):
         p = fit(training).predict(held)
         yes = held["events"] if "trials" in options else held["y"]
         no = (held["k"] if "trials" in options else 1) - yes
@@ -102,7 +102,7 @@ def test_both_ways_of_refitting_agree_with_a_plain_loop(name, monkeypatch):
         np.testing.assert_allclose(result["corrected"], booted, atol=1e-7)
         np.testing.assert_allclose(result["apparent"], fit(data).performance()["estimate"])
         np.testing.assert_allclose(fit(data).validate(folds=4)["corrected"][[0, 3, 4]], folded)
-        monkeypatch.setattr(validation, "keeps_its_terms", lambda _: False)
+        monkeypatch.setattr(validation, "has_fixed_terms", lambda _: False)
 
 
 @pytest.mark.parametrize("method", ["auto", om.GradientAscent(steps=5)])
@@ -158,13 +158,13 @@ def test_a_streamed_file_gives_the_frames_result(method, tmp_path):
 def test_a_search_that_found_nothing_is_still_repeated():
     model = om.find_conditions("y ~ z", table())
     assert list(model.coef) == ["Intercept"]
-    assert not validation.keeps_its_terms(model._record)
+    assert not validation.has_fixed_terms(model._record)
 
 
 def test_a_table_of_counts_is_resampled_alike_in_a_batch_and_one_by_one(monkeypatch):
     model = om.fit(IRIS_FORMULA, IRIS_FILE)
     batched = model.validate(bootstrap=30)
-    monkeypatch.setattr(validation.Batched, "of", lambda *_: None)
+    monkeypatch.setattr(validation.BatchedBootstrap, "of", lambda *_: None)
     alone = model.validate(bootstrap=30)
     np.testing.assert_allclose(batched["corrected"], alone["corrected"], atol=1e-7)
     assert batched.notes == alone.notes
@@ -257,7 +257,7 @@ def test_progress_is_reported(monkeypatch):
     def display(description, total):
         yield lambda: steps.append((description, total))
 
-    monkeypatch.setattr(api, "showing_progress", lambda: shown_by(display))
+    monkeypatch.setattr(api, "showing_progress", lambda: use_display(display))
     om.fit("y ~ x", table()).validate(bootstrap=7)
     om.fit("y ~ x", table()).validate(folds=2)
     assert steps == [("Bootstrapping", 7)] * 7 + [("Cross-validating", 2)] * 2

@@ -15,7 +15,7 @@ import oddsmith as om
 from oddsmith.cli import main
 from oddsmith.search.conditions.grounds import tabled
 from oddsmith.sources import parquet, tabular
-from oddsmith.sources.sequential import Sequential
+from oddsmith.sources.sequential import SequentialStream
 
 IRIS = "(species == 'virginica') ~ petal_length + petal_width"
 separating = pytest.mark.filterwarnings("ignore::oddsmith.errors.OddsmithWarning")
@@ -270,7 +270,7 @@ def test_batches_and_passes_give_the_same_search(monkeypatch):
     assert len(whole.conditions()) == 3
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 1024)
     same_search(whole, om.find_conditions("y ~ . - smoke + C(smoke)", d))
-    monkeypatch.setattr(tabled, "_MOST_CELLS", 0)
+    monkeypatch.setattr(tabled, "_MAX_CELLS", 0)
     same_search(whole, om.find_conditions("y ~ . - smoke + C(smoke)", d))
 
 
@@ -395,15 +395,17 @@ def test_a_nearly_perfect_split_is_found_under_weights(in_scratch):
 def test_a_large_adjusted_search_parses_its_file_once_and_takes_few_passes(tmp_path, monkeypatch):
     d = table(lambda d: -2 + 1.5 * (d.age >= 60) + (d.lab >= 9) + (d.bmi - 27) / 8, 60_000)
     d.to_parquet(tmp_path / "d.parquet", row_group_size=20_000)
-    formula, passes, each_pass = "y ~ age + lab + I(bmi)", [], Sequential.__iter__
+    formula, passes, each_pass = "y ~ age + lab + I(bmi)", [], SequentialStream.__iter__
 
     def counted(stream):
         passes.append(stream._description)
         return each_pass(stream)
 
-    reads, read = [], parquet.Parquet.read
-    monkeypatch.setattr(parquet.Parquet, "read", lambda *given: reads.append(1) or read(*given))
-    monkeypatch.setattr(Sequential, "__iter__", counted)
+    reads, read = [], parquet.ParquetReader.read
+    monkeypatch.setattr(
+        parquet.ParquetReader, "read", lambda *given: reads.append(1) or read(*given)
+    )
+    monkeypatch.setattr(SequentialStream, "__iter__", counted)
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 20_000)
     monkeypatch.setattr(parquet, "WHOLE_CELLS", 0)
     model = om.find_conditions(formula, tmp_path / "d.parquet", max_conditions=2)

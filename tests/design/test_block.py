@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 
 from oddsmith.design.counts import sums_by_pattern
 from oddsmith.design.matrix import Coded, DesignMatrix
-from oddsmith.design.quantiles import distribution
-from oddsmith.sources.stream import Slices
+from oddsmith.design.quantiles import empirical_distribution
+from oddsmith.sources.stream import InMemoryStream
 
 
 @given(st.integers(0, 10**6), st.integers(0, 3), st.integers(1, 3))
@@ -26,12 +26,12 @@ def test_products_are_those_of_the_full_matrix(seed, categories, fits):
     x = np.vstack([np.vstack([dense, *dummies])[slice(None) if order is None else order], extra]).T
     vectors, weights = random.normal(size=(fits, x.shape[1])), random.random((fits, rows))
     grams, groups = np.einsum("ni,mn,nj->mij", x, weights, x), random.integers(5, size=rows)
-    assert_allclose(block.matrix(), x)
-    assert_allclose(block.times(vectors), vectors @ x.T)
-    assert_allclose(block.transposed(weights), weights @ x)
+    assert_allclose(block.to_dense(), x)
+    assert_allclose(block.matvec(vectors), vectors @ x.T)
+    assert_allclose(block.rmatvec(weights), weights @ x)
     assert_allclose(block.gram(weights), grams)
-    assert_allclose(block.quadratic(grams), np.einsum("ni,mij,nj->mn", x, grams, x))
-    assert_allclose(block.grouped(weights[0], groups, 5), np.eye(5)[groups].T * weights[0] @ x)
+    assert_allclose(block.quadratic_forms(grams), np.einsum("ni,mij,nj->mn", x, grams, x))
+    assert_allclose(block.group_sums(weights[0], groups, 5), np.eye(5)[groups].T * weights[0] @ x)
 
 
 @given(
@@ -51,11 +51,13 @@ def test_patterns_are_counted_whatever_their_number(seed, sizes):
 def test_quantiles_are_numpys_on_the_rows_that_counts_stand_for(monkeypatch):
     random, shares = np.random.default_rng(0), np.linspace(0, 1, 23)
     x, counts = random.lognormal(size=(4, 5000)), random.integers(1, 4, (4, 5000))
-    parts = Slices([lambda at=at: (x[at], counts[at]) for at in range(4)], 0)
+    parts = InMemoryStream([lambda at=at: (x[at], counts[at]) for at in range(4)], 0)
     rows = np.repeat(x, counts.ravel())
-    assert_allclose(distribution(parts, x.size).quantiles(shares), np.quantile(rows, shares))
-    monkeypatch.setattr("oddsmith.design.quantiles.MOST_POINTS", 2000)
-    ranks = np.searchsorted(np.sort(rows), distribution(parts, x.size).quantiles(shares)) / len(
-        rows
+    assert_allclose(
+        empirical_distribution(parts, x.size).quantiles(shares), np.quantile(rows, shares)
     )
+    monkeypatch.setattr("oddsmith.design.quantiles.MAX_EXACT_ROWS", 2000)
+    ranks = np.searchsorted(
+        np.sort(rows), empirical_distribution(parts, x.size).quantiles(shares)
+    ) / len(rows)
     assert_allclose(ranks, shares, atol=4 / 2000 + 3 / len(rows))

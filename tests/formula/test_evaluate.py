@@ -21,7 +21,7 @@ def values(text, **columns):
     found = (
         [column.labels[code] for code in column.values] if column.labels else column.values.tolist()
     )
-    gaps = [False] * len(found) if column.gaps is None else column.gaps
+    gaps = [False] * len(found) if column.missing_mask is None else column.missing_mask
     return [None if gap else value for value, gap in zip(found, gaps, strict=True)]
 
 

@@ -6,16 +6,16 @@ from hypothesis import strategies as st
 import oddsmith as om
 from answers import quietly
 from oddsmith.formula.parser import parse_expression, parse_formula
-from oddsmith.formula.terms import expand
-from oddsmith.formula.tree import Name, Text, quoted_name, quoted_text, written
+from oddsmith.formula.terms import expand_terms
+from oddsmith.formula.tree import Name, Text, quoted_name, quoted_text, unparse
 from oracles import patients
 
 TABLE = patients(120).assign(**{"petal length": 1.0, "seen": "2024-01-31"})
 
 
 def terms_of(right):
-    found = expand(parse_formula(f"y ~ {right}").right, lambda: "abc")
-    names = [":".join(written(found.factors[at]) for at in term) for term in found.terms]
+    found = expand_terms(parse_formula(f"y ~ {right}").right, lambda: "abc")
+    names = [":".join(unparse(found.factors[at]) for at in term) for term in found.terms]
     return ["1"] * found.intercept + names
 
 

@@ -4,7 +4,7 @@ import pytest
 import oddsmith as om
 from answers import close
 from oddsmith.model import path as paths
-from oddsmith.model.resampling import deal_folds
+from oddsmith.model.resampling import stratified_folds
 from oddsmith.sources import tabular
 from optimality import frame, made, slopes, violation
 
@@ -15,7 +15,7 @@ def rows_of(model, table):
 
 def held_out(model, method):
     with model._fit.open() as prepared:
-        folds = deal_folds(prepared.rows, method.folds, method.seed)
+        folds = stratified_folds(prepared.rows, method.folds, method.seed)
         return np.hstack([np.add(*folds.testing(part)) for part in prepared.rows]) > 0
 
 
@@ -87,7 +87,7 @@ def test_folds_in_groups_and_threads_change_nothing(monkeypatch):
     together = fitted()
     monkeypatch.setenv("ODDSMITH_THREADS", "1")
     assert list(fitted()) == list(together)
-    monkeypatch.setattr(paths, "_MOST_CELLS", 1)
+    monkeypatch.setattr(paths, "_MAX_CELLS", 1)
     assert fitted() == pytest.approx(together, abs=1e-8)
 
 
@@ -121,7 +121,7 @@ def test_the_path_through_a_given_strength():
     x, y = made(100, 3)
     model = om.fit("y ~ .", frame(x, y).rename(columns={"x1": "strength"}), method=om.Lasso(0.02))
     with model._fit.open() as prepared:
-        path = paths.path_through(prepared, model._record).columns
+        path = paths.path_for_model(prepared, model._record).columns
     assert list(path) == ["strength", "nonzero", "chosen", "Intercept", "x0", "strength_", "x2"]
     assert (np.diff(path["strength"]) < 0).all()
     assert (path["strength"][path["chosen"]], path["x0"][path["chosen"]]) == (

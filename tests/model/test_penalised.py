@@ -212,7 +212,7 @@ def test_it_reads_saves_and_loads_with_no_errors_or_p_values(tmp_path):
 
 
 def test_not_converging_is_an_error(monkeypatch):
-    monkeypatch.setattr(descent, "_MOST_STEPS", 2)
+    monkeypatch.setattr(descent, "_MAX_STEPS", 2)
     with pytest.raises(om.OddsmithError, match="did not converge"):
         om.fit("y ~ .", frame(*made(80, 3)), method=om.Lasso(0.01))
 

@@ -11,14 +11,14 @@ import oddsmith as om
 from oddsmith.batch import Column, Kind
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.resampling import census, deal_folds, draw_bootstrap, observations
+from oddsmith.model.resampling import census, draw_bootstrap, full_sample_counts, stratified_folds
 from oddsmith.sources import tabular
-from oddsmith.sources.stream import Ready, Slices
+from oddsmith.sources.stream import InMemoryStream, SingleChunk
 
 
 @pytest.fixture
 def short_runs(monkeypatch):
-    monkeypatch.setattr(census, "RUN", 16)
+    monkeypatch.setattr(census, "RUN_LENGTH", 16)
 
 
 def make_rows(n, seed=0, most=1, clusters=0):
@@ -47,7 +47,7 @@ def make_rows(n, seed=0, most=1, clusters=0):
 
 def in_parts(rows, *edges):
     cuts = map(slice, (0, *edges), (*edges, len(rows)))
-    return Slices([partial(rows.take, cut) for cut in cuts], 0)
+    return InMemoryStream([partial(rows.take, cut) for cut in cuts], 0)
 
 
 def gathered(stream, function):
@@ -60,15 +60,15 @@ def gathered(stream, function):
 def test_folds_share_each_outcome_evenly_and_hold_each_observation_once(seed, most, count, edge):
     rows = make_rows(80, seed, most)
     stream = in_parts(rows, edge)
-    folds = deal_folds(stream, count, seed)
+    folds = stratified_folds(stream, count, seed)
     held, trained = gathered(stream, folds.testing), gathered(stream, folds.training)
-    whole = np.array(observations(rows))
+    whole = np.array(full_sample_counts(rows))
     assert (held.sum(axis=1, keepdims=True) == whole).all()
     assert (held + trained == whole).all()
     assert np.ptp(held.sum(axis=2), axis=1).max() <= 1
 
 
-@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("plan", [stratified_folds, draw_bootstrap])
 @pytest.mark.parametrize("options", [{}, {"most": 9}, {"clusters": 20}])
 def test_a_part_gets_the_same_answer_whenever_and_wherever_it_asks(plan, options):
     stream = in_parts(make_rows(90, **options), 30, 30, 70)
@@ -81,14 +81,14 @@ def test_a_part_gets_the_same_answer_whenever_and_wherever_it_asks(plan, options
 
 
 @pytest.mark.usefixtures("short_runs")
-@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("plan", [stratified_folds, draw_bootstrap])
 @pytest.mark.parametrize("options", [{}, {"most": 400}, {"clusters": 20}])
 @settings(max_examples=15)
 @given(st.lists(st.integers(0, 90), max_size=6))
 def test_where_the_parts_are_cut_changes_nothing(plan, options, edges):
     rows = make_rows(90, **options)
     stream = in_parts(rows, *sorted(edges))
-    whole = np.array(plan(Ready(rows), 4, 1).training(rows))
+    whole = np.array(plan(SingleChunk(rows), 4, 1).training(rows))
     assert (gathered(stream, plan(stream, 4, 1).training) == whole).all()
 
 
@@ -145,7 +145,7 @@ def test_batches_that_are_copies_are_dealt_apart(monkeypatch):
     np.testing.assert_allclose(om.fit("y ~ x", table).validate()["corrected"], expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("plan", [stratified_folds, draw_bootstrap])
 def test_clusters_go_whole_across_parts(plan):
     rows = make_rows(200, clusters=25)
     stream = in_parts(rows, 50, 120)
@@ -161,7 +161,7 @@ def test_the_bootstrap_is_multinomial_over_observations(most):
     rows = make_rows(40, most=most)
     stream = in_parts(rows, 5)
     times = gathered(stream, draw_bootstrap(stream, 1500, 0).training)
-    whole = np.array(observations(rows))[:, 0]
+    whole = np.array(full_sample_counts(rows))[:, 0]
     assert (times.sum(axis=(0, 2)) == whole.sum()).all()
     np.testing.assert_allclose(times.mean(axis=1), whole, rtol=0.12)
     np.testing.assert_allclose(times.var(axis=1), whole * (1 - whole / whole.sum()), rtol=0.25)
@@ -170,26 +170,30 @@ def test_the_bootstrap_is_multinomial_over_observations(most):
 @pytest.mark.parametrize("size", [1e3, 1e10])
 def test_a_counted_row_is_dealt_by_chance_and_not_evenly(size):
     rows = Rows((np.arange(50.0),), (None,), np.full(50, size), np.full(50, 2 * size))
-    held = deal_folds(Ready(rows), 10, 0).testing(rows)
+    held = stratified_folds(SingleChunk(rows), 10, 0).testing(rows)
     assert held.yes.var() == pytest.approx(size * 0.1 * 0.9, rel=0.2)
 
 
 @pytest.mark.parametrize("clusters", [0, 50])
 def test_rows_that_changed_between_passes_are_refused(clusters):
-    folds = deal_folds(Ready(make_rows(20, clusters=clusters)), 2, 0)
+    folds = stratified_folds(SingleChunk(make_rows(20, clusters=clusters)), 2, 0)
     with pytest.raises(OddsmithError, match="rows changed"):
         folds.testing(make_rows(20, seed=1, clusters=clusters))
 
 
 def test_there_are_no_more_folds_than_events():
     rows = Rows((np.arange(30.0),), (None,), np.arange(30) < 3)
-    assert deal_folds(Ready(rows), 10, 0).testing(rows).yes.sum(axis=1).tolist() == [1, 1, 1]
+    assert stratified_folds(SingleChunk(rows), 10, 0).testing(rows).yes.sum(axis=1).tolist() == [
+        1,
+        1,
+        1,
+    ]
     with pytest.raises(OddsmithError, match="present in only 1 observation"):
-        deal_folds(Ready(rows.take(slice(2, None))), 10, 0)
+        stratified_folds(SingleChunk(rows.take(slice(2, None))), 10, 0)
 
 
 @pytest.mark.parametrize("count", [1, 2.5, "10", True, 10**9])
-@pytest.mark.parametrize("plan", [deal_folds, draw_bootstrap])
+@pytest.mark.parametrize("plan", [stratified_folds, draw_bootstrap])
 def test_a_wrong_count_is_refused(plan, count):
     with pytest.raises(OddsmithError, match="whole number from 2"):
-        plan(Ready(make_rows(20)), count, 0)
+        plan(SingleChunk(make_rows(20)), count, 0)

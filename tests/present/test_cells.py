@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from example_tables import INF, NAN, long_table, ratio_table
 from oddsmith.present.cells import (
+    format_for_screen,
     format_interval,
+    format_table,
     format_value,
     plain_values,
     safe_text,
-    screen_cells,
-    table_cells,
 )
 from oddsmith.table import Format
 
@@ -151,18 +151,18 @@ def test_p_stays_on_its_side_of_five_percent(p):
 
 
 def test_a_table_becomes_rows_of_text():
-    assert table_cells(ratio_table()).rows == [
+    assert format_table(ratio_table()).rows == [
         ("race[white]", "23/96", "reference", "0", "-"),
         ("race[black]", "29/115", "2.24 (1.01-4.95)", "0.806", "0.0496"),
         ("lwt", "", "0.985 (0.971-0.998)", "-0.0154", "<0.001"),
         ("copy", "", "aliased", "-", "-"),
     ]
-    assert table_cells(ratio_table(), [3]).rows == [("copy", "", "aliased", "-", "-")]
+    assert format_table(ratio_table(), [3]).rows == [("copy", "", "aliased", "-", "-")]
 
 
 def test_a_screen_shows_the_ends_of_a_long_table():
-    assert len(screen_cells(long_table(60)).rows) == 60
-    cells = screen_cells(long_table(1_000_000))
+    assert len(format_for_screen(long_table(60)).rows) == 60
+    cells = format_for_screen(long_table(1_000_000))
     assert [row[0] for row in cells.rows[19:22]] == ["19", "...", "999,980"]
     assert cells.notes[0].startswith("999,960 of 1,000,000 rows are not shown")
 

@@ -5,7 +5,7 @@ import pytest
 
 from oddsmith.present import progress
 from oddsmith.present.progress import display, showing_progress
-from oddsmith.progress import shown_by, track
+from oddsmith.progress import track, use_display
 
 
 class Screen(io.StringIO):
@@ -37,7 +37,7 @@ def watch(monkeypatch):
         monkeypatch.setattr(progress, "_latest", None)
         return screen
 
-    with shown_by(display):
+    with use_display(display):
         yield start
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
-from oddsmith.present.cells import table_cells
+from oddsmith.present.cells import format_table
 from oddsmith.present.terminal import labelled_text, table_text
 from oddsmith.present.wrapping import wrap
 
@@ -42,7 +42,7 @@ def test_any_odds_table_fits_and_keeps_its_numbers_whole(conditions, width):
     table = odds_table(conditions, scale=1000)
     text = table_text(table, width)
     assert max(map(cell_len, text.splitlines())) <= width
-    assert {word for row in table_cells(table).rows for c in row for word in c.split()} <= set(
+    assert {word for row in format_table(table).rows for c in row for word in c.split()} <= set(
         text.split()
     )
     assert text.count("1234.5") >= len(conditions)

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import oddsmith as om
 from answers import close, quietly
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.solvers.likelihood import null_sums
 from oracles import firth, glm, infinite_columns, numbers, patients, penalised, with_one
 
@@ -61,10 +61,13 @@ def test_the_sums_at_one_log_odds_for_all_are_the_usual_ones(seed, log_odds, sin
     random = np.random.default_rng(seed)
     totals = np.ones(40) if single else random.integers(1, 9, 40) * 1.0
     yes, x = random.binomial(totals.astype(int), 0.4) * 1.0, with_one(random.normal(size=40))
-    sums, p = null_sums(log_odds, Block(x.T, yes, totals - yes, single=single)), expit(log_odds)
+    sums, p = (
+        null_sums(log_odds, BinomialBlock(x.T, yes, totals - yes, single=single)),
+        expit(log_odds),
+    )
     assert sums.loglik[0] == close(yes.sum() * log_odds + totals.sum() * np.log1p(-p))
     assert sums.gradient[0] == close((yes - totals * p) @ x)
-    assert sums.curvature[0] == close(x.T * totals * p * (1 - p) @ x)
+    assert sums.information[0] == close(x.T * totals * p * (1 - p) @ x)
 
 
 @pytest.mark.parametrize(("width", "tolerance"), [(8, 1e-8), (20, 3e-7)])

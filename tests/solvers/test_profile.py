@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from oddsmith.solvers import profile
-from oddsmith.solvers.newton import Peak, Point
+from oddsmith.solvers.newton import Iterate, OptimizeResult
 
-PEAK = Peak(
+PEAK = OptimizeResult(
     np.zeros((1, 2)), np.zeros(1), np.zeros((1, 2)), np.eye(2)[np.newaxis], np.ones(1, bool)
 )
 
@@ -12,16 +12,16 @@ PEAK = Peak(
 def cosh(at, _fits):
     """A log-likelihood of 1 - cosh(b) for each coefficient, whose limits have a closed form."""
     inverse = np.eye(2) / np.cosh(at)[:, np.newaxis]
-    return Point((1 - np.cosh(at)).sum(axis=1), -np.sinh(at), inverse, np.zeros(len(at)))
+    return Iterate((1 - np.cosh(at)).sum(axis=1), -np.sinh(at), inverse, np.zeros(len(at)))
 
 
 def test_each_contrast_may_have_a_z_of_its_own():
     z = np.array([1.5, 12.0])
-    lower, upper = profile.limits(cosh, PEAK, np.eye(2), z, False)
+    lower, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), z, False)
     assert upper == pytest.approx(np.arccosh(1 + z**2 / 2)) and lower == pytest.approx(-upper)
 
 
 def test_a_limit_that_takes_too_many_evaluations_is_not_found(monkeypatch):
-    monkeypatch.setattr(profile, "_MOST_EVALUATIONS", 2)
-    _, upper = profile.limits(cosh, PEAK, np.eye(2), np.array([1.5, 12.0]), False)
+    monkeypatch.setattr(profile, "_MAX_EVALUATIONS", 2)
+    _, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), np.array([1.5, 12.0]), False)
     assert np.isnan(upper).tolist() == [False, True]

@@ -11,7 +11,7 @@ import oddsmith as om
 from oddsmith.batch import Kind
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.opening import open_source, source
-from oddsmith.sources.source import StrayValueError
+from oddsmith.sources.source import CellParseError
 from reading import column
 
 BIG = 2**60
@@ -117,7 +117,7 @@ def test_conversion_to_the_kind_asked_for(values, kind, expected):
     ],
 )
 def test_stray_cells_are_named(values, kind, words):
-    with pytest.raises(StrayValueError, match=words):
+    with pytest.raises(CellParseError, match=words):
         column({"x": values}, "x", kind)
 
 
@@ -154,7 +154,7 @@ def test_numbers_are_views_until_they_are_kept(make):
     )
     (batch,) = data.batches({"x": NUMBER})
     assert np.shares_memory(batch.columns["x"].values, values)
-    kept = data.keep(["x"])
+    kept = data.retain(["x"])
     values[0] = 9
     assert column(kept, "x")[0] == 0
 

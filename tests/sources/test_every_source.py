@@ -56,7 +56,7 @@ def data(request, folder, monkeypatch):
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 8_192)
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 400_000)
     monkeypatch.setattr(sequential, "MEMORY_BYTES", 500_000)  # The rest goes to a file.
-    monkeypatch.setattr(stream, "MOST_ROWS_IN_ORDER", 0)  # Only sums may come to the driver.
+    monkeypatch.setattr(stream, "MAX_ROWS_IN_ORDER", 0)  # Only sums may come to the driver.
     parquet = str(folder / "all.parquet")
     return {
         "csv": lambda: folder / "all.csv",
@@ -153,5 +153,5 @@ def test_same_as_in_memory(call, data):
 
 
 def test_there_are_several_batches(data):
-    sizes = open_source(data).batches({"x": Kind.NUMBER}).fold(lambda batch: [batch.rows])
+    sizes = open_source(data).batches({"x": Kind.NUMBER}).fold(lambda batch: [batch.n_rows])
     assert len(sizes) > 1 and sum(sizes) == ROWS

@@ -14,7 +14,7 @@ import oddsmith as om
 from answers import quietly
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.opening import source
-from oddsmith.sources.totals import holds
+from oddsmith.sources.totals import contains_word
 from reading import column, everything
 
 HEAD, GROUPS = "g,y,n\n", "a,3,10\nb,5,12\nc,7,11\nd,2,9\n"
@@ -348,4 +348,4 @@ def test_predict_gives_a_result_for_each_row_of_data(written):
 
 @given(st.text("al,", max_size=9), st.sampled_from([b"all", b"al,a"]))
 def test_the_quick_search_agrees_with_python(text, word):
-    assert holds(text.encode(), word) == (word in text.encode())
+    assert contains_word(text.encode(), word) == (word in text.encode())

@@ -81,7 +81,7 @@ def test_every_source_gives_one_answer(name, copies, tmp_path, small_pieces):
     assert [data.field(key).kind for key in COLUMNS] == ["number", "number", "text", "date"]
     assert everything(data) == {key: values * copies for key, values in EXPECTED.items()}
     assert column(data, "VISITS", Kind.TEXT) == ["3", "0", None, "12"] * copies
-    places = [(batch.start, batch.rows) for batch in data.batches({"dose": Kind.NUMBER})]
+    places = [(batch.start, batch.n_rows) for batch in data.batches({"dose": Kind.NUMBER})]
     assert [start for start, _ in places] == [0, *np.cumsum([rows for _, rows in places])[:-1]]
     assert sum(table.num_rows for table in data.tables()) == 4 * copies
 
@@ -89,7 +89,7 @@ def test_every_source_gives_one_answer(name, copies, tmp_path, small_pieces):
 @pytest.mark.parametrize("name", ["polars", "lazy", "pandas", "duckdb", "csv", "parquet"])
 def test_no_rows_give_one_empty_batch(name, tmp_path):
     data = open_source(SOURCES[name](pl.DataFrame(COLUMNS).clear(), tmp_path))
-    assert [batch.rows for batch in data.batches({"dose": Kind.NUMBER, "site": Kind.TEXT})] == [0]
+    assert [batch.n_rows for batch in data.batches({"dose": Kind.NUMBER, "site": Kind.TEXT})] == [0]
 
 
 def test_declared_order_survives_every_library(tmp_path, small_pieces):

@@ -18,7 +18,7 @@ SCORED = '007,"a, ""b""",1.50,0.75,1\n008, c ,NA,,\n'
 
 def score(batch):
     half = batch.columns["x"].floats() / 2
-    return {"probability": half, "class": np.round(half)}, batch.rows
+    return {"probability": half, "class": np.round(half)}, batch.n_rows
 
 
 def write(data, path):

@@ -36,7 +36,9 @@ def test_a_cached_file_is_parsed_once_and_leaves_nothing(path, tmp_path, monkeyp
 
 def test_a_pass_that_was_left_unfinished_keeps_nothing():
     orders = iter([range(50), range(49, -1, -1)])
-    stream = sequential.Sequential(lambda: (partial(int, at) for at in next(orders)), "", None)
+    stream = sequential.SequentialStream(
+        lambda: (partial(int, at) for at in next(orders)), "", None
+    )
     with stream.cached() as parts:
         assert next(iter(parts)) == 0
         assert list(parts) == list(parts) == list(range(49, -1, -1))
@@ -49,8 +51,8 @@ def test_parquet_is_copied_unless_it_is_as_plain_as_its_copy(tmp_path, monkeypat
     monkeypatch.setattr(sequential, "MEMORY_BYTES", 30_000)
     monkeypatch.setattr(parquet, "WHOLE_CELLS", 0)
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 2_000)
-    made, scratch = [], sequential.Scratch
-    monkeypatch.setattr(sequential, "Scratch", lambda: made.append(1) or scratch())
+    made, scratch = [], sequential.ScratchFile
+    monkeypatch.setattr(sequential, "ScratchFile", lambda: made.append(1) or scratch())
     with numbers(tmp_path / "x.parquet").cached() as parts:
         for _ in range(3):
             assert np.array_equal(np.concatenate(list(parts)), values)
@@ -74,7 +76,7 @@ def test_a_full_disk_is_a_clear_error(path, monkeypatch):
 
 def test_a_changed_file_is_an_error_unless_it_was_kept(path):
     data = source(path)
-    kept = data.keep(["x"])
+    kept = data.retain(["x"])
     path.write_text("x,y\n1,a\n")
     assert column(kept, "x") == list(range(20_000))
     with pytest.raises(OddsmithError, match="has changed"):

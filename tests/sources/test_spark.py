@@ -191,7 +191,7 @@ def test_a_late_level_turns_a_column_of_numbers_to_text(spark):
 
 
 def test_many_partitions_merge_on_the_executors_in_order(spark, monkeypatch):
-    monkeypatch.setattr(stream, "MOST_SUMS", 3)
+    monkeypatch.setattr(stream, "MAX_SUMS", 3)
     collected, arrived = stream._collected, []
     monkeypatch.setattr(stream, "_collected", lambda f: arrived.append(collected(f)) or arrived[-1])
     parts = ids(spark.range(90, numPartitions=9))

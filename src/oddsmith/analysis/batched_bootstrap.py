@@ -5,57 +5,59 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.analysis.maxima import FOR_COEFFICIENTS, Lines, maxima
+from oddsmith.analysis.maxima import COEFFICIENT_TOLERANCE, UnivariableBlock, batched_mle
 from oddsmith.analysis.performance import (
     AUC,
     BRIER,
+    CALIBRATION_INTERCEPT,
+    CALIBRATION_SLOPE,
     GINI,
-    INTERCEPT,
     KS,
     LOG_LOSS,
     MEASURES,
-    SLOPE,
-    fits_its_own_rows,
+    is_calibrated_in_sample,
 )
-from oddsmith.analysis.ranking import TIE, auc_and_ks
-from oddsmith.analysis.refitting import refits_together
+from oddsmith.analysis.ranking import TIE_TOLERANCE, auc_and_ks
+from oddsmith.analysis.refitting import can_batch_refits
 from oddsmith.analysis.scores import losses
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.model.fit import Estimate
 from oddsmith.model.resampling import Resamples
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 
 _CELLS = 64_000  # Resamples x rows at once: about what stays in cache.
 
 
 @dataclass(frozen=True)
-class Batched:
+class BatchedBootstrap:
     rows: Rows
-    block: Block
+    block: BinomialBlock
     start: Floats
     weight_scale: float
     calibrated: bool  # Whether a fit's own calibration is perfect.
 
     @staticmethod
-    def of(found: Estimate, prepared: Prepared) -> "Batched | None":
+    def of(found: Estimate, prepared: PreparedData) -> "BatchedBootstrap | None":
         """None where the rows are too many, or each resample needs a fit of its own."""
         if not (
-            refits_together(found)
-            and isinstance(prepared.rows, Ready)
-            and isinstance(prepared.blocks, Ready)
+            can_batch_refits(found)
+            and isinstance(prepared.rows, SingleChunk)
+            and isinstance(prepared.blocks, SingleChunk)
         ):
             return None
-        assert found.basis is not None and found.peak is not None
-        block = found.basis.block(prepared.blocks.part)
-        start, scale = found.peak.coefficients, prepared.design.weight_scale
-        return Batched(prepared.rows.part, block, start, scale, fits_its_own_rows(found.model))
+        assert found.basis is not None and found.optimum is not None
+        block = found.basis.transform(prepared.blocks.part)
+        start, scale = found.optimum.coefficients, prepared.design.weight_scale
+        return BatchedBootstrap(
+            prepared.rows.part, block, start, scale, is_calibrated_in_sample(found.model)
+        )
 
     @property
-    def at_once(self) -> int:
-        return max(_CELLS // (len(self.block) + self.block.width**2), 1)
+    def batch_size(self) -> int:
+        return max(_CELLS // (len(self.block) + self.block.n_columns**2), 1)
 
     def optimism(self, resamples: Resamples, which: Sequence[int]) -> Floats:
         """Each measure on the resample, less the same on all the rows, (m, measures).
@@ -65,10 +67,12 @@ class Batched:
         block = self.block
         yes, no = resamples.training(self.rows, which).weighted(self.rows, self.weight_scale)
         start = np.repeat(self.start, len(which), axis=0)
-        coefficients = _maxima(lambda fits: block.counting(yes[fits], no[fits]), start, 1e-6)
+        coefficients = _mle_coefficients(
+            lambda fits: block.with_response(yes[fits], no[fits]), start, 1e-6
+        )
         optimism = np.full((len(which), len(MEASURES)), np.nan)
         log_odds = block.log_odds(coefficients)
-        sound = (np.ptp(log_odds, axis=1) > TIE) & yes.any(axis=1) & no.any(axis=1)
+        sound = (np.ptp(log_odds, axis=1) > TIE_TOLERANCE) & yes.any(axis=1) & no.any(axis=1)
         if sound.any():
             predictions = _Predictions.of(log_odds[sound])
             own = predictions.measures(yes[sound], no[sound], self.calibrated)
@@ -91,7 +95,9 @@ class _Predictions:
         order = np.argsort(log_odds, axis=1) + firsts
         rising = log_odds.take(order)
         groups = np.empty(log_odds.size, np.intp)
-        groups[order] = np.cumsum(np.diff(rising, prepend=rising[:, :1]) > TIE, axis=1) + firsts
+        groups[order] = (
+            np.cumsum(np.diff(rising, prepend=rising[:, :1]) > TIE_TOLERANCE, axis=1) + firsts
+        )
         return _Predictions(log_odds, groups, (losses(log_odds, True), losses(log_odds, False)))
 
     @property
@@ -104,22 +110,26 @@ class _Predictions:
         found[GINI] = 2 * found[AUC] - 1
         summed = np.vecdot(self.losses[0], yes) + np.vecdot(self.losses[1], no)
         found[[BRIER, LOG_LOSS]] = summed / (yes.sum(axis=1) + no.sum(axis=1))
-        found[INTERCEPT], found[SLOPE] = 0, 1
+        found[CALIBRATION_INTERCEPT], found[CALIBRATION_SLOPE] = 0, 1
         if not calibrated:
             log_odds, ones = self.log_odds, np.ones((1, self.shape[1]))
-            line = found[[INTERCEPT, SLOPE]].T
-            found[SLOPE] = _maxima(lambda at: Lines(log_odds[at], yes[at], no[at]), line)[:, 1]
-            shifts = _maxima(
-                lambda at: Block(ones, yes[at], no[at], offset=log_odds[at]), line[:, :1]
+            line = found[[CALIBRATION_INTERCEPT, CALIBRATION_SLOPE]].T
+            found[CALIBRATION_SLOPE] = _mle_coefficients(
+                lambda at: UnivariableBlock(log_odds[at], yes[at], no[at]), line
+            )[:, 1]
+            shifts = _mle_coefficients(
+                lambda at: BinomialBlock(ones, yes[at], no[at], offset=log_odds[at]), line[:, :1]
             )
-            found[INTERCEPT] = shifts[:, 0]
+            found[CALIBRATION_INTERCEPT] = shifts[:, 0]
         return found.T
 
     def _by_group(self, amounts: Floats) -> Array:
         return np.bincount(self.groups, amounts.ravel(), amounts.size).reshape(self.shape)
 
 
-def _maxima(
-    block_of: Callable[[Array | slice], Block], start: Floats, step: float = FOR_COEFFICIENTS
+def _mle_coefficients(
+    block_of: Callable[[Array | slice], BinomialBlock],
+    start: Floats,
+    step: float = COEFFICIENT_TOLERANCE,
 ) -> Floats:
-    return maxima(lambda fits: Ready(block_of(fits)), start, step).coefficients
+    return batched_mle(lambda fits: SingleChunk(block_of(fits)), start, step).coefficients

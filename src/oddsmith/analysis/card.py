@@ -6,39 +6,41 @@ from math import prod
 
 import numpy as np
 
-from oddsmith.analysis.possible import linked, possible_patterns
+from oddsmith.analysis.possible import connected_components, possible_patterns
 from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Factor
-from oddsmith.formula.tree import Chain, Node, Unary, columns_in, is_call, written
-from oddsmith.model.model import Model
+from oddsmith.formula.tree import Node, OperatorChain, Unary, columns_in, is_call, unparse
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import SPARSE_BIN, Points, reachable_totals
 from oddsmith.solvers.likelihood import sigmoid
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
-_MOST_PATTERNS = 100_000
+_MAX_PATTERNS = 100_000
 _COUNTS = (
-    Shown("events/n", "events", Format.COUNT, out_of="n"),
-    Shown("rate", "rate", Format.PERCENT),
+    DisplayColumn("events/n", "events", Format.COUNT, denominator="n"),
+    DisplayColumn("rate", "rate", Format.PERCENT),
 )
 
 
-def information(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
+def information_value_by_bin(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
     """Each bin's part of its column's information value."""
     yes = np.array(factor.events)
     no = np.array(factor.n) - yes
     return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
 
 
-def three_decimals(heading: str, column: str, values: Iterable[float]) -> Shown:
+def three_decimals(heading: str, column: str, values: Iterable[float]) -> DisplayColumn:
     """As analysts print evidence and its indices, however small."""
     texts = {at: f"{value:z.3f}" for at, value in enumerate(values)}
-    return Shown(heading, column, Format.NUMBER, instead=texts)
+    return DisplayColumn(heading, column, Format.NUMBER, overrides=texts)
 
 
-def _counts(model: Model, n: Floats, events: Floats) -> tuple[dict[str, Array], tuple[str, ...]]:
+def _counts(
+    model: FittedModel, n: Floats, events: Floats
+) -> tuple[dict[str, Array], tuple[str, ...]]:
     """The columns of `_COUNTS`, and what to say of them."""
     rate = np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
-    weights = model.design.plan.options.weights
+    weights = model.design.plan.special.weights
     notes = (f"Counts are weighted by {weights}.",) if weights else ()
     return {"n": n, "events": events, "rate": rate}, notes
 
@@ -49,15 +51,15 @@ def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[floa
         return table
     columns = {"unweighted_n": np.array(n), "unweighted_events": np.array(events)}
     texts = {at: f"{yes:,.0f}/{n[at]:,.0f}" for at, yes in enumerate(events)}
-    real = replace(_COUNTS[0], instead=texts)
-    shown = tuple(real if each == _COUNTS[0] else each for each in table.shown)
+    real = replace(_COUNTS[0], overrides=texts)
+    shown = tuple(real if each == _COUNTS[0] else each for each in table.display)
     note = f"{table.notes[-1].replace('Counts', 'Rates', 1)} Events/n are the unweighted rows."
     return replace(
-        table, columns={**table.columns, **columns}, shown=shown, notes=(*table.notes[:-1], note)
+        table, columns={**table.columns, **columns}, display=shown, notes=(*table.notes[:-1], note)
     )
 
 
-def scorecard_table(model: Model, points: Points) -> TableData:
+def scorecard_table(model: FittedModel, points: Points) -> TableData:
     assert points.scaling is not None
     rows = [
         (factor.name, *row)
@@ -67,23 +69,23 @@ def scorecard_table(model: Model, points: Points) -> TableData:
             factor.n,
             factor.events,
             item.woe,
-            information(factor, item.woe),
+            information_value_by_bin(factor, item.woe),
             item.points,
             strict=True,
         )
-    ] or [("(all rows)", "any", model.evidence.n, sum(points.totals.yes), 0, 0, points.base)]
+    ] or [("(all rows)", "any", model.statistics.n, sum(points.totals.yes), 0, 0, points.base)]
     names, bins, n, events, woe, iv, worth = zip(*rows, strict=True)
     counts, notes = _counts(model, np.array(n, np.float64), np.array(events, np.float64))
     columns = {"column": np.array(names, object), "bin": np.array(bins, object), **counts}
     columns |= {"woe": np.array(woe, np.float64), "iv": np.array(iv, np.float64)}
     repeats = {at: "" for at in range(1, len(names)) if names[at] == names[at - 1]}
     shown = (
-        Shown("column", "column", instead=repeats),
-        Shown("bin", "bin"),
+        DisplayColumn("column", "column", overrides=repeats),
+        DisplayColumn("bin", "bin"),
         *_COUNTS,
         three_decimals("WoE", "woe", woe),
         three_decimals("IV", "iv", iv),
-        Shown("points", "points", Format.COUNT),
+        DisplayColumn("points", "points", Format.COUNT),
     )
     scale = points.scaling
     reading = [
@@ -106,7 +108,7 @@ def scorecard_table(model: Model, points: Points) -> TableData:
     return _with_unweighted(table, real_n, real_events)
 
 
-def risk_score_table(model: Model, points: Points) -> TableData:
+def risk_score_table(model: FittedModel, points: Points) -> TableData:
     factors = model.design.factors
     counts, notes = _counts(
         model, np.array([x.n[1] for x in factors]), np.array([x.events[1] for x in factors])
@@ -119,8 +121,8 @@ def risk_score_table(model: Model, points: Points) -> TableData:
         at: text for at, x in enumerate(factors) if (text := short_condition(x.node)) != x.name
     }
     shown = (
-        Shown("condition", "condition", instead=short),
-        Shown("points", "points", Format.COUNT),
+        DisplayColumn("condition", "condition", overrides=short),
+        DisplayColumn("points", "points", Format.COUNT),
         *_COUNTS,
     )
     reading = "Add the points of each condition that holds."
@@ -134,25 +136,27 @@ def risk_score_table(model: Model, points: Points) -> TableData:
 def short_condition(node: Node) -> str:
     """`age >= 65` for `age >= 65 and not missing(age)`."""
     match node:
-        case Chain((test, Unary("not", gaps)), ("and",)) if is_call(gaps, "missing"):
-            return written(test)
-    return written(node)
+        case OperatorChain((test, Unary("not", gaps)), ("and",)) if is_call(gaps, "missing"):
+            return unparse(test)
+    return unparse(node)
 
 
-def _possible_totals(model: Model, points: Points) -> Array:
+def _possible_totals(model: FittedModel, points: Points) -> Array:
     """The totals that logic allows. Only terms that share a column can exclude each other."""
     factors = model.design.factors
     choices: list[Array] = []
-    for columns, members in linked(set(columns_in(factor.node)) for factor in factors):
+    for columns, members in connected_components(
+        set(columns_in(factor.node)) for factor in factors
+    ):
         worth = [np.array(points.items[at].points) for at in members]
-        if len(columns) == 1 or prod(map(len, worth)) <= _MOST_PATTERNS:
+        if len(columns) == 1 or prod(map(len, worth)) <= _MAX_PATTERNS:
             patterns = possible_patterns(model.design, [factors[at] for at in members])
             worth = [np.sum(list(map(np.take, worth, patterns.T)), axis=0)]
         choices += worth
     return points.base + reachable_totals(choices)
 
 
-def risks_table(model: Model, points: Points, step: int) -> TableData:
+def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
     """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
     totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
     n = yes + points.totals.no
@@ -160,22 +164,22 @@ def risks_table(model: Model, points: Points, step: int) -> TableData:
     totals, yes, n = totals[listed], yes[listed], n[listed]
     risk = sigmoid(points.at_zero + points.per_point * totals)
     columns: dict[str, Array] = {"points": totals}
-    shown = [Shown("points", "points", Format.COUNT)]
+    shown = [DisplayColumn("points", "points", Format.COUNT)]
     if step > 1:
         starts, band = np.unique(totals[n > 0] // step * step, return_inverse=True)
         sums: list[Array] = [np.bincount(band, each[n > 0]) for each in (yes, n, n * risk)]
         yes, n, risk = sums[0], sums[1], sums[2] / sums[1]
         columns = {"points": starts, "up_to": starts + step - 1}
-        shown.append(Shown("up to", "up_to", Format.COUNT))
+        shown.append(DisplayColumn("up to", "up_to", Format.COUNT))
     counts, notes = _counts(model, n, yes)
-    shown.append(Shown("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
+    shown.append(DisplayColumn("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
     shown += [replace(each, group="Observed") for each in _COUNTS]
     return TableData("Risk by total", columns | {"probability": risk} | counts, tuple(shown), notes)
 
 
-def information_table(model: Model, points: Points) -> TableData:
+def information_table(model: FittedModel, points: Points) -> TableData:
     rows = [
-        (factor.name, float(information(factor, item.woe).sum()), "")
+        (factor.name, float(information_value_by_bin(factor, item.woe).sum()), "")
         for factor, item in zip(model.design.factors, points.items, strict=True)
     ]
     rows += [(each.column, each.iv, each.reason) for each in points.left_out]
@@ -187,8 +191,8 @@ def information_table(model: Model, points: Points) -> TableData:
         "reason": np.array(reasons, object),
     }
     shown = (
-        Shown("column", "column"),
+        DisplayColumn("column", "column"),
         three_decimals("IV", "iv", iv),
-        Shown("left out because", "reason"),
+        DisplayColumn("left out because", "reason"),
     )
     return TableData("Information value", columns, shown)

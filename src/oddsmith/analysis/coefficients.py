@@ -2,32 +2,40 @@
 
 import numpy as np
 
-from oddsmith.inference.wald import Limits
-from oddsmith.model.model import Model
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FittedModel
+from oddsmith.table import DisplayColumn, Format, TableData, interval_heading
 
 _SANDWICH = {"robust": " from robust (HC0) errors", "cluster": " from cluster-robust errors"}
 
 
-def coefficient_table(model: Model, limits: Limits) -> TableData:
+def coefficient_table(model: FittedModel, limits: Intervals) -> TableData:
     columns = {
         "term": np.array(model.design.names, object),
         "coef": model.coefficients,
-        "se": model.errors,
+        "se": model.std_errors,
         "lower": limits.lower,
         "upper": limits.upper,
         "p": limits.p,
     }
     aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
-    shown = [Shown("term", "term"), Shown("log odds", "coef", Format.NUMBER, instead=aliased)]
+    shown = [
+        DisplayColumn("term", "term"),
+        DisplayColumn("log odds", "coef", Format.NUMBER, overrides=aliased),
+    ]
     if model.covariance.known:
         heading = interval_heading("log odds", limits.level)
-        shown[1] = Shown(heading, "coef", Format.NUMBER, ("lower", "upper"), instead=aliased)
-        shown += [Shown("standard error", "se", Format.NUMBER), Shown("p", "p", Format.P)]
+        shown[1] = DisplayColumn(
+            heading, "coef", Format.NUMBER, ("lower", "upper"), overrides=aliased
+        )
+        shown += [
+            DisplayColumn("standard error", "se", Format.NUMBER),
+            DisplayColumn("p", "p", Format.P),
+        ]
     return TableData("Coefficients", columns, tuple(shown), interval_notes(model, limits))
 
 
-def interval_notes(model: Model, limits: Limits) -> tuple[str, ...]:
+def interval_notes(model: FittedModel, limits: Intervals) -> tuple[str, ...]:
     if not model.covariance.known or not model.from_data:
         return ()
     if limits.kind == "wald":

@@ -6,33 +6,38 @@ from zlib import crc32
 
 import numpy as np
 
-from oddsmith.analysis.hypotheses import TEST_COLUMNS, Hypothesis, statistics, without
-from oddsmith.analysis.parts import rows_of, used_part
+from oddsmith.analysis.hypotheses import (
+    TEST_COLUMNS,
+    Hypothesis,
+    drop_columns_hypothesis,
+    hypothesis_statistics,
+)
+from oddsmith.analysis.parts import used_batch, used_rows
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
-from oddsmith.design.packing import Packer
+from oddsmith.design.packing import DesignMatrixBuilder
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import encode
-from oddsmith.errors import OddsmithError, counted
-from oddsmith.formula.levels import by_code, level_key
+from oddsmith.design.rows import encode_rows
+from oddsmith.errors import OddsmithError, pluralize
+from oddsmith.formula.levels import level_key, lookup_by_code
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.fit import Fit
 from oddsmith.model.limits import check_likelihood_valid
-from oddsmith.model.scoring import Scorer
-from oddsmith.model.searched import Searched
+from oddsmith.model.scoring import Predictor
+from oddsmith.model.searched import SearchRecord
 from oddsmith.solvers.basis import find_basis
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _GAP = -7.7e77
 
 
-def comparison(first: Fit, second: Fit) -> TableData:
+def comparison_table(first: Fit, second: Fit) -> TableData:
     fits = (first, second)
-    evidence, sandwich = [fit.model.evidence for fit in fits], first.model.covariance.sandwich
+    evidence, sandwich = [fit.model.statistics for fit in fits], first.model.covariance.sandwich
     for model in (first.model, second.model):
-        if not model.covariance.sandwich or isinstance(model.origin, Searched):
+        if not model.covariance.sandwich or isinstance(model.origin, SearchRecord):
             check_likelihood_valid(model, "Comparisons")
     _check_same_rows(first, second)
     if len({fit.model.covariance.label for fit in fits}) > 1:
@@ -41,7 +46,7 @@ def comparison(first: Fit, second: Fit) -> TableData:
             "cluster=."
         )
     larger = int(evidence[1].parameters >= evidence[0].parameters)
-    hypothesis = _what_smaller_lacks(fits[larger], fits[1 - larger])
+    hypothesis = _nested_hypothesis(fits[larger], fits[1 - larger])
     chi2, df, p = np.full((3, 2), np.nan)
     notes = ["Neither model is the other with terms left out, so there is no test."]
     if hypothesis is not None:
@@ -65,21 +70,21 @@ def comparison(first: Fit, second: Fit) -> TableData:
         "p": p,
     }
     shown = (
-        Shown("terms", "model"),
-        Shown("coefficients", "parameters", Format.COUNT),
-        Shown("log-likelihood", "loglik", Format.NUMBER),
-        Shown("AIC", "aic", Format.NUMBER),
+        DisplayColumn("terms", "model"),
+        DisplayColumn("coefficients", "parameters", Format.COUNT),
+        DisplayColumn("log-likelihood", "loglik", Format.NUMBER),
+        DisplayColumn("AIC", "aic", Format.NUMBER),
     )
     return TableData("Comparison", columns, shown + TEST_COLUMNS, tuple(notes))
 
 
 def _test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[float, int, str]:
     """Two maxima are the two that the test needs. Firth's test keeps the larger one's penalty."""
-    big, small, df = larger.model.evidence, smaller.model.evidence, len(hypothesis[1])
+    big, small, df = larger.model.statistics, smaller.model.statistics, len(hypothesis[1])
     if big.method == small.method == "ml" and not larger.model.covariance.sandwich:
         gain = (big.loglik - larger.tally.constant) - (small.loglik - smaller.tally.constant)
         return max(2 * gain, 0) if df else 0, df, "Likelihood-ratio tests."
-    (chi2,), _, kind = statistics(larger, [hypothesis])
+    (chi2,), _, kind = hypothesis_statistics(larger, [hypothesis])
     return chi2, df, kind
 
 
@@ -89,7 +94,8 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
     shared = sorted(name for name, _ in both if name in one.predictors | other.predictors)
     if first.tally.n != second.tally.n:
         difference = (
-            f"one has {counted(first.tally.n, 'observation')} and the other {second.tally.n:,.10g}"
+            f"one has {pluralize(first.tally.n, 'observation')} and the other "
+            f"{second.tally.n:,.10g}"
         )
     elif _fingerprint(first, shared) != _fingerprint(second, shared):
         difference = "they are as many, but their places, outcomes, weights or values differ"
@@ -107,8 +113,8 @@ def _fingerprint(fit: Fit, shared: list[str]) -> int:
 
 
 def _summed_hashes(plan: Plan, shared: list[str], batch: Batch) -> int:
-    rows = encode(plan, batch)
-    yes, no = rows.weighted()
+    rows = encode_rows(plan, batch)
+    yes, no = rows.weighted_outcomes()
     hashes = np.zeros(len(rows), np.uint64)
     if batch.start is not None:
         np.multiply(
@@ -127,33 +133,37 @@ def _as_numbers(column: Column) -> Floats:
     """With one pattern of bits for each value, 0 and the gaps included."""
     if column.kind is Kind.TEXT:
         checks = [float(crc32(level_key(each).encode(errors="replace"))) for each in column.labels]
-        return by_code(checks, _GAP, column.values)
+        return lookup_by_code(checks, _GAP, column.values)
     numbers, gaps = column.floats() + 0.0, column.missing()
     return numbers if gaps is None else np.where(gaps, _GAP, numbers)
 
 
-def _what_smaller_lacks(larger: Fit, smaller: Fit) -> Hypothesis | None:
+def _nested_hypothesis(larger: Fit, smaller: Fit) -> Hypothesis | None:
     """None unless every column of the smaller model is a combination of the larger one's."""
     big, small = larger.model.design, smaller.model.design
     if (
-        big.plan.options.offset != small.plan.options.offset
+        big.plan.special.offset != small.plan.special.offset
         or not small.plan.predictors.items() <= big.plan.kinds.items()
     ):
         return None
-    own, theirs = _meanings(big), _meanings(small)
+    own, theirs = _column_identities(big), _column_identities(small)
     extra = np.array([at for meaning, at in theirs.items() if meaning not in own], np.intp)
     others = [at for meaning, at in own.items() if meaning not in theirs]
     if not len(extra):
-        return without(larger.model, others)
-    packer, scorer, batches = Packer(big), Scorer(smaller.model), larger.batches()
+        return drop_columns_hypothesis(larger.model, others)
+    packer, scorer, batches = DesignMatrixBuilder(big), Predictor(smaller.model), larger.batches()
     aliases = find_basis(
-        batches.flat_map(partial(_side_by_side, packer, scorer, extra)), big.width + len(extra)
+        batches.flat_map(partial(_joint_blocks, packer, scorer, extra)), big.n_columns + len(extra)
     ).aliases
-    repeats = aliases.vectors[aliases.columns >= big.width, : big.width]
-    return without(larger.model, others, repeats) if len(repeats) == len(extra) else None
+    repeats = aliases.null_vectors[aliases.columns >= big.n_columns, : big.n_columns]
+    return (
+        drop_columns_hypothesis(larger.model, others, repeats)
+        if len(repeats) == len(extra)
+        else None
+    )
 
 
-def _meanings(design: Design) -> dict[object, int]:
+def _column_identities(design: Design) -> dict[object, int]:
     """Each column by what it holds, which its name does not settle: knots and edges may differ."""
     meanings: dict[object, int] = {frozenset(): 0} if design.intercept else {}
     for term in design.terms:
@@ -166,10 +176,12 @@ def _meanings(design: Design) -> dict[object, int]:
     return meanings
 
 
-def _side_by_side(packer: Packer, scorer: Scorer, extra: Array, batch: Batch) -> Iterator[Block]:
-    rows = rows_of(packer.design, batch)
-    values = scorer.factor_values(used_part(batch, rows))[0]
-    for cut in packer.cuts(len(rows)):
-        block = packer.block_of(rows.take(cut))
-        added = scorer.packer.block([each[cut] for each in values], block.yes, block.no)
-        yield block.extended(added.select(extra).matrix().T)
+def _joint_blocks(
+    packer: DesignMatrixBuilder, scorer: Predictor, extra: Array, batch: Batch
+) -> Iterator[BinomialBlock]:
+    rows = used_rows(packer.design, batch)
+    values = scorer.factor_values(used_batch(batch, rows))[0]
+    for cut in packer.block_slices(len(rows)):
+        block = packer.from_rows(rows.take(cut))
+        added = scorer.builder.from_values([each[cut] for each in values], block.yes, block.no)
+        yield block.extended(added.select(extra).to_dense().T)

@@ -5,22 +5,22 @@ from math import floor
 
 import numpy as np
 
-from oddsmith.analysis.hypotheses import wald_test, without
+from oddsmith.analysis.hypotheses import drop_columns_hypothesis, wald_test
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.design import Design
-from oddsmith.design.packing import Packer
-from oddsmith.design.variables import Curve
+from oddsmith.design.packing import DesignMatrixBuilder
+from oddsmith.design.variables import ContinuousEffect
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import Name
 from oddsmith.inference.distributions import chi2_p
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 
-Step = tuple[float, float]  # From one value to another.
+ValueChange = tuple[float, float]  # From one value to another.
 
 _GRID = 101
 
 
-def steps(design: Design, curve: Curve, size: float | None) -> list[Step]:
+def value_changes(design: Design, curve: ContinuousEffect, size: float | None) -> list[ValueChange]:
     """From the 10th percentile to the median to the 90th; or a rise of `size` at each quartile."""
     if not (percentiles := design.factors[curve.factors[0]].percentiles):
         return []
@@ -34,7 +34,7 @@ def steps(design: Design, curve: Curve, size: float | None) -> list[Step]:
     return [(x, x + rise) if size > 0 else (x + rise, x) for x in dict.fromkeys(starts)]
 
 
-def design_rows(design: Design, curve: Curve, x: Floats) -> Floats:
+def design_rows(design: Design, curve: ContinuousEffect, x: Floats) -> Floats:
     """The design matrix at each value, with every other factor at its reference or at 0."""
     values: list[Array] = [np.full(len(x), factor.reference) for factor in design.factors]
     undefined = np.zeros(len(x), bool)
@@ -45,38 +45,38 @@ def design_rows(design: Design, curve: Curve, x: Floats) -> Floats:
             found = evaluator.value(design.factors[at].node)
             values[at] = found.values
             if found.kind is Kind.TEXT:
-                values[at] = design.factors[at].positions(found.labels).take(found.values)
+                values[at] = design.factors[at].level_indices(found.labels).take(found.values)
                 undefined |= values[at] < 0
-            if found.gaps is not None:
-                undefined |= found.gaps
+            if found.missing_mask is not None:
+                undefined |= found.missing_mask
     else:
         values[curve.factors[0]] = x
     nothing = np.zeros(len(x))
     values = [np.where(undefined, 0, each) for each in values]
-    matrix = Packer(design).block(values, nothing, nothing).matrix()
+    matrix = DesignMatrixBuilder(design).from_values(values, nothing, nothing).to_dense()
     return np.where(undefined[:, np.newaxis], np.nan, matrix)
 
 
-def contrast(model: Model, curve: Curve, step: Step) -> Floats:
+def contrast(model: FittedModel, curve: ContinuousEffect, step: ValueChange) -> Floats:
     """The weights on the coefficients that give a step's log odds ratio; NaN if not estimable."""
     start, end = design_rows(model.design, curve, np.array(step, np.float64))
     aliases, change = model.aliases, end - start
-    estimable = (np.abs(aliases.vectors @ change) <= 2 * aliases.slack).all()
+    estimable = (np.abs(aliases.null_vectors @ change) <= 2 * aliases.tolerances).all()
     return np.where(estimable, change, np.nan)
 
 
-def joint_p(model: Model, columns: Sequence[int]) -> float:
+def joint_p(model: FittedModel, columns: Sequence[int]) -> float:
     """The Wald test that all of these coefficients are 0; NaN if they have no errors."""
     estimated = [at for at in columns if not np.isnan(model.coefficients[at])]
     if not model.covariance.known or not estimated:
         return np.nan
-    tested, combinations = without(model, columns)
+    tested, combinations = drop_columns_hypothesis(model, columns)
     return chi2_p(wald_test(model, (tested, combinations)), len(combinations))
 
 
-def shape(model: Model, curve: Curve) -> tuple[Floats, Floats]:
+def curve_shape(model: FittedModel, curve: ContinuousEffect) -> tuple[Floats, Floats]:
     """Values from the 10th percentile to the 90th, and the log odds there, up to a constant."""
     percentiles = model.design.factors[curve.factors[0]].percentiles
     x = np.linspace(percentiles[0], percentiles[-1], _GRID)
-    log_odds = design_rows(model.design, curve, x) @ model.effective
+    log_odds = design_rows(model.design, curve, x) @ model.prediction_coefficients
     return x[~np.isnan(log_odds)], log_odds[~np.isnan(log_odds)]

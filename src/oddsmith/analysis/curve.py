@@ -5,23 +5,29 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from oddsmith.analysis.contrasts import joint_p
-from oddsmith.analysis.hypotheses import hypothesis_table, without
-from oddsmith.analysis.measures import Measure, Scale, delta_notes, heading, measure_columns
-from oddsmith.analysis.settings import check_column, column_distribution, one_row, readers
-from oddsmith.analysis.standardise import Setting, averages, constant
+from oddsmith.analysis.hypotheses import drop_columns_hypothesis, hypothesis_table
+from oddsmith.analysis.measures import (
+    DeltaEstimate,
+    IntervalScale,
+    delta_notes,
+    measure_columns,
+    measure_heading,
+)
+from oddsmith.analysis.settings import check_column, column_distribution, factors_using, one_row
+from oddsmith.analysis.standardise import Scenario, predictive_margins, set_columns
 from oddsmith.batch import Column, Kind
 from oddsmith.design.design import Design, Role
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.tree import Name
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model
-from oddsmith.model.searched import Searched
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.model.model import FittedModel
+from oddsmith.model.searched import SearchRecord
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _POINTS = 51
 
 
-def curve(
+def effect_curve_table(
     fit: Fit,
     name: str,
     reference: float | None,
@@ -47,11 +53,13 @@ def curve(
     if len(grid) < 2 or not np.isfinite(grid).all():
         raise OddsmithError("reference= and values= need finite numbers.")
     fixed = one_row(design, at) if at else {}
-    changes = (constant(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
-    found = averages(fit, batches, [Setting(change=each) for each in changes])
-    contrasts = found.design[1:] - found.design[0]
+    changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
+    found = predictive_margins(fit, batches, [Scenario(change=each) for each in changes])
+    contrasts = found.mean_design_row[1:] - found.mean_design_row[0]
     ratios = measure_columns(
-        model, [Measure(each @ model.effective, each) for each in contrasts], level
+        model,
+        [DeltaEstimate(each @ model.prediction_coefficients, each) for each in contrasts],
+        level,
     )
     logs = {"odds_ratio": ratios["estimate"], "lower": ratios["lower"], "upper": ratios["upper"]}
     # On the log-odds scale, the band stays between 0 and 1 and follows the skew near either.
@@ -59,31 +67,44 @@ def curve(
         pairs = zip(found.risk[1:], found.gradient[1:], strict=True)
         odds = measure_columns(
             model,
-            [Measure(np.log(r / (1 - r)), g / (r * (1 - r)), Scale.LOG) for r, g in pairs],
+            [
+                DeltaEstimate(np.log(r / (1 - r)), g / (r * (1 - r)), IntervalScale.LOG)
+                for r, g in pairs
+            ],
             level,
         )
         columns = {"value": grid[1:]} | {name: np.exp(each) for name, each in logs.items()}
         risk_lower, risk_upper = (1 / (1 + 1 / odds[end]) for end in ("lower", "upper"))
     columns |= {"risk": found.risk[1:], "risk_lower": risk_lower, "risk_upper": risk_upper}
     shown = (
-        Shown(name, "value", Format.NUMBER),
-        Shown(heading(model, "odds ratio", level), "odds_ratio", Format.RATIO, ("lower", "upper")),
-        Shown(heading(model, "risk", level), "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
+        DisplayColumn(name, "value", Format.NUMBER),
+        DisplayColumn(
+            measure_heading(model, "odds ratio", level),
+            "odds_ratio",
+            Format.RATIO,
+            ("lower", "upper"),
+        ),
+        DisplayColumn(
+            measure_heading(model, "risk", level),
+            "risk",
+            Format.PERCENT,
+            ("risk_lower", "risk_upper"),
+        ),
     )
     given = "".join(f" and {column} = {value}" for column, value in at.items())
     notes = [
         f"Odds ratios are against {name} = {grid[0]:.6g}. The risk is the mean prediction over "
         f"the rows used, with {name} set to each value{given}."
     ]
-    own = set(readers(design, name))
+    own = set(factors_using(design, name))
     partners = {
         each for term in design.interactions if own & set(term.factors) for each in term.factors
     }
-    partners -= own.union(*(readers(design, column) for column in at))
+    partners -= own.union(*(factors_using(design, column) for column in at))
     if partners:
         notes.append(
             "The odds ratio depends on "
-            f"{listing(design.factors[each].name for each in sorted(partners))}: this "
+            f"{join_words(design.factors[each].name for each in sorted(partners))}: this "
             "is its geometric mean over the rows. Choose values with at=."
         )
     return TableData(
@@ -95,25 +116,31 @@ def curve(
     )
 
 
-def nonlinearity(fit: Fit, name: str) -> TableData | None:
+def nonlinearity_test(fit: Fit, name: str) -> TableData | None:
     """The test of all that the model has beyond a straight line, if it holds a line and more."""
     design = fit.model.design
-    bending = _bending_columns(design, name)
+    bending = _nonlinear_columns(design, name)
     if not bending:
         return None
-    return hypothesis_table("Test of non-linearity", [name], fit, [without(fit.model, bending)])
+    return hypothesis_table(
+        "Test of non-linearity", [name], fit, [drop_columns_hypothesis(fit.model, bending)]
+    )
 
 
-def nonlinearity_p(model: Model, fit: Fit | None, name: str) -> float:
+def nonlinearity_p(model: FittedModel, fit: Fit | None, name: str) -> float:
     """As `curve` reports it where the rows are at hand, and otherwise by a Wald test."""
-    if fit is not None and fit.estimate.peak is not None and not isinstance(model.origin, Searched):
-        table = nonlinearity(fit, name)
+    if (
+        fit is not None
+        and fit.estimate.optimum is not None
+        and not isinstance(model.origin, SearchRecord)
+    ):
+        table = nonlinearity_test(fit, name)
         return np.nan if table is None else float(table.columns["p"][0])
-    return joint_p(model, _bending_columns(model.design, name))
+    return joint_p(model, _nonlinear_columns(model.design, name))
 
 
-def _bending_columns(design: Design, name: str) -> list[int]:
-    factors = {at: design.factors[at] for at in readers(design, name)}
+def _nonlinear_columns(design: Design, name: str) -> list[int]:
+    factors = {at: design.factors[at] for at in factors_using(design, name)}
     factors |= {at: x for at, x in enumerate(design.factors) if x.name == f"spline({name})"}
     lines = {
         at for at, each in factors.items() if each.node == Name(name) or each.role is Role.SPLINE

@@ -6,27 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.summaries import Summary, summaries
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.summaries import VariableSummary, summarise_variables
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, walk
 from oddsmith.model.fit import Fit
 
-GROUPS = ("all", "no", "yes")
-PARTS = ("", "_share", "_sd", "_lower", "_upper")
+OUTCOME_GROUPS = ("all", "no", "yes")
+STATISTIC_SUFFIXES = ("", "_share", "_sd", "_lower", "_upper")
 _ELSEWHERE = "(only in dropped rows)"
 
 # A variable, a level, a statistic, and for each of the PARTS its value in each of the GROUPS.
 _Line = tuple[str, str, str, dict[str, Floats]]
 
 
-class Description(NamedTuple):
+class DescriptiveStatistics(NamedTuple):
     columns: dict[str, Array]
     dates: dict[str, str]  # For each variable that is in days since 1970, its column's label.
 
 
-def description(fit: Fit, labels: Labels, complete: bool) -> Description:
+def descriptive_statistics(
+    fit: Fit, labels: DisplayLabels, complete: bool
+) -> DescriptiveStatistics:
     """Of the rows with a known outcome; or, if `complete`, of those that the fit used."""
     design = fit.model.design
     variables, plan = _variables(design), design.plan
@@ -34,9 +36,11 @@ def description(fit: Fit, labels: Labels, complete: bool) -> Description:
         plan = replace(
             plan,
             terms=replace(plan.terms, factors=(), terms=()),
-            options=replace(plan.options, offset=None, cluster=None),
+            special=replace(plan.special, offset=None, cluster=None),
         )
-    totals, found = summaries(plan, variables, design.weight_scale, fit.batches(), fit.tally.rows)
+    totals, found = summarise_variables(
+        plan, variables, design.weight_scale, fit.batches(), fit.tally.rows
+    )
     lines: list[_Line] = [("Observations", "", "count", {"": totals})]
     for factor, summary in zip(variables, found, strict=True):
         with np.errstate(all="ignore"):
@@ -45,12 +49,12 @@ def description(fit: Fit, labels: Labels, complete: bool) -> Description:
         name: np.array([line[at] for line in lines], object)
         for at, name in enumerate(("variable", "level", "statistic"))
     }
-    for at, group in enumerate(GROUPS):
+    for at, group in enumerate(OUTCOME_GROUPS):
         columns |= {
             group + part: np.array(
                 [values[part][at] if part in values else np.nan for *_, values in lines]
             )
-            for part in PARTS
+            for part in STATISTIC_SUFFIXES
         }
     dates = {
         labels.of(each.name): labels.of(name)
@@ -58,7 +62,7 @@ def description(fit: Fit, labels: Labels, complete: bool) -> Description:
         if is_call(each.node, "days")
         for name in columns_in(each.node)
     }
-    return Description(columns, dates)
+    return DescriptiveStatistics(columns, dates)
 
 
 def _variables(design: Design) -> list[Factor]:
@@ -79,15 +83,17 @@ def _variables(design: Design) -> list[Factor]:
     return list(variables.values())
 
 
-def _lines(factor: Factor, labels: Labels, summary: Summary, totals: Floats) -> Iterator[_Line]:
+def _lines(
+    factor: Factor, labels: DisplayLabels, summary: VariableSummary, totals: Floats
+) -> Iterator[_Line]:
     name, counts, missing = labels.of(factor.name), summary.counts[:, :-1], summary.counts[:, -1]
-    if summary.figures is None:
-        levels = [labels.level(factor, at) for at in range(factor.size)] + [_ELSEWHERE]
+    if summary.statistics is None:
+        levels = [labels.level(factor, at) for at in range(factor.n_levels)] + [_ELSEWHERE]
         for level, each in zip(levels, counts.T, strict=True):
             if each[0] or level is not _ELSEWHERE:
                 yield name, level, "count", {"": each, "_share": each / counts.sum(axis=1)}
     else:
-        mean, deviation, median, lower, upper = summary.figures.T
+        mean, deviation, median, lower, upper = summary.statistics.T
         yield name, "", "mean", {"": mean, "_sd": deviation}
         yield name, "", "median", {"": median, "_lower": lower, "_upper": upper}
     if missing[0]:

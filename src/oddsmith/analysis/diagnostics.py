@@ -5,20 +5,20 @@ from math import expm1, log
 
 import numpy as np
 
-from oddsmith.analysis.grouping import fitted_curves, groups
-from oddsmith.analysis.parts import edges_reached
-from oddsmith.analysis.patterns import has_numbers
-from oddsmith.analysis.ranking import TIE
+from oddsmith.analysis.grouping import fitted_curves, term_groups
+from oddsmith.analysis.parts import bin_indices
+from oddsmith.analysis.patterns import has_continuous_terms
+from oddsmith.analysis.ranking import TIE_TOLERANCE
 from oddsmith.batch import Array, Floats
-from oddsmith.design.quantiles import Points, distribution
+from oddsmith.design.quantiles import WeightedValues, empirical_distribution
 from oddsmith.design.rows import Rows
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.model.searched import Searched
-from oddsmith.solvers.likelihood import saturated, sigmoid
+from oddsmith.model.searched import SearchRecord
+from oddsmith.solvers.likelihood import saturated_loglik, sigmoid
 from oddsmith.solvers.matrices import invert, log_determinants
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _GROUPS = 10
 FEW_EVENTS = 10
@@ -42,18 +42,20 @@ _WORDS = {
 _Figures = dict[str, tuple[float, int]]
 
 
-def fit_measures(fit: Fit, deviance: float | None) -> TableData:
+def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
-    model, evidence, design, tally = fit.model, fit.model.evidence, fit.model.design, fit.tally
+    model, evidence, design, tally = fit.model, fit.model.statistics, fit.model.design, fit.tally
     n, slopes = evidence.n, evidence.parameters - design.intercept
-    n_in, yes_in, expected_in, p_yes_in = _by_tenths(fit)
+    n_in, yes_in, expected_in, p_yes_in = _risk_deciles(fit)
     chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
     yes, p_yes = yes_in.sum(), p_yes_in.sum()
     no, p_no = n_in.sum() - yes, expected_in.sum() - p_yes
-    null = float(saturated(np.array([yes]), np.array([no])))
-    if design.plan.options.offset is not None:
+    null = float(saturated_loglik(np.array([yes]), np.array([no])))
+    if design.plan.special.offset is not None:
         with fit.open() as prepared:
-            empty = MaximumLikelihood("ml").estimate(prepared.with_terms([]), False).model.evidence
+            empty = (
+                MaximumLikelihood("ml").estimate(prepared.with_terms([]), False).model.statistics
+            )
         assert empty is not None
         null = empty.loglik - tally.constant
     gain = evidence.loglik - tally.constant - null
@@ -71,14 +73,14 @@ def fit_measures(fit: Fit, deviance: float | None) -> TableData:
         notes.append(
             "Tests of fit and AIC do not hold under sandwich errors, so they are left out."
         )
-    elif model.method == "ml" and not isinstance(model.origin, Searched):
+    elif model.method == "ml" and not isinstance(model.origin, SearchRecord):
         figures["aic"] = 2 * evidence.parameters - 2 * evidence.loglik, 0
         figures["bic"] = log(n) * evidence.parameters - 2 * evidence.loglik, 0
         figures["model_chi2"] = 2 * gain, slopes if design.intercept else 0
     if model.covariance.known and not model.covariance.sandwich:
         if deviance is not None:
             figures["deviance"] = deviance, evidence.rows - evidence.parameters
-        if df > 0 and has_numbers(design):
+        if df > 0 and has_continuous_terms(design):
             figures["hosmer_lemeshow"] = chi2, df
             notes.append("A small p for a test of fit says that the predictions miss the data.")
     cox_snell = -expm1(-2 * gain / n)
@@ -101,44 +103,46 @@ def fit_measures(fit: Fit, deviance: float | None) -> TableData:
         "p": np.array([chi2_p(*each) for each in figures.values()]),
     }
     shown = (
-        Shown(
+        DisplayColumn(
             "measure",
             "measure",
-            instead={at: _WORDS.get(name, name) for at, name in enumerate(figures)},
+            overrides={at: _WORDS.get(name, name) for at, name in enumerate(figures)},
         ),
-        Shown(
+        DisplayColumn(
             "value",
             "value",
             Format.NUMBER,
-            instead={at: f"{columns['value'][at]:,.10g}" for at in range(3)},
+            overrides={at: f"{columns['value'][at]:,.10g}" for at in range(3)},
         ),
-        Shown("df", "df", Format.COUNT, undefined=""),
-        Shown("p", "p", Format.P, undefined=""),
+        DisplayColumn("df", "df", Format.COUNT, nan_text=""),
+        DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     return TableData("Diagnostics", columns, shown, tuple(notes))
 
 
-def _by_tenths(fit: Fit) -> Floats:
+def _risk_deciles(fit: Fit) -> Floats:
     """The observations, their events, and the sum of the predictions of each, (4, tenths).
 
     A tenth of the predictions is closed on the right, and equal predictions stay together.
     """
     scale = fit.model.design.weight_scale
     with fit.predictions() as rows:
-        spread = distribution(rows.map(partial(_points, scale)), fit.size)
+        spread = empirical_distribution(rows.map(partial(_points, scale)), fit.size)
         # No row lies between a quantile and the value below it, so that value is as good an edge.
         ranks = np.arange(1, _GROUPS, dtype=np.float64) * (spread.n - 1) // _GROUPS
-        return rows.fold(partial(_sums_between, scale, spread.ranked(ranks) + TIE))
+        return rows.fold(
+            partial(_sums_between, scale, spread.order_statistics(ranks) + TIE_TOLERANCE)
+        )
 
 
-def _points(scale: float, rows: Rows) -> Points:
-    return rows.values[0], None if rows.single else np.add(*rows.weighted(scale))
+def _points(scale: float, rows: Rows) -> WeightedValues:
+    return rows.values[0], None if rows.single else np.add(*rows.weighted_outcomes(scale))
 
 
 def _sums_between(scale: float, edges: Floats, rows: Rows) -> Floats:
     log_odds, p = rows.values[0], sigmoid(rows.values[0])
-    groups = edges_reached(edges, log_odds).astype(np.intp)
-    yes, no = rows.weighted(scale)
+    groups = bin_indices(edges, log_odds).astype(np.intp)
+    yes, no = rows.weighted_outcomes(scale)
     n = None if rows.single else yes + no
     amounts = n, yes, p if n is None else n * p, yes * p
     return np.array([np.bincount(groups, each, _GROUPS) for each in amounts], np.float64)
@@ -151,14 +155,14 @@ def _hosmer_lemeshow(n: Floats, observed: Floats, expected: Floats) -> tuple[flo
     return float(chi2), int(np.count_nonzero(used)) - 2
 
 
-def variance_inflation(found: Estimate) -> TableData:
+def vif_table(found: Estimate) -> TableData:
     """Fox and Monette's (1992) generalised factor for each term, from the inverse information."""
-    design, basis, peak = found.model.design, found.basis, found.peak
+    design, basis, peak = found.model.design, found.basis, found.optimum
     assert basis is not None and peak is not None
     slopes = basis.kept[int(design.intercept) :]
-    cov = basis.covariance(peak.inverse[0])[np.ix_(slopes, slopes)][np.newaxis]
+    cov = basis.covariance(peak.inverse_information[0])[np.ix_(slopes, slopes)][np.newaxis]
     both = np.concatenate([cov, invert(cov)])
-    terms = groups(design, fitted_curves(found.model))
+    terms = term_groups(design, fitted_curves(found.model))
     vif, df = np.full(len(terms), np.nan), np.zeros(len(terms), np.int64)
     for at, term in enumerate(terms):
         own = np.flatnonzero(np.isin(slopes, term.columns))
@@ -173,10 +177,10 @@ def variance_inflation(found: Estimate) -> TableData:
         "se_factor": vif ** (0.5 / np.maximum(df, 1)),
     }
     shown = (
-        Shown("term", "term"),
-        Shown("inflation", "vif", Format.RATIO, undefined="aliased"),
-        Shown("df", "df", Format.COUNT),
-        Shown("errors widened by", "se_factor", Format.RATIO),
+        DisplayColumn("term", "term"),
+        DisplayColumn("inflation", "vif", Format.RATIO, nan_text="aliased"),
+        DisplayColumn("df", "df", Format.COUNT),
+        DisplayColumn("errors widened by", "se_factor", Format.RATIO),
     )
     note = (
         "1 means that a term overlaps no other. Errors widened by more than about 2 are a sign of "

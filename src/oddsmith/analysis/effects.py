@@ -5,68 +5,87 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.measures import Measure, Scale, delta_notes, heading, measure_columns
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.measures import (
+    DeltaEstimate,
+    IntervalScale,
+    delta_notes,
+    measure_columns,
+    measure_heading,
+)
 from oddsmith.analysis.settings import (
     check_column,
     column_range,
+    factors_using,
     one_row,
-    readers,
     settable_factor,
 )
-from oddsmith.analysis.standardise import Averages, Setting, averages, constant, level_averages
+from oddsmith.analysis.standardise import (
+    PredictiveMargins,
+    Scenario,
+    level_margins,
+    predictive_margins,
+    set_columns,
+)
 from oddsmith.batch import Batch, Column, Floats, Kind
 from oddsmith.design.outcome import as_label
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.tree import is_call, walk
 from oddsmith.model.fit import Fit
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _STEP = 1e-5  # Of a column's range or value: central differences are then good to 1e-9.
 
 
-def effects(fit: Fit, name: str, values: Iterable[object] | None, level: float) -> TableData:
+def marginal_effects_table(
+    fit: Fit, name: str, values: Iterable[object] | None, level: float
+) -> TableData:
     design = fit.model.design
     if values is None and (at := settable_factor(design, name)) is not None:
-        factor, labels = design.factors[at], Labels(design)
-        settings = [Setting({at: each}) for each in factor.order]
+        factor, labels = design.factors[at], DisplayLabels(design)
+        settings = [Scenario({at: each}) for each in factor.level_order]
         with fit.open() as prepared:
-            found = level_averages(fit.model, prepared, settings)
-        names = [labels.level(factor, each) for each in factor.order]
+            found = level_margins(fit.model, prepared, settings)
+        names = [labels.level(factor, each) for each in factor.level_order]
         return _contrasts(fit, factor.name, names, found, level)
     check_column(design, name)
     if values is None:
-        values = _usual_values(fit, name)
+        values = _default_values(fit, name)
         if values is None:
-            return _slope(fit, name, level)
+            return _average_slope_table(fit, name, level)
     if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
         raise OddsmithError(
             f"values= takes a list of values of {name!r}; the first is the reference."
         )
-    settings = [Setting(change=constant(one_row(design, {name: value}))) for value in values]
-    found = averages(fit, fit.batches(), settings)
+    settings = [Scenario(change=set_columns(one_row(design, {name: value}))) for value in values]
+    found = predictive_margins(fit, fit.batches(), settings)
     return _contrasts(fit, name, [as_label(value) for value in values], found, level)
 
 
-def _usual_values(fit: Fit, name: str) -> list[object] | None:
+def _default_values(fit: Fit, name: str) -> list[object] | None:
     """The values to compare where a column has few; None where it has a slope."""
     design = fit.model.design
-    factors = [design.factors[at] for at in readers(design, name)]
+    factors = [design.factors[at] for at in factors_using(design, name)]
     for factor in factors:
         if factor.discrete and factor.name == name and not is_call(factor.node, "bins", "groups"):
-            return [factor.levels[each] if factor.levels else each for each in factor.order]
+            return [factor.levels[each] if factor.levels else each for each in factor.level_order]
     if design.plan.kinds[name] is Kind.FLAG:
         return [False, True]
     if all(factor.discrete for factor in factors):
         raise OddsmithError(
-            f"{name!r} enters the model through {listing(factor.name for factor in factors)}. "
+            f"{name!r} enters the model through {join_words(factor.name for factor in factors)}. "
             f"Give the values to compare: effects({name!r}, values=[...])."
         )
     return None
 
 
-def _contrasts(fit: Fit, name: str, labels: list[str], found: Averages, level: float) -> TableData:
-    risks = [Measure(*pair, Scale.RISK) for pair in zip(found.risk, found.gradient, strict=True)]
+def _contrasts(
+    fit: Fit, name: str, labels: list[str], found: PredictiveMargins, level: float
+) -> TableData:
+    risks = [
+        DeltaEstimate(*pair, IntervalScale.RISK)
+        for pair in zip(found.risk, found.gradient, strict=True)
+    ]
     measures = (
         risks
         + [each - risks[0] for each in risks[1:]]
@@ -84,9 +103,9 @@ def _contrasts(fit: Fit, name: str, labels: list[str], found: Averages, level: f
     return _table(fit, name, kinds, labels + 2 * labels[1:], measures, level, note)
 
 
-def _slope(fit: Fit, name: str, level: float) -> TableData:
+def _average_slope_table(fit: Fit, name: str, level: float) -> TableData:
     design = fit.model.design
-    factors = [design.factors[at] for at in readers(design, name)]
+    factors = [design.factors[at] for at in factors_using(design, name)]
     batches = fit.batches()
     step = _STEP * (column_range(fit, batches, name) or 1)
     steep_at_zero = any(
@@ -98,23 +117,27 @@ def _slope(fit: Fit, name: str, level: float) -> TableData:
         raise OddsmithError(
             f"year({name}) moves in steps. Give dates to compare: effects({name!r}, values=[...])."
         )
-    nudges = (partial(_nudged, name, step, steep_at_zero, side) for side in (1, -1))
-    found = averages(fit, batches, [Setting(change=nudge, smooth=True) for nudge in nudges])
+    nudges = (
+        partial(_finite_difference_change, name, step, steep_at_zero, side) for side in (1, -1)
+    )
+    found = predictive_margins(
+        fit, batches, [Scenario(change=nudge, smooth=True) for nudge in nudges]
+    )
     note = f"The slope is the change in risk for each unit of {name}, averaged over the rows used."
-    if jumps := listing(factor.name for factor in factors if factor.discrete):
+    if jumps := join_words(factor.name for factor in factors if factor.discrete):
         note += f" It leaves out the jumps at {jumps}: give values= to include them."
     return _table(
         fit,
         name,
         ["slope"],
         ["per unit"],
-        [Measure(found.risk.sum(), found.gradient.sum(axis=0))],
+        [DeltaEstimate(found.risk.sum(), found.gradient.sum(axis=0))],
         level,
         note,
     )
 
 
-def _nudged(
+def _finite_difference_change(
     name: str, step: float, steep_at_zero: bool, side: int, batch: Batch
 ) -> tuple[dict[str, Column], Floats]:
     column = batch.columns[name]
@@ -128,7 +151,7 @@ def _table(
     name: str,
     kinds: list[str],
     labels: list[str],
-    measures: list[Measure],
+    measures: list[DeltaEstimate],
     level: float,
     note: str,
 ) -> TableData:
@@ -136,10 +159,15 @@ def _table(
     columns |= measure_columns(fit.model, measures, level)
     words = {at: kind.replace("_", " ") for at, kind in enumerate(kinds)}
     shown = (
-        Shown("measure", "measure", instead=words),
-        Shown(name, "level"),
-        Shown(heading(fit.model, "estimate", level), "estimate", Format.NUMBER, ("lower", "upper")),
-        Shown("p", "p", Format.P, undefined=""),
+        DisplayColumn("measure", "measure", overrides=words),
+        DisplayColumn(name, "level"),
+        DisplayColumn(
+            measure_heading(fit.model, "estimate", level),
+            "estimate",
+            Format.NUMBER,
+            ("lower", "upper"),
+        ),
+        DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     return TableData(
         f"Effects of {name}", columns, shown, (note, *delta_notes(fit.model, columns["estimate"]))

@@ -4,10 +4,10 @@ import numpy as np
 
 from oddsmith.batch import Floats
 
-_MOST_CELLS = 2_000_000
+_MAX_CELLS = 2_000_000
 
 
-def exact_limits(
+def exact_odds_ratio_interval(
     yes: Floats, no: Floats, base_yes: float, base_no: float, level: float
 ) -> tuple[Floats, Floats]:
     """For each pair of counts against the baseline's. An empty margin gives 0 to infinity."""
@@ -28,7 +28,7 @@ def _log_lower(a: Floats, b: Floats, c: float, d: float, tail: float) -> Floats:
     bounded = (a > 0) & (d > 0)
     for width in np.unique(widths[bounded]):
         alike = np.flatnonzero(bounded & (widths == width))
-        for some in np.array_split(alike, -(-len(alike) * width // _MOST_CELLS)):
+        for some in np.array_split(alike, -(-len(alike) * width // _MAX_CELLS)):
             limits[some] = _solve(
                 a[some, np.newaxis], b[some, np.newaxis], c, d, limits[some], tail, width
             )

@@ -9,29 +9,29 @@ import numpy as np
 
 from oddsmith.batch import Batch, Floats
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.model.model import Model
-from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.model.model import FittedModel
+from oddsmith.model.scoring import Predictor, UnscoredRows
 from oddsmith.solvers.likelihood import sigmoid
-from oddsmith.sources.stream import Slices, Stream
-from oddsmith.table import Format, Shown, TableData, distinct_names
+from oddsmith.sources.stream import InMemoryStream, Stream
+from oddsmith.table import DisplayColumn, Format, TableData, distinct_names
 
 _FIXED = ("baseline", "odds", "probability")
 
 
-def term_names(model: Model) -> list[str]:
+def term_names(model: FittedModel) -> list[str]:
     """What `contributions` gives after the baseline: each term, then any offset."""
-    offset = model.design.plan.options.offset
+    offset = model.design.plan.special.offset
     return [term.name for term in model.design.terms] + (
         [] if offset is None else [f"offset({offset})"]
     )
 
 
-def contributions(model: Model, batches: Stream[Batch]) -> tuple[Floats, Unscored]:
+def term_contributions(model: FittedModel, batches: Stream[Batch]) -> tuple[Floats, UnscoredRows]:
     """What the intercept and each of `term_names` adds to the log odds: one column for each row."""
     return _by_row(model, list(batches), _summands, 1)
 
 
-def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscored]:
+def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[TableData, UnscoredRows]:
     held, overflows = list(batches), list[str]()
     values, unscored = _by_row(model, held, partial(_chain, overflows.append), 3)
     names = term_names(model)
@@ -43,38 +43,38 @@ def explanation(model: Model, batches: Stream[Batch]) -> tuple[TableData, Unscor
         log_odds = parts.sum(axis=0)
         logs = dict(zip(columns, [*parts, log_odds, log_odds], strict=True))
     shown = (
-        Shown("baseline odds", "baseline", Format.RATIO),
+        DisplayColumn("baseline odds", "baseline", Format.RATIO),
         *(
-            Shown(name, key, Format.RATIO, group="Multiplied by")
+            DisplayColumn(name, key, Format.RATIO, group="Multiplied by")
             for name, key in zip(names, keys, strict=True)
         ),
-        Shown("odds", "odds", Format.RATIO),
-        Shown("probability", "probability", Format.PERCENT),
+        DisplayColumn("odds", "odds", Format.RATIO),
+        DisplayColumn("probability", "probability", Format.PERCENT),
     )
     return TableData("How the odds multiply", columns, shown, logs=logs), unscored
 
 
 def _by_row(
-    model: Model, held: list[Batch], store: Callable[[float, Floats, Floats], None], more: int
-) -> tuple[Floats, Unscored]:
+    model: FittedModel, held: list[Batch], store: Callable[[float, Floats, Floats], None], more: int
+) -> tuple[Floats, UnscoredRows]:
     """From the intercept and `_parts`, `store` fills a row for each term, and `more`.
 
     The result is about as large as the input, so the input is held, and the result made in place.
     """
-    scorer, of_block = Scorer(model), partial(_parts, _by_term(model))
-    filling = partial(store, model.effective[0] * model.design.intercept)
-    edges = list(accumulate((batch.rows for batch in held), initial=0))
+    scorer, of_block = Predictor(model), partial(_parts, _by_term(model))
+    filling = partial(store, model.prediction_coefficients[0] * model.design.intercept)
+    edges = list(accumulate((batch.n_rows for batch in held), initial=0))
     values = np.empty((len(term_names(model)) + more, edges[-1]))
     tasks = [
         partial(scorer.apply, batch, of_block, values[:, start:stop], filling)
         for batch, (start, stop) in zip(held, pairwise(edges), strict=True)
     ]
-    return values, reduce(add, (unscored for _, unscored in Slices(tasks, 0)))
+    return values, reduce(add, (unscored for _, unscored in InMemoryStream(tasks, 0)))
 
 
-def _by_term(model: Model) -> Floats:
+def _by_term(model: FittedModel) -> Floats:
     """The coefficients of each term, with 0 for all others; and last, all of them."""
-    terms, coefficients = model.design.terms, model.effective
+    terms, coefficients = model.design.terms, model.prediction_coefficients
     own = np.zeros((len(terms) + 1, len(coefficients)))
     for row, term in zip(own, terms, strict=False):
         span = slice(term.columns.start, term.columns.stop)
@@ -85,7 +85,7 @@ def _by_term(model: Model) -> Floats:
 
 def _parts(own: Floats, block: DesignMatrix) -> Floats:
     """What each of `term_names` adds, then the log odds."""
-    parts = block.times(own)
+    parts = block.matvec(own)
     if block.offset is None:
         return parts
     return np.vstack([parts[:-1], block.offset, parts[-1] + block.offset])

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.parts import end_to_end, rows_in_place
+from oddsmith.analysis.parts import concatenate_chunks, unaggregated_rows
 from oddsmith.batch import Floats
-from oddsmith.design.block import Block
-from oddsmith.design.packing import Packer
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.packing import DesignMatrixBuilder
 from oddsmith.design.rows import Rows
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.solvers.likelihood import chances
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.solvers.likelihood import event_probabilities
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _MEASURES = {
     "probability": ("probability", Format.PERCENT),
@@ -24,33 +24,42 @@ _MEASURES = {
 
 
 def row_diagnostics(fit: Fit) -> TableData:
-    values = end_to_end(rows_in_place(fit).map(_measurer(fit)), fit.tally.rows)
+    values = concatenate_chunks(unaggregated_rows(fit).map(_measurer(fit)), fit.tally.rows)
     columns = {
         "row": np.arange(1, values.shape[1] + 1),
         **dict(zip(_MEASURES, values, strict=True)),
     }
-    shown = (Shown(heading, name, form) for name, (heading, form) in _MEASURES.items())
+    shown = (DisplayColumn(heading, name, form) for name, (heading, form) in _MEASURES.items())
     notes = (
         "One line for each row of the input, in its order. A row that was not used has no values.",
     )
     return TableData(
-        "Residuals and influence", columns, (Shown("row", "row", Format.COUNT), *shown), notes
+        "Residuals and influence",
+        columns,
+        (DisplayColumn("row", "row", Format.COUNT), *shown),
+        notes,
     )
 
 
-def deviance(fit: Fit) -> float:
-    return rows_in_place(fit).map(_measurer(fit)).fold(lambda part: float(np.nansum(part[1] ** 2)))
+def residual_deviance(fit: Fit) -> float:
+    return (
+        unaggregated_rows(fit).map(_measurer(fit)).fold(lambda part: float(np.nansum(part[1] ** 2)))
+    )
 
 
 def _measurer(fit: Fit) -> Callable[[Rows], Floats]:
-    packer = Packer(fit.model.design) if fit.held is None else fit.held.packer
+    packer = (
+        DesignMatrixBuilder(fit.model.design)
+        if fit.cached_rows is None
+        else fit.cached_rows.builder
+    )
     return partial(_of_rows, fit.estimate, packer)
 
 
-def _of_rows(found: Estimate, packer: Packer, rows: Rows) -> Floats:
+def _of_rows(found: Estimate, packer: DesignMatrixBuilder, rows: Rows) -> Floats:
     values = np.empty((len(_MEASURES), len(rows)))
-    for cut in packer.cuts(len(rows)):
-        block = packer.block_of(rows.take(cut))
+    for cut in packer.block_slices(len(rows)):
+        block = packer.from_rows(rows.take(cut))
         for whole, part in zip(values, _of_block(found, block), strict=True):
             whole[cut] = part
     if rows.used is None:
@@ -60,18 +69,20 @@ def _of_rows(found: Estimate, packer: Packer, rows: Rows) -> Floats:
     return everywhere
 
 
-def _of_block(found: Estimate, block: Block) -> tuple[Floats, ...]:
-    basis, peak = found.basis, found.peak
+def _of_block(found: Estimate, block: BinomialBlock) -> tuple[Floats, ...]:
+    basis, peak = found.basis, found.optimum
     assert basis is not None and peak is not None
-    p, q = chances(block.log_odds(found.model.effective[np.newaxis])[0])
+    p, q = event_probabilities(block.log_odds(found.model.prediction_coefficients[np.newaxis])[0])
     yes, no, n = block.yes, block.no, block.totals
     excess = yes * q - no * p
     # The inverse curvature is that of the peak, which FLIC's intercept has left.
-    sound = basis.block(block)
+    sound = basis.transform(block)
     at_peak = (
-        chances(sound.log_odds(peak.coefficients)[0]) if found.model.method == "flic" else (p, q)
+        event_probabilities(sound.log_odds(peak.coefficients)[0])
+        if found.model.method == "flic"
+        else (p, q)
     )
-    leverage = n * at_peak[0] * at_peak[1] * sound.quadratic(peak.inverse)[0]
+    leverage = n * at_peak[0] * at_peak[1] * sound.quadratic_forms(peak.inverse_information)[0]
     with np.errstate(all="ignore"):
         if block.single:
             halved = -np.log(yes * p + no * q)

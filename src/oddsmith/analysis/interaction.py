@@ -5,21 +5,21 @@ from itertools import product
 
 import numpy as np
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.measures import Measure, Scale, delta_notes, measure_columns
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.measures import DeltaEstimate, IntervalScale, delta_notes, measure_columns
 from oddsmith.analysis.settings import settable_factor
-from oddsmith.analysis.standardise import Setting, level_averages
+from oddsmith.analysis.standardise import Scenario, level_margins
 from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Design
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.limits import check_likelihood_valid
-from oddsmith.model.model import Model
-from oddsmith.table import Format, Shown, TableData, distinct_names, interval_heading
+from oddsmith.model.model import FittedModel
+from oddsmith.table import DisplayColumn, Format, TableData, distinct_names, interval_heading
 
-MOST_STRATA = 400
+MAX_STRATA = 400
 _COMMON = 0.1
 _WORDS = {
     "reri": "RERI, from odds",
@@ -30,17 +30,17 @@ _WORDS = {
 _Stratum = tuple[int, int]
 
 
-def interaction(
-    model: Model, prepared: Prepared, first: str, second: str, level: float
+def interaction_table(
+    model: FittedModel, prepared: PreparedData, first: str, second: str, level: float
 ) -> TableData:
     evidence, pair = (
-        model.evidence,
+        model.statistics,
         (_exposure(model.design, first), _exposure(model.design, second)),
     )
     a, b = (model.design.factors[at] for at in pair)
-    if pair[0] == pair[1] or a.size * b.size > MOST_STRATA:
+    if pair[0] == pair[1] or a.n_levels * b.n_levels > MAX_STRATA:
         raise OddsmithError(
-            f"interaction() takes two different terms, with at most {MOST_STRATA} strata between "
+            f"interaction() takes two different terms, with at most {MAX_STRATA} strata between "
             "them."
         )
     notes, terms = [], model.design.plan.terms.terms
@@ -55,16 +55,16 @@ def interaction(
         )
         notes = [f"The model was refitted with {a.name}:{b.name}.", *model.warnings]
 
-    strata: list[_Stratum] = [(i, j) for i, j in product(a.order, b.order)]
-    found = level_averages(
-        model, prepared, [Setting(dict(zip(pair, each, strict=True))) for each in strata]
+    strata: list[_Stratum] = [(i, j) for i, j in product(a.level_order, b.level_order)]
+    found = level_margins(
+        model, prepared, [Scenario(dict(zip(pair, each, strict=True))) for each in strata]
     )
     log_odds = {
-        each: Measure(row @ model.effective, row, Scale.LOG)
-        for each, row in zip(strata, found.design, strict=True)
+        each: DeltaEstimate(row @ model.prediction_coefficients, row, IntervalScale.LOG)
+        for each, row in zip(strata, found.mean_design_row, strict=True)
     }
     risks = {
-        each: Measure(r, g, Scale.RISK)
+        each: DeltaEstimate(r, g, IntervalScale.RISK)
         for each, r, g in zip(strata, found.risk, found.gradient, strict=True)
     }
     lowest = strata[np.argmin(np.nan_to_num(found.risk, nan=np.inf))]
@@ -74,9 +74,9 @@ def interaction(
             *_additive_measures(strata, lowest, log_odds, risks),
             strict=True,
         )
-    events, n = prepared.rows.fold(lambda rows: _counts(pair, (a.size, b.size), rows))
+    events, n = prepared.rows.fold(lambda rows: _counts(pair, (a.n_levels, b.n_levels), rows))
 
-    labels = Labels(model.design)
+    labels = DisplayLabels(model.design)
     names = distinct_names(
         [a.name, b.name], taken=("measure", "events", "n", "estimate", "se", "lower", "upper", "p")
     )
@@ -96,21 +96,23 @@ def interaction(
         "odds_ratio_of_second": f"odds ratio of {b.name}",
     }
     shown = (
-        Shown(
+        DisplayColumn(
             "measure",
             "measure",
-            instead={at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)},
+            overrides={
+                at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)
+            },
         ),
-        *(Shown(factor.name, name) for name, factor in zip(names, (a, b), strict=True)),
-        Shown("events/n", "events", Format.COUNT, out_of="n", undefined=""),
-        Shown(
+        *(DisplayColumn(factor.name, name) for name, factor in zip(names, (a, b), strict=True)),
+        DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text=""),
+        DisplayColumn(
             interval_heading("estimate", level),
             "estimate",
             Format.NUMBER,
             ("lower", "upper"),
-            instead={0: "1 (reference)"},
+            overrides={0: "1 (reference)"},
         ),
-        Shown("p", "p", Format.P, undefined=""),
+        DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     notes.append(
         "Odds ratios are adjusted for the other terms. With no interaction, the ratio of odds "
@@ -148,13 +150,15 @@ def _exposure(design: Design, name: str) -> int:
 
 def _counts(pair: tuple[int, int], sizes: tuple[int, int], rows: Rows) -> Floats:
     key = np.ravel_multi_index([rows.values[at].astype(np.intp) for at in pair], sizes)
-    sums = [np.bincount(key, each, sizes[0] * sizes[1]) for each in (rows.events, rows.totals)]
+    sums = [np.bincount(key, each, sizes[0] * sizes[1]) for each in (rows.response, rows.totals)]
     return np.array(sums, np.float64).reshape(2, *sizes)
 
 
 def _stratum_measures(
-    strata: list[_Stratum], log_odds: Mapping[_Stratum, Measure], risks: Mapping[_Stratum, Measure]
-) -> Iterator[tuple[str, _Stratum, Measure]]:
+    strata: list[_Stratum],
+    log_odds: Mapping[_Stratum, DeltaEstimate],
+    risks: Mapping[_Stratum, DeltaEstimate],
+) -> Iterator[tuple[str, _Stratum, DeltaEstimate]]:
     base = a0, b0 = strata[0]
     yield from (("odds_ratio", each, log_odds[each] - log_odds[base]) for each in strata)
     yield from (
@@ -178,22 +182,22 @@ def _stratum_measures(
 def _additive_measures(
     strata: list[_Stratum],
     lowest: _Stratum,
-    log_odds: Mapping[_Stratum, Measure],
-    risks: Mapping[_Stratum, Measure],
-) -> Iterator[tuple[str, _Stratum, Measure]]:
+    log_odds: Mapping[_Stratum, DeltaEstimate],
+    risks: Mapping[_Stratum, DeltaEstimate],
+) -> Iterator[tuple[str, _Stratum, DeltaEstimate]]:
     """These hold only for risk factors, so the reference is the `lowest` risk (Knol 2011)."""
     odds = {each: (log_odds[each] - log_odds[lowest]).exp() for each in strata}
     for both in strata:
         if both[0] != lowest[0] and both[1] != lowest[1]:
             by_odds, by_risk = (_interaction_contrast(x, lowest, both) for x in (odds, risks))
             yield "reri", both, by_odds
-            yield "attributable_proportion", both, by_odds.over(odds[both])
-            yield "reri_risk", both, by_risk.over(risks[lowest])
-            yield "attributable_proportion_risk", both, by_risk.over(risks[both])
+            yield "attributable_proportion", both, by_odds.divided_by(odds[both])
+            yield "reri_risk", both, by_risk.divided_by(risks[lowest])
+            yield "attributable_proportion_risk", both, by_risk.divided_by(risks[both])
 
 
 def _interaction_contrast(
-    values: Mapping[_Stratum, Measure], reference: _Stratum, both: _Stratum
-) -> Measure:
+    values: Mapping[_Stratum, DeltaEstimate], reference: _Stratum, both: _Stratum
+) -> DeltaEstimate:
     (a0, b0), (a, b) = reference, both
     return (values[a, b] - values[a, b0]) - (values[a0, b] - values[a0, b0])

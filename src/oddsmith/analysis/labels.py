@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from oddsmith.design.design import Design, Factor, Role, Term, factor_name, part_name
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.families.findings import level_phrase
 from oddsmith.formula.tree import Name, columns_in, is_call, quoted_text
 from oddsmith.lazy import lazy
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _NAME_COLUMNS = ("term", "column", "condition")
 # Words of our own messages. A column of such a name is relabelled only inside an expression.
@@ -24,7 +24,7 @@ _QUOTED = r"(?<!\w)'[^']*'"
 _OPERATOR = r"(?= [<>=!]| in \[|[\[^)])"
 
 
-class Labels:
+class DisplayLabels:
     """The user's labels, by a term's or a coefficient's name; else a file's own; else the names."""
 
     def __init__(self, design: Design, given: Mapping[str, str] | None = None) -> None:
@@ -48,7 +48,7 @@ class Labels:
             for name in given.keys() - known:
                 raise OddsmithError(
                     f"labels= names {name!r}, which is not in the model. "
-                    f"{suggestion(str(name), dict.fromkeys(known), 'name')}"
+                    f"{did_you_mean(str(name), dict.fromkeys(known), 'name')}"
                 )
             self._given |= {name: str(label) for name, label in given.items()}
 
@@ -84,7 +84,7 @@ class Labels:
     def _event_label(self) -> str | None:
         """The user's only: a file's label names the variable, as "Vital status" does."""
         outcome = self._design.plan.outcome
-        if outcome is None or self._design.plan.options.trials:
+        if outcome is None or self._design.plan.special.trials:
             return None
         given = (x for x in (outcome.name, factor_name(outcome.node)) if x in self._chosen)
         return next((self._given[name] for name in given), None)
@@ -104,7 +104,7 @@ class Labels:
                 labels.setdefault(factor.name, self._given[inner])
             elif factor.discrete and any(name in self._given for name in _names(factor)[1:]):
                 name = self._given.get(factor.name, factor.name)
-                for at in range(factor.size * (factor.role is not Role.CONDITION)):
+                for at in range(factor.n_levels * (factor.role is not Role.CONDITION)):
                     if isinstance(factor.node, Name) or factor.name in design.plan.kinds:
                         labels[level_phrase(factor, at)] = f"{name} = {self.level(factor, at)}"
                         if factor.levels:
@@ -124,24 +124,26 @@ class Labels:
         """A table shown with labels. Its data keep the names."""
         if not self._given:
             return table
-        shown = tuple(self._shown(table, each) for each in table.shown)
+        shown = tuple(self._shown(table, each) for each in table.display)
         notes = tuple(map(self.text, table.notes))
-        return replace(table, title=self.text(table.title), shown=shown, notes=notes)
+        return replace(table, title=self.text(table.title), display=shown, notes=notes)
 
-    def _shown(self, table: TableData, shown: Shown) -> Shown:
+    def _shown(self, table: TableData, shown: DisplayColumn) -> DisplayColumn:
         cells = table.columns[shown.column].tolist()
         factors = {each.name: each for each in self._design.factors}
         named = shown.heading in factors or shown.heading in self._design.plan.kinds
         own = shown.format is Format.TEXT and shown.column.rstrip("_") == shown.heading
         if shown.column in _NAME_COLUMNS:
-            texts = {at: self.of(shown.instead.get(at, x)) for at, x in enumerate(cells)}
-            return replace(shown, instead=texts)
+            texts = {at: self.of(shown.overrides.get(at, x)) for at, x in enumerate(cells)}
+            return replace(shown, overrides=texts)
         if shown.column == "bin" and "column" in table.columns:
             owners = [factors.get(name) for name in table.columns["column"]]
-            return replace(shown, instead=self._levels(owners, cells) | dict(shown.instead))
+            return replace(shown, overrides=self._levels(owners, cells) | dict(shown.overrides))
         if named and (own or shown.column in ("level", "value")):
             texts = self._levels([factors.get(shown.heading)] * len(cells), cells)
-            return replace(shown, heading=self.of(shown.heading), instead=texts | {**shown.instead})
+            return replace(
+                shown, heading=self.of(shown.heading), overrides=texts | {**shown.overrides}
+            )
         return shown
 
     def _levels(self, factors: list[Factor | None], cells: list[object]) -> dict[int, str]:

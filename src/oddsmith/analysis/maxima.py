@@ -8,34 +8,35 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.parts import greater_of
+from oddsmith.analysis.parts import elementwise_max
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import reach, total
-from oddsmith.solvers.matrices import inflation
-from oddsmith.solvers.newton import Peak, Point, newton, times, within
-from oddsmith.solvers.sums import point_of
+from oddsmith.design.block import BinomialBlock
+from oddsmith.solvers.likelihood import likelihood_sums, max_log_odds_change
+from oddsmith.solvers.matrices import max_vif
+from oddsmith.solvers.newton import Iterate, OptimizeResult, batched_matvec, newton, step_tolerance
+from oddsmith.solvers.sums import iterate_from_sums
 from oddsmith.sources.stream import Stream
 
 # The last step, in standard errors, that leaves exact the errors, the coefficients, or the height.
-FOR_ERRORS, FOR_COEFFICIENTS, FOR_HEIGHT = 1e-7, 1e-4, 3e-3
-_MOST_STEPS = 12
-_SETTLED = 0.01  # A last step that moves no log odds farther proves that the maximum is finite.
-_MOST_INFLATION = 1e7  # Of a variance: beyond, the columns need the basis that `estimate` finds.
+STD_ERROR_TOLERANCE, COEFFICIENT_TOLERANCE, LOGLIK_TOLERANCE = 1e-7, 1e-4, 3e-3
+_MAX_STEPS = 12
+# A last step that moves no log odds farther proves that the maximum is finite.
+_FINAL_STEP_BOUND = 0.01
+_MAX_INFLATION = 1e7  # Of a variance: beyond, the columns need the basis that `estimate` finds.
 
 # The rows as the given fits take them.
-Blocks = Callable[[Array | slice], Stream[Block]]
+BlocksForFits = Callable[[Array | slice], Stream[BinomialBlock]]
 
 
-class Lines(Block):
+class UnivariableBlock(BinomialBlock):
     """Each fit has an intercept and a column of its own, which is its row of `dense`."""
 
-    def times(self, vectors: Floats) -> Floats:
+    def matvec(self, vectors: Floats) -> Floats:
         product = vectors[:, 1:] * self.dense
         product += vectors[:, :1]
         return product
 
-    def transposed(self, amounts: Floats) -> Floats:
+    def rmatvec(self, amounts: Floats) -> Floats:
         return np.array([amounts.sum(axis=1), np.vecdot(amounts, self.dense)]).T
 
     def gram(self, weights: Floats) -> Floats:
@@ -44,25 +45,27 @@ class Lines(Block):
         return np.array([[weights.sum(axis=1), across], [across, np.vecdot(once, self.dense)]]).T
 
 
-def climb(blocks: Blocks, start: Floats, step: float) -> Peak:
+def batched_newton(blocks: BlocksForFits, start: Floats, step: float) -> OptimizeResult:
     """Newton's method from each row of `start`."""
-    return newton(partial(_point, blocks), start, within(step), most_steps=_MOST_STEPS)
+    return newton(partial(_evaluate, blocks), start, step_tolerance(step), most_steps=_MAX_STEPS)
 
 
-def maxima(blocks: Blocks, start: Floats, step: float) -> Peak:
+def batched_mle(blocks: BlocksForFits, start: Floats, step: float) -> OptimizeResult:
     """As `climb`, with NaN for a fit that is not soon within a `step` of a sure maximum."""
-    peak = climb(blocks, start, step)
-    steps = times(peak.inverse, peak.gradient)
-    moved = blocks(slice(None)).fold(partial(reach, steps), greater_of)
-    sure = peak.converged & (moved < _SETTLED)
+    peak = batched_newton(blocks, start, step)
+    steps = batched_matvec(peak.inverse_information, peak.gradient)
+    moved = blocks(slice(None)).fold(partial(max_log_odds_change, steps), elementwise_max)
+    sure = peak.converged & (moved < _FINAL_STEP_BOUND)
     return peak._replace(
         coefficients=np.where(sure[:, np.newaxis], peak.coefficients, np.nan), converged=sure
     )
 
 
-def _point(blocks: Blocks, coefficients: Floats, fits: Array) -> Point:
-    sums = total(blocks(fits), coefficients)
-    assert sums.curvature is not None
-    point = point_of(sums)
-    point.inverse[inflation(sums.curvature, point.inverse) > _MOST_INFLATION] = np.nan
+def _evaluate(blocks: BlocksForFits, coefficients: Floats, fits: Array) -> Iterate:
+    sums = likelihood_sums(blocks(fits), coefficients)
+    assert sums.information is not None
+    point = iterate_from_sums(sums)
+    point.inverse_information[
+        max_vif(sums.information, point.inverse_information) > _MAX_INFLATION
+    ] = np.nan
     return point

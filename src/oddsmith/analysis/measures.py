@@ -8,50 +8,53 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 from oddsmith.inference.distributions import critical_value, two_sided_p
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.table import interval_heading
 
 _MOSTLY = 0.25  # Of a variance.
 
 
-class Scale(Enum):
+class IntervalScale(Enum):
     RISK = auto()  # Between 0 and 1, and not tested.
     DIFFERENCE = auto()  # Tested against 0.
     LOG = auto()  # The logarithm of a ratio, which is what is shown.
 
 
 @dataclass(frozen=True)
-class Measure:
+class DeltaEstimate:
     value: float
     gradient: Floats
-    scale: Scale = Scale.DIFFERENCE
+    scale: IntervalScale = IntervalScale.DIFFERENCE
 
-    def __sub__(self, other: "Measure") -> "Measure":
-        scale = Scale.LOG if self.scale is Scale.LOG else Scale.DIFFERENCE
-        return Measure(self.value - other.value, self.gradient - other.gradient, scale)
+    def __sub__(self, other: "DeltaEstimate") -> "DeltaEstimate":
+        scale = IntervalScale.LOG if self.scale is IntervalScale.LOG else IntervalScale.DIFFERENCE
+        return DeltaEstimate(self.value - other.value, self.gradient - other.gradient, scale)
 
-    def log(self) -> "Measure":
-        return Measure(np.log(self.value), self.gradient / self.value, Scale.LOG)
+    def log(self) -> "DeltaEstimate":
+        return DeltaEstimate(np.log(self.value), self.gradient / self.value, IntervalScale.LOG)
 
-    def exp(self) -> "Measure":
-        return Measure(np.exp(self.value), self.gradient * np.exp(self.value))
+    def exp(self) -> "DeltaEstimate":
+        return DeltaEstimate(np.exp(self.value), self.gradient * np.exp(self.value))
 
-    def over(self, other: "Measure") -> "Measure":
+    def divided_by(self, other: "DeltaEstimate") -> "DeltaEstimate":
         share = self.value / other.value
-        return Measure(share, (self.gradient - share * other.gradient) / other.value)
+        return DeltaEstimate(share, (self.gradient - share * other.gradient) / other.value)
 
 
-def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> dict[str, Array]:
+def measure_columns(
+    model: FittedModel, measures: Sequence[DeltaEstimate], level: float
+) -> dict[str, Array]:
     """`estimate, se, lower, upper, p`. A ratio's `se` is that of its logarithm."""
     values = np.array([each.value for each in measures])
     gradients = np.array([each.gradient for each in measures])
     errors = np.sqrt(model.variances(gradients))
-    if model.evidence.separation:
+    if model.statistics.separation:
         # The likelihood is far from quadratic in a separated term, and the delta method fails.
-        separated = np.isin(model.design.names, model.evidence.separation)
+        separated = np.isin(model.design.names, model.statistics.separation)
         errors[model.variances(gradients * separated) > _MOSTLY * errors**2] = np.nan
     risks, logs = (
-        np.array([each.scale is scale for each in measures]) for scale in (Scale.RISK, Scale.LOG)
+        np.array([each.scale is scale for each in measures])
+        for scale in (IntervalScale.RISK, IntervalScale.LOG)
     )
     with np.errstate(all="ignore"):
         ends = values + critical_value(level) * np.outer([0, -1, 1], errors)
@@ -61,9 +64,9 @@ def measure_columns(model: Model, measures: Sequence[Measure], level: float) -> 
     return {"estimate": ends[0], "se": errors, "lower": ends[1], "upper": ends[2], "p": p}
 
 
-def delta_notes(model: Model, estimates: Floats) -> list[str]:
+def delta_notes(model: FittedModel, estimates: Floats) -> list[str]:
     notes = [] if not model.covariance.known else ["Intervals are by the delta method."]
-    if model.evidence.separation and model.covariance.known:
+    if model.statistics.separation and model.covariance.known:
         notes.append(
             "What rests on a separated term has no interval or p-value: see odds_ratios()."
         )
@@ -72,5 +75,5 @@ def delta_notes(model: Model, estimates: Floats) -> list[str]:
     return notes
 
 
-def heading(model: Model, measure: str, level: float) -> str:
+def measure_heading(model: FittedModel, measure: str, level: float) -> str:
     return measure if not model.covariance.known else interval_heading(measure, level)

@@ -6,47 +6,47 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.hypotheses import TEST_COLUMNS
-from oddsmith.analysis.maxima import FOR_HEIGHT, climb
+from oddsmith.analysis.maxima import LOGLIK_TOLERANCE, batched_newton
 from oddsmith.analysis.pattern_simulation import simulated_statistics
 from oddsmith.analysis.patterns import (
-    Patterns,
+    CovariatePatterns,
     discrete_factors,
-    has_numbers,
+    has_continuous_terms,
     observed_patterns,
 )
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.design.counts import pattern_numbers
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.counts import pattern_indices
 from oddsmith.design.design import Design
-from oddsmith.design.packing import Packer
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.packing import DesignMatrixBuilder
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.families.binary.family import Binary, problem_of
+from oddsmith.families.binary.family import Binary, likelihood_problem
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.inference.sandwich import sandwich
 from oddsmith.inference.wald import wald_chi2
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model
-from oddsmith.solvers.likelihood import saturated, total
-from oddsmith.solvers.maximum import maximise
-from oddsmith.solvers.newton import Peak, not_converged
-from oddsmith.solvers.objectives import supremum
-from oddsmith.solvers.problem import Problem, pose
+from oddsmith.model.model import FittedModel
+from oddsmith.solvers.likelihood import likelihood_sums, saturated_loglik
+from oddsmith.solvers.maximum import maximise_likelihood
+from oddsmith.solvers.newton import OptimizeResult, raise_not_converged
+from oddsmith.solvers.objectives import likelihood_supremum
+from oddsmith.solvers.problem import LikelihoodProblem, make_problem
 from oddsmith.sources.stream import Stream
 from oddsmith.table import TableData
 
-MOST_FREE_TERMS = 3_000
+MAX_FREE_TERMS = 3_000
 _NARROW = 16  # Up to so many columns, those of 0 and 1 are faster than codes.
 
 
-def multiplicativity(fit: Fit, seed: int) -> TableData:
+def multiplicativity_test(fit: Fit, seed: int) -> TableData:
     with fit.open() as prepared:
-        return _tested(replace(fit, held=prepared), prepared, seed)
+        return _test_table(replace(fit, cached_rows=prepared), prepared, seed)
 
 
-def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
-    model, evidence, design = fit.model, fit.model.evidence, fit.model.design
+def _test_table(fit: Fit, prepared: PreparedData, seed: int) -> TableData:
+    model, evidence, design = fit.model, fit.model.statistics, fit.model.design
     if not model.from_data or not model.covariance.known:
         raise OddsmithError(
             "multiplicativity() needs an unpenalised fit that converged, not one by "
@@ -55,24 +55,24 @@ def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
         )
     patterns = observed_patterns(fit)
     free, df = None, len(patterns) - evidence.parameters
-    if len(patterns) == 1 or not (has_numbers(design) or model.covariance.sandwich):
-        best = float(saturated(patterns.yes, patterns.no))
-    elif len(patterns) > MOST_FREE_TERMS:
+    if len(patterns) == 1 or not (has_continuous_terms(design) or model.covariance.sandwich):
+        best = float(saturated_loglik(patterns.yes, patterns.no))
+    elif len(patterns) > MAX_FREE_TERMS:
         raise OddsmithError(
             f"This test would fit a term for each of {len(patterns):,} patterns; the limit is "
-            f"{MOST_FREE_TERMS:,}. Test the interactions that you suspect with tests()."
+            f"{MAX_FREE_TERMS:,}. Test the interactions that you suspect with tests()."
         )
     elif model.covariance.sandwich:
         return _wald(prepared, patterns, evidence.parameters)
     else:
-        best, free, width = _freed(model, prepared, patterns)
+        best, free, width = _fit_with_pattern_terms(model, prepared, patterns)
         df = width - evidence.parameters
     if df <= 0:
         return _nothing_to_test()
 
     own = evidence.loglik - prepared.tally.constant
     if model.method != "ml":
-        own = _highest(problem_of(prepared))
+        own = _maximised_loglik(likelihood_problem(prepared))
     chi2 = max(2 * (best - own), 0.0)
     how = "Likelihood-ratio test against the same model plus a free term for each pattern."
     if min(patterns.expected.min(), (patterns.yes + patterns.no - patterns.expected).min()) >= 5:
@@ -85,9 +85,9 @@ def _tested(fit: Fit, prepared: Prepared, seed: int) -> TableData:
     return _table(chi2, df, (1 + np.count_nonzero(drawn >= chi2 - 1e-4)) / (1 + len(drawn)), how)
 
 
-def _freed(
-    model: Model, prepared: Prepared, patterns: Patterns
-) -> tuple[float, Stream[Block], int]:
+def _fit_with_pattern_terms(
+    model: FittedModel, prepared: PreparedData, patterns: CovariatePatterns
+) -> tuple[float, Stream[BinomialBlock], int]:
     """The highest likelihood with the free terms; its independent columns, and how many."""
     design = prepared.design
     # The free terms give all that the terms without numbers do.
@@ -95,58 +95,77 @@ def _freed(
         x for x in design.terms if not all(design.factors[at].discrete for at in x.factors)
     )
     columns = np.array([at for term in with_numbers for at in term.columns], np.intp)
-    changes = partial(_changes, prepared.packer, patterns, model.effective[np.newaxis], columns)
-    blocks, width = prepared.packer.cut(prepared.rows).map(changes), len(columns) + len(patterns)
+    changes = partial(
+        _pattern_term_blocks,
+        prepared.builder,
+        patterns,
+        model.prediction_coefficients[np.newaxis],
+        columns,
+    )
+    blocks, width = (
+        prepared.builder.split_rows(prepared.rows).map(changes),
+        len(columns) + len(patterns),
+    )
     if patterns.yes.all() and patterns.no.all():
-        peak = climb(lambda _: blocks, np.zeros((1, width)), FOR_HEIGHT)
+        peak = batched_newton(lambda _: blocks, np.zeros((1, width)), LOGLIK_TOLERANCE)
         if peak.converged[0]:
             return float(peak.value[0]), blocks, width
-    problem = pose(blocks, None, np.zeros(width))
-    return _highest(problem), problem.blocks, len(problem.start)
+    problem = make_problem(blocks, None, np.zeros(width))
+    return _maximised_loglik(problem), problem.blocks, len(problem.start)
 
 
-def _changes(
-    packer: Packer, patterns: Patterns, coefficients: Floats, columns: Array, rows: Rows
-) -> Block:
+def _pattern_term_blocks(
+    packer: DesignMatrixBuilder,
+    patterns: CovariatePatterns,
+    coefficients: Floats,
+    columns: Array,
+    rows: Rows,
+) -> BinomialBlock:
     """With the model's log odds as an offset, so that a climb from 0 starts from its fit."""
-    block = packer.block_of(rows)
+    block = packer.from_rows(rows)
     rest = replace(block, offset=block.log_odds(coefficients)[0]).select(columns)
-    free = rest.with_category(_numbers(packer.design, patterns, rows), len(patterns))
-    return free.densified() if free.width <= _NARROW else free
+    free = rest.with_category(_row_patterns(packer.design, patterns, rows), len(patterns))
+    return free.densified() if free.n_columns <= _NARROW else free
 
 
-def _wald(prepared: Prepared, patterns: Patterns, parameters: int) -> TableData:
+def _wald(prepared: PreparedData, patterns: CovariatePatterns, parameters: int) -> TableData:
     """The free terms come last, so that those which are not aliased are the ones to test."""
-    design, packer = prepared.design, prepared.packer
+    design, packer = prepared.design, prepared.builder
 
-    def block_of(rows: Rows) -> Block:
-        return packer.block_of(rows).with_category(_numbers(design, patterns, rows), len(patterns))
+    def block_of(rows: Rows) -> BinomialBlock:
+        return packer.from_rows(rows).with_category(
+            _row_patterns(design, patterns, rows), len(patterns)
+        )
 
     start, has_offset = (
-        np.zeros(design.width + len(patterns)),
-        "offset" in design.plan.options.given,
+        np.zeros(design.n_columns + len(patterns)),
+        "offset" in design.plan.special.given,
     )
-    free = pose(packer.cut(prepared.rows).map(block_of), None, start, has_offset)
+    free = make_problem(packer.split_rows(prepared.rows).map(block_of), None, start, has_offset)
     if (df := len(free.start) - parameters) <= 0:
         return _nothing_to_test()
-    free, peak = maximise(free)
-    if not isinstance(peak, Peak):
+    free, peak = maximise_likelihood(free)
+    if not isinstance(peak, OptimizeResult):
         why = "Some pattern has only one outcome, and sandwich errors are not valid then."
         return _table(np.nan, df, np.nan, why)
-    cov = sandwich(Binary(), prepared, lambda rows: free.basis.block(block_of(rows)), peak).matrix
+    cov = sandwich(
+        Binary(), prepared, lambda rows: free.basis.transform(block_of(rows)), peak
+    ).matrix
     chi2 = wald_chi2(peak.coefficients[0, -df:], cov[-df:, -df:])
     return _table(chi2, df, chi2_p(chi2, df), "Wald test, with sandwich errors.")
 
 
-def _numbers(design: Design, patterns: Patterns, rows: Rows) -> Array:
+def _row_patterns(design: Design, patterns: CovariatePatterns, rows: Rows) -> Array:
     factors = discrete_factors(design)
-    sizes = [design.factors[at].size for at in factors]
-    return pattern_numbers(patterns.levels, [rows.values[at] for at in factors], sizes)
+    sizes = [design.factors[at].n_levels for at in factors]
+    return pattern_indices(patterns.levels, [rows.values[at] for at in factors], sizes)
 
 
-def _highest(problem: Problem) -> float:
-    peak = supremum(lambda at, _: total(problem.blocks, at), np.zeros((1, len(problem.start))))
-    return float(peak.value[0]) if peak.converged[0] else not_converged()
+def _maximised_loglik(problem: LikelihoodProblem) -> float:
+    peak = likelihood_supremum(
+        lambda at, _: likelihood_sums(problem.blocks, at), np.zeros((1, len(problem.start)))
+    )
+    return float(peak.value[0]) if peak.converged[0] else raise_not_converged()
 
 
 def _nothing_to_test() -> TableData:

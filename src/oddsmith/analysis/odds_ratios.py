@@ -7,41 +7,41 @@ from math import floor, log10
 import numpy as np
 
 from oddsmith.analysis.coefficients import interval_notes
-from oddsmith.analysis.contrasts import Step, contrast, joint_p, steps
-from oddsmith.analysis.grouping import Group, aliased_factors, fitted_curves, groups
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.measures import Measure, measure_columns
+from oddsmith.analysis.contrasts import ValueChange, contrast, joint_p, value_changes
+from oddsmith.analysis.grouping import TermGroup, aliased_factors, fitted_curves, term_groups
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.measures import DeltaEstimate, measure_columns
 from oddsmith.batch import Array, Kind, date_label
 from oddsmith.design.design import Design, Factor, Role, Term, part_name
-from oddsmith.design.variables import Curve, partners
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.design.variables import ContinuousEffect, interacting_factors
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.families.findings import level_phrase
 from oddsmith.formula.tree import columns_in, is_call
-from oddsmith.inference.wald import Limits
-from oddsmith.model.model import Model
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FittedModel
+from oddsmith.table import DisplayColumn, Format, TableData, interval_heading
 
 _RATIOS = ("odds_ratio", "lower", "upper")
-Estimated = tuple[Model, Limits]
+ModelWithIntervals = tuple[FittedModel, Intervals]
 _Readers = Mapping[str, Sequence[int]]
 
 
 @dataclass(frozen=True)
-class Crude:
+class CrudeEstimates:
     """Each main effect's own estimates, in the places of the model's; and those terms' factors.
 
     A curve's odds ratios need more than its coefficients, so `curves` has its whole crude fit.
     """
 
-    estimated: Estimated
+    estimated: ModelWithIntervals
     terms: frozenset[tuple[int, ...]]
     notes: tuple[str, ...]
-    curves: Mapping[Curve, Model]
+    curves: Mapping[ContinuousEffect, FittedModel]
 
 
 @dataclass(frozen=True)
-class Layout:
-    labels: Labels
+class OddsRatioLayout:
+    labels: DisplayLabels
     units: Mapping[int, tuple[float, str]] = field(default_factory=dict)  # By factor: 10, "per 10"
     all_references: bool = True  # For conditions too, not only for categories.
 
@@ -52,24 +52,27 @@ class _Row:
 
     name: str
     label: str
-    group: Group
+    group: TermGroup
     at: str
     term: Term | None = None
     events: float = np.nan
     n: float = np.nan
     unit: float = 1.0
     reference: bool = False
-    step: Step | None = None
+    step: ValueChange | None = None
 
 
 def odds_ratio_table(
-    model: Model, limits: Limits, layout: Layout, crude: Crude | None = None
+    model: FittedModel,
+    limits: Intervals,
+    layout: OddsRatioLayout,
+    crude: CrudeEstimates | None = None,
 ) -> TableData:
     design = model.design
     readers = _readers(model)
     rows = [
         row
-        for group in groups(design, fitted_curves(model))
+        for group in term_groups(design, fitted_curves(model))
         for row in _group_rows(model, group, layout, readers)
     ]
     ends = np.array([row.step or (np.nan, np.nan) for row in rows], np.float64).reshape(-1, 2)
@@ -83,10 +86,12 @@ def odds_ratio_table(
         "events": np.array([row.events for row in rows], np.float64),
         "n": np.array([row.n for row in rows], np.float64),
     }
-    shown = [Shown("term", "label")]
+    shown = [DisplayColumn("term", "label")]
     if model.from_data:
-        shown.append(Shown("events/n", "events", Format.COUNT, out_of="n", undefined=""))
-    sides: list[tuple[str, str, list[Estimated | None]]] = [
+        shown.append(
+            DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text="")
+        )
+    sides: list[tuple[str, str, list[ModelWithIntervals | None]]] = [
         ("", "Adjusted" if crude else "", [(model, limits)] * len(rows))
     ]
     if crude is not None:
@@ -102,7 +107,9 @@ def odds_ratio_table(
         words = {index: word for index, (_, word) in enumerate(results) if word}
         if not model.covariance.known:
             shown.append(
-                Shown("odds ratio", prefix + "odds_ratio", Format.RATIO, instead=words, group=group)
+                DisplayColumn(
+                    "odds ratio", prefix + "odds_ratio", Format.RATIO, overrides=words, group=group
+                )
             )
             continue
         heading, interval = (
@@ -110,25 +117,25 @@ def odds_ratio_table(
             (prefix + "lower", prefix + "upper"),
         )
         shown.append(
-            Shown(
-                heading, prefix + "odds_ratio", Format.RATIO, interval, instead=words, group=group
+            DisplayColumn(
+                heading, prefix + "odds_ratio", Format.RATIO, interval, overrides=words, group=group
             )
         )
-        shown.append(Shown("p", prefix + "p", Format.P, undefined="", group=group))
+        shown.append(DisplayColumn("p", prefix + "p", Format.P, nan_text="", group=group))
     notes = interval_notes(model, limits) + _notes(model, rows) + (crude.notes if crude else ())
     return TableData(
         "Odds ratios", columns, tuple(shown), tuple(map(layout.labels.text, notes)), logs
     )
 
 
-def value_label(design: Design, curve: Curve, value: float, span: float) -> str:
+def value_label(design: Design, curve: ContinuousEffect, value: float, span: float) -> str:
     """A value of a curve's variable, to three digits of `span`; or as a date, where it is one."""
     if design.plan.kinds.get(curve.name) is Kind.DATE:
         return date_label(round(value))
     return f"{round(value, 2 - floor(log10(abs(span)))):z.12g}"
 
 
-def _readers(model: Model) -> dict[str, list[int]]:
+def _readers(model: FittedModel) -> dict[str, list[int]]:
     """The factors that read each column's values."""
     readers: dict[str, list[int]] = {}
     aliased = aliased_factors(model)
@@ -140,7 +147,7 @@ def _readers(model: Model) -> dict[str, list[int]]:
 
 
 def _holds_at(
-    design: Design, group: Group, own: Sequence[int], labels: Labels, readers: _Readers
+    design: Design, group: TermGroup, own: Sequence[int], labels: DisplayLabels, readers: _Readers
 ) -> str:
     """Where an odds ratio for a change in the factors `own` holds.
 
@@ -149,7 +156,7 @@ def _holds_at(
     """
     factors = design.factors
     if len(group.variables) == 1:
-        others = partners(design, group.factors)
+        others = interacting_factors(design, group.factors)
     else:
         inside = set(group.terms[0].factors)
         wider = (x.factors for x in design.interactions if inside < set(x.factors))
@@ -162,23 +169,27 @@ def _holds_at(
         for other in readers.get(column, ())
         if other not in (*own, *others) and not (factors[at].discrete and factors[other].discrete)
     ]
-    return ", ".join(phrases + [f"fixed {listing(dict.fromkeys(fixed))}"] * bool(fixed))
+    return ", ".join(phrases + [f"fixed {join_words(dict.fromkeys(fixed))}"] * bool(fixed))
 
 
-def _counts(model: Model, group: Group, factor: Factor, level: int = 0) -> tuple[float, float]:
+def _counts(
+    model: FittedModel, group: TermGroup, factor: Factor, level: int = 0
+) -> tuple[float, float]:
     """The events and observations behind a main effect: inside an interaction, its stratum's."""
     if not model.from_data or len(group.variables) > 1:
         return np.nan, np.nan
-    if partners(model.design, group.factors):
+    if interacting_factors(model.design, group.factors):
         if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
             return np.nan, np.nan
         return factor.stratum_events[level], factor.stratum_n[level]
     if factor.n:
         return factor.events[level], factor.n[level]
-    return model.evidence.events, model.evidence.n
+    return model.statistics.events, model.statistics.n
 
 
-def _group_rows(model: Model, group: Group, layout: Layout, readers: _Readers) -> Iterator[_Row]:
+def _group_rows(
+    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, readers: _Readers
+) -> Iterator[_Row]:
     design, labels, first = model.design, layout.labels, group.terms[0]
     terms = group.terms
     if group.curve or len(terms) > 1 or any(design.factors[at].knots for at in first.factors):
@@ -191,19 +202,21 @@ def _group_rows(model: Model, group: Group, layout: Layout, readers: _Readers) -
         yield from _term_rows(model, group, term, layout, at)
 
 
-def _group_label(design: Design, group: Group, labels: Labels) -> str:
+def _group_label(design: Design, group: TermGroup, labels: DisplayLabels) -> str:
     if len(group.terms) == 1 and labels.has(group.name):
         return labels.of(group.name)
     return " x ".join(_variable_label(design, each, labels) for each in group.variables)
 
 
-def _variable_label(design: Design, variable: Curve | int, labels: Labels) -> str:
+def _variable_label(design: Design, variable: ContinuousEffect | int, labels: DisplayLabels) -> str:
     if isinstance(variable, int):
         return labels.of(design.factors[variable].name)
     return labels.variable(variable.name)
 
 
-def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator[_Row]:
+def _curve_rows(
+    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, at: str
+) -> Iterator[_Row]:
     """A test of all the group's terms; then, for a main effect, odds ratios along the curve."""
     design, curve = model.design, group.curve
     label, factor = _group_label(design, group, layout.labels), design.factors[group.factors[0]]
@@ -216,16 +229,18 @@ def _curve_rows(model: Model, group: Group, layout: Layout, at: str) -> Iterator
             f"per=: the odds ratio of {curve.name!r} depends on where the rise starts, and this "
             "model does not record the column's percentiles. Fit it again with om.fit."
         )
-    for step in steps(design, curve, size):
+    for step in value_changes(design, curve, size):
         span = " to ".join(value_label(design, curve, x, step[1] - step[0]) for x in step)
         yield _Row(f"{curve.name}[{span}]", f"{label}, {span}", group, at, step=step)
 
 
-def _term_rows(model: Model, group: Group, term: Term, layout: Layout, at: str) -> Iterator[_Row]:
+def _term_rows(
+    model: FittedModel, group: TermGroup, term: Term, layout: OddsRatioLayout, at: str
+) -> Iterator[_Row]:
     design, labels = model.design, layout.labels
     factor, alone = design.factors[term.factors[0]], len(term.factors) == 1
     # A rise in a curve's variable scales only the factor that is the variable itself.
-    owners = {at: x for x in group.variables if isinstance(x, Curve) for at in x.factors}
+    owners = {at: x for x in group.variables if isinstance(x, ContinuousEffect) for at in x.factors}
     scaled = (
         owners[each].factors[0] if each in owners else each
         for each in term.factors
@@ -254,14 +269,14 @@ def _term_rows(model: Model, group: Group, term: Term, layout: Layout, at: str) 
         yield _Row(name, label + per, group, at, term, *counts, unit)
 
 
-def _crude_fit(row: _Row, crude: Crude) -> Estimated | None:
+def _crude_fit(row: _Row, crude: CrudeEstimates) -> ModelWithIntervals | None:
     if row.term is not None:
         return crude.estimated if row.term.factors in crude.terms else None
     own = crude.curves.get(row.group.curve) if row.group.curve else None
     return None if own is None else (own, crude.estimated[1])
 
 
-def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
+def _result(row: _Row, fit: ModelWithIntervals | None) -> tuple[tuple[float, ...], str]:
     """The log odds ratio, its limits and its p-value; and any word that stands in their place."""
     nothing = (np.nan,) * 4
     if fit is None:
@@ -273,21 +288,21 @@ def _result(row: _Row, fit: Estimated | None) -> tuple[tuple[float, ...], str]:
         weights = contrast(model, row.group.curve, row.step)
         if np.isnan(weights).any():
             return nothing, "not estimable"
-        measure = Measure(float(weights @ model.effective), weights)
+        measure = DeltaEstimate(float(weights @ model.prediction_coefficients), weights)
         found = measure_columns(model, [measure], limits.level)
         return tuple(found[name][0] for name in ("estimate", "lower", "upper", "p")), ""
     if row.term is None:
         own = {term.factors for term in row.group.terms}
         columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
         return (*nothing[1:], joint_p(model, columns)), "overall"
-    at = model.design.columns[row.name]
+    at = model.design.column_index[row.name]
     if np.isnan(model.coefficients[at]):
         return nothing, "aliased"
     ratio, *ends = (row.unit * x[at] for x in (model.coefficients, limits.lower, limits.upper))
     return (ratio, *(ends if row.unit > 0 else ends[::-1]), limits.p[at]), ""
 
 
-def _notes(model: Model, rows: list[_Row]) -> tuple[str, ...]:
+def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
     design, notes = model.design, []
     if any(
         row.term and row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER

@@ -8,51 +8,51 @@ import numpy as np
 
 from oddsmith.batch import Array, Batch, Floats
 from oddsmith.design.design import Design
-from oddsmith.design.packing import recoded
-from oddsmith.design.rows import Rows, encode
+from oddsmith.design.packing import recode_rows
+from oddsmith.design.rows import Rows, encode_rows
 from oddsmith.model.fit import Fit
-from oddsmith.sources.stream import Ready, Stream
-from oddsmith.sources.threads import in_order
+from oddsmith.sources.stream import SingleChunk, Stream
+from oddsmith.sources.threads import run_in_order
 
 T = TypeVar("T")
 
 _WORTH_THREADS = 100_000  # Values.
 
 
-def rows_of(design: Design, batch: Batch) -> Rows:
+def used_rows(design: Design, batch: Batch) -> Rows:
     """The batch's rows that the fit used, one by one."""
-    return recoded(design, encode(design.plan, batch))
+    return recode_rows(design, encode_rows(design.plan, batch))
 
 
-def used_part(batch: Batch, rows: Rows) -> Batch:
+def used_batch(batch: Batch, rows: Rows) -> Batch:
     """The raw columns of just those rows."""
     return batch if rows.used is None else batch.take(rows.places)
 
 
-def rows_in_place(fit: Fit) -> Stream[Rows]:
+def unaggregated_rows(fit: Fit) -> Stream[Rows]:
     """The rows used, never as counts, so that each knows its place in the input."""
-    held = None if fit.held is None else fit.held.rows
-    if isinstance(held, Ready) and not held.part.reduced:
+    held = None if fit.cached_rows is None else fit.cached_rows.rows
+    if isinstance(held, SingleChunk) and not held.part.reduced:
         return held
-    return fit.batches().map(partial(rows_of, fit.model.design))
+    return fit.batches().map(partial(used_rows, fit.model.design))
 
 
-def edges_reached(edges: Array, values: Floats) -> Array:
+def bin_indices(edges: Array, values: Floats) -> Array:
     """How many of up to 255 edges each value reaches: among few, far faster than a search."""
     return np.asarray((edges[:, np.newaxis] <= values).view(np.uint8).sum(axis=0, dtype=np.uint8))
 
 
-def greater_of(first: Floats, second: Floats) -> Floats:
+def elementwise_max(first: Floats, second: Floats) -> Floats:
     """A `merge` for largest values."""
     return np.maximum(first, second)
 
 
 def run_all(tasks: Iterable[Callable[[], T]], values: int) -> list[T]:
     """On threads, if the tasks have enough `values` to work on between them."""
-    return list(in_order(tasks)) if values > _WORTH_THREADS else [task() for task in tasks]
+    return list(run_in_order(tasks)) if values > _WORTH_THREADS else [task() for task in tasks]
 
 
-def end_to_end(parts: Iterable[Floats], rows: int | None) -> Floats:
+def concatenate_chunks(parts: Iterable[Floats], rows: int | None) -> Floats:
     """Joined along the last axis as they come, so that each part's memory serves the next."""
     if rows is None:
         return np.concatenate(list(parts), axis=-1)

@@ -12,15 +12,15 @@ from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.model.fit import Fit
 from oddsmith.solvers.likelihood import sigmoid
-from oddsmith.sources.stream import gathering
+from oddsmith.sources.stream import grouped_merge
 
-MOST_PATTERNS = 2_000_000
+MAX_PATTERNS = 2_000_000
 
 _Sums = list[tuple[list[Array], list[Floats]]]
 
 
 @dataclass(frozen=True)
-class Patterns:
+class CovariatePatterns:
     """`levels` has an array for each of the design's discrete factors. Counts are weighted."""
 
     levels: list[Array]
@@ -36,9 +36,9 @@ def discrete_factors(design: Design) -> list[int]:
     return [at for at, factor in enumerate(design.factors) if factor.discrete]
 
 
-def has_numbers(design: Design) -> bool:
+def has_continuous_terms(design: Design) -> bool:
     """Whether rows of one pattern can differ in their prediction."""
-    return design.plan.options.offset is not None or not all(
+    return design.plan.special.offset is not None or not all(
         each.discrete for each in design.factors
     )
 
@@ -52,24 +52,24 @@ def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
     ]
 
 
-def observed_patterns(fit: Fit) -> Patterns:
+def observed_patterns(fit: Fit) -> CovariatePatterns:
     design = fit.model.design
     factors = discrete_factors(design)
-    sizes = [design.factors[at].size for at in factors]
-    merge = gathering(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
+    sizes = [design.factors[at].n_levels for at in factors]
+    merge = grouped_merge(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
     with fit.predictions(factors) as rows:
         parts = rows.fold(partial(_count, design.weight_scale, sizes), merge)
     levels, (yes, no, expected) = _combined(sizes, parts)
-    return Patterns(levels, yes, no, expected)
+    return CovariatePatterns(levels, yes, no, expected)
 
 
 def _count(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
     p, codes = sigmoid(rows.values[0]), rows.values[1:]
     if not rows.single:
-        yes, no = rows.weighted(weight_scale)
+        yes, no = rows.weighted_outcomes(weight_scale)
         return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
     # Counting is faster than summing, so the event goes into the key.
-    levels, (n, expected) = sums_by_pattern([*codes, rows.events], [*sizes, 2], len(p), [None, p])
+    levels, (n, expected) = sums_by_pattern([*codes, rows.response], [*sizes, 2], len(p), [None, p])
     yes = n * levels.pop()
     return [(levels, [yes, n - yes, expected])]
 
@@ -80,9 +80,9 @@ def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]
         for side in zip(*parts, strict=True)
     )
     codes, sums = sums_by_pattern(codes, sizes, len(sums[0]), sums)
-    if len(sums[0]) > MOST_PATTERNS:
+    if len(sums[0]) > MAX_PATTERNS:
         raise OddsmithError(
-            f"The rows show more than {MOST_PATTERNS:,} patterns, the limit for an odds table. "
+            f"The rows show more than {MAX_PATTERNS:,} patterns, the limit for an odds table. "
             "Use odds_ratios(), or fit fewer conditions and categories."
         )
     return codes, sums

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.ranking import Ranking, auc_and_ks, groups_of, rank
-from oddsmith.analysis.scored_data import ScoredData
-from oddsmith.analysis.scores import Scores, losses, scored
+from oddsmith.analysis.ranking import RankedOutcomes, auc_and_ks, rank_groups, rank_outcomes
+from oddsmith.analysis.scored_data import EvaluationData
+from oddsmith.analysis.scores import PredictedOutcomes, losses, prediction_rows
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.distributions import critical_value
-from oddsmith.model.model import Model
-from oddsmith.sources.stream import Ready
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.model.model import FittedModel
+from oddsmith.sources.stream import SingleChunk
+from oddsmith.table import DisplayColumn, Format, TableData, interval_heading
 
 # Each measure's name for people, and the least and the most that it can be.
 MEASURES = {
@@ -28,98 +28,110 @@ MEASURES = {
     "calibration_intercept": ("Calibration intercept", -np.inf, np.inf),
     "calibration_slope": ("Calibration slope", -np.inf, np.inf),
 }
-AUC, GINI, KS, BRIER, LOG_LOSS, INTERCEPT, SLOPE = range(len(MEASURES))
-LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
+AUC, GINI, KS, BRIER, LOG_LOSS, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE = range(len(MEASURES))
+MEASURE_LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
 _LEAST, _MOST = np.array([ends for _, *ends in MEASURES.values()]).T
 
 
-class Calibrated(NamedTuple):
+class CalibrationEstimate(NamedTuple):
     estimate: float
-    error: float = np.nan
+    std_error: float = np.nan
     notes: tuple[str, ...] = ()
 
 
-class Measured(NamedTuple):
-    """`estimates` are in the order of `MEASURES`; `errors` has only the calibration's so far."""
+class PerformanceEstimates(NamedTuple):
+    """`estimates` are in the order of `MEASURES`; `std_errors` has only the calibration's so
+    far.
+    """
 
     estimates: Floats
-    errors: Floats
-    ranking: Ranking | None = None
+    std_errors: Floats
+    ranking: RankedOutcomes | None = None
     notes: tuple[str, ...] = ()
 
 
-def measure(scores: Scores, *, calibrated: bool = False) -> Measured:
+def measure_performance(
+    scores: PredictedOutcomes, *, calibrated: bool = False
+) -> PerformanceEstimates:
     """Predictions that are known to be perfectly `calibrated` get no errors for that."""
     estimates, errors = np.full((2, len(MEASURES)), np.nan)
     estimates[BRIER], estimates[LOG_LOSS] = scores.mean_losses[0]
     if not scores.totals.both_outcomes:
-        return Measured(estimates, errors)
-    ranking = rank(scores)
+        return PerformanceEstimates(estimates, errors)
+    ranking = rank_outcomes(scores)
     auc, ks = auc_and_ks(ranking.yes, ranking.no)
     estimates[AUC], estimates[GINI], estimates[KS] = auc, 2 * auc - 1, ks
-    if calibrated and len(ranking.lowest) > 1:
-        estimates[[INTERCEPT, SLOPE]] = 0, 1
-        return Measured(estimates, errors, ranking)
-    scores = condensed(scores, ranking)
-    estimates[INTERCEPT], errors[INTERCEPT], of_intercept = calibration_intercept(scores)
-    estimates[SLOPE], errors[SLOPE], of_slope = calibration_slope(scores, ranking)
-    return Measured(estimates, errors, ranking, of_intercept + of_slope)
+    if calibrated and len(ranking.lower_edges) > 1:
+        estimates[[CALIBRATION_INTERCEPT, CALIBRATION_SLOPE]] = 0, 1
+        return PerformanceEstimates(estimates, errors, ranking)
+    scores = aggregate_predictions(scores, ranking)
+    estimates[CALIBRATION_INTERCEPT], errors[CALIBRATION_INTERCEPT], of_intercept = (
+        calibration_intercept(scores)
+    )
+    estimates[CALIBRATION_SLOPE], errors[CALIBRATION_SLOPE], of_slope = calibration_slope(
+        scores, ranking
+    )
+    return PerformanceEstimates(estimates, errors, ranking, of_intercept + of_slope)
 
 
-def fits_its_own_rows(model: Model) -> bool:
+def is_calibrated_in_sample(model: FittedModel) -> bool:
     """With an intercept and no offset, a maximum of the likelihood is perfectly calibrated."""
     design = model.design
-    return model.method == "ml" and design.intercept and design.plan.options.offset is None
+    return model.method == "ml" and design.intercept and design.plan.special.offset is None
 
 
-def calibration_intercept(scores: Scores) -> Calibrated:
+def calibration_intercept(scores: PredictedOutcomes) -> CalibrationEstimate:
     """How far the log odds must all move for the mean prediction to be the event rate."""
     found = _calibration(scores, slope=False)
     # A fit's own is 0, and should not be shown as 3e-16.
     return found._replace(estimate=0.0) if abs(found.estimate) < 1e-8 else found
 
 
-def calibration_slope(scores: Scores, ranking: Ranking) -> Calibrated:
-    if len(ranking.lowest) == 1:
+def calibration_slope(scores: PredictedOutcomes, ranking: RankedOutcomes) -> CalibrationEstimate:
+    if len(ranking.lower_edges) == 1:
         note = "Every row has the same prediction, so there is no calibration slope."
-        return Calibrated(np.nan, notes=(note,))
+        return CalibrationEstimate(np.nan, notes=(note,))
     return _calibration(scores, slope=True)
 
 
-def condensed(scores: Scores, ranking: Ranking) -> Scores:
+def aggregate_predictions(scores: PredictedOutcomes, ranking: RankedOutcomes) -> PredictedOutcomes:
     """The same observations as counts, where there are few distinct predictions."""
-    distinct = len(ranking.lowest)
+    distinct = len(ranking.lower_edges)
     if (
         not scores.independent
         or scores.totals.n != scores.totals.weight
         or not ranking.exact
-        or distinct > scores.totals.size / 4
+        or distinct > scores.totals.n_rows / 4
     ):
         return scores
-    rows = scored(Rows((), (), ranking.yes, ranking.yes + ranking.no), ranking.lowest)
-    return replace(scores, rows=Ready(rows), totals=replace(scores.totals, size=len(rows)))
+    rows = prediction_rows(Rows((), (), ranking.yes, ranking.yes + ranking.no), ranking.lower_edges)
+    return replace(scores, rows=SingleChunk(rows), totals=replace(scores.totals, n_rows=len(rows)))
 
 
-def performance_table(data: ScoredData, level: float) -> TableData:
-    z, scores = critical_value(level), data.scores
-    estimates, errors, ranking, notes = measure(scores)
+def performance_table(data: EvaluationData, level: float) -> TableData:
+    z, scores = critical_value(level), data.predictions
+    estimates, errors, ranking, notes = measure_performance(scores)
     if scores.totals.n > 1:
         errors[BRIER], errors[LOG_LOSS] = np.sqrt(_loss_variances(scores))
     if ranking is not None:
         errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
         errors[GINI] = 2 * errors[AUC]
         notes += approximation_notes(ranking)
-    lower, upper = within_range(estimates + np.multiply.outer((-z, z), errors))
+    lower, upper = clip_to_range(estimates + np.multiply.outer((-z, z), errors))
     return measures_table(
         data.title("performance"),
-        LABELS,
+        MEASURE_LABELS,
         {"estimate": estimates, "lower": lower, "upper": upper},
-        [Shown(interval_heading("Estimate", level), "estimate", Format.NUMBER, ("lower", "upper"))],
+        [
+            DisplayColumn(
+                interval_heading("Estimate", level), "estimate", Format.NUMBER, ("lower", "upper")
+            )
+        ],
         data.notes + notes,
     )
 
 
-def within_range(figures: Floats) -> Floats:
+def clip_to_range(figures: Floats) -> Floats:
     return np.asarray(np.minimum(np.maximum(figures, _LEAST), _MOST))
 
 
@@ -127,41 +139,43 @@ def measures_table(
     title: str,
     labels: Mapping[str, str],
     columns: Mapping[str, Array],
-    shown: Sequence[Shown],
+    shown: Sequence[DisplayColumn],
     notes: Sequence[str],
 ) -> TableData:
     """`labels` are what people read for each name in the column `measure`."""
     return TableData(
         title,
         {"measure": np.array(list(labels), object), **columns},
-        (Shown("Measure", "measure", instead=dict(enumerate(labels.values()))), *shown),
+        (DisplayColumn("Measure", "measure", overrides=dict(enumerate(labels.values()))), *shown),
         tuple(notes),
     )
 
 
-def approximation_notes(ranking: Ranking) -> tuple[str, ...]:
+def approximation_notes(ranking: RankedOutcomes) -> tuple[str, ...]:
     note = (
         "Among so many rows, close predictions count as ties. That moves the AUC by at most "
-        f"{ranking.error:.1e}."
+        f"{ranking.auc_error_bound:.1e}."
     )
-    return (note,) if ranking.error else ()
+    return (note,) if ranking.auc_error_bound else ()
 
 
-def _calibration(scores: Scores, slope: bool) -> Calibrated:
-    if peak := scores.near(slope=slope):
-        return Calibrated(float(peak.coefficients[0, -1]), np.sqrt(peak.inverse[0, -1, -1]))
+def _calibration(scores: PredictedOutcomes, slope: bool) -> CalibrationEstimate:
+    if peak := scores.quick_calibration_fit(slope=slope):
+        return CalibrationEstimate(
+            float(peak.coefficients[0, -1]), np.sqrt(peak.inverse_information[0, -1, -1])
+        )
     name = "slope" if slope else "intercept"
     try:
-        model = scores.regression() if slope else scores.shift()
+        model = scores.calibration_fit() if slope else scores.intercept_fit()
     except OddsmithError:
         note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
-        return Calibrated(np.nan, notes=(note,))
+        return CalibrationEstimate(np.nan, notes=(note,))
     firth = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
     notes = () if model.method == "ml" else (firth,)
-    return Calibrated(float(model.coefficients[-1]), model.errors[-1], notes)
+    return CalibrationEstimate(float(model.coefficients[-1]), model.std_errors[-1], notes)
 
 
-def _loss_variances(scores: Scores) -> Floats:
+def _loss_variances(scores: PredictedOutcomes) -> Floats:
     (means, squares), weight = scores.mean_losses, scores.totals.weight
     if scores.independent:  # The sandwich is then the plain variance, which needs no more passes.
         return np.asarray(np.maximum(squares - means * means, 0) / weight)
@@ -169,10 +183,10 @@ def _loss_variances(scores: Scores) -> Floats:
 
 
 def _loss_influence(means: Floats, weight: float, rows: Rows) -> Floats:
-    return (losses(rows.values[0], rows.events > 0) - means[:, np.newaxis]) / weight
+    return (losses(rows.values[0], rows.response > 0) - means[:, np.newaxis]) / weight
 
 
-def _auc_variance(scores: Scores, ranking: Ranking, auc: float) -> float:
+def _auc_variance(scores: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
     """DeLong's, or with weights or clusters the sandwich of the same terms (Obuchowski 1997)."""
     totals = scores.totals
     counts = (totals.events, totals.n - totals.events)
@@ -185,9 +199,9 @@ def _auc_variance(scores: Scores, ranking: Ranking, auc: float) -> float:
     for each, weight, n in zip(terms, (totals.yes, totals.no), counts, strict=True):
         # The sandwich has its own small-sample factor only for clusters.
         each *= (1 if scores.options.cluster else np.sqrt(n / (n - 1))) / weight
-    return float(scores.variances(partial(_auc_influence, ranking.lowest, terms), 1)[0])
+    return float(scores.variances(partial(_auc_influence, ranking.lower_edges, terms), 1)[0])
 
 
 def _auc_influence(lowest: Floats, terms: list[Floats], rows: Rows) -> Floats:
-    groups = groups_of(lowest, rows.values[0])
-    return np.where(rows.events > 0, terms[0][groups], terms[1][groups])[np.newaxis]
+    groups = rank_groups(lowest, rows.values[0])
+    return np.where(rows.response > 0, terms[0][groups], terms[1][groups])[np.newaxis]

@@ -4,19 +4,19 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.performance import approximation_notes, condensed, measures_table
-from oddsmith.analysis.ranking import TIE, Ranking, auc_and_ks, rank
-from oddsmith.analysis.scored_data import ScoredData
-from oddsmith.analysis.scores import Scores
+from oddsmith.analysis.performance import aggregate_predictions, approximation_notes, measures_table
+from oddsmith.analysis.ranking import TIE_TOLERANCE, RankedOutcomes, auc_and_ks, rank_outcomes
+from oddsmith.analysis.scored_data import EvaluationData
+from oddsmith.analysis.scores import PredictedOutcomes
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.functions import FEWEST_KNOTS
+from oddsmith.formula.functions import MIN_KNOTS
 from oddsmith.inference.distributions import critical_value
 from oddsmith.solvers.likelihood import sigmoid
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.table import DisplayColumn, Format, TableData, interval_heading
 
-_MOST_ROC_POINTS = 10_000
+_MAX_ROC_POINTS = 10_000
 _CURVE_SHARES = np.linspace(0, 1, 100)
 
 # Each share's label, and which of TN, FP, FN and TP are its numerator and its denominator.
@@ -29,53 +29,57 @@ _SHARES = {
 }
 
 
-def roc_table(data: ScoredData) -> TableData:
+def roc_table(data: EvaluationData) -> TableData:
     ranking = _ranking(data, "An ROC curve")
     yes, no = (np.cumsum(np.append(0, each[::-1])) for each in (ranking.yes, ranking.no))
     caught, false_alarms = yes / yes[-1], no / no[-1]
     notes = [f"AUC {auc_and_ks(ranking.yes, ranking.no)[0]:.3f}.", *approximation_notes(ranking)]
     at: Array = np.arange(len(yes))
-    if len(at) > _MOST_ROC_POINTS:
-        steps = np.searchsorted(caught + false_alarms, np.linspace(0, 2, _MOST_ROC_POINTS // 2))
+    if len(at) > _MAX_ROC_POINTS:
+        steps = np.searchsorted(caught + false_alarms, np.linspace(0, 2, _MAX_ROC_POINTS // 2))
         chosen = np.zeros(len(at), bool)
         chosen[steps] = chosen[np.maximum(steps - 1, 0)] = True
         at = np.flatnonzero(chosen)
         notes.append(f"These are {len(at):,} of the curve's points, evenly spread along it.")
     # A hair below each prediction, so that rounding cannot leave it under its own threshold.
-    threshold = np.append(np.inf, sigmoid(ranking.lowest[-at[1:]] - TIE / 10))
+    threshold = np.append(np.inf, sigmoid(ranking.lower_edges[-at[1:]] - TIE_TOLERANCE / 10))
     return TableData(
         data.title("ROC curve"),
         {"threshold": threshold, "sensitivity": caught[at], "specificity": 1 - false_alarms[at]},
         (
-            Shown("Threshold", "threshold", Format.NUMBER),
-            Shown("Sensitivity", "sensitivity", Format.PERCENT),
-            Shown("Specificity", "specificity", Format.PERCENT),
+            DisplayColumn("Threshold", "threshold", Format.NUMBER),
+            DisplayColumn("Sensitivity", "sensitivity", Format.PERCENT),
+            DisplayColumn("Specificity", "specificity", Format.PERCENT),
         ),
         (*data.notes, *notes),
     )
 
 
-def calibration_table(data: ScoredData, level: float) -> TableData:
-    z, ranking, totals = critical_value(level), _ranking(data, "Calibration"), data.scores.totals
+def calibration_table(data: EvaluationData, level: float) -> TableData:
+    z, ranking, totals = (
+        critical_value(level),
+        _ranking(data, "Calibration"),
+        data.predictions.totals,
+    )
     rarer = min(totals.events, totals.n - totals.events)
     count = 3 if rarer < 100 else 4 if rarer < 500 else 5
     outer = 0.1 if count == 3 else 0.05
     shares = np.linspace(outer, 1 - outer, count)
     low, *found, high = ranking.quantiles(np.array([0.001, *shares, 0.999])).tolist()
-    knots = tuple(sorted(set(found))) if len(set(found)) >= FEWEST_KNOTS else ()
+    knots = tuple(sorted(set(found))) if len(set(found)) >= MIN_KNOTS else ()
 
     least, most = sigmoid(np.array([low, high])).tolist()
     predicted = np.unique(least + (most - least) * _CURVE_SHARES)
     with np.errstate(divide="ignore"):
         log_odds = (np.log(predicted) - np.log1p(-predicted)).clip(low, high)
-    scores, firth = condensed(data.scores, ranking), ""
+    scores, firth = aggregate_predictions(data.predictions, ranking), ""
     design = scores.columns(knots, log_odds)
-    if peak := scores.near(knots):
+    if peak := scores.quick_calibration_fit(knots):
         middle = design @ peak.coefficients[0]
-        variances = np.vecdot(design @ peak.inverse[0], design)
+        variances = np.vecdot(design @ peak.inverse_information[0], design)
     else:
-        model = scores.regression(knots)
-        middle, variances = design @ model.effective, model.variances(design)
+        model = scores.calibration_fit(knots)
+        middle, variances = design @ model.prediction_coefficients, model.variances(design)
         if model.method != "ml":
             firth = ", by Firth's method since they separate the outcomes"
     lower, upper = sigmoid(middle + np.multiply.outer((-z, z), np.sqrt(variances)))
@@ -84,8 +88,8 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
         data.title("calibration curve"),
         {"predicted": predicted, "observed": sigmoid(middle), "lower": lower, "upper": upper},
         (
-            Shown("Predicted", "predicted", Format.PERCENT),
-            Shown(
+            DisplayColumn("Predicted", "predicted", Format.PERCENT),
+            DisplayColumn(
                 interval_heading("Observed", level), "observed", Format.PERCENT, ("lower", "upper")
             ),
         ),
@@ -93,11 +97,11 @@ def calibration_table(data: ScoredData, level: float) -> TableData:
     )
 
 
-def decision_table(data: ScoredData, thresholds: Floats | None = None) -> TableData:
+def decision_table(data: EvaluationData, thresholds: Floats | None = None) -> TableData:
     """Net benefit: true positives, less false ones at the threshold's odds (Vickers 2006)."""
     thresholds = np.arange(1, 100) / 100 if thresholds is None else thresholds
-    totals, odds = data.scores.totals, thresholds / (1 - thresholds)
-    _, false_positives, _, true_positives = _cells(data.scores, thresholds)
+    totals, odds = data.predictions.totals, thresholds / (1 - thresholds)
+    _, false_positives, _, true_positives = _confusion_counts(data.predictions, thresholds)
     return TableData(
         data.title("decision curve"),
         {
@@ -107,19 +111,19 @@ def decision_table(data: ScoredData, thresholds: Floats | None = None) -> TableD
             "treat_none": np.zeros(len(odds)),
         },
         (
-            Shown("Threshold", "threshold", Format.PERCENT),
-            Shown("Model", "net_benefit", Format.NUMBER, group="Net benefit"),
-            Shown("Treat all", "treat_all", Format.NUMBER, group="Net benefit"),
-            Shown("Treat none", "treat_none", Format.NUMBER, group="Net benefit"),
+            DisplayColumn("Threshold", "threshold", Format.PERCENT),
+            DisplayColumn("Model", "net_benefit", Format.NUMBER, group="Net benefit"),
+            DisplayColumn("Treat all", "treat_all", Format.NUMBER, group="Net benefit"),
+            DisplayColumn("Treat none", "treat_none", Format.NUMBER, group="Net benefit"),
         ),
         data.notes,
     )
 
 
-def threshold_table(data: ScoredData, threshold: float, level: float) -> TableData:
+def threshold_table(data: EvaluationData, threshold: float, level: float) -> TableData:
     """Wilson's intervals; with weights or clusters, at the effective number of observations."""
-    z, scores = critical_value(level), data.scores
-    cells = _cells(scores, np.array([threshold]))[:, 0]
+    z, scores = critical_value(level), data.predictions
+    cells = _confusion_counts(scores, np.array([threshold]))[:, 0]
     labels, hits, among = zip(*_SHARES.values(), strict=True)
     sizes = np.array(among) @ cells
     sizes[sizes == 0] = np.nan
@@ -142,7 +146,7 @@ def threshold_table(data: ScoredData, threshold: float, level: float) -> TableDa
             "upper": np.clip(centre + width, shares, 1),
         },
         [
-            Shown(
+            DisplayColumn(
                 interval_heading("Estimate", level), "estimate", Format.PERCENT, ("lower", "upper")
             )
         ],
@@ -150,16 +154,16 @@ def threshold_table(data: ScoredData, threshold: float, level: float) -> TableDa
     )
 
 
-def _ranking(data: ScoredData, subject: str) -> Ranking:
-    if not data.scores.totals.both_outcomes:
+def _ranking(data: EvaluationData, subject: str) -> RankedOutcomes:
+    if not data.predictions.totals.both_outcomes:
         raise OddsmithError(
             f"{subject} needs rows with the event and rows without, but these data have "
             f"{data.notes[0]} Check the outcome and any filter on the data."
         )
-    return rank(data.scores)
+    return rank_outcomes(data.predictions)
 
 
-def _cells(scores: Scores, thresholds: Floats) -> Floats:
+def _confusion_counts(scores: PredictedOutcomes, thresholds: Floats) -> Floats:
     """TN, FP, FN and TP at each of some rising thresholds, (4, thresholds)."""
     sums = scores.rows.fold(partial(_between, thresholds))
     below, above = np.cumsum(sums, axis=1)[:, :-1], np.cumsum(sums[:, ::-1], axis=1)[:, -2::-1]
@@ -172,17 +176,17 @@ def _between(thresholds: Floats, rows: Rows) -> Floats:
     if rows.single and len(thresholds) > 1:
         # Sorting is several times faster than a search for each row.
         edges = np.concatenate([[-np.inf], thresholds, [np.inf]])
-        ordered = np.sort(p.compress(rows.events)), np.sort(p)
+        ordered = np.sort(p.compress(rows.response)), np.sort(p)
         yes, n = (each.searchsorted(edges) for each in ordered)
         below = np.array([yes, n - yes], np.float64)
         return below[:, 1:] - below[:, :-1]
     passed = np.searchsorted(thresholds, p, side="right")
-    sums = [np.bincount(passed, each, len(thresholds) + 1) for each in rows.weighted()]
+    sums = [np.bincount(passed, each, len(thresholds) + 1) for each in rows.weighted_outcomes()]
     return np.array(sums, np.float64)
 
 
 def _cell_numbers(threshold: float, rows: Rows) -> Array:
-    return np.asarray(2 * (rows.events > 0) + (sigmoid(rows.values[0]) >= threshold))
+    return np.asarray(2 * (rows.response > 0) + (sigmoid(rows.values[0]) >= threshold))
 
 
 def _by_cell(threshold: float, values: Floats, rows: Rows) -> Floats:

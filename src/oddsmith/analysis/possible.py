@@ -15,28 +15,28 @@ from oddsmith.batch import Array, Batch, Column, Kind
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.kinds import kind_of
-from oddsmith.formula.levels import by_code, literal_days, literal_label
+from oddsmith.formula.levels import literal_days, literal_label, lookup_by_code
 from oddsmith.formula.tree import (
+    Boolean,
     Node,
     Number,
     Text,
-    Truth,
-    bare,
     children,
     columns_in,
     is_call,
     is_condition,
+    strip_parentheses,
     walk,
 )
 
 T = TypeVar("T")
 
-_MOST_TRIALS = 500_000
+_MAX_TRIALS = 500_000
 
 
 def possible_patterns(design: Design, factors: Sequence[Factor]) -> Array:
     """One row for each pattern, holding each factor's level."""
-    groups = linked(set(_subjects(factor.node)) for factor in factors)
+    groups = connected_components(set(_subjects(factor.node)) for factor in factors)
     patterns = np.zeros((1, len(factors)), np.intp)
     for subjects, members in groups:
         allowed = _allowed(design, list(subjects), [factors[at] for at in members])
@@ -46,7 +46,7 @@ def possible_patterns(design: Design, factors: Sequence[Factor]) -> Array:
     return patterns
 
 
-def linked(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]]]:
+def connected_components(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]]]:
     """Groups of the sets that share a key, directly or through others: their keys, and places."""
     groups: list[tuple[set[T], list[int]]] = []
     for at, own in enumerate(keys):
@@ -59,7 +59,7 @@ def linked(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]]]:
 
 def _subjects(node: Node) -> Iterator[Node]:
     """The columns, or the expressions of columns, whose values settle a factor."""
-    node = bare(node)
+    node = strip_parentheses(node)
     if is_condition(node) or is_call(node, "C", "I", "bins", "groups", "missing"):
         for child in children(node):
             yield from _subjects(child)
@@ -71,24 +71,28 @@ def _allowed(design: Design, subjects: list[Node], factors: list[Factor]) -> Arr
     if len(factors) > 1:
         trials = [_trial_values(kind_of(each, design.plan.kinds), factors) for each in subjects]
         sizes = [len(each.values) for each in trials]
-        if prod(sizes) <= _MOST_TRIALS:
+        if prod(sizes) <= _MAX_TRIALS:
             grid = np.indices(sizes).reshape(len(sizes), -1)
             given = {
                 node: each.take(at) for node, each, at in zip(subjects, trials, grid, strict=True)
             }
-            evaluator = _Trials(given, grid.shape[1])
+            evaluator = _ProbeEvaluator(given, grid.shape[1])
             levels = np.array(
                 [_levels(factor, evaluator.value(factor.node)) for factor in factors]
             ).T
             return np.unique(levels[(levels >= 0).all(axis=1)], axis=0)
-    return np.array(list(product(*(range(factor.size) for factor in factors))))
+    return np.array(list(product(*(range(factor.n_levels) for factor in factors))))
 
 
 def _levels(factor: Factor, column: Column) -> Array:
     if factor.role is Role.CATEGORY:
-        return by_code(factor.positions(column.labels), -1, column.values)
+        return lookup_by_code(factor.level_indices(column.labels), -1, column.values)
     known = (column.values == 0) | (column.values == 1)
-    return np.where(known if column.gaps is None else known & ~column.gaps, column.values == 1, -1)
+    return np.where(
+        known if column.missing_mask is None else known & ~column.missing_mask,
+        column.values == 1,
+        -1,
+    )
 
 
 def _trial_values(kind: Kind, factors: list[Factor]) -> Column:
@@ -97,7 +101,7 @@ def _trial_values(kind: Kind, factors: list[Factor]) -> Column:
         node
         for each in factors
         for node in walk(each.node)
-        if isinstance(node, Number | Text | Truth)
+        if isinstance(node, Number | Text | Boolean)
     ]
     levels = [level for factor in factors for level in factor.levels]
     labels: tuple[str, ...] = ()
@@ -128,7 +132,7 @@ def _numbers_among(texts: list[str], kind: Kind) -> Iterator[float]:
             yield number
 
 
-class _Trials(Evaluator):
+class _ProbeEvaluator(Evaluator):
     def __init__(self, given: dict[Node, Column], rows: int) -> None:
         super().__init__(Batch({}, rows))
         self._given = given

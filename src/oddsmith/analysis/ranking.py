@@ -5,28 +5,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.analysis.scores import Scores
+from oddsmith.analysis.scores import PredictedOutcomes
 from oddsmith.batch import Array, Floats
-from oddsmith.design.quantiles import MOST_POINTS
+from oddsmith.design.quantiles import MAX_EXACT_ROWS
 from oddsmith.design.rows import Rows
-from oddsmith.sources.stream import Stream, add_each
+from oddsmith.sources.stream import Stream, add_elementwise
 
-TIE = 1e-11  # Log odds closer than this differ only by rounding, as log 2 + log 3 and log 6 do.
+# Log odds closer than this differ only by rounding, as log 2 + log 3 and log 6 do.
+TIE_TOLERANCE = 1e-11
 _EDGES = 65_536
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """Groups of tied observations, by rising log odds; each group's are `lowest` or just above.
+class RankedOutcomes:
+    """Groups of tied observations, by rising log odds; each group's are `lower_edges` or just
+    above.
 
-    Of very many rows, close ones are taken as tied, which moves the AUC by at most `error`.
+    Of very many rows, close ones are taken as tied, which moves the AUC by at most
+    `auc_error_bound`.
     """
 
-    lowest: Floats
+    lower_edges: Floats
     yes: Floats
     no: Floats
     exact: bool = True  # Whether every group is truly tied.
-    error: float = 0.0
+    auc_error_bound: float = 0.0
 
     def placements(self) -> tuple[Floats, Floats]:
         """For each group, the share of non-events below it and of events above it; ties halve."""
@@ -34,7 +37,7 @@ class Ranking:
 
     def quantiles(self, shares: Floats) -> Floats:
         running = (self.yes + self.no).cumsum()
-        return np.asarray(self.lowest[np.searchsorted(running, shares * running[-1])])
+        return np.asarray(self.lower_edges[np.searchsorted(running, shares * running[-1])])
 
 
 def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:
@@ -48,31 +51,35 @@ def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:
     return pairs / (all_yes * all_no), np.abs(yes_so_far, out=yes_so_far).max(axis=0)
 
 
-def rank(scores: Scores) -> Ranking:
-    """Exact up to `MOST_POINTS` rows, and beyond that in bounded memory."""
-    return next(rank_each(scores.rows.map(lambda rows: [rows]), [scores.totals.size]))
+def rank_outcomes(scores: PredictedOutcomes) -> RankedOutcomes:
+    """Exact up to `MAX_EXACT_ROWS` rows, and beyond that in bounded memory."""
+    return next(rank_outcomes_each(scores.rows.map(lambda rows: [rows]), [scores.totals.n_rows]))
 
 
-def rank_each(parts: Stream[list[Rows]], sizes: Sequence[int]) -> Iterator[Ranking]:
+def rank_outcomes_each(parts: Stream[list[Rows]], sizes: Sequence[int]) -> Iterator[RankedOutcomes]:
     """Of several sets of predictions, of these many rows, in the same passes."""
-    if max(sizes) <= MOST_POINTS:
-        for pieces in parts.fold(lambda sets: tuple([_packed(rows)] for rows in sets), add_each):
-            yield _ranked(pieces[0] if len(pieces) == 1 else _joined(pieces))
+    if max(sizes) <= MAX_EXACT_ROWS:
+        for pieces in parts.fold(
+            lambda sets: tuple([_sort_keys(rows)] for rows in sets), add_elementwise
+        ):
+            yield _rank_sorted(pieces[0] if len(pieces) == 1 else _joined(pieces))
         return
-    found = parts.fold(lambda sets: tuple(map(_edges, sizes, sets)), add_each)
+    found = parts.fold(lambda sets: tuple(map(_edges, sizes, sets)), add_elementwise)
     edges = [_group_edges(np.concatenate(each)) for each in found]
-    sums = parts.fold(lambda sets: tuple(map(_binned, edges, sets)), add_each)
+    sums = parts.fold(lambda sets: tuple(map(_binned, edges, sets)), add_elementwise)
     for lowest, (yes, no) in zip(edges, sums, strict=True):
         error = float(yes[1::2] @ no[1::2] / (2 * yes.sum() * no.sum()))
         present = yes + no > 0
-        yield Ranking(lowest[present], yes[present], no[present], not present[1::2].any(), error)
+        yield RankedOutcomes(
+            lowest[present], yes[present], no[present], not present[1::2].any(), error
+        )
 
 
-def groups_of(lowest: Floats, log_odds: Floats) -> Array:
+def rank_groups(lowest: Floats, log_odds: Floats) -> Array:
     """Each row's place among the groups of a ranking."""
     order, groups = np.argsort(log_odds), np.empty(len(log_odds), np.intp)
     # In order, the search stays in cache.
-    groups[order] = np.searchsorted(lowest, log_odds[order] + TIE, side="right") - 1
+    groups[order] = np.searchsorted(lowest, log_odds[order] + TIE_TOLERANCE, side="right") - 1
     return groups
 
 
@@ -81,12 +88,12 @@ def _share_below(counts: Floats) -> Floats:
     return np.asarray((running - counts / 2) / running[-1])
 
 
-def _packed(rows: Rows) -> Floats:
+def _sort_keys(rows: Rows) -> Floats:
     """The log odds, and then any amounts. The outcome takes their last bit, so it sorts along."""
-    marked = ((rows.values[0].view(np.int64) & -2) | (rows.events > 0)).view(np.float64)
+    marked = ((rows.values[0].view(np.int64) & -2) | (rows.response > 0)).view(np.float64)
     if rows.single:
         return marked[np.newaxis]
-    return np.array([marked, np.add(*rows.weighted())])
+    return np.array([marked, np.add(*rows.weighted_outcomes())])
 
 
 def _joined(pieces: list[Floats]) -> Floats:
@@ -97,7 +104,7 @@ def _joined(pieces: list[Floats]) -> Floats:
     )
 
 
-def _ranked(packed: Floats) -> Ranking:
+def _rank_sorted(packed: Floats) -> RankedOutcomes:
     amounts: Floats | float = 1.0
     if len(packed) == 1:
         log_odds = packed[0]
@@ -106,11 +113,13 @@ def _ranked(packed: Floats) -> Ranking:
         log_odds, amounts = packed.take(np.argsort(packed[0]), axis=1)
     yes = (log_odds.view(np.int64) & 1) * amounts
     no = amounts - yes
-    rises = log_odds[1:] - log_odds[:-1] > TIE
+    rises = log_odds[1:] - log_odds[:-1] > TIE_TOLERANCE
     if np.count_nonzero(rises) == len(rises):
-        return Ranking(log_odds, yes, no)
+        return RankedOutcomes(log_odds, yes, no)
     starts = np.flatnonzero(np.append(True, rises))
-    return Ranking(log_odds[starts], np.add.reduceat(yes, starts), np.add.reduceat(no, starts))
+    return RankedOutcomes(
+        log_odds[starts], np.add.reduceat(yes, starts), np.add.reduceat(no, starts)
+    )
 
 
 def _edges(size: int, rows: Rows) -> list[Floats]:
@@ -127,12 +136,12 @@ def _edges(size: int, rows: Rows) -> list[Floats]:
 def _group_edges(values: Floats) -> Floats:
     """Ties at an edge are a group of their own, and all that lies before the next edge another."""
     lowest = np.unique(values)
-    lowest = lowest[np.diff(lowest, prepend=-np.inf) > 2 * TIE]
-    return np.column_stack([lowest, lowest + 2 * TIE]).ravel()
+    lowest = lowest[np.diff(lowest, prepend=-np.inf) > 2 * TIE_TOLERANCE]
+    return np.column_stack([lowest, lowest + 2 * TIE_TOLERANCE]).ravel()
 
 
 def _binned(lowest: Floats, rows: Rows) -> Floats:
-    part = _ranked(_packed(rows))
-    groups = np.searchsorted(lowest, part.lowest + TIE, side="right") - 1
+    part = _rank_sorted(_sort_keys(rows))
+    groups = np.searchsorted(lowest, part.lower_edges + TIE_TOLERANCE, side="right") - 1
     sums = [np.bincount(groups, each, len(lowest)) for each in (part.yes, part.no)]
     return np.array(sums, np.float64)

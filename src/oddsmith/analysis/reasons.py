@@ -6,21 +6,21 @@ from itertools import accumulate
 
 import numpy as np
 
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.batch import Array, Batch, Floats, Mask
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
-from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.model.scoring import Predictor, UnscoredRows
 from oddsmith.sources.stream import Stream
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 
-def total_points(scorer: Scorer, batch: Batch) -> tuple[Floats, Unscored]:
+def total_points(scorer: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
     levels, _, bad, unscored = scorer.factor_values(batch)
-    return summed_points(scorer.model, levels, bad, batch.rows), unscored
+    return summed_points(scorer.model, levels, bad, batch.n_rows), unscored
 
 
-def summed_points(model: Model, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
+def summed_points(model: FittedModel, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
     """NaN in the `bad` rows."""
     totals = np.full(rows, float(model.origin_as(Points).base))
     for item, each in zip(model.origin_as(Points).items, levels, strict=True):
@@ -30,16 +30,16 @@ def summed_points(model: Model, levels: list[Array], bad: Mask | None, rows: int
     return totals
 
 
-def reasons(
-    model: Model, batches: Stream[Batch], most: int, against: str, labels: Labels
-) -> tuple[TableData, Unscored]:
+def reason_codes(
+    model: FittedModel, batches: Stream[Batch], most: int, against: str, labels: DisplayLabels
+) -> tuple[TableData, UnscoredRows]:
     """Every level of every term is ranked once, so that a row only needs its lowest ranks."""
     factors, costs = model.design.factors, _costs(model, against)
     flat = np.concatenate([*costs, [0.0]])  # The last stands for no reason.
     order = np.argsort(-flat, kind="stable")
     ranks = np.argsort(order).astype(np.min_scalar_type(len(flat)))
     *by_term, (none,) = np.split(ranks, list(accumulate(map(len, costs))))
-    parts = list(batches.map(partial(_lowest_ranks, Scorer(model), by_term, none, most)))
+    parts = list(batches.map(partial(_lowest_ranks, Predictor(model), by_term, none, most)))
     totals, lowest, unscored = zip(*parts, strict=True)
 
     names = np.array([*(labels.of(x.name) for x in factors), None], object)
@@ -48,10 +48,10 @@ def reasons(
     no_reason = flat <= 1e-9
     names[no_reason], flat[no_reason] = None, np.nan
     found = ((names.take(x), flat.take(x)) for x in np.concatenate(lowest, axis=1))
-    return _table(model, np.concatenate(totals), found, against), sum(unscored, Unscored())
+    return _table(model, np.concatenate(totals), found, against), sum(unscored, UnscoredRows())
 
 
-def _costs(model: Model, against: str) -> list[Floats]:
+def _costs(model: FittedModel, against: str) -> list[Floats]:
     """The points by which each level of each term raises the risk."""
     riskier, costs = np.sign(model.origin_as(Points).per_point), []
     for item, factor in zip(model.origin_as(Points).items, model.design.factors, strict=True):
@@ -61,10 +61,10 @@ def _costs(model: Model, against: str) -> list[Floats]:
 
 
 def _lowest_ranks(
-    scorer: Scorer, by_term: list[Array], none: np.integer, most: int, batch: Batch
-) -> tuple[Floats, Array, Unscored]:
+    scorer: Predictor, by_term: list[Array], none: np.integer, most: int, batch: Batch
+) -> tuple[Floats, Array, UnscoredRows]:
     levels, _, bad, unscored = scorer.factor_values(batch)
-    lowest = np.full((most, batch.rows), none)
+    lowest = np.full((most, batch.n_rows), none)
     for count, (ranks, each) in enumerate(zip(by_term, levels, strict=True), 1):
         # Each term is sorted into its place in all the rows at once.
         passed_on = ranks.take(each)
@@ -72,22 +72,24 @@ def _lowest_ranks(
             passed_on, kept[:] = np.maximum(kept, passed_on), np.minimum(kept, passed_on)
     if bad is not None:
         lowest[:, bad] = none
-    return summed_points(scorer.model, levels, bad, batch.rows), lowest, unscored
+    return summed_points(scorer.model, levels, bad, batch.n_rows), lowest, unscored
 
 
 def _table(
-    model: Model, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
+    model: FittedModel, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
 ) -> TableData:
     points = model.origin_as(Points)
     assert points is not None
     columns: dict[str, Array] = {"points": totals}
-    shown = [Shown("points", "points", Format.COUNT)]
+    shown = [DisplayColumn("points", "points", Format.COUNT)]
     style = Format.COUNT if against == "best" else Format.NUMBER
     for rank, (names, costs) in enumerate(found, 1):
         columns[f"reason_{rank}"], columns[f"points_{rank}"] = names, costs
-        shown.append(Shown(f"reason {rank}", f"reason_{rank}"))
+        shown.append(DisplayColumn(f"reason {rank}", f"reason_{rank}"))
         shown.append(
-            Shown("lost" if points.scaling else "adds", f"points_{rank}", style, undefined="")
+            DisplayColumn(
+                "lost" if points.scaling else "adds", f"points_{rank}", style, nan_text=""
+            )
         )
     if points.scaling:
         rule = f"Columns, by the points that the row lost against each one's {against} points."

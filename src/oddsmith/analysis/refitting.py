@@ -8,42 +8,42 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.maxima import FOR_COEFFICIENTS, Blocks, maxima
-from oddsmith.analysis.parts import used_part
+from oddsmith.analysis.maxima import COEFFICIENT_TOLERANCE, BlocksForFits, batched_mle
+from oddsmith.analysis.parts import used_batch
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
-from oddsmith.design.packing import Packer
+from oddsmith.design.packing import DesignMatrixBuilder
 from oddsmith.design.plan import Plan
-from oddsmith.design.prepare import Prepared
-from oddsmith.design.rows import Rows, encode
+from oddsmith.design.prepare import PreparedData
+from oddsmith.design.rows import Rows, encode_rows
 from oddsmith.design.special import SpecialColumns
 from oddsmith.design.splines import place_knots
 from oddsmith.errors import OddsmithError
 from oddsmith.families.family import LIKELIHOOD_METHODS
-from oddsmith.formula.tree import Call, Name, bare, columns_in
+from oddsmith.formula.tree import Call, Name, columns_in, strip_parentheses
 from oddsmith.model.estimate import MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.model.limits import fits_at_once
-from oddsmith.model.model import Model
+from oddsmith.model.limits import fits_per_batch
+from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Prespecified
-from oddsmith.model.resampling import Resamples, settled
-from oddsmith.model.scoring import Scorer
-from oddsmith.model.surfaces import counted_blocks
+from oddsmith.model.resampling import Resamples, canonical_rows
+from oddsmith.model.scoring import Predictor
+from oddsmith.model.surfaces import resample_weighted_blocks
 from oddsmith.solvers.basis import Basis
-from oddsmith.sources.resampled import Resampled
-from oddsmith.sources.stream import Ready, Slices, Stream
+from oddsmith.sources.resampled import ResampledSource
+from oddsmith.sources.stream import InMemoryStream, SingleChunk, Stream
 
-AT_ONCE = 10  # Folds whose counts of a part are held together.
-_MOST_TOGETHER = 30  # Dense columns. With more, a fit of its own gains by sparing curvatures.
+FOLDS_PER_BATCH = 10  # Folds whose counts of a part are held together.
+_MAX_TOGETHER = 30  # Dense columns. With more, a fit of its own gains by sparing curvatures.
 
 
 @dataclass(frozen=True)
-class Part:
+class RefitChunk:
     """Rows that the fit used; and where a refit needs their raw columns, those."""
 
     rows: Rows
     batch: Batch | None = None
 
-    def log_odds(self, scorer: Scorer) -> Floats:
+    def log_odds(self, scorer: Predictor) -> Floats:
         """NaN in the rows that the model cannot score."""
         if self.batch is None:
             return scorer.log_odds_of_rows(self.rows)
@@ -51,14 +51,14 @@ class Part:
 
 
 class Refitter(ABC):
-    parts: Stream[Part]
-    packer: Packer | None = None  # Of the design that the refits may keep.
+    parts: Stream[RefitChunk]
+    builder: DesignMatrixBuilder | None = None  # Of the design that the refits may keep.
 
     @abstractmethod
-    def refit(self, resamples: Resamples, number: int) -> Model:
+    def refit(self, resamples: Resamples, number: int) -> FittedModel:
         """An `OddsmithError` says why the resample has no model."""
 
-    def together(self, resamples: Resamples) -> dict[int, Model]:
+    def refit_batch(self, resamples: Resamples) -> dict[int, FittedModel]:
         """The refits that come from one climb, by number. The rest each need `refit`."""
         return {}
 
@@ -67,58 +67,65 @@ class Refitter(ABC):
         return self.parts.map(lambda part: part.rows)
 
 
-def keeps_its_terms(model: Model) -> bool:
+def has_fixed_terms(model: FittedModel) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
     return model.method in LIKELIHOOD_METHODS and isinstance(model.origin, Prespecified)
 
 
-def refits_together(found: Estimate) -> bool:
+def can_batch_refits(found: Estimate) -> bool:
     """Whether a resample's fit is a maximum near this one, in the very same columns."""
     model = found.model
     return model.method == "ml" and not any(factor.knots for factor in model.design.factors)
 
 
-class FromRows(Refitter):
+class RowRefitter(Refitter):
     """For a model that keeps its terms, so that the source need not be read again.
 
     A level that a resample lacks is an aliased column, and its rows get no prediction.
     """
 
-    def __init__(self, found: Estimate, prepared: Prepared) -> None:
+    def __init__(self, found: Estimate, prepared: PreparedData) -> None:
         model = found.model
         self._found, self.prepared = found, prepared
-        self.parts, self.packer = prepared.rows.map(Part), prepared.packer
+        self.parts, self.builder = prepared.rows.map(RefitChunk), prepared.builder
         # Leaving out the resamples that separate would hide the worst overfitting.
-        self.method = "auto" if model.evidence.asked == "ml" else model.evidence.asked
+        self.method = "auto" if model.statistics.asked == "ml" else model.statistics.asked
 
-    def together(self, resamples: Resamples) -> dict[int, Model]:
-        model, basis, peak = self._found.model, self._found.basis, self._found.peak
-        if not refits_together(self._found) or self.prepared.packer.dense_width > _MOST_TOGETHER:
+    def refit_batch(self, resamples: Resamples) -> dict[int, FittedModel]:
+        model, basis, peak = self._found.model, self._found.basis, self._found.optimum
+        if (
+            not can_batch_refits(self._found)
+            or self.prepared.builder.n_dense_columns > _MAX_TOGETHER
+        ):
             return {}
         assert basis is not None and peak is not None
-        models, at_once = {}, min(fits_at_once(self.prepared), AT_ONCE)
+        models, at_once = {}, min(fits_per_batch(self.prepared), FOLDS_PER_BATCH)
         for first in range(0, resamples.count, at_once):
             numbers = np.arange(first, min(first + at_once, resamples.count))
             start = np.repeat(peak.coefficients, len(numbers), axis=0)
-            found = maxima(self._blocks(basis, resamples, numbers), start, FOR_COEFFICIENTS)
+            found = batched_mle(
+                self._blocks(basis, resamples, numbers), start, COEFFICIENT_TOLERANCE
+            )
             for at in np.flatnonzero(found.converged):
-                coefficients = basis.original(found.coefficients[at]).copy()
+                coefficients = basis.to_original(found.coefficients[at]).copy()
                 coefficients[basis.aliases.columns] = np.nan
                 models[int(numbers[at])] = replace(model, coefficients=coefficients)
         return models
 
-    def _blocks(self, basis: Basis, resamples: Resamples, numbers: Array) -> Blocks:
+    def _blocks(self, basis: Basis, resamples: Resamples, numbers: Array) -> BlocksForFits:
         prepared = self.prepared
-        if isinstance(prepared.rows, Ready) and isinstance(prepared.blocks, Ready):
-            rows, block = prepared.rows.part, basis.block(prepared.blocks.part)
+        if isinstance(prepared.rows, SingleChunk) and isinstance(prepared.blocks, SingleChunk):
+            rows, block = prepared.rows.part, basis.transform(prepared.blocks.part)
             counts = resamples.training(rows, numbers.tolist())
             yes, no = counts.weighted(rows, prepared.design.weight_scale)
-            return lambda fits: Ready(block.counting(yes[fits], no[fits]))
-        return lambda fits: basis.blocks(
-            counted_blocks(prepared, partial(resamples.training, which=numbers[fits].tolist()))
+            return lambda fits: SingleChunk(block.with_response(yes[fits], no[fits]))
+        return lambda fits: basis.transform_stream(
+            resample_weighted_blocks(
+                prepared, partial(resamples.training, which=numbers[fits].tolist())
+            )
         )
 
-    def refit(self, resamples: Resamples, number: int) -> Model:
+    def refit(self, resamples: Resamples, number: int) -> FittedModel:
         design = self.prepared.design
         rows = self.prepared.rows.map(partial(_chosen, resamples, number))
         with rows.cached() as rows:
@@ -132,61 +139,61 @@ class FromRows(Refitter):
                 for at, factor in enumerate(design.factors)
             )
             # The other options are in the rows already, and would only add sandwich errors.
-            plan = replace(design.plan, options=SpecialColumns(offset=design.plan.options.offset))
+            plan = replace(design.plan, special=SpecialColumns(offset=design.plan.special.offset))
             design = replace(
                 design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight
             )
             return (
                 MaximumLikelihood(self.method)
-                .estimate(Prepared(design, tally, rows, tally.rows), False)
+                .estimate(PreparedData(design, tally, rows, tally.rows), False)
                 .model
             )
 
 
-class FromSource(Refitter):
+class SourceRefitter(Refitter):
     """For any model: `Fit.refit` is handed the resample as a source.
 
     The plan of a search reads every column that was searched, whether or not it was chosen.
     """
 
-    def __init__(self, fit: Fit, parts: Stream[Part]) -> None:
+    def __init__(self, fit: Fit, parts: Stream[RefitChunk]) -> None:
         self._fit, self.parts = fit, parts
 
-    def refit(self, resamples: Resamples, number: int) -> Model:
+    def refit(self, resamples: Resamples, number: int) -> FittedModel:
         plan = self._fit.model.design.plan
         batches = self.parts.map(partial(_resampled, plan, resamples, number))
-        return self._fit.refit(Resampled(self._fit.source, plan.kinds, batches)).model
+        return self._fit.refit(ResampledSource(self._fit.source, plan.kinds, batches)).model
 
 
 @contextmanager
-def from_rows(fit: Fit) -> Iterator[Refitter]:
-    with fit.open() as opened, settled(opened, fit.batches) as prepared:
-        yield FromRows(fit.estimate, prepared)
+def row_refitter(fit: Fit) -> Iterator[Refitter]:
+    with fit.open() as opened, canonical_rows(opened, fit.batches) as prepared:
+        yield RowRefitter(fit.estimate, prepared)
 
 
 @contextmanager
-def from_source(fit: Fit) -> Iterator[Refitter]:
+def source_refitter(fit: Fit) -> Iterator[Refitter]:
     plan = fit.model.design.plan
     _check_recountable(plan)
     parts = fit.batches().map(partial(_used, plan))
     # A file is parsed only once. Data in memory leave their budget to each refit's own cache.
-    with nullcontext(parts) if isinstance(parts, Slices) else parts.cached() as parts:
-        yield FromSource(fit, parts)
+    with nullcontext(parts) if isinstance(parts, InMemoryStream) else parts.cached() as parts:
+        yield SourceRefitter(fit, parts)
 
 
 def _chosen(resamples: Resamples, number: int, part: Rows) -> Rows:
     return resamples.training(part, [number]).rows(part)
 
 
-def _used(plan: Plan, batch: Batch) -> Part:
-    rows = encode(plan, batch)
-    return Part(rows, used_part(batch, rows))
+def _used(plan: Plan, batch: Batch) -> RefitChunk:
+    rows = encode_rows(plan, batch)
+    return RefitChunk(rows, used_batch(batch, rows))
 
 
-def _resampled(plan: Plan, resamples: Resamples, number: int, part: Part) -> Batch:
+def _resampled(plan: Plan, resamples: Resamples, number: int, part: RefitChunk) -> Batch:
     assert part.batch is not None
     assert plan.outcome is not None
-    counts, options = resamples.training(part.rows, [number]), plan.options
+    counts, options = resamples.training(part.rows, [number]), plan.special
     yes, totals = counts.yes[0], counts.yes[0] + counts.no[0]
     if part.rows.totals is None:
         return part.batch.take(np.repeat(np.arange(len(totals)), totals.astype(np.intp)))
@@ -201,7 +208,7 @@ def _resampled(plan: Plan, resamples: Resamples, number: int, part: Part) -> Bat
 def _check_recountable(plan: Plan) -> None:
     """A resample of counted rows has other counts, which need columns of their own to go in."""
     assert plan.outcome is not None
-    options, outcome = plan.options, bare(plan.outcome.node)
+    options, outcome = plan.special, strip_parentheses(plan.outcome.node)
     rewritten = {options.counts, options.trials}
     if options.trials is not None:
         if not isinstance(outcome, Name):

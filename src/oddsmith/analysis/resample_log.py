@@ -7,13 +7,13 @@ import numpy as np
 
 from oddsmith.analysis.refitting import Refitter
 from oddsmith.batch import Floats
-from oddsmith.errors import OddsmithError, counted
-from oddsmith.model.model import Model
+from oddsmith.errors import OddsmithError, pluralize
+from oddsmith.model.model import FittedModel
 from oddsmith.model.resampling import Resamples
 
 
 @dataclass
-class Log:
+class ResampleLog:
     """`noun` is what one of the resamples is called."""
 
     noun: str
@@ -24,7 +24,7 @@ class Log:
     unscored: list[float] = field(default_factory=list)  # Test observations, where there are any.
     remarks: list[str] = field(default_factory=list)
 
-    def refit(self, refitter: Refitter, number: int) -> Model | None:
+    def refit(self, refitter: Refitter, number: int) -> FittedModel | None:
         """None where the resample has no model; an error once that is so of half of them."""
         try:
             model = refitter.refit(self.resamples, number)
@@ -36,8 +36,8 @@ class Log:
                     f"be fitted. The first: {self.failures[0]}"
                 ) from error
             return None
-        self.separated += bool(model.evidence.separation)
-        self.unconverged += not model.evidence.converged
+        self.separated += bool(model.statistics.separation)
+        self.unconverged += not model.statistics.converged
         return model
 
     def left_out(self, observations: float) -> None:
@@ -66,7 +66,7 @@ class Log:
             said.append(
                 f"In {self._some(len(self.unscored))} the refit lacked a level, or a term was "
                 "aliased, so it could not predict some rows. Those were left out of its test: "
-                f"{counted(sum(self.unscored), 'observation')} in all."
+                f"{pluralize(sum(self.unscored), 'observation')} in all."
             )
         return said
 
@@ -80,4 +80,4 @@ class Log:
         return said + self.warnings + self.remarks
 
     def _some(self, count: int) -> str:
-        return f"{count:,} of the {counted(self.resamples.count, self.noun)}"
+        return f"{count:,} of the {pluralize(self.resamples.count, self.noun)}"

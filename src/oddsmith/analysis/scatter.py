@@ -5,21 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.thresholds import thresholds
+from oddsmith.analysis.thresholds import column_thresholds
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.design import Design
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import encode
+from oddsmith.design.rows import encode_rows
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.tree import Name
-from oddsmith.model.random import generator
+from oddsmith.model.random import make_rng
 from oddsmith.sources.stream import Stream
 
-MOST_POINTS = 2_500  # For each outcome: more would only hide one another.
+MAX_SCATTER_POINTS = 2_500  # For each outcome: more would only hide one another.
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScatterSample:
     """Rows with one outcome. `values` has an array for each column: numbers, or a level's name."""
 
     values: tuple[Array, ...]
@@ -30,7 +30,7 @@ class Sample:
 
 def sample_by_outcome(
     plan: Plan, batches: Stream[Batch], names: list[str], seed: int
-) -> tuple[Sample, Sample]:
+) -> tuple[ScatterSample, ScatterSample]:
     """Rows without the event and with it, sampled apart so that a rare outcome is still seen."""
     return batches.fold(
         partial(_sampled, plan, names, seed),
@@ -38,36 +38,40 @@ def sample_by_outcome(
     )
 
 
-def _sampled(plan: Plan, names: list[str], seed: int, batch: Batch) -> tuple[Sample, Sample]:
-    rows, columns = encode(plan, batch), [batch.columns[name] for name in names]
+def _sampled(
+    plan: Plan, names: list[str], seed: int, batch: Batch
+) -> tuple[ScatterSample, ScatterSample]:
+    rows, columns = encode_rows(plan, batch), [batch.columns[name] for name in names]
     places = rows.places
     complete = np.ones(len(places), bool)
     for column in columns:
         if (gaps := column.missing()) is not None:
             complete &= ~gaps[places]
-    keys = generator(seed, batch.start or 0).random(len(places))
+    keys = make_rng(seed, batch.start or 0).random(len(places))
 
-    def sample(counts: Array) -> Sample:
+    def sample(counts: Array) -> ScatterSample:
         having = np.flatnonzero(complete & (counts > 0))
         kept = having[_lowest(keys[having])]
         values = tuple(_plain(column.take(places[kept])) for column in columns)
-        return Sample(values, counts[kept].astype(np.float64), keys[kept], len(having))
+        return ScatterSample(values, counts[kept].astype(np.float64), keys[kept], len(having))
 
-    return sample((1 if rows.totals is None else rows.totals) - rows.events), sample(rows.events)
+    return sample((1 if rows.totals is None else rows.totals) - rows.response), sample(
+        rows.response
+    )
 
 
 def _lowest(keys: Floats) -> Array:
-    if len(keys) <= MOST_POINTS:
+    if len(keys) <= MAX_SCATTER_POINTS:
         return np.arange(len(keys))
-    return np.sort(np.argpartition(keys, MOST_POINTS)[:MOST_POINTS])
+    return np.sort(np.argpartition(keys, MAX_SCATTER_POINTS)[:MAX_SCATTER_POINTS])
 
 
-def _merged(first: Sample, second: Sample) -> Sample:
+def _merged(first: ScatterSample, second: ScatterSample) -> ScatterSample:
     keys = np.append(first.keys, second.keys)
     kept = _lowest(keys)
     values = (np.append(*pair)[kept] for pair in zip(first.values, second.values, strict=True))
     counts = np.append(first.counts, second.counts)[kept]
-    return Sample(tuple(values), counts, keys[kept], first.rows + second.rows)
+    return ScatterSample(tuple(values), counts, keys[kept], first.rows + second.rows)
 
 
 def _plain(column: Column) -> Array:
@@ -84,9 +88,9 @@ def default_columns(design: Design, x: str | None, y: str | None) -> list[str]:
     coded = {each.name for each in design.factors if each.discrete and each.node == Name(each.name)}
     coded |= {each.name for each in design.factors if each.levels}
     others = sorted(
-        (name for name in list(plan.predictors)[:100] if name not in (x, y, plan.options.offset)),
+        (name for name in list(plan.predictors)[:100] if name not in (x, y, plan.special.offset)),
         key=lambda name: (
-            not thresholds(design, name),
+            not column_thresholds(design, name),
             plan.kinds[name] in (Kind.TEXT, Kind.FLAG) or name in coded,
         ),
     )

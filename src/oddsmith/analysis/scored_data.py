@@ -8,21 +8,27 @@ from functools import partial
 from math import isclose
 from typing import TypedDict
 
-from oddsmith.analysis.scores import LOG_ODDS, Scores, Totals, scored, totals_of
+from oddsmith.analysis.scores import (
+    LOG_ODDS,
+    OutcomeTotals,
+    PredictedOutcomes,
+    outcome_totals,
+    prediction_rows,
+)
 from oddsmith.batch import Batch, Column, Kind
-from oddsmith.design.learn import check_levels_named
+from oddsmith.design.learn import check_named_levels_exist
 from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.pooling import refuse_other_answers
-from oddsmith.design.rows import Rows, Tally, encode
+from oddsmith.design.rows import RowCounts, Rows, encode_rows
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, counted, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean, pluralize
 from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model
-from oddsmith.model.scoring import Scorer, Unscored
-from oddsmith.sources.source import Source, plain_name
-from oddsmith.sources.stream import Stream, add_each
+from oddsmith.model.model import FittedModel
+from oddsmith.model.scoring import Predictor, UnscoredRows
+from oddsmith.sources.source import Source, normalize_name
+from oddsmith.sources.stream import Stream, add_elementwise
 from oddsmith.table import distinct_names
 
 _WITHOUT = {
@@ -32,7 +38,7 @@ _WITHOUT = {
 }
 
 
-class Columns(TypedDict, total=False):
+class OutcomeColumns(TypedDict, total=False):
     """Where the data hold the outcome, and how the rows count, if not as in the fit."""
 
     outcome: str | None
@@ -44,10 +50,10 @@ class Columns(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class ScoredData:
+class EvaluationData:
     """`notes` say what the rows are; `warnings` are what the user must know of them."""
 
-    scores: Scores
+    predictions: PredictedOutcomes
     apparent: bool
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -59,8 +65,8 @@ class ScoredData:
 @dataclass(frozen=True)
 class _Part:
     rows: Rows
-    tally: Tally
-    unscored: Unscored
+    tally: RowCounts
+    unscored: UnscoredRows
 
     @property
     def owned_bytes(self) -> int:
@@ -68,64 +74,68 @@ class _Part:
 
 
 @contextmanager
-def fitting_rows(fit: Fit) -> Iterator[ScoredData]:
+def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
     with fit.predictions() as predicted:
-        rows = predicted.map(lambda part: scored(part, part.values[0]))
+        rows = predicted.map(lambda part: prediction_rows(part, part.values[0]))
         plan = fit.model.design.plan
-        yield _described(plan, _scores(plan, rows, rows.fold(totals_of)), True, ())
+        yield _with_notes(plan, _scores(plan, rows, rows.fold(outcome_totals)), True, ())
 
 
 @contextmanager
-def other_rows(model: Model, source: Source, columns: Columns) -> Iterator[ScoredData]:
+def new_evaluation_data(
+    model: FittedModel, source: Source, columns: OutcomeColumns
+) -> Iterator[EvaluationData]:
     plan, warnings = _outcome_plan(model, source, columns)
-    source = source.with_gaps(model.gaps)
+    source = source.with_missing_rules(model.gaps)
     batches = source.batches({**plan.kinds, **model.design.plan.predictors})
-    with batches.map(partial(_batch_part, Scorer(model), plan)).cached() as parts:
+    with batches.map(partial(_batch_part, Predictor(model), plan)).cached() as parts:
         totals, tally, unscored = parts.fold(
-            lambda part: (totals_of(part.rows), part.tally, part.unscored), add_each
+            lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
         )
         if columns.get("outcome") is not None or columns.get("event") is not None:
-            check_levels_named(plan, tally, source)
+            check_named_levels_exist(plan, tally, source)
         assert plan.outcome is not None
         refuse_other_answers(plan.outcome, tally.outcome_levels)
         if tally.dropped:
-            causes = Counter(tally.gaps) | unscored.gaps
-            why = replace(unscored, gaps=causes).causes()
-            warnings += (f"Left out {tally.dropped:,} of {counted(tally.rows, 'row')}: {why}.",)
+            causes = Counter(tally.gaps) | unscored.missing
+            why = replace(unscored, missing=causes).causes()
+            warnings += (f"Left out {tally.dropped:,} of {pluralize(tally.rows, 'row')}: {why}.",)
         if not totals.n:
             raise OddsmithError(
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
         scores = _scores(plan, parts.map(lambda part: part.rows), totals)
-        yield _described(plan, scores, _same(model, scores, tally), warnings)
+        yield _with_notes(plan, scores, _is_training_data(model, scores, tally), warnings)
 
 
-def _batch_part(scorer: Scorer, plan: Plan, batch: Batch) -> _Part:
+def _batch_part(scorer: Predictor, plan: Plan, batch: Batch) -> _Part:
     log_odds, unscored = scorer.log_odds(batch)
     # As the plan's only term, a missing prediction drops its row like any missing value.
     (name,) = distinct_names([LOG_ODDS.name], batch.columns)
     plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
-    rows = encode(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
+    rows = encode_rows(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
     del rows.tally.gaps[name]
-    return _Part(scored(rows, rows.values[0].astype(float)), rows.tally, unscored)
+    return _Part(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
 
 
-def _outcome_plan(model: Model, source: Source, columns: Columns) -> tuple[Plan, tuple[str, ...]]:
+def _outcome_plan(
+    model: FittedModel, source: Source, columns: OutcomeColumns
+) -> tuple[Plan, tuple[str, ...]]:
     """A plan with no terms, and a warning of each column of the fit that the data lack."""
-    for unknown in columns.keys() - Columns.__annotations__.keys():
-        hint = suggestion(unknown, Columns.__annotations__, "option")
+    for unknown in columns.keys() - OutcomeColumns.__annotations__.keys():
+        hint = did_you_mean(unknown, OutcomeColumns.__annotations__, "option")
         raise OddsmithError(f"There is no option {unknown!r}. {hint}")
     fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")
     node = _outcome_node(fitted, outcome, event)
-    present = set(map(plain_name, source.names))
+    present = set(map(normalize_name, source.names))
     options: dict[str, object] = {}
     lacking = []
     for option in ("counts", "trials", "weights", "cluster"):
-        name = getattr(fitted.options, option)
+        name = getattr(fitted.special, option)
         if option in columns:
             options[option] = columns.get(option)
-        elif name is not None and plain_name(name) in present:
+        elif name is not None and normalize_name(name) in present:
             options[option] = name
         elif name is not None and option in _WITHOUT:
             lacking.append(f"The data have no column {name!r}, so {_WITHOUT[option]}.")
@@ -156,24 +166,30 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
     return fitted.outcome.node
 
 
-def _same(model: Model, scores: Scores, tally: Tally) -> bool:
+def _is_training_data(model: FittedModel, scores: PredictedOutcomes, tally: RowCounts) -> bool:
     """Whether these are the rows of the fit, handed over again: they have its likelihood."""
-    evidence, totals = model.evidence, scores.totals
+    evidence, totals = model.statistics, scores.totals
     if not model.from_data or (evidence.n, evidence.events) != (totals.n, totals.events):
         return False
     _, log_loss = scores.mean_losses[0]
     return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
 
 
-def _scores(plan: Plan, rows: Stream[Rows], totals: Totals) -> Scores:
-    cluster = plan.options.cluster if len(totals.clusters) > 1 else None
-    return Scores(rows, totals, SpecialColumns(weights=plan.options.weights, cluster=cluster))
+def _scores(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
+    cluster = plan.special.cluster if len(totals.clusters) > 1 else None
+    return PredictedOutcomes(
+        rows, totals, SpecialColumns(weights=plan.special.weights, cluster=cluster)
+    )
 
 
-def _described(plan: Plan, scores: Scores, apparent: bool, warnings: tuple[str, ...]) -> ScoredData:
+def _with_notes(
+    plan: Plan, scores: PredictedOutcomes, apparent: bool, warnings: tuple[str, ...]
+) -> EvaluationData:
     assert plan.outcome is not None
-    totals, weights, cluster = scores.totals, plan.options.weights, plan.options.cluster
-    notes = [f"{plan.outcome.name} in {totals.events:,.0f} of {counted(totals.n, 'observation')}."]
+    totals, weights, cluster = scores.totals, plan.special.weights, plan.special.cluster
+    notes = [
+        f"{plan.outcome.name} in {totals.events:,.0f} of {pluralize(totals.n, 'observation')}."
+    ]
     if apparent:
         notes.append(
             "Apparent: these are the rows that the model was fitted to, so it will do less well on "
@@ -190,4 +206,4 @@ def _described(plan: Plan, scores: Scores, apparent: bool, warnings: tuple[str, 
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
             "these rows, so the measures that need both outcomes are NaN.",
         )
-    return ScoredData(scores, apparent, (*notes, *warnings), warnings)
+    return EvaluationData(scores, apparent, (*notes, *warnings), warnings)

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.maxima import FOR_ERRORS, maxima
+from oddsmith.analysis.maxima import STD_ERROR_TOLERANCE, batched_mle
 from oddsmith.batch import Floats, Kind, Mask
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.plan import Plan
-from oddsmith.design.prepare import Prepared
-from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.prepare import PreparedData
+from oddsmith.design.rows import RowCounts, Rows
 from oddsmith.design.special import SpecialColumns
 from oddsmith.families.binary.family import Binary
 from oddsmith.formula.terms import Terms
@@ -23,27 +23,27 @@ from oddsmith.formula.tree import Name
 from oddsmith.inference.sandwich import sandwich
 from oddsmith.lazy import lazy
 from oddsmith.model.estimate import MaximumLikelihood
-from oddsmith.model.model import Model
-from oddsmith.model.resampling import Counts
-from oddsmith.solvers.newton import Peak
+from oddsmith.model.model import FittedModel
+from oddsmith.model.resampling import ResampleCounts
+from oddsmith.solvers.newton import OptimizeResult
 from oddsmith.sources.stream import Stream
 
 LOG_ODDS = Name("log odds")
-_CERTAIN = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
+_SATURATED_LOG_ODDS = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
 
 
 @dataclass(frozen=True)
-class Totals:
-    size: int  # Rows.
+class OutcomeTotals:
+    n_rows: int  # Rows.
     n: float  # Observations.
     events: float
     yes: float  # Weighted, as are the rest.
     no: float
     clusters: frozenset[object]  # Up to two of them: enough to tell one from many.
 
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            self.size + other.size,
+    def __add__(self, other: "OutcomeTotals") -> "OutcomeTotals":
+        return OutcomeTotals(
+            self.n_rows + other.n_rows,
             self.n + other.n,
             self.events + other.events,
             self.yes + other.yes,
@@ -61,17 +61,17 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Scores:
+class PredictedOutcomes:
     """Each row has one outcome. Intervals allow for the weights and cluster that `options` name."""
 
     rows: Stream[Rows]
-    totals: Totals
+    totals: OutcomeTotals
     options: SpecialColumns
 
     @staticmethod
-    def of(rows: Stream[Rows]) -> "Scores":
+    def of(rows: Stream[Rows]) -> "PredictedOutcomes":
         """For estimates without intervals."""
-        return Scores(rows, rows.fold(totals_of), SpecialColumns())
+        return PredictedOutcomes(rows, rows.fold(outcome_totals), SpecialColumns())
 
     @property
     def independent(self) -> bool:
@@ -82,46 +82,48 @@ class Scores:
         """The mean squared error and log loss; and below them, the means of their squares."""
         return self.rows.fold(_summed_losses) / (self.totals.weight or np.nan)
 
-    def regression(self, knots: tuple[float, ...] = ()) -> Model:
+    def calibration_fit(self, knots: tuple[float, ...] = ()) -> FittedModel:
         """The outcome fitted to the log odds: a line, or a spline with these knots."""
         return MaximumLikelihood("auto").estimate(self._curve(knots), False).model
 
-    def shift(self) -> Model:
+    def intercept_fit(self) -> FittedModel:
         """The outcome fitted to an intercept, with the log odds as an offset."""
         options = replace(self.options, offset=LOG_ODDS.name)
         # One wild prediction would spoil the start, and capping it changes nothing near 0.
-        for cap in (2 * _CERTAIN, np.inf):
+        for cap in (2 * _SATURATED_LOG_ODDS, np.inf):
             rows = self.rows.map(partial(_as_offset, cap))
             model = (
                 MaximumLikelihood("auto").estimate(self._prepared(rows, (), options), False).model
             )
-            if abs(model.coefficients[0]) < _CERTAIN:
+            if abs(model.coefficients[0]) < _SATURATED_LOG_ODDS:
                 break
         return model
 
-    def near(self, knots: tuple[float, ...] = (), *, slope: bool = True) -> Peak | None:
-        """`regression`, or with no `slope` `shift`, where a climb from perfect soon ends."""
+    def quick_calibration_fit(
+        self, knots: tuple[float, ...] = (), *, slope: bool = True
+    ) -> OptimizeResult | None:
+        """`calibration_fit`, or with no `slope` `shift`, where a climb from perfect soon ends."""
         if not self.independent:
             return None
         if slope:
             prepared = self._curve(knots)
         else:
             prepared = self._prepared(self.rows.map(partial(_as_offset, np.inf)), (), self.options)
-        perfect = np.eye(1, prepared.design.width, 1)  # A slope of 1, and 0 for all else.
-        peak = maxima(lambda _: prepared.blocks, perfect, FOR_ERRORS)
+        perfect = np.eye(1, prepared.design.n_columns, 1)  # A slope of 1, and 0 for all else.
+        peak = batched_mle(lambda _: prepared.blocks, perfect, STD_ERROR_TOLERANCE)
         return peak if peak.converged[0] else None
 
     def columns(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
-        """Those of `regression` at other log odds, (n, k)."""
-        return self._curve(knots).packer.matrix([log_odds], len(log_odds)).matrix()
+        """Those of `calibration_fit` at other log odds, (n, k)."""
+        return self._curve(knots).builder.matrix([log_odds], len(log_odds)).to_dense()
 
-    def _curve(self, knots: tuple[float, ...]) -> Prepared:
+    def _curve(self, knots: tuple[float, ...]) -> PreparedData:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
         return self._prepared(self.rows, (factor,), self.options)
 
     def variances(self, influence: Callable[[Rows], Floats], count: int) -> Floats:
         """Of `count` statistics, given how far each unit of weight moves them, (count, n)."""
-        at_zero = Peak(
+        at_zero = OptimizeResult(
             np.zeros((1, count)),
             np.zeros(1),
             np.zeros((1, count)),
@@ -135,20 +137,20 @@ class Scores:
 
     def _prepared(
         self, rows: Stream[Rows], factors: tuple[Factor, ...], options: SpecialColumns
-    ) -> Prepared:
+    ) -> PreparedData:
         totals = self.totals
         terms = Terms((LOG_ODDS,) * len(factors), ((0,),) * len(factors), intercept=True)
         design = Design(Plan(None, terms, {}, options), factors, totals.n / totals.weight)
-        tally = Tally(totals.size, n=totals.n, events=totals.events, weight=totals.weight)
-        return Prepared(design, tally, rows, totals.size)
+        tally = RowCounts(totals.n_rows, n=totals.n, events=totals.events, weight=totals.weight)
+        return PreparedData(design, tally, rows, totals.n_rows)
 
 
-def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
+def prediction_rows(rows: Rows, log_odds: Floats, counts: ResampleCounts | None = None) -> Rows:
     """The rows that have log odds, with those in place of their values, and one outcome each.
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    rows = Rows((log_odds,), (None,), rows.events, rows.totals, rows.special)
+    rows = Rows((log_odds,), (None,), rows.response, rows.totals, rows.special)
     rows = rows.with_special("offset", None)
     if counts is not None:
         rows = counts.rows(rows)
@@ -156,27 +158,27 @@ def scored(rows: Rows, log_odds: Floats, counts: Counts | None = None) -> Rows:
         rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
     if rows.totals is None:
         return rows
-    others = rows.totals - rows.events
-    (yes,), (no,) = (rows.events > 0).nonzero(), (others > 0).nonzero()
+    others = rows.totals - rows.response
+    (yes,), (no,) = (rows.response > 0).nonzero(), (others > 0).nonzero()
     return replace(
         rows.take(np.concatenate([yes, no])),
-        events=np.concatenate([rows.events[yes], np.zeros(len(no))]),
-        totals=np.concatenate([rows.events[yes], others[no]]),
+        response=np.concatenate([rows.response[yes], np.zeros(len(no))]),
+        totals=np.concatenate([rows.response[yes], others[no]]),
     )
 
 
-def totals_of(rows: Rows) -> Totals:
+def outcome_totals(rows: Rows) -> OutcomeTotals:
     clusters: list[object] = []
     if rows.cluster is not None and len(rows):
         ends = [rows.cluster.values.min().item(), rows.cluster.values.max().item()]
         text = rows.cluster.kind is Kind.TEXT
         clusters = [rows.cluster.labels[each] if text else each for each in ends]
     if rows.single:
-        yes = events = float(np.count_nonzero(rows.events))
+        yes = events = float(np.count_nonzero(rows.response))
         no = len(rows) - events
     else:
-        yes, no, events = (float(each.sum()) for each in (*rows.weighted(), rows.events))
-    return Totals(
+        yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
+    return OutcomeTotals(
         len(rows),
         len(rows) if rows.totals is None else float(rows.totals.sum()),
         events,
@@ -187,15 +189,15 @@ def totals_of(rows: Rows) -> Totals:
 
 
 def _summed_losses(rows: Rows) -> Floats:
-    each = losses(rows.values[0], rows.events > 0)
-    weighted = each if rows.single else each * np.add(*rows.weighted())
+    each = losses(rows.values[0], rows.response > 0)
+    weighted = each if rows.single else each * np.add(*rows.weighted_outcomes())
     return np.array([weighted.sum(axis=1), np.vecdot(weighted, each)])
 
 
 def losses(log_odds: Floats, event: Mask | bool) -> Floats:
     """The squared error and the log loss of each prediction, in a new first axis."""
     against = log_odds * (1.0 - 2.0 * event)
-    odds = np.exp(np.minimum(against, 2 * _CERTAIN))
+    odds = np.exp(np.minimum(against, 2 * _SATURATED_LOG_ODDS))
     both = np.empty((2, *against.shape))
     np.square(odds / (1 + odds), out=both[0])
     np.maximum(np.log1p(odds), against, out=both[1])
@@ -208,6 +210,10 @@ def _as_offset(cap: float, rows: Rows) -> Rows:
     )
 
 
-def _influence_block(influence: Callable[[Rows], Floats], scale: float, rows: Rows) -> Block:
+def _influence_block(
+    influence: Callable[[Rows], Floats], scale: float, rows: Rows
+) -> BinomialBlock:
     """At coefficients of 0 a row's score is half its column, with the sign of its outcome."""
-    return Block(influence(rows) * (4.0 * (rows.events > 0) - 2.0), *rows.weighted(scale))
+    return BinomialBlock(
+        influence(rows) * (4.0 * (rows.response > 0) - 2.0), *rows.weighted_outcomes(scale)
+    )

@@ -6,26 +6,26 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.parts import greater_of
+from oddsmith.analysis.parts import elementwise_max
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.design import Design
 from oddsmith.design.plan import Plan
-from oddsmith.design.quantiles import Distribution, distribution
-from oddsmith.design.rows import encode
-from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.design.quantiles import EmpiricalDistribution, empirical_distribution
+from oddsmith.design.rows import encode_rows
+from oddsmith.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.formula.tree import columns_in
 from oddsmith.model.fit import Fit
 from oddsmith.sources.opening import open_source
 from oddsmith.sources.stream import Stream
 
 
-def readers(design: Design, column: str) -> list[int]:
+def factors_using(design: Design, column: str) -> list[int]:
     """The factors that read a column."""
     return [at for at, factor in enumerate(design.factors) if column in columns_in(factor.node)]
 
 
 def check_column(design: Design, column: str) -> None:
-    if not readers(design, column):
+    if not factors_using(design, column):
         known = [
             name for factor in design.factors for name in (*columns_in(factor.node), factor.name)
         ]
@@ -33,7 +33,7 @@ def check_column(design: Design, column: str) -> None:
             raise OddsmithError(f"{column!r} is a term. Name a column that it is made from.")
         raise OddsmithError(
             f"{column!r} is not in the model. "
-            f"{suggestion(str(column), dict.fromkeys(known), 'name')}"
+            f"{did_you_mean(str(column), dict.fromkeys(known), 'name')}"
         )
 
 
@@ -46,12 +46,15 @@ def settable_factor(design: Design, name: str) -> int | None:
     ]
     if not named:
         check_column(design, name)
-    at = (named or readers(design, name))[0]
+    at = (named or factors_using(design, name))[0]
     factor = design.factors[at]
-    others = {each for column in columns_in(factor.node) for each in readers(design, column)} - {at}
+    others = {
+        each for column in columns_in(factor.node) for each in factors_using(design, column)
+    } - {at}
     if others and name not in design.plan.kinds:
         raise OddsmithError(
-            f"{name!r} cannot change while {listing(design.factors[each].name for each in others)} "
+            f"{name!r} cannot change while "
+            f"{join_words(design.factors[each].name for each in others)} "
             "stays as it is. Name the column, with values to set it to."
         )
     return (
@@ -79,14 +82,14 @@ def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
     return dict(batch.columns)
 
 
-def column_distribution(fit: Fit, batches: Stream[Batch], column: str) -> Distribution:
+def column_distribution(fit: Fit, batches: Stream[Batch], column: str) -> EmpiricalDistribution:
     """Of a number, over the rows used."""
-    return distribution(_numbers(fit, batches, column), fit.tally.rows)
+    return empirical_distribution(_numbers(fit, batches, column), fit.tally.rows)
 
 
 def column_range(fit: Fit, batches: Stream[Batch], column: str) -> float:
     """From a number's least to its greatest, over the rows used."""
-    return float(_numbers(fit, batches, column).fold(_ends, greater_of).sum())
+    return float(_numbers(fit, batches, column).fold(_ends, elementwise_max).sum())
 
 
 def _ends(part: tuple[Array, Array | None]) -> Floats:
@@ -105,7 +108,7 @@ def _numbers(fit: Fit, batches: Stream[Batch], column: str) -> Stream[tuple[Arra
 
 
 def _used_values(plan: Plan, name: str, batch: Batch) -> tuple[Array, Array | None]:
-    rows = encode(plan, batch)
+    rows = encode_rows(plan, batch)
     column = batch.columns[name] if rows.used is None else batch.columns[name].take(rows.used)
     gaps = column.missing()
     present = slice(None) if gaps is None else np.flatnonzero(~gaps)

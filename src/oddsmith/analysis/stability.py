@@ -8,16 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.analysis.card import three_decimals
-from oddsmith.analysis.parts import edges_reached
+from oddsmith.analysis.parts import bin_indices
 from oddsmith.analysis.reasons import summed_points
 from oddsmith.batch import Array, Batch, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.lazy import lazy
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
-from oddsmith.model.scoring import Scorer
-from oddsmith.sources.stream import Stream, add_each
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.model.scoring import Predictor
+from oddsmith.sources.stream import Stream, add_elementwise
+from oddsmith.table import DisplayColumn, Format, TableData
 
 TOTAL, UNSCORED = "(total points)", "(unscored)"
 _BANDS = 10
@@ -25,27 +25,33 @@ _MODERATE, _LARGE = 0.1, 0.25
 
 
 @dataclass(frozen=True)
-class Shift:
+class PopulationShift:
     """The fitting rows and the new ones in each bin of a column."""
 
     column: str
     bins: tuple[str, ...]
-    before: Floats
-    after: Floats
+    expected: Floats
+    actual: Floats
 
     @lazy
     def psi(self) -> Floats:
         """Each bin's part of the index. A bin that is empty on one side has half a row there."""
-        before, after = (np.where(x > 0, x, 0.5) / x.sum() for x in (self.before, self.after))
-        return np.where(self.before + self.after > 0, (after - before) * np.log(after / before), 0)
+        before, after = (np.where(x > 0, x, 0.5) / x.sum() for x in (self.expected, self.actual))
+        return np.where(
+            self.expected + self.actual > 0, (after - before) * np.log(after / before), 0
+        )
 
 
-def shifts(model: Model, batches: Stream[Batch], amounts: Mapping[str, str]) -> list[Shift]:
+def population_shifts(
+    model: FittedModel, batches: Stream[Batch], amounts: Mapping[str, str]
+) -> list[PopulationShift]:
     """For the total, then for each term. `amounts` has the columns of counts and weights."""
     points = model.origin_as(Points)
     assert points is not None
     edges, bands = _bands(points)
-    observations, *counts = batches.fold(partial(_counts, Scorer(model), edges, amounts), add_each)
+    observations, *counts = batches.fold(
+        partial(_counts, Predictor(model), edges, amounts), add_elementwise
+    )
     if not counts[0].sum():
         raise OddsmithError("The new data have no rows to compare. Check any filter on them.")
     # To a mean weight of 1, so that half a row in an empty bin is the same in any unit of weight.
@@ -55,9 +61,9 @@ def shifts(model: Model, batches: Stream[Batch], amounts: Mapping[str, str]) -> 
     fitted = [(TOTAL, labels, bands)]
     fitted += [(x.name, x.levels or ("no", "yes"), np.array(x.n)) for x in model.design.factors]
     return [
-        Shift(name, (*bins, UNSCORED), np.append(before, 0), after)
+        PopulationShift(name, (*bins, UNSCORED), np.append(before, 0), after)
         if after[-1]
-        else Shift(name, bins, before, after[:-1])
+        else PopulationShift(name, bins, before, after[:-1])
         for (name, bins, before), after in zip(fitted, counts, strict=True)
     ]
 
@@ -71,11 +77,13 @@ def _bands(points: Points) -> tuple[Array, Floats]:
     return totals[starts[1:]], np.bincount(band, n).astype(np.float64)
 
 
-def _counts(scorer: Scorer, edges: Array, amounts: Mapping[str, str], batch: Batch) -> list[Array]:
+def _counts(
+    scorer: Predictor, edges: Array, amounts: Mapping[str, str], batch: Batch
+) -> list[Array]:
     """The observations; their weight by band; then by each term's level, with the unscored last."""
     model = scorer.model
     weights: Floats | None = None
-    observations = np.ones(batch.rows)
+    observations = np.ones(batch.n_rows)
     for option, name in amounts.items():
         each = batch.columns[name].floats()
         for wrong in each[(each < 0) | np.isinf(each)][:1]:
@@ -89,16 +97,16 @@ def _counts(scorer: Scorer, edges: Array, amounts: Mapping[str, str], batch: Bat
     counts = []
     for factor, codes in zip(model.design.factors, values, strict=True):
         if bad is not None:
-            codes = np.where(codes < 0 if factor.levels else bad, np.intp(factor.size), codes)
-        counts.append(np.bincount(codes, weights, factor.size + 1))
-    totals = summed_points(model, values, bad, batch.rows)
-    bands = edges_reached(edges, totals)
+            codes = np.where(codes < 0 if factor.levels else bad, np.intp(factor.n_levels), codes)
+        counts.append(np.bincount(codes, weights, factor.n_levels + 1))
+    totals = summed_points(model, values, bad, batch.n_rows)
+    bands = bin_indices(edges, totals)
     if bad is not None:
         bands[bad] = len(edges) + 1
     return [observations.sum(keepdims=True), np.bincount(bands, weights, len(edges) + 2), *counts]
 
 
-def stability_table(found: list[Shift]) -> TableData:
+def stability_table(found: list[PopulationShift]) -> TableData:
     psi = np.array([each.psi.sum() for each in found])
     words = np.array(["small", "moderate", "large"], object)
     columns = {
@@ -106,24 +114,28 @@ def stability_table(found: list[Shift]) -> TableData:
         "psi": psi,
         "shift": words[np.searchsorted([_MODERATE, _LARGE], psi, "right")],
     }
-    shown = Shown("column", "column"), three_decimals("PSI", "psi", psi), Shown("shift", "shift")
+    shown = (
+        DisplayColumn("column", "column"),
+        three_decimals("PSI", "psi", psi),
+        DisplayColumn("shift", "shift"),
+    )
     note = f"By custom, a shift is moderate from {_MODERATE} and large from {_LARGE}."
     return TableData("Population stability", columns, shown, (note,))
 
 
-def stability_by_bin(found: list[Shift]) -> TableData:
+def stability_by_bin(found: list[PopulationShift]) -> TableData:
     columns = {
         "column": np.array([each.column for each in found for _ in each.bins], object),
         "bin": np.array([name for each in found for name in each.bins], object),
-        "expected": np.concatenate([each.before / each.before.sum() for each in found]),
-        "actual": np.concatenate([each.after / each.after.sum() for each in found]),
+        "expected": np.concatenate([each.expected / each.expected.sum() for each in found]),
+        "actual": np.concatenate([each.actual / each.actual.sum() for each in found]),
         "psi": np.concatenate([each.psi for each in found]),
     }
     shown = (
-        Shown("column", "column"),
-        Shown("bin", "bin"),
-        Shown("fitting rows", "expected", Format.PERCENT),
-        Shown("new rows", "actual", Format.PERCENT),
+        DisplayColumn("column", "column"),
+        DisplayColumn("bin", "bin"),
+        DisplayColumn("fitting rows", "expected", Format.PERCENT),
+        DisplayColumn("new rows", "actual", Format.PERCENT),
         three_decimals("PSI", "psi", columns["psi"]),
     )
     return TableData("Population stability by bin", columns, shown)

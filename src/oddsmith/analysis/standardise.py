@@ -6,48 +6,48 @@ from functools import partial, reduce
 
 import numpy as np
 
-from oddsmith.analysis.parts import rows_of
+from oddsmith.analysis.parts import used_rows
 from oddsmith.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.design.design import Design, Role
-from oddsmith.design.packing import Packer
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.packing import DesignMatrixBuilder
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import columns_in
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model
-from oddsmith.solvers.likelihood import chances
-from oddsmith.sources.stream import Stream, add_each
+from oddsmith.model.model import FittedModel
+from oddsmith.solvers.likelihood import event_probabilities
+from oddsmith.sources.stream import Stream, add_elementwise
 
 # From a batch of the rows used: new values for some columns, and a multiplier for each row.
-Change = Callable[[Batch], tuple[Mapping[str, Column], Floats | float]]
+ColumnChange = Callable[[Batch], tuple[Mapping[str, Column], Floats | float]]
 
 
 @dataclass(frozen=True)
-class Setting:
+class Scenario:
     """Levels for some discrete factors, and a change to the columns under others."""
 
     levels: Mapping[int, int] = field(default_factory=dict)
-    change: Change | None = None
+    change: ColumnChange | None = None
     smooth: bool = False  # Whether conditions and categories keep their values under the change.
 
 
 @dataclass(frozen=True)
-class Averages:
+class PredictiveMargins:
     """One row for each setting. All are NaN where aliasing leaves a prediction undetermined."""
 
     risk: Floats
     gradient: Floats  # Of the risk, in the coefficients.
-    design: Floats  # The mean row of the design matrix.
+    mean_design_row: Floats  # The mean row of the design matrix.
 
 
-def constant(values: Mapping[str, Column]) -> Change:
+def set_columns(values: Mapping[str, Column]) -> ColumnChange:
     """The change that gives every row these one-row columns."""
 
     def change(batch: Batch) -> tuple[dict[str, Column], float]:
         spread = {
-            name: replace(one, values=np.broadcast_to(one.values, batch.rows))
+            name: replace(one, values=np.broadcast_to(one.values, batch.n_rows))
             for name, one in values.items()
         }
         return spread, 1.0
@@ -55,41 +55,55 @@ def constant(values: Mapping[str, Column]) -> Change:
     return change
 
 
-def averages(fit: Fit, batches: Stream[Batch], settings: Sequence[Setting]) -> Averages:
+def predictive_margins(
+    fit: Fit, batches: Stream[Batch], settings: Sequence[Scenario]
+) -> PredictiveMargins:
     """For settings that change columns. The `batches` are the fit's own."""
-    sums = partial(_batch_sums, fit.model, Packer(fit.model.design), settings)
-    return _averaged(batches.fold(sums, add_each), fit.tally.n)
+    sums = partial(_batch_sums, fit.model, DesignMatrixBuilder(fit.model.design), settings)
+    return _averaged(batches.fold(sums, add_elementwise), fit.tally.n)
 
 
-def level_averages(model: Model, prepared: Prepared, settings: Sequence[Setting]) -> Averages:
+def level_margins(
+    model: FittedModel, prepared: PreparedData, settings: Sequence[Scenario]
+) -> PredictiveMargins:
     """For settings of levels alone, which a table of counts can answer."""
-    sums = partial(_sums, model, prepared.packer, settings, None)
-    return _averaged(prepared.packer.cut(prepared.rows).fold(sums, add_each), prepared.tally.n)
+    sums = partial(_sums, model, prepared.builder, settings, None)
+    return _averaged(
+        prepared.builder.split_rows(prepared.rows).fold(sums, add_elementwise), prepared.tally.n
+    )
 
 
-def _averaged(sums: tuple[Floats, ...], n: float) -> Averages:
-    return Averages(*(each / n for each in sums))
+def _averaged(sums: tuple[Floats, ...], n: float) -> PredictiveMargins:
+    return PredictiveMargins(*(each / n for each in sums))
 
 
 def _batch_sums(
-    model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch
+    model: FittedModel, packer: DesignMatrixBuilder, settings: Sequence[Scenario], batch: Batch
 ) -> tuple[Floats, ...]:
     design = model.design
-    rows = rows_of(design, batch)
+    rows = used_rows(design, batch)
     used = rows.places
-    cuts = packer.cuts(len(rows))
+    cuts = packer.block_slices(len(rows))
     return reduce(
-        add_each,
+        add_elementwise,
         (_sums(model, packer, settings, batch.take(used[cut]), rows.take(cut)) for cut in cuts),
     )
 
 
 def _sums(
-    model: Model, packer: Packer, settings: Sequence[Setting], batch: Batch | None, rows: Rows
+    model: FittedModel,
+    packer: DesignMatrixBuilder,
+    settings: Sequence[Scenario],
+    batch: Batch | None,
+    rows: Rows,
 ) -> tuple[Floats, ...]:
-    design, aliases, coefficients = model.design, model.aliases, model.effective[np.newaxis]
-    yes, no = rows.weighted(design.weight_scale)
-    risk, (gradient, mean) = np.zeros(len(settings)), np.zeros((2, len(settings), design.width))
+    design, aliases, coefficients = (
+        model.design,
+        model.aliases,
+        model.prediction_coefficients[np.newaxis],
+    )
+    yes, no = rows.weighted_outcomes(design.weight_scale)
+    risk, (gradient, mean) = np.zeros(len(settings)), np.zeros((2, len(settings), design.n_columns))
     for at, setting in enumerate(settings):
         values, weights = list(rows.values), yes + no
         if setting.change is not None and batch is not None:
@@ -101,11 +115,11 @@ def _sums(
                 values[factor] = new
         for factor, level in setting.levels.items():
             values[factor] = np.broadcast_to(level, len(rows))
-        block = packer.block(values, yes, no, rows.offset)
-        p, q = chances(block.log_odds(coefficients)[0])
+        block = packer.from_values(values, yes, no, rows.offset)
+        p, q = event_probabilities(block.log_odds(coefficients)[0])
         risk[at] = weights @ p
-        gradient[at], mean[at] = block.transposed(np.array([weights * p * q, weights]))
-        if (np.abs(block.times(aliases.vectors)) > aliases.slack[:, np.newaxis]).any():
+        gradient[at], mean[at] = block.rmatvec(np.array([weights * p * q, weights]))
+        if (np.abs(block.matvec(aliases.null_vectors)) > aliases.tolerances[:, np.newaxis]).any():
             risk[at] = gradient[at] = mean[at] = np.nan
     return risk, gradient, mean
 
@@ -121,18 +135,18 @@ def _evaluated(
         ):
             continue
         column = evaluator.value(factor.node)
-        if column.gaps is not None:
+        if column.missing_mask is not None:
             raise OddsmithError(
                 f"With this value, {factor.name} is missing in some rows. Fit the model to "
                 "complete rows."
             )
         values[at] = column.values
         if column.kind is Kind.TEXT:
-            values[at] = factor.positions(column.labels).take(column.values)
+            values[at] = factor.level_indices(column.labels).take(column.values)
             if values[at].min(initial=0) < 0:
                 label = column.labels[column.values[values[at].argmin()]]
                 raise OddsmithError(
                     f"{factor.name!r} has no level {label!r}. "
-                    f"{suggestion(label, factor.levels, 'level')}"
+                    f"{did_you_mean(label, factor.levels, 'level')}"
                 )
     return values

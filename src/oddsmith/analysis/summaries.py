@@ -11,21 +11,21 @@ from oddsmith.analysis.parts import run_all
 from oddsmith.batch import Array, Batch, Column, Floats
 from oddsmith.design.design import Factor
 from oddsmith.design.plan import Plan
-from oddsmith.design.quantiles import MOST_POINTS, distribution
-from oddsmith.design.rows import encode
+from oddsmith.design.quantiles import MAX_EXACT_ROWS, empirical_distribution
+from oddsmith.design.rows import encode_rows
 from oddsmith.formula.evaluate import Evaluator
-from oddsmith.sources.stream import Ready, Stream, add_each
+from oddsmith.sources.stream import SingleChunk, Stream, add_elementwise
 
-_MOST_HELD = 3 * MOST_POINTS  # Values gathered in one pass.
+_MAX_HELD = 3 * MAX_EXACT_ROWS  # Values gathered in one pass.
 
 _Points = tuple[Array, Array | None]  # Values, and what each counts for: None for 1.
 
 
-class Summary(NamedTuple):
+class VariableSummary(NamedTuple):
     """Each has a row for all the observations, for those without the event, and for those with."""
 
     counts: Floats  # In each level, then in any other, then missing. A number has no levels.
-    figures: Floats | None  # A number's mean, standard deviation, median and outer quartiles.
+    statistics: Floats | None  # A number's mean, standard deviation, median and outer quartiles.
 
 
 class _Part(NamedTuple):
@@ -40,20 +40,22 @@ class _Piece(NamedTuple):
     moments: tuple[float, float, float]  # The count, the mean, and the squares about it.
 
 
-def summaries(
+def summarise_variables(
     plan: Plan, variables: list[Factor], scale: float, batches: Stream[Batch], rows: int
-) -> tuple[Floats, list[Summary]]:
+) -> tuple[Floats, list[VariableSummary]]:
     """The observations in each group, and each variable's summary. There are `rows` at most."""
     numbers = np.cumsum([not each.discrete for each in variables], dtype=np.intp)
-    turns = np.maximum(numbers - 1, 0) // (_MOST_HELD // min(rows, MOST_POINTS))
-    count, found = int(turns.max(initial=0)) + 1, list[Summary]()
+    turns = np.maximum(numbers - 1, 0) // (_MAX_HELD // min(rows, MAX_EXACT_ROWS))
+    count, found = int(turns.max(initial=0)) + 1, list[VariableSummary]()
     parts = batches.map(partial(_part, plan, variables, scale))
     with parts.cached() if count > 1 else nullcontext(parts) as parts:
         for turn in range(count):
             some = {at: variables[at] for at in np.flatnonzero(turns == turn).tolist()}
-            totals, *sums = parts.fold(partial(_sums, some, rows), add_each)
+            totals, *sums = parts.fold(partial(_sums, some, rows), add_elementwise)
             for counts, pieces in zip(sums[::2], sums[1::2], strict=True):
-                found.append(Summary(_with_all(counts), _figures(pieces) if pieces else None))
+                found.append(
+                    VariableSummary(_with_all(counts), _figures(pieces) if pieces else None)
+                )
     return _with_all(totals), found
 
 
@@ -62,12 +64,12 @@ def _with_all(by_outcome: Floats) -> Floats:
 
 
 def _part(plan: Plan, variables: list[Factor], scale: float, batch: Batch) -> _Part:
-    rows, evaluator = encode(plan, batch), Evaluator(batch)
+    rows, evaluator = encode_rows(plan, batch), Evaluator(batch)
     sides: list[_Points]
     if rows.single:
-        sides = [(np.flatnonzero(~rows.events), None), (np.flatnonzero(rows.events), None)]
+        sides = [(np.flatnonzero(~rows.response), None), (np.flatnonzero(rows.response), None)]
     else:
-        sides = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted(scale)[::-1]]
+        sides = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted_outcomes(scale)[::-1]]
     if rows.used is not None:
         sides = [(rows.places[at], amounts) for at, amounts in sides]
     return _Part(tuple(sides), tuple(evaluator.value(each.node) for each in variables))
@@ -81,7 +83,7 @@ def _sums(variables: dict[int, Factor], rows: int, part: _Part) -> list[Any]:
         for places, amounts in part.sides:
             column, missing = part.columns[at].take(places), 0.0
             values = column.values
-            if (gaps := column.gaps) is not None:
+            if (gaps := column.missing_mask) is not None:
                 missing = float(np.count_nonzero(gaps) if amounts is None else amounts[gaps].sum())
                 values, amounts = values[~gaps], None if amounts is None else amounts[~gaps]
             if factor.discrete:
@@ -99,11 +101,11 @@ def _count(points: _Points) -> float:
 
 def _by_level(factor: Factor, labels: Sequence[str], values: Array, amounts: Array | None) -> Array:
     if factor.levels:
-        levels = factor.positions(labels) % (factor.size + 1)
+        levels = factor.level_indices(labels) % (factor.n_levels + 1)
     else:
         levels = np.arange(3)
         values = values if values.dtype == bool else (values != 0) * (2 - (values == 1))
-    return np.bincount(levels, np.bincount(values, amounts, len(levels)), factor.size + 1)
+    return np.bincount(levels, np.bincount(values, amounts, len(levels)), factor.n_levels + 1)
 
 
 def _piece(values: Array, amounts: Array | None, rows: int) -> _Piece:
@@ -112,9 +114,9 @@ def _piece(values: Array, amounts: Array | None, rows: int) -> _Piece:
     mean = (values.sum(dtype=np.float64) if amounts is None else np.dot(amounts, values)) / n
     gaps = np.subtract(values, mean, dtype=np.float64)
     squares = np.dot(gaps, gaps if amounts is None else gaps * amounts)
-    if rows > MOST_POINTS:
-        thinned = distribution(Ready((values, amounts)), rows)
-        values, amounts = thinned.values, np.diff(thinned.running, prepend=0)
+    if rows > MAX_EXACT_ROWS:
+        thinned = empirical_distribution(SingleChunk((values, amounts)), rows)
+        values, amounts = thinned.values, np.diff(thinned.cumulative_counts, prepend=0)
     return _Piece((values, amounts), (n, mean, squares))
 
 
@@ -133,5 +135,5 @@ def _of_group(pieces: list[_Piece]) -> Floats:
         deviation = np.sqrt((squares.sum() + counts @ (means - mean) ** 2) / (n - 1))
     values, amounts = zip(*(each.points for each in pieces if each.moments[0]), strict=True)
     points = np.concatenate(values), None if amounts[0] is None else np.concatenate(amounts)
-    spread = distribution(Ready(points), 1)  # Any thinning is done.
+    spread = empirical_distribution(SingleChunk(points), 1)  # Any thinning is done.
     return np.array([mean, deviation, *spread.quantiles([0.5, 0.25, 0.75])])

@@ -10,14 +10,16 @@ import numpy as np
 from oddsmith.analysis.grouping import fitted_curves
 from oddsmith.batch import Floats, number_label
 from oddsmith.design.design import Design, Role
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.model.model import Model
+from oddsmith.errors import OddsmithError, did_you_mean
+from oddsmith.model.model import FittedModel
 
 
 def chosen_units(
-    model: Model, per: Mapping[str, float | str] | str | None, deviations: Callable[[], Floats]
+    model: FittedModel,
+    per: Mapping[str, float | str] | str | None,
+    deviations: Callable[[], Floats],
 ) -> dict[int, tuple[float, str]]:
     """For each number named in `per`: the rise that its odds ratio is for, and that in words."""
     design = model.design
@@ -41,7 +43,7 @@ def chosen_units(
         if name not in numbers:
             raise OddsmithError(
                 f"per= names {name!r}, which is no number of this model. "
-                f"{suggestion(str(name), numbers, 'numeric term')}"
+                f"{did_you_mean(str(name), numbers, 'numeric term')}"
             )
         if isinstance(size, str) and size.lower() == "sd":
             if not (sd := design.factors[numbers[name]].sd):
@@ -57,13 +59,13 @@ def chosen_units(
     return units
 
 
-def standard_deviations(prepared: Prepared) -> Floats:
+def standard_deviations(prepared: PreparedData) -> Floats:
     """Of each factor that is a number, over the rows used, with the divisor n - 1."""
     return np.sqrt(prepared.rows.fold(partial(_squares, prepared.design)) / (prepared.tally.n - 1))
 
 
 def _squares(design: Design, rows: Rows) -> Floats:
-    weights = np.add(*rows.weighted(design.weight_scale))
+    weights = np.add(*rows.weighted_outcomes(design.weight_scale))
     pairs = zip(design.factors, rows.values, strict=True)
     return np.array(
         [

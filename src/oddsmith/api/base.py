@@ -10,26 +10,25 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.wald import Limits
+from oddsmith.inference.wald import Intervals
 from oddsmith.lazy import lazy
 from oddsmith.model.fit import Fit
 from oddsmith.model.limits import (
     check_likelihood_valid,
     default_interval,
-    profile_limits,
-    wald_limits,
+    profile_intervals,
+    wald_coefficient_intervals,
 )
-from oddsmith.model.model import Evidence
-from oddsmith.model.model import Model as FittedModel
+from oddsmith.model.model import FitStatistics, FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
 from oddsmith.present.progress import showing_progress
 from oddsmith.table import TableData
 
 
-class Base:
+class ModelBase:
     def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         self._record, self._fit = record, fit
-        self._profiles: dict[tuple[float, bool], Limits] = {}
+        self._profiles: dict[tuple[float, bool], Intervals] = {}
 
     @property
     def formula(self) -> str:
@@ -44,12 +43,12 @@ class Base:
     @property
     def se(self) -> dict[str, float]:
         """Each coefficient's standard error, by name; NaN where there is none."""
-        return dict(zip(self._record.design.names, self._record.errors.tolist(), strict=True))
+        return dict(zip(self._record.design.names, self._record.std_errors.tolist(), strict=True))
 
     @property
     def cov(self) -> Floats:
         """The coefficients' covariance matrix, in the order of `coef`."""
-        cov, width = self._record.covariance.matrix, self._record.design.width
+        cov, width = self._record.covariance.matrix, self._record.design.n_columns
         return np.full((width, width), np.nan) if cov is None else cov.copy()
 
     @property
@@ -86,17 +85,17 @@ class Base:
     @property
     def n_patterns(self) -> int:
         """The combinations of the conditions and categories: the most rows of an odds table."""
-        return prod(factor.size for factor in self._record.design.factors if factor.discrete)
+        return prod(factor.n_levels for factor in self._record.design.factors if factor.discrete)
 
     @property
     def converged(self) -> bool:
         """False only where gradient ascent did not reach a maximum; other methods raise."""
-        return not self._record.from_data or self._record.evidence.converged
+        return not self._record.from_data or self._record.statistics.converged
 
     @property
     def separation(self) -> tuple[str, ...]:
         """The coefficients that maximum likelihood would make infinite."""
-        return self._record.evidence.separation if self._record.from_data else ()
+        return self._record.statistics.separation if self._record.from_data else ()
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -106,22 +105,22 @@ class Base:
     @property
     def notes(self) -> tuple[str, ...]:
         """The fit's warnings, then remarks on its method and its file."""
-        return self._record.warnings + self._record.notes + self._record.reading
+        return self._record.warnings + self._record.notes + self._record.source_notes
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle is a saved model: it holds no rows."""
         return {
-            "_record": replace(self._complete_record(), reading=(), ranges=self._ranges),
+            "_record": replace(self._complete_record(), source_notes=(), ranges=self._ranges),
             "_fit": None,
             "_profiles": {},
         }
 
-    def _evidence(self, wanted: str) -> Evidence:
+    def _evidence(self, wanted: str) -> FitStatistics:
         if not self._record.from_data:
             raise _NotFittedError(
                 f"A model from known odds has no {wanted}. Fit one to data with om.fit."
             )
-        return self._record.evidence
+        return self._record.statistics
 
     def _fitted(self, wanted: str) -> Fit:
         if self._fit is None:
@@ -139,7 +138,7 @@ class Base:
             return
         with showing_progress(), self._fit.open() as prepared:
             same = object.__new__(type(self))
-            vars(same).update(vars(self), _fit=replace(self._fit, held=prepared))
+            vars(same).update(vars(self), _fit=replace(self._fit, cached_rows=prepared))
             yield same
 
     def _method_table(self, name: str, method: str) -> TableData:
@@ -147,13 +146,13 @@ class Base:
             raise _NotFittedError(f"This model has no {name}. Refit it with method={method}.")
         return self._fit.estimate.tables[name]
 
-    def _limits(self, interval: str | None = None, level: float = 0.95) -> Limits:
+    def _limits(self, interval: str | None = None, level: float = 0.95) -> Intervals:
         record = self._record
         if interval not in (None, "wald", "profile"):
             raise OddsmithError(f"interval is 'wald' or 'profile', not {interval!r}.")
         kind = interval or default_interval(record)
         if kind == "wald":
-            return wald_limits(record, level)
+            return wald_coefficient_intervals(record, level)
         for stored in record.stored_intervals:
             if (stored.kind, stored.level) == (kind, level):
                 return stored
@@ -161,7 +160,7 @@ class Base:
         fit, key = self._fitted("A profile interval at this level"), (level, interval is not None)
         if key not in self._profiles:
             with showing_progress(), fit.open() as prepared:
-                self._profiles[key] = profile_limits(
+                self._profiles[key] = profile_intervals(
                     fit.estimate, prepared, level, all_terms=key[1]
                 )
         return self._profiles[key]

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from oddsmith.api.base import Base
+from oddsmith.api.base import ModelBase
 from oddsmith.atomic import PathLike
 
 
-class Exporting(Base):
+class ExportMixin(ModelBase):
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, with none of its rows. `om.load` reads it back.
 

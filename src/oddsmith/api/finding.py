@@ -8,28 +8,28 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from oddsmith.api.model import Model
 from oddsmith.api.table import Table
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, listing, warn
+from oddsmith.errors import OddsmithError, join_words, warn
 from oddsmith.formula.parser import parse_formula
 from oddsmith.inference.distributions import critical_value
-from oddsmith.inference.wald import Limits
+from oddsmith.inference.wald import Intervals
 from oddsmith.model.fit import Fit
-from oddsmith.model.fitting import Settings
+from oddsmith.model.fitting import ModelSpec
 from oddsmith.model.limits import check_likelihood_valid
-from oddsmith.model.model import Model as FittedModel
+from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Prespecified
 from oddsmith.model.random import checked_seed
-from oddsmith.model.searched import Profile, Searched
+from oddsmith.model.searched import Profile, SearchRecord
 from oddsmith.present.progress import showing_progress
 from oddsmith.search.conditions import tables
-from oddsmith.search.conditions.finding import Wanted, find
+from oddsmith.search.conditions.finding import ConditionSearchSettings, fit_condition_search
 from oddsmith.search.conditions.limits import (
     SAVED_LEVELS,
-    profiles,
+    condition_profiles,
+    post_selection_intervals,
     profiles_by_default,
-    search_limits,
 )
 from oddsmith.sources.opening import open_source
-from oddsmith.sources.source import plain_name
+from oddsmith.sources.source import normalize_name
 from oddsmith.table import TableData
 
 P = ParamSpec("P")
@@ -73,15 +73,18 @@ def find_conditions(
     array(['petal_width >= 1.8'], dtype=object)
     """
     checked_seed(seed)
-    parsed, wanted = parse_formula(formula), Wanted(max_conditions, min_share, alpha)
+    parsed, wanted = (
+        parse_formula(formula),
+        ConditionSearchSettings(max_conditions, min_share, alpha),
+    )
     options = SpecialColumns(counts, trials, weights, offset, cluster)
-    settings = Settings(event, {} if reference is None else reference, "auto", options, robust)
+    settings = ModelSpec(event, {} if reference is None else reference, "auto", options, robust)
     with showing_progress():
-        fitted = find(parsed, settings, wanted, open_source(data))
+        fitted = fit_condition_search(parsed, settings, wanted, open_source(data))
     for message in fitted.model.warnings:
         if (
-            not isinstance(fitted.model.origin, Searched)
-            or message not in fitted.model.origin_as(Searched).remarks
+            not isinstance(fitted.model.origin, SearchRecord)
+            or message not in fitted.model.origin_as(SearchRecord).remarks
         ):
             warn(message)
     return FoundModel(fitted.model, fitted)
@@ -95,7 +98,7 @@ def _amended(
     @wraps(method)
     def amended(self: Model, /, *arguments: P.args, **named: P.kwargs) -> T:
         table, record = method(self, *arguments, **named), self._record
-        if isinstance(record.origin, Searched) and record.origin.conditions:
+        if isinstance(record.origin, SearchRecord) and record.origin.conditions:
             table.data = amend(record, table.data)
         return table
 
@@ -115,11 +118,11 @@ class FoundModel(Model):
 
     odds_ratios = _amended(Model.odds_ratios, tables.with_shrunken)
     odds_table = _amended(Model.odds_table, tables.without_intervals)
-    multiplicativity = _amended(Model.multiplicativity, tables.marked)
-    effects = _amended(Model.effects, tables.marked)
-    curve = _amended(Model.curve, tables.marked)
-    interaction = _amended(Model.interaction, tables.marked)
-    predict_interval = _amended(Model.predict_interval, tables.marked)
+    multiplicativity = _amended(Model.multiplicativity, tables.with_search_caveat)
+    effects = _amended(Model.effects, tables.with_search_caveat)
+    curve = _amended(Model.curve, tables.with_search_caveat)
+    interaction = _amended(Model.interaction, tables.with_search_caveat)
+    predict_interval = _amended(Model.predict_interval, tables.with_search_caveat)
 
     def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
@@ -127,8 +130,9 @@ class FoundModel(Model):
         conditions = {factor.name for factor in design.factors if len(factor.n) == 2}
         if (
             not record.from_data
-            or not {each.name for each in searched.conditions} <= conditions & design.columns.keys()
-            or not {each.name for each in searched.profiles} <= design.columns.keys()
+            or not {each.name for each in searched.conditions}
+            <= conditions & design.column_index.keys()
+            or not {each.name for each in searched.profiles} <= design.column_index.keys()
         ):
             raise OddsmithError(
                 "The model file is damaged: its search does not match its terms. Save it again."
@@ -155,9 +159,9 @@ class FoundModel(Model):
         """
         curves = self._fitted("threshold_curve()").estimate.tables
         for name in sorted(curves, key=lambda name: name != column):
-            if plain_name(name) == plain_name(str(column)):
+            if normalize_name(name) == normalize_name(str(column)):
                 return Table(curves[name])
-        others = f" Ask for {listing(map(repr, curves), last='or')}." if curves else ""
+        others = f" Ask for {join_words(map(repr, curves), last='or')}." if curves else ""
         raise OddsmithError(f"No threshold was found on {column!r}.{others}")
 
     def tests(self) -> Table:
@@ -168,23 +172,23 @@ class FoundModel(Model):
         return Table(tables.with_search_p(self._record, table.data, self._limits()))
 
     @property
-    def _searched(self) -> Searched:
-        return self._record.origin_as(Searched)
+    def _searched(self) -> SearchRecord:
+        return self._record.origin_as(SearchRecord)
 
-    def _limits(self, interval: str | None = None, level: float = 0.95) -> Limits:
+    def _limits(self, interval: str | None = None, level: float = 0.95) -> Intervals:
         if interval not in (None, "wald", "profile"):
             return super()._limits(interval, level)
         critical_value(level)
         key = level, interval == "profile"
         if interval == "wald":
-            return search_limits(self._record, level)
+            return post_selection_intervals(self._record, level)
         if key not in self._profiles:
             if interval == "profile":
                 check_likelihood_valid(
                     replace(self._record, origin=Prespecified()), "Profile intervals"
                 )
             profiled = self._profiled([level], always=interval == "profile")
-            self._profiles[key] = search_limits(self._record, level, profiled)
+            self._profiles[key] = post_selection_intervals(self._record, level, profiled)
         return self._profiles[key]
 
     def _profiled(self, levels: Sequence[float], *, always: bool = False) -> tuple[Profile, ...]:
@@ -193,7 +197,7 @@ class FoundModel(Model):
             return saved
         fit = self._fitted("A profile interval")
         with showing_progress(), fit.open() as prepared:
-            return profiles(fit.estimate, prepared, levels)
+            return condition_profiles(fit.estimate, prepared, levels)
 
     def _complete_record(self) -> FittedModel:
         searched = replace(self._searched, profiles=self._profiled(SAVED_LEVELS))

@@ -9,9 +9,9 @@ from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import warn
 from oddsmith.formula.parser import parse_formula
 from oddsmith.model.estimate import Estimator
-from oddsmith.model.fitting import Settings, fit_formula
+from oddsmith.model.fitting import ModelSpec, fit_formula
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
 
@@ -53,7 +53,7 @@ def fit(
     """
     parsed = parse_formula(formula)
     options = SpecialColumns(counts, trials, weights, offset, cluster)
-    settings = Settings(event, {} if reference is None else reference, method, options, robust)
+    settings = ModelSpec(event, {} if reference is None else reference, method, options, robust)
     with showing_progress():
         fitted = fit_formula(parsed, settings, open_source(data))
     for message in fitted.model.warnings:
@@ -87,7 +87,7 @@ def load(path: PathLike) -> Model:
         from oddsmith.api.points import PointsModel
 
         return PointsModel(record)
-    if isinstance(record.origin, Searched):
+    if isinstance(record.origin, SearchRecord):
         from oddsmith.api.finding import FoundModel
 
         return FoundModel(record)

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.api.base import Base
-from oddsmith.api.scoring import Scoring
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.api.base import ModelBase
+from oddsmith.api.scoring import PredictionMixin
 from oddsmith.api.table import Table
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.distributions import critical_value
 from oddsmith.model.fit import Fit
-from oddsmith.model.scoring import Scorer
-from oddsmith.model.searched import Searched
+from oddsmith.model.scoring import Predictor
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.cells import format_value, p_phrase
 from oddsmith.present.progress import showing_progress
 from oddsmith.table import Format, TableData
@@ -44,9 +44,9 @@ class Diagnostics(Table):
     @cached_property
     def vif(self) -> Table:
         """Each term's variance inflation."""
-        from oddsmith.analysis.diagnostics import variance_inflation
+        from oddsmith.analysis.diagnostics import vif_table
 
-        return Table(variance_inflation(self._unpenalised("Variance inflation").estimate))
+        return Table(vif_table(self._unpenalised("Variance inflation").estimate))
 
     @cached_property
     def rows(self) -> Table:
@@ -63,15 +63,15 @@ class Diagnostics(Table):
         return "\n".join([super()._repr_html_(), *(each._repr_html_() for each in self._others())])
 
     def _others(self) -> list[Table]:
-        return [self.vif] if self._fit.estimate.peak and self._fit.model.design.terms else []
+        return [self.vif] if self._fit.estimate.optimum and self._fit.model.design.terms else []
 
     def _unpenalised(self, wanted: str) -> Fit:
-        if self._fit.estimate.peak is None:
+        if self._fit.estimate.optimum is None:
             raise OddsmithError(f"{wanted} needs a fit by maximum likelihood or Firth's method.")
         return self._fit
 
 
-class Inference(Scoring):
+class InferenceMixin(PredictionMixin):
     def describe(self, *, labels: Mapping[str, str] | None = None, complete: bool = False) -> Table:
         """The predictors by outcome, with their missing values: a paper's first table.
 
@@ -80,13 +80,13 @@ class Inference(Scoring):
         >>> iris_model.describe()["yes"]
         array([50.,  6., 44.,  4., 46.])
         """
-        from oddsmith.analysis.describe import description
+        from oddsmith.analysis.describe import descriptive_statistics
         from oddsmith.present.description import description_table
 
         design = self._record.design
-        names = Labels(design, labels)
+        names = DisplayLabels(design, labels)
         with showing_progress():
-            found = description(self._fitted("describe()"), names, complete)
+            found = descriptive_statistics(self._fitted("describe()"), names, complete)
         return Table(description_table(found, design.plan, names.outcome, complete))
 
     def tests(self) -> Table:
@@ -113,10 +113,10 @@ class Inference(Scoring):
         >>> iris_model.effects("petal_width", values=[1, 2])["measure"].tolist()
         ['risk', 'risk', 'risk_difference', 'risk_ratio']
         """
-        from oddsmith.analysis.effects import effects
+        from oddsmith.analysis.effects import marginal_effects_table
 
         with showing_progress():
-            return Table(effects(self._fitted("effects()"), column, values, level))
+            return Table(marginal_effects_table(self._fitted("effects()"), column, values, level))
 
     def curve(
         self,
@@ -135,13 +135,15 @@ class Inference(Scoring):
         >>> iris_model.curve("petal_width", reference=1, values=[1, 2])["odds_ratio"].round()
         array([  1., 281.])
         """
-        from oddsmith.analysis.curve import curve, nonlinearity
+        from oddsmith.analysis.curve import effect_curve_table, nonlinearity_test
 
         fit = self._fitted("curve()")
-        testable = fit.estimate.peak is not None and not isinstance(self._record.origin, Searched)
+        testable = fit.estimate.optimum is not None and not isinstance(
+            self._record.origin, SearchRecord
+        )
         with showing_progress():
-            table = curve(fit, column, reference, values, at or {}, level)
-            return Curve(table, nonlinearity(fit, column) if testable else None)
+            table = effect_curve_table(fit, column, reference, values, at or {}, level)
+            return Curve(table, nonlinearity_test(fit, column) if testable else None)
 
     def interaction(self, a: str, b: str, level: float = 0.95) -> Table:
         """Two conditions or categories together: strata, and whether effects multiply or add.
@@ -152,10 +154,10 @@ class Inference(Scoring):
         >>> table["n"][:4]
         array([97.,  7.,  5., 41.])
         """
-        from oddsmith.analysis.interaction import interaction
+        from oddsmith.analysis.interaction import interaction_table
 
         with showing_progress(), self._fitted("interaction()").open() as prepared:
-            return Table(interaction(self._record, prepared, a, b, level))
+            return Table(interaction_table(self._record, prepared, a, b, level))
 
     def diagnostics(self) -> Diagnostics:
         """Goodness of fit, pseudo R-squared and events per parameter; with `.vif` and `.rows`.
@@ -163,13 +165,15 @@ class Inference(Scoring):
         >>> len(iris_model.diagnostics().rows)
         150
         """
-        from oddsmith.analysis.diagnostics import fit_measures
-        from oddsmith.analysis.influence import deviance
+        from oddsmith.analysis.diagnostics import goodness_of_fit_table
+        from oddsmith.analysis.influence import residual_deviance
 
         fit = self._fitted("diagnostics()")
-        grouped = self._record.design.plan.options.trials and fit.estimate.peak is not None
+        grouped = self._record.design.plan.special.trials and fit.estimate.optimum is not None
         with showing_progress():
-            return Diagnostics(fit_measures(fit, deviance(fit) if grouped else None), fit)
+            return Diagnostics(
+                goodness_of_fit_table(fit, residual_deviance(fit) if grouped else None), fit
+            )
 
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.
@@ -178,27 +182,32 @@ class Inference(Scoring):
         >>> iris_model.predict_interval(case)["lower"].round(2)
         array([0.96])
         """
-        from oddsmith.analysis.prediction_interval import bounded_probabilities, interval_table
+        from oddsmith.analysis.prediction_interval import (
+            interval_table,
+            probabilities_with_intervals,
+        )
 
         if not self._record.covariance.known:
             raise OddsmithError(
                 f"A model by {self.method} has no standard errors, so it gives no intervals. Use "
                 "predict()."
             )
-        bounded = partial(bounded_probabilities, Scorer(self._record), critical_value(level))
+        bounded = partial(
+            probabilities_with_intervals, Predictor(self._record), critical_value(level)
+        )
         return Table(interval_table(self._by_row(self._source(data), bounded), level))
 
 
-def compare(first: Base, second: Base) -> Table:
+def compare(first: ModelBase, second: ModelBase) -> Table:
     """Two models of the same rows: their AICs, and a test if one is the other with less in it.
 
     >>> smaller = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
     >>> om.compare(smaller, iris_model)["df"]
     array([nan,  1.])
     """
-    from oddsmith.analysis.compare import comparison
+    from oddsmith.analysis.compare import comparison_table
 
-    if not isinstance(first, Base) or not isinstance(second, Base):
+    if not isinstance(first, ModelBase) or not isinstance(second, ModelBase):
         raise OddsmithError("compare() takes two models from om.fit.")
     with showing_progress():
-        return Table(comparison(first._fitted("compare()"), second._fitted("compare()")))
+        return Table(comparison_table(first._fitted("compare()"), second._fitted("compare()")))

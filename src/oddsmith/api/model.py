@@ -1,15 +1,23 @@
 """The model that users hold."""
 
-from oddsmith.api.exporting import Exporting
-from oddsmith.api.inference import Inference
-from oddsmith.api.pictures import Pictures
-from oddsmith.api.reading import Reading
-from oddsmith.api.scoring import Scoring
-from oddsmith.api.validation import Validation
-from oddsmith.api.writing import Writing
+from oddsmith.api.exporting import ExportMixin
+from oddsmith.api.inference import InferenceMixin
+from oddsmith.api.pictures import PlotMixin
+from oddsmith.api.reading import TablesMixin
+from oddsmith.api.scoring import PredictionMixin
+from oddsmith.api.validation import ValidationMixin
+from oddsmith.api.writing import WritePredictionsMixin
 
 
-class Model(Inference, Validation, Pictures, Exporting, Writing, Reading, Scoring):
+class Model(
+    InferenceMixin,
+    ValidationMixin,
+    PlotMixin,
+    ExportMixin,
+    WritePredictionsMixin,
+    TablesMixin,
+    PredictionMixin,
+):
     """A logistic regression, from `fit`, `find_conditions`, `from_odds` or `load`. Print it.
 
     >>> iris_model.n, iris_model.method

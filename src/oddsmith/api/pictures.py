@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from oddsmith.api.base import Base
+from oddsmith.api.base import ModelBase
 from oddsmith.api.table import Table
-from oddsmith.atomic import PathLike, replacing
+from oddsmith.atomic import PathLike, atomic_write
 from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from oddsmith.api.plots import Plots
 
 
-class Pictures(Base):
+class PlotMixin(ModelBase):
     @property
     def plot(self) -> "Plots":
         """The model's plots. Each returns a Matplotlib figure, and draws on `ax=` if given one.
@@ -51,12 +51,12 @@ class Pictures(Base):
 
         >>> iris_model.report("iris.html", title="Telling virginica from other irises")
         """
-        from oddsmith.api.report.contents import contents
-        from oddsmith.api.report.subject import Subject
+        from oddsmith.api.report.contents import build_report
+        from oddsmith.api.report.subject import ReportContext
         from oddsmith.present.plots.fonts import Fonts
-        from oddsmith.present.report import writer_for
+        from oddsmith.present.report import report_writer_for
 
-        write, fonts = writer_for(path), Fonts()
+        write, fonts = report_writer_for(path), Fonts()
         given = [tables] if isinstance(tables, Table) else list(tables)
         if not all(isinstance(each, Table) for each in given):
             raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
@@ -68,10 +68,10 @@ class Pictures(Base):
                 "Use tables=[model.performance(data, outcome='died')]."
             )
         own = [each.data for each in given]
-        with replacing(path) as scratch, cast("Model", self)._with_rows_open() as model:
+        with atomic_write(path) as scratch, cast("Model", self)._with_rows_open() as model:
             ratios = next((each for each in own if each.title == "Odds ratios"), None)
             if ratios is None:
                 ratios = model.odds_ratios(crude, interval, level, per=per, labels=labels).data
-            subject = Subject(model, labels, level, ratios, data, validate, rows, fonts)
-            write(contents(subject, title, own), scratch)
+            subject = ReportContext(model, labels, level, ratios, data, validate, rows, fonts)
+            write(build_report(subject, title, own), scratch)
         fonts.warn_of_lacking()

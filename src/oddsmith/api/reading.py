@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from oddsmith.analysis.coefficients import coefficient_table
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.odds_ratios import Layout, odds_ratio_table
-from oddsmith.api.base import Base
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.odds_ratios import OddsRatioLayout, odds_ratio_table
+from oddsmith.api.base import ModelBase
 from oddsmith.api.table import Table
 from oddsmith.batch import Floats
 from oddsmith.model.origin import Penalty
@@ -15,7 +15,7 @@ from oddsmith.present.summary import summary_html, summary_text
 from oddsmith.table import TableData
 
 
-class Reading(Base):
+class TablesMixin(ModelBase):
     def coefficients(self, interval: str | None = None, level: float = 0.95) -> Table:
         """The log odds, with standard errors, intervals and p-values.
 
@@ -52,7 +52,9 @@ class Reading(Base):
         from oddsmith.analysis.units import chosen_units
 
         record, limits, alone = self._record, self._limits(interval, level), None
-        layout = Layout(Labels(record.design, labels), chosen_units(record, per, self._deviations))
+        layout = OddsRatioLayout(
+            DisplayLabels(record.design, labels), chosen_units(record, per, self._deviations)
+        )
         if crude:
             with showing_progress(), self._fitted("A crude odds ratio").open() as prepared:
                 alone = crude_fits(record, prepared, interval, level)
@@ -81,10 +83,10 @@ class Reading(Base):
         >>> iris_model.multiplicativity()["df"]
         array([1])
         """
-        from oddsmith.analysis.multiplicativity import multiplicativity
+        from oddsmith.analysis.multiplicativity import multiplicativity_test
 
         with showing_progress():
-            return Table(multiplicativity(self._fitted("multiplicativity()"), seed))
+            return Table(multiplicativity_test(self._fitted("multiplicativity()"), seed))
 
     @property
     def trace(self) -> Table:
@@ -94,11 +96,11 @@ class Reading(Base):
     @property
     def path(self) -> Table:
         """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
-        from oddsmith.model.path import path_through
+        from oddsmith.model.path import path_for_model
 
         if isinstance(self._record.origin, Penalty) and not self._record.origin_as(Penalty).folds:
             with showing_progress(), self._fitted("The path").open() as prepared:
-                return Table(path_through(prepared, self._record))
+                return Table(path_for_model(prepared, self._record))
         return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
 
     def summary(
@@ -108,7 +110,7 @@ class Reading(Base):
 
         `labels` renames the outcome, terms and levels, as in `odds_ratios`.
         """
-        names = Labels(self._record.design, labels)
+        names = DisplayLabels(self._record.design, labels)
         tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
         if labels and odds_ratios is None:
             own = self.odds_ratios(labels=labels).data
@@ -126,7 +128,7 @@ class Reading(Base):
         return summary_html(self._record, self._summary_tables())
 
     def _summary_tables(self) -> list[TableData]:
-        layout = Layout(Labels(self._record.design), all_references=False)
+        layout = OddsRatioLayout(DisplayLabels(self._record.design), all_references=False)
         return [odds_ratio_table(self._record, self._limits(), layout)]
 
     def _deviations(self) -> Floats:

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.parts import end_to_end
-from oddsmith.api.base import Base
+from oddsmith.analysis.parts import concatenate_chunks
+from oddsmith.api.base import ModelBase
 from oddsmith.api.table import Table
 from oddsmith.batch import Batch, Floats
 from oddsmith.errors import OddsmithError, warn
-from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.model.scoring import Predictor, UnscoredRows
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import chain_sentence
 from oddsmith.sources.arrays import is_instance
@@ -22,10 +22,10 @@ from oddsmith.sources.opening import open_source
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Stream
 
-_Scores = Callable[[Batch], tuple[Floats, Unscored]]
+_Scores = Callable[[Batch], tuple[Floats, UnscoredRows]]
 
 
-class Scoring(Base):
+class PredictionMixin(ModelBase):
     def predict(self, data: Any) -> Any:
         """The probability of the event in each row, in order; NaN for a row it cannot score.
 
@@ -34,7 +34,7 @@ class Scoring(Base):
         >>> iris_model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(3)
         array([0.998])
         """
-        return self._column(data, "probability", Scorer(self._record).probabilities)
+        return self._column(data, "probability", Predictor(self._record).probabilities)
 
     def classify(self, data: Any, threshold: float = 0.5) -> Any:
         """1 where the probability is at least `threshold`, else 0; NaN for a row it cannot score.
@@ -45,7 +45,7 @@ class Scoring(Base):
         array([0., 1.])
         """
         check_threshold(threshold)
-        function = partial(_classified, Scorer(self._record), threshold)
+        function = partial(_classified, Predictor(self._record), threshold)
         return self._column(data, "class", function, whole=True)
 
     def explain(self, data: Any) -> Table:
@@ -54,16 +54,16 @@ class Scoring(Base):
         >>> iris_model.explain({"petal_length": 5.1, "petal_width": 1.8}).notes
         ('0.00947 x 171 x 281 = odds 455, so 99.8%',)
         """
-        from oddsmith.analysis.explain import explanation
+        from oddsmith.analysis.explain import explanation_table
 
         with showing_progress():
-            table, unscored = explanation(self._record, self._batches(data))
-        warn_of(unscored)
-        one = len(table) == 1 and not unscored.rows
+            table, unscored = explanation_table(self._record, self._batches(data))
+        warn_unscored(unscored)
+        one = len(table) == 1 and not unscored.n_rows
         return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
 
     def _source(self, data: Any) -> Source:
-        return open_source(data, one_row=True).with_gaps(self._record.gaps)
+        return open_source(data, one_row=True).with_missing_rules(self._record.gaps)
 
     def _batches(self, data: Any) -> Stream[Batch]:
         return self._source(data).batches(self._record.design.plan.predictors)
@@ -78,8 +78,8 @@ class Scoring(Base):
                 yield part
 
         with showing_progress():
-            values = end_to_end(parts(), source.known_rows)
-        warn_of(reduce(add, left_out))
+            values = concatenate_chunks(parts(), source.known_rows)
+        warn_unscored(reduce(add, left_out))
         return values
 
     def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
@@ -90,17 +90,17 @@ class Scoring(Base):
         kinds = self._record.design.plan.predictors
         scored = source.with_column(name, kinds, lambda batch: function(batch)[0], whole=whole)
         # Spark scores only when the result is used, which is too late to warn or to refuse.
-        warn_of(source.batches(kinds).fold(lambda batch: function(batch)[1]))
+        warn_unscored(source.batches(kinds).fold(lambda batch: function(batch)[1]))
         return scored
 
 
-def _classified(scorer: Scorer, threshold: float, batch: Batch) -> tuple[Floats, Unscored]:
+def _classified(scorer: Predictor, threshold: float, batch: Batch) -> tuple[Floats, UnscoredRows]:
     probabilities, unscored = scorer.probabilities(batch)
-    return classes(probabilities, threshold), unscored
+    return classify(probabilities, threshold), unscored
 
 
-def warn_of(unscored: Unscored) -> None:
-    if unscored.rows:
+def warn_unscored(unscored: UnscoredRows) -> None:
+    if unscored.n_rows:
         warn(unscored.sentence())
 
 
@@ -109,7 +109,7 @@ def check_threshold(threshold: object) -> None:
         raise OddsmithError(f"threshold is a probability, from 0 to 1, not {threshold!r}.")
 
 
-def classes(probabilities: Floats, threshold: float) -> Floats:
+def classify(probabilities: Floats, threshold: float) -> Floats:
     found = (probabilities >= threshold).astype(np.float64)
     found[np.isnan(probabilities)] = np.nan
     return found

@@ -7,8 +7,8 @@ from typing import Any
 
 from oddsmith.atomic import PathLike
 from oddsmith.batch import Array
-from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.present.cells import plain_values, screen_cells
+from oddsmith.errors import OddsmithError, did_you_mean
+from oddsmith.present.cells import format_for_screen, plain_values
 from oddsmith.present.terminal import table_text
 from oddsmith.table import TableData
 
@@ -23,9 +23,10 @@ class Table:
     """A result: rounded when printed, at full precision in its columns.
 
     >>> import numpy as np
-    >>> from oddsmith.table import Format, Shown
+    >>> from oddsmith.table import Format, DisplayColumn
     >>> columns = {"term": np.array(["smoke"]), "odds_ratio": np.array([2.0219])}
-    >>> shown = Shown("term", "term"), Shown("odds ratio", "odds_ratio", Format.RATIO)
+    >>> ratio = DisplayColumn("odds ratio", "odds_ratio", Format.RATIO)
+    >>> shown = DisplayColumn("term", "term"), ratio
     >>> table = Table(TableData("Odds ratios", columns, shown))
     >>> table
     Odds ratios
@@ -60,7 +61,7 @@ class Table:
 
     def __getitem__(self, name: str) -> Array:
         if name not in self:
-            hint = suggestion(str(name), self.columns, "column")
+            hint = did_you_mean(str(name), self.columns, "column")
             raise UnknownColumnError(f"The table has no column {name!r}. {hint}")
         # A copy, so that arithmetic in place cannot change the table or the model behind it.
         return self.data.columns[name].copy()
@@ -82,7 +83,7 @@ class Table:
     def _repr_html_(self) -> str:
         from oddsmith.present.tables.html import TABLE_CSS, cells_html
 
-        return f"<style>{TABLE_CSS}</style>\n{cells_html(screen_cells(self.data))}"
+        return f"<style>{TABLE_CSS}</style>\n{cells_html(format_for_screen(self.data))}"
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns as lists that JSON can hold: NaN is None, infinities "inf" and "-inf"."""

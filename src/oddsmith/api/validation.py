@@ -9,8 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from oddsmith.analysis import performance, performance_curves
-from oddsmith.analysis.scored_data import Columns, ScoredData, fitting_rows, other_rows
-from oddsmith.api.base import Base
+from oddsmith.analysis.scored_data import (
+    EvaluationData,
+    OutcomeColumns,
+    new_evaluation_data,
+    training_evaluation_data,
+)
+from oddsmith.api.base import ModelBase
 from oddsmith.api.scoring import check_threshold
 from oddsmith.api.table import Table
 from oddsmith.batch import Floats
@@ -20,9 +25,9 @@ from oddsmith.sources.opening import open_source
 from oddsmith.table import TableData
 
 
-class Validation(Base):
+class ValidationMixin(ModelBase):
     def performance(
-        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[Columns]
+        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[OutcomeColumns]
     ) -> Table:
         """AUC, Gini, KS, Brier score, log loss, and the calibration intercept and slope.
 
@@ -36,7 +41,7 @@ class Validation(Base):
         """
         return self._measured(partial(performance.performance_table, level=level), data, columns)
 
-    def roc(self, data: Any = None, **columns: Unpack[Columns]) -> Table:
+    def roc(self, data: Any = None, **columns: Unpack[OutcomeColumns]) -> Table:
         """Sensitivity and specificity at each threshold, from the highest down. See `performance`.
 
         >>> iris_model.roc()["sensitivity"]
@@ -45,7 +50,7 @@ class Validation(Base):
         return self._measured(performance_curves.roc_table, data, columns)
 
     def calibration(
-        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[Columns]
+        self, data: Any = None, *, level: float = 0.95, **columns: Unpack[OutcomeColumns]
     ) -> Table:
         """The observed risk as a smooth curve of the predicted, with a band. See `performance`.
 
@@ -60,7 +65,7 @@ class Validation(Base):
         data: Any = None,
         *,
         thresholds: Iterable[float] | None = None,
-        **columns: Unpack[Columns],
+        **columns: Unpack[OutcomeColumns],
     ) -> Table:
         """The net benefit of acting at each threshold, by default 1% to 99%. See `performance`.
 
@@ -77,7 +82,7 @@ class Validation(Base):
         data: Any = None,
         *,
         level: float = 0.95,
-        **columns: Unpack[Columns],
+        **columns: Unpack[OutcomeColumns],
     ) -> Table:
         """Sensitivity, specificity, predictive values and accuracy of `classify`.
 
@@ -124,25 +129,25 @@ class Validation(Base):
         return Table(table)
 
     def _measured(
-        self, table: Callable[[ScoredData], TableData], data: Any, columns: Columns
+        self, table: Callable[[EvaluationData], TableData], data: Any, columns: OutcomeColumns
     ) -> Table:
         with self._scored(data, columns) as scored:
             return Table(table(scored))
 
     @contextmanager
-    def _scored(self, data: Any, columns: Columns) -> Iterator[ScoredData]:
+    def _scored(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
         given = [
             name
             for name, value in columns.items()
             if value is not None or name not in ("outcome", "event")
         ]
         if data is not None:
-            rows = other_rows(self._record, open_source(data), columns)
+            rows = new_evaluation_data(self._record, open_source(data), columns)
         elif self._fit is None or given:
             cause = f"{given[0]}= describes data" if given else "This model has no rows"
             raise OddsmithError(f"{cause}. Give the data to measure on, as in performance(data).")
         else:
-            rows = fitting_rows(self._fit)
+            rows = training_evaluation_data(self._fit)
         with showing_progress(), rows as scored:
             yield scored
         if scored.warnings:

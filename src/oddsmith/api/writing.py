@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from oddsmith.api.base import Base
-from oddsmith.api.scoring import check_threshold, classes, warn_of
+from oddsmith.api.base import ModelBase
+from oddsmith.api.scoring import check_threshold, classify, warn_unscored
 from oddsmith.atomic import PathLike
 from oddsmith.batch import Batch, Floats
 from oddsmith.errors import warn
 from oddsmith.model.points import Points
-from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.model.scoring import Predictor, UnscoredRows
 from oddsmith.present.progress import showing_progress
 from oddsmith.sources.opening import open_source
 
 
-class Writing(Base):
+class WritePredictionsMixin(ModelBase):
     def write_predictions(self, data: Any, path: PathLike, threshold: float = 0.5) -> None:
         """Write each input row as typed, then its `probability`, `class` and any `points`.
 
@@ -28,11 +28,11 @@ class Writing(Base):
         from oddsmith.sources.output import write_with_columns
 
         check_threshold(threshold)
-        scorer, points = Scorer(self._record), isinstance(self._record.origin, Points)
+        scorer, points = Predictor(self._record), isinstance(self._record.origin, Points)
 
-        def score(batch: Batch) -> tuple[dict[str, Floats], Unscored]:
+        def score(batch: Batch) -> tuple[dict[str, Floats], UnscoredRows]:
             probability, unscored = scorer.probabilities(batch)
-            columns = {"probability": probability, "class": classes(probability, threshold)}
+            columns = {"probability": probability, "class": classify(probability, threshold)}
             if points:
                 columns["points"] = total_points(scorer, batch)[0]
             return columns, unscored
@@ -40,8 +40,8 @@ class Writing(Base):
         names = ["probability", "class", *(["points"] if points else [])]
         kinds = self._record.design.plan.predictors
         with showing_progress():
-            source = open_source(data).with_gaps(self._record.gaps)
+            source = open_source(data).with_missing_rules(self._record.gaps)
             written = write_with_columns(source, kinds, score, names, path, whole=names[1:])
         for note in written.notes:
             warn(note)
-        warn_of(sum(written.extras, Unscored()))
+        warn_unscored(sum(written.extras, UnscoredRows()))

@@ -86,7 +86,7 @@ class Counting(Outcomes):
 
 @Parameter(name="*", group="The method")
 @dataclass(frozen=True)
-class Method:
+class MethodOptions:
     method: Literal["auto", "ml", "firth", "flic", "ascent", "ridge", "lasso", "elastic-net"] = (
         "auto"
     )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from oddsmith.api.model import Model
     from oddsmith.api.table import Table
 
-_MOST_PATTERNS_SHOWN, _MOST_PATTERNS_IN_JSON = 32, 4096
+_MAX_PATTERNS_SHOWN, _MAX_PATTERNS_IN_JSON = 32, 4096
 
 
 @Parameter(name="*", group="Tables")
@@ -71,9 +71,7 @@ class Tables:
             )
         if self.coefficients or for_json:
             tables["coefficients"] = model.coefficients(self.interval, self.level)
-        few = (
-            range(1, _MOST_PATTERNS_IN_JSON + 1) if for_json else range(2, _MOST_PATTERNS_SHOWN + 1)
-        )
+        few = range(1, _MAX_PATTERNS_IN_JSON + 1) if for_json else range(2, _MAX_PATTERNS_SHOWN + 1)
         if self.odds_table or model.n_patterns in few:
             tables["odds_table"] = model.odds_table(self.level)
         if self.multiplicativity:
@@ -108,12 +106,12 @@ def labelled(
     model: "Model", tables: "dict[str, Table]", labels: dict[str, str] | None
 ) -> "dict[str, Table]":
     """The tables, to be shown with the labels. Their data keep the names."""
-    from oddsmith.analysis.labels import Labels
+    from oddsmith.analysis.labels import DisplayLabels
     from oddsmith.api.inference import Diagnostics
 
     if not labels:
         return tables
-    names = Labels(model._record.design, labels)
+    names = DisplayLabels(model._record.design, labels)
     for table in tables.values():
         for each in (table, *(table._others() if isinstance(table, Diagnostics) else ())):
             each.data = names.table(each.data)

@@ -14,7 +14,7 @@ _LARGE_COUNT = 100_000
 
 
 @dataclass(frozen=True)
-class Block(DesignMatrix):
+class BinomialBlock(DesignMatrix):
     """`yes` and `no` are each row's weighted events and non-events."""
 
     yes: Floats  # (n,), or (m, n) where each of m fits counts the rows in its own way.
@@ -22,12 +22,16 @@ class Block(DesignMatrix):
     single: bool = field(default=False, kw_only=True)  # Each row is just one observation.
 
     @staticmethod
-    def from_rows(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> "Block":
-        return Block.beside(matrix, *rows.weighted(weight_scale), single=rows.single)
+    def from_rows(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> "BinomialBlock":
+        return BinomialBlock.beside(
+            matrix, *rows.weighted_outcomes(weight_scale), single=rows.single
+        )
 
     @staticmethod
-    def beside(matrix: DesignMatrix, yes: Floats, no: Floats, *, single: bool = False) -> "Block":
-        return Block(matrix.dense, yes, no, single=single, **matrix.shared_fields())
+    def beside(
+        matrix: DesignMatrix, yes: Floats, no: Floats, *, single: bool = False
+    ) -> "BinomialBlock":
+        return BinomialBlock(matrix.dense, yes, no, single=single, **matrix.shared_fields())
 
     @lazy
     def totals(self) -> Floats:
@@ -54,9 +58,9 @@ class Block(DesignMatrix):
     def counted_gram(self) -> Floats:
         return self.weighted_gram(None if self.single else self.totals)
 
-    def counting(self, yes: Floats, no: Floats) -> "Block":
+    def with_response(self, yes: Floats, no: Floats) -> "BinomialBlock":
         """The same columns with other outcomes, such as those of many resamples."""
-        return Block.beside(self, yes, no)
+        return BinomialBlock.beside(self, yes, no)
 
     def take(self, rows: Array | slice) -> Self:
         return replace(super().take(rows), yes=self.yes[..., rows], no=self.no[..., rows])

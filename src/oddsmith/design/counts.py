@@ -8,9 +8,9 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.design.rows import Rows
 
-_MOST_KEYS = 2**62
+_MAX_KEYS = 2**62
 _BITS = 7  # Of many conditions, so many at a time are joined in a byte first.
-ALWAYS_COUNTED = 4096  # Distinct rows.
+ALWAYS_AGGREGATE_ROWS = 4096  # Distinct rows.
 
 
 def sums_by_pattern(
@@ -36,7 +36,7 @@ def sums_by_pattern(
     return patterns, [each.astype(np.float64) for each in sums]
 
 
-def pattern_numbers(
+def pattern_indices(
     patterns: Sequence[Array], codes: Sequence[Array], sizes: Sequence[int]
 ) -> Array:
     """Each row's position among `patterns`, which are in order and include all that occur."""
@@ -57,7 +57,7 @@ def _keys(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> tuple[Arra
     key: Array = np.zeros(rows, np.uint8)
     space = 1
     for values, size in zip(codes, sizes, strict=True):
-        if space * size > _MOST_KEYS:
+        if space * size > _MAX_KEYS:
             distinct, key = np.unique(key, return_inverse=True)
             space = len(distinct)
         space *= size
@@ -80,7 +80,7 @@ def _distinct(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> int:
     return int(np.count_nonzero(key[1:] != key[:-1])) + 1
 
 
-def reduced(rows: Rows) -> Rows:
+def aggregate_rows(rows: Rows) -> Rows:
     """The rows as counts, where they are all conditions and categories and many are equal."""
     pairs = list(zip(rows.values, rows.labels, strict=True))
     if rows.special or not all(
@@ -88,8 +88,8 @@ def reduced(rows: Rows) -> Rows:
     ):
         return rows
     sizes = [2 if labels is None else max(len(labels), 1) for _, labels in pairs]
-    codes, events, totals = list(rows.values), rows.events, rows.totals
-    most = max(len(rows) // 2, ALWAYS_COUNTED)
+    codes, events, totals = list(rows.values), rows.response, rows.totals
+    most = max(len(rows) // 2, ALWAYS_AGGREGATE_ROWS)
     if totals is None:
         if min(prod(sizes), len(rows)) > most and _distinct(codes, sizes, len(rows)) > most:
             return rows

@@ -13,12 +13,12 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.plan import Plan, term_text
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.levels import as_number, level_key
-from oddsmith.formula.tree import Call, Node, bare, written
+from oddsmith.formula.levels import level_key, normalize_numeric_label
+from oddsmith.formula.tree import Call, Node, strip_parentheses, unparse
 from oddsmith.lazy import lazy
 
 INTERCEPT = "Intercept"
-MOST_COEFFICIENTS = 10_000
+MAX_COEFFICIENTS = 10_000
 PERCENTILES = (10, 25, 50, 75, 90)
 
 
@@ -58,22 +58,23 @@ class Factor:
         return self.role not in (Role.NUMBER, Role.SPLINE)
 
     @property
-    def size(self) -> int:
+    def n_levels(self) -> int:
         """How many values a discrete factor takes."""
         return len(self.levels) or 2
 
     @property
-    def order(self) -> list[int]:
+    def level_order(self) -> list[int]:
         """A discrete factor's levels, with the reference first."""
-        return sorted(range(self.size), key=lambda level: level != self.reference)
+        return sorted(range(self.n_levels), key=lambda level: level != self.reference)
 
-    def positions(self, labels: Sequence[str]) -> Array:
+    def level_indices(self, labels: Sequence[str]) -> Array:
         """Where each label stands among the levels: -1 if it is not one."""
         known = self._by_key
         found = [known.get(level_key(label)) for label in labels]
         pairs = zip(labels, found, strict=True)
         return np.array(
-            [known.get(as_number(x), -1) if at is None else at for x, at in pairs], np.intp
+            [known.get(normalize_numeric_label(x), -1) if at is None else at for x, at in pairs],
+            np.intp,
         )
 
     @lazy
@@ -84,9 +85,9 @@ class Factor:
 def factor_name(node: Node) -> str:
     """`race` for `C(race)`, `age` for `bins(age, [40])`, `spline(age)` for `spline(age, 4)`."""
     if isinstance(node, Call) and node.function in ("C", "bins", "groups", "spline"):
-        inner = written(bare(node.arguments[0]))
+        inner = unparse(strip_parentheses(node.arguments[0]))
         return f"spline({inner})" if node.function == "spline" else inner
-    return written(node)
+    return unparse(node)
 
 
 class Term(NamedTuple):
@@ -133,10 +134,10 @@ class Design:
                 Term(":".join([names[at] for at in factors]), factors, tuple(parts), columns)
             )
             earlier.add(frozenset(factors))
-        if start > MOST_COEFFICIENTS:
+        if start > MAX_COEFFICIENTS:
             widest = max(terms, key=lambda term: term.columns.stop - term.columns.start)
             raise OddsmithError(
-                f"The model has {start:,} coefficients; the limit is {MOST_COEFFICIENTS:,}. The "
+                f"The model has {start:,} coefficients; the limit is {MAX_COEFFICIENTS:,}. The "
                 f"largest term is {widest.name}. Group its levels, or leave out interactions."
             )
         return tuple(terms)
@@ -159,7 +160,7 @@ class Design:
         return tuple(names)
 
     @lazy
-    def columns(self) -> dict[str, int]:
+    def column_index(self) -> dict[str, int]:
         """Each coefficient's position, by its name."""
         return {name: at for at, name in enumerate(self.names)}
 
@@ -168,7 +169,7 @@ class Design:
         return tuple(term for term in self.terms if len(term.factors) > 1)
 
     @property
-    def width(self) -> int:
+    def n_columns(self) -> int:
         return len(self.names)
 
     @property
@@ -187,8 +188,8 @@ class Design:
 def _parts(factor: Factor, every_level: bool) -> Sequence[int]:
     if factor.role is Role.CATEGORY:
         # A lone level keeps its column, so that it is reported as aliased and does not vanish.
-        keep_all = every_level or factor.size == 1
-        return [at for at in range(factor.size) if keep_all or at != factor.reference]
+        keep_all = every_level or factor.n_levels == 1
+        return [at for at in range(factor.n_levels) if keep_all or at != factor.reference]
     return range(len(factor.knots) - 1) if factor.role is Role.SPLINE else (1,)
 
 

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.batch import Array, Kind, number_label
-from oddsmith.design.rows import Rows, joined
+from oddsmith.design.rows import Rows, concatenate_rows
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.levels import distinct_codes
-from oddsmith.sources.stream import Ready, Slices, Stream
+from oddsmith.formula.levels import factorize
+from oddsmith.sources.stream import InMemoryStream, SingleChunk, Stream
 
-MOST_GROUPED_CELLS = 400_000_000  # Rows x columns that are held in memory: about 3 GB, twice.
+MAX_GROUPED_CELLS = 400_000_000  # Rows x columns that are held in memory: about 3 GB, twice.
 _ROWS_IN_PART = 32_768
 
 
@@ -44,13 +44,13 @@ def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> 
     for part in rows:
         parts.append(part)
         cells += len(part) * (len(part.values) + len(part.special) + 1)
-        if cells > MOST_GROUPED_CELLS:
+        if cells > MAX_GROUPED_CELLS:
             raise OddsmithError(
                 f"This model holds its rows in memory, grouped by {key}=, and the limit is "
-                f"{MOST_GROUPED_CELLS:,} values. Fit a sample of the groups, or fewer columns."
+                f"{MAX_GROUPED_CELLS:,} values. Fit a sample of the groups, or fewer columns."
             )
-    whole = joined(parts)
-    _, codes = distinct_codes(whole.special[key].values)
+    whole = concatenate_rows(parts)
+    _, codes = factorize(whole.special[key].values)
     if (codes[1:] < codes[:-1]).any():
         order = np.argsort(codes, kind="stable")
         whole, codes = whole.take(order), codes[order]
@@ -63,5 +63,5 @@ def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> 
     cuts = np.searchsorted(edges, np.arange(0, len(codes), rows_in_part))
     spans = list(pairwise(np.union1d(cuts, [len(edges) - 1]).tolist()))
     if len(spans) <= 1:
-        return Ready(part_of(0, len(edges) - 1))
-    return Slices([partial(part_of, *span) for span in spans], 0)
+        return SingleChunk(part_of(0, len(edges) - 1))
+    return InMemoryStream([partial(part_of, *span) for span in spans], 0)

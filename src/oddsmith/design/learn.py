@@ -10,36 +10,51 @@ from oddsmith.design.design import Design, Factor, Role, factor_name
 from oddsmith.design.outcome import as_label
 from oddsmith.design.plan import Plan, all_numbers
 from oddsmith.design.pooling import refuse_other_answers
-from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.rows import RowCounts, Rows
 from oddsmith.design.splines import place_knots
-from oddsmith.design.survey import MOST_LEVELS, LevelCounts, Survey
-from oddsmith.errors import OddsmithError, counted, listing, suggestion
+from oddsmith.design.survey import MAX_LEVELS, ColumnStats, LevelCounts
+from oddsmith.errors import OddsmithError, did_you_mean, join_words, pluralize
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.functions import MISSING_LEVEL, bin_labels, group_labels
 from oddsmith.formula.kinds import kind_of
-from oddsmith.formula.levels import case_clash, level_key, literal_label
-from oddsmith.formula.tree import Call, Name, Node, bare, columns_in, is_call, quoted_name, written
+from oddsmith.formula.levels import case_mismatch_error, level_key, literal_label
+from oddsmith.formula.tree import (
+    Call,
+    Name,
+    Node,
+    columns_in,
+    is_call,
+    quoted_name,
+    strip_parentheses,
+    unparse,
+)
 from oddsmith.sources.source import Source
 from oddsmith.sources.stream import Stream
 
-_FEWEST_IDENTIFIERS = 15
+_MIN_IDENTIFIERS = 15
 
 
-def learn(
-    plan: Plan, found: Survey, rows: Stream[Rows], reference: Mapping[str, object], resample: bool
+def learn_design(
+    plan: Plan,
+    found: ColumnStats,
+    rows: Stream[Rows],
+    reference: Mapping[str, object],
+    resample: bool,
 ) -> Design:
     _check_outcome(plan, found.tally)
     factors = []
-    for at, (node, counts) in enumerate(zip(plan.terms.factors, found.levels, strict=True)):
+    for at, (node, counts) in enumerate(zip(plan.terms.factors, found.level_counts, strict=True)):
         mean = found.sums[at] / found.tally.weight
         if mean and not 1e-140 < abs(mean) < 1e140:
             raise OddsmithError(
-                f"{written(node)!r} has values near {mean:.3g}, whose squares no computer number "
+                f"{unparse(node)!r} has values near {mean:.3g}, whose squares no computer number "
                 "holds. Rescale it."
             )
         if isinstance(node, Call) and node.function == "spline":
             factors.append(
-                Factor(node, Role.SPLINE, knots=place_knots(node, at, rows, found.size), mean=mean)
+                Factor(
+                    node, Role.SPLINE, knots=place_knots(node, at, rows, found.n_rows), mean=mean
+                )
             )
         elif counts is None:
             factors.append(Factor(node, Role.NUMBER, mean=mean))
@@ -50,24 +65,27 @@ def learn(
             role = Role.CONDITION if kind is Kind.FLAG else Role.ZERO_ONE
             factors.append(Factor(node, role, mean=mean, n=n, events=events))
     categories = [
-        name for each in factors if each.role is Role.CATEGORY for name in _aliases(each.node)
+        name
+        for each in factors
+        if each.role is Role.CATEGORY
+        for name in _reference_names(each.node)
     ]
     for name in reference.keys() - categories:
         raise OddsmithError(
             f"reference= names {name!r}, which is no category of this model. "
-            f"{suggestion(str(name), dict.fromkeys(categories), 'category term')} "
+            f"{did_you_mean(str(name), dict.fromkeys(categories), 'category term')} "
             "To make a category of numbers, write C(x)."
         )
     return Design(plan, tuple(factors), found.tally.n / found.tally.weight)
 
 
-def dropped_phrase(tally: Tally) -> str:
+def dropped_phrase(tally: RowCounts) -> str:
     """`3 rows with missing values (age: 2, bmi: 1)`."""
-    by_column = listing((f"{name}: {rows:,}" for name, rows in tally.gaps.most_common()), 12)
-    return f"{counted(tally.dropped, 'row')} with missing values ({by_column})"
+    by_column = join_words((f"{name}: {rows:,}" for name, rows in tally.gaps.most_common()), 12)
+    return f"{pluralize(tally.dropped, 'row')} with missing values ({by_column})"
 
 
-def _check_outcome(plan: Plan, tally: Tally) -> None:
+def _check_outcome(plan: Plan, tally: RowCounts) -> None:
     assert plan.outcome is not None
     dropped = f", after dropping {dropped_phrase(tally)}" if tally.dropped else ""
     if not tally.n:
@@ -77,30 +95,30 @@ def _check_outcome(plan: Plan, tally: Tally) -> None:
     if tally.events in (0, tally.n):
         raise OddsmithError(
             f"The event, {plan.outcome.name}, occurs in {'all' if tally.events else 'none'} of "
-            f"the {counted(tally.n, 'row')} used{dropped}. A fit needs rows with the event and "
+            f"the {pluralize(tally.n, 'row')} used{dropped}. A fit needs rows with the event and "
             "rows without: check the outcome and any filter on the data."
         )
 
 
-def check_levels_named(plan: Plan, tally: Tally, source: Source) -> None:
+def check_named_levels_exist(plan: Plan, tally: RowCounts, source: Source) -> None:
     """Refuse a level in a condition that no row has, for it is nearly always a misspelling."""
     for operand, text in sorted(tally.unmatched, key=lambda pair: pair[1].span.start)[:1]:
         batches = source.batches({name: plan.kinds[name] for name in columns_in(operand)})
         labels: set[str] = batches.fold(
-            partial(_labels, operand), lambda a, b: a if len(a) > MOST_LEVELS else a | b
+            partial(_labels, operand), lambda a, b: a if len(a) > MAX_LEVELS else a | b
         )
         if labels:
             raise text.span.error(
-                f"{written(operand)!r} has no level {written(text)}. "
-                f"{suggestion(literal_label(text), sorted(labels), 'level')}"
+                f"{unparse(operand)!r} has no level {unparse(text)}. "
+                f"{did_you_mean(literal_label(text), sorted(labels), 'level')}"
             )
 
 
 def _labels(node: Node, batch: Batch) -> set[str]:
-    return set(Evaluator(batch).value(node).labels[:MOST_LEVELS])
+    return set(Evaluator(batch).value(node).labels[:MAX_LEVELS])
 
 
-def _aliases(node: Node) -> list[str]:
+def _reference_names(node: Node) -> list[str]:
     """The names by which `reference=` may mean a category."""
     return [factor_name(node), *(columns_in(node) if is_call(node, "lower") else ())]
 
@@ -110,7 +128,7 @@ def _category(
 ) -> Factor:
     assert counts is not None
     spellings: dict[str, list[str]] = {}
-    for label in _in_order(node, plan, list(counts)):
+    for label in _sorted_levels(node, plan, list(counts)):
         spellings.setdefault(level_key(label), []).append(label)
     groups = list(spellings.values())
     n, events = (tuple(sum(counts[x][at] for x in group) for group in groups) for at in (0, 1))
@@ -119,21 +137,21 @@ def _category(
     if isinstance(node, Name) and not resample:
         _check_bare_text(node.name, levels, sum(n))
     factor = Factor(node, Role.CATEGORY, levels, n=n, events=events)
-    for name in reference.keys() & _aliases(node):
+    for name in reference.keys() & _reference_names(node):
         label = as_label(reference[name])
-        if (at := int(factor.positions([label])[0])) >= 0:
+        if (at := int(factor.level_indices([label])[0])) >= 0:
             return replace(factor, reference=at)
         if not resample:
             raise OddsmithError(
                 f"reference=: {name!r} has no level {label!r} in the rows used. "
-                f"{suggestion(label, levels, 'level')}"
+                f"{did_you_mean(label, levels, 'level')}"
             )
     return factor
 
 
-def _in_order(node: Node, plan: Plan, labels: list[str]) -> list[str]:
+def _sorted_levels(node: Node, plan: Plan, labels: list[str]) -> list[str]:
     """By declared order, else by number, else by code point."""
-    declared = {label: at for at, label in reversed(list(enumerate(_declared(node, plan))))}
+    declared = {label: at for at, label in reversed(list(enumerate(_declared_order(node, plan))))}
     if all(label in declared for label in labels):
         return sorted(labels, key=declared.__getitem__)
     if all_numbers(labels):
@@ -143,7 +161,7 @@ def _in_order(node: Node, plan: Plan, labels: list[str]) -> list[str]:
     return sorted(labels)
 
 
-def _declared(node: Node, plan: Plan) -> tuple[str, ...]:
+def _declared_order(node: Node, plan: Plan) -> tuple[str, ...]:
     if isinstance(node, Name):
         return plan.fields[node.name].order or ()
     if not isinstance(node, Call):
@@ -152,14 +170,15 @@ def _declared(node: Node, plan: Plan) -> tuple[str, ...]:
         return bin_labels(node)
     if node.function == "groups":
         return (*group_labels(node)[0].values(), MISSING_LEVEL)
-    inner = _declared(bare(node.arguments[0]), plan)
+    inner = _declared_order(strip_parentheses(node.arguments[0]), plan)
     return tuple(label.lower() for label in inner) if node.function == "lower" else inner
 
 
 def _check_bare_text(name: str, levels: tuple[str, ...], n: float) -> None:
-    if len(levels) >= _FEWEST_IDENTIFIERS and len(levels) > n / 2:
+    if len(levels) >= _MIN_IDENTIFIERS and len(levels) > n / 2:
         raise OddsmithError(
-            f"Column {name!r} has {len(levels):,} different values in {counted(n, 'row')}, such as "
+            f"Column {name!r} has {len(levels):,} different values in {pluralize(n, 'row')}, "
+            "such as "
             f"{levels[0]!r}, so it looks like an identifier. Leave it out (with '.', write "
             f". - {quoted_name(name)}), or write C({quoted_name(name)}) if it is a category."
         )
@@ -170,7 +189,7 @@ def _check_bare_text(name: str, levels: tuple[str, ...], n: float) -> None:
         if (other := seen.setdefault(plain, level)) == level:
             continue
         if other.casefold() == level.casefold():
-            raise case_clash(name, quoted_name(name), (other, level))
+            raise case_mismatch_error(name, quoted_name(name), (other, level))
         raise OddsmithError(
             f"Column {name!r}: {other!r} and {level!r} differ only in how they were typed. "
             f"Correct one of them, or write C({quoted_name(name)}) if they are two levels."

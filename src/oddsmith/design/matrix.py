@@ -17,7 +17,7 @@ from oddsmith.batch import Array, Floats
 from oddsmith.lazy import lazy
 
 _MANY_ROWS = 16_000
-_MOST_PAIR_CELLS = 4_000_000
+_MAX_PAIR_CELLS = 4_000_000
 
 # The products; the two columns of each; and where the product of any two columns stands.
 _Pairs = tuple[Floats, tuple[Array, Array], Array]
@@ -75,7 +75,7 @@ class DesignMatrix:
         return int(self.dense.shape[1])
 
     @property
-    def width(self) -> int:
+    def n_columns(self) -> int:
         return len(self.dense if self.order is None else self.order)
 
     @lazy
@@ -88,10 +88,10 @@ class DesignMatrix:
         return {name: getattr(self, name) for name in ("offset", "coded", "order", "_cache")}
 
     def log_odds(self, coefficients: Floats) -> Floats:
-        product = self.times(coefficients)
+        product = self.matvec(coefficients)
         return product if self.offset is None else product + self.offset
 
-    def times(self, vectors: Floats) -> Floats:
+    def matvec(self, vectors: Floats) -> Floats:
         """X b: (m, k) to (m, n)."""
         if self.order is None:
             return vectors @ self.dense
@@ -102,7 +102,7 @@ class DesignMatrix:
             product += part.scaled(full[:, at].take(part.codes, axis=1))
         return product
 
-    def transposed(self, amounts: Floats) -> Floats:
+    def rmatvec(self, amounts: Floats) -> Floats:
         """X' a: (m, n) to (m, k)."""
         product: Floats = np.dot(amounts, self.dense.T)
         if self.order is None:
@@ -123,14 +123,14 @@ class DesignMatrix:
         """X' diag(totals) X: (k, k)."""
         return self.weighted_gram(self.totals)
 
-    def quadratic(self, matrices: Floats) -> Floats:
+    def quadratic_forms(self, matrices: Floats) -> Floats:
         """Each row's x' A x for symmetric A: (m, k, k) to (m, n)."""
         if len(matrices) == 1 or self._pairs is None:
             return np.array([self._one_quadratic(each) for each in matrices])
         products, (first, second), _ = self._pairs
         return np.asarray((matrices[:, first, second] * np.where(first == second, 1, 2)) @ products)
 
-    def grouped(self, amounts: Floats, groups: Array, count: int) -> Floats:
+    def group_sums(self, amounts: Floats, groups: Array, count: int) -> Floats:
         """X' a within each group of rows: (n,) to (count, k)."""
         sums = [np.bincount(groups, column * amounts, count)[np.newaxis] for column in self.dense]
         for part in self.coded:
@@ -139,7 +139,7 @@ class DesignMatrix:
         stored = np.concatenate(sums, dtype=np.float64)
         return (stored if self.order is None else stored[self.order]).T
 
-    def matrix(self) -> Floats:
+    def to_dense(self) -> Floats:
         """X in full, (n, k)."""
         if self.order is None:
             return self.dense.T
@@ -154,7 +154,7 @@ class DesignMatrix:
     def densified(self) -> Self:
         if self.order is None:
             return self
-        return self._with(np.ascontiguousarray(self.matrix().T), (), None)
+        return self._with(np.ascontiguousarray(self.to_dense().T), (), None)
 
     def select(self, columns: Array) -> Self:
         """Only these columns, in this order."""
@@ -199,8 +199,8 @@ class DesignMatrix:
     @property
     def _pairs(self) -> _Pairs | None:
         """The product of each pair of columns, which makes many curvatures one matrix product."""
-        width = self.width
-        if self.order is not None or width * width * len(self) > 2 * _MOST_PAIR_CELLS:
+        width = self.n_columns
+        if self.order is not None or width * width * len(self) > 2 * _MAX_PAIR_CELLS:
             return None
         if not self._cache:
             first, second = np.triu_indices(width)

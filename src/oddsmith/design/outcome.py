@@ -6,29 +6,29 @@ from math import isfinite
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Batch, Column, Kind, Mask, number_label
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.batch import BOOLEAN_WORDS, Batch, Column, Kind, Mask, number_label
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.kinds import factor_kind
-from oddsmith.formula.levels import as_levels, by_code, literal_label
+from oddsmith.formula.levels import as_levels, literal_label, lookup_by_code
 from oddsmith.formula.tree import (
-    Chain,
-    Group,
+    Boolean,
     Name,
     Node,
     Number,
+    OperatorChain,
+    Parenthesized,
     Text,
-    Truth,
-    bare,
     children,
     is_condition,
     quoted_name,
+    strip_parentheses,
+    unparse,
     walk,
-    written,
 )
-from oddsmith.sources.notation import GAP_MARKERS
-from oddsmith.sources.strays import option
+from oddsmith.sources.notation import MISSING_MARKERS
+from oddsmith.sources.strays import option_hint
 
-_NATURAL = {**TRUTH_WORDS, "1": True, "0": False}
+_NATURAL = {**BOOLEAN_WORDS, "1": True, "0": False}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Outcome:
 def resolve_outcome(
     node: Node, event: object, kinds: Mapping[str, Kind], trials: str | None
 ) -> Outcome:
-    node = bare(node)
+    node = strip_parentheses(node)
     kind = factor_kind(node, kinds)
     if trials is not None:
         if event is not None or kind is not Kind.NUMBER:
@@ -50,22 +50,22 @@ def resolve_outcome(
                 "With trials=, the outcome is a number of events, and event= has no meaning. "
                 "If each row is one outcome seen many times, use counts= instead."
             )
-        return Outcome(node, f"{written(node)} out of {trials}")
+        return Outcome(node, f"{unparse(node)} out of {trials}")
     if event is not None:
-        subject = Group(node) if is_condition(node) else node
-        node = Chain((subject, _event_literal(event, kind, written(node))), ("==",))
+        subject = Parenthesized(node) if is_condition(node) else node
+        node = OperatorChain((subject, _event_literal(event, kind, unparse(node))), ("==",))
     if is_condition(node):
-        return Outcome(node, written(node))
+        return Outcome(node, unparse(node))
     natural = {Kind.NUMBER: "1", Kind.FLAG: "true", Kind.TEXT: "yes"}[kind]
-    return Outcome(node, f"{written(node)} = {natural}")
+    return Outcome(node, f"{unparse(node)} = {natural}")
 
 
 def _event_literal(event: object, kind: Kind, name: str) -> Node:
     label = as_label(event)
     if kind is Kind.TEXT:
         return Text(label)
-    if label.lower() in TRUTH_WORDS:
-        return Truth(TRUTH_WORDS[label.lower()])
+    if label.lower() in BOOLEAN_WORDS:
+        return Boolean(BOOLEAN_WORDS[label.lower()])
     try:
         if isfinite(number := float(label)):
             return Number(number, number_label(number))
@@ -84,38 +84,39 @@ def as_label(value: object) -> str:
     return number_label(value) if isinstance(value, int | float | np.number) else str(value)
 
 
-def natural_events(outcome: Outcome, column: Column) -> Mask:
+def default_events(outcome: Outcome, column: Column) -> Mask:
     """Where a column of 0/1, true/false or yes/no has its event."""
-    values, gaps = column.values, column.gaps
+    values, gaps = column.values, column.missing_mask
     if column.kind is Kind.FLAG:
         return values
     if column.kind is Kind.NUMBER:
         events, others = values == 1, values == 0
     else:
         truths = [_NATURAL.get(label.lower()) for label in column.labels]
-        events = by_code([truth is True for truth in truths], False, values)
-        others = by_code([truth is False for truth in truths], False, values)
+        events = lookup_by_code([truth is True for truth in truths], False, values)
+        others = lookup_by_code([truth is False for truth in truths], False, values)
     if not (events | others if gaps is None else events | others | gaps).all():
         raise _no_natural_event(outcome, column)
     return np.asarray(events)
 
 
-def refuse_gap_markers(outcome: Outcome, batch: Batch) -> None:
+def reject_missing_markers(outcome: Outcome, batch: Batch) -> None:
     """In other text `N/A` is a level, but as an outcome it would count against the event."""
     parts = [outcome.node, *(children(outcome.node) if is_condition(outcome.node) else ())]
     named = {literal_label(each) for each in walk(outcome.node) if isinstance(each, Text)}
-    for name in (part.name for part in map(bare, parts) if isinstance(part, Name)):
+    for name in (part.name for part in map(strip_parentheses, parts) if isinstance(part, Name)):
         column = batch.columns[name]
         for code, label in enumerate(column.labels):
             if (
-                label.lower() in GAP_MARKERS
+                label.lower() in MISSING_MARKERS
                 and label not in named
                 and (at := column.values == code).any()
             ):
                 raise OddsmithError(
-                    f"The outcome {name!r} is {label!r} in {batch.place(int(at.argmax()))}. If "
+                    f"The outcome {name!r} is {label!r} in {batch.row_label(int(at.argmax()))}. If "
                     "that "
-                    f"is no answer, make it missing with {option('missing', label)}. If it is one, "
+                    f"is no answer, make it missing with {option_hint('missing', label)}. "
+                    "If it is one, "
                     f"write the event as (C({quoted_name(name)}) == ...)."
                 )
 
@@ -127,13 +128,13 @@ def _no_natural_event(outcome: Outcome, column: Column) -> OddsmithError:
     shown = [repr(levels.labels[code]) if is_text else levels.labels[code] for code in codes]
     # The event is usually the rarer of the two main values.
     likely = shown[np.argsort(counts, kind="stable")[-2:][0]]
-    name = written(outcome.node, backticks=True)
+    name = unparse(outcome.node, backticks=True)
     totals = " If it counts events, name the totals with trials=." * (
         len(shown) > 2 and not is_text
     )
     return OddsmithError(
-        f"The outcome {written(outcome.node)!r} has the values "
-        f"{listing(sorted(shown) if is_text else shown, 10)}, so its event is not obvious. Name "
+        f"The outcome {unparse(outcome.node)!r} has the values "
+        f"{join_words(sorted(shown) if is_text else shown, 10)}, so its event is not obvious. Name "
         "it, "
         f"as in event={likely} (--event on the command line), or write a condition: "
         f"({name} == {likely}) ~ ...{totals}"

@@ -10,17 +10,17 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design, Role, Term
 from oddsmith.design.matrix import Coded, DesignMatrix
 from oddsmith.design.rows import Rows
 from oddsmith.design.splines import spline_columns
-from oddsmith.sources.stream import Ready, Slices, Stream
+from oddsmith.sources.stream import InMemoryStream, SingleChunk, Stream
 
-_MOST_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
+_MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
-_MOST_KEPT = 6  # Up to this many blocks are packed once for all passes.
+_MAX_KEPT = 6  # Up to this many blocks are packed once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
 B = TypeVar("B", bound=DesignMatrix)
@@ -30,14 +30,14 @@ WithResponse = Callable[[DesignMatrix, Rows, float], B]
 _Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
 
 
-class _Dense(NamedTuple):
+class _DenseColumn(NamedTuple):
     """One column: the product of `numbers`, in the rows that have all of `levels`."""
 
     numbers: tuple[_Part, ...]
     levels: tuple[_Part, ...] = ()
 
 
-class _Sparse(NamedTuple):
+class _CodedColumns(NamedTuple):
     """Many columns as codes. A row's code is the sum of its levels' shares, and at most `size`."""
 
     numbers: tuple[_Part, ...]
@@ -45,30 +45,30 @@ class _Sparse(NamedTuple):
     size: int
 
 
-class Packer:
+class DesignMatrixBuilder:
     """Knows where each coefficient's column comes from."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self._dense = [_Dense(())] if design.intercept else []
-        self._sparse: list[_Sparse] = []
+        self._dense = [_DenseColumn(())] if design.intercept else []
+        self._sparse: list[_CodedColumns] = []
         dense_columns, sparse_columns = [0] * len(self._dense), []
         for term in design.terms:
             for columns, piece in _pieces(design, term):
-                if isinstance(piece, _Dense):
+                if isinstance(piece, _DenseColumn):
                     self._dense.append(piece)
                     dense_columns += columns
                 else:
                     self._sparse.append(piece)
                     # The last code is for rows at a reference level, and belongs to no column.
-                    sparse_columns += [*columns, design.width]
+                    sparse_columns += [*columns, design.n_columns]
         stored = dense_columns + sparse_columns
-        in_place = not self._sparse and stored == list(range(design.width))
-        self._order = None if in_place else np.argsort(stored)[: design.width]
+        in_place = not self._sparse and stored == list(range(design.n_columns))
+        self._order = None if in_place else np.argsort(stored)[: design.n_columns]
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
-        self.dense_width = max(len(self._dense), 1)
+        self.n_dense_columns = max(len(self._dense), 1)
         cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
-        self._rows_in_block = min(max(cells // self.dense_width, 1024), most)
+        self._rows_in_block = min(max(cells // self.n_dense_columns, 1024), most)
 
     def matrix(
         self, values: Sequence[Array], rows: int, offset: Floats | None = None
@@ -100,52 +100,58 @@ class Packer:
         """`rows` must be recoded."""
         return self.matrix(rows.values, len(rows), rows.offset)
 
-    def block(
+    def from_values(
         self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
-    ) -> Block:
-        return Block.beside(self.matrix(values, yes.shape[-1], offset), yes, no)
+    ) -> BinomialBlock:
+        return BinomialBlock.beside(self.matrix(values, yes.shape[-1], offset), yes, no)
 
-    def block_of(self, rows: Rows) -> Block:
-        return self.pack(Block.from_rows, rows)
+    def from_rows(self, rows: Rows) -> BinomialBlock:
+        return self.pack(BinomialBlock.from_rows, rows)
 
     def pack(self, with_response: WithResponse[B], rows: Rows) -> B:
         return with_response(self.matrix_of(rows), rows, self.design.weight_scale)
 
-    def cuts(self, rows: int) -> list[slice]:
+    def block_slices(self, rows: int) -> list[slice]:
         """Nearly equal runs of rows, each a block's worth."""
         if rows <= self._rows_in_block:
             return [slice(0, max(rows, 1))]
         size = ceil(rows / ceil(rows / self._rows_in_block))
         return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def cut(self, rows: Stream[Rows]) -> Stream[Rows]:
+    def split_rows(self, rows: Stream[Rows]) -> Stream[Rows]:
         """The rows in parts of a block's worth."""
-        if not isinstance(rows, Ready):
+        if not isinstance(rows, SingleChunk):
             return rows.flat_map(self._each_cut)
-        cuts = self.cuts(len(rows.part))
-        return rows if len(cuts) == 1 else Slices([partial(rows.part.take, cut) for cut in cuts], 0)
+        cuts = self.block_slices(len(rows.part))
+        return (
+            rows
+            if len(cuts) == 1
+            else InMemoryStream([partial(rows.part.take, cut) for cut in cuts], 0)
+        )
 
     def blocks(self, rows: Stream[Rows], with_response: WithResponse[B]) -> Stream[B]:
         """`rows` must be recoded."""
         pack = partial(self.pack, with_response)
-        if not isinstance(rows, Ready):
-            return self.cut(rows).map(pack)
-        whole, cuts = rows.part, self.cuts(len(rows.part))
+        if not isinstance(rows, SingleChunk):
+            return self.split_rows(rows).map(pack)
+        whole, cuts = rows.part, self.block_slices(len(rows.part))
         if len(cuts) == 1:
             block = pack(whole)
-            return Ready(block.densified() if len(block) * block.width**2 <= _SMALL_WORK else block)
+            return SingleChunk(
+                block.densified() if len(block) * block.n_columns**2 <= _SMALL_WORK else block
+            )
 
         def packed(at: int) -> B:
             return pack(whole.take(cuts[at]))
 
-        make = cache(packed) if len(cuts) <= _MOST_KEPT else packed
-        return Slices([partial(make, at) for at in range(len(cuts))], 0)
+        make = cache(packed) if len(cuts) <= _MAX_KEPT else packed
+        return InMemoryStream([partial(make, at) for at in range(len(cuts))], 0)
 
     def _each_cut(self, rows: Rows) -> Iterator[Rows]:
-        return map(rows.take, self.cuts(len(rows)))
+        return map(rows.take, self.block_slices(len(rows)))
 
 
-def recoded(design: Design, rows: Rows) -> Rows:
+def recode_rows(design: Design, rows: Rows) -> Rows:
     """The rows with each category's values as positions among the design's levels."""
     stale = [
         labels not in (None, factor.levels)
@@ -154,7 +160,7 @@ def recoded(design: Design, rows: Rows) -> Rows:
     if not any(stale):
         return rows
     values = (
-        factor.positions(labels or ()).take(codes) if changed else codes
+        factor.level_indices(labels or ()).take(codes) if changed else codes
         for factor, labels, codes, changed in zip(
             design.factors, rows.labels, rows.values, stale, strict=True
         )
@@ -164,10 +170,10 @@ def recoded(design: Design, rows: Rows) -> Rows:
     )
 
 
-def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _Dense | _Sparse]]:
+def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _DenseColumn | _CodedColumns]]:
     """The term's columns, dense one by one or coded together, with their coefficients' places."""
     if len(term.columns) == len(term.factors) == 1 and not design.factors[term.factors[0]].levels:
-        yield [term.columns.start], _Dense(((term.factors[0], 1),))
+        yield [term.columns.start], _DenseColumn(((term.factors[0], 1),))
         return
     strides = [prod(map(len, term.parts[:at])) for at in range(len(term.factors))]
     choices: dict[bool, list[list[tuple[_Part, int]]]] = {True: [], False: []}
@@ -179,15 +185,15 @@ def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _Dense | _S
         numbers = tuple(part for part, _ in chosen)
         first = term.columns.start + sum(step for _, step in chosen)
         columns = [first + sum(step for _, step in cell) for cell in cells]
-        if len(cells) <= _MOST_DUMMIES:
+        if len(cells) <= _MAX_DUMMIES:
             for column, cell in zip(columns, cells, strict=True):
-                yield [column], _Dense(numbers, tuple(part for part, _ in cell))
+                yield [column], _DenseColumn(numbers, tuple(part for part, _ in cell))
             continue
         shares, stride = [], len(cells)
         for options in choices[True]:
             stride //= len(options)
             factor = options[0][0][0]
-            share = np.full(design.factors[factor].size, len(cells), np.intp)
+            share = np.full(design.factors[factor].n_levels, len(cells), np.intp)
             share[[level for (_, level), _ in options]] = np.arange(len(options)) * stride
             shares.append((factor, share))
-        yield columns, _Sparse(numbers, tuple(shares), len(cells))
+        yield columns, _CodedColumns(numbers, tuple(shares), len(cells))

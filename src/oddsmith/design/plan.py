@@ -7,13 +7,13 @@ from oddsmith.batch import Kind
 from oddsmith.design.outcome import Outcome, resolve_outcome
 from oddsmith.design.special import SpecialColumns
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.kinds import Use, factor_kind, uses
+from oddsmith.formula.kinds import ColumnUse, column_uses, factor_kind
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.scales import with_scales
-from oddsmith.formula.terms import Terms, expand
-from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, written
+from oddsmith.formula.terms import Terms, expand_terms
+from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, unparse
 from oddsmith.lazy import lazy
-from oddsmith.sources.source import Field, Source
+from oddsmith.sources.source import ColumnInfo, Source
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Plan:
     outcome: Outcome | None
     terms: Terms
     kinds: Mapping[str, Kind]
-    options: SpecialColumns = field(default_factory=SpecialColumns)
-    fields: Mapping[str, Field] = field(default_factory=dict)
+    special: SpecialColumns = field(default_factory=SpecialColumns)
+    fields: Mapping[str, ColumnInfo] = field(default_factory=dict)
     family: str = "binary"
 
     @lazy
     def predictors(self) -> dict[str, Kind]:
         """The columns that a prediction needs."""
         names = [name for factor in self.terms.factors for name in columns_in(factor)]
-        offset = [] if self.options.offset is None else [self.options.offset]
+        offset = [] if self.special.offset is None else [self.special.offset]
         return {name: self.kinds[name] for name in names + offset}
 
     @property
@@ -49,23 +49,30 @@ class Plan:
     @lazy
     def _used_as_values(self) -> set[str]:
         nodes = self.terms.factors + ((self.outcome.node,) if self.outcome else ())
-        asked = {column.name for node in nodes for column, use in uses(node) if use is not Use.ANY}
-        return asked | self.options.numeric
+        asked = {
+            column.name
+            for node in nodes
+            for column, use in column_uses(node)
+            if use is not ColumnUse.ANY
+        }
+        return asked | self.special.numeric
 
 
 def make_plan(
     formula: Formula, source: Source, options: SpecialColumns, event: object = None
 ) -> Plan:
     found = {name: _option_field(source, option, name) for option, name in options.given.items()}
-    mentions = list(uses(formula.outcome))
+    mentions = list(column_uses(formula.outcome))
     _look_up(mentions, source, found)
-    taken = {source.locate(name) for name in found}
-    terms = expand(formula.right, lambda: (name for name in source.names if name not in taken))
+    taken = {source.resolve_name(name) for name in found}
+    terms = expand_terms(
+        formula.right, lambda: (name for name in source.names if name not in taken)
+    )
     terms = _one_spelling(terms, formula, source)
-    mentions += [mention for factor in terms.factors for mention in uses(factor)]
+    mentions += [mention for factor in terms.factors for mention in column_uses(factor)]
     _look_up(mentions, source, found)
 
-    asked: dict[str, set[Use]] = {}
+    asked: dict[str, set[ColumnUse]] = {}
     for column, use in mentions:
         asked.setdefault(column.name, set()).add(use)
     kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
@@ -84,7 +91,7 @@ def make_plan(
     return Plan(outcome, terms, kinds, options, found)
 
 
-def _check_kinds(factor: Node, kinds: Mapping[str, Kind], found: Mapping[str, Field]) -> None:
+def _check_kinds(factor: Node, kinds: Mapping[str, Kind], found: Mapping[str, ColumnInfo]) -> None:
     try:
         factor_kind(factor, kinds)
     except OddsmithError:
@@ -97,20 +104,22 @@ def _check_kinds(factor: Node, kinds: Mapping[str, Kind], found: Mapping[str, Fi
         ) from None
 
 
-def _option_field(source: Source, option: str, name: object) -> Field:
+def _option_field(source: Source, option: str, name: object) -> ColumnInfo:
     if not isinstance(name, str):
         raise OddsmithError(
             f"{option}= takes the name of a column, not a {type(name).__name__}. "
             "Put the values in the table and give their column's name."
         )
     try:
-        source.locate(name)
+        source.resolve_name(name)
     except OddsmithError as error:
         raise OddsmithError(f"{option}={name!r}: {error}") from None
     return source.field(name)
 
 
-def _look_up(mentions: Iterable[tuple[Name, Use]], source: Source, found: dict[str, Field]) -> None:
+def _look_up(
+    mentions: Iterable[tuple[Name, ColumnUse]], source: Source, found: dict[str, ColumnInfo]
+) -> None:
     for column, _ in mentions:
         if column.name not in found:
             _locate(column, source)
@@ -119,7 +128,7 @@ def _look_up(mentions: Iterable[tuple[Name, Use]], source: Source, found: dict[s
 
 def _locate(column: Name, source: Source) -> str:
     try:
-        return source.locate(column.name)
+        return source.resolve_name(column.name)
     except OddsmithError as error:
         typed = column.span.text[column.span.start :]
         whole = [each for each in source.names if typed.startswith(each) and each != column.name]
@@ -129,24 +138,29 @@ def _locate(column: Name, source: Source) -> str:
 
 def _one_spelling(terms: Terms, formula: Formula, source: Source) -> Terms:
     """Make `. - id` take away a column headed `ID`, as `id` would find it anywhere else."""
-    removed = {column for node in terms.removed for column, _ in uses(node)}
+    removed = {column for node in terms.removed for column, _ in column_uses(node)}
     respelt = {_locate(column, source) for column in removed} - {each.name for each in removed}
     if not respelt & {factor.name for factor in terms.factors if isinstance(factor, Name)}:
         return terms
     kept = [each.name for each in terms.factors if isinstance(each, Name)]
-    return expand(
+    return expand_terms(
         formula.right,
         lambda: (name for name in source.names if name not in respelt and name in kept),
     )
 
 
-def _kind_to_read(column: Field, asked: set[Use]) -> Kind:
-    asked = asked - {Use.ANY}
+def _kind_to_read(column: ColumnInfo, asked: set[ColumnUse]) -> Kind:
+    asked = asked - {ColumnUse.ANY}
     if column.codes and not asked:
         return Kind.TEXT
-    if asked == {Use.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
+    if asked == {ColumnUse.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
         return Kind.TEXT
-    if Use.NUMBER in asked and asked <= {Use.NUMBER} and column.order and all_numbers(column.order):
+    if (
+        ColumnUse.NUMBER in asked
+        and asked <= {ColumnUse.NUMBER}
+        and column.order
+        and all_numbers(column.order)
+    ):
         return Kind.NUMBER
     return column.kind
 
@@ -160,5 +174,5 @@ def all_numbers(labels: Iterable[str]) -> bool:
 
 def term_text(factor: Node) -> str:
     """A factor as the right side of a formula must spell it."""
-    text = written(factor, backticks=True)
+    text = unparse(factor, backticks=True)
     return f"({text})" if is_condition(factor) else text

@@ -7,27 +7,27 @@ import numpy as np
 
 from oddsmith.batch import Column, Kind, Mask, number_label
 from oddsmith.design.outcome import Outcome
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.answers import is_no_answer, yes_or_no
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import level_key, literal_label
 from oddsmith.formula.tree import (
-    Chain,
-    Member,
+    Membership,
     Name,
     Node,
+    OperatorChain,
     Text,
-    bare,
     children,
     columns_in,
     is_call,
     quoted_name,
     quoted_text,
+    strip_parentheses,
+    unparse,
     walk,
-    written,
 )
 
-_MOST_LEVELS = 20  # More may be identifiers or free text, which a summary must not repeat.
+_MAX_LEVELS = 20  # More may be identifiers or free text, which a summary must not repeat.
 
 
 class OutcomeLevel(NamedTuple):
@@ -46,24 +46,26 @@ def outcome_levels(
         column = evaluator.value(subject)
         for is_event, rows in ((True, events), (False, ~events)):
             rows = rows if used is None else rows & used
-            labels = _distinct(column, rows if column.gaps is None else rows & ~column.gaps)
+            labels = _distinct(
+                column, rows if column.missing_mask is None else rows & ~column.missing_mask
+            )
             found |= {OutcomeLevel(subject, x, is_event, column.kind is Kind.TEXT) for x in labels}
     return frozenset(found)
 
 
 def _subjects(outcome: Node) -> Iterator[Node]:
     for node in walk(outcome):
-        if isinstance(node, Member) or (
-            isinstance(node, Chain) and node.operators in (("==",), ("!=",))
+        if isinstance(node, Membership) or (
+            isinstance(node, OperatorChain) and node.operators in (("==",), ("!=",))
         ):
-            parts = [part for part in map(bare, children(node)) if columns_in(part)]
+            parts = [part for part in map(strip_parentheses, children(node)) if columns_in(part)]
             if len(parts) == 1 and (isinstance(parts[0], Name) or is_call(parts[0], "C", "lower")):
                 yield parts[0]
 
 
 def _distinct(column: Column, rows: Mask) -> Iterator[str]:
     """One sweep for each value, which for a few values is much faster than sorting."""
-    for _ in range(_MOST_LEVELS + 1 if column.kind in (Kind.TEXT, Kind.NUMBER) else 0):
+    for _ in range(_MAX_LEVELS + 1 if column.kind in (Kind.TEXT, Kind.NUMBER) else 0):
         if not rows.any():
             return
         value = column.values[np.argmax(rows)]
@@ -96,9 +98,9 @@ def _other_answers(
     name, labels = columns_in(subject)[0], list(dict.fromkeys(each.label for each in others))
     flags = " ".join(f"--missing {shlex.quote(f'{name}={label}')}" for label in labels)
     events = ", ".join(dict.fromkeys(quoted_text(x.label) for x in levels if x.is_event))
-    inner = quoted_name(name) if isinstance(subject, Name) else written(subject, backticks=True)
+    inner = quoted_name(name) if isinstance(subject, Name) else unparse(subject, backticks=True)
     return OddsmithError(
-        f"The outcome {name!r} has {listing(map(repr, labels))}, which would count as "
+        f"The outcome {name!r} has {join_words(map(repr, labels))}, which would count as "
         f"{'an event' if others[0].is_event else 'a non-event'}. To leave out those rows, give "
         f"om.source(..., missing={ {name: labels}!r}) or {flags}. To count them, write the "
         f"outcome as (C({inner}) in [{events}])."
@@ -112,10 +114,10 @@ def pooling_note(outcome: Outcome, levels: frozenset[OutcomeLevel]) -> tuple[str
     pooled = {
         level_key(each.label): each for each in sorted(levels, key=_order) if not each.is_event
     }
-    if len(pooled) > _MOST_LEVELS:
-        return (f"The non-events pool more than {_MOST_LEVELS} different values.",)
+    if len(pooled) > _MAX_LEVELS:
+        return (f"The non-events pool more than {_MAX_LEVELS} different values.",)
     shown = [repr(each.label) if each.is_text else each.label for each in pooled.values()]
-    return (f"The non-events pool {listing(shown, _MOST_LEVELS)}.",) if shown[1:] else ()
+    return (f"The non-events pool {join_words(shown, _MAX_LEVELS)}.",) if shown[1:] else ()
 
 
 def _order(level: OutcomeLevel) -> tuple[float, str]:

@@ -6,46 +6,50 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from oddsmith.batch import Batch
-from oddsmith.design.block import Block
-from oddsmith.design.counts import reduced
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.counts import aggregate_rows
 from oddsmith.design.design import Design
-from oddsmith.design.learn import check_levels_named, learn
-from oddsmith.design.packing import Packer, recoded
+from oddsmith.design.learn import check_named_levels_exist, learn_design
+from oddsmith.design.packing import DesignMatrixBuilder, recode_rows
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import Rows, Tally, encode, joined
-from oddsmith.design.sample import subsample
+from oddsmith.design.rows import RowCounts, Rows, concatenate_rows, encode_rows
+from oddsmith.design.sample import draw_pilot_sample
 from oddsmith.design.summaries import with_summaries
-from oddsmith.design.survey import survey
+from oddsmith.design.survey import collect_column_stats
 from oddsmith.lazy import lazy
-from oddsmith.sources.source import Source, StrayValueError
-from oddsmith.sources.stream import Ready, Stream
+from oddsmith.sources.source import CellParseError, Source
+from oddsmith.sources.stream import SingleChunk, Stream
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The rows used, recoded to the design. `Ready` rows outlive the block that prepared them."""
+class PreparedData:
+    """The rows used, recoded to the design. `SingleChunk` rows outlive the block that prepared
+    them.
+    """
 
     design: Design
-    tally: Tally
+    tally: RowCounts
     rows: Stream[Rows]
-    size: int  # Rows in the stream, after any reduction to counts.
+    n_rows: int  # Rows in the stream, after any reduction to counts.
     source: Source | None = None  # Where `prepare` read the rows.
 
     @lazy
-    def packer(self) -> Packer:
-        return Packer(self.design)
+    def builder(self) -> DesignMatrixBuilder:
+        return DesignMatrixBuilder(self.design)
 
     @lazy
-    def blocks(self) -> Stream[Block]:
-        return self.packer.blocks(self.rows, Block.from_rows)
+    def blocks(self) -> Stream[BinomialBlock]:
+        return self.builder.blocks(self.rows, BinomialBlock.from_rows)
 
     @lazy
-    def sample(self) -> Block | None:
+    def pilot_sample(self) -> BinomialBlock | None:
         """Rows that stand for the rest, or None where the data are small."""
-        rows = subsample(self.design, self.tally, self.rows, self.size, self.packer.dense_width)
-        return None if rows is None else self.packer.block_of(rows)
+        rows = draw_pilot_sample(
+            self.design, self.tally, self.rows, self.n_rows, self.builder.n_dense_columns
+        )
+        return None if rows is None else self.builder.from_rows(rows)
 
-    def with_terms(self, terms: Iterable[tuple[int, ...]]) -> "Prepared":
+    def with_terms(self, terms: Iterable[tuple[int, ...]]) -> "PreparedData":
         """The same rows, under an intercept and these products of the design's factors."""
         plan = self.design.plan
         plan = replace(plan, terms=replace(plan.terms, terms=tuple(terms), intercept=True))
@@ -55,31 +59,35 @@ class Prepared:
 @contextmanager
 def prepare(
     plan: Plan, source: Source, reference: Mapping[str, object], *, resample: bool = False
-) -> Iterator[Prepared]:
+) -> Iterator[PreparedData]:
     """Learn the design. A `resample` may lack a level that a condition or `reference` names."""
     with ExitStack() as stack:
         while True:
             try:
                 batches = source.checked_batches(plan.kinds, plan.numeric_levels)
                 rows = stack.enter_context(batches.map(partial(_counted_rows, plan)).cached())
-                found = survey(plan, rows)
+                found = collect_column_stats(plan, rows)
                 break
-            except StrayValueError as error:
+            except CellParseError as error:
                 # C(x) takes any cell as a level, though the column's first rows were all numbers.
                 if (as_text := plan.reading_as_text(error.column)) is None:
                     raise
                 stack.close()
                 plan = as_text
         if not resample:
-            check_levels_named(plan, found.tally, source)
-        size = found.size
-        if found.cells is not None:
-            cells = found.cells[0] if len(found.cells) == 1 else reduced(joined(found.cells))
-            rows, size = Ready(cells), len(cells)
-        design = learn(plan, found, rows, reference, resample)
-        rows = rows.map(partial(recoded, design))
+            check_named_levels_exist(plan, found.tally, source)
+        size = found.n_rows
+        if found.aggregated is not None:
+            cells = (
+                found.aggregated[0]
+                if len(found.aggregated) == 1
+                else aggregate_rows(concatenate_rows(found.aggregated))
+            )
+            rows, size = SingleChunk(cells), len(cells)
+        design = learn_design(plan, found, rows, reference, resample)
+        rows = rows.map(partial(recode_rows, design))
         design = with_summaries(design, rows, size, source)
-        yield Prepared(design, found.tally, rows, size, source)
+        yield PreparedData(design, found.tally, rows, size, source)
 
 
 def read_rows(plan: Plan, source: Source) -> Stream[Rows]:
@@ -87,4 +95,4 @@ def read_rows(plan: Plan, source: Source) -> Stream[Rows]:
 
 
 def _counted_rows(plan: Plan, batch: Batch) -> Rows:
-    return reduced(encode(plan, batch))
+    return aggregate_rows(encode_rows(plan, batch))

@@ -9,54 +9,54 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 from oddsmith.sources.stream import Stream
 
-MOST_POINTS = 5_000_000
+MAX_EXACT_ROWS = 5_000_000
 
-Points = tuple[Array, Array | None]
+WeightedValues = tuple[Array, Array | None]
 
 
 @dataclass(frozen=True)
-class Distribution:
+class EmpiricalDistribution:
     """Sorted values, and the observations up to each."""
 
     values: Array
-    running: Floats
+    cumulative_counts: Floats
 
     @property
     def n(self) -> float:
-        return float(self.running[-1])
+        return float(self.cumulative_counts[-1])
 
-    def ranked(self, ranks: Floats) -> Floats:
+    def order_statistics(self, ranks: Floats) -> Floats:
         """The values of the given ranks, counted from 0."""
-        at = np.searchsorted(self.running, ranks, side="right")
+        at = np.searchsorted(self.cumulative_counts, ranks, side="right")
         return self.values[np.minimum(at, len(self.values) - 1)].astype(np.float64)
 
     def quantiles(self, shares: Sequence[float] | Floats) -> Floats:
         """As R and NumPy define them by default, on the rows that the counts stand for."""
         position = np.asarray(shares) * (self.n - 1)
         below = np.floor(position)
-        low, high = self.ranked(below), self.ranked(below + 1)
+        low, high = self.order_statistics(below), self.order_statistics(below + 1)
         return np.asarray(low + (position - below) * (high - low))
 
 
-def distribution(parts: Stream[Points], rows: int) -> Distribution:
+def empirical_distribution(parts: Stream[WeightedValues], rows: int) -> EmpiricalDistribution:
     """From each part's values and counts (None for one each), of which there are `rows` in all.
 
-    Exact up to `MOST_POINTS` rows. Beyond, each part is thinned evenly by rank, which moves a
-    quantile's rank by at most one in `MOST_POINTS` for each part.
+    Exact up to `MAX_EXACT_ROWS` rows. Beyond, each part is thinned evenly by rank, which moves a
+    quantile's rank by at most one in `MAX_EXACT_ROWS` for each part.
     """
-    pieces = parts.fold(partial(_kept, rows))
+    pieces = parts.fold(partial(_thin, rows))
     values = np.concatenate([x for x, _ in pieces])
     if all(each is None for _, each in pieces):
         values.sort()
-        return Distribution(values, np.arange(1.0, len(values) + 1))
+        return EmpiricalDistribution(values, np.arange(1.0, len(values) + 1))
     counts = np.concatenate([np.ones(len(x)) if each is None else each for x, each in pieces])
     values, counts = _distinct(values, counts)
-    return Distribution(values, np.cumsum(counts, dtype=np.float64))
+    return EmpiricalDistribution(values, np.cumsum(counts, dtype=np.float64))
 
 
-def _kept(rows: int, part: Points) -> list[Points]:
+def _thin(rows: int, part: WeightedValues) -> list[WeightedValues]:
     """What is kept of a part, where there are `rows` in all."""
-    if (share := MOST_POINTS / max(rows, 1)) >= 1:
+    if (share := MAX_EXACT_ROWS / max(rows, 1)) >= 1:
         return [part]
     values, counts = _distinct(*part)
     most = max(int(share * len(part[0])), 2)

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.design.outcome import natural_events, refuse_gap_markers
+from oddsmith.design.outcome import default_events, reject_missing_markers
 from oddsmith.design.plan import Plan
 from oddsmith.design.pooling import OutcomeLevel, outcome_levels
 from oddsmith.design.special import FREQUENCIES, GROUP_KEYS
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.evaluate import Evaluator, either
+from oddsmith.formula.evaluate import Evaluator, union_masks
 from oddsmith.formula.levels import as_levels
-from oddsmith.formula.tree import Name, Node, columns_in, is_call, written
+from oddsmith.formula.tree import Name, Node, columns_in, is_call, unparse
 
-Labels = tuple[str, ...] | None
+LevelLabels = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     rows: int = 0  # Read, whether used or not.
     dropped: int = 0
     gaps: Counter[str] = field(default_factory=Counter)  # Dropped rows by column; they may overlap.
@@ -31,8 +31,8 @@ class Tally:
     unmatched: frozenset[tuple[Node, Node]] = frozenset()
     outcome_levels: frozenset[OutcomeLevel] = frozenset()
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.rows + other.rows,
             self.dropped + other.dropped,
             self.gaps + other.gaps,
@@ -50,19 +50,19 @@ class Rows:
     """Complete rows. A category's values are positions in its labels; 0/1 numbers are bool."""
 
     values: tuple[Array, ...]
-    labels: tuple[Labels, ...]
-    events: Array
+    labels: tuple[LevelLabels, ...]
+    response: Array
     totals: Array | None = None  # Observations in each row; None for one each.
     # By option: the special columns but `FREQUENCIES`. Those that are not keys are float64.
     special: Mapping[str, Column] = field(default_factory=dict)
     used: Mask | None = None  # Which rows of their batch these are; None for all.
-    tally: Tally = Tally()
+    tally: RowCounts = RowCounts()
     sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
     reduced: bool = False  # Whether equal rows have become counts.
     start: int | None = None  # That of their batch.
 
     def __len__(self) -> int:
-        return len(self.events)
+        return len(self.response)
 
     @property
     def weights(self) -> Floats | None:
@@ -91,7 +91,7 @@ class Rows:
     @property
     def owned_bytes(self) -> int:
         special = (each.values for each in self.special.values())
-        arrays = (*self.values, self.events, self.totals, *special)
+        arrays = (*self.values, self.response, self.totals, *special)
         copied = self.used is not None
         return sum(x.nbytes for x in arrays if x is not None and (copied or x.flags.owndata))
 
@@ -100,9 +100,9 @@ class Rows:
         """Where these rows stand in their batch."""
         return np.arange(len(self)) if self.used is None else np.flatnonzero(self.used)
 
-    def weighted(self, scale: float = 1.0) -> tuple[Floats, Floats]:
+    def weighted_outcomes(self, scale: float = 1.0) -> tuple[Floats, Floats]:
         """How much each row counts for the event and against it."""
-        yes = self.events.astype(np.float64)
+        yes = self.response.astype(np.float64)
         no = (1.0 if self.totals is None else self.totals) - yes
         if self.weights is None:
             return yes, no
@@ -118,13 +118,13 @@ class Rows:
         return Rows(
             tuple(map(of, self.values)),
             self.labels,
-            of(self.events),
+            of(self.response),
             None if self.totals is None else of(self.totals),
             {option: column.take(at) for option, column in self.special.items()},
         )
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def concatenate_rows(parts: Sequence[Rows]) -> Rows:
     """Rows end to end, under labels that they share."""
     if len(parts) == 1:
         return parts[0]
@@ -144,13 +144,13 @@ def joined(parts: Sequence[Rows]) -> Rows:
     return Rows(
         tuple(values for values, _ in factors),
         tuple(labels for _, labels in factors),
-        np.concatenate([part.events for part in parts]),
+        np.concatenate([part.response for part in parts]),
         totals,
         special,
     )
 
 
-def _concatenated(pieces: Sequence[tuple[Array, Labels]]) -> tuple[Array, Labels]:
+def _concatenated(pieces: Sequence[tuple[Array, LevelLabels]]) -> tuple[Array, LevelLabels]:
     if pieces[0][1] is None:
         return np.concatenate([values for values, _ in pieces]), None
     shared: dict[str, int] = {}
@@ -161,16 +161,16 @@ def _concatenated(pieces: Sequence[tuple[Array, Labels]]) -> tuple[Array, Labels
     return np.concatenate(codes), tuple(shared)
 
 
-def encode(plan: Plan, batch: Batch) -> Rows:
+def encode_rows(plan: Plan, batch: Batch) -> Rows:
     assert plan.outcome is not None
-    refuse_gap_markers(plan.outcome, batch)
+    reject_missing_markers(plan.outcome, batch)
     evaluator = Evaluator(batch)
-    options = {option: evaluator.column(name) for option, name in plan.options.given.items()}
+    options = {option: evaluator.column(name) for option, name in plan.special.given.items()}
     outcome = evaluator.value(plan.outcome.node)
     factors = [evaluator.value(node) for node in plan.terms.factors]
     missing, gaps = missing_rows(
         evaluator,
-        [plan.outcome.node, *plan.terms.factors, *map(Name, plan.options.given.values())],
+        [plan.outcome.node, *plan.terms.factors, *map(Name, plan.special.given.values())],
         [outcome, *factors, *options.values()],
     )
     events, totals, ways = _counted(plan, batch, outcome, options)
@@ -178,7 +178,7 @@ def encode(plan: Plan, batch: Batch) -> Rows:
     unused = missing
     for amounts in (totals, weights):
         if amounts is not None and not amounts.all():
-            unused = either(unused, amounts == 0)
+            unused = union_masks(unused, amounts == 0)
 
     rows = Rows(
         tuple(factor.values for factor in factors),
@@ -191,15 +191,15 @@ def encode(plan: Plan, batch: Batch) -> Rows:
     if used is not None:
         rows = rows.take(np.flatnonzero(used))
     n = len(rows) if rows.totals is None else float(rows.totals.sum())
-    tally = Tally(
-        rows=batch.rows,
+    tally = RowCounts(
+        rows=batch.n_rows,
         dropped=0 if missing is None else int(np.count_nonzero(missing)),
         gaps=gaps,
         n=n,
-        events=int(np.count_nonzero(rows.events))
+        events=int(np.count_nonzero(rows.response))
         if rows.totals is None
-        else float(rows.events.sum()),
-        weight=n if rows.weights is None else float(np.sum(rows.weighted())),
+        else float(rows.response.sum()),
+        weight=n if rows.weights is None else float(np.sum(rows.weighted_outcomes())),
         constant=0 if ways is None else float(ways.sum() if used is None else ways[used].sum()),
         unmatched=frozenset(evaluator.unmatched),
         outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
@@ -231,18 +231,18 @@ def missing_rows(
     missing = None
     blamed: dict[str, Mask | None] = {}
     for node, column in zip(nodes, values, strict=True):
-        if column.gaps is not None:
-            missing = either(missing, column.gaps)
+        if column.missing_mask is not None:
+            missing = union_masks(missing, column.missing_mask)
             for name in columns_in(node):
-                if (gaps := evaluator.column(name).gaps) is not None:
-                    own = gaps if gaps is column.gaps else gaps & column.gaps
-                    blamed[name] = either(blamed.get(name), own)
+                if (gaps := evaluator.column(name).missing_mask) is not None:
+                    own = gaps if gaps is column.missing_mask else gaps & column.missing_mask
+                    blamed[name] = union_masks(blamed.get(name), own)
     return missing, +Counter(
         {name: int(np.count_nonzero(np.asarray(at))) for name, at in blamed.items()}
     )
 
 
-def _narrowed(node: Node, values: Array, labels: Labels) -> Array:
+def _narrowed(node: Node, values: Array, labels: LevelLabels) -> Array:
     """Numbers that are all 0 or 1 as bool, so that they reduce to counts as conditions do."""
     if labels is not None or values.dtype == bool or is_call(node, "spline"):
         return values
@@ -259,7 +259,7 @@ def _counted(
     assert plan.outcome is not None
     counts, trials = (_amounts(plan, batch, options, option) for option in ("counts", "trials"))
     if trials is None:
-        events = natural_events(plan.outcome, outcome)
+        events = default_events(plan.outcome, outcome)
         return (events, None, None) if counts is None else (events * counts, counts, None)
 
     from scipy.special import gammaln
@@ -269,8 +269,8 @@ def _counted(
     if wrong.any():
         row = int(wrong.argmax())
         raise OddsmithError(
-            f"The outcome {written(plan.outcome.node)!r} is {numbers[row]:.10g} in "
-            f"{batch.place(row)}, where {plan.options.trials!r} is {trials[row]:.10g}. With "
+            f"The outcome {unparse(plan.outcome.node)!r} is {numbers[row]:.10g} in "
+            f"{batch.row_label(row)}, where {plan.special.trials!r} is {trials[row]:.10g}. With "
             "trials=, it must be a whole number of events from 0 to the trials, not a proportion."
         )
     numbers = np.rint(numbers)
@@ -289,7 +289,8 @@ def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) 
         row = int(wrong.argmax())
         remedy = "Correct it." if amounts[row] < 0 else "For sampling weights, use weights=."
         raise OddsmithError(
-            f"Column {plan.options.given[option]!r} has {amounts[row]:.10g} in {batch.place(row)}, "
+            f"Column {plan.special.given[option]!r} has {amounts[row]:.10g} in "
+            f"{batch.row_label(row)}, "
             f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. "
             f"{remedy}"
         )

@@ -7,26 +7,26 @@ import numpy as np
 
 from oddsmith.batch import Array, Mask
 from oddsmith.design.design import Design
-from oddsmith.design.rows import Rows, Tally, joined
+from oddsmith.design.rows import RowCounts, Rows, concatenate_rows
 from oddsmith.sources.stream import Stream
 
-_RUN = 32  # Neighbouring rows share cache lines, so they come almost free.
-_ENOUGH = 40  # Sampled rows of a level, below which all of its rows are taken.
-_MOST_CELLS = 3_000_000
+_RUN_LENGTH = 32  # Neighbouring rows share cache lines, so they come almost free.
+_MIN_ROWS_PER_LEVEL = 40  # Sampled rows of a level, below which all of its rows are taken.
+_MAX_CELLS = 3_000_000
 
 
-def subsample(
-    design: Design, tally: Tally, rows: Stream[Rows], size: int, dense: int
+def draw_pilot_sample(
+    design: Design, tally: RowCounts, rows: Stream[Rows], size: int, dense: int
 ) -> Rows | None:
     """Evenly spread rows, and all those of a rare outcome or level, each weighted for the rest.
 
     None if the data are too small to gain from it. `dense` is the columns that a row packs to.
     """
-    wanted = min(max(size // 24, 100 * design.width, 8_000), 150_000, _MOST_CELLS // dense)
+    wanted = min(max(size // 24, 100 * design.n_columns, 8_000), 150_000, _MAX_CELLS // dense)
     stride = size // wanted
-    if stride < 4 or wanted < 5 * design.width:
+    if stride < 4 or wanted < 5 * design.n_columns:
         return None
-    rare_rows = _ENOUGH * stride * tally.n / size
+    rare_rows = _MIN_ROWS_PER_LEVEL * stride * tally.n / size
     counts = sorted(n for factor in design.factors for n in factor.n if n < rare_rows)
     affordable = np.searchsorted(np.cumsum(counts), wanted * tally.n / size, side="right")
     limit = counts[affordable] if affordable < len(counts) else rare_rows
@@ -37,14 +37,14 @@ def subsample(
     }
     fewer = min(tally.events, tally.n - tally.events)
     rare_outcome = None if fewer / tally.n * size > wanted / 2 else fewer == tally.events
-    return joined(rows.fold(partial(_thinned, stride, rare, rare_outcome)))
+    return concatenate_rows(rows.fold(partial(_thinned, stride, rare, rare_outcome)))
 
 
 def _thinned(
     stride: int, rare: dict[int, Mask], rare_outcome: bool | None, rows: Rows
 ) -> list[Rows]:
-    starts = np.arange(0, len(rows), _RUN * stride)
-    at: Array = (starts[:, np.newaxis] + np.arange(_RUN)).ravel()
+    starts = np.arange(0, len(rows), _RUN_LENGTH * stride)
+    at: Array = (starts[:, np.newaxis] + np.arange(_RUN_LENGTH)).ravel()
     at = at[at < len(rows)]
     stands_for = np.full(len(at), len(rows) / max(len(at), 1))
     if rare or rare_outcome is not None:
@@ -53,9 +53,9 @@ def _thinned(
             always |= is_rare.take(rows.values[factor])
         if rare_outcome is not None:
             always |= (
-                rows.events > 0
+                rows.response > 0
                 if rare_outcome
-                else rows.events < (1 if rows.totals is None else rows.totals)
+                else rows.response < (1 if rows.totals is None else rows.totals)
             )
         sampled = ~always[at]
         at = np.concatenate([at[sampled], np.flatnonzero(always)])
@@ -64,4 +64,4 @@ def _thinned(
         )
     chosen = rows.take(at)
     totals = stands_for if chosen.totals is None else stands_for * chosen.totals
-    return [replace(chosen, events=chosen.events * stands_for, totals=totals)]
+    return [replace(chosen, response=chosen.response * stands_for, totals=totals)]

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.quantiles import distribution
+from oddsmith.design.quantiles import empirical_distribution
 from oddsmith.design.rows import Rows
-from oddsmith.formula.functions import FEWEST_KNOTS, spline_knots
-from oddsmith.formula.tree import Call, written
+from oddsmith.formula.functions import MIN_KNOTS, spline_knots
+from oddsmith.formula.tree import Call, unparse
 from oddsmith.sources.stream import Stream
 
 
@@ -17,16 +17,16 @@ def place_knots(call: Call, factor: int, rows: Stream[Rows], size: int) -> tuple
     wanted = spline_knots(call)
     if isinstance(wanted, tuple):
         return wanted
-    spread = distribution(rows.map(partial(_values, factor)), size)
+    spread = empirical_distribution(rows.map(partial(_values, factor)), size)
     outer = 0.1 if wanted == 3 else 0.05 if wanted < 7 else 0.025
     knots = spread.quantiles(np.linspace(outer, 1 - outer, wanted))
     if 10 <= spread.n < 100:
-        knots[[0, -1]] = spread.ranked(np.array([4, spread.n - 5]))
+        knots[[0, -1]] = spread.order_statistics(np.array([4, spread.n - 5]))
     distinct = np.unique(knots)
-    if len(distinct) < FEWEST_KNOTS:
-        name = written(call.arguments[0], backticks=True)
+    if len(distinct) < MIN_KNOTS:
+        name = unparse(call.arguments[0], backticks=True)
         raise call.span.error(
-            f"{name} has too many equal values to place {FEWEST_KNOTS} different knots. "
+            f"{name} has too many equal values to place {MIN_KNOTS} different knots. "
             f"Give them, as in spline({name}, knots=[1, 2, 5]), or write C({name})."
         )
     return tuple(distinct.tolist())

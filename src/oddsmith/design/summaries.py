@@ -10,19 +10,24 @@ import numpy as np
 
 from oddsmith.batch import Array, Batch, Floats, Kind
 from oddsmith.design.design import PERCENTILES, Design
-from oddsmith.design.quantiles import Points, distribution
-from oddsmith.design.rows import Rows, encode
-from oddsmith.design.variables import Curve, argument, curves, partners
+from oddsmith.design.quantiles import WeightedValues, empirical_distribution
+from oddsmith.design.rows import Rows, encode_rows
+from oddsmith.design.variables import (
+    ContinuousEffect,
+    continuous_effects,
+    function_argument,
+    interacting_factors,
+)
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Ready, Stream, add_each
+from oddsmith.sources.stream import SingleChunk, Stream, add_elementwise
 
 # The percentiles only choose where to quote odds ratios, so a sample of many rows will do.
-_MOST_POINTS = 50_000
+_MAX_POINTS = 50_000
 
 
 class _Part(NamedTuple):
-    sample: Points
+    sample: WeightedValues
     n: float
     mean: float
     squares: float  # About the part's own mean.
@@ -30,12 +35,12 @@ class _Part(NamedTuple):
 
 def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source) -> Design:
     """The design with its curves' percentiles and its strata's counts. `rows` are recoded."""
-    found = curves(design)
+    found = continuous_effects(design)
     if not found and not design.interactions:
         return design
     factors = list(design.factors)
     for curve in found:
-        stride = size // _MOST_POINTS | 1
+        stride = size // _MAX_POINTS | 1
         parts = _values(design, curve, rows, source).fold(partial(_summarised, stride))
         percentiles = _percentiles(parts, design.plan.kinds.get(curve.name))
         sd = _sd(parts)
@@ -45,11 +50,11 @@ def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source
     strata = {
         at: others
         for at in (term.factors[0] for term in design.terms if len(term.factors) == 1)
-        if (others := partners(design, together.get(at, (at,))))
+        if (others := interacting_factors(design, together.get(at, (at,))))
         and all(factors[each].discrete for each in others)
     }
     if strata:
-        counts = rows.fold(partial(_stratum_counts, design, strata), add_each)
+        counts = rows.fold(partial(_stratum_counts, design, strata), add_elementwise)
         for at, (n, events) in zip(strata, (each.tolist() for each in counts), strict=True):
             factors[at] = replace(factors[at], stratum_n=tuple(n), stratum_events=tuple(events))
     return replace(design, factors=tuple(factors))
@@ -70,41 +75,45 @@ def _stratum_counts(
     for at, others in strata.items():
         factor = design.factors[at]
         own = (rows.values[at],) if factor.discrete else ()
-        inside = Rows(own, (), rows.events, rows.totals, rows.special).take(
+        inside = Rows(own, (), rows.response, rows.totals, rows.special).take(
             reference_stratum(design, others, rows)
         )
-        yes, no = inside.weighted(design.weight_scale)
+        yes, no = inside.weighted_outcomes(design.weight_scale)
         amounts = yes + no, yes
         if factor.discrete:
             levels = inside.values[0].astype(np.intp)
-            counts.append(np.array([np.bincount(levels, x, factor.size) for x in amounts], float))
+            counts.append(
+                np.array([np.bincount(levels, x, factor.n_levels) for x in amounts], float)
+            )
         else:
             counts.append(np.array([[x.sum()] for x in amounts]))
     return tuple(counts)
 
 
-def _values(design: Design, curve: Curve, rows: Stream[Rows], source: Source) -> Stream[Points]:
+def _values(
+    design: Design, curve: ContinuousEffect, rows: Stream[Rows], source: Source
+) -> Stream[WeightedValues]:
     """The source is read again only if every factor transforms the column, as log(x) does."""
     for at in curve.factors:
-        if argument(design.factors[at].node) == curve.node:
+        if function_argument(design.factors[at].node) == curve.node:
             return rows.map(partial(_factor_values, design, at))
     return source.batches(design.plan.kinds).map(partial(_column_values, design, curve))
 
 
-def _factor_values(design: Design, at: int, rows: Rows) -> Points:
+def _factor_values(design: Design, at: int, rows: Rows) -> WeightedValues:
     return rows.values[at], _weights(design, rows)
 
 
-def _column_values(design: Design, curve: Curve, batch: Batch) -> Points:
-    rows = encode(design.plan, batch)
+def _column_values(design: Design, curve: ContinuousEffect, batch: Batch) -> WeightedValues:
+    rows = encode_rows(design.plan, batch)
     return Evaluator(batch).value(curve.node).floats()[rows.places], _weights(design, rows)
 
 
 def _weights(design: Design, rows: Rows) -> Floats | None:
-    return None if rows.single else np.add(*rows.weighted(design.weight_scale))
+    return None if rows.single else np.add(*rows.weighted_outcomes(design.weight_scale))
 
 
-def _summarised(stride: int, points: Points) -> list[_Part]:
+def _summarised(stride: int, points: WeightedValues) -> list[_Part]:
     x, weights = points
     n = len(x) if weights is None else float(weights.sum())
     if not n:
@@ -121,7 +130,7 @@ def _summarised(stride: int, points: Points) -> list[_Part]:
 def _percentiles(parts: list[_Part], kind: Kind | None) -> tuple[float, ...]:
     """Rounded, to read well and give away no row. Where ties join the ends, they are the range."""
     x, counts = (np.concatenate(each) for each in zip(*(x.sample for x in parts), strict=True))
-    spread = distribution(Ready((x, counts)), len(x))
+    spread = empirical_distribution(SingleChunk((x, counts)), len(x))
     values = spread.quantiles(np.array(PERCENTILES) / 100)
     if values[0] == values[-1]:
         values[[0, -1]] = spread.values[[0, -1]]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from oddsmith.batch import Kind
 from oddsmith.design.design import Design, Role
-from oddsmith.formula.tree import Call, Name, Node, bare, columns_in, is_call, written
+from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, strip_parentheses, unparse
 
 
 @dataclass(frozen=True)
-class Curve:
+class ContinuousEffect:
     """A variable with no single odds ratio: a spline, or a number that enters several terms.
 
     `node` is a column, or the expression under a spline of several columns. `factors` are those
@@ -22,20 +22,20 @@ class Curve:
 
     @property
     def name(self) -> str:
-        return written(self.node)
+        return unparse(self.node)
 
 
-def curves(design: Design, ignored: Collection[int] = ()) -> list[Curve]:
+def continuous_effects(design: Design, ignored: Collection[int] = ()) -> list[ContinuousEffect]:
     found = []
     for column, members in by_sole_column(design, ignored).items():
         first = design.factors[members[0]]
         numeric = design.plan.kinds[column] in (Kind.NUMBER, Kind.DATE)
         if numeric and not first.discrete and (len(members) > 1 or first.role is Role.SPLINE):
-            found.append(Curve(Name(column), members))
+            found.append(ContinuousEffect(Name(column), members))
     taken = {at for curve in found for at in curve.factors}
     for at, factor in enumerate(design.factors):
         if factor.role is Role.SPLINE and at not in taken:
-            found.append(Curve(argument(factor.node), (at,)))
+            found.append(ContinuousEffect(function_argument(factor.node), (at,)))
     return found
 
 
@@ -49,14 +49,14 @@ def by_sole_column(design: Design, ignored: Collection[int] = ()) -> dict[str, t
     return {column: tuple(each) for column, each in members.items()}
 
 
-def argument(node: Node) -> Node:
+def function_argument(node: Node) -> Node:
     """The expression whose values a factor holds: `x` for `spline(x, 4)` and `I(x)`."""
     while isinstance(node, Call) and node.function in ("spline", "I"):
-        node = bare(node.arguments[0])
+        node = strip_parentheses(node.arguments[0])
     return node
 
 
-def partners(design: Design, factors: Iterable[int]) -> tuple[int, ...]:
+def interacting_factors(design: Design, factors: Iterable[int]) -> tuple[int, ...]:
     """The other factors that interact with any of these."""
     own = set(factors)
     shared = (term.factors for term in design.interactions if own & set(term.factors))

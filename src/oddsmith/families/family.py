@@ -12,13 +12,13 @@ from typing import ClassVar, Generic, TypeVar
 from oddsmith.batch import Array, Floats
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.families.layout import ParameterLayout
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.newton import Objective, Peak
+from oddsmith.solvers.newton import Objective, OptimizeResult
 from oddsmith.solvers.separation import Separation
-from oddsmith.solvers.sums import Sums, add_sums
+from oddsmith.solvers.sums import LikelihoodSums, add_sums
 from oddsmith.sources.stream import Stream
 
 B = TypeVar("B", bound=DesignMatrix)
@@ -35,7 +35,7 @@ class Solution:
     estimates: Floats  # (k,), in the layout's order; 0 where aliased.
     loglik: float  # At the estimates, with no penalty and no combinatorial constant.
     basis: Basis  # The well-conditioned parameters that the optimiser worked in.
-    peak: Peak  # In the basis, and before any refitting of the intercept.
+    optimum: OptimizeResult  # In the basis, and before any refitting of the intercept.
     separation: Separation | None = None
 
 
@@ -53,7 +53,7 @@ class Family(ABC, Generic[B]):
         """The rows' design matrix with their response."""
 
     @abstractmethod
-    def sums(self, parameters: Floats, information: bool, block: B) -> Sums:
+    def sums(self, parameters: Floats, information: bool, block: B) -> LikelihoodSums:
         """The block's log-likelihood, gradient and, if asked, information at (m, k) parameters."""
 
     @abstractmethod
@@ -78,19 +78,21 @@ class Family(ABC, Generic[B]):
         """The weighted sum of each level's probability, (L,), and its gradient, (L, k)."""
 
     @abstractmethod
-    def solve(self, prepared: Prepared, method: str) -> Solution:
+    def solve(self, prepared: PreparedData, method: str) -> Solution:
         """Fit by one of `LIKELIHOOD_METHODS`. Under separation, "auto" turns to Firth's penalty."""
 
     @abstractmethod
-    def objective(self, prepared: Prepared, basis: Basis, firth: bool) -> Objective:
+    def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         """What `solve` maximised, in its basis: for profile intervals and likelihood ratios."""
 
-    def blocks(self, prepared: Prepared) -> Stream[B]:
-        return prepared.packer.blocks(prepared.rows, self.block)
+    def blocks(self, prepared: PreparedData) -> Stream[B]:
+        return prepared.builder.blocks(prepared.rows, self.block)
 
     def in_basis(self, basis: Basis, block: B) -> B:
         """The block as the parameters of a solution's basis need it."""
-        return basis.block(block)
+        return basis.transform(block)
 
-    def total(self, blocks: Stream[B], parameters: Floats, information: bool = True) -> Sums:
+    def total(
+        self, blocks: Stream[B], parameters: Floats, information: bool = True
+    ) -> LikelihoodSums:
         return blocks.fold(partial(self.sums, parameters, information), add_sums)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from oddsmith.design.design import INTERCEPT, Design, Factor, Role
-from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.errors import OddsmithError, join_words, pluralize
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.separation import Separation
 
-_MOST_SHOWN = 4
+_MAX_SHOWN = 4
 
 
 def level_phrase(factor: Factor, level: int) -> str:
@@ -38,14 +38,17 @@ def separation_sentence(design: Design, separation: Separation) -> str:
         if n and events in (0, n)
     ]
     if separation.complete:
-        rows = counted(separation.predicted, "row")
+        rows = pluralize(separation.n_perfectly_predicted, "row")
         cause = f"Complete separation: the terms predict all {rows} perfectly"
     elif causes:
-        cause = f"Separation: {listing(causes, _MOST_SHOWN)}"
+        cause = f"Separation: {join_words(causes, _MAX_SHOWN)}"
     else:
-        cause = f"Separation: the terms predict {counted(separation.predicted, 'row')} perfectly"
+        cause = (
+            f"Separation: the terms predict {pluralize(separation.n_perfectly_predicted, 'row')} "
+            "perfectly"
+        )
     return (
-        f"{cause}, so the likelihood has no maximum, and ordinary estimates of {listing(names)} "
+        f"{cause}, so the likelihood has no maximum, and ordinary estimates of {join_words(names)} "
         "would be infinite."
     )
 
@@ -61,20 +64,22 @@ def _one_sided(phrase: str, n: float, events: float) -> str:
     if n == 1:
         return f"the one row with {phrase} {'has' if events else 'lacks'} the event"
     if events:
-        return f"all {counted(n, 'row')} with {phrase} have the event"
-    return f"none of the {counted(n, 'row')} with {phrase} has the event"
+        return f"all {pluralize(n, 'row')} with {phrase} have the event"
+    return f"none of the {pluralize(n, 'row')} with {phrase} has the event"
 
 
 def aliasing_sentence(design: Design, aliases: Aliases) -> str:
     reasons = []
-    for column, vector in zip(aliases.columns[: _MOST_SHOWN + 1], aliases.vectors, strict=False):
+    for column, vector in zip(
+        aliases.columns[: _MAX_SHOWN + 1], aliases.null_vectors, strict=False
+    ):
         repeated = [design.names[at] for at in np.flatnonzero(vector) if at != column]
         if not repeated:
             reason = "is 0 or false in every row"
         elif repeated == [INTERCEPT]:
             reason = f"is the same in every row, so it repeats the {INTERCEPT}"
         else:
-            reason = f"{'repeats' if len(repeated) == 1 else 'follows from'} {listing(repeated)}"
+            reason = f"{'repeats' if len(repeated) == 1 else 'follows from'} {join_words(repeated)}"
         reasons.append(f"{design.names[column]} {reason}")
     more = len(aliases.columns) - len(reasons)
     if more:

@@ -7,9 +7,9 @@ from math import isfinite
 import numpy as np
 
 from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.functions import (
-    MATHS,
+    MATH_FUNCTIONS,
     MISSING_LEVEL,
     bin_edges,
     bin_labels,
@@ -19,30 +19,30 @@ from oddsmith.formula.functions import (
 )
 from oddsmith.formula.levels import (
     as_levels,
-    as_number,
-    by_code,
-    case_clash,
+    case_mismatch_error,
     level_key,
     literal_days,
     literal_label,
-    relabelled,
+    lookup_by_code,
+    normalize_numeric_label,
+    relabel_column,
 )
-from oddsmith.formula.scales import threshold
+from oddsmith.formula.scales import ordinal_threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
+    Boolean,
     Call,
-    Chain,
-    Group,
-    Member,
+    Membership,
     Name,
     Node,
     Number,
+    OperatorChain,
+    Parenthesized,
     Text,
-    Truth,
     Unary,
-    bare,
     columns_in,
-    written,
+    strip_parentheses,
+    unparse,
 )
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -61,12 +61,12 @@ _UFUNCS: dict[str, np.ufunc] = {
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
-def either(first: Mask | None, second: Mask | None) -> Mask | None:
+def union_masks(first: Mask | None, second: Mask | None) -> Mask | None:
     """The union of two masks, of which None is the empty one."""
     return first if second is None else second if first is None else first | second
 
 
-def plain_sum(values: Array) -> float:
+def fast_sum(values: Array) -> float:
     """Twice as fast as `sum`, whose pairwise order a mean does not need."""
     return float(np.einsum("i->", values, dtype=np.float64))
 
@@ -98,7 +98,7 @@ class Evaluator:
         if values.dtype.kind != "f":
             return Column(column.kind, values, column.missing(), column.labels)
         # A finite sum rules out gaps and infinities. After a column with gaps, it seldom would.
-        if not self._gappy and isfinite(total := plain_sum(values)):
+        if not self._gappy and isfinite(total := fast_sum(values)):
             self.sums[name] = total
             return column
         # More sweeps follow, and each one of a row-major table's column reads the whole table.
@@ -107,7 +107,7 @@ class Evaluator:
             row = int(infinite.argmax())
             raise OddsmithError(
                 f"Column {name!r} has the infinite value {values[row]} in "
-                f"{self._batch.place(row)}. Correct it, or make it missing."
+                f"{self._batch.row_label(row)}. Correct it, or make it missing."
             )
         gaps = np.isnan(values)
         self._gappy = bool(np.count_nonzero(gaps))
@@ -118,34 +118,37 @@ class Evaluator:
             case Name(name):
                 return self.column(name)
             case Number(number, _):
-                return Column(Kind.NUMBER, np.broadcast_to(float(number), self._batch.rows))
-            case Truth(truth):
-                return Column(Kind.FLAG, np.broadcast_to(truth, self._batch.rows))
-            case Group(inner):
+                return Column(Kind.NUMBER, np.broadcast_to(float(number), self._batch.n_rows))
+            case Boolean(truth):
+                return Column(Kind.FLAG, np.broadcast_to(truth, self._batch.n_rows))
+            case Parenthesized(inner):
                 return self._value(inner)
             case Call():
                 return self._call(node)
             case Unary(sign, operand):
                 column = self._value(operand)
                 if sign == "not":
-                    return Column(Kind.FLAG, ~column.values, column.gaps)
-                return Column(Kind.NUMBER, -column.floats(), column.gaps)
-            case Member(operand, items, negated):
+                    return Column(Kind.FLAG, ~column.values, column.missing_mask)
+                return Column(Kind.NUMBER, -column.floats(), column.missing_mask)
+            case Membership(operand, items, negated):
                 found = self._among(operand, items)
-                return Column(Kind.FLAG, ~found.values, found.gaps) if negated else found
-            case Chain(_, operators) if operators[0] in COMPARISONS:
+                return Column(Kind.FLAG, ~found.values, found.missing_mask) if negated else found
+            case OperatorChain(_, operators) if operators[0] in COMPARISONS:
                 return _logic("and", [self._compare(*link) for link in node.links()])
-            case Chain(operands, ("and" | "or" as word, *_)):
+            case OperatorChain(operands, ("and" | "or" as word, *_)):
                 return _logic(word, [self._value(operand) for operand in operands])
-            case Chain():
+            case OperatorChain():
                 return self._arithmetic(node)
         raise AssertionError(f"The tree was not checked: {node}")
 
-    def _arithmetic(self, node: Chain) -> Column:
+    def _arithmetic(self, node: OperatorChain) -> Column:
         first, *others = (self._value(operand) for operand in node.operands)
-        values, gaps = first.floats(), first.gaps
+        values, gaps = first.floats(), first.missing_mask
         for operator, other in zip(node.operators, others, strict=True):
-            values, gaps = _UFUNCS[operator](values, other.floats()), either(gaps, other.gaps)
+            values, gaps = (
+                _UFUNCS[operator](values, other.floats()),
+                union_masks(gaps, other.missing_mask),
+            )
         return self._finite(node, values, gaps)
 
     def _finite(self, node: Node, values: Floats, gaps: Mask | None) -> Column:
@@ -153,9 +156,9 @@ class Evaluator:
         if not fine.all():
             row = int(fine.argmin())
             cells = (f"{name!r} is {self.column(name).values[row]}" for name in columns_in(node))
-            need = "A logarithm needs a positive value. " if written(node).startswith("log") else ""
+            need = "A logarithm needs a positive value. " if unparse(node).startswith("log") else ""
             raise OddsmithError(
-                f"{written(node)} has no finite value in {self._batch.place(row)}, where "
+                f"{unparse(node)} has no finite value in {self._batch.row_label(row)}, where "
                 f"{' and '.join(cells) or 'it is constant'}. {need}"
                 "Correct the row, make the value missing, or change the term."
             )
@@ -169,67 +172,85 @@ class Evaluator:
             case "C":
                 return as_levels(column)
             case "lower":
-                return relabelled(column, [label.lower() for label in column.labels])
+                return relabel_column(column, [label.lower() for label in column.labels])
             case "missing":
-                gaps = np.zeros(self._batch.rows, bool) if column.gaps is None else column.gaps
+                gaps = (
+                    np.zeros(self._batch.n_rows, bool)
+                    if column.missing_mask is None
+                    else column.missing_mask
+                )
                 return Column(Kind.FLAG, gaps)
             case "days" | "spline":
-                return Column(Kind.NUMBER, column.floats(), column.gaps)
+                return Column(Kind.NUMBER, column.floats(), column.missing_mask)
             case "year":
                 days = np.floor(np.nan_to_num(column.values)).astype(np.int64).view("datetime64[D]")
                 years = days.astype("datetime64[Y]").view(np.int64) + 1970
-                return Column(Kind.NUMBER, years, column.gaps)
+                return Column(Kind.NUMBER, years, column.missing_mask)
             case "bins":
                 return _binned(call, column)
             case "groups":
                 return _grouped(call, as_levels(column))
-        return self._finite(call, MATHS[call.function](column.floats()), column.gaps)
+        return self._finite(
+            call, MATH_FUNCTIONS[call.function](column.floats()), column.missing_mask
+        )
 
     def _compare(self, left: Node, operator: str, right: Node) -> Column:
-        if on_scale := threshold(left, operator, right):
+        if on_scale := ordinal_threshold(left, operator, right):
             return self._passing(*on_scale)
-        left, right = bare(left), bare(right)
-        if isinstance(left, Number | Text | Truth) and not isinstance(right, Text):
+        left, right = strip_parentheses(left), strip_parentheses(right)
+        if isinstance(left, Number | Text | Boolean) and not isinstance(right, Text):
             left, operator, right = right, _MIRRORED[operator], left
         column = self._value(left)
-        if not isinstance(right, Number | Text | Truth):
+        if not isinstance(right, Number | Text | Boolean):
             return _compare_columns(column, operator, self._value(right))
         if column.kind is Kind.TEXT:
             assert operator in ("==", "!="), "Text has no order without its scale."
             found = self._among_levels(left, column, [right])
-            return Column(Kind.FLAG, found if operator == "==" else ~found, column.gaps)
+            return Column(Kind.FLAG, found if operator == "==" else ~found, column.missing_mask)
         # NumPy compares a Python number at the column's own precision.
         limit = literal_days(right) if isinstance(right, Text) else right.value
-        return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.gaps)
+        return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.missing_mask)
 
     def _passing(self, subject: Name, passes: Mapping[str, bool]) -> Column:
         column = as_levels(self.column(subject.name))
-        found = [passes.get(level_key(x), passes.get(as_number(x))) for x in column.labels]
+        found = [
+            passes.get(level_key(x), passes.get(normalize_numeric_label(x))) for x in column.labels
+        ]
         if None in found:
-            off = by_code([each is None for each in found], False, column.values)
+            off = lookup_by_code([each is None for each in found], False, column.values)
             if off.any():
                 row = int(off.argmax())
                 label = column.labels[column.values[row]]
                 raise OddsmithError(
-                    f"Column {subject.name!r} has {label!r} in {self._batch.place(row)}, which is "
-                    f"not on its scale of {listing(map(repr, subject.scale or ()))}. If it stands "
+                    f"Column {subject.name!r} has {label!r} in {self._batch.row_label(row)}, "
+                    "which is "
+                    f"not on its scale of {join_words(map(repr, subject.scale or ()))}. "
+                    "If it stands "
                     f"for no value, give om.source(..., missing={ {subject.name: label}!r}). "
                     "Otherwise correct it, or list the levels that you mean with 'in'."
                 )
-        return Column(Kind.FLAG, by_code(list(map(bool, found)), False, column.values), column.gaps)
+        return Column(
+            Kind.FLAG,
+            lookup_by_code(list(map(bool, found)), False, column.values),
+            column.missing_mask,
+        )
 
     def _among(self, operand: Node, items: Sequence[Node]) -> Column:
         column = self._value(operand)
         if column.kind is Kind.TEXT:
-            return Column(Kind.FLAG, self._among_levels(bare(operand), column, items), column.gaps)
+            return Column(
+                Kind.FLAG,
+                self._among_levels(strip_parentheses(operand), column, items),
+                column.missing_mask,
+            )
         found = reduce(np.logical_or, (self._compare(operand, "==", item).values for item in items))
-        return Column(Kind.FLAG, found, column.gaps)
+        return Column(Kind.FLAG, found, column.missing_mask)
 
     def _among_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
         wanted = {level_key(literal_label(item)): item for item in items}
         keys = [level_key(label) for label in column.labels]
         if all(isinstance(item, Number) for item in items):
-            keys = list(map(as_number, keys))
+            keys = list(map(normalize_numeric_label, keys))
         absent = wanted.keys() - keys
         self.unmatched |= {(operand, wanted[key]) for key in absent}
         if isinstance(operand, Name):
@@ -237,11 +258,13 @@ class Evaluator:
             for code, key in enumerate(keys):
                 near = folded.get(key.casefold())
                 if near is not None and key not in wanted and (column.values == code).any():
-                    raise case_clash(operand.name, written(operand, backticks=True), (key, near))
+                    raise case_mismatch_error(
+                        operand.name, unparse(operand, backticks=True), (key, near)
+                    )
         codes = [code for code, key in enumerate(keys) if key in wanted]
         if len(codes) == 1:
             return np.asarray(column.values == codes[0])
-        return by_code([key in wanted for key in keys], False, column.values)
+        return lookup_by_code([key in wanted for key in keys], False, column.values)
 
 
 def _compare_columns(left: Column, operator: str, right: Column) -> Column:
@@ -249,14 +272,18 @@ def _compare_columns(left: Column, operator: str, right: Column) -> Column:
     if left.kind is Kind.TEXT:
         shared: dict[str, int] = {}
         first, second = (
-            by_code(
+            lookup_by_code(
                 [shared.setdefault(level_key(x), len(shared)) for x in side.labels], -1, side.values
             )
             for side in (left, right)
         )
     elif np.float32 in (first.dtype, second.dtype):
         first, second = first.astype(np.float32), second.astype(np.float32)
-    return Column(Kind.FLAG, _UFUNCS[operator](first, second), either(left.gaps, right.gaps))
+    return Column(
+        Kind.FLAG,
+        _UFUNCS[operator](first, second),
+        union_masks(left.missing_mask, right.missing_mask),
+    )
 
 
 def _logic(word: str, parts: list[Column]) -> Column:
@@ -267,8 +294,8 @@ def _logic(word: str, parts: list[Column]) -> Column:
     gaps = None
     for part in parts:
         settles = part.values if word == "or" else ~part.values
-        settled |= settles if part.gaps is None else settles & ~part.gaps
-        gaps = either(gaps, part.gaps)
+        settled |= settles if part.missing_mask is None else settles & ~part.missing_mask
+        gaps = union_masks(gaps, part.missing_mask)
     if gaps is not None:
         gaps = gaps & ~settled
     values = settled if word == "or" else ~settled
@@ -283,15 +310,15 @@ def _binned(call: Call, column: Column) -> Column:
     for at, code in enumerate(special_codes(call), len(edges) + 1):
         codes[column.values == code.value] = at
     kept = keeps_missing(call)
-    if column.gaps is not None:
-        codes[column.gaps] = len(labels) - 1 if kept else -1
-    return Column(Kind.TEXT, codes, None if kept else column.gaps, labels)
+    if column.missing_mask is not None:
+        codes[column.missing_mask] = len(labels) - 1 if kept else -1
+    return Column(Kind.TEXT, codes, None if kept else column.missing_mask, labels)
 
 
 def _grouped(call: Call, column: Column) -> Column:
     groups, other = group_labels(call)
     labels = [groups.get(level_key(label), other or label) for label in column.labels]
-    if column.gaps is not None and keeps_missing(call):
-        codes = np.where(column.gaps, np.int32(len(labels)), column.values)
+    if column.missing_mask is not None and keeps_missing(call):
+        codes = np.where(column.missing_mask, np.int32(len(labels)), column.values)
         column, labels = Column(Kind.TEXT, codes), [*labels, MISSING_LEVEL]
-    return relabelled(column, labels)
+    return relabel_column(column, labels)

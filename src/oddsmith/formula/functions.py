@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.errors import suggestion
+from oddsmith.errors import did_you_mean
 from oddsmith.formula.levels import level_key, literal_days, literal_label
-from oddsmith.formula.tree import Call, Items, Node, Number, Text, Truth, children, is_call
+from oddsmith.formula.tree import Boolean, Call, ListLiteral, Node, Number, Text, children, is_call
 
-MATHS: dict[str, Callable[[Floats], Floats]] = {
+MATH_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
@@ -19,13 +19,13 @@ MATHS: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
 }
 MISSING_LEVEL = "(missing)"
-FEWEST_KNOTS, MOST_KNOTS, DEFAULT_KNOTS = 3, 20, 4
+MIN_KNOTS, MAX_KNOTS, DEFAULT_KNOTS = 3, 20, 4
 
 # For each function: how it is written, its most arguments by position, and its named ones.
 _FORMS: dict[str, tuple[str, int, tuple[str, ...]]] = {
     **{
         name: (f"{name}(x)", 1, ())
-        for name in (*MATHS, "I", "C", "lower", "missing", "year", "days")
+        for name in (*MATH_FUNCTIONS, "I", "C", "lower", "missing", "year", "days")
     },
     "bins": ("bins(age, [40, 65]) or bins(age, [40, 65], missing=True)", 2, ("missing", "special")),
     "groups": ("groups(race, [['a', 'b'], ['c', 'd']])", 2, ("missing", "other")),
@@ -47,7 +47,7 @@ _HABITS = {
 def check_call(call: Call) -> None:
     if call.function not in _FORMS:
         advice = _HABITS.get(call.function) or (
-            suggestion(call.function, _FORMS, "function")
+            did_you_mean(call.function, _FORMS, "function")
             + " A column's name with brackets in it goes in `backticks`."
         )
         raise call.span.error(f"There is no function {call.function!r}. {advice}")
@@ -65,24 +65,24 @@ def check_call(call: Call) -> None:
 
 def bin_edges(call: Call) -> tuple[Number, ...]:
     """The edges of `days(d)` may be dates in quotes, by which its ranges are then named."""
-    listed = call.setting("edges", 1) or call
-    if isinstance(listed, Items) and is_call(call.arguments[0], "days"):
+    listed = call.argument("edges", 1) or call
+    if isinstance(listed, ListLiteral) and is_call(call.arguments[0], "days"):
         edges = (
             Number(literal_days(x), x.value) if isinstance(x, Text) else x for x in listed.items
         )
-        listed = Items(tuple(edges), span=listed.span)
+        listed = ListLiteral(tuple(edges), span=listed.span)
     return _rising(listed, 0 if call.options else 1, "bins(age, [40, 65])")
 
 
 def special_codes(call: Call) -> tuple[Number, ...]:
     """The values that get a bin each, whatever range they lie in."""
-    return _rising(call.setting("special") or Items(()), 0, "special=[-9, -1]")
+    return _rising(call.argument("special") or ListLiteral(()), 0, "special=[-9, -1]")
 
 
 def keeps_missing(call: Call) -> bool:
     """Whether missing values get a level of their own."""
-    setting = call.setting("missing") or Truth(False)
-    if not isinstance(setting, Truth):
+    setting = call.argument("missing") or Boolean(False)
+    if not isinstance(setting, Boolean):
         raise setting.span.error("Write missing=True or missing=False.")
     return setting.value
 
@@ -98,11 +98,11 @@ def bin_labels(call: Call) -> tuple[str, ...]:
 
 def level_groups(call: Call) -> tuple[tuple[Node, ...], ...]:
     """The listed values of each group."""
-    listed = call.setting("groups", 1) or call
-    groups = [group.items if isinstance(group, Items) else () for group in children(listed)]
+    listed = call.argument("groups", 1) or call
+    groups = [group.items if isinstance(group, ListLiteral) else () for group in children(listed)]
     members = [member for group in groups for member in group]
-    literal = all(isinstance(member, Text | Number | Truth) for member in members)
-    if not isinstance(listed, Items) or not all(groups) or not literal:
+    literal = all(isinstance(member, Text | Number | Boolean) for member in members)
+    if not isinstance(listed, ListLiteral) or not all(groups) or not literal:
         raise listed.span.error("List the levels of each group: [['a', 'b'], ['c', 'd']].")
     if len({level_key(literal_label(member)) for member in members}) < len(members):
         raise listed.span.error("A level is listed twice. Put each in one group.")
@@ -119,7 +119,7 @@ def group_labels(call: Call) -> tuple[dict[str, str], str | None]:
         members = [literal_label(member) for member in group]
         labels |= dict.fromkeys(map(level_key, members), ", ".join(members))
     keeps_missing(call)
-    other = call.setting("other")
+    other = call.argument("other")
     if other is None:
         return labels, None
     if (key := level_key(literal_label(other))) not in labels:
@@ -129,27 +129,25 @@ def group_labels(call: Call) -> tuple[dict[str, str], str | None]:
 
 def spline_knots(call: Call) -> tuple[float, ...] | int:
     """The knots where the user gave them, else how many to place."""
-    setting = call.setting("knots", 1)
+    setting = call.argument("knots", 1)
     if setting is None:
         return DEFAULT_KNOTS
     knots: tuple[float, ...] | float
     if isinstance(setting, Number):
         knots = count = setting.value
     else:
-        listed = _rising(setting, FEWEST_KNOTS, "spline(x, knots=[1, 2, 5])")
+        listed = _rising(setting, MIN_KNOTS, "spline(x, knots=[1, 2, 5])")
         knots, count = tuple(float(knot.value) for knot in listed), len(listed)
-    if count not in range(FEWEST_KNOTS, MOST_KNOTS + 1) or len(call.arguments + call.options) > 2:
-        raise setting.span.error(
-            f"A spline takes {FEWEST_KNOTS} to {MOST_KNOTS} knots, given once."
-        )
+    if count not in range(MIN_KNOTS, MAX_KNOTS + 1) or len(call.arguments + call.options) > 2:
+        raise setting.span.error(f"A spline takes {MIN_KNOTS} to {MAX_KNOTS} knots, given once.")
     return knots if isinstance(knots, tuple) else int(knots)
 
 
 def _rising(node: Node, fewest: int, example: str) -> tuple[Number, ...]:
-    items = node.items if isinstance(node, Items) else ()
+    items = node.items if isinstance(node, ListLiteral) else ()
     numbers = tuple(item for item in items if isinstance(item, Number))
     rising = all(low.value < high.value for low, high in pairwise(numbers))
-    if not isinstance(node, Items) or len(numbers) < max(len(items), fewest) or not rising:
+    if not isinstance(node, ListLiteral) or len(numbers) < max(len(items), fewest) or not rising:
         raise node.span.error(
             f"List {max(fewest, 1)} or more numbers, each above the last: {example}."
         )

@@ -4,26 +4,26 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum, auto
 
 from oddsmith.batch import Kind
-from oddsmith.formula.functions import MATHS, check_call
+from oddsmith.formula.functions import MATH_FUNCTIONS, check_call
 from oddsmith.formula.levels import literal_days
-from oddsmith.formula.scales import threshold
+from oddsmith.formula.scales import ordinal_threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
+    Boolean,
     Call,
-    Chain,
-    Group,
-    Member,
+    Membership,
     Name,
     Node,
     Number,
+    OperatorChain,
+    Parenthesized,
     Text,
-    Truth,
     Unary,
-    bare,
     children,
     columns_in,
     is_call,
-    written,
+    strip_parentheses,
+    unparse,
 )
 
 _NUMERIC = (Kind.NUMBER, Kind.FLAG)
@@ -51,31 +51,31 @@ def kind_of(node: Node, kinds: Mapping[str, Kind]) -> Kind:
             return kinds[node.name]
         case Number():
             return Kind.NUMBER
-        case Truth():
+        case Boolean():
             return Kind.FLAG
         case Text():
             return Kind.TEXT
-        case Group(inner):
+        case Parenthesized(inner):
             return kind_of(inner, kinds)
         case Call():
             return _call_kind(node, kinds)
-        case Member(operand, items, _):
-            if not items or not all(isinstance(item, Number | Text | Truth) for item in items):
+        case Membership(operand, items, _):
+            if not items or not all(isinstance(item, Number | Text | Boolean) for item in items):
                 raise node.span.error("List numbers, or text in quotes: x in ['a', 'b'].")
             for item in items:
                 _check_comparison(operand, "==", item, kinds)
             return Kind.FLAG
-        case Chain(_, operators) if operators[0] in COMPARISONS:
+        case OperatorChain(_, operators) if operators[0] in COMPARISONS:
             for left, operator, right in node.links():
                 _check_comparison(left, operator, right, kinds)
             return Kind.FLAG
-        case Chain(_, ("and" | "or", *_)) | Unary("not", _):
+        case OperatorChain(_, ("and" | "or", *_)) | Unary("not", _):
             for operand in children(node):
                 _need_condition(operand, kinds)
             return Kind.FLAG
-        case Chain(_, (":", *_)):
+        case OperatorChain(_, (":", *_)):
             raise node.span.error("':' joins terms, and cannot stand here. To multiply, write '*'.")
-        case Chain() | Unary():
+        case OperatorChain() | Unary():
             for operand in children(node):
                 _need_number(operand, kinds)
             return Kind.NUMBER
@@ -87,17 +87,19 @@ def _call_kind(call: Call, kinds: Mapping[str, Kind]) -> Kind:
     function, argument = call.function, call.arguments[0]
     if function == "spline":
         raise call.span.error("A spline must be a term of its own, or part of an interaction.")
-    if function in MATHS or function == "bins":
+    if function in MATH_FUNCTIONS or function == "bins":
         _need_number(argument, kinds)
-        if function in MATHS:
+        if function in MATH_FUNCTIONS:
             return Kind.NUMBER
-    if not columns_in(argument) and (function != "I" or isinstance(bare(argument), Text)):
+    if not columns_in(argument) and (
+        function != "I" or isinstance(strip_parentheses(argument), Text)
+    ):
         raise argument.span.error(f"{function}() takes a column, with no quotes round its name.")
     kind = kind_of(argument, kinds)
     needed = {"year": Kind.DATE, "days": Kind.DATE, "lower": Kind.TEXT}.get(function, kind)
     if kind is not needed:
         raise argument.span.error(
-            f"{function}() takes a {needed} column, but {written(argument)} is a {kind} column."
+            f"{function}() takes a {needed} column, but {unparse(argument)} is a {kind} column."
         )
     results = {"I": kind, "missing": Kind.FLAG, "year": Kind.NUMBER, "days": Kind.NUMBER}
     return results.get(function, Kind.TEXT)
@@ -106,7 +108,7 @@ def _call_kind(call: Call, kinds: Mapping[str, Kind]) -> Kind:
 def _need_number(node: Node, kinds: Mapping[str, Kind]) -> None:
     if (kind := kind_of(node, kinds)) in _NUMERIC:
         return
-    name = written(node, backticks=True)
+    name = unparse(node, backticks=True)
     if kind is Kind.DATE:
         raise node.span.error(
             f"{name} is a date, which cannot be used as a number. Write year({name}) or "
@@ -116,7 +118,7 @@ def _need_number(node: Node, kinds: Mapping[str, Kind]) -> None:
 
 
 def _need_condition(node: Node, kinds: Mapping[str, Kind]) -> None:
-    kind, name = kind_of(node, kinds), written(node, backticks=True)
+    kind, name = kind_of(node, kinds), unparse(node, backticks=True)
     if kind is not Kind.FLAG:
         example = f"{name} == 'yes'" if kind is Kind.TEXT else f"{name} == 1"
         remedy = f"Compare it, as in {example}" if columns_in(node) else "Write x in ['a', 'b']"
@@ -124,21 +126,21 @@ def _need_condition(node: Node, kinds: Mapping[str, Kind]) -> None:
 
 
 def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str, Kind]) -> None:
-    if threshold(left, operator, right):
+    if ordinal_threshold(left, operator, right):
         return
     if not columns_in(left):
         left, right = right, left
-    first, second, literal = kind_of(left, kinds), kind_of(right, kinds), bare(right)
+    first, second, literal = kind_of(left, kinds), kind_of(right, kinds), strip_parentheses(right)
     if first in _NUMERIC and second in _NUMERIC:
         return
-    name = written(left, backticks=True)
+    name = unparse(left, backticks=True)
     if first is Kind.DATE and isinstance(literal, Text):
         literal_days(literal)
     elif first is Kind.TEXT and not columns_in(left):
         raise left.span.error(
             "This compares no column. A column's name goes in `backticks`, not quotes."
         )
-    elif first is Kind.TEXT and (second is Kind.TEXT or isinstance(literal, Number | Truth)):
+    elif first is Kind.TEXT and (second is Kind.TEXT or isinstance(literal, Number | Boolean)):
         if operator not in ("==", "!="):
             raise left.span.error(
                 f"{name} is text, which '{operator}' cannot order. "
@@ -152,7 +154,7 @@ def _check_comparison(left: Node, operator: str, right: Node, kinds: Mapping[str
         raise right.span.error(f"{name} is a {first} column, but this is {second}. {remedy}")
 
 
-class Use(IntEnum):
+class ColumnUse(IntEnum):
     """What the place of a column in a formula asks of its kind."""
 
     AS_IT_IS = auto()
@@ -161,21 +163,27 @@ class Use(IntEnum):
     ANY = auto()
 
 
-def uses(node: Node, use: Use = Use.AS_IT_IS) -> Iterator[tuple[Name, Use]]:
+def column_uses(
+    node: Node, use: ColumnUse = ColumnUse.AS_IT_IS
+) -> Iterator[tuple[Name, ColumnUse]]:
     """Each mention of a column, with what is asked of it there."""
     if isinstance(node, Name):
-        yield node, Use.TEXT if node.scale else use
+        yield node, ColumnUse.TEXT if node.scale else use
         return
     parts = children(node)
     if is_call(node, "C", "groups", "missing"):
-        use = Use.ANY
+        use = ColumnUse.ANY
     elif is_call(node, "lower"):
-        use = Use.TEXT
-    elif isinstance(node, Member) or (
-        isinstance(node, Chain) and node.operators[0] in ("==", "!=")
+        use = ColumnUse.TEXT
+    elif isinstance(node, Membership) or (
+        isinstance(node, OperatorChain) and node.operators[0] in ("==", "!=")
     ):
-        use = Use.TEXT if any(isinstance(bare(part), Text) for part in parts) else Use.AS_IT_IS
-    elif not isinstance(node, Group):
-        use = Use.NUMBER
+        use = (
+            ColumnUse.TEXT
+            if any(isinstance(strip_parentheses(part), Text) for part in parts)
+            else ColumnUse.AS_IT_IS
+        )
+    elif not isinstance(node, Parenthesized):
+        use = ColumnUse.NUMBER
     for part in parts:
-        yield from uses(part, use)
+        yield from column_uses(part, use)

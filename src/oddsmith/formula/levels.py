@@ -7,16 +7,16 @@ from datetime import datetime
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, date_label, number_label
+from oddsmith.batch import BOOLEAN_WORDS, Array, Column, Kind, date_label, number_label
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.tree import Node, Number, Text, written
+from oddsmith.formula.tree import Node, Number, Text, unparse
 
 
 def level_key(label: str) -> str:
     """What a level is matched by. Yes and TRUE are one level, as are both ways to type é."""
     if not label.isascii():
         return unicodedata.normalize("NFC", label)
-    truth = TRUTH_WORDS.get(label.lower()) if len(label) <= 5 else None
+    truth = BOOLEAN_WORDS.get(label.lower()) if len(label) <= 5 else None
     return label if truth is None else "yes" if truth else "no"
 
 
@@ -24,15 +24,15 @@ def literal_label(node: Node) -> str:
     """The level that a number, a truth or a text in a formula stands for."""
     if isinstance(node, Number):
         return number_label(node.value)
-    return node.value if isinstance(node, Text) else written(node)
+    return node.value if isinstance(node, Text) else unparse(node)
 
 
-def as_number(label: str) -> str:
+def normalize_numeric_label(label: str) -> str:
     """`2` for `2.0`, as a file may spell the level 2. Any other label stays as it is."""
     return label.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", label) else label
 
 
-def case_clash(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:
+def case_mismatch_error(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:
     first, second = sorted(labels)[:2]
     return OddsmithError(
         f"Column {name!r}: {first!r} and {second!r} differ only by letter case. Write "
@@ -40,39 +40,39 @@ def case_clash(name: str, spelled: str, labels: Iterable[str]) -> OddsmithError:
     )
 
 
-def by_code(per_label: Sequence[object] | Array, missing: object, codes: Array) -> Array:
+def lookup_by_code(per_label: Sequence[object] | Array, missing: object, codes: Array) -> Array:
     """Look up each row's label in `per_label`; a code of -1 gets `missing`."""
     return np.array([*per_label, missing]).take(codes)
 
 
-def relabelled(column: Column, labels: Sequence[str]) -> Column:
+def relabel_column(column: Column, labels: Sequence[str]) -> Column:
     """A text column under new labels, of which equal ones become one."""
     distinct = {label: at for at, label in enumerate(dict.fromkeys(labels))}
     codes = column.values
     if len(distinct) < len(labels):
-        codes = by_code([distinct[label] for label in labels], -1, codes)
-    return Column(Kind.TEXT, codes, column.gaps, tuple(distinct))
+        codes = lookup_by_code([distinct[label] for label in labels], -1, codes)
+    return Column(Kind.TEXT, codes, column.missing_mask, tuple(distinct))
 
 
 def as_levels(column: Column) -> Column:
     """A column of any kind as text, with a label for each value. Its `gaps` must be set."""
     if column.kind is Kind.TEXT:
         return column
-    present = column.values if column.gaps is None else column.values[~column.gaps]
+    present = column.values if column.missing_mask is None else column.values[~column.missing_mask]
     if column.kind is Kind.FLAG:
         codes, labels = present.view(np.int8), ["false", "true"]
     else:
-        distinct, codes = distinct_codes(present)
+        distinct, codes = factorize(present)
         label = date_label if column.kind is Kind.DATE else number_label
         labels = [label(each) for each in distinct]
-    if column.gaps is not None:
-        everywhere = np.full(len(column.gaps), -1, codes.dtype)
-        everywhere[~column.gaps] = codes
+    if column.missing_mask is not None:
+        everywhere = np.full(len(column.missing_mask), -1, codes.dtype)
+        everywhere[~column.missing_mask] = codes
         codes = everywhere
-    return Column(Kind.TEXT, codes, column.gaps, tuple(labels))
+    return Column(Kind.TEXT, codes, column.missing_mask, tuple(labels))
 
 
-def distinct_codes(values: Array) -> tuple[Array, Array]:
+def factorize(values: Array) -> tuple[Array, Array]:
     """Sorted distinct values and each row's position among them; no sort for small integers."""
     small = max(2**15, len(values))
     if (

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from oddsmith.errors import OddsmithError
-from oddsmith.formula.tokens import Sort, Token, tokenize
+from oddsmith.formula.tokens import Token, TokenType, tokenize
 from oddsmith.formula.tree import (
     COMPARISONS,
     KEYWORDS,
+    Boolean,
     Call,
-    Chain,
     Dot,
-    Group,
-    Items,
-    Member,
+    ListLiteral,
+    Membership,
     Name,
     Node,
     Number,
+    OperatorChain,
+    Parenthesized,
     Text,
-    Truth,
     Unary,
 )
 
-MOST_DEPTH = 100
+MAX_DEPTH = 100
 
 _NOT, _COMPARE, _SUM, _NEGATE, _POWER = 3, 4, 5, 8, 9
 _PRECEDENCE = {
@@ -56,7 +56,7 @@ def parse_formula(text: str) -> Formula:
 @lru_cache(maxsize=64)
 def _parse_formula(text: str) -> Formula:
     parser = _Parser(text)
-    if not any(token.sort is Sort.SIGN and token.value == "~" for token in parser.tokens):
+    if not any(token.sort is TokenType.SIGN and token.value == "~" for token in parser.tokens):
         raise parser.tokens[0].span.error(
             f"A formula needs '~' between the outcome and the terms, as in {_EXAMPLE}."
         )
@@ -77,15 +77,15 @@ class _Parser:
 
     def rest(self) -> Node:
         node = self.expression()
-        if self._next.sort is not Sort.END:
+        if self._next.sort is not TokenType.END:
             raise self._unexpected("the end of the formula")
         return node
 
     def expression(self, loosest: int = 1) -> Node:
         self._depth += 1
-        if self._depth > MOST_DEPTH:
+        if self._depth > MAX_DEPTH:
             raise self._next.span.error(
-                f"The formula is nested more than {MOST_DEPTH} deep. "
+                f"The formula is nested more than {MAX_DEPTH} deep. "
                 "Compute this part as a column of the data."
             )
         node = self._operand()
@@ -108,7 +108,7 @@ class _Parser:
     @property
     def _sign(self) -> str:
         token = self.tokens[self._at]
-        return token.value if token.sort is Sort.SIGN else ""
+        return token.value if token.sort is TokenType.SIGN else ""
 
     def _take(self) -> Token:
         self._at += 1
@@ -120,10 +120,12 @@ class _Parser:
             operators.append(self._take().value)
             # Powers bind to the right, and may be negative: 2^-x^2 is 2^(-(x^2)).
             operands.append(self.expression(_NEGATE if precedence == _POWER else precedence + 1))
-        return Chain(tuple(operands), tuple(operators), span=first.span.to(operands[-1].span))
+        return OperatorChain(
+            tuple(operands), tuple(operators), span=first.span.to(operands[-1].span)
+        )
 
     def _member(self, operand: Node) -> Node:
-        if isinstance(operand, Member):
+        if isinstance(operand, Membership):
             raise self._next.span.error("Put 'and' or 'or' between two conditions.")
         negated = self._take().value == "not"
         if negated:
@@ -131,10 +133,10 @@ class _Parser:
         if self._sign != "[":
             raise self._next.span.error("List the values in square brackets: x in ['a', 'b'].")
         listed = self._items(self._take())
-        return Member(operand, listed.items, negated, span=operand.span.to(listed.span))
+        return Membership(operand, listed.items, negated, span=operand.span.to(listed.span))
 
     def _operand(self) -> Node:
-        if self._next.sort is Sort.END or self._sign in (
+        if self._next.sort is TokenType.END or self._sign in (
             *"*/^:~)],=",
             *COMPARISONS,
             "and",
@@ -143,13 +145,13 @@ class _Parser:
         ):
             raise self._next.span.error("A column, a number or a condition is missing here.")
         token = self._take()
-        if token.sort is Sort.NUMBER:
+        if token.sort is TokenType.NUMBER:
             return _number(token)
-        if token.sort is Sort.TEXT:
+        if token.sort is TokenType.TEXT:
             return Text(token.value, span=token.span)
-        if token.sort is Sort.NAME and self._sign == "(":
+        if token.sort is TokenType.NAME and self._sign == "(":
             return self._call(token)
-        if token.sort is not Sort.SIGN:
+        if token.sort is not TokenType.SIGN:
             return Name(token.value, span=token.span)
         return self._after_sign(token)
 
@@ -157,7 +159,7 @@ class _Parser:
         match token.value:
             case "(":
                 inner = self.expression()
-                return Group(inner, span=token.span.to(self.expect(")").span))
+                return Parenthesized(inner, span=token.span.to(self.expect(")").span))
             case "[":
                 return self._items(token)
             case ".":
@@ -170,21 +172,24 @@ class _Parser:
                 if token.value == "-" and isinstance(operand, Number) and operand.typed[0] != "-":
                     return Number(-operand.value, "-" + operand.typed, span=span)
                 return Unary(token.value, operand, span=span)
-        return Truth(token.value.lower() == "true", span=token.span)
+        return Boolean(token.value.lower() == "true", span=token.span)
 
-    def _items(self, opening: Token) -> Items:
+    def _items(self, opening: Token) -> ListLiteral:
         items = []
         while self._sign != "]":
             items.append(self.expression(_SUM))
             if self._sign != "]":
                 self._comma("]")
-        return Items(tuple(items), span=opening.span.to(self._take().span))
+        return ListLiteral(tuple(items), span=opening.span.to(self._take().span))
 
     def _call(self, function: Token) -> Node:
         self._take()
         arguments, options = [], []
         while self._sign != ")":
-            if self._next.sort is Sort.NAME and self.tokens[self._at + 1][:2] == (Sort.SIGN, "="):
+            if self._next.sort is TokenType.NAME and self.tokens[self._at + 1][:2] == (
+                TokenType.SIGN,
+                "=",
+            ):
                 name, _ = self._take(), self._take()
                 options.append((name.value, self.expression()))
             else:
@@ -203,9 +208,9 @@ class _Parser:
         token = self._next
         if self._sign == "=":
             return token.span.error("Write '==' to test that two values are equal.")
-        if token.sort is Sort.NAME and token.value.lower() in KEYWORDS:
+        if token.sort is TokenType.NAME and token.value.lower() in KEYWORDS:
             return token.span.error(f"Write {token.value.lower()!r} in lower case.")
-        if token.sort not in (Sort.SIGN, Sort.END) or self._sign == "(":
+        if token.sort not in (TokenType.SIGN, TokenType.END) or self._sign == "(":
             return token.span.error(
                 "An operator such as '+' is missing here. If this is part of a column's name, "
                 "put the whole name in backticks: `petal length (cm)`."

@@ -7,20 +7,20 @@ from oddsmith.errors import OddsmithError
 from oddsmith.formula.tree import (
     COMPARISONS,
     Call,
-    Chain,
     Dot,
-    Group,
-    Member,
+    Membership,
     Name,
     Node,
     Number,
+    OperatorChain,
+    Parenthesized,
     Unary,
-    bare,
     is_condition,
-    written,
+    strip_parentheses,
+    unparse,
 )
 
-MOST_TERMS = 10_000
+MAX_TERMS = 10_000
 
 _Term = frozenset[int]  # Positions among the factors; the empty term is the intercept.
 _Terms = dict[_Term, None]  # A set that keeps its order.
@@ -39,7 +39,7 @@ class Terms:
     ] = ()  # Factors that were only taken away, whose spelling still counts.
 
 
-def expand(right: Node, others: Callable[[], Iterable[str]]) -> Terms:
+def expand_terms(right: Node, others: Callable[[], Iterable[str]]) -> Terms:
     """`others` gives the columns that '.' stands for."""
     expander = _Expander(others)
     found = expander.added({_INTERCEPT: None}, right)
@@ -61,7 +61,7 @@ class _Expander:
     def added(self, terms: _Terms, node: Node, sign: str = "+") -> _Terms:
         """`terms` with those of `node` put in or taken out."""
         match node:
-            case Chain(operands, operators) if operators[0] in "+-" and sign == "+":
+            case OperatorChain(operands, operators) if operators[0] in "+-" and sign == "+":
                 for operator, operand in zip(("+", *operators), operands, strict=True):
                     self.added(terms, operand, operator)
             case Number(0 | 1 | -1 as value, _):
@@ -83,22 +83,24 @@ class _Expander:
         match node:
             case Name() | Call():
                 return self._factor(node)
-            case Group() if is_condition(bare(node)):
-                return self._factor(bare(node))
-            case Group(inner):
+            case Parenthesized() if is_condition(strip_parentheses(node)):
+                return self._factor(strip_parentheses(node))
+            case Parenthesized(inner):
                 return self.added({}, inner)
             case Dot():
                 names = [Name(name, span=node.span) for name in self._others()]
                 _check_size(len(names), node)
                 return {term: None for name in names for term in self._factor(name)}
-            case Chain(operands, operators) if set(operators) <= {"*", ":"}:
+            case OperatorChain(operands, operators) if set(operators) <= {"*", ":"}:
                 terms = self._terms(operands[0])
                 for operator, operand in zip(operators, operands[1:], strict=True):
                     right = self._terms(operand)
                     both = _products(terms, right, node)
                     terms = both if operator == ":" else terms | right | both
                 return terms
-            case Chain((Group() | Dot() as base, Number(int(order), _)), ("^",)) if order >= 1:
+            case OperatorChain(
+                (Parenthesized() | Dot() as base, Number(int(order), _)), ("^",)
+            ) if order >= 1:
                 terms = single = self._terms(base)
                 if len(single) > 1:
                     for _ in range(min(order, len(single)) - 1):
@@ -119,20 +121,20 @@ def _products(left: _Terms, right: _Terms, node: Node) -> _Terms:
 
 
 def _check_size(terms: int, node: Node) -> None:
-    if terms > MOST_TERMS:
+    if terms > MAX_TERMS:
         raise node.span.error(
-            f"The formula expands to more than {MOST_TERMS:,} terms, which is the limit. "
+            f"The formula expands to more than {MAX_TERMS:,} terms, which is the limit. "
             "Name fewer columns, or write only the interactions that you need, with ':'."
         )
 
 
 def _not_a_term(node: Node) -> OddsmithError:
     if is_condition(node):
-        condition = written(_intended_condition(node), backticks=True)
+        condition = unparse(_intended_condition(node), backticks=True)
         return node.span.error(f"A condition goes in parentheses: write ({condition}).")
-    if isinstance(node, Chain | Unary):
+    if isinstance(node, OperatorChain | Unary):
         return node.span.error(
-            f"Arithmetic in a term goes inside I(): write I({written(node, backticks=True)})."
+            f"Arithmetic in a term goes inside I(): write I({unparse(node, backticks=True)})."
         )
     if isinstance(node, Number):
         return node.span.error(
@@ -146,16 +148,16 @@ def _intended_condition(node: Node) -> Node:
     """In `sex + age >= 65 + bmi`, which parses as one comparison, the user means `age >= 65`."""
 
     def nearest(side: Node, end: int) -> Node:
-        while isinstance(side, Chain) and side.operators[0] in "+*:":
+        while isinstance(side, OperatorChain) and side.operators[0] in "+*:":
             side = side.operands[end]
         return side
 
     match node:
-        case Chain((left, right, *_), (operator, *_)) if operator in COMPARISONS:
-            return Chain((nearest(left, -1), nearest(right, 0)), (operator,))
-        case Member(operand, items, negated):
-            return Member(nearest(operand, -1), items, negated)
-        case Chain(operands, operators):
+        case OperatorChain((left, right, *_), (operator, *_)) if operator in COMPARISONS:
+            return OperatorChain((nearest(left, -1), nearest(right, 0)), (operator,))
+        case Membership(operand, items, negated):
+            return Membership(nearest(operand, -1), items, negated)
+        case OperatorChain(operands, operators):
             parts = (_intended_condition(each) for each in operands)
-            return Chain(tuple(parts), operators)
+            return OperatorChain(tuple(parts), operators)
     return node

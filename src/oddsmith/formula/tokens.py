@@ -7,10 +7,10 @@ from typing import NamedTuple
 from oddsmith.errors import OddsmithError
 from oddsmith.formula.tree import KEYWORDS, Span
 
-MOST_CHARACTERS = 500_000
+MAX_CHARACTERS = 500_000
 
 
-class Sort(Enum):
+class TokenType(Enum):
     NUMBER = auto()
     NAME = auto()
     QUOTED_NAME = auto()
@@ -20,7 +20,7 @@ class Sort(Enum):
 
 
 class Token(NamedTuple):
-    sort: Sort
+    sort: TokenType
     value: str
     span: Span
 
@@ -48,9 +48,9 @@ _ADVICE = {
 
 
 def tokenize(text: str) -> list[Token]:
-    if len(text) > MOST_CHARACTERS:
+    if len(text) > MAX_CHARACTERS:
         raise OddsmithError(
-            f"The formula has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}. "
+            f"The formula has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. "
             "Write '.' for all other columns."
         )
     tokens, at = [], 0
@@ -60,7 +60,7 @@ def tokenize(text: str) -> list[Token]:
         else:
             tokens.append(_token_at(text, at))
             at = tokens[-1].span.end
-    return [*tokens, Token(Sort.END, "", Span(text, at, at))]
+    return [*tokens, Token(TokenType.END, "", Span(text, at, at))]
 
 
 def _token_at(text: str, start: int) -> Token:
@@ -70,7 +70,9 @@ def _token_at(text: str, start: int) -> Token:
         while end < len(text) and (text[end] == "." or ("a" + text[end]).isidentifier()):
             end += 1
         word = text[start:end]
-        return Token(Sort.SIGN if word in KEYWORDS else Sort.NAME, word, Span(text, start, end))
+        return Token(
+            TokenType.SIGN if word in KEYWORDS else TokenType.NAME, word, Span(text, start, end)
+        )
     match = _TOKEN.match(text, start)
     if match is None:
         advice = _ADVICE.get(
@@ -79,8 +81,8 @@ def _token_at(text: str, start: int) -> Token:
         raise Span(text, start, start + 1).error(
             f"A formula cannot have {text[start]!r} here. {advice}"
         )
-    sort, value = Sort[str(match.lastgroup)], match.group()
-    if sort in (Sort.TEXT, Sort.QUOTED_NAME):
+    sort, value = TokenType[str(match.lastgroup)], match.group()
+    if sort in (TokenType.TEXT, TokenType.QUOTED_NAME):
         value = value[1:-1].replace(value[0] * 2, value[0])
     elif value == "**":
         value = "^"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from oddsmith.errors import OddsmithError
 
-Scale = dict[str, float | None]  # Levels from low to high, each with its code if it has one.
+OrdinalScale = dict[str, float | None]  # Levels from low to high, each with its code if it has one.
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 KEYWORDS = frozenset({"and", "or", "not", "in", "true", "false", "True", "False", "TRUE", "FALSE"})
@@ -50,7 +50,8 @@ class Node:
 @dataclass(frozen=True)
 class Name(Node):
     name: str
-    scale: Scale | None = field(default=None, compare=False, kw_only=True)  # Beside a threshold.
+    # Beside a threshold.
+    scale: OrdinalScale | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Text(Node):
 
 
 @dataclass(frozen=True)
-class Truth(Node):
+class Boolean(Node):
     value: bool
 
 
@@ -75,12 +76,12 @@ class Dot(Node):
 
 
 @dataclass(frozen=True)
-class Items(Node):
+class ListLiteral(Node):
     items: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
-class Group(Node):
+class Parenthesized(Node):
     inner: Node
 
 
@@ -90,7 +91,7 @@ class Call(Node):
     arguments: tuple[Node, ...]
     options: tuple[tuple[str, Node], ...] = ()
 
-    def setting(self, name: str, position: int | None = None) -> Node | None:
+    def argument(self, name: str, position: int | None = None) -> Node | None:
         """An argument, given by name or in its position."""
         if position is not None and position < len(self.arguments):
             return self.arguments[position]
@@ -104,7 +105,7 @@ class Unary(Node):
 
 
 @dataclass(frozen=True)
-class Chain(Node):
+class OperatorChain(Node):
     """Operands joined from left to right by operators of one precedence.
 
     It is flat so that a formula of thousands of terms is not thousands deep. A chain of
@@ -119,15 +120,15 @@ class Chain(Node):
 
 
 @dataclass(frozen=True)
-class Member(Node):
+class Membership(Node):
     operand: Node
     items: tuple[Node, ...]
     negated: bool
 
 
-def bare(node: Node) -> Node:
+def strip_parentheses(node: Node) -> Node:
     """A node without the parentheses round it."""
-    while isinstance(node, Group):
+    while isinstance(node, Parenthesized):
         node = node.inner
     return node
 
@@ -139,22 +140,22 @@ def is_call(node: Node, *functions: str) -> bool:
 def is_condition(node: Node) -> bool:
     """Whether the node is written as a comparison, or as logic on comparisons."""
     match node:
-        case Chain(_, operators):
+        case OperatorChain(_, operators):
             return operators[0] in (*COMPARISONS, "and", "or")
-        case Member() | Unary("not", _):
+        case Membership() | Unary("not", _):
             return True
     return False
 
 
 def children(node: Node) -> tuple[Node, ...]:
     match node:
-        case Group(inner) | Unary(_, inner):
+        case Parenthesized(inner) | Unary(_, inner):
             return (inner,)
-        case Chain(parts, _) | Items(parts):
+        case OperatorChain(parts, _) | ListLiteral(parts):
             return parts
         case Call(_, arguments, options):
             return (*arguments, *(value for _, value in options))
-        case Member(operand, items, _):
+        case Membership(operand, items, _):
             return (operand, *items)
     return ()
 
@@ -186,34 +187,34 @@ def quoted_text(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-def written(node: Node, *, backticks: bool = False) -> str:
+def unparse(node: Node, *, backticks: bool = False) -> str:
     """The node in standard spelling. With `backticks`, it parses back to the same node."""
     if isinstance(node, Name):
         return quoted_name(node.name) if backticks else node.name
 
     def each(nodes: tuple[Node, ...]) -> list[str]:
-        return [written(part, backticks=backticks) for part in nodes]
+        return [unparse(part, backticks=backticks) for part in nodes]
 
     match node:
         case Number():
             return node.typed
         case Text(value):
             return quoted_text(value)
-        case Truth(truth):
+        case Boolean(truth):
             return str(truth).lower()
-        case Items(items):
+        case ListLiteral(items):
             return f"[{', '.join(each(items))}]"
-        case Group(inner):
-            return f"({written(inner, backticks=backticks)})"
+        case Parenthesized(inner):
+            return f"({unparse(inner, backticks=backticks)})"
         case Call(function, arguments, options):
-            named = [f"{name}={written(value, backticks=backticks)}" for name, value in options]
+            named = [f"{name}={unparse(value, backticks=backticks)}" for name, value in options]
             return f"{function}({', '.join(each(arguments) + named)})"
         case Unary(operator, operand):
-            return ("not " if operator == "not" else "-") + written(operand, backticks=backticks)
-        case Member(operand, items, negated):
+            return ("not " if operator == "not" else "-") + unparse(operand, backticks=backticks)
+        case Membership(operand, items, negated):
             subject, *listed = each((operand, *items))
             return f"{subject} {'not in' if negated else 'in'} [{', '.join(listed)}]"
-        case Chain(operands, operators):
+        case OperatorChain(operands, operators):
             joins = [sign if sign in "^:" else f" {sign} " for sign in operators]
             return "".join(a + b for a, b in zip(each(operands), [*joins, ""], strict=True))
     return "."

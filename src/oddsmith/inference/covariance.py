@@ -59,7 +59,9 @@ class Covariance:
 
     def from_basis(self, basis: Basis) -> Self:
         """Of the model's own parameters, where this is of those that the optimiser worked in."""
-        return replace(self, matrix=basis.covariance(self.matrix), root=basis.root(self.matrix))
+        return replace(
+            self, matrix=basis.covariance(self.matrix), root=basis.covariance_root(self.matrix)
+        )
 
     def withheld(self, positions: ArrayLike) -> Self:
         """With no standard error for these parameters."""

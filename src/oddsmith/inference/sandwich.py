@@ -9,15 +9,15 @@ from numpy.typing import DTypeLike
 
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.families.family import Family
-from oddsmith.formula.levels import distinct_codes
+from oddsmith.formula.levels import factorize
 from oddsmith.inference.covariance import Covariance, CovarianceKind
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.newton import Peak
-from oddsmith.sources.stream import gathering
+from oddsmith.solvers.newton import OptimizeResult
+from oddsmith.sources.stream import grouped_merge
 
 B = TypeVar("B", bound=DesignMatrix)
 
@@ -27,12 +27,12 @@ _Scores = list[tuple[Array, Floats]]  # Clusters' names, and the sum of the scor
 
 
 def covariance_of(
-    family: Family[B], prepared: Prepared, basis: Basis, peak: Peak, robust: bool
+    family: Family[B], prepared: PreparedData, basis: Basis, peak: OptimizeResult, robust: bool
 ) -> tuple[Covariance, tuple[str, ...]]:
     """The covariance that the special columns and `robust` call for, and any notes on it."""
-    special, packer = prepared.design.plan.options, prepared.packer
+    special, packer = prepared.design.plan.special, prepared.builder
     if not robust and special.weights is None and special.cluster is None:
-        return Covariance(CovarianceKind.MODEL, peak.inverse[0]).from_basis(basis), ()
+        return Covariance(CovarianceKind.MODEL, peak.inverse_information[0]).from_basis(basis), ()
 
     def block_of(rows: Rows) -> B:
         return family.in_basis(basis, packer.pack(family.block, rows))
@@ -46,21 +46,21 @@ def covariance_of(
 
 
 def sandwich(
-    family: Family[B], prepared: Prepared, block_of: Callable[[Rows], B], peak: Peak
+    family: Family[B], prepared: PreparedData, block_of: Callable[[Rows], B], peak: OptimizeResult
 ) -> Covariance:
     """By cluster if the rows have clusters, else HC0; of the parameters that `peak` is in."""
-    special, packer = prepared.design.plan.options, prepared.packer
-    parameters, bread = peak.coefficients[0], peak.inverse[0]
+    special, packer = prepared.design.plan.special, prepared.builder
+    parameters, bread = peak.coefficients[0], peak.inverse_information[0]
 
     def score_products(rows: Rows) -> Floats:
         weights = None if rows.weights is None else rows.weights * packer.design.weight_scale
         return family.score_products(parameters, block_of(rows), weights)
 
-    parts = packer.cut(prepared.rows)
+    parts = packer.split_rows(prepared.rows)
     if special.cluster is None:
         meat = parts.fold(score_products)
         return Covariance(CovarianceKind.ROBUST, bread @ meat @ bread)
-    merge = gathering(_combined, lambda part: len(part[0]), _CLUSTERS_BEFORE_MERGING)
+    merge = grouped_merge(_combined, lambda part: len(part[0]), _CLUSTERS_BEFORE_MERGING)
     _, scores = _combined(parts.fold(partial(_cluster_scores, family, parameters, block_of), merge))
     if (clusters := len(scores)) < 2:
         raise OddsmithError(
@@ -73,7 +73,7 @@ def sandwich(
 def cluster_groups(rows: Rows, text: DTypeLike) -> tuple[Array, Array]:
     """The names of the clusters, of type `text` if they are words; and each row's among them."""
     assert rows.cluster is not None
-    names, groups = distinct_codes(rows.cluster.values)
+    names, groups = factorize(rows.cluster.values)
     if rows.cluster.kind is Kind.TEXT:
         names = np.array([rows.cluster.labels[code] for code in names.tolist()], text)
     return names, groups
@@ -89,7 +89,7 @@ def _cluster_scores(
 def _combined(parts: _Scores) -> tuple[Array, Floats]:
     if len(parts) == 1:
         return parts[0]
-    names, groups = distinct_codes(
+    names, groups = factorize(
         np.concatenate([names for names, _ in parts if len(names)] or [parts[0][0]])
     )
     scores = np.concatenate([sums.T for _, sums in parts], axis=1)

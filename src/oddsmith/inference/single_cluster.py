@@ -9,11 +9,11 @@ import numpy as np
 
 from oddsmith.batch import Floats, Kind
 from oddsmith.design.design import Design, Term
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 
 
-def confined_columns(prepared: Prepared) -> list[int]:
+def single_cluster_columns(prepared: PreparedData) -> list[int]:
     """Those of a level, or of a cell of an interaction, that occurs in only one cluster."""
     design = prepared.design
     groups = {term.factors: _discrete(design, term) for term in design.terms}
@@ -23,7 +23,7 @@ def confined_columns(prepared: Prepared) -> list[int]:
     if not wanted:
         return []
     spans = prepared.rows.fold(
-        partial(_spans, design, wanted), lambda a, b: list(map(np.maximum, a, b))
+        partial(_cluster_ranges, design, wanted), lambda a, b: list(map(np.maximum, a, b))
     )
     lone = {
         factors: np.flatnonzero(span[0] == -span[1])
@@ -33,7 +33,7 @@ def confined_columns(prepared: Prepared) -> list[int]:
     for term in design.terms:
         factors = groups[term.factors]
         if len(lone.get(factors, ())):
-            columns |= _resting_on(design, term, factors, lone[factors].tolist())
+            columns |= _columns_depending_on(design, term, factors, lone[factors].tolist())
     return sorted(columns)
 
 
@@ -42,10 +42,10 @@ def _discrete(design: Design, term: Term) -> tuple[int, ...]:
 
 
 def _cells(design: Design, factors: Sequence[int]) -> int:
-    return prod(design.factors[at].size for at in factors)
+    return prod(design.factors[at].n_levels for at in factors)
 
 
-def _spans(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -> list[Floats]:
+def _cluster_ranges(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -> list[Floats]:
     """For each cell, the largest number of a cluster in it, and minus the smallest."""
     assert rows.cluster is not None
     values = rows.cluster.values
@@ -57,7 +57,7 @@ def _spans(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -> list[Fl
         values = values.astype(np.int64) % 2**53
     numbers, spans = values.astype(np.float64), []
     for factors in wanted:
-        sizes = [design.factors[at].size for at in factors]
+        sizes = [design.factors[at].n_levels for at in factors]
         cells = np.ravel_multi_index([rows.values[at].astype(np.intp) for at in factors], sizes)
         spans.append(np.full((2, prod(sizes)), -np.inf))
         np.maximum.at(spans[-1][0], cells, numbers)
@@ -65,8 +65,10 @@ def _spans(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -> list[Fl
     return spans
 
 
-def _resting_on(design: Design, term: Term, factors: tuple[int, ...], cells: list[int]) -> set[int]:
-    sizes = [design.factors[at].size for at in factors]
+def _columns_depending_on(
+    design: Design, term: Term, factors: tuple[int, ...], cells: list[int]
+) -> set[int]:
+    sizes = [design.factors[at].n_levels for at in factors]
     by_cell: dict[int, list[int]] = {}
     for column, parts in zip(term.columns, term.combinations(), strict=True):
         levels = [part for at, part in zip(term.factors, parts, strict=True) if at in factors]

@@ -10,7 +10,7 @@ from oddsmith.solvers.matrices import invert
 
 
 @dataclass(frozen=True)
-class Limits:
+class Intervals:
     """An interval and a p-value for each estimate."""
 
     kind: str  # "wald", "profile", or the name of another method.
@@ -21,11 +21,11 @@ class Limits:
     notes: tuple[str, ...] = ()
 
 
-def wald_intervals(estimates: Floats, std_errors: Floats, df: float, level: float) -> Limits:
+def wald_intervals(estimates: Floats, std_errors: Floats, df: float, level: float) -> Intervals:
     margin = critical_value(level, df) * std_errors
     with np.errstate(divide="ignore", invalid="ignore"):
         p = two_sided_p(estimates / std_errors, df)
-        return Limits("wald", level, estimates - margin, estimates + margin, p)
+        return Intervals("wald", level, estimates - margin, estimates + margin, p)
 
 
 def wald_chi2(estimates: Floats, cov: Floats) -> float:

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.prepare import Prepared
-from oddsmith.errors import listing
+from oddsmith.design.prepare import PreparedData
+from oddsmith.errors import join_words
 from oddsmith.families.findings import aliasing_sentence, separation_sentence
 from oddsmith.families.registry import family_of
 from oddsmith.inference.sandwich import covariance_of
-from oddsmith.inference.single_cluster import confined_columns
+from oddsmith.inference.single_cluster import single_cluster_columns
 from oddsmith.model.fit import Estimate
-from oddsmith.model.model import Evidence, Model
+from oddsmith.model.model import FitStatistics, FittedModel
 
 
 class Estimator(ABC):
     """A way of fitting a family to rows."""
 
     @abstractmethod
-    def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
+    def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
         """`robust` asks for sandwich errors, which weights and clusters get anyway."""
 
 
@@ -30,11 +30,11 @@ class MaximumLikelihood(Estimator):
 
     method: str = "auto"
 
-    def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
+    def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
         design, family = prepared.design, family_of(prepared.design)
         solution, names = family.solve(prepared, self.method), family.layout(design).names
         basis, estimates = solution.basis, solution.estimates
-        covariance, notes = covariance_of(family, prepared, basis, solution.peak, robust)
+        covariance, notes = covariance_of(family, prepared, basis, solution.optimum, robust)
         warnings, withheld, separated = [], list[int](), tuple[int, ...]()
         if solution.separation is not None:
             separated = solution.separation.columns
@@ -48,10 +48,10 @@ class MaximumLikelihood(Estimator):
                     " Sandwich errors would invent significance for those terms, so they have no "
                     "error, interval or p-value."
                 )
-        if covariance.clusters and (confined := confined_columns(prepared)):
+        if covariance.clusters and (confined := single_cluster_columns(prepared)):
             withheld += confined
             warnings.append(
-                f"No error, interval or p-value for {listing(names[at] for at in confined)}: "
+                f"No error, interval or p-value for {join_words(names[at] for at in confined)}: "
                 "they rest on a level that occurs in only one cluster, and cluster errors would "
                 "invent significance there."
             )
@@ -62,7 +62,7 @@ class MaximumLikelihood(Estimator):
                 f"{aliasing_sentence(design, basis.aliases)} An aliased term has no coefficient, "
                 "and those that it repeats carry its effect too."
             )
-        evidence = evidence_of(
+        evidence = fit_statistics(
             prepared,
             solution.method,
             solution.loglik,
@@ -70,7 +70,7 @@ class MaximumLikelihood(Estimator):
             separation=tuple(names[at] for at in separated),
             asked=self.method,
         )
-        model = Model(
+        model = FittedModel(
             design,
             estimates,
             basis.aliases,
@@ -79,15 +79,15 @@ class MaximumLikelihood(Estimator):
             warnings=tuple(warnings),
             notes=notes,
         )
-        return Estimate(model, basis, solution.peak)
+        return Estimate(model, basis, solution.optimum)
 
 
-def evidence_of(
-    prepared: Prepared, method: str, loglik: float, parameters: int, **more: Any
-) -> Evidence:
+def fit_statistics(
+    prepared: PreparedData, method: str, loglik: float, parameters: int, **more: Any
+) -> FitStatistics:
     """`loglik` is the solvers' own, without the binomial coefficients."""
     tally = prepared.tally
-    return Evidence(
+    return FitStatistics(
         method,
         loglik + tally.constant,
         tally.n,

@@ -4,30 +4,30 @@ import os
 
 import msgspec
 
-from oddsmith.atomic import PathLike, replacing
+from oddsmith.atomic import PathLike, atomic_write
 from oddsmith.errors import OddsmithError
 from oddsmith.model.migration import from_version_1
-from oddsmith.model.model import Model
-from oddsmith.model.restoring import require, restored
+from oddsmith.model.model import FittedModel
+from oddsmith.model.restoring import require, restore_model
 from oddsmith.model.saved import FORMAT, VERSION, Header, SavedModel, saved_form
 
-MOST_BYTES = 2_000_000_000
+MAX_BYTES = 2_000_000_000
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: FittedModel, path: PathLike) -> None:
     text = msgspec.json.encode(saved_form(model), enc_hook=lambda number: number.item())
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(
             msgspec.json.format(text, indent=1) + b"\n" if len(text) < 1e6 else text
         )
 
 
-def load_model(path: PathLike) -> Model:
+def load_model(path: PathLike) -> FittedModel:
     try:
         with open(os.path.expanduser(path), "rb") as file:
-            if os.fstat(file.fileno()).st_size > MOST_BYTES:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
                 raise OddsmithError(
-                    f"'{path}' is over {MOST_BYTES:,} bytes, the limit for a model file."
+                    f"'{path}' is over {MAX_BYTES:,} bytes, the limit for a model file."
                 )
             text = file.read().removeprefix(b"\xef\xbb\xbf")
     except (OSError, TypeError) as error:
@@ -41,7 +41,7 @@ def load_model(path: PathLike) -> Model:
         if header.version == 1:
             text = _migrated(text)
         if header.version <= VERSION:
-            return restored(msgspec.json.decode(text, type=SavedModel))
+            return restore_model(msgspec.json.decode(text, type=SavedModel))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise OddsmithError(

@@ -10,29 +10,29 @@ from typing import NoReturn
 import numpy as np
 
 from oddsmith.batch import Batch
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
-from oddsmith.design.packing import recoded
-from oddsmith.design.prepare import Prepared, read_rows
-from oddsmith.design.rows import Rows, Tally
+from oddsmith.design.packing import recode_rows
+from oddsmith.design.prepare import PreparedData, read_rows
+from oddsmith.design.rows import RowCounts, Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.model import Model
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.model import FittedModel
+from oddsmith.model.scoring import Predictor
 from oddsmith.solvers.basis import Basis
 from oddsmith.solvers.likelihood import log_likelihood
-from oddsmith.solvers.newton import Peak
+from oddsmith.solvers.newton import OptimizeResult
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Ready, Stream, add_each
+from oddsmith.sources.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.table import TableData
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a method of fitting returns. `peak` is in `basis`, and before any FLIC shift."""
+    """What a method of fitting returns. `optimum` is in `basis`, and before any FLIC shift."""
 
-    model: Model
+    model: FittedModel
     basis: Basis | None = None
-    peak: Peak | None = None
+    optimum: OptimizeResult | None = None
     tables: Mapping[str, TableData] = field(default_factory=dict)  # A trace, a penalty's path.
 
 
@@ -42,65 +42,69 @@ class Fit:
 
     estimate: Estimate
     source: Source
-    tally: Tally
+    tally: RowCounts
     size: int
-    held: Prepared | None  # The rows used, where they are few or have reduced to counts.
+    cached_rows: PreparedData | None  # The rows used, where they are few or have reduced to counts.
     refit: Callable[[Source], "Fit"]
 
     @property
-    def model(self) -> Model:
+    def model(self) -> FittedModel:
         return self.estimate.model
 
     @contextmanager
-    def open(self) -> Iterator[Prepared]:
+    def open(self) -> Iterator[PreparedData]:
         """The rows used, ready for passes. They may be counts of equal rows."""
-        if self.held is not None:
-            yield self.held
+        if self.cached_rows is not None:
+            yield self.cached_rows
             return
         with self._read().cached() as rows:
             prepared = self._prepared(rows)
-            if not self.source.steady:
+            if not self.source.is_repeatable:
                 self._check(self._predicted(prepared))
             yield prepared
 
     @contextmanager
     def predictions(self, factors: Sequence[int] = ()) -> Iterator[Stream[Rows]]:
         """The same rows with less to keep: their values are the log odds, then these `factors`."""
-        with self._predicted(self.held or self._prepared(self._read()), factors).cached() as rows:
-            if self.held is None and not self.source.steady:
+        with self._predicted(
+            self.cached_rows or self._prepared(self._read()), factors
+        ).cached() as rows:
+            if self.cached_rows is None and not self.source.is_repeatable:
                 self._check(rows)
             yield rows
 
     def batches(self) -> Stream[Batch]:
         """All the input's rows, used or not, with the columns that the fit read."""
-        if not self.source.steady:
+        if not self.source.is_repeatable:
             self._check(self._predicted(self._prepared(self._read())))
         return self.source.batches(self.model.design.plan.kinds)
 
     def _read(self) -> Stream[Rows]:
         return read_rows(self.model.design.plan, self.source)
 
-    def _prepared(self, rows: Stream[Rows]) -> Prepared:
+    def _prepared(self, rows: Stream[Rows]) -> PreparedData:
         design = self.model.design
-        return Prepared(design, self.tally, rows.map(partial(_recoded, design)), self.size)
+        return PreparedData(design, self.tally, rows.map(partial(_recoded, design)), self.size)
 
-    def _predicted(self, prepared: Prepared, factors: Sequence[int] = ()) -> Stream[Rows]:
-        scorer = Scorer(self.model, prepared.packer)
+    def _predicted(self, prepared: PreparedData, factors: Sequence[int] = ()) -> Stream[Rows]:
+        scorer = Predictor(self.model, prepared.builder)
         return prepared.rows.map(partial(_with_log_odds, scorer, factors))
 
     def _check(self, predicted: Stream[Rows]) -> None:
         """Rows as many as the fit's, with its log-likelihood, are taken for its own."""
         model, tally = self.model, self.tally
-        count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_each)
+        count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_elementwise)
         if count != tally.rows or not isclose(
-            loglik + tally.constant, model.evidence.loglik, rel_tol=1e-8, abs_tol=1e-6
+            loglik + tally.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
         ):
             _changed()
 
 
-def _with_log_odds(scorer: Scorer, factors: Sequence[int], rows: Rows) -> Rows:
+def _with_log_odds(scorer: Predictor, factors: Sequence[int], rows: Rows) -> Rows:
     log_odds = np.empty(len(rows))  # No view, so that a cache counts its bytes.
-    of_block = partial(Block.log_odds, coefficients=scorer.model.effective[np.newaxis])
+    of_block = partial(
+        BinomialBlock.log_odds, coefficients=scorer.model.prediction_coefficients[np.newaxis]
+    )
     scorer.apply_to_values(
         list(rows.values), rows.offset, len(rows), of_block, log_odds[np.newaxis]
     )
@@ -113,13 +117,15 @@ def _with_log_odds(scorer: Scorer, factors: Sequence[int], rows: Rows) -> Rows:
 
 
 def _sums(weight_scale: float, rows: Rows) -> tuple[int, float]:
-    block = Block(rows.values[0][np.newaxis], *rows.weighted(weight_scale), single=rows.single)
-    return rows.tally.rows, log_likelihood(Ready(block), np.ones(1))
+    block = BinomialBlock(
+        rows.values[0][np.newaxis], *rows.weighted_outcomes(weight_scale), single=rows.single
+    )
+    return rows.tally.rows, log_likelihood(SingleChunk(block), np.ones(1))
 
 
 def _recoded(design: Design, rows: Rows) -> Rows:
     """A level that the fit never saw has no coefficient, so no log-likelihood can tell of it."""
-    found = recoded(design, rows)
+    found = recode_rows(design, rows)
     for factor, old, new in zip(design.factors, rows.values, found.values, strict=True):
         if factor.levels:
             unseen = new is not old and new.min(initial=0) < 0

@@ -9,32 +9,32 @@ from importlib import import_module
 from oddsmith.design.learn import dropped_phrase
 from oddsmith.design.plan import make_plan
 from oddsmith.design.pooling import pooling_note
-from oddsmith.design.prepare import Prepared, prepare
+from oddsmith.design.prepare import PreparedData, prepare
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.parser import Formula
 from oddsmith.model.estimate import Estimator, MaximumLikelihood
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.solvers.matrices import LARGE
+from oddsmith.solvers.matrices import LARGE_MATRIX_SIZE
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 from oddsmith.sources.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSpec:
     event: object = None
     reference: Mapping[str, object] = field(default_factory=dict)
     method: str | Estimator = "auto"
-    options: SpecialColumns = field(default_factory=SpecialColumns)
+    special: SpecialColumns = field(default_factory=SpecialColumns)
     robust: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, Estimator) and self.method not in LIKELIHOOD_METHODS:
             raise OddsmithError(
                 f"There is no method {self.method!r}. "
-                f"{suggestion(str(self.method), LIKELIHOOD_METHODS, 'method')} "
+                f"{did_you_mean(str(self.method), LIKELIHOOD_METHODS, 'method')} "
                 "Others are objects, such as om.GradientAscent() and om.Lasso()."
             )
         if not isinstance(self.reference, Mapping):
@@ -48,29 +48,29 @@ class Settings:
 
 
 def fit_formula(
-    formula: Formula, settings: Settings, source: Source, *, resample: bool = False
+    formula: Formula, settings: ModelSpec, source: Source, *, resample: bool = False
 ) -> Fit:
     """A `resample` may lack a level that the formula or `reference` names."""
-    plan = make_plan(formula, source, settings.options, settings.event)
-    kept = source.keep(plan.kinds)
+    plan = make_plan(formula, source, settings.special, settings.event)
+    kept = source.retain(plan.kinds)
     with prepare(plan, kept, settings.reference, resample=resample) as prepared, _blas(prepared):
         found = settings.estimator.estimate(prepared, settings.robust)
-        return finished(
+        return finalize_fit(
             found, prepared, source, kept, partial(fit_formula, formula, settings, resample=True)
         )
 
 
-def _blas(prepared: Prepared) -> AbstractContextManager[None]:
+def _blas(prepared: PreparedData) -> AbstractContextManager[None]:
     """BLAS's own threads only get in the way, but for large inverses; tiny fits never wake them."""
-    width = prepared.design.width
-    if width >= LARGE:
+    width = prepared.design.n_columns
+    if width >= LARGE_MATRIX_SIZE:
         import_module("scipy.linalg")  # Before the limit is set, so that it covers SciPy's BLAS.
-    return one_blas_thread() if prepared.size * width > 5_000 and width < 1_500 else nullcontext()
+    return one_blas_thread() if prepared.n_rows * width > 5_000 and width < 1_500 else nullcontext()
 
 
-def finished(
+def finalize_fit(
     found: Estimate,
-    prepared: Prepared,
+    prepared: PreparedData,
     source: Source,
     kept: Source,
     refit: Callable[[Source], Fit],
@@ -82,9 +82,9 @@ def finished(
     pooled = pooling_note(outcome, tally.outcome_levels) if outcome else ()
     if dropped or notes or pooled:
         warnings = model.warnings + dropped
-        model = replace(model, warnings=warnings, notes=model.notes + pooled, reading=notes)
+        model = replace(model, warnings=warnings, notes=model.notes + pooled, source_notes=notes)
         found = replace(found, model=model)
     # Rows that are views of the user's own table may change, so they are read and checked anew.
     rows = prepared.rows
-    safe = isinstance(rows, Ready) and (rows.part.reduced or kept.steady)
-    return Fit(found, kept, tally, prepared.size, prepared if safe else None, refit)
+    safe = isinstance(rows, SingleChunk) and (rows.part.reduced or kept.is_repeatable)
+    return Fit(found, kept, tally, prepared.n_rows, prepared if safe else None, refit)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from oddsmith.batch import Floats
 from oddsmith.model.export.printing import Language, Pairs
-from oddsmith.model.export.terms import contributions
-from oddsmith.model.model import Model
+from oddsmith.model.export.terms import term_expressions
+from oddsmith.model.model import FittedModel
 
 # Null goes through each of these, as it does in SQL.
 _HELPERS = r"""
@@ -92,7 +92,7 @@ class _JavaScript(Language):
         return f"(new Map([{pairs}]).get({subject}) ?? null)"
 
 
-def term_functions(model: Model, weights: Floats | None = None) -> str:
+def term_functions(model: FittedModel, weights: Floats | None = None) -> str:
     """The source of a JavaScript function from a case to what each term adds to the log odds.
 
     A case is an object keyed by column name. Its values are numbers, booleans or text, as typed
@@ -106,6 +106,6 @@ def term_functions(model: Model, weights: Floats | None = None) -> str:
     >>> "petal_length" in script, "</" in script
     (True, False)
     """
-    terms = contributions(model, model.effective if weights is None else weights)
+    terms = term_expressions(model, model.prediction_coefficients if weights is None else weights)
     parts = ",\n".join(map(_JavaScript().write, terms))
     return f"(row => {{{_HELPERS}return [\n{parts}\n].map(finite);\n}})"

@@ -14,18 +14,18 @@ from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.registry import family_of
 from oddsmith.formula.tree import Text, columns_in, is_call, walk
 from oddsmith.inference.covariance import Covariance
-from oddsmith.inference.wald import Limits
+from oddsmith.inference.wald import Intervals
 from oddsmith.lazy import lazy
 from oddsmith.model.origin import KnownOdds, Origin, Prespecified
 from oddsmith.model.ranges import ColumnRange
 from oddsmith.solvers.basis import Aliases
-from oddsmith.sources.source import Gaps
+from oddsmith.sources.source import MissingRule
 
 T = TypeVar("T", bound=Origin)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FitStatistics:
     """How the coefficients were estimated, and from how much."""
 
     method: str
@@ -41,28 +41,28 @@ class Evidence:
     freedom: float | None = None  # Under a penalty, the effective number of parameters.
 
 
-NO_DATA = Evidence("known odds", np.nan, n=0, events=0, rows=0, dropped=0, parameters=0)
+NO_DATA = FitStatistics("known odds", np.nan, n=0, events=0, rows=0, dropped=0, parameters=0)
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedModel:
     """All that a model file holds. `coefficients` follow the `layout`; NaN where aliased."""
 
     design: Design
     coefficients: Floats
     aliases: Aliases
     covariance: Covariance
-    evidence: Evidence
+    statistics: FitStatistics
     origin: Origin = field(default_factory=Prespecified)
     _: KW_ONLY
     warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
     notes: tuple[str, ...] = ()
     # How the data were read. These name paths and quote lines, so no file or report has them.
-    reading: tuple[str, ...] = ()
+    source_notes: tuple[str, ...] = ()
     # Intervals that take the rows to work out, kept for a model that is saved without them.
-    stored_intervals: tuple[Limits, ...] = ()
+    stored_intervals: tuple[Intervals, ...] = ()
     # By the name of each condition that a search made of levels: the category that it saw.
-    seen: Mapping[str, Factor] = field(default_factory=dict)
+    seen_levels: Mapping[str, Factor] = field(default_factory=dict)
     # By column. They cost a pass, so a fit leaves them out until it is saved or reported.
     ranges: Mapping[str, ColumnRange] = field(default_factory=dict)
 
@@ -84,25 +84,25 @@ class Model:
         return self.origin
 
     @property
-    def effective(self) -> Floats:
+    def prediction_coefficients(self) -> Floats:
         """The coefficients as they enter a prediction: 0 where aliased."""
         return np.where(np.isnan(self.coefficients), 0.0, self.coefficients)
 
     @property
-    def errors(self) -> Floats:
+    def std_errors(self) -> Floats:
         return self.covariance.std_errors
 
     @property
     def method(self) -> str:
-        return self.evidence.method
+        return self.statistics.method
 
     @lazy
-    def gaps(self) -> dict[str, Gaps]:
+    def gaps(self) -> dict[str, MissingRule]:
         """The columns in which the fit did not take the usual cells for gaps."""
-        plan, factors = self.design.plan, (*self.design.factors, *self.seen.values())
+        plan, factors = self.design.plan, (*self.design.factors, *self.seen_levels.values())
         named = {name for each in factors if _names_na(each) for name in columns_in(each.node)}
         found = {
-            name: Gaps(each.missing, name in named and plan.kinds[name] is Kind.TEXT)
+            name: MissingRule(each.missing, name in named and plan.kinds[name] is Kind.TEXT)
             for name, each in plan.fields.items()
         }
         return {name: each for name, each in found.items() if each.missing or each.has_na}
@@ -117,12 +117,12 @@ class Model:
         if not self.covariance.known:
             return np.full(len(block), np.nan)
         if root is None:
-            variances = np.maximum(block.quadratic(np.nan_to_num(cov)[np.newaxis])[0], 0)
+            variances = np.maximum(block.quadratic_forms(np.nan_to_num(cov)[np.newaxis])[0], 0)
         else:
-            variances = np.square(block.times(root)).sum(axis=0)
+            variances = np.square(block.matvec(root)).sum(axis=0)
         unknown = np.flatnonzero(np.isnan(cov.diagonal()) & ~np.isnan(self.coefficients))
         return (
-            np.where(block.select(unknown).matrix().any(axis=1), np.nan, variances)
+            np.where(block.select(unknown).to_dense().any(axis=1), np.nan, variances)
             if len(unknown)
             else variances
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Penalty:
     seed: int = 0
 
 
-Origin = KnownOdds | Prespecified | Penalty | Searched | Points
+Origin = KnownOdds | Prespecified | Penalty | SearchRecord | Points
 
 # By the name that a model file gives each.
 ORIGINS: dict[str, type[Origin]] = {
     "known odds": KnownOdds,
     "prespecified": Prespecified,
     "penalty": Penalty,
-    "search": Searched,
+    "search": SearchRecord,
     "points": Points,
 }

@@ -8,27 +8,27 @@ from numbers import Real
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.design.prepare import Prepared
-from oddsmith.errors import OddsmithError, counted, listing
-from oddsmith.families.binary.family import problem_of
+from oddsmith.design.prepare import PreparedData
+from oddsmith.errors import OddsmithError, join_words, pluralize
+from oddsmith.families.binary.family import likelihood_problem
 from oddsmith.families.findings import aliasing_sentence, separation_sentence
 from oddsmith.inference.covariance import Covariance
-from oddsmith.model.estimate import Estimator, evidence_of
+from oddsmith.model.estimate import Estimator, fit_statistics
 from oddsmith.model.fit import Estimate
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
-from oddsmith.model.path import cross_validate, path_table
-from oddsmith.model.resampling import deal_folds, settled
-from oddsmith.model.surfaces import head_start, surface_of
+from oddsmith.model.path import cross_validate_path, path_table
+from oddsmith.model.resampling import canonical_rows, stratified_folds
+from oddsmith.model.surfaces import penalised_problem, penalised_warm_start
 from oddsmith.solvers.basis import Aliases
-from oddsmith.solvers.maximum import maximise
-from oddsmith.solvers.newton import Peak
-from oddsmith.solvers.penalties.descent import Place, Surface
-from oddsmith.solvers.penalties.path import degrees_of_freedom, settle
+from oddsmith.solvers.maximum import maximise_likelihood
+from oddsmith.solvers.newton import OptimizeResult
+from oddsmith.solvers.penalties.descent import PenalisedProblem, ProximalIterate
+from oddsmith.solvers.penalties.path import penalised_df, solve_exactly
 
 
 @dataclass(frozen=True)
-class Penalised(Estimator):
+class PenalisedMethod(Estimator):
     """What the three penalties share. Their settings can be searched over in scikit-learn."""
 
     strength: float | None = None
@@ -54,7 +54,7 @@ class Penalised(Estimator):
         if not (_is_number(self.mix) and 0 <= self.mix <= 1):
             raise OddsmithError(f"mix is a number from 0 (ridge) to 1 (lasso), not {self.mix!r}.")
 
-    def estimate(self, prepared: Prepared, robust: bool) -> Estimate:
+    def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
         if robust:
             raise OddsmithError(
                 "A penalised fit has no standard errors, so robust=True has nothing to change. "
@@ -66,21 +66,23 @@ class Penalised(Estimator):
         if self.strength is None:
             assert prepared.source is not None
             batches = partial(prepared.source.batches, prepared.design.plan.kinds)
-            with settled(prepared, batches) as rows:
+            with canonical_rows(prepared, batches) as rows:
                 return self._cross_validated(rows, penalty)
-        surface = surface_of(prepared, penalty.standardize)
-        start = head_start(prepared, surface, penalty.strength, penalty.mix)
+        surface = penalised_problem(prepared, penalty.standardize)
+        start = penalised_warm_start(prepared, surface, penalty.strength, penalty.mix)
         return Estimate(_model(prepared, surface, start, penalty))
 
-    def _cross_validated(self, prepared: Prepared, penalty: Penalty) -> Estimate:
-        folds = deal_folds(prepared.rows, self.folds, self.seed)
-        path, surface, solved = cross_validate(prepared, penalty.mix, penalty.standardize, folds)
+    def _cross_validated(self, prepared: PreparedData, penalty: Penalty) -> Estimate:
+        folds = stratified_folds(prepared.rows, self.folds, self.seed)
+        path, surface, solved = cross_validate_path(
+            prepared, penalty.mix, penalty.standardize, folds
+        )
         assert path.deviance is not None
         # Of strengths that differ only by rounding, the strongest wins.
         best = int(np.argmax(path.deviance <= path.deviance.min() * (1 + 1e-12)))
         strength = float(path.strengths[best])
         penalty = replace(penalty, strength=strength, folds=folds.count, seed=int(self.seed))
-        start = surface.place(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)
+        start = surface.evaluate(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)
         model = _model(prepared, surface, start, penalty)
         if 0 < best == len(solved) - 1:
             weakest = "That is the weakest strength tried, so a weaker one may predict better."
@@ -90,7 +92,7 @@ class Penalised(Estimator):
 
 
 @dataclass(frozen=True)
-class Ridge(Penalised):
+class Ridge(PenalisedMethod):
     """Shrink every coefficient: minimise -loglik / n + strength * sum(b^2) / 2.
 
     With `standardize`, b is each coefficient times its column's standard deviation. With no
@@ -106,7 +108,7 @@ class Ridge(Penalised):
 
 
 @dataclass(frozen=True)
-class Lasso(Penalised):
+class Lasso(PenalisedMethod):
     """Shrink, and set some coefficients to exactly 0: minimise -loglik / n + strength * sum(|b|).
 
     The settings are those of `Ridge`. The model's `path` has the coefficients at each strength.
@@ -120,7 +122,7 @@ class Lasso(Penalised):
 
 
 @dataclass(frozen=True)
-class ElasticNet(Penalised):
+class ElasticNet(PenalisedMethod):
     """The penalty of `Lasso` times `mix`, plus that of `Ridge` times 1 - `mix`.
 
     >>> method = om.ElasticNet(0.1, mix=0.5)
@@ -133,17 +135,23 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _model(prepared: Prepared, surface: Surface, start: Place, penalty: Penalty) -> Model:
+def _model(
+    prepared: PreparedData, surface: PenalisedProblem, start: ProximalIterate, penalty: Penalty
+) -> FittedModel:
     design, scaling = prepared.design, surface.scaling
-    found, place = settle(surface, start, penalty.strength, penalty.mix)
-    freedom = degrees_of_freedom(surface, place, found, penalty.strength * (1 - penalty.mix))
+    found, place = solve_exactly(surface, start, penalty.strength, penalty.mix)
+    freedom = penalised_df(surface, place, found, penalty.strength * (1 - penalty.mix))
     loglik = place.loglik[0] + place.gradient[0] @ (found - place.coefficients[0])
     model = _described(
-        prepared, scaling.original(found, 0), float(loglik * scaling.weights[0]), freedom, penalty
+        prepared,
+        scaling.to_original(found, 0),
+        float(loglik * scaling.weights[0]),
+        freedom,
+        penalty,
     )
     notes, warnings = list(model.notes), []
     if constant := [design.names[at] for at in np.flatnonzero(scaling.scales[0] == 0)]:
-        notes.append(f"The same in every row, and so left at 0: {listing(constant)}.")
+        notes.append(f"The same in every row, and so left at 0: {join_words(constant)}.")
     if penalty.mix == 1 and freedom < np.count_nonzero(found[1:]) + (
         design.intercept or found[0] != 0
     ):
@@ -155,12 +163,12 @@ def _model(prepared: Prepared, surface: Surface, start: Place, penalty: Penalty)
     return replace(model, notes=tuple(notes), warnings=tuple(warnings))
 
 
-def _unpenalised(prepared: Prepared, penalty: Penalty) -> Model:
-    problem, peak = maximise(problem_of(prepared))
+def _unpenalised(prepared: PreparedData, penalty: Penalty) -> FittedModel:
+    problem, peak = maximise_likelihood(likelihood_problem(prepared))
     design, basis = prepared.design, problem.basis
-    if not isinstance(peak, Peak):
+    if not isinstance(peak, OptimizeResult):
         raise OddsmithError(f"{separation_sentence(design, peak)} Use a strength above 0.")
-    coefficients = basis.original(peak.coefficients[0]).copy()
+    coefficients = basis.to_original(peak.coefficients[0]).copy()
     coefficients[basis.aliases.columns] = np.nan
     model = _described(prepared, coefficients, float(peak.value[0]), len(basis.kept), penalty)
     warnings = (aliasing_sentence(design, basis.aliases),) if len(basis.aliases.columns) else ()
@@ -168,8 +176,8 @@ def _unpenalised(prepared: Prepared, penalty: Penalty) -> Model:
 
 
 def _described(
-    prepared: Prepared, coefficients: Floats, loglik: float, freedom: float, penalty: Penalty
-) -> Model:
+    prepared: PreparedData, coefficients: Floats, loglik: float, freedom: float, penalty: Penalty
+) -> FittedModel:
     design = prepared.design
     name = {0.0: "ridge", 1.0: "lasso"}.get(penalty.mix, "elastic net")
     how = "as given"
@@ -184,17 +192,17 @@ def _described(
     slopes = np.abs(coefficients[int(design.intercept) :]) > 0  # An aliased one is NaN.
     if penalty.mix and len(slopes):
         notes.append(
-            f"It keeps {np.count_nonzero(slopes):,} of {counted(len(slopes), 'coefficient')}."
+            f"It keeps {np.count_nonzero(slopes):,} of {pluralize(len(slopes), 'coefficient')}."
         )
     notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
-    evidence = evidence_of(
+    evidence = fit_statistics(
         prepared, name, loglik, round(freedom), asked=name, freedom=float(freedom)
     )
-    return Model(
+    return FittedModel(
         design,
         coefficients,
-        Aliases.none(design.width),
-        Covariance.none(design.width),
+        Aliases.none(design.n_columns),
+        Covariance.none(design.n_columns),
         evidence,
         penalty,
         notes=tuple(notes),

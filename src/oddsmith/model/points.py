@@ -52,8 +52,8 @@ class Scaling:
 
     def line(self) -> tuple[float, float]:
         """The log odds of the event at a total of 0, and their change with each point."""
-        per_point = summable(-log(2) / self.pdo)
-        return summable(-log(self.base_odds) - per_point * self.base_score), per_point
+        per_point = round_for_exact_sums(-log(2) / self.pdo)
+        return round_for_exact_sums(-log(self.base_odds) - per_point * self.base_score), per_point
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,6 @@ def reachable_totals(worth: Iterable[Array]) -> Array:
     return totals + least
 
 
-def summable(log_odds: float) -> float:
+def round_for_exact_sums(log_odds: float) -> float:
     """Moved by under 1e-13 to where sums are exact, so that equal totals tie to the last bit."""
     return round(log_odds * 2**44) / 2**44

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 
 
-def generator(seed: object, *stream: int) -> "np.random.Generator":
+def make_rng(seed: object, *stream: int) -> "np.random.Generator":
     """`stream` numbers give independent generators from one seed, such as one for each batch."""
     return np.random.default_rng([checked_seed(seed), *stream])
 

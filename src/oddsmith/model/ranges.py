@@ -10,12 +10,12 @@ import numpy as np
 
 from oddsmith.batch import Batch, Floats, Kind
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import encode
+from oddsmith.design.rows import encode_rows
 from oddsmith.formula.functions import special_codes
-from oddsmith.formula.tree import Call, Name, bare
+from oddsmith.formula.tree import Call, Name, strip_parentheses
 from oddsmith.sources.stream import Stream
 
-_MOST_STEPS = 10  # Of the rounding grid, between the least and the greatest value.
+_MAX_STEPS = 10  # Of the rounding grid, between the least and the greatest value.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def column_ranges(plan: Plan, batches: Stream[Batch]) -> Mapping[str, ColumnRang
     names = [
         name
         for name, kind in plan.predictors.items()
-        if kind in (Kind.NUMBER, Kind.DATE) and name != plan.options.offset
+        if kind in (Kind.NUMBER, Kind.DATE) and name != plan.special.offset
     ]
     if not names:
         return {}
@@ -53,7 +53,9 @@ def column_ranges(plan: Plan, batches: Stream[Batch]) -> Mapping[str, ColumnRang
 def special_values(plan: Plan, name: str) -> list[float]:
     """The codes in a column that `bins(..., special=)` sets apart from its range."""
     calls = (node for node in plan.terms.factors if isinstance(node, Call))
-    binned = (x for x in calls if x.function == "bins" and bare(x.arguments[0]) == Name(name))
+    binned = (
+        x for x in calls if x.function == "bins" and strip_parentheses(x.arguments[0]) == Name(name)
+    )
     return [code.value for call in binned for code in special_codes(call)]
 
 
@@ -63,7 +65,7 @@ def _greater(first: Floats, second: Floats) -> Floats:
 
 def _extremes(plan: Plan, names: list[str], batch: Batch) -> Floats:
     """For each column: minus its minimum, its maximum, and 1 if any value is not 0 or 1."""
-    used, found = encode(plan, batch).used, []
+    used, found = encode_rows(plan, batch).used, []
     for name in names:
         values = batch.columns[name].floats()
         values = values if used is None else values[used]
@@ -82,7 +84,7 @@ def rounded_outward(low: float, high: float) -> tuple[float, float]:
     ((80.0, 260.0), (1.004, 1.026), (500.0, 1400000.0))
     """
     least, greatest = Decimal(repr(low)), Decimal(repr(high))
-    needed = (greatest - least or abs(greatest) or Decimal(1)) / _MOST_STEPS
+    needed = (greatest - least or abs(greatest) or Decimal(1)) / _MAX_STEPS
     steps = (Decimal(digit).scaleb(needed.adjusted()) for digit in (1, 2, 5, 10))
     step = next(each for each in steps if each >= needed)
 

@@ -12,7 +12,7 @@ from oddsmith.design.outcome import Outcome
 from oddsmith.design.plan import Plan
 from oddsmith.design.special import GROUP_KEYS
 from oddsmith.families.registry import FAMILIES, family_of
-from oddsmith.formula.functions import FEWEST_KNOTS, MOST_KNOTS
+from oddsmith.formula.functions import MAX_KNOTS, MIN_KNOTS
 from oddsmith.formula.kinds import factor_kind
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.parser import parse_expression
@@ -20,15 +20,15 @@ from oddsmith.formula.scales import with_scales
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Node, columns_in, is_call
 from oddsmith.inference.covariance import Covariance, CovarianceKind
-from oddsmith.inference.wald import Limits
-from oddsmith.model.model import NO_DATA, Model
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import NO_DATA, FittedModel
 from oddsmith.model.origin import ORIGINS, KnownOdds
 from oddsmith.model.saved import Numbers, SavedCovariance, SavedFactor, SavedIntervals, SavedModel
 from oddsmith.solvers.basis import Aliases
-from oddsmith.sources.source import Field
+from oddsmith.sources.source import ColumnInfo
 
 
-def restored(file: SavedModel) -> Model:
+def restore_model(file: SavedModel) -> FittedModel:
     design = _design(file)
     layout = family_of(design).layout(design)
     size = len(layout)
@@ -49,7 +49,7 @@ def restored(file: SavedModel) -> Model:
         all(file.columns.get(name) in (Kind.NUMBER, Kind.DATE) for name in file.ranges),
         "a range belongs to no number or date",
     )
-    return Model(
+    return FittedModel(
         design,
         _floats([each.estimate for each in file.parameters], size),
         aliases,
@@ -59,7 +59,7 @@ def restored(file: SavedModel) -> Model:
         warnings=file.warnings,
         notes=file.notes,
         stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
-        seen=_seen(file, design),
+        seen_levels=_seen(file, design),
         ranges=file.ranges,
     )
 
@@ -76,9 +76,9 @@ def _aliases(file: SavedModel, width: int) -> Aliases:
     return Aliases(columns, vectors, np.array([alias.slack for alias in file.aliases]))
 
 
-def _intervals(saved: SavedIntervals, size: int) -> Limits:
+def _intervals(saved: SavedIntervals, size: int) -> Intervals:
     lower, upper, p = (_floats(each, size) for each in (saved.lower, saved.upper, saved.p))
-    return Limits(saved.kind, saved.level, lower, upper, p, saved.notes)
+    return Intervals(saved.kind, saved.level, lower, upper, p, saved.notes)
 
 
 def _covariance(saved: SavedCovariance, size: int) -> Covariance:
@@ -134,7 +134,7 @@ def _design(file: SavedModel) -> Design:
     )
     terms = Terms(tuple(factor.node for factor in factors), file.terms, file.intercept)
     fields = {
-        name: Field(
+        name: ColumnInfo(
             kind, label=file.labels.get(name), missing=frozenset(file.missing.get(name, ()))
         )
         for name, kind in file.columns.items()
@@ -171,12 +171,12 @@ def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
         and bool(factor.levels) == (role is Role.CATEGORY)
         and len(set(map(level_key, factor.levels))) == len(factor.levels)
         and 0 <= factor.reference < max(len(factor.levels), 1)
-        and len(factor.n) == len(factor.events) in (0, factor.size)
+        and len(factor.n) == len(factor.events) in (0, factor.n_levels)
         and len(factor.stratum_n)
         == len(factor.stratum_events)
-        in (0, factor.size if factor.discrete else 1)
+        in (0, factor.n_levels if factor.discrete else 1)
         and len(factor.percentiles) in (0, len(PERCENTILES))
-        and (FEWEST_KNOTS <= len(factor.knots) <= MOST_KNOTS if spline else not factor.knots)
+        and (MIN_KNOTS <= len(factor.knots) <= MAX_KNOTS if spline else not factor.knots)
         and all(low < high for low, high in pairwise(factor.knots)),
         f"the description of {saved.expression} does not fit it",
     )

@@ -11,10 +11,10 @@ from oddsmith.design.design import Role
 from oddsmith.design.special import SpecialColumns
 from oddsmith.families.layout import ParameterRole
 from oddsmith.formula.scales import scales_in
-from oddsmith.formula.tree import Node, Scale, written
+from oddsmith.formula.tree import Node, OrdinalScale, unparse
 from oddsmith.inference.covariance import Covariance, CovarianceKind
-from oddsmith.inference.wald import Limits
-from oddsmith.model.model import Evidence, Model
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FitStatistics, FittedModel
 from oddsmith.model.origin import ORIGINS
 from oddsmith.model.ranges import ColumnRange
 from oddsmith.solvers.basis import Aliases
@@ -111,18 +111,18 @@ class SavedModel(Header):
     parameters: list[_Parameter]
     aliases: list[_Alias]
     covariance: SavedCovariance
-    statistics: Evidence | None
+    statistics: FitStatistics | None
     origin: _Origin
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     intervals: list[SavedIntervals]
     seen: dict[str, _Seen]
     missing: dict[str, list[str]]
-    scales: dict[str, Scale]
+    scales: dict[str, OrdinalScale]
     ranges: dict[str, ColumnRange]
 
 
-def saved_form(model: Model) -> SavedModel:
+def saved_form(model: FittedModel) -> SavedModel:
     design, plan, outcome = model.design, model.design.plan, model.design.plan.outcome
     origin = next(name for name, kind in ORIGINS.items() if isinstance(model.origin, kind))
     estimates = zip(model.layout.parameters, model.coefficients.tolist(), strict=True)
@@ -133,7 +133,7 @@ def saved_form(model: Model) -> SavedModel:
         outcome=None if outcome is None else _Outcome(_text(outcome.node), outcome.name),
         columns=dict(plan.kinds),
         labels={name: each.label for name, each in plan.fields.items() if each.label},
-        special=plan.options,
+        special=plan.special,
         factors=[
             SavedFactor(
                 _text(f.node),
@@ -156,12 +156,12 @@ def saved_form(model: Model) -> SavedModel:
         parameters=[_Parameter(x.name, x.role, x.equation, value) for x, value in estimates],
         aliases=_aliases(model.aliases),
         covariance=_covariance(model.covariance),
-        statistics=model.evidence if model.from_data else None,
+        statistics=model.statistics if model.from_data else None,
         origin=_Origin(origin, model.origin),
         warnings=model.warnings,
         notes=model.notes,
         intervals=list(map(_limits, model.stored_intervals)),
-        seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen.items()},
+        seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen_levels.items()},
         missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
         scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
         ranges=dict(model.ranges),
@@ -169,7 +169,7 @@ def saved_form(model: Model) -> SavedModel:
 
 
 def _text(node: Node) -> str:
-    return written(node, backticks=True)
+    return unparse(node, backticks=True)
 
 
 def _covariance(covariance: Covariance) -> SavedCovariance:
@@ -184,13 +184,15 @@ def _covariance(covariance: Covariance) -> SavedCovariance:
 
 
 def _aliases(aliases: Aliases) -> list[_Alias]:
-    parts = zip(aliases.columns.tolist(), aliases.vectors, aliases.slack.tolist(), strict=True)
+    parts = zip(
+        aliases.columns.tolist(), aliases.null_vectors, aliases.tolerances.tolist(), strict=True
+    )
     return [
         _Alias(column, {int(at): float(vector[at]) for at in np.flatnonzero(vector)}, slack)
         for column, vector, slack in parts
     ]
 
 
-def _limits(limits: Limits) -> SavedIntervals:
+def _limits(limits: Intervals) -> SavedIntervals:
     lower, upper, p = (each.tolist() for each in (limits.lower, limits.upper, limits.p))
     return SavedIntervals(limits.kind, limits.level, lower, upper, p, limits.notes)

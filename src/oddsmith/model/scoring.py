@@ -9,77 +9,81 @@ import numpy as np
 from oddsmith.batch import Array, Batch, Column, Floats, Mask
 from oddsmith.design.design import Factor, Role
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.packing import Packer
+from oddsmith.design.packing import DesignMatrixBuilder
 from oddsmith.design.rows import Rows, missing_rows
-from oddsmith.errors import counted, listing
-from oddsmith.formula.evaluate import Evaluator, either
-from oddsmith.formula.levels import by_code
+from oddsmith.errors import join_words, pluralize
+from oddsmith.formula.evaluate import Evaluator, union_masks
+from oddsmith.formula.levels import lookup_by_code
 from oddsmith.formula.tree import Name
 from oddsmith.lazy import lazy
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.solvers.likelihood import sigmoid
 
-_MOST_EXAMPLES = 6
+_MAX_EXAMPLES = 6
 
 Store = Callable[[Floats, Floats], None]
 
 
 @dataclass(frozen=True)
-class Unscored:
+class UnscoredRows:
     """How many rows got no prediction, and why."""
 
-    rows: int = 0
-    gaps: Counter[str] = field(default_factory=Counter)
-    unseen: dict[str, frozenset[str]] = field(default_factory=dict)  # A few levels of each factor.
-    undetermined: frozenset[str] = frozenset()
+    n_rows: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    # A few levels of each factor.
+    unseen_levels: dict[str, frozenset[str]] = field(default_factory=dict)
+    not_estimable: frozenset[str] = frozenset()
 
-    def __add__(self, other: "Unscored") -> "Unscored":
-        unseen = dict(self.unseen)
-        for name, levels in other.unseen.items():
-            unseen[name] = frozenset(sorted(levels | unseen.get(name, levels))[:_MOST_EXAMPLES])
-        return Unscored(
-            self.rows + other.rows,
-            self.gaps + other.gaps,
+    def __add__(self, other: "UnscoredRows") -> "UnscoredRows":
+        unseen = dict(self.unseen_levels)
+        for name, levels in other.unseen_levels.items():
+            unseen[name] = frozenset(sorted(levels | unseen.get(name, levels))[:_MAX_EXAMPLES])
+        return UnscoredRows(
+            self.n_rows + other.n_rows,
+            self.missing + other.missing,
             unseen,
-            self.undetermined | other.undetermined,
+            self.not_estimable | other.not_estimable,
         )
 
     def sentence(self) -> str:
-        return f"No prediction (NaN) for {counted(self.rows, 'row')}: {self.causes()}."
+        return f"No prediction (NaN) for {pluralize(self.n_rows, 'row')}: {self.causes()}."
 
     def causes(self) -> str:
         causes = [
-            f"{name!r} is missing in {counted(rows, 'row')}" for name, rows in self.gaps.items()
+            f"{name!r} is missing in {pluralize(rows, 'row')}"
+            for name, rows in self.missing.items()
         ]
-        for name, levels in self.unseen.items():
-            shown = listing(map(repr, sorted(levels)), _MOST_EXAMPLES - 1).replace("1 more", "more")
+        for name, levels in self.unseen_levels.items():
+            shown = join_words(map(repr, sorted(levels)), _MAX_EXAMPLES - 1).replace(
+                "1 more", "more"
+            )
             causes.append(f"{name!r} has {shown}, never seen in fitting")
-        if self.undetermined:
+        if self.not_estimable:
             causes.append(
-                f"the fit left {listing(sorted(self.undetermined))} aliased, so it does not "
+                f"the fit left {join_words(sorted(self.not_estimable))} aliased, so it does not "
                 "determine the combination in some rows"
             )
         return "; ".join(causes[:12])
 
 
-class Scorer:
+class Predictor:
     """Applies a model to batches that hold its plan's `predictors`, read with its `gaps`."""
 
-    def __init__(self, model: Model, packer: Packer | None = None) -> None:
+    def __init__(self, model: FittedModel, packer: DesignMatrixBuilder | None = None) -> None:
         """`packer` is one that is at hand, which serves if it is of the same design."""
         self.model, self._at_hand = model, packer
-        self._coefficients = model.effective[np.newaxis]
+        self._coefficients = model.prediction_coefficients[np.newaxis]
 
     @lazy
-    def packer(self) -> Packer:
+    def builder(self) -> DesignMatrixBuilder:
         design, at_hand = self.model.design, self._at_hand
-        return at_hand if at_hand and at_hand.design is design else Packer(design)
+        return at_hand if at_hand and at_hand.design is design else DesignMatrixBuilder(design)
 
-    def probabilities(self, batch: Batch) -> tuple[Floats, Unscored]:
+    def probabilities(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
         log_odds, unscored = self.log_odds(batch)
         return sigmoid(log_odds, out=log_odds), unscored
 
-    def log_odds(self, batch: Batch) -> tuple[Floats, Unscored]:
+    def log_odds(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
         values, unscored = self.apply(batch, self._block_log_odds)
         return values[0], unscored
 
@@ -101,14 +105,14 @@ class Scorer:
         function: Callable[[DesignMatrix], Floats],
         out: Floats | None = None,
         store: Store = np.copyto,
-    ) -> tuple[Floats, Unscored]:
+    ) -> tuple[Floats, UnscoredRows]:
         """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score.
 
         `store` fills a block's columns of `out` from its result.
         """
         values, offset, bad, unscored = self.factor_values(batch)
         results, undetermined = self.apply_to_values(
-            values, offset, batch.rows, function, out, store
+            values, offset, batch.n_rows, function, out, store
         )
         names: frozenset[str] = frozenset()
         if undetermined is not None:
@@ -116,11 +120,13 @@ class Scorer:
                 undetermined &= ~bad
             columns = self.model.aliases.columns[undetermined.any(axis=1)]
             names = frozenset(self.model.design.names[at] for at in columns)
-            bad = either(bad, np.asarray(undetermined.any(axis=0)))
+            bad = union_masks(bad, np.asarray(undetermined.any(axis=0)))
         if bad is None:
             return results, unscored
         results[:, bad] = np.nan
-        return results, Unscored(int(np.count_nonzero(bad)), unscored.gaps, unscored.unseen, names)
+        return results, UnscoredRows(
+            int(np.count_nonzero(bad)), unscored.missing, unscored.unseen_levels, names
+        )
 
     def apply_to_values(
         self,
@@ -132,9 +138,9 @@ class Scorer:
         store: Store = np.copyto,
     ) -> tuple[Floats, Mask | None]:
         """The results; and for each aliased column, the rows that break what it repeated."""
-        aliases, cuts, broken = self.model.aliases, self.packer.cuts(rows), []
+        aliases, cuts, broken = self.model.aliases, self.builder.block_slices(rows), []
         for cut in cuts:
-            block = self.packer.matrix(
+            block = self.builder.matrix(
                 [each[cut] for each in values],
                 len(range(rows)[cut]),
                 None if offset is None else offset[cut],
@@ -145,17 +151,19 @@ class Scorer:
             if out is not part:
                 store(out[:, cut], part)
             if len(aliases.columns):
-                broken.append(np.abs(block.times(aliases.vectors)) > aliases.slack[:, np.newaxis])
+                broken.append(
+                    np.abs(block.matvec(aliases.null_vectors)) > aliases.tolerances[:, np.newaxis]
+                )
         assert out is not None
         return out, np.concatenate(broken, axis=1) if broken else None
 
     def factor_values(
         self, batch: Batch
-    ) -> tuple[list[Array], Floats | None, Mask | None, Unscored]:
+    ) -> tuple[list[Array], Floats | None, Mask | None, UnscoredRows]:
         """Each factor's values, the offset, and the rows in which one is missing or unseen."""
         design = self.model.design
         evaluator = Evaluator(batch)
-        offset = design.plan.options.offset
+        offset = design.plan.special.offset
         nodes = [factor.node for factor in design.factors] + (
             [] if offset is None else [Name(offset)]
         )
@@ -165,27 +173,27 @@ class Scorer:
 
         def coded(category: Factor, column: Column) -> Array:
             nonlocal bad
-            if column.gaps is None and column.labels == category.levels:
+            if column.missing_mask is None and column.labels == category.levels:
                 return column.values
-            positions = category.positions(column.labels)
-            codes = by_code(positions, 0, column.values)
+            positions = category.level_indices(column.labels)
+            codes = lookup_by_code(positions, 0, column.values)
             if (positions < 0).any() and (new := codes < 0).any():
                 present = np.flatnonzero(np.bincount(column.values[new]))
                 unseen[category.name] = frozenset(
-                    sorted(column.labels[at] for at in present)[:_MOST_EXAMPLES]
+                    sorted(column.labels[at] for at in present)[:_MAX_EXAMPLES]
                 )
-                bad = either(bad, new)
+                bad = union_masks(bad, new)
             return codes
 
         values = [
             coded(factor, column) if factor.role is Role.CATEGORY else column.values
             for factor, column in zip(design.factors, columns, strict=False)
         ]
-        for node, category in {each.node: each for each in self.model.seen.values()}.items():
+        for node, category in {each.node: each for each in self.model.seen_levels.values()}.items():
             coded(category, evaluator.value(node))
         return (
             values,
             None if offset is None else columns[-1].floats(),
             bad,
-            Unscored(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
+            UnscoredRows(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
         )

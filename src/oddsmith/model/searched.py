@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Family:
+class Multiplicity:
     """The conditions that were tried in one column, as much as their maximal statistic needs.
 
     They lie in `runs` of nested conditions, with `steps` from one to the next in all. `span` sums
@@ -23,12 +23,12 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundCondition:
     """One condition, under its coefficient's name. A threshold has a range of plausible values."""
 
     name: str
     column: str
-    family: Family
+    family: Multiplicity
     chi2: float  # What it adds to twice the log-likelihood, beside the other terms.
     threshold: float | None = None
     lowest: float | None = None
@@ -51,7 +51,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Searched:
-    conditions: tuple[Found, ...]
+class SearchRecord:
+    conditions: tuple[FoundCondition, ...]
     remarks: tuple[str, ...] = ()  # That none was found, or that a smooth term fits better.
     profiles: tuple[Profile, ...] = ()  # Kept in a file, which has no rows to work them out from.

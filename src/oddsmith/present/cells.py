@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 # Controls, line separators, marks that reorder the text around them, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -34,7 +34,7 @@ _SCREEN_ROWS, _END_ROWS = 60, 20
 
 
 @dataclass(frozen=True)
-class Cells:
+class FormattedTable:
     """A table as text, with every control character made visible."""
 
     title: str
@@ -114,12 +114,12 @@ def p_phrase(p: float) -> str:
     return f"p {text}" if text[0] in "<>" else f"p = {text}"
 
 
-def format_limits(
+def format_bounds(
     estimate: Any, lower: Any, upper: Any, format: Format, undefined: str = "-"
 ) -> list[str]:
     """An estimate and its limits, with enough decimals to tell the limits apart.
 
-    >>> format_limits(1.00041, 1.00012, 1.00070, Format.RATIO)
+    >>> format_bounds(1.00041, 1.00012, 1.00070, Format.RATIO)
     ['1.0004', '1.0001', '1.0007']
     """
     values = [math.nan if each is None else float(each) for each in (estimate, lower, upper)]
@@ -148,15 +148,15 @@ def format_interval(
     >>> format_interval(0.021, -0.013, 0.055, Format.PERCENT)
     '2.1% (-1.3% to 5.5%)'
     """
-    return _interval(format_limits(estimate, lower, upper, format, undefined), undefined)
+    return _interval(format_bounds(estimate, lower, upper, format, undefined), undefined)
 
 
 def cell_limits(
     table: TableData, names: Sequence[str], row: int, format: Format, undefined: str = "-"
 ) -> list[str]:
-    """`format_limits` of three columns in one row, with any that overflowed taken from its log."""
+    """`format_bounds` of three columns in one row, with any that overflowed taken from its log."""
     estimate, lower, upper = (plain_values(table.columns[x][row : row + 1])[0] for x in names)
-    texts = format_limits(estimate, lower, upper, format, undefined)
+    texts = format_bounds(estimate, lower, upper, format, undefined)
     return [
         overflowed_text(table, name, row, format) or text
         for name, text in zip(names, texts, strict=True)
@@ -180,40 +180,40 @@ def _interval(texts: Sequence[str], undefined: str) -> str:
     return f"{middle} ({low}{'-' if dash_is_clear else ' to '}{high})"
 
 
-def table_cells(table: TableData, rows: Sequence[int] | None = None) -> Cells:
+def format_table(table: TableData, rows: Sequence[int] | None = None) -> FormattedTable:
     """The headings and rows of a table as text; only the rows numbered in `rows`, if given."""
     chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
-    return Cells(
+    return FormattedTable(
         title=safe_text(table.title),
-        groups=[safe_text(shown.group) for shown in table.shown],
-        headings=[safe_text(shown.heading) for shown in table.shown],
-        numeric=[shown.format is not Format.TEXT for shown in table.shown],
-        rows=list(zip(*(_column(table, shown, chosen) for shown in table.shown), strict=True)),
+        groups=[safe_text(shown.group) for shown in table.display],
+        headings=[safe_text(shown.heading) for shown in table.display],
+        numeric=[shown.format is not Format.TEXT for shown in table.display],
+        rows=list(zip(*(_column(table, shown, chosen) for shown in table.display), strict=True)),
         notes=[safe_text(note) for note in table.notes],
     )
 
 
-def screen_cells(table: TableData) -> Cells:
+def format_for_screen(table: TableData) -> FormattedTable:
     """The same for a screen: a long table is cut to its head and tail, and a note says so."""
     count = len(table)
     if count <= _SCREEN_ROWS:
-        return table_cells(table)
-    cells = table_cells(table, [*range(_END_ROWS), *range(count - _END_ROWS, count)])
+        return format_table(table)
+    cells = format_table(table, [*range(_END_ROWS), *range(count - _END_ROWS, count)])
     cells.rows.insert(_END_ROWS, ["..."] * len(cells.headings))
     left_out = count - 2 * _END_ROWS
     cells.notes.insert(0, f"{left_out:,} of {count:,} rows are not shown; a saved table has all.")
     return cells
 
 
-def changed(cells: Sequence[str], change: Callable[[str], str]) -> list[str]:
+def escape_cells(cells: Sequence[str], change: Callable[[str], str]) -> list[str]:
     """Escape one or more cells at one go, which their having no line breaks allows."""
     return change("\n".join(cells)).split("\n")
 
 
-def spans(groups: Sequence[str]) -> list[tuple[str, int, int]]:
+def group_spans(groups: Sequence[str]) -> list[tuple[str, int, int]]:
     """Each run of neighbours in one group, as its name, its first column and the one past it.
 
-    >>> spans(["", "Observed", "Observed", "Model"])
+    >>> group_spans(["", "Observed", "Observed", "Model"])
     [('', 0, 1), ('Observed', 1, 3), ('Model', 3, 4)]
     """
     runs, start = [], 0
@@ -236,11 +236,11 @@ def plain_values(column: Any) -> list[Any]:
     return values
 
 
-def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
+def _column(table: TableData, shown: DisplayColumn, rows: Any) -> list[str]:
     def values(name: str) -> list[Any]:
         return plain_values(table.columns[name][rows])
 
-    format, undefined = shown.format, safe_text(shown.undefined)
+    format, undefined = shown.format, safe_text(shown.nan_text)
     if shown.interval:
         names = (shown.column, *shown.interval)
         texts = [
@@ -254,15 +254,15 @@ def _column(table: TableData, shown: Shown, rows: Any) -> list[str]:
             texts = [
                 overflowed_text(table, shown.column, row, format) or text for row, text in pairs
             ]
-    if shown.out_of:
-        totals = format_values(values(shown.out_of), format, undefined)
+    if shown.denominator:
+        totals = format_values(values(shown.denominator), format, undefined)
         texts = [
             text if text == undefined or total == undefined else f"{text}/{total}"
             for text, total in zip(texts, totals, strict=True)
         ]
-    if shown.instead:
+    if shown.overrides:
         pairs = zip(rows.tolist(), texts, strict=True)
-        texts = [safe_text(shown.instead.get(row, text)) for row, text in pairs]
+        texts = [safe_text(shown.overrides.get(row, text)) for row, text in pairs]
     return texts
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Container, Mapping
 from math import floor, isnan
 
-from oddsmith.analysis.describe import GROUPS, Description
+from oddsmith.analysis.describe import OUTCOME_GROUPS, DescriptiveStatistics
 from oddsmith.batch import Array, date_label
 from oddsmith.design.plan import Plan
 from oddsmith.present.cells import format_interval, format_value
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
 _STATISTICS = {
     "count": "",
@@ -17,27 +17,29 @@ _STATISTICS = {
 }
 
 
-def description_table(found: Description, plan: Plan, outcome: str, complete: bool) -> TableData:
+def description_table(
+    found: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
+) -> TableData:
     columns, dates = found
     lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
     names = [
         f"{name}: {level}" if level else dates.get(name, name) + _STATISTICS[kind]
         for name, level, kind in lines
     ]
-    shown = [Shown("", "variable", instead=dict(enumerate(names)))]
-    for group in GROUPS:
+    shown = [DisplayColumn("", "variable", overrides=dict(enumerate(names)))]
+    for group in OUTCOME_GROUPS:
         cells = {at: _cell(columns, group, at, dates) for at in range(len(names))}
         shown.append(
-            Shown(
+            DisplayColumn(
                 group,
                 group,
                 Format.NUMBER,
-                instead=cells,
+                overrides=cells,
                 group="" if group == "all" else outcome,
             )
         )
     rows = "the rows that the model used" if complete else "every row whose outcome is known"
-    weighted = " All figures are weighted." if plan.options.weights else ""
+    weighted = " All figures are weighted." if plan.special.weights else ""
     note = f"Over {rows}. A level's percentage is of the values that are not missing.{weighted}"
     return TableData("The predictors by outcome", columns, tuple(shown), (note,))
 

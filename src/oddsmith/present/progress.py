@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic
 
-from oddsmith.progress import shown_by
+from oddsmith.progress import use_display
 
 _PATIENCE = 1.0  # Seconds of work before a bar appears.
 _REDRAW = 0.1  # Seconds between drawings, and the least that a track lasts before its first.
@@ -90,7 +90,7 @@ def showing_progress() -> Iterator[None]:
     """
     before = _latest
     try:
-        with shown_by(display):
+        with use_display(display):
             yield
     finally:
         if _latest is not None and _latest is not before:

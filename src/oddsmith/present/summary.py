@@ -1,11 +1,11 @@
 """What `print(model)` shows: what was modelled, what the reader must know, and the odds ratios."""
 
 from oddsmith.analysis.grouping import fitted_curves
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.design.design import Role
-from oddsmith.errors import counted, listing
-from oddsmith.model.model import Model
-from oddsmith.present.cells import format_log, format_value, table_cells
+from oddsmith.errors import join_words, pluralize
+from oddsmith.model.model import FittedModel
+from oddsmith.present.cells import format_log, format_table, format_value
 from oddsmith.present.terminal import labelled_text, table_text
 from oddsmith.table import Format, TableData
 
@@ -16,23 +16,23 @@ _METHODS = {
     "prediction is the event rate (FLIC)",
     "known odds": "Known odds, given by hand",
 }
-_MOST_FORMULA = 400
+_MAX_FORMULA = 400
 
 
-def heading_lines(model: Model, labels: Labels | None = None) -> list[tuple[str, str]]:
-    evidence, design, lines = model.evidence, model.design, []
+def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
+    evidence, design, lines = model.statistics, model.design, []
     labelled = labels.text if labels else str
     if model.from_data and design.plan.outcome is not None:
-        options = design.plan.options
+        options = design.plan.special
         unit = "observation" if options.counts or options.trials else "row"
         share = format_value(evidence.events / evidence.n, Format.PERCENT)
-        dropped = counted(evidence.dropped, "row") if evidence.dropped else "no rows"
+        dropped = pluralize(evidence.dropped, "row") if evidence.dropped else "no rows"
         lines.append(
             (
                 "Outcome",
                 f"{labels.outcome if labels else design.plan.outcome.name} "
                 f"in {evidence.events:,.0f} of "
-                f"{counted(evidence.n, unit)} ({share}); {dropped} dropped",
+                f"{pluralize(evidence.n, unit)} ({share}); {dropped} dropped",
             )
         )
     lines += [("Note", labelled(text)) for text in model.warnings]
@@ -41,18 +41,18 @@ def heading_lines(model: Model, labels: Labels | None = None) -> list[tuple[str,
         (
             "Terms",
             terms
-            if len(terms) <= _MOST_FORMULA
-            else f"{terms[:_MOST_FORMULA]} ... ({counted(len(design.terms), 'term')})",
+            if len(terms) <= _MAX_FORMULA
+            else f"{terms[:_MAX_FORMULA]} ... ({pluralize(len(design.terms), 'term')})",
         )
     )
     lines.append(("Method", labelled(" ".join([method_phrase(model) + ".", *model.notes]))))
-    if model.reading:
-        lines.append(("File", " ".join(model.reading)))
+    if model.source_notes:
+        lines.append(("File", " ".join(model.source_notes)))
     return lines
 
 
-def method_phrase(model: Model) -> str:
-    options = model.design.plan.options
+def method_phrase(model: FittedModel) -> str:
+    options = model.design.plan.special
     parts = [_METHODS.get(model.method, model.method.capitalize())]
     if options.weights:
         parts.append(f"weighted by {options.weights}")
@@ -60,16 +60,17 @@ def method_phrase(model: Model) -> str:
         parts.append(f"with the offset {options.offset}")
     if model.covariance.clusters:
         parts.append(
-            f"with errors for {counted(model.covariance.clusters, 'cluster')} of {options.cluster}"
+            f"with errors for {pluralize(model.covariance.clusters, 'cluster')} of "
+            f"{options.cluster}"
         )
     elif model.covariance.sandwich:
         parts.append("with robust errors")
     return ", ".join(parts)
 
 
-def reading_lines(model: Model) -> list[tuple[str, str]]:
+def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
     design = model.design
-    log_odds = float(model.effective[0]) if design.intercept else 0.0
+    log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
     odds, chance = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     states = {
         "every condition false": any(each.role is Role.CONDITION for each in design.factors),
@@ -78,7 +79,7 @@ def reading_lines(model: Model) -> list[tuple[str, str]]:
             each.role is not Role.CONDITION and not each.levels for each in design.factors
         ),
     }
-    where = listing(state for state, present in states.items() if present)
+    where = join_words(state for state, present in states.items() if present)
     lines = [
         ("Baseline", f"Odds {odds} (probability {chance}){f', with {where}' if where else ''}.")
     ]
@@ -108,7 +109,9 @@ def reading_lines(model: Model) -> list[tuple[str, str]]:
     return lines
 
 
-def summary_text(model: Model, tables: list[TableData], labels: Labels | None = None) -> str:
+def summary_text(
+    model: FittedModel, tables: list[TableData], labels: DisplayLabels | None = None
+) -> str:
     parts = [
         labelled_text(heading_lines(model, labels)),
         *(table_text(each) for each in tables if len(each)),
@@ -116,10 +119,10 @@ def summary_text(model: Model, tables: list[TableData], labels: Labels | None = 
     return "\n\n".join([*parts, labelled_text(reading_lines(model))])
 
 
-def summary_html(model: Model, tables: list[TableData]) -> str:
+def summary_html(model: FittedModel, tables: list[TableData]) -> str:
     from html import escape
 
-    from oddsmith.present.cells import screen_cells
+    from oddsmith.present.cells import format_for_screen
     from oddsmith.present.tables.html import TABLE_CSS, cells_html
 
     def paragraphs(lines: list[tuple[str, str]]) -> list[str]:
@@ -128,7 +131,7 @@ def summary_html(model: Model, tables: list[TableData]) -> str:
             for label, text in lines
         ]
 
-    body = [cells_html(screen_cells(each)) for each in tables if len(each)]
+    body = [cells_html(format_for_screen(each)) for each in tables if len(each)]
     return "\n".join(
         [
             f"<style>{TABLE_CSS}</style>",
@@ -141,5 +144,5 @@ def summary_html(model: Model, tables: list[TableData]) -> str:
 
 def chain_sentence(explanation: TableData, row: int) -> str:
     """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
-    *factors, odds, chance = table_cells(explanation, [row]).rows[0]
+    *factors, odds, chance = format_table(explanation, [row]).rows[0]
     return f"{' x '.join(factors)} = odds {odds}, so {chance}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from oddsmith.present.cells import Cells, safe_text, screen_cells, spans
+from oddsmith.present.cells import FormattedTable, format_for_screen, group_spans, safe_text
 from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, padded, text_width, widest, wrap
 from oddsmith.table import TableData
 
@@ -30,10 +30,10 @@ class _Column:
 
 def table_text(table: TableData, width: int | None = None) -> str:
     """A table with its title and notes, in 80 columns or the width of a wider terminal."""
-    return cells_text(screen_cells(table), width)
+    return cells_text(format_for_screen(table), width)
 
 
-def cells_text(cells: Cells, width: int | None = None) -> str:
+def cells_text(cells: FormattedTable, width: int | None = None) -> str:
     """The same, for rows that are already chosen and formatted."""
     width = width or _terminal_width()
     lines = wrap(cells.title, width) if cells.title else []
@@ -68,9 +68,9 @@ def _terminal_width() -> int:
     return max(_PAGE, shutil.get_terminal_size().columns)
 
 
-def _columns(cells: Cells, page: int) -> list[_Column]:
+def _columns(cells: FormattedTable, page: int) -> list[_Column]:
     columns = []
-    for group, start, stop in spans(cells.groups):
+    for group, start, stop in group_spans(cells.groups):
         share = -(-min(widest([group], WORDS), 20) // (stop - start))
         for index in range(start, stop):
             heading, numeric = cells.headings[index], cells.numeric[index]
@@ -156,7 +156,7 @@ def _panels(columns: list[_Column], page: int) -> list[list[_Column]]:
         numbers = [str(line + 1) for line in range(len(columns[0].cells))]
         lead, rest = [_Column("", "#", True, numbers, [widest(["#", *numbers])] * _STEPS)], columns
     panels = [list(lead)]
-    for group, start, stop in spans([column.group for column in rest]):
+    for group, start, stop in group_spans([column.group for column in rest]):
         members = rest[start:stop]
         together = group and _span(lead + members, _COMFORTABLE) <= page
         for block in [members] if together else [[member] for member in members]:
@@ -205,7 +205,7 @@ def _panel_lines(columns: list[_Column], widths: list[int]) -> list[str]:
 
 def _group_lines(groups: list[str], widths: list[int]) -> list[str]:
     blocks, rooms = [], []
-    for name, start, stop in spans(groups):
+    for name, start, stop in group_spans(groups):
         room = sum(widths[start:stop]) + _GAP * (stop - start - 1)
         centred = [" " * ((room - text_width(line)) // 2) + line for line in wrap(name, room)]
         blocks.append([*centred, "-" * room] if name else [])

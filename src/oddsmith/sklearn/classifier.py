@@ -13,16 +13,16 @@ from oddsmith.api.model import Model
 from oddsmith.batch import Array, Floats
 from oddsmith.design.learn import dropped_phrase
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, suggestion, warn
+from oddsmith.errors import OddsmithError, did_you_mean, warn
 from oddsmith.formula.parser import Formula, parse_formula
 from oddsmith.formula.tree import quoted_name
 from oddsmith.model.estimate import Estimator
-from oddsmith.model.fitting import Settings, fit_formula
-from oddsmith.model.scoring import Scorer, Unscored
+from oddsmith.model.fitting import ModelSpec, fit_formula
+from oddsmith.model.scoring import Predictor, UnscoredRows
 from oddsmith.sklearn.features import checked, columns_of, has_fitted_names, is_frame
 from oddsmith.sklearn.targets import outcome_name, two_classes, weights_of
 from oddsmith.solvers.basis import Aliases
-from oddsmith.solvers.likelihood import chances
+from oddsmith.solvers.likelihood import event_probabilities
 from oddsmith.sources.opening import open_source
 from oddsmith.table import distinct_names
 
@@ -81,7 +81,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A new copy checks the settings that `set_params` has put in.
         method: Any = self.method
         method = replace(method) if _settings(method) else method
-        settings = Settings(None, self.reference or {}, method, options)
+        settings = ModelSpec(None, self.reference or {}, method, options)
         fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
@@ -93,11 +93,11 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warn(message)
         first = int(record.design.intercept)
         self.classes_, self.model_ = classes, Model(record, fitted)
-        self.coef_ = record.effective[np.newaxis, first:]
+        self.coef_ = record.prediction_coefficients[np.newaxis, first:]
         self.coef_names_ = np.array(record.design.names[first:], object)
-        self.intercept_ = record.effective[:1] if first else np.zeros(1)
+        self.intercept_ = record.prediction_coefficients[:1] if first else np.zeros(1)
         # A classifier must answer for every row, so an aliased term counts as 0.
-        self._record = replace(record, aliases=Aliases.none(record.design.width))
+        self._record = replace(record, aliases=Aliases.none(record.design.n_columns))
         self._plain = self.formula is None and not is_frame(X)
         return self
 
@@ -111,11 +111,11 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if np.isfinite(log_odds).all():
                 return log_odds
         data = X if has_fitted_names(self, X) else columns_of(self, X)
-        source = open_source(data).with_gaps(self._record.gaps)
+        source = open_source(data).with_missing_rules(self._record.gaps)
         batches = source.batches(self._record.design.plan.predictors)
-        parts = list(batches.map(Scorer(self._record).log_odds))
-        unscored = sum((each for _, each in parts), Unscored())
-        if unscored.rows:
+        parts = list(batches.map(Predictor(self._record).log_odds))
+        unscored = sum((each for _, each in parts), UnscoredRows())
+        if unscored.n_rows:
             raise OddsmithError(
                 f"{unscored.sentence()} Impute missing values and group rare levels first, or use "
                 "model_.predict, which gives NaN for such rows."
@@ -133,7 +133,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         both = np.empty((2, len(log_odds)))
         for start in range(0, len(log_odds), _ROWS_IN_CACHE):
             cut = slice(start, start + _ROWS_IN_CACHE)
-            both[1, cut], both[0, cut] = chances(log_odds[cut])
+            both[1, cut], both[0, cut] = event_probabilities(log_odds[cut])
         return both.T
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -153,7 +153,9 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         changes = {key.removeprefix(_NESTED): params[key] for key in nested}
         known = _settings(self.method)
         for name in sorted(changes.keys() - known.keys()):
-            advice = suggestion(name, known, "setting") if known else "Use method=om.Lasso(), say."
+            advice = (
+                did_you_mean(name, known, "setting") if known else "Use method=om.Lasso(), say."
+            )
             raise OddsmithError(f"method={self.method!r} has no setting {name!r}. {advice}")
         if changes:
             self.method = copy(self.method)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.arrays import is_instance
 
-MOST_SPARSE_CELLS = 500_000_000
+MAX_SPARSE_CELLS = 500_000_000
 _FRAMES = (("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table"))
 
 
@@ -40,10 +40,10 @@ def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
 def columns_of(estimator: Any, X: Any) -> dict[str, Any]:
     """By position, under the names seen in `fit`, as scikit-learn's contract has it."""
     if issparse(X):
-        if X.shape[0] * X.shape[1] > MOST_SPARSE_CELLS:
+        if X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS:
             raise OddsmithError(
                 f"X is sparse, with {X.shape[0]:,} rows and {X.shape[1]:,} columns; the limit is "
-                f"{MOST_SPARSE_CELLS:,} cells in all. If it holds one-hot columns, give a table of "
+                f"{MAX_SPARSE_CELLS:,} cells in all. If it holds one-hot columns, give a table of "
                 "the categories themselves, which needs no encoder."
             )
         X = X.toarray("F")

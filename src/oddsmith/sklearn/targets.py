@@ -7,7 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 
 
 def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
@@ -38,7 +38,7 @@ def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
     if len(classes) > 2 or (classes.dtype.kind == "f" and (classes % 1).any()):
         check_classification_targets(labels)  # Refuses fractions, which no scorer takes as labels.
         raise OddsmithError(
-            f"Only binary classification is supported. y has {listing(classes)}. "
+            f"Only binary classification is supported. y has {join_words(classes)}. "
             "Compare one class with the rest, or wrap this in OneVsRestClassifier."
         )
     return classes, events

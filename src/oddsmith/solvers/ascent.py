@@ -6,50 +6,54 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.progress import track
-from oddsmith.solvers.likelihood import total
+from oddsmith.solvers.likelihood import likelihood_sums
 from oddsmith.sources.stream import Stream
 
 
 @dataclass(frozen=True)
-class Trace:
+class AscentTrace:
     """For each step: the gradient that it used, and the coefficients and likelihood it led to."""
 
     coefficients: Floats
     loglik: Floats
     gradients: Floats
-    first_loglik: float  # At the start.
+    initial_loglik: float  # At the start.
 
 
-def safe_rate(blocks: Stream[Block]) -> float:
+def safe_learning_rate(blocks: Stream[BinomialBlock]) -> float:
     """One over the largest curvature that the likelihood can have, so that every step gains."""
     return float(4 / np.linalg.eigvalsh(blocks.fold(_gram))[-1])
 
 
-def _gram(block: Block) -> Floats:
+def _gram(block: BinomialBlock) -> Floats:
     return np.asarray(block.gram(block.totals[np.newaxis])[0])
 
 
-def ascend(
-    blocks: Stream[Block], start: Floats, rate: float, steps: int, arrived: Callable[[Floats], bool]
-) -> Trace:
+def gradient_ascent(
+    blocks: Stream[BinomialBlock],
+    start: Floats,
+    rate: float,
+    steps: int,
+    arrived: Callable[[Floats], bool],
+) -> AscentTrace:
     """Take `steps` steps, or fewer if `arrived` accepts a gradient or the numbers overflow."""
     coefficients, gradients = np.empty((2, steps, len(start)))
     loglik = np.empty(steps)
     at, taken = start[np.newaxis], 0
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = total(blocks, at, curvature=False)
+        sums = likelihood_sums(blocks, at, curvature=False)
         first = float(sums.loglik[0])
         for step in track(range(steps), "Climbing", steps):
             before, at = sums, at + rate * sums.gradient
-            sums = total(blocks, at, curvature=False)
+            sums = likelihood_sums(blocks, at, curvature=False)
             if not np.isfinite(sums.loglik[0]):
                 break
             coefficients[step], gradients[step], loglik[step] = at, before.gradient, sums.loglik[0]
             taken = step + 1
             if arrived(sums.gradient[0]):
                 break
-    return Trace(
+    return AscentTrace(
         coefficients[:taken].copy(), loglik[:taken].copy(), gradients[:taken].copy(), first
     )

@@ -19,18 +19,21 @@ from oddsmith.sources.stream import Stream
 
 B = TypeVar("B", bound=DesignMatrix)
 
-SOUND = 1e-6  # The least share of a column's square that earlier columns must leave unexplained.
+# The least share of a column's square that earlier columns must leave unexplained.
+COLLINEARITY_TOLERANCE = 1e-6
 _ROUNDING = 1e-12
 _PANEL = 128
 
 
 @dataclass(frozen=True)
 class Aliases:
-    """X times each row of `vectors` is 0, to within `slack`; each has a 1 at its own column."""
+    """X times each row of `null_vectors` is 0, to within `tolerances`; each has a 1 at its own
+    column.
+    """
 
     columns: Array
-    vectors: Floats
-    slack: Floats
+    null_vectors: Floats
+    tolerances: Floats
 
     @staticmethod
     def none(width: int) -> "Aliases":
@@ -39,86 +42,93 @@ class Aliases:
 
 @dataclass(frozen=True)
 class Basis:
-    """The `kept` columns, of which those at `mixed` are replaced by X times a row of `mixes`."""
+    """The `kept` columns, of which those at `replaced` are replaced by X times a row of
+    `combinations`.
+    """
 
     kept: Array
-    mixed: Array
-    mixes: Floats
+    replaced: Array
+    combinations: Floats
     aliases: Aliases
 
     @staticmethod
-    def plain(width: int) -> "Basis":
+    def identity(width: int) -> "Basis":
         nothing = Aliases.none(width)
-        return Basis(np.arange(width), nothing.columns, nothing.vectors, nothing)
+        return Basis(np.arange(width), nothing.columns, nothing.null_vectors, nothing)
 
     @property
-    def width(self) -> int:
-        return int(self.mixes.shape[1])
+    def n_original_columns(self) -> int:
+        return int(self.combinations.shape[1])
 
     @property
-    def unchanged(self) -> bool:
-        return len(self.kept) == self.width and not len(self.mixed)
+    def is_identity(self) -> bool:
+        return len(self.kept) == self.n_original_columns and not len(self.replaced)
 
-    def block(self, block: B) -> B:
-        if self.unchanged:
+    def transform(self, block: B) -> B:
+        if self.is_identity:
             return block
-        if len(self.mixed):
-            block = block.extended(block.times(self.mixes))
+        if len(self.replaced):
+            block = block.extended(block.matvec(self.combinations))
         return block.select(self._columns)
 
-    def blocks(self, blocks: Stream[B]) -> Stream[B]:
-        return blocks if self.unchanged else blocks.map(self.block)
+    def transform_stream(self, blocks: Stream[B]) -> Stream[B]:
+        return blocks if self.is_identity else blocks.map(self.transform)
 
-    def original(self, coefficients: Floats) -> Floats:
+    def to_original(self, coefficients: Floats) -> Floats:
         """Coefficients of these columns, in the last axis, as those of X; 0 where aliased."""
-        if self.unchanged:
+        if self.is_identity:
             return coefficients
-        full = np.zeros((*coefficients.shape[:-1], self.width + len(self.mixed)))
+        full = np.zeros((*coefficients.shape[:-1], self.n_original_columns + len(self.replaced)))
         full[..., self._columns] = coefficients
-        return full[..., : self.width] + full[..., self.width :] @ self.mixes
+        return (
+            full[..., : self.n_original_columns]
+            + full[..., self.n_original_columns :] @ self.combinations
+        )
 
-    def own(self, coefficients: Floats) -> Floats:
-        """The reverse of `original`, for (m, k) coefficients that are 0 where aliased."""
+    def from_original(self, coefficients: Floats) -> Floats:
+        """The reverse of `to_original`, for (m, k) coefficients that are 0 where aliased."""
         kept = coefficients[:, self.kept]
-        if not len(self.mixed):
+        if not len(self.replaced):
             return kept
         return np.asarray(np.linalg.solve(self.contrasts(self.kept), kept.T).T, np.float64)
 
     def covariance(self, inverse: Floats) -> Floats:
-        cov = self.original(self.original(inverse).T)
+        cov = self.to_original(self.to_original(inverse).T)
         # Exact symmetry, so that half of it in a model file is all of it.
         return (cov + cov.T) / 2
 
-    def root(self, inverse: Floats) -> Floats | None:
+    def covariance_root(self, inverse: Floats) -> Floats | None:
         """R with R'R the covariance in X's columns, if any were too alike to use as they are."""
-        if not len(self.mixed):
+        if not len(self.replaced):
             return None
         scales = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
         sizes, directions = np.linalg.eigh(inverse / np.outer(scales, scales))
-        return self.original((directions * np.sqrt(np.maximum(sizes, 0))).T * scales)
+        return self.to_original((directions * np.sqrt(np.maximum(sizes, 0))).T * scales)
 
     def contrasts(self, columns: Array) -> Floats:
         """For each column of X, the vector whose product with the coefficients gives its own."""
         contrasts = (columns[:, np.newaxis] == self.kept).astype(np.float64)
-        contrasts[:, np.searchsorted(self.kept, self.mixed)] = self.mixes[:, columns].T
+        contrasts[:, np.searchsorted(self.kept, self.replaced)] = self.combinations[:, columns].T
         return np.asarray(contrasts)
 
     @lazy
     def _columns(self) -> Array:
         columns = self.kept.copy()
-        columns[np.searchsorted(self.kept, self.mixed)] = self.width + np.arange(len(self.mixed))
+        columns[np.searchsorted(self.kept, self.replaced)] = self.n_original_columns + np.arange(
+            len(self.replaced)
+        )
         return columns
 
 
 def find_basis(
-    blocks: Stream[B], width: int, start: Basis | None = None, sound: float = SOUND
+    blocks: Stream[B], width: int, start: Basis | None = None, sound: float = COLLINEARITY_TOLERANCE
 ) -> Basis:
     """Earlier columns win over later ones. Rows that count for nothing are ignored."""
-    basis = start or Basis.plain(width)
+    basis = start or Basis.identity(width)
     sizes = (
         None
         if start is None
-        else np.sqrt(blocks.fold(partial(_gram, Basis.plain(width)), _add)[0].diagonal())
+        else np.sqrt(blocks.fold(partial(_gram, Basis.identity(width)), _add)[0].diagonal())
     )
     while len(basis.kept):
         gram, rows = blocks.fold(partial(_gram, basis), _add)
@@ -130,30 +140,33 @@ def find_basis(
         gram *= scales
         gram *= scales[:, np.newaxis]
         # What is left of a column may be nothing but rounding error, which no other column gives.
-        least, mixed = np.full(len(gram), sound), np.searchsorted(basis.kept, basis.mixed)
-        noise = _ROUNDING / 2 * (np.abs(basis.mixes) @ sizes) * scales[mixed]
+        least, mixed = np.full(len(gram), sound), np.searchsorted(basis.kept, basis.replaced)
+        noise = _ROUNDING / 2 * (np.abs(basis.combinations) @ sizes) * scales[mixed]
         least[mixed] = np.maximum(noise**2, sound)
-        suspects, left, regressions = _suspects(gram, least)
+        suspects, left, regressions = _nearly_dependent_columns(gram, least)
         if not len(suspects):
             break
         remainders = -regressions * scales * np.where(norms > 0, norms, 1)[suspects, np.newaxis]
         remainders[np.arange(len(suspects)), suspects] = 1
-        remainders = basis.original(remainders)
+        remainders = basis.to_original(remainders)
         extent = np.abs(remainders) @ sizes
-        aliased = np.sqrt(np.maximum(left, SOUND)) * norms[suspects] <= _ROUNDING * extent
+        aliased = (
+            np.sqrt(np.maximum(left, COLLINEARITY_TOLERANCE)) * norms[suspects]
+            <= _ROUNDING * extent
+        )
         vectors = remainders[aliased]
         vectors[np.abs(vectors) * sizes < 1e-13 * extent[aliased, np.newaxis]] = 0
         columns = basis.kept[suspects]
         vectors[np.arange(len(vectors)), columns[aliased]] = 1
-        found, still = basis.aliases, ~np.isin(basis.mixed, columns)
+        found, still = basis.aliases, ~np.isin(basis.replaced, columns)
         basis = Basis(
             np.setdiff1d(basis.kept, columns[aliased]),
-            np.append(basis.mixed[still], columns[~aliased]),
-            np.concatenate([basis.mixes[still], remainders[~aliased]]),
+            np.append(basis.replaced[still], columns[~aliased]),
+            np.concatenate([basis.combinations[still], remainders[~aliased]]),
             Aliases(
                 np.append(found.columns, columns[aliased]),
-                np.concatenate([found.vectors, vectors]),
-                np.append(found.slack, 1e-10 * extent[aliased] / np.sqrt(max(rows, 1e-300))),
+                np.concatenate([found.null_vectors, vectors]),
+                np.append(found.tolerances, 1e-10 * extent[aliased] / np.sqrt(max(rows, 1e-300))),
             ),
         )
         if aliased.all():
@@ -163,14 +176,14 @@ def find_basis(
 
 def _gram(basis: Basis, block: DesignMatrix) -> tuple[Floats, float]:
     with np.errstate(over="ignore", invalid="ignore"):
-        return basis.block(block).counted_gram(), float(block.totals.sum())
+        return basis.transform(block).counted_gram(), float(block.totals.sum())
 
 
 def _add(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Floats, float]:
     return np.add(first[0], second[0], out=first[0]), first[1] + second[1]
 
 
-def _suspects(gram: Floats, least: Floats) -> tuple[Array, Floats, Floats]:
+def _nearly_dependent_columns(gram: Floats, least: Floats) -> tuple[Array, Floats, Floats]:
     """The columns that earlier ones nearly give, the share of each left, and their regressions."""
     width = len(gram)
     try:

@@ -4,15 +4,15 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats
 
-_MOST_INFLATION = 1e13  # A variance inflated more than this is rounding error.
-LARGE = 200  # From here, SciPy's symmetric inverse repays its import.
+_SINGULAR_VIF = 1e13  # A variance inflated more than this is rounding error.
+LARGE_MATRIX_SIZE = 200  # From here, SciPy's symmetric inverse repays its import.
 
 
 def invert(curvatures: Floats) -> Floats:
     """The inverse of each of (m, k, k) matrices; all NaN for one that is singular."""
     scales, unit = _unit_diagonal(curvatures)
     inverses: Array
-    if unit.shape[1] >= LARGE:
+    if unit.shape[1] >= LARGE_MATRIX_SIZE:
         inverses = np.array([_large_inverse(each) for each in unit])
     else:
         try:
@@ -22,7 +22,7 @@ def invert(curvatures: Floats) -> Floats:
                 return np.full_like(unit, np.nan)
             return np.concatenate([invert(each[np.newaxis]) for each in curvatures])
     inflated = inverses.diagonal(axis1=1, axis2=2)
-    sound = (inflated > 0.5) & (inflated < _MOST_INFLATION)
+    sound = (inflated > 0.5) & (inflated < _SINGULAR_VIF)
     if np.count_nonzero(sound) < sound.size:
         inverses[~sound.all(axis=1)] = np.nan
     inverses *= scales[:, :, np.newaxis]
@@ -30,7 +30,7 @@ def invert(curvatures: Floats) -> Floats:
     return inverses
 
 
-def inflation(curvatures: Floats, inverses: Floats) -> Floats:
+def max_vif(curvatures: Floats, inverses: Floats) -> Floats:
     """For each fit, the most by which the other columns inflate a variance."""
     inflated = curvatures.diagonal(axis1=1, axis2=2) * inverses.diagonal(axis1=1, axis2=2)
     return np.asarray(inflated.max(axis=1))

@@ -8,83 +8,85 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import reach, total
-from oddsmith.solvers.newton import Objective, Peak, Point, newton
-from oddsmith.solvers.sums import Sums, point_of
-from oddsmith.sources.stream import Ready, Slices, Stream
+from oddsmith.design.block import BinomialBlock
+from oddsmith.solvers.likelihood import likelihood_sums, max_log_odds_change
+from oddsmith.solvers.newton import Iterate, Objective, OptimizeResult, newton
+from oddsmith.solvers.sums import LikelihoodSums, iterate_from_sums
+from oddsmith.sources.stream import InMemoryStream, SingleChunk, Stream
 
 
-def likelihood(blocks: Stream[Block], sample: Block | None = None) -> Objective:
+def likelihood_objective(
+    blocks: Stream[BinomialBlock], sample: BinomialBlock | None = None
+) -> Objective:
     """With a `sample`, the curvature is the sample's: the value and gradient are still exact."""
     return (
-        partial(exact_point, blocks)
+        partial(exact_iterate, blocks)
         if sample is None
-        else partial(_guided_point, blocks, in_parts(sample))
+        else partial(_pilot_information_iterate, blocks, split_for_threads(sample))
     )
 
 
-def _guided_point(
-    blocks: Stream[Block], sample: Stream[Block], coefficients: Floats, fits: Array
-) -> Point:
-    inverse = exact_point(sample, coefficients, fits).inverse
+def _pilot_information_iterate(
+    blocks: Stream[BinomialBlock], sample: Stream[BinomialBlock], coefficients: Floats, fits: Array
+) -> Iterate:
+    inverse = exact_iterate(sample, coefficients, fits).inverse_information
     if np.isnan(inverse[:, 0, 0]).any():
-        return exact_point(blocks, coefficients, fits)
-    return cheap_point(blocks, inverse, coefficients, fits)
+        return exact_iterate(blocks, coefficients, fits)
+    return reused_information_iterate(blocks, inverse, coefficients, fits)
 
 
-def exact_point(blocks: Stream[Block], coefficients: Floats, _fits: Array) -> Point:
-    return point_of(total(blocks, coefficients))
+def exact_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: Array) -> Iterate:
+    return iterate_from_sums(likelihood_sums(blocks, coefficients))
 
 
-def cheap_point(
-    blocks: Stream[Block], inverse: Floats, coefficients: Floats, _fits: Array
-) -> Point:
-    sums = total(blocks, coefficients, curvature=False)
-    return Point(sums.loglik, sums.gradient, inverse, sums.worst, exact=False)
+def reused_information_iterate(
+    blocks: Stream[BinomialBlock], inverse: Floats, coefficients: Floats, _fits: Array
+) -> Iterate:
+    sums = likelihood_sums(blocks, coefficients, curvature=False)
+    return Iterate(sums.loglik, sums.gradient, inverse, sums.max_loss, exact=False)
 
 
-def supremum(
-    sums_at: Callable[[Floats, Array], Sums],
+def likelihood_supremum(
+    sums_at: Callable[[Floats, Array], LikelihoodSums],
     start: Floats,
     tolerance: float = 1e-5,
     most_steps: int = 200,
-) -> Peak:
+) -> OptimizeResult:
     """The highest likelihood that many fits approach, whether or not it has a finite place.
 
     It is found to within about `tolerance` squared, or 1e-12 of itself if that is more.
     `sums_at` takes what an `Objective` does.
     """
 
-    def point(coefficients: Floats, fits: Array) -> Point:
+    def point(coefficients: Floats, fits: Array) -> Iterate:
         sums = sums_at(coefficients, fits)
-        assert sums.curvature is not None
+        assert sums.information is not None
         # A little extra curvature shortens only steps along which there is nothing left to gain.
-        diagonal = np.einsum("mkk->mk", sums.curvature)
+        diagonal = np.einsum("mkk->mk", sums.information)
         diagonal += 1e-11 * diagonal + 1e-200
-        return point_of(sums)
+        return iterate_from_sums(sums)
 
-    def settled(at: Point, _step: Floats, length: Floats) -> Mask:
+    def settled(at: Iterate, _step: Floats, length: Floats) -> Mask:
         # The extra curvature grows with the data, and under separation slows such steps to a crawl.
         return np.asarray(length < np.maximum(tolerance, 1e-7 * np.sqrt(np.abs(at.value))))
 
     return newton(point, start, settled, most_steps=most_steps)
 
 
-def in_parts(block: Block) -> Stream[Block]:
+def split_for_threads(block: BinomialBlock) -> Stream[BinomialBlock]:
     """A large block as a few, for the threads to share."""
     count = min(-(-(block.dense.size + 4 * len(block) * len(block.coded)) // 1_500_000), 4)
-    if len(block) * block.width < 400_000:
-        return Ready(block)
+    if len(block) * block.n_columns < 400_000:
+        return SingleChunk(block)
     cuts = pairwise(np.linspace(0, len(block), 2 * count + 1).astype(int))
     make = cache(lambda start, stop: _contiguous(block.take(slice(start, stop))))
-    return Slices([partial(make, *ends) for ends in cuts], 0)
+    return InMemoryStream([partial(make, *ends) for ends in cuts], 0)
 
 
-def _contiguous(block: Block) -> Block:
+def _contiguous(block: BinomialBlock) -> BinomialBlock:
     return replace(block, dense=np.ascontiguousarray(block.dense))
 
 
-def farthest(blocks: Stream[Block], step: Floats) -> float:
+def largest_log_odds_step(blocks: Stream[BinomialBlock], step: Floats) -> float:
     """One fit's step's reach over all the blocks."""
-    return blocks.fold(lambda block: float(reach(step, block)[0]), max)
+    return blocks.fold(lambda block: float(max_log_odds_change(step, block)[0]), max)

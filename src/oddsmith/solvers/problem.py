@@ -7,48 +7,57 @@ from functools import partial
 import numpy as np
 
 from oddsmith.batch import Floats, Mask
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.errors import OddsmithError
-from oddsmith.solvers.basis import SOUND, Basis, find_basis
-from oddsmith.solvers.likelihood import block_sums, chances, null_sums
-from oddsmith.solvers.matrices import inflation
-from oddsmith.solvers.newton import Peak, Point, newton, within
-from oddsmith.solvers.objectives import cheap_point, exact_point, farthest, in_parts, likelihood
-from oddsmith.solvers.sums import Sums, add_sums, point_of
+from oddsmith.solvers.basis import COLLINEARITY_TOLERANCE, Basis, find_basis
+from oddsmith.solvers.likelihood import block_sums, event_probabilities, null_sums
+from oddsmith.solvers.matrices import max_vif
+from oddsmith.solvers.newton import Iterate, OptimizeResult, newton, step_tolerance
+from oddsmith.solvers.objectives import (
+    exact_iterate,
+    largest_log_odds_step,
+    likelihood_objective,
+    reused_information_iterate,
+    split_for_threads,
+)
+from oddsmith.solvers.sums import LikelihoodSums, add_sums, iterate_from_sums
 from oddsmith.sources.stream import Stream
 
-STEPS_IN_ROUND = 15
+STEPS_PER_RESTART = 15
 _ONE = np.arange(1)
 
 
 @dataclass(frozen=True)
-class Problem:
-    """A likelihood on sound columns. `blocks`, `sample` and `start` are in the basis."""
+class LikelihoodProblem:
+    """A likelihood on sound columns. `blocks`, `pilot_sample` and `start` are in the basis."""
 
-    raw: Stream[Block]
+    original_blocks: Stream[BinomialBlock]
     basis: Basis
-    blocks: Stream[Block]
-    sample: Block | None
+    blocks: Stream[BinomialBlock]
+    pilot_sample: BinomialBlock | None
     start: Floats
     has_offset: bool
-    stand_in: Stream[Block]  # The softened sample, or all the rows where there is none.
-    first: Point | None = None  # On `stand_in`, at `start`.
+    pilot_blocks: Stream[BinomialBlock]  # The softened sample, or all the rows where there is none.
+    first: Iterate | None = None  # On `pilot_blocks`, at `start`.
 
 
-def pose(
-    blocks: Stream[Block], sample: Block | None, start: Floats, has_offset: bool = False
-) -> Problem:
+def make_problem(
+    blocks: Stream[BinomialBlock],
+    sample: BinomialBlock | None,
+    start: Floats,
+    has_offset: bool = False,
+) -> LikelihoodProblem:
     """`start` may differ from 0 only in a first column that is never aliased: the intercept."""
     width = len(start)
-    stand_in = blocks if sample is None else _softened(sample)
+    stand_in = blocks if sample is None else _with_pseudocounts(sample)
     with np.errstate(over="ignore", invalid="ignore"):
         sums = stand_in.fold(partial(_first_sums, start), add_sums)
-        point = point_of(sums)
-    assert sums.curvature is not None
+        point = iterate_from_sums(sums)
+    assert sums.information is not None
     # The climb needs this curvature, which as a rule also shows the columns to be sound.
-    if inflation(sums.curvature, point.inverse)[0] < 1 / SOUND:
-        return Problem(
-            blocks, Basis.plain(width), blocks, sample, start, has_offset, stand_in, point
+    if max_vif(sums.information, point.inverse_information)[0] < 1 / COLLINEARITY_TOLERANCE:
+        return LikelihoodProblem(
+            blocks, Basis.identity(width), blocks, sample, start, has_offset, stand_in, point
         )
     basis = None if sample is None else find_basis(stand_in, width)
     # Columns that are independent in a sample are so in all the rows, but not the reverse.
@@ -56,48 +65,53 @@ def pose(
         basis = find_basis(blocks, width)
     if not len(basis.kept):
         raise OddsmithError("Every term is 0 in every row, and there is no intercept. Add one.")
-    sample = None if sample is None else basis.block(sample)
-    own = basis.blocks(blocks)
-    stand_in = own if sample is None else _softened(sample)
-    return Problem(blocks, basis, own, sample, start[basis.kept], has_offset, stand_in)
+    sample = None if sample is None else basis.transform(sample)
+    own = basis.transform_stream(blocks)
+    stand_in = own if sample is None else _with_pseudocounts(sample)
+    return LikelihoodProblem(blocks, basis, own, sample, start[basis.kept], has_offset, stand_in)
 
 
-def _first_sums(start: Floats, block: Block) -> Sums:
+def _first_sums(start: Floats, block: BinomialBlock) -> LikelihoodSums:
     if block.offset is None:
         return null_sums(float(start[0]), block)
     return block_sums(start[np.newaxis], True, block)
 
 
-def _softened(sample: Block) -> Stream[Block]:
+def _with_pseudocounts(sample: BinomialBlock) -> Stream[BinomialBlock]:
     """With a sliver of each outcome in every row, which keeps the sample's fit finite."""
     sliver = 0.1 / sample.totals.sum()
-    return in_parts(
-        sample.counting(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
+    return split_for_threads(
+        sample.with_response(sample.yes + sliver * sample.no, sample.no + sliver * sample.yes)
     )
 
 
-def head_start(problem: Problem) -> tuple[Floats, Floats | None]:
+def pilot_estimate(problem: LikelihoodProblem) -> tuple[Floats, Floats | None]:
     """The sample's own fit and its inverse curvature, where there is a sample and it has one."""
-    start, sample = problem.start[np.newaxis], problem.sample
+    start, sample = problem.start[np.newaxis], problem.pilot_sample
     if sample is None:
         return start, None
-    parts = problem.stand_in
-    first = problem.first or exact_point(parts, start, _ONE)
+    parts = problem.pilot_blocks
+    first = problem.first or exact_iterate(parts, start, _ONE)
     # One curvature at the start serves the climb, and one at its end serves all the rows.
-    stale = partial(cheap_point, parts, first.inverse)
-    near = newton(stale, start, within(12.0), most_steps=12, secants_within=np.inf, first=first)
+    stale = partial(reused_information_iterate, parts, first.inverse_information)
+    near = newton(
+        stale, start, step_tolerance(12.0), most_steps=12, secants_within=np.inf, first=first
+    )
 
-    def settled(_point: Point, step: Floats, length: Floats) -> Mask:
+    def settled(_point: Iterate, step: Floats, length: Floats) -> Mask:
         # The last step goes unchecked, and one that is short in errors can throw a rare level far.
-        return np.array([length[0] < 20 and farthest(parts, step) < 3])
+        return np.array([length[0] < 20 and largest_log_odds_step(parts, step) < 3])
 
-    peak = newton(likelihood(parts), near.coefficients, settled, most_steps=30)
-    return (peak.coefficients, peak.inverse) if peak.converged[0] else (start, None)
+    peak = newton(likelihood_objective(parts), near.coefficients, settled, most_steps=30)
+    return (peak.coefficients, peak.inverse_information) if peak.converged[0] else (start, None)
 
 
-def in_rounds(
-    problem: Problem, start: Floats, run: Callable[[Problem, Floats], Peak], rounds: int = 25
-) -> tuple[Problem, Peak]:
+def solve_with_restarts(
+    problem: LikelihoodProblem,
+    start: Floats,
+    run: Callable[[LikelihoodProblem, Floats], OptimizeResult],
+    rounds: int = 25,
+) -> tuple[LikelihoodProblem, OptimizeResult]:
     """Climb by `run`, a few steps at a time, and choose the basis afresh when they do not suffice.
 
     Near separation only the rows by the boundary have any curvature, and among those the columns
@@ -105,24 +119,33 @@ def in_rounds(
     """
     peak = run(problem, start)
     for _ in range(rounds - 1):
-        if peak.converged[0] or not np.isfinite(peak.inverse[0, 0, 0]):
+        if peak.converged[0] or not np.isfinite(peak.inverse_information[0, 0, 0]):
             break
-        problem, start = refocused(problem, peak.coefficients)
+        problem, start = reparameterize(problem, peak.coefficients)
         peak = run(problem, start)
     return problem, peak
 
 
-def refocused(problem: Problem, coefficients: Floats) -> tuple[Problem, Floats]:
+def reparameterize(
+    problem: LikelihoodProblem, coefficients: Floats
+) -> tuple[LikelihoodProblem, Floats]:
     """The problem and the coefficients, in a basis that suits the curvature there."""
-    old, original = problem.basis, problem.basis.original(coefficients)
-    new = find_basis(problem.raw.map(partial(_by_curvature, original)), old.width, old, sound=0.05)
+    old, original = problem.basis, problem.basis.to_original(coefficients)
+    new = find_basis(
+        problem.original_blocks.map(partial(_with_irls_weights, original)),
+        old.n_original_columns,
+        old,
+        sound=0.05,
+    )
     if len(new.kept) < len(old.kept) or new is old:
         return problem, coefficients
-    own = new.blocks(problem.raw)
-    problem = replace(problem, basis=new, blocks=own, sample=None, stand_in=own, first=None)
-    return problem, new.own(original)
+    own = new.transform_stream(problem.original_blocks)
+    problem = replace(
+        problem, basis=new, blocks=own, pilot_sample=None, pilot_blocks=own, first=None
+    )
+    return problem, new.from_original(original)
 
 
-def _by_curvature(coefficients: Floats, block: Block) -> Block:
-    p, q = chances(block.log_odds(coefficients)[0])
-    return block.counting(block.yes * p * q, block.no * p * q)
+def _with_irls_weights(coefficients: Floats, block: BinomialBlock) -> BinomialBlock:
+    p, q = event_probabilities(block.log_odds(coefficients)[0])
+    return block.with_response(block.yes * p * q, block.no * p * q)

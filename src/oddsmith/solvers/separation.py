@@ -12,31 +12,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.solvers.basis import Basis, find_basis
-from oddsmith.sources.stream import Ready, Stream, add_each
+from oddsmith.sources.stream import SingleChunk, Stream, add_elementwise
 
 _VIOLATED = 2e-9
 _STRICT = 1e-7
-_FEWEST_ROWS = 1_000
+_MIN_ROWS = 1_000
 
 
 @dataclass(frozen=True)
 class Separation:
     columns: tuple[int, ...]  # Those whose coefficients have no finite estimate.
-    predicted: float  # The observations that are predicted perfectly.
+    n_perfectly_predicted: float  # The observations that are predicted perfectly.
     complete: bool
 
 
-def complete_separation(raw: Stream[Block], basis: Basis) -> Separation:
+def complete_separation(raw: Stream[BinomialBlock], basis: Basis) -> Separation:
     return Separation(tuple(basis.kept.tolist()), raw.fold(_observations), True)
 
 
-def _observations(block: Block) -> float:
+def _observations(block: BinomialBlock) -> float:
     return float(block.totals.sum())
 
 
-class _Trial(NamedTuple):
+class _DirectionCheck(NamedTuple):
     """What a direction does to some rows. The sums count only if it violates none."""
 
     excess: Floats  # How far the worst rows are on the wrong side.
@@ -46,12 +46,14 @@ class _Trial(NamedTuple):
     left: float  # Their observations.
 
 
-def find_separation(raw: Stream[Block], basis: Basis, sample: Block | None) -> Separation | None:
+def find_separation(
+    raw: Stream[BinomialBlock], basis: Basis, sample: BinomialBlock | None
+) -> Separation | None:
     """`sample` is in the basis. Its rows spare most of the passes over the others."""
-    blocks, width = basis.blocks(raw), len(basis.kept)
-    squares, rows, pull, observations = blocks.fold(_at_first, add_each)
+    blocks, width = basis.transform_stream(raw), len(basis.kept)
+    squares, rows, pull, observations = blocks.fold(_initial_sums, add_elementwise)
     scales, remaining = np.sqrt(rows / squares), observations
-    streams = [blocks] if sample is None else [Ready(sample), blocks]
+    streams = [blocks] if sample is None else [SingleChunk(sample), blocks]
     directions = np.empty((0, width))
     # Rows that earlier directions separate are free: enough of those directions rights them.
     while remaining and (found := _next_direction(streams, directions, pull, scales)):
@@ -60,7 +62,7 @@ def find_separation(raw: Stream[Block], basis: Basis, sample: Block | None) -> S
         return None
     # The separating directions span whatever the rows that are left do not determine.
     left = raw.map(partial(_without_separated, basis, directions))
-    free = find_basis(left, width).aliases.vectors
+    free = find_basis(left, width).aliases.null_vectors
     columns = basis.kept[np.flatnonzero(free.any(axis=0))]
     return (
         Separation(tuple(columns.tolist()), observations - remaining, not remaining)
@@ -70,15 +72,17 @@ def find_separation(raw: Stream[Block], basis: Basis, sample: Block | None) -> S
 
 
 def _next_direction(
-    streams: list[Stream[Block]], earlier: Floats, pull: Floats, scales: Floats
+    streams: list[Stream[BinomialBlock]], earlier: Floats, pull: Floats, scales: Floats
 ) -> tuple[Floats, Floats, float] | None:
     """One that separates more rows of the last stream, with the pull and the observations left."""
     from scipy import sparse
 
-    held, most = sparse.csr_array((0, len(pull))), max(_FEWEST_ROWS, 4 * len(pull))
+    held, most = sparse.csr_array((0, len(pull))), max(_MIN_ROWS, 4 * len(pull))
     while (direction := _best_direction(pull * scales, held) * scales).any():
         for rows in streams:
-            trial = rows.fold(partial(_tried, earlier, direction, most), partial(_merged, most))
+            trial = rows.fold(
+                partial(_check_direction, earlier, direction, most), partial(_merge_checks, most)
+            )
             if trial.excess.size:
                 held = sparse.vstack([held, trial.violated * scales], format="csr")
                 break
@@ -87,46 +91,57 @@ def _next_direction(
     return None
 
 
-def _at_first(block: Block) -> tuple[Floats, int, Floats, float]:
+def _initial_sums(block: BinomialBlock) -> tuple[Floats, int, Floats, float]:
     squares = block.gram(np.ones((1, len(block))))[0].diagonal()
-    return squares, len(block), block.transposed(_sides(block)[np.newaxis])[0], _observations(block)
+    return (
+        squares,
+        len(block),
+        block.rmatvec(_outcome_signs(block)[np.newaxis])[0],
+        _observations(block),
+    )
 
 
-def _sides(block: Block) -> Floats:
+def _outcome_signs(block: BinomialBlock) -> Floats:
     """1 in a row of only events, -1 in a row of none, and 0 in a row of both."""
     return np.sign(block.yes) - np.sign(block.no)
 
 
-def _separated(directions: Floats, block: Block) -> Mask:
+def _separated(directions: Floats, block: BinomialBlock) -> Mask:
     if not len(directions):
         return np.zeros(len(block), bool)
-    return np.asarray((block.times(directions) * _sides(block) > _STRICT).any(axis=0))
+    return np.asarray((block.matvec(directions) * _outcome_signs(block) > _STRICT).any(axis=0))
 
 
-def _tried(earlier: Floats, direction: Floats, most: int, block: Block) -> _Trial:
+def _check_direction(
+    earlier: Floats, direction: Floats, most: int, block: BinomialBlock
+) -> _DirectionCheck:
     from scipy import sparse
 
-    moves, left = block.times(direction[np.newaxis])[0], ~_separated(earlier, block)
+    moves, left = block.matvec(direction[np.newaxis])[0], ~_separated(earlier, block)
     excess = np.maximum(moves * (block.no > 0), -moves * (block.yes > 0)) * left
     rows: Array = np.flatnonzero(excess > _VIOLATED)
     if len(rows):
         if len(rows) > most:
             rows = rows[np.argpartition(-excess[rows], most)[:most]]
-        signed = block.take(rows).matrix() * -np.sign(moves[rows, np.newaxis])
-        return _Trial(excess[rows], sparse.csr_array(signed), 0, np.zeros_like(direction), 0.0)
-    sides = _sides(block)
+        signed = block.take(rows).to_dense() * -np.sign(moves[rows, np.newaxis])
+        return _DirectionCheck(
+            excess[rows], sparse.csr_array(signed), 0, np.zeros_like(direction), 0.0
+        )
+    sides = _outcome_signs(block)
     gained = left & (moves * sides > _STRICT)
     left &= ~gained
-    pull = block.transposed((sides * left)[np.newaxis])[0]
-    return _Trial(excess[:0], None, int(gained.sum()), pull, float(block.totals @ left))
+    pull = block.rmatvec((sides * left)[np.newaxis])[0]
+    return _DirectionCheck(excess[:0], None, int(gained.sum()), pull, float(block.totals @ left))
 
 
-def _merged(most: int, first: _Trial, second: _Trial) -> _Trial:
+def _merge_checks(most: int, first: _DirectionCheck, second: _DirectionCheck) -> _DirectionCheck:
     from scipy import sparse
 
     if not first.excess.size or not second.excess.size:
         worse = first if first.excess.size else second
-        return _Trial(worse.excess, worse.violated, *add_each(first[2:], second[2:]))
+        return _DirectionCheck(
+            worse.excess, worse.violated, *add_elementwise(first[2:], second[2:])
+        )
     excess = np.concatenate([first.excess, second.excess])
     kept = np.argsort(-excess, kind="stable")[:most]
     violated = sparse.vstack([first.violated, second.violated], format="csr")[kept]
@@ -150,6 +165,6 @@ def _best_direction(pull: Floats, held: Any) -> Floats:
     return np.asarray(result.x) if usable else np.zeros_like(pull)
 
 
-def _without_separated(basis: Basis, directions: Floats, block: Block) -> Block:
-    left = ~_separated(directions, basis.block(block))
-    return block.counting(block.yes * left, block.no * left).select(basis.kept)
+def _without_separated(basis: Basis, directions: Floats, block: BinomialBlock) -> BinomialBlock:
+    left = ~_separated(directions, basis.transform(block))
+    return block.with_response(block.yes * left, block.no * left).select(basis.kept)

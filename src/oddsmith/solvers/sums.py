@@ -6,30 +6,30 @@ import numpy as np
 
 from oddsmith.batch import Floats
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Point
+from oddsmith.solvers.newton import Iterate
 
 
-class Sums(NamedTuple):
+class LikelihoodSums(NamedTuple):
     """For m parameter vectors of length k."""
 
     loglik: Floats  # (m,)
     gradient: Floats  # (m, k)
-    curvature: Floats | None  # (m, k, k)
-    worst: Floats  # (m,): about minus the log-probability of the least likely observation.
+    information: Floats | None  # (m, k, k)
+    max_loss: Floats  # (m,): about minus the log-probability of the least likely observation.
 
 
-def add_sums(first: Sums, second: Sums) -> Sums:
-    curvature = first.curvature
-    if curvature is not None and second.curvature is not None:
-        curvature += second.curvature
-    return Sums(
+def add_sums(first: LikelihoodSums, second: LikelihoodSums) -> LikelihoodSums:
+    curvature = first.information
+    if curvature is not None and second.information is not None:
+        curvature += second.information
+    return LikelihoodSums(
         first.loglik + second.loglik,
         first.gradient + second.gradient,
         curvature,
-        np.maximum(first.worst, second.worst),
+        np.maximum(first.max_loss, second.max_loss),
     )
 
 
-def point_of(sums: Sums) -> Point:
-    assert sums.curvature is not None
-    return Point(sums.loglik, sums.gradient, invert(sums.curvature), sums.worst)
+def iterate_from_sums(sums: LikelihoodSums) -> Iterate:
+    assert sums.information is not None
+    return Iterate(sums.loglik, sums.gradient, invert(sums.information), sums.max_loss)

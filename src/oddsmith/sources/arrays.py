@@ -12,11 +12,11 @@ import pyarrow as pa
 from oddsmith.batch import Array, Column, Kind, number_label
 from oddsmith.errors import OddsmithError
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings, whole
-from oddsmith.sources.convert import Cells, unusable
-from oddsmith.sources.text import levels, may_be_rounded
+from oddsmith.sources.buffers import Arrow, combine_chunks, from_numpy, from_strings
+from oddsmith.sources.convert import RawColumn, unsupported_type_error
+from oddsmith.sources.text import may_be_rounded, text_column
 
-_MOST_CODED = 1000
+_MAX_CODED = 1000
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -24,7 +24,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def cells_of(values: Any, name: str) -> Cells:
+def to_raw_column(values: Any, name: str) -> RawColumn:
     if type(values) is np.ndarray:
         return _from_numpy(values, name)
     if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -45,7 +45,7 @@ def cells_of(values: Any, name: str) -> Cells:
     return _from_objects(list(values), name)
 
 
-def _from_numpy(values: Array, name: str) -> Cells:
+def _from_numpy(values: Array, name: str) -> RawColumn:
     if values.ndim != 1:
         raise OddsmithError(
             f"Column {name!r} has the shape {values.shape}. Give it one value for each row."
@@ -62,22 +62,25 @@ def _from_numpy(values: Array, name: str) -> Cells:
         return Column(Kind.DATE, (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
     if dtype.kind in "OUST":
         return _from_objects(values if dtype.kind == "O" else values.tolist(), name)
-    raise unusable(name, dtype)
+    raise unsupported_type_error(name, dtype)
 
 
-def _from_polars(series: Any, name: str) -> Cells:
+def _from_polars(series: Any, name: str) -> RawColumn:
     polars = sys.modules["polars"]
     if series.dtype == polars.Object:
         return _from_objects(series.to_list(), name)
     if series.dtype == polars.Enum:
-        codes, levels = whole(pa.chunked_array(series.to_physical())), series.dtype.categories
+        codes, levels = (
+            combine_chunks(pa.chunked_array(series.to_physical())),
+            series.dtype.categories,
+        )
         return pa.DictionaryArray.from_arrays(codes, from_strings(levels), ordered=True)
     if series.dtype in (polars.Int128, polars.UInt128):
         series = series.cast(polars.String)
     return pa.chunked_array(series)
 
 
-def _from_pandas(array: Any, name: str) -> Cells:
+def _from_pandas(array: Any, name: str) -> RawColumn:
     pandas = sys.modules["pandas"]
     if isinstance(array, pandas.Categorical):
         labels = tuple(_text(each, name) or "" for each in _categories(array.categories))
@@ -95,7 +98,7 @@ def _categories(index: Any) -> Any:
     return index.to_numpy() if index.dtype == np.float32 else index.tolist()
 
 
-def _from_objects(values: Sequence[Any] | Array, name: str) -> Cells:
+def _from_objects(values: Sequence[Any] | Array, name: str) -> RawColumn:
     types = set(map(type, values))
     if types <= {int, float} or types == {bool}:
         plain = np.array(list(values))
@@ -127,9 +130,9 @@ def _text(value: Any, name: str) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, list | tuple | dict | set | np.ndarray | complex | np.timedelta64):
-        raise unusable(name, type(value).__name__)
+        raise unsupported_type_error(name, type(value).__name__)
     if hasattr(value, "total_seconds"):
-        raise unusable(name, type(value).__name__)
+        raise unsupported_type_error(name, type(value).__name__)
     return str(value)
 
 
@@ -148,7 +151,7 @@ def declared_orders(schema: Arrow) -> dict[str, Sequence[str]]:
     return orders
 
 
-def ranked_columns(schema: Arrow) -> set[str]:
+def ordered_columns(schema: Arrow) -> set[str]:
     """The columns that were saved as ordered categories."""
     saved = (schema.pandas_metadata or {}).get("columns", ())
     return {
@@ -158,7 +161,7 @@ def ranked_columns(schema: Arrow) -> set[str]:
     } | {field.name for field in schema if getattr(field.type, "ordered", False)}
 
 
-def is_ranked(values: Any) -> bool:
+def is_ordered(values: Any) -> bool:
     """Whether a pandas or Polars column is an ordered category."""
     dtype = getattr(values, "dtype", None)
     return bool(getattr(dtype, "ordered", False)) or is_instance(dtype, "polars", "Enum")
@@ -175,7 +178,7 @@ def _enum_levels(listed: bytes) -> Iterator[str]:
 
 def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
     """A column as an ordered dictionary: of `levels`, else its own, else its values sorted."""
-    array = whole(array)
+    array = combine_chunks(array)
     if pa.types.is_dictionary(array.type) and not levels:
         return pa.DictionaryArray.from_arrays(array.indices, array.dictionary, ordered=True)
     if levels:
@@ -187,17 +190,17 @@ def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
 
 def _category(column: Column) -> Arrow:
     """A file repeats a dictionary for each batch, and must not name levels that no row has."""
-    if len(column.labels) > _MOST_CODED:
+    if len(column.labels) > _MAX_CODED:
         return from_strings(column.labels).take(from_numpy(column.values, column.missing()))
     used = np.zeros(len(column.labels) + 1, bool)
     used[column.values] = True
     names = [label if used[at] else None for at, label in enumerate(column.labels)]
-    kept = levels(column.values, names)
+    kept = text_column(column.values, names)
     codes = from_numpy(kept.values.astype(column.values.dtype, copy=False), kept.missing())
     return pa.DictionaryArray.from_arrays(codes, from_strings(kept.labels), safe=False)
 
 
-def to_arrow(cells: Cells) -> Arrow:
+def to_arrow(cells: RawColumn) -> Arrow:
     if not isinstance(cells, Column):
         return cells
     if cells.kind is Kind.TEXT:

@@ -15,7 +15,7 @@ _STRING, _LARGE_STRING = pa.string(), pa.large_string()
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 
 
-def whole(array: Arrow) -> Arrow:
+def combine_chunks(array: Arrow) -> Arrow:
     """A chunked array as one array, with no copy if it has one chunk."""
     if not isinstance(array, pa.ChunkedArray):
         return array
@@ -27,7 +27,7 @@ def whole(array: Arrow) -> Arrow:
     return pa.concat_arrays(chunks) if chunks else pa.nulls(0, array.type)
 
 
-def view(array: Arrow, dtype: Any = None) -> Array:
+def numpy_view(array: Arrow, dtype: Any = None) -> Array:
     """The stored values of a fixed-width array, which are arbitrary where it is null."""
     if dtype is None:
         letter = "f" if pa.types.is_floating(array.type) else str(array.type)[0]
@@ -38,13 +38,13 @@ def view(array: Arrow, dtype: Any = None) -> Array:
     return np.frombuffer(array.buffers()[1], dtype, len(array), offset)
 
 
-def nulls(array: Arrow) -> Mask | None:
+def null_mask(array: Arrow) -> Mask | None:
     if not array.null_count:
         return None
     return np.ones(len(array), bool) if array.null_count == len(array) else ~_bits(array, 0)
 
 
-def truths(array: Arrow) -> Mask:
+def boolean_values(array: Arrow) -> Mask:
     """A boolean array, false where it is null."""
     if array.null_count == len(array):
         return np.zeros(len(array), bool)
@@ -103,11 +103,11 @@ def initials(text: Arrow) -> bytes:
 
 def equal_to(text: Arrow, *cells: str) -> Mask:
     """Where an array of text holds one of `cells`."""
-    text = whole(text)
+    text = combine_chunks(text)
     first = initials(text)
     if not any((cell or " ").encode(errors="replace")[0] in first for cell in cells):
         return np.zeros(len(text), bool)
-    return truths(kernels.is_in(text, kernels.cast(from_strings(cells), text.type)))
+    return boolean_values(kernels.is_in(text, kernels.cast(from_strings(cells), text.type)))
 
 
 def may_start_with(text: Arrow, letters: bytes = b"") -> bool:

@@ -12,27 +12,27 @@ from oddsmith.errors import OddsmithError
 from oddsmith.sources import kernels, text
 from oddsmith.sources.buffers import (
     Arrow,
+    boolean_values,
+    combine_chunks,
     from_strings,
     is_text,
-    nulls,
-    truths,
-    view,
-    whole,
+    null_mask,
+    numpy_view,
 )
-from oddsmith.sources.judging import are_codes, as_words, judge
+from oddsmith.sources.judging import are_codes, dictionary_encode_text, infer_kind
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.recast import (
     as_text,
+    mask_missing_codes,
     missing_codes,
     missing_names,
     recast,
     spelt_plainly,
-    without_codes,
 )
-from oddsmith.sources.source import Field, Gaps, StrayValueError, plain_name
-from oddsmith.sources.strays import stray_error
+from oddsmith.sources.source import CellParseError, ColumnInfo, MissingRule, normalize_name
+from oddsmith.sources.strays import cell_parse_error
 
-Cells = Column | Arrow  # A source's column as it is stored: already in NumPy, or in Arrow.
+RawColumn = Column | Arrow  # A source's column as it is stored: already in NumPy, or in Arrow.
 
 _NO_TYPE = pa.null()
 _PER_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -44,14 +44,14 @@ _READERS: dict[Kind, Callable[[Arrow, Notation], tuple[Column, Mask | None]]] = 
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class ColumnProfile:
     """What is settled about a column before a pass, so that every batch is read alike."""
 
     name: str
-    field: Field
+    field: ColumnInfo
     notation: Notation
 
-    def described(self, gaps: Gaps | None) -> Field:
+    def described(self, gaps: MissingRule | None) -> ColumnInfo:
         """The field, with what the user named as missing, here or in an earlier fit."""
         if not self.notation.missing and gaps is None:
             return self.field
@@ -60,7 +60,7 @@ class Profile:
             named -= {""}
         return replace(self.field, missing=named if gaps is None else named | gaps.missing)
 
-    def with_gaps(self, gaps: Gaps | None, kind: Kind) -> "Profile":
+    def with_gaps(self, gaps: MissingRule | None, kind: Kind) -> "ColumnProfile":
         """For reading as `kind`, with a fit's codes beside what else stands for no value."""
         if gaps is None:
             return self
@@ -72,7 +72,9 @@ class Profile:
             usual -= {x for code, label in field.off_scale for x in (number_label(code), label)}
             notation, field = replace(notation, by_column=()), replace(field, off_scale=())
         plain = spelt_plainly(missing_codes(Notation(gaps.missing), kind), kind)
-        return Profile(self.name, field, replace(notation, missing=usual | gaps.missing | plain))
+        return ColumnProfile(
+            self.name, field, replace(notation, missing=usual | gaps.missing | plain)
+        )
 
 
 def column_notation(notation: Notation, name: str, names: Collection[str]) -> Notation:
@@ -82,7 +84,7 @@ def column_notation(notation: Notation, name: str, names: Collection[str]) -> No
     own = tuple(
         (key, codes)
         for key, codes in notation.by_column
-        if key == name or (key not in names and plain_name(key) == plain_name(name))
+        if key == name or (key not in names and normalize_name(key) == normalize_name(name))
     )
     missing = (notation.missing or frozenset()).union(*(codes for _, codes in own))
     return replace(notation, missing=missing or None, by_column=own)
@@ -93,34 +95,36 @@ def is_complete(notation: Notation) -> bool:
     return any("" in codes for _, codes in notation.by_column)
 
 
-def profile(
-    name: str, samples: Iterable[Cells], notation: Notation, label: str | None = None
-) -> Profile:
+def profile_column(
+    name: str, samples: Iterable[RawColumn], notation: Notation, label: str | None = None
+) -> ColumnProfile:
     """Judge a column by its type or, if that is text, by the first sample that has a value."""
     for sample in samples:
         cells = _simplified(sample, name)
         if isinstance(cells, Column) and cells.kind is Kind.TEXT:
-            return Profile(name, Field(Kind.TEXT, _order(cells.labels, notation), label), notation)
+            return ColumnProfile(
+                name, ColumnInfo(Kind.TEXT, _order(cells.labels, notation), label), notation
+            )
         if isinstance(cells, Column):
             if getattr(sample, "type", None) != _NO_TYPE:
-                return Profile(name, Field(cells.kind, None, label), notation)
+                return ColumnProfile(name, ColumnInfo(cells.kind, None, label), notation)
         elif pa.types.is_dictionary(cells.type):
             ordered = cells.type.ordered
             order = _order(labels_of(cells.dictionary, name), notation) if ordered else None
-            return Profile(name, Field(Kind.TEXT, order, label), notation)
-        elif verdict := judge(cells, notation):
+            return ColumnProfile(name, ColumnInfo(Kind.TEXT, order, label), notation)
+        elif verdict := infer_kind(cells, notation):
             kind, settled = verdict
             codes = kind is Kind.NUMBER and are_codes(cells)
-            return Profile(name, Field(kind, None, label, codes), settled)
-    return Profile(name, Field(Kind.NUMBER, None, label, empty=True), notation)
+            return ColumnProfile(name, ColumnInfo(kind, None, label, codes), settled)
+    return ColumnProfile(name, ColumnInfo(Kind.NUMBER, None, label, empty=True), notation)
 
 
-def readied(cells: Cells, name: str, notation: Notation) -> Cells:
+def preconvert(cells: RawColumn, name: str, notation: Notation) -> RawColumn:
     """A whole column, after the work that judging it and converting it would both do."""
     simple = _simplified(cells, name)
     if isinstance(simple, Column):
         return cells if getattr(cells, "type", None) == _NO_TYPE else simple
-    words = as_words(simple, notation) if is_text(simple.type) else None
+    words = dictionary_encode_text(simple, notation) if is_text(simple.type) else None
     return simple if words is None else words
 
 
@@ -130,7 +134,7 @@ def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:
 
 
 def to_batch(
-    table: Arrow, wanted: Mapping[str, tuple[Profile, Kind]], start: int | None = None
+    table: Arrow, wanted: Mapping[str, tuple[ColumnProfile, Kind]], start: int | None = None
 ) -> Batch:
     """An Arrow table or record batch as a batch, whose columns have the names in `wanted`."""
     columns = {
@@ -140,30 +144,30 @@ def to_batch(
     return Batch(columns, table.num_rows, start)
 
 
-def convert(cells: Cells, profile: Profile, kind: Kind, start: int | None) -> Column:
-    """Cells as a column of `kind`. The first that is no such thing raises `StrayValueError`."""
-    column, stray = attempt(cells, profile, kind)
+def convert(cells: RawColumn, profile: ColumnProfile, kind: Kind, start: int | None) -> Column:
+    """Cells as a column of `kind`. The first that is no such thing raises `CellParseError`."""
+    column, stray = try_convert(cells, profile, kind)
     if stray is not None and stray.any():
-        raise first_stray(cells, stray, profile, kind, start)
+        raise first_parse_error(cells, stray, profile, kind, start)
     return column
 
 
-def first_stray(
-    cells: Cells, stray: Mask, profile: Profile, kind: Kind, start: int | None
-) -> StrayValueError:
+def first_parse_error(
+    cells: RawColumn, stray: Mask, profile: ColumnProfile, kind: Kind, start: int | None
+) -> CellParseError:
     cells, index = _simplified(cells, profile.name), int(stray.argmax())
     is_typed = isinstance(cells, Column) and cells.kind is not Kind.TEXT
     held = cells.kind if is_typed else profile.field.kind
-    place = Batch({}, 0, start).place(index)
+    place = Batch({}, 0, start).row_label(index)
     if is_typed and (label := dict(profile.field.off_scale).get(cells.values[index])):
         return _off_scale_error(profile.name, place, _cell(cells, index), label)
-    return stray_error(profile.name, held, kind, place, _cell(cells, index), profile.notation)
+    return cell_parse_error(profile.name, held, kind, place, _cell(cells, index), profile.notation)
 
 
-def _off_scale_error(name: str, place: str, code: str, label: str) -> StrayValueError:
+def _off_scale_error(name: str, place: str, code: str, label: str) -> CellParseError:
     import shlex
 
-    return StrayValueError(
+    return CellParseError(
         f"Column {name!r} has {code} in {place}, which is labelled {label!r} and does not look "
         f"like a value on its scale. If it stands for no value, give om.source(..., "
         f"missing={{{name!r}: {code}}}) or --missing {shlex.quote(f'{name}={code}')}. If it is a "
@@ -172,12 +176,12 @@ def _off_scale_error(name: str, place: str, code: str, label: str) -> StrayValue
     )
 
 
-def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | None]:
+def try_convert(cells: RawColumn, profile: ColumnProfile, kind: Kind) -> tuple[Column, Mask | None]:
     """Cells as a column of `kind`, and where they are stray, which the column has as missing."""
     cells = _simplified(cells, profile.name)
     notation = profile.notation
     if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
-        column = without_codes(cells, notation)
+        column = mask_missing_codes(cells, notation)
         if kind is Kind.NUMBER and profile.field.off_scale:
             off = np.isin(column.floats(), [code for code, _ in profile.field.off_scale])
             if off.any():
@@ -186,10 +190,10 @@ def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | 
     is_plain_text = not isinstance(cells, Column) and is_text(cells.type)
     if is_plain_text and kind is profile.field.kind is Kind.NUMBER:
         column, stray = text.read_numbers(cells, notation)
-        return without_codes(column, notation), stray
+        return mask_missing_codes(column, notation), stray
     codes, labels = _coded(cells, profile.name)
     if kind is Kind.TEXT:
-        return text.levels(codes, text.level_names(labels, notation)), None
+        return text.text_column(codes, text.level_names(labels, notation)), None
     # The last entry is what code -1 picks.
     distinct = from_strings([*labels, None])
     column, stray = _READERS[kind](distinct, notation)
@@ -197,17 +201,17 @@ def attempt(cells: Cells, profile: Profile, kind: Kind) -> tuple[Column, Mask | 
         flags, no_flag = text.read_flags(distinct, notation)
         if not no_flag.any():
             column, stray = recast(flags, kind)
-    column = without_codes(column, notation).take(codes)
+    column = mask_missing_codes(column, notation).take(codes)
     return column, None if stray is None or not stray.any() else stray[codes]
 
 
-def _coded(cells: Cells, name: str) -> tuple[Array, list[str | None]]:
+def _coded(cells: RawColumn, name: str) -> tuple[Array, list[str | None]]:
     if isinstance(cells, Column):
         return cells.values, list(cells.labels)
     hashed = is_text(cells.type)
     if hashed:
         cells = kernels.dictionary_encode(cells)
-    codes, gaps = view(cells.indices), nulls(cells.indices)
+    codes, gaps = numpy_view(cells.indices), null_mask(cells.indices)
     if hashed or gaps is not None or codes.dtype.kind == "u":
         codes = codes.astype(np.min_scalar_type(-len(cells.dictionary) - 1))
     if gaps is not None:
@@ -224,22 +228,22 @@ def labels_of(values: Arrow, name: str) -> list[str | None]:
     return [None if code < 0 else column.labels[code] for code in column.values.tolist()]
 
 
-def _simplified(cells: Cells, name: str) -> Cells:
+def _simplified(cells: RawColumn, name: str) -> RawColumn:
     """Cells as a `Column` if their type says what they are, else as Arrow text or dictionary."""
     if isinstance(cells, Column):
         return cells
-    array = whole(cells)
+    array = combine_chunks(cells)
     held, types = array.type, pa.types
     if types.is_floating(held):
         return Column(
             Kind.NUMBER, text.floats_of(array.cast(pa.float32()) if held.byte_width == 2 else array)
         )
     if types.is_integer(held):
-        return Column(Kind.NUMBER, view(array), nulls(array))
+        return Column(Kind.NUMBER, numpy_view(array), null_mask(array))
     if is_text(held) or types.is_dictionary(held):
         return array
     if types.is_boolean(held):
-        return Column(Kind.FLAG, truths(array), nulls(array))
+        return Column(Kind.FLAG, boolean_values(array), null_mask(array))
     if types.is_null(held):
         return Column(Kind.NUMBER, np.full(len(array), np.nan))
     if types.is_timestamp(held) or types.is_date(held):
@@ -250,16 +254,16 @@ def _simplified(cells: Cells, name: str) -> Cells:
     if types.is_run_end_encoded(held):
         return _simplified(kernels.run_end_decode(array), name)
     if getattr(held, "extension_name", "") == "arrow.bool8":
-        return Column(Kind.FLAG, view(array.storage) != 0, nulls(array.storage))
+        return Column(Kind.FLAG, numpy_view(array.storage) != 0, null_mask(array.storage))
     if getattr(held, "extension_name", "") == "arrow.uuid":
         return from_strings(each and str(each) for each in array.to_pylist())
     if held in (pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()):
         with suppress(pa.ArrowInvalid):
             return array.cast(pa.large_string())
-    raise unusable(name, held)
+    raise unsupported_type_error(name, held)
 
 
-def unusable(name: str, held: object) -> OddsmithError:
+def unsupported_type_error(name: str, held: object) -> OddsmithError:
     return OddsmithError(
         f"Column {name!r} holds values of type {held}, which a model cannot use. "
         "Convert it to numbers, text, true/false or dates, or leave it out."
@@ -267,21 +271,21 @@ def unusable(name: str, held: object) -> OddsmithError:
 
 
 def _dates(array: Arrow) -> Column:
-    stored = view(array, f"i{array.type.byte_width}")
+    stored = numpy_view(array, f"i{array.type.byte_width}")
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     elif array.type.tz:
         array = kernels.local_timestamp(array)
-    days = view(array, np.int64) / _PER_DAY[array.type.unit]
+    days = numpy_view(array, np.int64) / _PER_DAY[array.type.unit]
     # DuckDB hands over its dates 'infinity' and '-infinity' as the ends of the type's range.
     endless = np.abs(stored) == np.iinfo(stored.dtype).max
     days[endless] = np.copysign(np.inf, stored[endless])
-    if (gaps := nulls(array)) is not None:
+    if (gaps := null_mask(array)) is not None:
         days[gaps] = np.nan
     return Column(Kind.DATE, days)
 
 
-def _cell(cells: Cells, index: int) -> str:
+def _cell(cells: RawColumn, index: int) -> str:
     if isinstance(cells, Column):
         one = cells.take(slice(index, index + 1))
         one = one if one.kind is Kind.TEXT else as_text(one)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from functools import cache
 
-from oddsmith.sources.notation import narrowed
+from oddsmith.sources.notation import to_half_width
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -40,7 +40,7 @@ def _patterns() -> list[re.Pattern[str]]:
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    if _COULD_BE.match(cell := narrowed(cell)):
+    if _COULD_BE.match(cell := to_half_width(cell)):
         for pattern in _patterns():
             if match := pattern.fullmatch(cell):
                 return match

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.strays import option
+from oddsmith.sources.strays import option_hint
 
 BLOCK_BYTES = 4 << 20
 _LONGEST_RECORD = 64 << 20
@@ -82,8 +82,9 @@ def _refuse_two_readings(chunk: bytes, detected: str, file: DataFile) -> None:
     japanese, western = (word.decode(each, "ignore") for each in ("cp932", "cp1252"))
     raise OddsmithError(
         f"The encoding of {file.name!r} is ambiguous: it has {japanese!r} if it is Shift JIS, or "
-        f"{western!r} if it is Windows-1252. Give {option('encoding', 'cp932')} for the first, "
-        f"{option('encoding', 'cp1252')} for the second."
+        f"{western!r} if it is Windows-1252. "
+        f"Give {option_hint('encoding', 'cp932')} for the first, "
+        f"{option_hint('encoding', 'cp1252')} for the second."
     )
 
 
@@ -97,7 +98,7 @@ def _is_japanese(data: bytes) -> bool:
 def _undecodable(file: DataFile, fault: str) -> OddsmithError:
     return OddsmithError(
         f"{file.name!r} {fault}. If it is a text file, name its encoding, as in "
-        f"{option('encoding', 'cp1250')}."
+        f"{option_hint('encoding', 'cp1250')}."
     )
 
 

@@ -7,22 +7,22 @@ from functools import partial
 from itertools import chain, islice, pairwise, takewhile
 
 from oddsmith.sources import decoding, layout
-from oddsmith.sources.body import Skipped
+from oddsmith.sources.body import SkippedRows
 from oddsmith.sources.buffers import Arrow
 from oddsmith.sources.dialect import find_delimiter, gaps_as_tabs, records
-from oddsmith.sources.files import PACKED, DataFile
-from oddsmith.sources.header import find_top
+from oddsmith.sources.files import COMPRESSED_SUFFIXES, DataFile
+from oddsmith.sources.header import find_header
 from oddsmith.sources.layout import Row
 from oddsmith.sources.notation import usual_decimal
-from oddsmith.sources.options import Options
-from oddsmith.sources.parsing import BlockParser, Piece
+from oddsmith.sources.options import ReadOptions
+from oddsmith.sources.parsing import BlockParser, ParsedBlock
 from oddsmith.sources.quoting import OpenQuoteError, last_row_end, tidied
 from oddsmith.sources.streamed import Reader
-from oddsmith.sources.threads import in_order, thread_count
+from oddsmith.sources.threads import run_in_order, thread_count
 
 
-class Delimited(Reader):
-    def __init__(self, file: DataFile, options: Options) -> None:
+class DelimitedReader(Reader):
+    def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__([file], options.notation)
         self._decoder = decoding.Decoder(options.encoding, self.notes)
         self._lines = options.rows
@@ -39,7 +39,11 @@ class Delimited(Reader):
             rare = (each for each in self._parser.clues if block.count(each, 0, 1 << 18) < 10)
             self._parser = replace(self._parser, clues=tuple(rare))
         (self.head,) = self._tables([self._first])
-        self.steps = None if file.name.endswith(PACKED) else round(file.size / decoding.BLOCK_BYTES)
+        self.steps = (
+            None
+            if file.name.endswith(COMPRESSED_SUFFIXES)
+            else round(file.size / decoding.BLOCK_BYTES)
+        )
 
     def _chunks(self) -> Generator[bytes, None, None]:
         """The file in UTF-8, or the lines of it that `rows=` gives."""
@@ -54,7 +58,7 @@ class Delimited(Reader):
                 yield chunk
             yield b""
 
-    def _read_top(self, typed: str, options: Options) -> tuple[BlockParser, int]:
+    def _read_top(self, typed: str, options: ReadOptions) -> tuple[BlockParser, int]:
         """A parser for the rows below the header, and how many bytes come before those."""
         name = self.files[0].name
         delimiter, gap = find_delimiter(typed, options.delimiter)
@@ -70,7 +74,7 @@ class Delimited(Reader):
             rows[0] = []
         if options.header and (gap or delimiter == " " or '\n"' in text):
             _align_with_row_names(rows)
-        top = find_top(rows, name, options)
+        top = find_header(rows, name, options)
         above = text[: records(text, delimiter, top.rows)[1]].encode()
         self.header = top.header
         self.notes |= top.notes
@@ -86,15 +90,15 @@ class Delimited(Reader):
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         later = islice(self._blocks(self._chunks()), 1, None)
         tasks = (partial(self._parser.parse, *each, positions, marks) for each in later)
-        return self._tables(chain([self._first.of(positions)], in_order(tasks)))
+        return self._tables(chain([self._first.of(positions)], run_in_order(tasks)))
 
     def _blocks(self, chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
         below_header = chain([next(chunks)[self._skip :]], chunks)
         cut = partial(last_row_end, delimiter=self._parser.delimiter)
         return decoding.blocks(below_header, cut, self.files[0])
 
-    def _tables(self, pieces: Iterable[Piece]) -> Iterator[Arrow]:
-        rows, skipped = 0, Skipped()
+    def _tables(self, pieces: Iterable[ParsedBlock]) -> Iterator[Arrow]:
+        rows, skipped = 0, SkippedRows()
         for piece in pieces:
             if piece.ragged:
                 raise self._parser.ragged_error(rows + piece.ragged[0] + 1, piece.ragged[1])

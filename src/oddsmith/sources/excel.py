@@ -10,19 +10,19 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.sources import layout
-from oddsmith.sources.body import data_rows, selected
+from oddsmith.sources.body import data_rows, filter_rows
 from oddsmith.sources.buffers import Arrow, from_strings
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.header import find_top
+from oddsmith.sources.header import find_header
 from oddsmith.sources.notation import decimal_shown
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.streamed import Reader
 
 
-class Excel(Reader):
-    def __init__(self, file: DataFile, options: Options) -> None:
+class ExcelReader(Reader):
+    def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__([file], options.notation)
         with file.opened() as stream:
             content = stream.read()
@@ -38,12 +38,14 @@ class Excel(Reader):
         table = self._as_text([row[sheet.start[1] :] for row in rows[first - 1 : last]])
         options = replace(options, notation=self.notation)
         start = int(layout.blank_rows(table).argmin()) if table.num_rows else 0
-        top = find_top(layout.rows_of(table.slice(start, layout.TOP_ROWS)), file.name, options)
+        top = find_header(
+            layout.table_rows(table.slice(start, layout.TOP_ROWS)), file.name, options
+        )
         table = table.slice(start + top.rows)
         keep, skipped = data_rows(table, top.header, file.name, options)
-        self.header, self.head, self.complete = top.header, selected(table, keep), True
+        self.header, self.head, self.complete = top.header, filter_rows(table, keep), True
         self.notes |= top.notes | skipped.notes()
-        if is_open_document and any("" in row for row in layout.rows_of(self.head)):
+        if is_open_document and any("" in row for row in layout.table_rows(self.head)):
             _refuse_merged(content, file.name)
 
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
@@ -60,7 +62,7 @@ class Excel(Reader):
             if name is None:
                 raise OddsmithError(
                     f"{self.files[0].name!r} has no sheet {asked!r}. "
-                    f"{suggestion(str(asked), names, 'sheet')} Numbers count from 1."
+                    f"{did_you_mean(str(asked), names, 'sheet')} Numbers count from 1."
                 )
             return book.get_sheet_by_name(name, load_merged_cells=merges)
         chosen = None
@@ -74,7 +76,7 @@ class Excel(Reader):
         chosen = chosen or book.get_sheet_by_index(0, load_merged_cells=merges)
         if others := [repr(each) for each in names if each != chosen.name]:
             self.notes["sheet"] = (
-                f"Read the sheet {chosen.name!r}, not {listing(others, last='or')}. "
+                f"Read the sheet {chosen.name!r}, not {join_words(others, last='or')}. "
                 "Choose another with sheet= or --sheet."
             )
         return chosen

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from oddsmith.errors import OddsmithError, listing, suggestion
-from oddsmith.sources.scratch import Scratch
+from oddsmith.errors import OddsmithError, did_you_mean, join_words
+from oddsmith.sources.scratch import ScratchFile
 
-PACKED = (".gz", ".zip")
+COMPRESSED_SUFFIXES = (".gz", ".zip")
 _GZIP = b"\x1f\x8b"
 _PIECE = 1 << 20
 
@@ -25,13 +25,13 @@ class DataFile:
     path: str | None
     size: int
     stamp: tuple[int, ...] = ()
-    copy: bytes | Scratch | None = None
+    copy: bytes | ScratchFile | None = None
 
     def suffix(self, opened: IO[bytes]) -> str:
         """The extension under any packing: that of the file in a zip, or `.csv` for `a.csv.gz`."""
         name = opened.name if self._is_zip else self.name
         stem, suffix = os.path.splitext(name.lower())
-        return os.path.splitext(stem)[1] if suffix in PACKED else suffix
+        return os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
@@ -54,7 +54,7 @@ class DataFile:
             raise self.unreadable(error.strerror or error) from error
         self._check()
 
-    def held(self) -> "DataFile":
+    def in_memory(self) -> "DataFile":
         """The file with its bytes in memory, so that what becomes of it no longer matters."""
         if self.copy is not None:
             return self
@@ -116,7 +116,8 @@ def _unzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
         ]
         if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
             raise OddsmithError(
-                f"{file.name!r} holds {listing(map(repr, names)) or 'nothing'}, and must hold just "
+                f"{file.name!r} holds {join_words(map(repr, names)) or 'nothing'}, "
+                "and must hold just "
                 "one file, with no password. Unpack it first."
             )
         yield archive.open(names[0])
@@ -184,7 +185,7 @@ def _copied(name: str, pipe: IO[bytes]) -> DataFile:
     first = pipe.read(_PIECE)
     if len(first) < _PIECE:
         return DataFile(name, None, len(first), copy=first)
-    scratch = Scratch()
+    scratch = ScratchFile()
     scratch.append(first)
     while piece := pipe.read(_PIECE):
         scratch.append(piece)
@@ -200,7 +201,7 @@ def _not_found(path: str, expanded: str) -> OddsmithError:
         return OddsmithError(f"No file matches {path!r}. Check the folder and the pattern.")
     folder, name = os.path.split(expanded)
     try:
-        hint = suggestion(name, os.listdir(folder or "."), "file")
+        hint = did_you_mean(name, os.listdir(folder or "."), "file")
     except (OSError, ValueError):
         hint = f"There is no folder {folder!r}."
     hint = hint if hint.startswith(("Did", "There is no folder")) else "Check the path."

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.sources.buffers import Arrow
 from oddsmith.sources.convert import column_notation
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.options import Options
-from oddsmith.sources.source import plain_name
+from oddsmith.sources.options import ReadOptions
+from oddsmith.sources.source import normalize_name
 from oddsmith.sources.streamed import Reader
 
 _LABELLED = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
@@ -29,7 +29,7 @@ _OTHERS = (
 )
 
 
-def reader_of(file: DataFile, options: Options) -> Reader:
+def reader_of(file: DataFile, options: ReadOptions) -> Reader:
     """By the file's first bytes where they tell, else by its extension."""
     with file.opened() as stream:
         start, suffix = stream.read(64), file.suffix(stream)
@@ -37,20 +37,20 @@ def reader_of(file: DataFile, options: Options) -> Reader:
         remedy = "Unpack it first" if suffix in _PACKED else "Save it as CSV or Parquet"
         raise OddsmithError(f"Cannot read {file.name!r}, a {suffix} file. {remedy}.")
     if suffix in _LABELLED:
-        from oddsmith.sources.labelled import Labelled
+        from oddsmith.sources.labelled import LabelledReader
 
         options.allow(f"a {suffix} file", *["encoding"] * (suffix != ".por"))
-        return Labelled(file, suffix, options)
+        return LabelledReader(file, suffix, options)
     if start.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
-        from oddsmith.sources.parquet import Parquet
+        from oddsmith.sources.parquet import ParquetReader
 
         options.allow("a Parquet file")
-        return Parquet(file, options)
+        return ParquetReader(file, options)
     if start.startswith(_WORKBOOKS):
-        from oddsmith.sources.excel import Excel
+        from oddsmith.sources.excel import ExcelReader
 
         options.allow("a workbook", "sheet", "units", "header", "rows")
-        return Excel(file, options)
+        return ExcelReader(file, options)
     if _MARKUP.match(start):
         raise OddsmithError(
             f"{file.name!r} is a web page or XML, whatever its name says. If it holds a table, "
@@ -58,25 +58,25 @@ def reader_of(file: DataFile, options: Options) -> Reader:
         )
     is_object = start.lstrip(b"\xef\xbb\xbf[ \r\n").startswith(b"{") and b'"' in start
     if is_object or suffix in (".jsonl", ".ndjson", ".json"):
-        from oddsmith.sources.jsonl import JsonLines
+        from oddsmith.sources.jsonl import JsonLinesReader
 
         options.allow("JSON Lines", "encoding")
-        return JsonLines(file, options)
-    from oddsmith.sources.delimited import Delimited
+        return JsonLinesReader(file, options)
+    from oddsmith.sources.delimited import DelimitedReader
 
     options.allow("a text file", "encoding", "delimiter", "units", "header", "rows")
-    return Delimited(file, options)
+    return DelimitedReader(file, options)
 
 
-class Joined(Reader):
+class MultiFileReader(Reader):
     """The files of a glob, one after another. Each is opened only while it is read."""
 
-    def __init__(self, files: Sequence[DataFile], options: Options) -> None:
+    def __init__(self, files: Sequence[DataFile], options: ReadOptions) -> None:
         first = reader_of(files[0], options)
         super().__init__(files, first.notation)
         self._options = options
         self.header, self.labels, self.head = first.header, first.labels, first.head
-        self.ranked = first.ranked
+        self.ordered = first.ordered
         self.value_labels, self.off_scale = first.value_labels, first.off_scale
         self.notes["files"] = (
             f"Read {len(files):,} files, from {files[0].name!r} to {files[-1].name!r}; "
@@ -122,14 +122,14 @@ class Joined(Reader):
         """Where a file has the first file's columns."""
         if reader.header == self.header:
             return {at: at for at in positions}
-        ours, theirs = (list(map(plain_name, each.header)) for each in (self, reader))
+        ours, theirs = (list(map(normalize_name, each.header)) for each in (self, reader))
         odd = [self.header[at] for at in positions if theirs.count(ours[at]) != 1]
         if len(positions) == len(ours) > 1:
-            odd += [name for name in reader.header if name and plain_name(name) not in ours]
+            odd += [name for name in reader.header if name and normalize_name(name) not in ours]
         if odd:
             raise OddsmithError(
                 f"{reader.files[0].name!r} and {self.files[0].name!r} do not both have exactly "
-                f"one column {listing(map(repr, odd))}. Give the files the same columns, or "
+                f"one column {join_words(map(repr, odd))}. Give the files the same columns, or "
                 "narrow the glob."
             )
         return {at: theirs.index(ours[at]) for at in positions}

@@ -9,25 +9,25 @@ from oddsmith.sources.layout import (
     ROWS_OPTION,
     SAMPLE_ROWS,
     Row,
-    Sample,
-    doubtful,
+    RowSample,
+    ambiguous_row_error,
     is_value,
-    passed_over,
-    quoted,
+    quote_row,
+    skipped_row_notes,
 )
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 
 _QUESTION = re.compile(r"(?s).* .*\?|.+？|(Open-Ended )?Response")  # The last is SurveyMonkey's.
 
 
 @dataclass(frozen=True)
-class Top:
+class HeaderLayout:
     header: tuple[str, ...]
     rows: int  # How many come before the data, the header included.
     notes: dict[str, str]
 
 
-def find_top(rows: list[Row], name: str, options: Options) -> Top:
+def find_header(rows: list[Row], name: str, options: ReadOptions) -> HeaderLayout:
     """The header among the first rows of the file called `name`."""
     used = [at for at, row in enumerate(rows) if any(row)]
     if not used:
@@ -36,14 +36,16 @@ def find_top(rows: list[Row], name: str, options: Options) -> Top:
     several = [at for at in used if sum(map(bool, rows[at])) > 1]
     body = several if len(several) > 1 else used
     body = body[min(max(len(body) // 2, 3), len(body) - 1) :][-2 * SAMPLE_ROWS :]
-    data = Sample([rows[at] for at in body], options.notation)
+    data = RowSample([rows[at] for at in body], options.notation)
     if not options.header:
         if options.units:
             raise OddsmithError("units= (--units) needs a header. Leave out one of the two.")
         begun = (at for at in used if options.rows or at in several or data.resembles(rows[at]))
         start = next(begun, used[0]) if several else used[0]
         names = tuple(f"x{at}" for at in range(max(len(rows[at]) for at in (start, *body))))
-        return Top(names, start, passed_over([*filter(any, rows[:start])], "above the data"))
+        return HeaderLayout(
+            names, start, skipped_row_notes([*filter(any, rows[:start])], "above the data")
+        )
     first = last = used[0] if options.rows else _below_title(rows, used, data, name)
     header = list(rows[first])
     if first and sum(map(bool, rows[first - 1])) > 1 and _is_incomplete(header, data):
@@ -52,24 +54,24 @@ def find_top(rows: list[Row], name: str, options: Options) -> Top:
         last, header = last + 1, _combined(header, rows[last + 1])
     if not options.rows and _is_data(header, data):
         raise OddsmithError(
-            f"{name!r} seems to have no header: its first row is {quoted(header)}. If that is "
+            f"{name!r} seems to have no header: its first row is {quote_row(header)}. If that is "
             "data, use om.source(..., header=False) or --no-header. If it names the columns, "
             f"give the lines that hold the table with {ROWS_OPTION}."
         )
     below = [at for at in used if at > last]
     # In a sorted table, the first rows' levels may be none of the last rows'.
-    rest = Sample([rows[at] for at in below[2:] or below[1:]], options.notation)
+    rest = RowSample([rows[at] for at in below[2:] or below[1:]], options.notation)
     labels = below[: _label_rows([rows[at] for at in below[:3]], rest, name, options)]
-    notes = passed_over([*filter(any, rows[:first])], "above the header")
-    notes |= passed_over([rows[at] for at in labels], "of labels or units")
+    notes = skipped_row_notes([*filter(any, rows[:first])], "above the header")
+    notes |= skipped_row_notes([rows[at] for at in labels], "of labels or units")
     if last > first:
-        notes["names"] = f"The column names come from {last - first + 1} rows: {quoted(header)}."
+        notes["names"] = f"The column names come from {last - first + 1} rows: {quote_row(header)}."
     if unnamed := [str(at + 1) for at in data.filled if at < len(header) and not header[at]]:
         notes["unnamed"] = f"Left out column {', '.join(unnamed)}, which the header does not name."
-    return Top(tuple(header), max([last, *labels]) + 1, notes)
+    return HeaderLayout(tuple(header), max([last, *labels]) + 1, notes)
 
 
-def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> int:
+def _below_title(rows: list[Row], used: list[int], data: RowSample, name: str) -> int:
     """The first row that spans the table, unless it begins a title or a list of details."""
 
     def span(at: int) -> int:
@@ -86,7 +88,7 @@ def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> i
         below_details = span(first) < 3 <= span(at) and rows[first][0]
         is_names = data.words(row) and not data.resembles(row) and row != rows[first]
         if is_names and begun and apart and not data.words(rows[after]):
-            raise doubtful(name, row, "the header of another table")
+            raise ambiguous_row_error(name, row, "the header of another table")
         if not is_names and not (apart and below_details and not data.typed):
             # Above a header, only a detail such as "Exported, 2024-03-01" may hold a value.
             is_whole = span(at) == len(data.filled) and not data.words(row)
@@ -96,14 +98,14 @@ def _below_title(rows: list[Row], used: list[int], data: Sample, name: str) -> i
     return first
 
 
-def _is_incomplete(names: Row, data: Sample) -> bool:
+def _is_incomplete(names: Row, data: RowSample) -> bool:
     """Whether a column of data lacks a name of its own, or a name lacks a column."""
     named = {at for at, name in enumerate(names) if name}
     recur = len(set(filter(None, names))) < len(named)
     return recur or not {*data.filled} - {0} <= named <= {*data.typed, *data.levels}
 
 
-def _completes(header: Row, below: list[Row], data: Sample, units: bool) -> bool:
+def _completes(header: Row, below: list[Row], data: RowSample, units: bool) -> bool:
     """Whether the next row holds the names of columns that `header` only groups."""
     if len(below) < 2 or data.resembles(below[0]) or (units and data.resembles(below[1])):
         return False
@@ -111,7 +113,7 @@ def _completes(header: Row, below: list[Row], data: Sample, units: bool) -> bool
     return unusual > 0 if _is_incomplete(header, data) else unusual > 1 and not header[0]
 
 
-def _new_levels(row: Row, data: Sample) -> list[str]:
+def _new_levels(row: Row, data: RowSample) -> list[str]:
     """The row's cells in columns of a few, much repeated levels."""
     few = (at for at, levels in data.levels.items() if 0 < 3 * len(levels) <= levels.total())
     return [row[at] for at in few if at < len(row) and row[at].lower() not in data.markers]
@@ -129,7 +131,7 @@ def _combined(upper: Row, lower: Row) -> list[str]:
     return names
 
 
-def _is_data(header: Row, data: Sample) -> bool:
+def _is_data(header: Row, data: RowSample) -> bool:
     cells = [header[at] for at in data.typed if at < len(header) and header[at]]
     years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells) and cells == sorted({*cells})
     if data.words(header) or (cells[1:] and (years or cells == [*map(str, range(len(cells)))])):
@@ -139,7 +141,7 @@ def _is_data(header: Row, data: Sample) -> bool:
     return any(map(is_value, cells)) and (recurs or decimals or len(cells) == len(data.filled))
 
 
-def _label_rows(rows: list[Row], data: Sample, name: str, options: Options) -> int:
+def _label_rows(rows: list[Row], data: RowSample, name: str, options: ReadOptions) -> int:
     """How many of the rows below the names hold questions, units or a survey tool's own keys."""
     keys = (at for at, row in enumerate(rows, 1) if any('{"ImportId"' in cell for cell in row))
     if count := next(keys, 0):
@@ -155,7 +157,7 @@ def _label_rows(rows: list[Row], data: Sample, name: str, options: Options) -> i
             if options.rows:
                 return at
             raise OddsmithError(
-                f"In {name!r}, the row {quoted(row)} below the header could be units or labels, "
+                f"In {name!r}, the row {quote_row(row)} below the header could be units or labels, "
                 "or data. Pass over it with om.source(..., units=True) or --units. If it is "
                 f"data, give the lines that hold the table with {ROWS_OPTION}."
             )

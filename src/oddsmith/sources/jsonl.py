@@ -12,18 +12,18 @@ from oddsmith.errors import OddsmithError
 from oddsmith.sources import decoding
 from oddsmith.sources.buffers import Arrow, from_strings
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.text import has_rounded_floats
-from oddsmith.sources.threads import in_order
+from oddsmith.sources.threads import run_in_order
 
 
 class _Number(str):
     """A number as it was typed."""
 
 
-class JsonLines(Reader):
-    def __init__(self, file: DataFile, options: Options) -> None:
+class JsonLinesReader(Reader):
+    def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__([file], options.notation)
         self._decoder = decoding.Decoder(options.encoding, self.notes)
         with closing(self._blocks()) as blocks:
@@ -48,7 +48,7 @@ class JsonLines(Reader):
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         if self.complete:
             return iter([self.head.select(list(positions))])
-        return in_order(
+        return run_in_order(
             partial(self._parse, block, positions, marks) for block, _ in self._blocks()
         )
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from oddsmith.batch import Array, Kind
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, from_numpy, nulls, truths, view
+from oddsmith.sources.buffers import (
+    Arrow,
+    boolean_values,
+    bytes_of,
+    from_numpy,
+    null_mask,
+    numpy_view,
+)
 from oddsmith.sources.dates import date_order, looks_like_date
 from oddsmith.sources.notation import (
     ACCOUNTING,
@@ -19,33 +26,33 @@ from oddsmith.sources.notation import (
     decimal_shown,
     is_ambiguous,
     is_numeric,
-    narrowed,
     number_pattern,
+    to_half_width,
 )
 from oddsmith.sources.text import plain_numbers, trimmed
 
-_MOST_JUDGED = 600  # Distinct cells that decide a column's kind.
+_MAX_JUDGED = 600  # Distinct cells that decide a column's kind.
 _ZERO = ord("0")
 _PADDED = r"^\d+\.\d+0$"
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?([^\d\s.,]{1,10})")
-_MOST_DOSES = 12
+_MAX_DOSES = 12
 _TOO_LONG = re.compile(r"\d{20,}")  # No integer type holds it, so it can only be a name.
 
 
-def judge(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
+def infer_kind(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
     """The kind and notation of an array of text; None if all its cells are gaps."""
     if _are_plain_numbers(text, notation):
         return Kind.NUMBER, notation
     found = kernels.value_counts(text)
-    return _classify(_counts(found.field(0), view(found.field(1))), notation)
+    return _classify(_counts(found.field(0), numpy_view(found.field(1))), notation)
 
 
-def as_words(text: Arrow, notation: Notation) -> Arrow | None:
+def dictionary_encode_text(text: Arrow, notation: Notation) -> Arrow | None:
     """Text of the kind text as a dictionary, hashed once to be judged and read; else None."""
     if _may_be_plain(text, notation):
         return None
     coded = kernels.dictionary_encode(text)
-    codes, gaps = view(coded.indices), nulls(coded.indices)
+    codes, gaps = numpy_view(coded.indices), null_mask(coded.indices)
     counts = np.bincount(codes if gaps is None else codes[~gaps])
     verdict = _classify(_counts(coded.dictionary, counts), notation)
     return coded if verdict and verdict[0] is Kind.TEXT else None
@@ -56,12 +63,12 @@ def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
     if not _may_be_plain(text, notation) or _has_other_letters(bytes_of(text)[0], notation):
         return False
     # Of these characters, dates and ranges can be made too.
-    if (step := len(text) // _MOST_JUDGED) > 1:
+    if (step := len(text) // _MAX_JUDGED) > 1:
         text = kernels.take(text, from_numpy(np.arange(0, len(text), step)))
-    return sure_numbers(text, notation) is not None
+    return parse_plain_numbers(text, notation) is not None
 
 
-def sure_numbers(text: Arrow, notation: Notation) -> Array | None:
+def parse_plain_numbers(text: Arrow, notation: Notation) -> Array | None:
     """A column's values, if its cells are so plain that reading them is all the judging needed."""
     values = plain_numbers(text, notation) if _may_be_plain(text, notation) else None
     return None if values is None or np.isnan(np.fmax.reduce(values, initial=np.nan)) else values
@@ -97,24 +104,26 @@ def are_codes(text: Arrow) -> bool:
     padded = np.flatnonzero((last == _ZERO) & (lengths > 3))
     if b"." not in data or (letters[ends[padded] - 2] == ord(".")).all():
         return False
-    points = view(kernels.find_substring(text, "."))
+    points = numpy_view(kernels.find_substring(text, "."))
     places = (lengths - points)[points > 0]
     if not len(places) or places.min() == places.max():
         return False
     return bool(
-        truths(kernels.match_substring_regex(kernels.take(text, from_numpy(padded)), _PADDED)).any()
+        boolean_values(
+            kernels.match_substring_regex(kernels.take(text, from_numpy(padded)), _PADDED)
+        ).any()
     )
 
 
 def _counts(cells: Arrow, counts: Array) -> dict[str, int]:
     """How often each cell occurs or, of many cells, how many rows each of some stands for."""
-    if len(cells) <= _MOST_JUDGED:
+    if len(cells) <= _MAX_JUDGED:
         return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
     # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
-    plain = truths(kernels.match_substring_regex(cells, r"^[0-9.]*$"))
+    plain = boolean_values(kernels.match_substring_regex(cells, r"^[0-9.]*$"))
     chosen: dict[int, int] = {}
     for sort in (np.flatnonzero(plain), np.flatnonzero(~plain)):
-        step = len(sort) // _MOST_JUDGED + 1
+        step = len(sort) // _MAX_JUDGED + 1
         chosen |= {int(at): int(counts[at]) * step for at in sort[::step]}
     chosen |= {int(at): int(counts[at]) for at in np.argsort(counts)[-20:]}
     return {cells[at].as_py() or "": count for at, count in chosen.items()}
@@ -124,7 +133,7 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
     markers = notation.markers
     cells: Counter[str] = Counter()
     for cell, count in counts.items():
-        if (plain := narrowed(cell).strip()).lower() not in markers:
+        if (plain := to_half_width(cell).strip()).lower() not in markers:
             cells[plain] += count
     if not cells:
         return None
@@ -146,7 +155,7 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
 def _are_measurements(candidates: list[str], cells: Counter[str]) -> bool:
     """Whether cells such as `71.5 kg` are too varied to be levels, as `10 mg` and `20 mg` are."""
     units = {cell: match[1] for cell in candidates if (match := _WITH_UNIT.fullmatch(cell))}
-    varied = len(units) > _MOST_DOSES or len(units) == cells.total() > 4
+    varied = len(units) > _MAX_DOSES or len(units) == cells.total() > 4
     return varied and len(set(units.values())) == 1 and _most(list(units), cells)
 
 

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyreadstat
 
 from oddsmith.batch import number_label
-from oddsmith.errors import listing
+from oddsmith.errors import join_words
 from oddsmith.formula.answers import is_no_answer
-from oddsmith.sources.arrays import cells_of, to_arrow
+from oddsmith.sources.arrays import to_arrow, to_raw_column
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
 from oddsmith.sources.convert import column_notation, is_complete
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.value_labels import off_scale
 
@@ -41,8 +41,8 @@ _FORMATS = {
 PIECE_CELLS = 3_000_000  # pyreadstat makes a Python object of each.
 
 
-class Labelled(Reader):
-    def __init__(self, file: DataFile, suffix: str, options: Options) -> None:
+class LabelledReader(Reader):
+    def __init__(self, file: DataFile, suffix: str, options: ReadOptions) -> None:
         super().__init__([file], options.notation)
         self._suffix = suffix
         self._settings: dict[str, Any] = {"encoding": options.encoding} if options.encoding else {}
@@ -69,7 +69,7 @@ class Labelled(Reader):
         self.notation = replace(self._given, by_column=by_column)
         if self._no_answers:
             self.notes["no answer"] = (
-                f"Read as missing, because of their labels: {listing(self._no_answers)}."
+                f"Read as missing, because of their labels: {join_words(self._no_answers)}."
             )
         self.head = self._table(columns, self.header)
         self.complete = self.head.num_rows < step
@@ -148,8 +148,8 @@ class Labelled(Reader):
         if name in self._levels:
             return self._category(values, self._levels[name])
         if name in self._singles and not any(isinstance(each, date) for each in values):
-            return to_arrow(cells_of(np.array(values, np.float32), name))
-        return to_arrow(cells_of(values, name))
+            return to_arrow(to_raw_column(np.array(values, np.float32), name))
+        return to_arrow(to_raw_column(values, name))
 
     def _category(self, values: Sequence[Any], labels: Mapping[Any, str]) -> Arrow:
         known = [code for code in {*labels, *values} if not _is_gap(code)]

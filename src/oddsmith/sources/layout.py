@@ -11,9 +11,17 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from oddsmith.batch import Mask
-from oddsmith.errors import OddsmithError, counted
+from oddsmith.errors import OddsmithError, pluralize
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, is_text, may_start_with, nulls, truths, whole
+from oddsmith.sources.buffers import (
+    Arrow,
+    boolean_values,
+    bytes_of,
+    combine_chunks,
+    is_text,
+    may_start_with,
+    null_mask,
+)
 from oddsmith.sources.dates import looks_like_date
 from oddsmith.sources.notation import Notation, is_numeric
 
@@ -28,7 +36,7 @@ def is_value(cell: str) -> bool:
     return is_numeric(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")
 
 
-class Sample:
+class RowSample:
     """Rows of data, against which a doubtful row is compared."""
 
     def __init__(self, rows: Sequence[Row], notation: Notation) -> None:
@@ -59,37 +67,39 @@ class Sample:
         return [cell for cell in cells if not is_value(cell) and cell.lower() not in self.markers]
 
 
-def quoted(row: Row) -> str:
+def quote_row(row: Row) -> str:
     text = " ".join(filter(None, row))
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
-def doubtful(name: str, row: Row, what: str) -> OddsmithError:
+def ambiguous_row_error(name: str, row: Row, what: str) -> OddsmithError:
     return OddsmithError(
-        f"In {name!r}, the row {quoted(row)} could be {what}, or data. Delete it if it is not "
+        f"In {name!r}, the row {quote_row(row)} could be {what}, or data. Delete it if it is not "
         f"data, or give the lines that hold the table, header included, with {ROWS_OPTION}."
     )
 
 
-def passed_over(rows: Sequence[Row], where: str) -> dict[str, str]:
+def skipped_row_notes(rows: Sequence[Row], where: str) -> dict[str, str]:
     if not rows:
         return {}
-    shown = quoted(rows[0]) + " and on" * (len(rows) > 1)
-    return {where: f"Passed over {counted(len(rows), 'row')} {where}: {shown}."}
+    shown = quote_row(rows[0]) + " and on" * (len(rows) > 1)
+    return {where: f"Passed over {pluralize(len(rows), 'row')} {where}: {shown}."}
 
 
-def rows_of(table: Arrow) -> list[Row]:
+def table_rows(table: Arrow) -> list[Row]:
     columns = ([(cell or "").strip() for cell in each.to_pylist()] for each in table.columns)
     return list(zip(*columns, strict=True))
 
 
 def blank_rows(table: Arrow) -> Mask:
     blank = np.ones(table.num_rows, bool)
-    for cells in map(whole, table.itercolumns()):
-        gaps = nulls(cells)
+    for cells in map(combine_chunks, table.itercolumns()):
+        gaps = null_mask(cells)
         empty = np.zeros(len(cells), bool) if gaps is None else gaps
         if is_text(cells.type) and may_start_with(cells):
-            empty |= (np.diff(bytes_of(cells)[1]) == 0) | truths(kernels.utf8_is_space(cells))
+            empty |= (np.diff(bytes_of(cells)[1]) == 0) | boolean_values(
+                kernels.utf8_is_space(cells)
+            )
         blank &= empty
         if not blank.any():
             break

@@ -8,12 +8,12 @@ from functools import cache
 from oddsmith.lazy import lazy
 
 _NO_TEXT = frozenset({"", "NA"})
-GAP_MARKERS = frozenset(  # In lower case, and matched in any.
+MISSING_MARKERS = frozenset(  # In lower case, and matched in any.
     {"", "na", "n/a", "nan", "null", ".", "?", "<na>", "nat"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
     | {"#nv", "#wert!", "#bezug!", "#zahl!"}
 )
-_USUAL_GAPS = GAP_MARKERS | {"NA", "N/A", "NULL", "#N/A"}
+_USUAL_GAPS = MISSING_MARKERS | {"NA", "N/A", "NULL", "#N/A"}
 SPACERS = " '’\u00a0\u202f\u2009"  # These group thousands whatever the decimal mark is.
 MINUS = "−"
 CURRENCY = "$€£¥￥₹"
@@ -58,8 +58,12 @@ class Notation:
 
         For a whole table this includes each column's own codes.
         """
-        named = self._with_named(GAP_MARKERS).union(*(codes for _, codes in self.by_column))
-        return frozenset(narrowed(x).lower() for x in named) if named != GAP_MARKERS else named
+        named = self._with_named(MISSING_MARKERS).union(*(codes for _, codes in self.by_column))
+        return (
+            frozenset(to_half_width(x).lower() for x in named)
+            if named != MISSING_MARKERS
+            else named
+        )
 
     @property
     def usual_gaps(self) -> frozenset[str]:
@@ -97,18 +101,18 @@ def number_pattern(mark: str, grouped: bool) -> str:
     return f"^[-+{MINUS}]?(?:{body}|(?i:inf|infinity))$"
 
 
-def narrowed(cell: str) -> str:
+def to_half_width(cell: str) -> str:
     """Full-width characters as the usual ones. Unicode's NFKC would also make 102 of 10²."""
     return cell if cell.isascii() else cell.translate(_NARROW)
 
 
 def is_numeric(cell: str) -> bool:
-    return _NUMERIC.fullmatch(narrowed(cell)) is not None
+    return _NUMERIC.fullmatch(to_half_width(cell)) is not None
 
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a number such as 1,234 could be either about one or about a thousand."""
-    return _AMBIGUOUS.fullmatch(narrowed(cell).strip(CURRENCY + " %")) is not None
+    return _AMBIGUOUS.fullmatch(to_half_width(cell).strip(CURRENCY + " %")) is not None
 
 
 def usual_decimal(cells: Sequence[str], otherwise: str) -> str:

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.arrays import is_instance
-from oddsmith.sources.frames import Frame, from_arrow, from_columns, from_pandas
+from oddsmith.sources.frames import InMemorySource, from_arrow, from_columns, from_pandas
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.options import (
     Missing,
-    Options,
+    ReadOptions,
     checked_delimiter,
     checked_encoding,
     checked_header,
@@ -22,7 +22,7 @@ from oddsmith.sources.options import (
 )
 from oddsmith.sources.source import Source
 
-_USUAL = Options()
+_USUAL = ReadOptions()
 
 
 def source(
@@ -62,11 +62,11 @@ def source(
     notation = checked_notation(missing, decimal, dates)
     encoding, delimiter = checked_encoding(encoding), checked_delimiter(delimiter)
     header, rows = checked_header(header), checked_rows(rows)
-    options = Options(notation, sheet, encoding, delimiter, bool(units), header, rows)
+    options = ReadOptions(notation, sheet, encoding, delimiter, bool(units), header, rows)
     opened = _open(path, options, False)
     for name, _ in notation.by_column:
         try:
-            opened.locate(name)
+            opened.resolve_name(name)
         except OddsmithError as error:
             raise OddsmithError(f"missing= (--missing) names {name!r}. {error}") from None
     return opened
@@ -77,14 +77,16 @@ def open_source(data: object, *, one_row: bool = False) -> Source:
     return data if isinstance(data, Source) else _open(data, _USUAL, one_row)
 
 
-def _open(data: Any, options: Options, one_row: bool) -> Source:
+def _open(data: Any, options: ReadOptions, one_row: bool) -> Source:
     if isinstance(data, str | os.PathLike):
         from oddsmith.sources.files import find_files
-        from oddsmith.sources.formats import Joined, reader_of
+        from oddsmith.sources.formats import MultiFileReader, reader_of
         from oddsmith.sources.streamed import source_of
 
         files = find_files(os.fsdecode(data))
-        return source_of(Joined(files, options) if files[1:] else reader_of(files[0], options))
+        return source_of(
+            MultiFileReader(files, options) if files[1:] else reader_of(files[0], options)
+        )
     options.allow("data that are not in a file")
     if is_instance(data, "pyspark.sql", "DataFrame"):
         from oddsmith.sources.spark.source import SparkSource
@@ -92,18 +94,20 @@ def _open(data: Any, options: Options, one_row: bool) -> Source:
         return SparkSource(data, options.notation)
     is_lazy = is_instance(data, "polars", "LazyFrame")
     if is_lazy or is_instance(data, "duckdb", "DuckDBPyRelation"):
-        from oddsmith.sources.queries import LazyFrame, Relation
-        from oddsmith.sources.streamed import Streamed
+        from oddsmith.sources.queries import DuckDBReader, PolarsLazyReader
+        from oddsmith.sources.streamed import StreamedSource
 
-        return Streamed((LazyFrame if is_lazy else Relation)(data, options.notation))
+        return StreamedSource(
+            (PolarsLazyReader if is_lazy else DuckDBReader)(data, options.notation)
+        )
     return _in_memory(data, options.notation, one_row)
 
 
-def _in_memory(data: Any, notation: Notation, one_row: bool) -> Frame:
+def _in_memory(data: Any, notation: Notation, one_row: bool) -> InMemorySource:
     if is_instance(data, "pandas", "DataFrame"):
         return from_pandas(data, notation)
     if is_instance(data, "polars", "DataFrame"):
-        return Frame(data.columns, data.height, data.to_series, notation)
+        return InMemorySource(data.columns, data.height, data.to_series, notation)
     if isinstance(data, pa.Table | pa.RecordBatch):
         return from_arrow(data, notation)
     if isinstance(data, Mapping):
@@ -113,9 +117,9 @@ def _in_memory(data: Any, notation: Notation, one_row: bool) -> Frame:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         grid = np.asarray(data) if isinstance(data, np.matrix) else data
         names = [f"x{index}" for index in range(grid.shape[1])]
-        return Frame(names, len(grid), lambda index: grid[:, index], notation)
+        return InMemorySource(names, len(grid), lambda index: grid[:, index], notation)
     if is_instance(data, "pandas", "Series") and one_row:
-        return Frame(data.index, 1, lambda index: [data.iloc[index]], notation)
+        return InMemorySource(data.index, 1, lambda index: [data.iloc[index]], notation)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
         return from_columns({key: [row.get(key) for row in data] for key in keys}, notation)
@@ -127,7 +131,7 @@ def _in_memory(data: Any, notation: Notation, one_row: bool) -> Frame:
     raise _not_a_table(data)
 
 
-def _from_mapping(data: Mapping[Any, Any], notation: Notation, one_row: bool) -> Frame:
+def _from_mapping(data: Mapping[Any, Any], notation: Notation, one_row: bool) -> InMemorySource:
     indexes = [
         (name, each.index) for name, each in data.items() if is_instance(each, "pandas", "Series")
     ]

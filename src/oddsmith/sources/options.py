@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 
 from oddsmith.batch import number_label
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.sources.dates import ORDERS
 from oddsmith.sources.notation import Notation
 
@@ -17,7 +17,7 @@ _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semic
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     notation: Notation = field(default_factory=Notation)
     sheet: str | int | None = None
     encoding: str | None = None
@@ -29,7 +29,7 @@ class Options:
     def allow(self, what: str, *names: str) -> None:
         """Refuse any option for files, other than `names`, that would do nothing to `what`."""
         for name in ("sheet", "encoding", "delimiter", "units", "header", "rows"):
-            if name not in names and getattr(self, name) != getattr(Options, name):
+            if name not in names and getattr(self, name) != getattr(ReadOptions, name):
                 flag = "--no-header" if name == "header" else f"--{name}"
                 raise OddsmithError(f"{name}= ({flag}) does not apply to {what}. Leave it out.")
 
@@ -60,7 +60,8 @@ def checked_notation(missing: Missing | None, decimal: str | None, dates: str | 
     for name, value, choices in (("decimal", decimal, (".", ",")), ("dates", dates, ORDERS)):
         if value is not None and value not in choices:
             raise OddsmithError(
-                f"{name}= (--{name}) is {value!r}. Give {listing(map(repr, choices), last='or')}."
+                f"{name}= (--{name}) is {value!r}. "
+                f"Give {join_words(map(repr, choices), last='or')}."
             )
     if missing is None:
         return Notation(None, decimal, dates)

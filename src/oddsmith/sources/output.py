@@ -17,10 +17,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.progress import track
 from oddsmith.sources.buffers import Arrow, from_numpy
 from oddsmith.sources.convert import convert
-from oddsmith.sources.source import Source, plain_name
-from oddsmith.sources.tabular import Tabular
-from oddsmith.sources.threads import in_order
-from oddsmith.sources.writers import writer_for
+from oddsmith.sources.source import Source, normalize_name
+from oddsmith.sources.tabular import LocalSource
+from oddsmith.sources.threads import run_in_order
+from oddsmith.sources.writers import data_writer_for
 
 T = TypeVar("T")
 
@@ -46,11 +46,11 @@ def write_with_columns(
     NaN becomes an empty cell, and the columns in `whole` become integers. The extension of `path`
     gives the format; None or `-` is CSV on standard output. Nothing is written unless all is.
     """
-    if not isinstance(source, Tabular):
+    if not isinstance(source, LocalSource):
         raise OddsmithError("Only files and tables on this machine can be written to a file.")
     path = None if path == "-" else path
     _refuse_input(source.paths, path)
-    encode, write = writer_for(path)
+    encode, write = data_writer_for(path)
     wanted, added = source.wanted(kinds), _free_names(names, source.names)
     rows = 0
     extras: list[T] = []
@@ -78,7 +78,7 @@ def write_with_columns(
             yield partial(extend, empty, 0)
 
     def pieces() -> Iterator[Arrow]:
-        for piece, extra in track(in_order(tasks()), "Writing the rows"):
+        for piece, extra in track(run_in_order(tasks()), "Writing the rows"):
             extras.append(extra)
             yield piece
 
@@ -97,11 +97,11 @@ def with_nulls(values: Floats, whole: bool) -> Arrow:
 
 
 def _free_names(names: Sequence[str], taken: Iterable[str]) -> list[str]:
-    used, free = set(map(plain_name, taken)), []
+    used, free = set(map(normalize_name, taken)), []
     for name in names:
         choices = chain([name], (f"{name}_{number}" for number in count(2)))
-        free.append(next(each for each in choices if plain_name(each) not in used))
-        used.add(plain_name(free[-1]))
+        free.append(next(each for each in choices if normalize_name(each) not in used))
+        used.add(normalize_name(free[-1]))
     return free
 
 

@@ -9,10 +9,10 @@ from math import inf
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from oddsmith.sources.arrays import declared_orders, ranked_columns, with_order
+from oddsmith.sources.arrays import declared_orders, ordered_columns, with_order
 from oddsmith.sources.buffers import Arrow
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.tabular import batch_rows
 
@@ -21,14 +21,14 @@ _THREAD_ROWS = 2000  # Fewer are not worth a thread.
 _BUFFER_BYTES = 1 << 20
 
 
-class Parquet(Reader):
-    def __init__(self, file: DataFile, options: Options) -> None:
+class ParquetReader(Reader):
+    def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__([file], options.notation)
         with self._opened() as parquet:
             self._schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
             self.header = tuple(self._schema.names)
             self._ordered = declared_orders(self._schema)
-            self.ranked = partial(ranked_columns, self._schema)
+            self.ordered = partial(ordered_columns, self._schema)
             self.complete = rows * len(self.header) <= WHOLE_CELLS
             self._stored = {} if self.complete else _bytes_in_a_row(parquet.metadata.row_group(0))
             if self.complete:

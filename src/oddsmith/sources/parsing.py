@@ -7,26 +7,26 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 from pyarrow import csv
 
-from oddsmith.errors import OddsmithError, counted
+from oddsmith.errors import OddsmithError, pluralize
 from oddsmith.sources import layout
-from oddsmith.sources.body import Skipped, data_rows, is_name, selected
+from oddsmith.sources.body import SkippedRows, data_rows, filter_rows, is_name
 from oddsmith.sources.buffers import Arrow, from_strings, is_text
 from oddsmith.sources.dialect import gaps_as_tabs, records
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.quoting import OpenQuoteError, has_quoted_breaks, swallowed_rows, tidied
 from oddsmith.sources.text import has_rounded_floats
-from oddsmith.sources.totals import CLUES, holds
+from oddsmith.sources.totals import CLUES, contains_word
 
 _THREAD_BYTES = 128 << 10  # Less is not worth a thread.
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParsedBlock:
     table: Arrow
-    skipped: Skipped = field(default_factory=Skipped)
+    skipped: SkippedRows = field(default_factory=SkippedRows)
     ragged: tuple[int, list[str]] | None = None  # The first row with too many or too few cells.
 
-    def of(self, positions: Sequence[int]) -> "Piece":
+    def of(self, positions: Sequence[int]) -> "ParsedBlock":
         return replace(self, table=self.table.select(list(positions)))
 
 
@@ -35,7 +35,7 @@ class BlockParser:
     name: str  # The file's, for messages.
     header: tuple[str, ...]
     delimiter: str
-    options: Options
+    options: ReadOptions
     gap: int = 0  # In a table lined up with spaces, the fewest that part two cells.
     clues: tuple[bytes, ...] = CLUES  # A block with one of these is searched for totals.
 
@@ -46,17 +46,17 @@ class BlockParser:
         positions: Sequence[int],
         marks: Mapping[int, str],
         threads: int = 1,
-    ) -> Piece:
+    ) -> ParsedBlock:
         """The quickest parse that leaves no doubt: floats, else text, else every column."""
         block = self.tidied(gaps_as_tabs(block, self.gap))
         if b'"' in block and has_quoted_breaks(block):
             self._refuse_swallowed(block)
-        if not last and not any(holds(block, clue) for clue in self.clues):
+        if not last and not any(contains_word(block, clue) for clue in self.clues):
             for numbers in (marks, {}) if marks else ({},):
                 with suppress(pa.ArrowInvalid):
                     table = self._by_arrow(block, positions, numbers, threads)
                     if self._is_plain(table, positions):
-                        return Piece(table)
+                        return ParsedBlock(table)
         return self._parse_all(block, last, threads).of(positions)
 
     def _is_plain(self, table: Arrow, positions: Sequence[int]) -> bool:
@@ -66,7 +66,7 @@ class BlockParser:
             return False
         return not (has_rounded_floats(table) or layout.blank_rows(table).any())
 
-    def _parse_all(self, block: bytes, last: bool, threads: int) -> Piece:
+    def _parse_all(self, block: bytes, last: bool, threads: int) -> ParsedBlock:
         width = len(self.header)
         ragged: dict[int, list[str]] = {}
         try:
@@ -75,7 +75,7 @@ class BlockParser:
             table, ragged = self._by_python(block)
         keep, skipped = data_rows(table, self.header, self.name, self.options, last)
         fault = next(((int(keep[:at].sum()), row) for at, row in ragged.items() if keep[at]), None)
-        return Piece(selected(table, keep), skipped, fault)
+        return ParsedBlock(filter_rows(table, keep), skipped, fault)
 
     def _by_arrow(
         self, block: bytes, positions: Sequence[int], marks: Mapping[int, str], threads: int
@@ -143,7 +143,7 @@ class BlockParser:
         delimiter = " " if self.gap else self.delimiter
         line = delimiter.join(cells)
         return OddsmithError(
-            f"Row {number:,} of {self.name!r} has {counted(len(cells), 'cell')}, but the "
+            f"Row {number:,} of {self.name!r} has {pluralize(len(cells), 'cell')}, but the "
             f"header has {self._named:,}: {line[:80]!r}. Give it one cell for each column, with "
             f"quotes round any cell that holds {delimiter!r}, or name another delimiter "
             "with delimiter= or --delimiter, or the table's lines with rows= or --rows."

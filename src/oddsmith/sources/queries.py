@@ -8,14 +8,14 @@ from typing import Any
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.arrays import cells_of, to_arrow, with_order
+from oddsmith.sources.arrays import to_arrow, to_raw_column, with_order
 from oddsmith.sources.buffers import Arrow
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.streamed import Reader
 from oddsmith.sources.tabular import batch_rows
 
 
-class LazyFrame(Reader):
+class PolarsLazyReader(Reader):
     def __init__(self, frame: Any, notation: Notation) -> None:
         super().__init__([], notation)
         self._frame = frame
@@ -41,11 +41,11 @@ class LazyFrame(Reader):
 
 
 def _from_polars(frame: Any) -> Arrow:
-    columns = [to_arrow(cells_of(series, series.name)) for series in frame.get_columns()]
+    columns = [to_arrow(to_raw_column(series, series.name)) for series in frame.get_columns()]
     return pa.Table.from_arrays(columns, frame.columns)
 
 
-class Relation(Reader):
+class DuckDBReader(Reader):
     def __init__(self, relation: Any, notation: Notation) -> None:
         super().__init__([], notation)
         self._relation = relation

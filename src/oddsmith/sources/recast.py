@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from oddsmith.batch import DAY, Column, Kind, Mask, date_label, number_label
+from oddsmith.batch import SECONDS_PER_DAY, Column, Kind, Mask, date_label, number_label
 from oddsmith.formula.levels import as_levels
 from oddsmith.sources import text
 from oddsmith.sources.buffers import from_strings
@@ -15,21 +15,23 @@ from oddsmith.sources.dates import date_order, to_seconds
 from oddsmith.sources.notation import Notation
 
 
-def without_codes(column: Column, notation: Notation) -> Column:
+def mask_missing_codes(column: Column, notation: Notation) -> Column:
     """The column with the numbers, dates or levels that `missing=` names made missing."""
     if not (named := notation.missing):
         return column
     if column.kind is Kind.TEXT:
         labels = [None if text.is_named(x, named) else x for x in column.labels]
-        return text.levels(column.values, labels)
+        return text.text_column(column.values, labels)
     if not (codes := missing_codes(notation, column.kind)):
         return column
-    values = np.rint(column.values * DAY) if column.kind is Kind.DATE else column.values
+    values = np.rint(column.values * SECONDS_PER_DAY) if column.kind is Kind.DATE else column.values
     with np.errstate(over="ignore"):
         coded = np.logical_or.reduce([values == code for code in codes])
     if column.values.dtype.kind == "f":
         return replace(column, values=np.where(coded, np.nan, column.values))
-    return replace(column, gaps=coded if column.gaps is None else coded | column.gaps)
+    return replace(
+        column, missing_mask=coded if column.missing_mask is None else coded | column.missing_mask
+    )
 
 
 @lru_cache(64)
@@ -54,7 +56,9 @@ def missing_names(notation: Notation, kind: Kind) -> frozenset[str]:
 
 def spelt_plainly(codes: Iterable[float], kind: Kind) -> frozenset[str]:
     """`missing_codes` as text that every notation reads alike."""
-    return frozenset(date_label(x / DAY) if kind is Kind.DATE else number_label(x) for x in codes)
+    return frozenset(
+        date_label(x / SECONDS_PER_DAY) if kind is Kind.DATE else number_label(x) for x in codes
+    )
 
 
 def recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:
@@ -63,7 +67,7 @@ def recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:
     if kind is Kind.TEXT:
         return as_text(column), None
     if (column.kind, kind) == (Kind.FLAG, Kind.NUMBER):
-        return Column(kind, column.values.astype(np.int8), column.gaps), None
+        return Column(kind, column.values.astype(np.int8), column.missing_mask), None
     gaps, rows = column.missing(), len(column.values)
     present = np.ones(rows, bool) if gaps is None else ~gaps
     if (column.kind, kind) == (Kind.NUMBER, Kind.FLAG):
@@ -76,5 +80,5 @@ def recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:
 
 
 def as_text(column: Column) -> Column:
-    levels = as_levels(replace(column, gaps=column.missing()))
-    return text.levels(levels.values, levels.labels)  # Times within a second share a label.
+    levels = as_levels(replace(column, missing_mask=column.missing()))
+    return text.text_column(levels.values, levels.labels)  # Times within a second share a label.

@@ -10,7 +10,7 @@ from typing import IO, Any
 from oddsmith.errors import OddsmithError
 
 
-class Scratch:
+class ScratchFile:
     """Written from start to end, and read anywhere by any thread."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Scratch:
 
 
 class _Cursor(io.RawIOBase):
-    def __init__(self, scratch: Scratch) -> None:
+    def __init__(self, scratch: ScratchFile) -> None:
         self._scratch, self._position = scratch, 0
 
     def readable(self) -> bool:

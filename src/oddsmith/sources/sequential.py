@@ -12,9 +12,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from oddsmith.progress import track
-from oddsmith.sources.scratch import Scratch
-from oddsmith.sources.stream import Ready, Stream, then
-from oddsmith.sources.threads import in_order
+from oddsmith.sources.scratch import ScratchFile
+from oddsmith.sources.stream import SingleChunk, Stream, run_then_apply
+from oddsmith.sources.threads import run_in_order
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -22,7 +22,7 @@ U = TypeVar("U")
 MEMORY_BYTES = 200 << 20
 
 
-class Sequential(Stream[T]):
+class SequentialStream(Stream[T]):
     """Each pass calls `tasks`, which reads on as it yields a task for each part.
 
     `plain_bytes` is what a part takes in its source, if that is as cheap to read as a copy.
@@ -38,14 +38,14 @@ class Sequential(Stream[T]):
         self._tasks, self._description, self._total = tasks, description, total
         self._plain_bytes = plain_bytes
 
-    def map(self, function: Callable[[T], U]) -> "Sequential[U]":
+    def map(self, function: Callable[[T], U]) -> "SequentialStream[U]":
         def tasks() -> Iterator[Callable[[], U]]:
-            return (partial(then, task, function) for task in self._tasks())
+            return (partial(run_then_apply, task, function) for task in self._tasks())
 
-        return Sequential(tasks, self._description, self._total, self._plain_bytes)
+        return SequentialStream(tasks, self._description, self._total, self._plain_bytes)
 
     def __iter__(self) -> Iterator[T]:
-        return track(in_order(self._tasks()), self._description, self._total)
+        return track(run_in_order(self._tasks()), self._description, self._total)
 
     @contextmanager
     def cached(self) -> Iterator[Stream[T]]:
@@ -53,23 +53,23 @@ class Sequential(Stream[T]):
         tasks = iter(self._tasks())
         first = list(islice(tasks, 2))
         if len(first) == 1:
-            yield Ready(first.pop()())
+            yield SingleChunk(first.pop()())
             return
         with closing(_Keeper(self, chain(first, tasks))) as keeper:
             del first, tasks
-            yield Sequential(keeper.tasks, "Passing over the rows", self._total)
+            yield SequentialStream(keeper.tasks, "Passing over the rows", self._total)
 
 
 class _Keeper(Generic[T]):
     """Holds the parts of a pass for later ones, unless reading them again costs less."""
 
-    def __init__(self, stream: Sequential[T], begun: Iterator[Callable[[], T]]) -> None:
+    def __init__(self, stream: SequentialStream[T], begun: Iterator[Callable[[], T]]) -> None:
         self._anew, self._begun = stream._tasks, [begun]
         self._most_worth_keeping, self._given_up = stream._plain_bytes / 2, False
         self._kept: dict[int, Callable[[], T]] = {}
         self._count, self._room = -1, MEMORY_BYTES
         self._lock = threading.Lock()
-        self._scratch: Scratch | None = None
+        self._scratch: ScratchFile | None = None
 
     def tasks(self) -> Iterator[Callable[[], T]]:
         if self._given_up:
@@ -101,7 +101,7 @@ class _Keeper(Generic[T]):
             self._given_up |= size > self._most_worth_keeping
             if self._given_up:
                 return part
-            scratch = self._scratch = self._scratch or Scratch()
+            scratch = self._scratch = self._scratch or ScratchFile()
         places = [(scratch.append(piece), len(piece)) for piece in pieces]
         kept[index] = partial(_restored, scratch, places)
         return part
@@ -113,7 +113,7 @@ class _Keeper(Generic[T]):
             self._scratch.close()
 
 
-def _restored(scratch: Scratch, places: list[tuple[int, int]]) -> Any:
+def _restored(scratch: ScratchFile, places: list[tuple[int, int]]) -> Any:
     pieces = [np.empty(size, np.uint8).data for _, size in places]
     for piece, (start, _) in zip(pieces, places, strict=True):
         scratch.read_into(piece, start)

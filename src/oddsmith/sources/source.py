@@ -9,15 +9,15 @@ from types import MappingProxyType
 from typing import Self
 
 from oddsmith.batch import Batch, Kind
-from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.formula.answers import is_no_answer
-from oddsmith.formula.tree import Scale
+from oddsmith.formula.tree import OrdinalScale
 from oddsmith.lazy import lazy
 from oddsmith.sources.stream import Stream
 
 
 @dataclass(frozen=True)
-class Field:
+class ColumnInfo:
     """What a column holds."""
 
     kind: Kind
@@ -25,29 +25,29 @@ class Field:
     label: str | None = None  # The variable label of a Stata, SPSS or SAS file.
     codes: bool = False  # Numbers typed as codes are, such as 042: as levels, they stay as typed.
     missing: frozenset[str] = frozenset()  # What `missing=` named, which a model never scores.
-    ranked: bool = False  # Whether `order` is a scale, from low to high, and not just a listing.
+    ordered: bool = False  # Whether `order` is a scale, from low to high, and not just a listing.
     empty: bool = False  # Whether no cell has a value, so that `kind` says nothing.
     value_labels: tuple[tuple[float, str], ...] = ()  # A labelled category's codes and levels.
     off_scale: tuple[tuple[float, str], ...] = ()  # Labelled codes that may be no measurement.
 
     @property
-    def scale(self) -> Scale:
+    def scale(self) -> OrdinalScale:
         """The levels that a threshold can part, from low to high; none if they have no order."""
         codes = {label: code for code, label in self.value_labels}
         off = dict(self.off_scale)
-        levels = self.order if self.order and (self.ranked or codes) else ()
+        levels = self.order if self.order and (self.ordered or codes) else ()
         return {x: codes.get(x) for x in levels if not (codes.get(x) in off or is_no_answer(x))}
 
 
 @dataclass(frozen=True)
-class Gaps:
+class MissingRule:
     """How a model's fit told a column's gaps from its values."""
 
     missing: frozenset[str]
     has_na: bool  # Whether `NA` is one of its levels, as it is for Namibia.
 
 
-class StrayValueError(OddsmithError):
+class CellParseError(OddsmithError):
     """A cell cannot be read as the kind that was asked of its column."""
 
     def __init__(self, message: str, column: str) -> None:
@@ -62,29 +62,29 @@ class Source(ABC):
     """A table whose columns are found by name and read in batches."""
 
     names: tuple[str, ...]
-    _gaps: Mapping[str, Gaps] = MappingProxyType({})
+    _gaps: Mapping[str, MissingRule] = MappingProxyType({})
 
     @abstractmethod
-    def field(self, name: str) -> Field:
+    def field(self, name: str) -> ColumnInfo:
         """What the column holds. Text that is mostly numbers, truths or dates is of that kind."""
 
     @abstractmethod
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         """The named columns, each converted to the given kind, under the names as given.
 
-        A cell that does not convert raises `StrayValueError` during the pass.
+        A cell that does not convert raises `CellParseError` during the pass.
         """
 
     def checked_batches(self, kinds: Mapping[str, Kind], levels: Collection[str]) -> Stream[Batch]:
-        """As `batches`, but raises `StrayValueError` if the numbers of a column in `levels` turn
+        """As `batches`, but raises `CellParseError` if the numbers of a column in `levels` turn
         out to be codes, which `field` could not tell from the first rows."""
         return self.batches(kinds)
 
     @abstractmethod
-    def keep(self, names: Iterable[str]) -> "Source":
+    def retain(self, names: Iterable[str]) -> "Source":
         """These columns for later passes: a private copy if they are small, else a reference."""
 
-    def with_gaps(self, gaps: Mapping[str, Gaps]) -> Self:
+    def with_missing_rules(self, gaps: Mapping[str, MissingRule]) -> Self:
         """The same rows, in which these columns are read as a model's fit read them."""
         told = copy(self)
         told._gaps = gaps
@@ -96,7 +96,7 @@ class Source(ABC):
         return None
 
     @property
-    def steady(self) -> bool:
+    def is_repeatable(self) -> bool:
         """Whether every pass gives the same rows, or else raises an error of its own."""
         return False
 
@@ -105,12 +105,12 @@ class Source(ABC):
         """What the user should know of how the data were read, such as the encoding taken."""
         return ()
 
-    def locate(self, name: str) -> str:
+    def resolve_name(self, name: str) -> str:
         """The source's own spelling of a name: an exact match, else the one near match."""
-        matches = self._by_name.get(name) or self._by_plain_name.get(plain_name(name), [])
+        matches = self._by_name.get(name) or self._by_plain_name.get(normalize_name(name), [])
         if not matches:
             raise OddsmithError(
-                f"There is no column {name!r}. {suggestion(name, self.names, 'column')}"
+                f"There is no column {name!r}. {did_you_mean(name, self.names, 'column')}"
             )
         if len(matches) == 1:
             return matches[0]
@@ -120,7 +120,7 @@ class Source(ABC):
                 "Give each column a name of its own."
             )
         raise OddsmithError(
-            f"{name!r} could mean column {listing(map(repr, matches), last='or')}. "
+            f"{name!r} could mean column {join_words(map(repr, matches), last='or')}. "
             "Write the name exactly as the header has it."
         )
 
@@ -130,10 +130,10 @@ class Source(ABC):
 
     @lazy
     def _by_plain_name(self) -> dict[str, list[str]]:
-        return _grouped(map(plain_name, self.names), self.names)
+        return _grouped(map(normalize_name, self.names), self.names)
 
 
-def plain_name(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A name without its letter case and spacing: `Petal Length` and `petal_length` agree."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 

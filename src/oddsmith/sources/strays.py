@@ -6,7 +6,7 @@ import shlex
 from oddsmith.batch import Kind
 from oddsmith.sources.dates import AmbiguousDateError, to_seconds
 from oddsmith.sources.notation import ACCOUNTING, Notation, decimal_shown, is_ambiguous, is_numeric
-from oddsmith.sources.source import StrayValueError
+from oddsmith.sources.source import CellParseError
 
 _PLURAL = {
     Kind.NUMBER: "numbers",
@@ -17,14 +17,14 @@ _PLURAL = {
 _LONGEST = 60
 
 
-def option(name: str, value: str) -> str:
+def option_hint(name: str, value: str) -> str:
     """An option as Python and as the command line spell it."""
     return f"om.source(..., {name}={value!r}) or --{name} {shlex.quote(value)}"
 
 
-def stray_error(
+def cell_parse_error(
     name: str, held: Kind, asked: Kind, place: str, cell: str, notation: Notation
-) -> StrayValueError:
+) -> CellParseError:
     """The error for `cell`, in a column that mostly holds `held` and is needed as `asked`."""
     cell = cell if len(cell) <= _LONGEST else cell[:_LONGEST] + "..."
     written = name if name.isidentifier() else f"`{name}`"
@@ -38,37 +38,38 @@ def stray_error(
         message = (
             f"Column {name!r} has {cell!r} in {place}, which is ambiguous: it could be "
             f"{cell.replace(mark, '')}, with a thousands separator, or {cell.replace(mark, '.')}. "
-            f"Name the decimal mark: {option('decimal', group)} for the first, "
-            f"{option('decimal', mark)} for the second."
+            f"Name the decimal mark: {option_hint('decimal', group)} for the first, "
+            f"{option_hint('decimal', mark)} for the second."
         )
     elif asked is Kind.NUMBER and decimal_shown([cell]) == notation.other_mark:
         message = (
             f"Column {name!r} is read with the decimal mark {notation.mark!r}, but {place} has "
-            f"{cell!r}. Correct it, or name the mark with {option('decimal', notation.other_mark)}."
+            f"{cell!r}. Correct it, or name the mark with "
+            f"{option_hint('decimal', notation.other_mark)}."
         )
     elif asked is Kind.NUMBER and (inner := _as_negative(cell)):
         message = (
             f"Column {name!r} has {cell!r} in {place}, which is ambiguous: it could be a negative "
             f"number, a code or a footnote. Write -{inner} if it is negative, or treat it as "
-            f"missing with {option('missing', cell)}, or write C({written}) for a category."
+            f"missing with {option_hint('missing', cell)}, or write C({written}) for a category."
         )
     elif asked is Kind.DATE and _is_ambiguous_date(cell, notation):
         message = (
             f"Column {name!r} has the date {cell!r} in {place}, which is ambiguous. Give the "
-            f"order of day, month and year with {option('dates', 'dmy')} (or mdy, or ymd)."
+            f"order of day, month and year with {option_hint('dates', 'dmy')} (or mdy, or ymd)."
         )
     elif held is asked:
         message = (
             f"Column {name!r} holds {_PLURAL[held]}, but {place} has the text {cell!r}. "
-            f"Correct it, treat it as missing with {option('missing', cell)}, or write "
+            f"Correct it, treat it as missing with {option_hint('missing', cell)}, or write "
             f"C({written}) to treat the column as a category."
         )
     else:
         message = (
             f"Column {name!r} must hold {_PLURAL[asked]} here, but {place} has {cell!r}. "
-            f"Correct it, or treat it as missing with {option('missing', cell)}."
+            f"Correct it, or treat it as missing with {option_hint('missing', cell)}."
         )
-    return StrayValueError(message, name)
+    return CellParseError(message, name)
 
 
 def _as_negative(cell: str) -> str | None:

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from oddsmith.progress import track
-from oddsmith.sources.threads import in_order
+from oddsmith.sources.threads import run_in_order
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -49,43 +49,45 @@ class Stream(ABC, Generic[T]):
         return reduce(merge, self.map(function))
 
 
-class Ready(Stream[T]):
+class SingleChunk(Stream[T]):
     """One part that is already computed: a small table, or the counts of a large one."""
 
     def __init__(self, part: T) -> None:
         self.part = part
 
-    def map(self, function: Callable[[T], U]) -> "Ready[U]":
-        return Ready(function(self.part))
+    def map(self, function: Callable[[T], U]) -> "SingleChunk[U]":
+        return SingleChunk(function(self.part))
 
     def flat_map(self, function: Callable[[T], Iterator[U]]) -> Stream[U]:
-        return Flat(Slices([partial(function, self.part)], 0))
+        return Flat(InMemoryStream([partial(function, self.part)], 0))
 
     def __iter__(self) -> Iterator[T]:
         yield self.part
 
     @contextmanager
-    def cached(self) -> Iterator["Ready[T]"]:
+    def cached(self) -> Iterator["SingleChunk[T]"]:
         yield self
 
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         return function(self.part)
 
 
-class Slices(Stream[T]):
+class InMemoryStream(Stream[T]):
     """Parts of data in memory. Each is made by a task; up to `budget` bytes of them are cached."""
 
     def __init__(self, tasks: Sequence[Callable[[], T]], budget: int) -> None:
         self._tasks, self._budget = tasks, budget
 
-    def map(self, function: Callable[[T], U]) -> "Slices[U]":
-        return Slices([partial(then, task, function) for task in self._tasks], self._budget)
+    def map(self, function: Callable[[T], U]) -> "InMemoryStream[U]":
+        return InMemoryStream(
+            [partial(run_then_apply, task, function) for task in self._tasks], self._budget
+        )
 
     def __iter__(self) -> Iterator[T]:
-        return track(in_order(self._tasks), "Passing over the rows", len(self._tasks))
+        return track(run_in_order(self._tasks), "Passing over the rows", len(self._tasks))
 
     @contextmanager
-    def cached(self) -> Iterator["Slices[T]"]:
+    def cached(self) -> Iterator["InMemoryStream[T]"]:
         kept: dict[int, T] = {}
         share = self._budget / len(self._tasks)
         sizes: list[int] = []
@@ -101,7 +103,7 @@ class Slices(Stream[T]):
             return part
 
         try:
-            yield Slices(
+            yield InMemoryStream(
                 [partial(remember, index) for index in range(len(self._tasks))], self._budget
             )
         finally:
@@ -127,16 +129,16 @@ class Flat(Stream[T]):
         return self._groups.fold(lambda group: reduce(merge, map(function, group)), merge)
 
 
-def then(task: Callable[[], T], function: Callable[[T], U]) -> U:
+def run_then_apply(task: Callable[[], T], function: Callable[[T], U]) -> U:
     return function(task())
 
 
-def add_each(first: Iterable[Any], second: Iterable[Any]) -> Any:
+def add_elementwise(first: Iterable[Any], second: Iterable[Any]) -> Any:
     """A `merge` for tuples of sums."""
     return tuple(map(operator.add, first, second))
 
 
-def gathering(
+def grouped_merge(
     combine: Callable[[list[T]], T], size: Callable[[T], int], fewest: int
 ) -> Callable[[list[T], list[T]], list[T]]:
     """A `merge` for lists of sums by group, which `combine` makes into one.

@@ -10,17 +10,23 @@ from typing import Self
 
 from oddsmith.batch import Batch, Column, Kind
 from oddsmith.errors import OddsmithError
-from oddsmith.sources.buffers import Arrow, is_text, whole
-from oddsmith.sources.convert import Cells, Profile, column_notation, convert, profile
+from oddsmith.sources.buffers import Arrow, combine_chunks, is_text
+from oddsmith.sources.convert import (
+    ColumnProfile,
+    RawColumn,
+    column_notation,
+    convert,
+    profile_column,
+)
 from oddsmith.sources.files import DataFile
-from oddsmith.sources.frames import SMALL_BYTES, Frame, samples
-from oddsmith.sources.judging import are_codes, sure_numbers
+from oddsmith.sources.frames import SMALL_BYTES, InMemorySource, samples
+from oddsmith.sources.judging import are_codes, parse_plain_numbers
 from oddsmith.sources.late_codes import CodeCheck
 from oddsmith.sources.notation import Notation
-from oddsmith.sources.sequential import Sequential
-from oddsmith.sources.source import Field
+from oddsmith.sources.sequential import SequentialStream
+from oddsmith.sources.source import ColumnInfo
 from oddsmith.sources.stream import Stream
-from oddsmith.sources.tabular import Tabular
+from oddsmith.sources.tabular import LocalSource
 
 
 class Reader(ABC):
@@ -33,7 +39,7 @@ class Reader(ABC):
         # By column: a labelled category's levels by code, and the codes that are off its scale.
         self.value_labels: dict[str, dict[float, str]] = {}
         self.off_scale: dict[str, dict[float, str]] = {}
-        self.ranked: Callable[[], Collection[str]] = tuple  # Gives the ordered categories.
+        self.ordered: Callable[[], Collection[str]] = tuple  # Gives the ordered categories.
         self.notes: dict[str, str] = {}  # By topic, so that a later pass can bring one up to date.
         self.head: Arrow = None  # The first rows of every column, if opening had to read them.
         self.complete = False  # Whether `head` is all the rows.
@@ -54,17 +60,17 @@ class Reader(ABC):
         """What one of `read`'s tables takes in the file, if it is stored as plain numbers."""
         return inf
 
-    def held(self) -> Self:
+    def in_memory(self) -> Self:
         kept = copy(self)
-        kept.files = tuple(file.held() for file in self.files)
+        kept.files = tuple(file.in_memory() for file in self.files)
         return kept
 
 
-def source_of(reader: Reader) -> Tabular:
-    return _WholeFile(reader) if reader.complete else Streamed(reader)
+def source_of(reader: Reader) -> LocalSource:
+    return _WholeFile(reader) if reader.complete else StreamedSource(reader)
 
 
-class _WholeFile(Frame):
+class _WholeFile(InMemorySource):
     """A file that was read at once. A column of plain numbers is judged by parsing it, once."""
 
     def __init__(self, reader: Reader) -> None:
@@ -76,23 +82,23 @@ class _WholeFile(Frame):
             labels=reader.labels,
             notes=tuple(reader.notes.values()),
             private=True,
-            ranked=reader.ranked,
+            ranked=reader.ordered,
         )
         self.paths = _paths(reader)
         self._numbers: dict[str, Column] = {}
         self._labelled = partial(_labelled, reader.value_labels, reader.off_scale)
 
-    def _profile(self, name: str) -> Profile:
-        cells = whole(self._fetch(self.positions[name]))
+    def _profile(self, name: str) -> ColumnProfile:
+        cells = combine_chunks(self._fetch(self.positions[name]))
         notation = self._notation_of(name)
-        values = sure_numbers(cells, notation) if is_text(cells.type) else None
+        values = parse_plain_numbers(cells, notation) if is_text(cells.type) else None
         if values is None:
             return self._labelled(super()._profile(name))
         self._numbers[name] = Column(Kind.NUMBER, values)
-        field = Field(Kind.NUMBER, None, self._labels.get(name), are_codes(cells))
-        return Profile(name, field, notation)
+        field = ColumnInfo(Kind.NUMBER, None, self._labels.get(name), are_codes(cells))
+        return ColumnProfile(name, field, notation)
 
-    def _cells_for(self, name: str, kind: Kind) -> Cells:
+    def _cells_for(self, name: str, kind: Kind) -> RawColumn:
         parsed = self._numbers.get(name) if kind is Kind.NUMBER else None
         return parsed or self._column(name)
 
@@ -100,8 +106,8 @@ class _WholeFile(Frame):
 def _labelled(
     value_labels: Mapping[str, Mapping[float, str]],
     off_scale: Mapping[str, Mapping[float, str]],
-    found: Profile,
-) -> Profile:
+    found: ColumnProfile,
+) -> ColumnProfile:
     levels, off = (tuple(each.get(found.name, {}).items()) for each in (value_labels, off_scale))
     if not (levels or off):
         return found
@@ -112,7 +118,7 @@ def _paths(reader: Reader) -> tuple[str, ...]:
     return tuple(file.path for file in reader.files if file.path)
 
 
-class Streamed(Tabular):
+class StreamedSource(LocalSource):
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader.header)
         self.paths = _paths(reader)
@@ -120,21 +126,21 @@ class Streamed(Tabular):
         self._rows: int | None = None
 
     @property
-    def steady(self) -> bool:
+    def is_repeatable(self) -> bool:
         return bool(self._reader.files)
 
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(self._reader.notes.values())
 
-    def _profile(self, name: str) -> Profile:
+    def _profile(self, name: str) -> ColumnProfile:
         reader, cells = self._reader, self._samples(self.positions[name])
         notation = column_notation(reader.notation, name, self.positions)
-        found = profile(name, cells, notation, reader.labels.get(name))
+        found = profile_column(name, cells, notation, reader.labels.get(name))
         return _labelled(reader.value_labels, reader.off_scale, found)
 
     def _is_ranked(self, name: str) -> bool:
-        return name in self._reader.ranked()
+        return name in self._reader.ordered()
 
     def _samples(self, position: int) -> Iterator[Arrow]:
         if self._reader.head is not None:
@@ -173,18 +179,18 @@ class Streamed(Tabular):
                 start += table.num_rows
             self._check(start)
 
-        return Sequential(
+        return SequentialStream(
             tasks, "Reading the rows", self._reader.steps, self._reader.plain_bytes(positions)
         )
 
     def tables(self) -> Iterator[Arrow]:
         return self._reader.read(range(len(self.header)), {})
 
-    def keep(self, names: Iterable[str]) -> "Streamed":
+    def retain(self, names: Iterable[str]) -> "StreamedSource":
         if sum(file.size for file in self._reader.files) > SMALL_BYTES:
             return self
         kept = copy(self)
-        kept._reader = self._reader.held()
+        kept._reader = self._reader.in_memory()
         return kept
 
     def _check(self, rows: int) -> None:

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.batch import TRUTH_WORDS, Array, Kind, date_label, number_label
-from oddsmith.errors import OddsmithError, counted, listing
+from oddsmith.batch import BOOLEAN_WORDS, Array, Kind, date_label, number_label
+from oddsmith.errors import OddsmithError, join_words, pluralize
 from oddsmith.progress import track
-from oddsmith.sources.buffers import Arrow, whole
-from oddsmith.sources.convert import Cells, Profile, attempt, first_stray
+from oddsmith.sources.buffers import Arrow, combine_chunks
+from oddsmith.sources.convert import ColumnProfile, RawColumn, first_parse_error, try_convert
 from oddsmith.sources.source import Source
-from oddsmith.sources.tabular import Tabular
-from oddsmith.sources.threads import in_order
-from oddsmith.sources.writers import as_text
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.sources.tabular import LocalSource
+from oddsmith.sources.threads import run_in_order
+from oddsmith.sources.writers import cast_to_string
+from oddsmith.table import DisplayColumn, Format, TableData
 
-_MOST_LEVELS = 10_000  # Counting stops here, so that an identifier takes no more memory.
+_MAX_LEVELS = 10_000  # Counting stops here, so that an identifier takes no more memory.
 
 
 @dataclass
@@ -34,7 +34,7 @@ class _Tally:
         self.missing += other.missing
         self.strays += other.strays
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
-        if len(self.levels) <= _MOST_LEVELS:
+        if len(self.levels) <= _MAX_LEVELS:
             self.levels.update(other.levels)
         self.problem = self.problem or other.problem
 
@@ -42,11 +42,11 @@ class _Tally:
 def describe_columns(source: Source) -> TableData:
     """Each column's kind, gaps, range or levels, label and problem, from one pass."""
     table = _tabular(source)
-    profiles: dict[str, Profile] = {}
+    profiles: dict[str, ColumnProfile] = {}
     totals = {name: _Tally() for name in table.names}
     for name in totals:
         try:
-            profiles[name] = table.profile(table.locate(name))
+            profiles[name] = table.profile(table.resolve_name(name))
         except OddsmithError as error:
             totals[name].problem = str(error)
     rows = 0
@@ -63,7 +63,7 @@ def describe_columns(source: Source) -> TableData:
             yield partial(tally, piece, rows)
             rows += piece.num_rows
 
-    for part in track(in_order(tasks()), "Reading the rows"):
+    for part in track(run_in_order(tasks()), "Reading the rows"):
         for name, each in part.items():
             totals[name].add(each)
     found = [(profiles.get(name), totals[name]) for name in table.names]
@@ -76,11 +76,11 @@ def describe_columns(source: Source) -> TableData:
         "problem": _texts([_problem(total) for _, total in found]),
     }
     shown = tuple(
-        Shown(name.capitalize(), name, Format.COUNT if name == "missing" else Format.TEXT)
+        DisplayColumn(name.capitalize(), name, Format.COUNT if name == "missing" else Format.TEXT)
         for name, values in columns.items()
         if name not in ("label", "problem") or any(values)
     )
-    title = f"{counted(rows, 'row')}, {counted(len(table.names), 'column')}"
+    title = f"{pluralize(rows, 'row')}, {pluralize(len(table.names), 'column')}"
     return TableData(title, columns, shown, table.notes)
 
 
@@ -92,14 +92,14 @@ def first_rows(source: Source, count: int = 5) -> TableData:
     for index, name in enumerate(table.header):
         if name:
             key = name if name not in columns else f"{name} ({index + 1})"
-            cells = as_text(whole(top.column(index))).to_pylist()
+            cells = cast_to_string(combine_chunks(top.column(index))).to_pylist()
             columns[key] = _texts([cell or "" for cell in cells])
-            shown.append(Shown(name, key))
+            shown.append(DisplayColumn(name, key))
     return TableData("First rows", columns, tuple(shown))
 
 
-def _tabular(source: Source) -> Tabular:
-    if not isinstance(source, Tabular):
+def _tabular(source: Source) -> LocalSource:
+    if not isinstance(source, LocalSource):
         raise OddsmithError("Only files and tables on this machine can be inspected.")
     return source
 
@@ -108,32 +108,32 @@ def _texts(cells: list[str]) -> Array:
     return np.array(cells, object)
 
 
-def _tally(cells: Cells, profile: Profile, start: int) -> _Tally:
+def _tally(cells: RawColumn, profile: ColumnProfile, start: int) -> _Tally:
     kind = profile.field.kind
-    column, stray = attempt(cells, profile, kind)
+    column, stray = try_convert(cells, profile, kind)
     tally, gaps = _Tally(), column.missing()
     values = column.values if gaps is None else column.values[~gaps]
     if stray is not None and stray.any():
         tally.strays = int(stray.sum())
-        tally.problem = str(first_stray(cells, stray, profile, kind, start))
+        tally.problem = str(first_parse_error(cells, stray, profile, kind, start))
     tally.missing = len(column.values) - len(values) - tally.strays
     if kind in (Kind.TEXT, Kind.FLAG):
         labels = column.labels if kind is Kind.TEXT else ("false", "true")
         counts = np.bincount(values, minlength=len(labels))
-        present = np.flatnonzero(counts)[: _MOST_LEVELS + 1]
+        present = np.flatnonzero(counts)[: _MAX_LEVELS + 1]
         tally.levels.update({labels[code]: int(counts[code]) for code in present})
     elif len(values):
         tally.low, tally.high = values.min(), values.max()
     return tally
 
 
-def _values(profile: Profile, total: _Tally) -> str:
-    if len(total.levels) > _MOST_LEVELS:
-        return f"over {_MOST_LEVELS:,} levels"
+def _values(profile: ColumnProfile, total: _Tally) -> str:
+    if len(total.levels) > _MAX_LEVELS:
+        return f"over {_MAX_LEVELS:,} levels"
     if total.levels:
         rank = {level: index for index, level in enumerate(profile.field.order or ())}
         ordered = sorted(total.levels, key=lambda level: (rank.get(level, len(rank)), level))
-        some = listing((f"{level} ({total.levels[level]:,})" for level in ordered), 5)
+        some = join_words((f"{level} ({total.levels[level]:,})" for level in ordered), 5)
         return some if len(ordered) <= 5 else f"{len(ordered):,} levels: {some}"
     if total.low > total.high:
         return "none"
@@ -155,6 +155,6 @@ def _problem(total: _Tally) -> str:
     first: dict[str, str] = {}
     for level in total.levels:
         twin = first.setdefault(level.casefold(), level)
-        if twin != level and level.casefold() not in TRUTH_WORDS:
+        if twin != level and level.casefold() not in BOOLEAN_WORDS:
             return f"{twin!r} and {level!r} differ only by letter case; lower() merges them."
     return ""

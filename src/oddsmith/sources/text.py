@@ -7,43 +7,43 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from oddsmith.batch import TRUTH_WORDS, Array, Column, Kind, Mask
-from oddsmith.formula.levels import as_number, level_key
+from oddsmith.batch import BOOLEAN_WORDS, Array, Column, Kind, Mask
+from oddsmith.formula.levels import level_key, normalize_numeric_label
 from oddsmith.sources import kernels
 from oddsmith.sources.buffers import (
     Arrow,
+    boolean_values,
     bytes_of,
+    combine_chunks,
     from_numpy,
     from_strings,
-    nulls,
-    truths,
-    view,
-    whole,
+    null_mask,
+    numpy_view,
 )
 from oddsmith.sources.dates import to_seconds
-from oddsmith.sources.notation import ACCOUNTING, MINUS, SPACERS, Notation, narrowed
+from oddsmith.sources.notation import ACCOUNTING, MINUS, SPACERS, Notation, to_half_width
 
-EXACT = 2.0**53  # From here on, float64 skips whole numbers.
+MAX_EXACT_INTEGER = 2.0**53  # From here on, float64 skips whole numbers.
 _DATE_AND_TIME = r"(?is)^(?P<date>.*?)(?P<time>(?:T|,? +)\d\d?:.*|)$"
 _FULL_WIDTH = 0xEF  # In UTF-8, each full-width character begins with this byte.
-_TRUTHS = {**TRUTH_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
+_TRUTHS = {**BOOLEAN_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
 def floats_of(array: Arrow) -> Array:
     """A float array with NaN for null."""
-    gaps = nulls(array)
-    return view(array) if gaps is None else np.where(gaps, np.nan, view(array))
+    gaps = null_mask(array)
+    return numpy_view(array) if gaps is None else np.where(gaps, np.nan, numpy_view(array))
 
 
 def may_be_rounded(values: Array) -> bool:
     """Whether floats are so large that the whole numbers they came from may have been rounded."""
     largest = np.fmax.reduce(values, initial=0.0)
-    return bool(max(largest, -np.fmin.reduce(values, initial=0.0)) >= EXACT)
+    return bool(max(largest, -np.fmin.reduce(values, initial=0.0)) >= MAX_EXACT_INTEGER)
 
 
 def has_rounded_floats(table: Arrow) -> bool:
     """Whether a parser's floats may have lost digits, so that the text must be read instead."""
-    floats = (whole(each) for each in table.columns if each.type == pa.float64())
+    floats = (combine_chunks(each) for each in table.columns if each.type == pa.float64())
     return any(may_be_rounded(floats_of(each)) for each in floats)
 
 
@@ -73,7 +73,7 @@ def trimmed(text: Arrow) -> Arrow:
     """Cells that stand for values, without the spaces round them and at their usual width."""
     if _FULL_WIDTH in bytes_of(text)[0]:
         coded = kernels.dictionary_encode(text)
-        distinct = from_strings(map(narrowed, coded.dictionary.to_pylist()))
+        distinct = from_strings(map(to_half_width, coded.dictionary.to_pylist()))
         text = kernels.take(distinct, coded.indices)
     return kernels.utf8_trim_whitespace(text)
 
@@ -93,7 +93,7 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
         bare = kernels.replace_substring_regex(bare, r"^(.*?)\pZ*%$|^.*$", r"\1")
     if notation.accounting:
         bare = kernels.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
-    valid = truths(kernels.match_substring_regex(bare, notation.pattern))
+    valid = boolean_values(kernels.match_substring_regex(bare, notation.pattern))
     digits = kernels.filter(bare, from_numpy(valid))
     if notation.grouped or notation.mark == ",":
         digits = kernels.replace_substring(
@@ -105,11 +105,11 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
         digits = kernels.replace_substring_regex(digits, f"[{SPACERS}]", "")
         digits = kernels.replace_substring(digits, MINUS, "-")
         found = kernels.cast(digits, pa.float64())
-    if may_be_rounded(view(found)):
+    if may_be_rounded(numpy_view(found)):
         for exact in (pa.uint64(), pa.int64()):
             with suppress(pa.ArrowInvalid):
                 found = kernels.cast(digits, exact)
-    numbers = view(found)
+    numbers = numpy_view(found)
     is_whole = numbers.dtype.kind != "f"
     values = np.full(len(text), 0 if is_whole else np.nan, numbers.dtype)
     values[valid] = numbers
@@ -133,7 +133,7 @@ def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
     text = kernels.filter(text, from_numpy(present))
     days = np.full(len(present), np.nan)
     try:
-        days[present] = view(kernels.cast(text, pa.timestamp("us")), np.int64) / 86_400e6
+        days[present] = numpy_view(kernels.cast(text, pa.timestamp("us")), np.int64) / 86_400e6
     except pa.ArrowInvalid:
         # Dates and times of day each recur, though the two together may not.
         parts = kernels.extract_regex(text, _DATE_AND_TIME)
@@ -151,11 +151,11 @@ def _seconds(text: Arrow, before: str, notation: Notation) -> Array:
     for at, cell in enumerate(coded.dictionary.to_pylist()):
         with suppress(ValueError):
             seconds[at] = to_seconds(before + cell, notation.dates)
-    return seconds.take(view(coded.indices))
+    return seconds.take(numpy_view(coded.indices))
 
 
 def _is_among(text: Arrow, markers: frozenset[str]) -> Mask:
-    return truths(kernels.is_in(text, _with_null(markers, text.type)))
+    return boolean_values(kernels.is_in(text, _with_null(markers, text.type)))
 
 
 @lru_cache(16)
@@ -179,11 +179,11 @@ def level_names(cells: Sequence[str | None], notation: Notation) -> list[str | N
 def is_named(level: str, markers: frozenset[str]) -> bool:
     """Whether a level is one of the markers, as `-99.0` is -99 and either `é` the other."""
     if level.isascii():
-        return level in markers or as_number(level) in markers
+        return level in markers or normalize_numeric_label(level) in markers
     return level_key(level) in map(level_key, markers)
 
 
-def levels(codes: Array, names: Sequence[str | None]) -> Column:
+def text_column(codes: Array, names: Sequence[str | None]) -> Column:
     """Codes into `names` as a text column, with equal names merged and None missing."""
     distinct = dict.fromkeys(name for name in names if name is not None)
     if len(distinct) < len(names):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_THREADS = 8  # Beyond this the interpreter lock, not the arithmetic, sets the pace.
+_MAX_THREADS = 8  # Beyond this the interpreter lock, not the arithmetic, sets the pace.
 _PREFIX = "oddsmith"
 
 # Once it has freed a large block, glibc keeps freed memory for the next one. Until then, the pages
@@ -32,13 +32,13 @@ def thread_count() -> int:
     chosen = os.environ.get("ODDSMITH_THREADS")
     if not chosen:
         usable = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
-        return min(len(usable(0)), _MOST_THREADS)
+        return min(len(usable(0)), _MAX_THREADS)
     if not chosen.isdecimal() or int(chosen) < 1:
         raise OddsmithError(f"ODDSMITH_THREADS is {chosen!r}. Set it to a whole number from 1.")
     return int(chosen)
 
 
-def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+def run_in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Run tasks on the pool, a few ahead of the reader, and yield their results in order."""
     remaining = iter(tasks)
     first = list(islice(remaining, 2))

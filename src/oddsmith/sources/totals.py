@@ -11,11 +11,18 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Kind, Mask
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, equal_to, truths, view, whole
-from oddsmith.sources.judging import judge
-from oddsmith.sources.layout import SAMPLE_ROWS, Row, Sample, doubtful, rows_of
+from oddsmith.sources.buffers import (
+    Arrow,
+    boolean_values,
+    bytes_of,
+    combine_chunks,
+    equal_to,
+    numpy_view,
+)
+from oddsmith.sources.judging import infer_kind
+from oddsmith.sources.layout import SAMPLE_ROWS, Row, RowSample, ambiguous_row_error, table_rows
 from oddsmith.sources.notation import is_numeric
-from oddsmith.sources.options import Options
+from oddsmith.sources.options import ReadOptions
 from oddsmith.sources.text import read_numbers
 
 _PLAINLY = r"(?:grand |sub-?)?tota(?:ls?|le|al)|(?:zwischen)?summe|(?:ins)?gesamt|合計|総計|小計"
@@ -46,7 +53,7 @@ class Verdict(IntEnum):
     TOTAL = 3
 
 
-def holds(data: bytes, word: bytes) -> bool:
+def contains_word(data: bytes, word: bytes) -> bool:
     """`word in data`, several times faster for megabytes, and without holding the interpreter."""
     if not all(letter in data for letter in word):
         return False
@@ -62,8 +69,8 @@ def holds(data: bytes, word: bytes) -> bool:
     return False
 
 
-class Totals:
-    def __init__(self, table: Arrow, apart: Mask, name: str, options: Options) -> None:
+class TotalRowDetector:
+    def __init__(self, table: Arrow, apart: Mask, name: str, options: ReadOptions) -> None:
         """`apart` marks the rows that have an empty row above them."""
         self._table, self._apart, self._name, self._options = table, apart, name, options
         self._numbers = cache(self._read_numbers)
@@ -93,21 +100,21 @@ class Totals:
         totals = (Verdict.TOTAL, Verdict.COPY) if copies_are_totals else (Verdict.TOTAL,)
         for at, verdict in sorted(verdicts.items()):
             if verdict and verdict not in totals and not self._options.rows:
-                raise doubtful(self._name, self._row(at), "a total of other rows")
+                raise ambiguous_row_error(self._name, self._row(at), "a total of other rows")
         return [at for at, verdict in verdicts.items() if verdict in totals]
 
     def _labels(self) -> Iterator[tuple[int, Array]]:
         """For each word for a total, its column and its rows."""
-        for column, cells in enumerate(map(whole, self._table.columns)):
+        for column, cells in enumerate(map(combine_chunks, self._table.columns)):
             data = bytes_of(cells)[0]
             letters = (
                 data.lower() if np.frombuffer(data, np.uint8).max(initial=0) > ord("@") else b""
             )
-            if any(holds(letters, stem) for stem in _STEMS):
+            if any(contains_word(letters, stem) for stem in _STEMS):
                 coded = kernels.dictionary_encode(cells)
-                codes = view(coded.indices)
+                codes = numpy_view(coded.indices)
                 found = np.flatnonzero(
-                    truths(kernels.match_substring_regex(coded.dictionary, _LABEL))
+                    boolean_values(kernels.match_substring_regex(coded.dictionary, _LABEL))
                 )
                 # Very many labels, as in free text, are judged as one.
                 for some in [found] if len(found) > _FEW_ROWS else found:
@@ -181,7 +188,7 @@ class Totals:
 
     def _unlabelled(self, at: int) -> Verdict:
         """A last row that holds sums. Most tables are settled without reading their numbers."""
-        rows = rows_of(self._table.slice(max(at - SAMPLE_ROWS, 0)))
+        rows = table_rows(self._table.slice(max(at - SAMPLE_ROWS, 0)))
         highest = (x for x, cells in enumerate(zip(*rows, strict=True)) if _may_end_highest(cells))
         columns = [np.nan_to_num(self._numbers(each)) for each in highest]
         columns = [each for each in columns if each[-1] > each[:-1].max() > 0]
@@ -196,7 +203,7 @@ class Totals:
     def _leaves_gap(self, at: int, plain: Mask) -> bool:
         rows = [self._row(each) for each in np.flatnonzero(plain)[-SAMPLE_ROWS:]]
         row = self._row(at)
-        return any(not row[each] for each in Sample(rows, self._options.notation).filled)
+        return any(not row[each] for each in RowSample(rows, self._options.notation).filled)
 
     def _is_odd(self, at: int, label: int, plain: Mask) -> bool:
         """Whether a row is set apart, or has its label or a fraction among whole numbers."""
@@ -216,11 +223,11 @@ class Totals:
         return next((each for each in enumerate(self._row(at)) if each[1]), (0, ""))
 
     def _row(self, at: int) -> Row:
-        return rows_of(self._table.slice(at, 1))[0]
+        return table_rows(self._table.slice(at, 1))[0]
 
     def _read_numbers(self, column: int) -> Floats:
-        cells = whole(self._table.column(column))
-        kind, notation = judge(cells[-1000:], self._options.notation) or (
+        cells = combine_chunks(self._table.column(column))
+        kind, notation = infer_kind(cells[-1000:], self._options.notation) or (
             None,
             self._options.notation,
         )

@@ -10,11 +10,11 @@ from typing import IO
 
 import pyarrow as pa
 
-from oddsmith.atomic import PathLike, replacing
+from oddsmith.atomic import PathLike, atomic_write
 from oddsmith.errors import OddsmithError
 from oddsmith.sources import kernels
-from oddsmith.sources.buffers import Arrow, bytes_of, from_strings, whole
-from oddsmith.sources.scratch import Scratch
+from oddsmith.sources.buffers import Arrow, bytes_of, combine_chunks, from_strings
+from oddsmith.sources.scratch import ScratchFile
 
 Encode = Callable[[Arrow, bool], Arrow]  # Given a table and whether it is the first.
 Write = Callable[[Iterator[Arrow]], None]
@@ -23,7 +23,7 @@ _PIECE = 1 << 20
 _DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 
 
-def writer_for(path: PathLike | None) -> tuple[Encode, Write]:
+def data_writer_for(path: PathLike | None) -> tuple[Encode, Write]:
     if path is None:
         return partial(_as_lines, ",", False), _print
     name = os.fspath(path).lower()
@@ -41,7 +41,7 @@ def writer_for(path: PathLike | None) -> tuple[Encode, Write]:
 
 def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
     separator, line_end, nothing = from_strings([delimiter, "\n", ""])
-    cells = [_quoted(as_text(whole(each)), delimiter) for each in table.columns]
+    cells = [_quoted(cast_to_string(combine_chunks(each)), delimiter) for each in table.columns]
     join = kernels.binary_join_element_wise
     cells[-1] = join(cells[-1], line_end, nothing)
     data = bytes_of(join(*cells, separator))[0]
@@ -55,7 +55,7 @@ def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
     return data
 
 
-def as_text(array: Arrow) -> Arrow:
+def cast_to_string(array: Arrow) -> Arrow:
     if pa.types.is_timestamp(array.type):
         return kernels.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
     try:
@@ -75,13 +75,13 @@ def _quoted(text: Arrow, delimiter: str) -> Arrow:
 
 
 def _write_bytes(path: PathLike, pieces: Iterator[bytes]) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
         file.writelines(pieces)
 
 
 def _write_text(path: PathLike, pieces: Iterator[bytes]) -> None:
     """Excel needs a byte-order mark to read UTF-8. It upsets other programs, so ASCII gets none."""
-    with replacing(path) as scratch, scratch.open("w+b") as file:
+    with atomic_write(path) as scratch, scratch.open("w+b") as file:
         for piece in pieces:
             if not piece.isascii():
                 _prepend(file, codecs.BOM_UTF8)
@@ -107,7 +107,7 @@ def _print(pieces: Iterator[bytes]) -> None:
     """Held back until the last row is done, so that a pipeline never gets half a table."""
     first, scratch = next(pieces), None
     for piece in pieces:
-        scratch = scratch or Scratch()
+        scratch = scratch or ScratchFile()
         scratch.append(piece)
     rest = iter(partial(scratch.reader().read, _PIECE), b"") if scratch else iter(())
     sys.stdout.flush()
@@ -127,7 +127,7 @@ def _write_parquet(path: PathLike, tables: Iterator[Arrow]) -> None:
     # Trying a dictionary on floats, or finding their range, takes longer than writing them.
     coded = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
     with (
-        replacing(path) as scratch,
+        atomic_write(path) as scratch,
         pa.OSFile(os.fspath(scratch), "wb") as file,
         ParquetWriter(
             file,

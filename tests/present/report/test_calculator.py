@@ -11,8 +11,8 @@ from playwright.sync_api import sync_playwright
 import oddsmith as om
 from answers import quietly
 from drawn import HOSTILE, birthwt, birthwt_model, exp_text, narrow_model
-from oddsmith.analysis.labels import Labels
-from oddsmith.present.report.calculator import calculator
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.present.report.calculator import build_calculator
 
 FLAGS = [
     "--disable-gpu",
@@ -166,7 +166,7 @@ def test_a_scorecard_s_total_is_its_points(opened):
 def test_a_searched_text_column_offers_the_levels_that_were_seen():
     data = {"job": ["a", "b", "c"] * 60, "y": [1, 0, 0] * 55 + [0, 1, 1] * 5}
     record = om.risk_score("y ~ job", data)._record
-    (field,) = calculator(record, Labels(record.design)).fields
+    (field,) = build_calculator(record, DisplayLabels(record.design)).fields
     assert all(f"'{level}'" in repr(field) for level in "abc")
     assert "any other" not in repr(field)
 

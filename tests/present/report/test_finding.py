@@ -7,7 +7,7 @@ import pytest
 import oddsmith as om
 from answers import quietly
 from drawn import birthwt, birthwt_model
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.cli import main
 from oddsmith.present.report.parts import Picture
 
@@ -95,7 +95,9 @@ def test_labels_leave_no_name_in_a_report(function, terms, options, read):
 
 def test_labels_change_names_but_not_words_or_values():
     data = {"y": [0, 1, 1, 0] * 9, "a": range(36), "k": ["a", "k", "z"] * 12}
-    labels = Labels(om.fit("y ~ a + k", data)._record.design, {"a": "Dose a day", "k": "Kind"})
+    labels = DisplayLabels(
+        om.fit("y ~ a + k", data)._record.design, {"a": "Dose a day", "k": "Kind"}
+    )
     message = labels.text("It has a gap where a >= 2 and k == 'k', in k[k] and log(a).")
     assert message == (
         "It has a gap where Dose a day >= 2 and Kind == 'k', in Kind: k and log(Dose a day)."

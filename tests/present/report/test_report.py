@@ -254,7 +254,7 @@ def test_rows_that_were_too_many_to_copy_give_the_same_report(read, monkeypatch)
     expected = read(birthwt_model("low ~ age + smoke + ui"), crude=True, validate=True)
     monkeypatch.setattr(frames, "SMALL_BYTES", 0)
     model = om.fit("low ~ age + smoke + ui", birthwt())
-    assert model._fit.held is None
+    assert model._fit.cached_rows is None
     assert read(model, crude=True, validate=True) == expected
 
 

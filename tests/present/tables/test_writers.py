@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 
 from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from oddsmith.errors import OddsmithError
-from oddsmith.present.cells import safe_text, table_cells
+from oddsmith.present.cells import format_table, safe_text
 from oddsmith.present.tables import save_table
 from oddsmith.present.tables.html import cells_html
 from oddsmith.present.tables.word import add_table
@@ -57,7 +57,7 @@ def body_rows(path):
 @pytest.mark.parametrize("extension", [".docx", ".html", ".md"])
 def test_documents_hold_the_printed_cells_and_text_as_typed(saved, extension):
     for table in (odds_table(), ratio_table(), long_table(70)):
-        assert body_rows(saved(table, extension)) == table_cells(table).rows
+        assert body_rows(saved(table, extension)) == format_table(table).rows
     rows = body_rows(saved(level_table(label=LABEL), extension))
     assert [row[0] for row in rows] == list(AWKWARD.values())
 
@@ -82,7 +82,7 @@ def test_an_empty_table_keeps_its_headings_in_any_letter_case(saved, extension):
 
 
 def test_html_escapes_every_part_and_parts_dollar_signs():
-    fragment = cells_html(table_cells(level_table(label=LABEL)))
+    fragment = cells_html(format_table(level_table(label=LABEL)))
     assert not re.search(r"<b>|<script|<style|\$[^<]", fragment)
     assert unescape(re.sub("<.*?>", "", fragment)).count(LABEL_SHOWN) == 4
 

@@ -5,7 +5,7 @@ import pytest
 import oddsmith as om
 from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.parser import parse_formula
-from oddsmith.formula.tree import written
+from oddsmith.formula.tree import unparse
 from oddsmith.search.candidates.columns import plan_search
 from oddsmith.search.candidates.reading import read_candidates
 from oddsmith.sources.opening import open_source
@@ -63,9 +63,9 @@ def test_written_terms_stay_unless_every_term_is_searched(table):
 @pytest.mark.parametrize("with_gaps", [False, True])
 def test_a_condition_selects_its_codes_and_keeps_every_row(table, with_gaps):
     for each in read("y ~ age + race + smoke", table).candidates:
-        holds = np.arange(each.size) >= each.ordinary // 2
+        holds = np.arange(each.n_codes) >= each.n_regular_codes // 2
         holds[-1] = with_gaps
-        model = om.fit(f"y ~ ({written(each.condition(holds), backticks=True)})", table)
+        model = om.fit(f"y ~ ({unparse(each.condition(holds), backticks=True)})", table)
         counts = model.odds_table()
         assert counts["yes"].tolist() == [each.yes[~holds].sum(), each.yes[holds].sum()]
         assert counts["no"].tolist() == [each.no[~holds].sum(), each.no[holds].sum()]

@@ -6,11 +6,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from oddsmith.batch import date_label
-from oddsmith.search.candidates.rounding import roundest, roundest_dates
+from oddsmith.search.candidates.rounding import roundest_between, roundest_date_between
 
 
 def one(low, high, dtype=np.float64):
-    return float(roundest(np.array([low], dtype), np.array([high], dtype))[0])
+    return float(roundest_between(np.array([low], dtype), np.array([high], dtype))[0])
 
 
 def digits(number):
@@ -72,4 +72,6 @@ def test_against_trying_every_number(start, length):
 )
 def test_the_roundest_date(low, high, expected):
     days = np.array([[low], [high]], "datetime64[ms]").view(np.int64) / 86_400e3
-    assert [date_label(each) for each in roundest_dates(*days)] == [expected] * bool(expected)
+    assert [date_label(each) for each in roundest_date_between(*days)] == [expected] * bool(
+        expected
+    )

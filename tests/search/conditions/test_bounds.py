@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.search.conditions.grounds.bounds import likelihood_bounds
 
 BASE = np.array([[1, 1, 1, 1], [0, 1, 0, 1], [0, 0, 1, 1]], float)
@@ -13,7 +13,7 @@ BOTH = np.vstack([np.tile(BASE, 2), np.arange(8) >= 4])
 
 def bounds_and_height(yes, no):
     """For one condition, from counts of shape (false and true, the base's rows)."""
-    base = Block(BASE, yes.sum(axis=0), no.sum(axis=0))
+    base = BinomialBlock(BASE, yes.sum(axis=0), no.sum(axis=0))
     outcomes = np.column_stack([base.yes, base.no])
     start = sm.GLM(outcomes, BASE.T, sm.families.Binomial()).fit(tol=1e-12).params
 

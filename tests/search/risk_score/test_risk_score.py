@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import oddsmith as om
 from loans import loans, with_outcome
-from oddsmith.search.risk_score.subsets import Problem, best_subset
+from oddsmith.search.risk_score.subsets import SubsetProblem, best_subset
 
 LOANS = loans()
 
@@ -141,7 +141,7 @@ def test_no_single_change_betters_the_subset(seed, most):
     random = np.random.default_rng(seed)
     x = random.normal(size=(30, 9)).cumsum(axis=1)
     y = 3 * random.normal(size=30)
-    chosen = best_subset(Problem(x.T @ x, x.T @ y, np.ones(9)), most)
+    chosen = best_subset(SubsetProblem(x.T @ x, x.T @ y, np.ones(9)), most)
 
     def loss(columns):
         residuals = y - x[:, columns] @ np.linalg.lstsq(x[:, columns], y)[0]

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import xlogy
 
-from oddsmith.search.scorecard.evidence import Overall
-from oddsmith.search.scorecard.partition import Rules, best_cuts
+from oddsmith.search.scorecard.evidence import ClassTotals
+from oddsmith.search.scorecard.partition import BinningConstraints, best_cuts
 
 
 def worth(yes, no, cuts, rules):
     """The penalised log-likelihood of these cuts under the best shape that they have."""
     yes, no = (np.add.reduceat(each, [0, *cuts]) for each in (yes, no))
-    if (yes + no).min() < rules.least or len(yes) > rules.most:
+    if (yes + no).min() < rules.min_rows or len(yes) > rules.max_bins:
         return -np.inf
     steps = np.sign(np.diff(yes / (yes + no)).round(12))
     turns = "".join("0+-"[int(step)] for step in steps)
@@ -27,7 +27,7 @@ def worth(yes, no, cuts, rules):
     }
     charge = min((cost for name, cost in rules.shapes.items() if fits[name]), default=np.inf)
     loglik = np.sum(xlogy(yes, yes / (yes + no)) + xlogy(no, no / (yes + no)))
-    return loglik - rules.cost * len(yes) - charge
+    return loglik - rules.bin_penalty * len(yes) - charge
 
 
 @given(
@@ -44,8 +44,8 @@ def worth(yes, no, cuts, rules):
 )
 def test_no_other_cuts_are_better(counts, share, most, cost, shapes):
     yes, no = np.array(counts, float).T
-    rules = Rules((yes + no).sum() * share / 30, most, cost, shapes)
-    found = best_cuts(yes, no, yes, np.array([yes, no]), Overall(yes.sum(), no.sum()), rules)
+    rules = BinningConstraints((yes + no).sum() * share / 30, most, cost, shapes)
+    found = best_cuts(yes, no, yes, np.array([yes, no]), ClassTotals(yes.sum(), no.sum()), rules)
     every = (cuts for k in range(len(yes)) for cuts in combinations(range(1, len(yes)), k))
     best = max(worth(yes, no, cuts, rules) for cuts in every)
     assert worth(yes, no, found, rules) == pytest.approx(best)
@@ -54,5 +54,12 @@ def test_no_other_cuts_are_better(counts, share, most, cost, shapes):
 def test_too_few_rows_for_any_bin_make_one():
     yes, no = np.array([[1.0, 5], [5, 1]])
     assert not len(
-        best_cuts(yes, no, yes, np.array([yes, no]), Overall(60, 60), Rules(20, 5, 0, {"any": 0}))
+        best_cuts(
+            yes,
+            no,
+            yes,
+            np.array([yes, no]),
+            ClassTotals(60, 60),
+            BinningConstraints(20, 5, 0, {"any": 0}),
+        )
     )

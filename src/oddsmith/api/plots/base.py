@@ -11,8 +11,8 @@ from oddsmith.present.plots.fonts import Fonts
 if TYPE_CHECKING:
     from oddsmith.api.model import Model
 
-Names = Mapping[str, str] | None
-Span = tuple[float, float] | None
+LabelMap = Mapping[str, str] | None
+AxisRange = tuple[float, float] | None
 
 
 class PlotsBase:

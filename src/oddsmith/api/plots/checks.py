@@ -7,9 +7,9 @@ from typing import Any, Unpack
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.scored_data import Columns
-from oddsmith.api.plots.base import Names, PlotsBase
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.scored_data import OutcomeColumns
+from oddsmith.api.plots.base import LabelMap, PlotsBase
 from oddsmith.present.plots import (
     influence,
     lines,
@@ -20,7 +20,7 @@ from oddsmith.table import distinct_names
 
 class CheckPlots(PlotsBase):
     def convergence(
-        self, panel: str | None = None, *, labels: Names = None, ax: Axes | None = None
+        self, panel: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
     ) -> Figure:
         """Gradient ascent step by step, in the panels "coefficients", "gradient" and "loglik".
 
@@ -31,7 +31,7 @@ class CheckPlots(PlotsBase):
         3
         """
         trace = self._model.trace.data
-        shown = [each for each in trace.shown if each.group == "Coefficient"]
+        shown = [each for each in trace.display if each.group == "Coefficient"]
         names = self._labelled([each.column for each in shown], labels, ("step", "loglik"))
         columns = {
             prefix + name: trace.columns[prefix + each.column]
@@ -39,11 +39,11 @@ class CheckPlots(PlotsBase):
             for prefix in ("", "gradient ")
         }
         shown = [replace(each, column=name) for each, name in zip(shown, names, strict=True)]
-        trace = replace(trace, columns={**trace.columns, **columns}, shown=tuple(shown))
+        trace = replace(trace, columns={**trace.columns, **columns}, display=tuple(shown))
         return lines.convergence(self._canvas(ax), trace, panel)
 
     def path(
-        self, panel: str | None = None, *, labels: Names = None, ax: Axes | None = None
+        self, panel: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
     ) -> Figure:
         """A penalised fit by strength, in the panels "coefficients" and, if measured, "deviance".
 
@@ -55,7 +55,7 @@ class CheckPlots(PlotsBase):
         return lines.path(self._canvas(ax), self._model.path.data, slopes, panel)
 
     def roc(
-        self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[Columns]
+        self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[OutcomeColumns]
     ) -> Figure:
         """The ROC curve and its area, on the fitting rows or on `data`. See `performance`.
 
@@ -69,7 +69,7 @@ class CheckPlots(PlotsBase):
         *,
         level: float = 0.95,
         ax: Axes | None = None,
-        **columns: Unpack[Columns],
+        **columns: Unpack[OutcomeColumns],
     ) -> Figure:
         """The observed share of events against the predicted, with a band. See `performance`.
 
@@ -84,7 +84,7 @@ class CheckPlots(PlotsBase):
         *,
         thresholds: Iterable[float] | None = None,
         ax: Axes | None = None,
-        **columns: Unpack[Columns],
+        **columns: Unpack[OutcomeColumns],
     ) -> Figure:
         """The net benefit of acting on the model, on all, and on none. See `decision_curve`.
 
@@ -101,6 +101,6 @@ class CheckPlots(PlotsBase):
         return influence.influence(self._canvas(ax), self._model.diagnostics().rows.data)
 
     def _labelled(
-        self, names: Iterable[str], labels: Names, taken: Iterable[str] = ()
+        self, names: Iterable[str], labels: LabelMap, taken: Iterable[str] = ()
     ) -> list[str]:
-        return distinct_names(map(Labels(self._design, labels).of, names), taken)
+        return distinct_names(map(DisplayLabels(self._design, labels).of, names), taken)

@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.scatter import default_columns, sample_by_outcome
-from oddsmith.analysis.thresholds import thresholds
-from oddsmith.api.plots.base import Names, PlotsBase
+from oddsmith.analysis.thresholds import column_thresholds
+from oddsmith.api.plots.base import LabelMap, PlotsBase
 from oddsmith.api.table import Table
-from oddsmith.errors import OddsmithError, suggestion
-from oddsmith.model.searched import Searched
+from oddsmith.errors import OddsmithError, did_you_mean
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.plots import (
     curves,
     scatter,
@@ -35,7 +35,7 @@ class ColumnPlots(PlotsBase):
         y: str | None = None,
         *,
         data: Any = None,
-        labels: Names = None,
+        labels: LabelMap = None,
         seed: int = 0,
         ax: Axes | None = None,
     ) -> Figure:
@@ -49,12 +49,14 @@ class ColumnPlots(PlotsBase):
         >>> figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()
         ('petal_length', 'petal_width')
         """
-        design, plan, given = self._design, self._design.plan, Labels(self._design, labels)
+        design, plan, given = self._design, self._design.plan, DisplayLabels(self._design, labels)
         if plan.outcome is None:
             raise OddsmithError("A model from known odds has no outcome to plot. Use om.fit.")
         fit = self._model._fitted("plot.scatter() without data=") if data is None else None
         source = (
-            open_source(data).with_gaps(self._model._record.gaps) if fit is None else fit.source
+            open_source(data).with_missing_rules(self._model._record.gaps)
+            if fit is None
+            else fit.source
         )
         kinds = dict(plan.kinds)
         for name in (x, y):
@@ -62,10 +64,11 @@ class ColumnPlots(PlotsBase):
                 continue
             if fit is not None:
                 raise OddsmithError(
-                    f"The model holds no column {name!r}. {suggestion(str(name), kinds, 'column')} "
+                    f"The model holds no column {name!r}. "
+                    f"{did_you_mean(str(name), kinds, 'column')} "
                     "For any other column, give the table again with data=."
                 )
-            kinds[name] = source.field(source.locate(name)).kind
+            kinds[name] = source.field(source.resolve_name(name)).kind
         names = default_columns(design, x, y)
         with showing_progress():
             batches = source.batches(kinds) if fit is None else fit.batches()
@@ -75,7 +78,7 @@ class ColumnPlots(PlotsBase):
         orders = {each.name: each.levels for each in design.factors}
         dimensions = [
             scatter.Dimension(
-                given.of(name), kinds[name], thresholds(design, name), orders.get(name, ())
+                given.of(name), kinds[name], column_thresholds(design, name), orders.get(name, ())
             )
             for name in names
         ]
@@ -90,7 +93,7 @@ class ColumnPlots(PlotsBase):
         risk: bool = False,
         at: Mapping[str, object] | None = None,
         level: float = 0.95,
-        labels: Names = None,
+        labels: LabelMap = None,
         ax: Axes | None = None,
     ) -> Figure:
         """The odds ratio along a number, or with `risk` the standardised risk. See `curve`.
@@ -103,23 +106,27 @@ class ColumnPlots(PlotsBase):
         )
 
     def threshold(
-        self, column: str | None = None, *, labels: Names = None, ax: Axes | None = None
+        self, column: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
     ) -> Figure:
         """For found conditions: the likelihood at each threshold of a column, by default the first.
 
         >>> found = om.find_conditions("(species == 'virginica') ~ .", "examples/iris.csv")
         >>> figure = found.plot.threshold()
         """
-        if not isinstance(self._record.origin, Searched):
+        if not isinstance(self._record.origin, SearchRecord):
             raise OddsmithError("This model had no search for thresholds. Use om.find_conditions.")
         cut = [
-            x.column for x in self._record.origin_as(Searched).conditions if x.threshold is not None
+            x.column
+            for x in self._record.origin_as(SearchRecord).conditions
+            if x.threshold is not None
         ]
         if column is None and not cut:
             raise OddsmithError("The search found no threshold, so there is no curve to plot.")
         column = cut[0] if column is None else column
         table = cast("FoundModel", self._model).threshold_curve(column).data
-        return curves.threshold(self._canvas(ax), table, Labels(self._design, labels).of(column))
+        return curves.threshold(
+            self._canvas(ax), table, DisplayLabels(self._design, labels).of(column)
+        )
 
     def _stepped(
         self,
@@ -129,7 +136,7 @@ class ColumnPlots(PlotsBase):
     ) -> TableData:
         """A curve with rows just either side of each threshold, so that a step is drawn upright."""
         table = along(values).data
-        x, cuts = table.columns["value"], np.array(list(thresholds(self._design, column)))
+        x, cuts = table.columns["value"], np.array(list(column_thresholds(self._design, column)))
         sides = np.append(np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf))
         if not len(sides := sides[(sides > x.min()) & (sides < x.max())]):
             return table
@@ -141,12 +148,14 @@ class ColumnPlots(PlotsBase):
         self,
         table: TableData,
         column: str,
-        labels: Names,
+        labels: LabelMap,
         level: float,
         risk: bool = False,
         ax: Axes | None = None,
     ) -> Figure:
-        given = Labels(self._design, labels)
+        given = DisplayLabels(self._design, labels)
         label, outcome = given.variable(column), given.outcome if risk else None
-        found = bool(isinstance(self._record.origin, Searched) and self._record.origin.conditions)
+        found = bool(
+            isinstance(self._record.origin, SearchRecord) and self._record.origin.conditions
+        )
         return curves.curve(self._canvas(ax), table, label, outcome, level, searched=found)

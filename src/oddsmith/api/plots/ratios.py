@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.explain import contributions
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.explain import term_contributions
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.naming import case_names, pattern_names
-from oddsmith.api.plots.base import Names, PlotsBase, Span
+from oddsmith.api.plots.base import AxisRange, LabelMap, PlotsBase
 from oddsmith.batch import Array
 from oddsmith.design.design import Design
-from oddsmith.errors import OddsmithError, counted, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean, pluralize
 from oddsmith.model.points import Points
 from oddsmith.present.plots import (
     bins,
@@ -23,7 +23,7 @@ from oddsmith.present.plots import (
 )
 from oddsmith.present.plots.canvas import MARKERS
 from oddsmith.present.plots.rows import check_rows
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 from oddsmith.table import TableData
 
 if TYPE_CHECKING:
@@ -38,10 +38,10 @@ class RatioPlots(PlotsBase):
         level: float = 0.95,
         *,
         per: Mapping[str, float | str] | str | None = None,
-        labels: Names = None,
+        labels: LabelMap = None,
         terms: Sequence[str] | None = None,
         references: bool = True,
-        xlim: Span = None,
+        xlim: AxisRange = None,
         ax: Axes | None = None,
     ) -> Figure:
         """The odds ratios on a log axis, beside their counts and intervals.
@@ -65,8 +65,8 @@ class RatioPlots(PlotsBase):
         self,
         level: float = 0.95,
         *,
-        labels: Names = None,
-        xlim: Span = None,
+        labels: LabelMap = None,
+        xlim: AxisRange = None,
         ax: Axes | None = None,
     ) -> Figure:
         """Each pattern's observed odds ratio, against the one that multiplying gives.
@@ -80,38 +80,38 @@ class RatioPlots(PlotsBase):
             )
         table = self._model.odds_table(level).data
         check_rows(len(table), "The odds table's plot", "Use plot.forest() or plot.sigmoid().")
-        names = pattern_names(self._design, table, Labels(self._design, labels))
-        return patterns.odds_table(self._canvas(ax), table, names, xlim)
+        names = pattern_names(self._design, table, DisplayLabels(self._design, labels))
+        return patterns.draw_odds_table(self._canvas(ax), table, names, xlim)
 
-    def sigmoid(self, *, labels: Names = None, ax: Axes | None = None) -> Figure:
+    def sigmoid(self, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """The curve from log odds to probability, with each pattern of the odds table on it.
 
         >>> figure = om.from_odds(0.1, {"smoker": 16, "age >= 65": 15}).plot.sigmoid()
         """
-        table, given = self._model.odds_table().data, Labels(self._design, labels)
+        table, given = self._model.odds_table().data, DisplayLabels(self._design, labels)
         names = pattern_names(self._design, table, given) if len(table) <= len(MARKERS) else None
         return patterns.on_sigmoid(self._canvas(ax), table, names, given.outcome)
 
-    def explain(self, case: Any, *, labels: Names = None, ax: Axes | None = None) -> Figure:
+    def explain(self, case: Any, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """One prediction as a chain: the baseline odds, times each term's factor.
 
         >>> figure = iris_model.plot.explain({"petal_length": 5.1, "petal_width": 1.8})
         """
         check_rows(len(self._design.terms), "The chain", "Use explain(), which gives a table.")
         batches = self._model._batches(case)
-        if (rows := batches.fold(lambda batch: batch.rows)) != 1:
+        if (rows := batches.fold(lambda batch: batch.n_rows)) != 1:
             raise OddsmithError(
-                f"plot.explain() draws one case, and this has {counted(rows, 'row')}. "
+                f"plot.explain() draws one case, and this has {pluralize(rows, 'row')}. "
                 "Give one row, or a dict of single values."
             )
-        batch = next(each for each in batches if each.rows)
-        parts, unscored = contributions(self._record, Ready(batch))
-        if unscored.rows:
+        batch = next(each for each in batches if each.n_rows)
+        parts, unscored = term_contributions(self._record, SingleChunk(batch))
+        if unscored.n_rows:
             raise OddsmithError(f"{unscored.sentence()} Give a case that the model can score.")
-        names = case_names(self._record, batch, Labels(self._design, labels))
+        names = case_names(self._record, batch, DisplayLabels(self._design, labels))
         return chain.chain(self._canvas(ax), names, parts[:, 0])
 
-    def bins(self, *columns: str, labels: Names = None, ax: Axes | None = None) -> Figure:
+    def bins(self, *columns: str, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """A scorecard's bins, in all its columns or those named; or a risk score's conditions.
 
         >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
@@ -127,11 +127,11 @@ class RatioPlots(PlotsBase):
             raise OddsmithError("The score has no condition, so there is nothing to plot.")
         for name in columns:
             if name not in names:
-                hint = suggestion(str(name), dict.fromkeys(names), "name")
+                hint = did_you_mean(str(name), dict.fromkeys(names), "name")
                 raise OddsmithError(f"{name!r} is not on the card. {hint}")
         rows = np.flatnonzero([not columns or name in columns for name in names])
         check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
-        return bins.bins(self._canvas(ax), Labels(self._design, labels).table(card), rows)
+        return bins.bins(self._canvas(ax), DisplayLabels(self._design, labels).table(card), rows)
 
 
 def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
@@ -155,7 +155,7 @@ def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
         if name not in groups:
             raise OddsmithError(
                 f"terms= names {name!r}, which is not in the model. "
-                f"{suggestion(str(name), groups, 'name')}"
+                f"{did_you_mean(str(name), groups, 'name')}"
             )
         rows += groups[name]
     return np.array(list(dict.fromkeys(rows)), np.intp)

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from oddsmith.api.points.model import PointsModel, announced, built_scorecard
+from oddsmith.api.points.model import PointsModel, built_scorecard, warn_and_wrap
 from oddsmith.design.special import SpecialColumns
 from oddsmith.model.points import Scaling
 from oddsmith.present.progress import showing_progress
 from oddsmith.search.points.planning import plan_points
 from oddsmith.search.risk_score import fitting as scores
-from oddsmith.search.scorecard.settings import Settings
+from oddsmith.search.scorecard.settings import ScorecardSettings
 from oddsmith.sources.opening import open_source
 
 
@@ -38,11 +38,11 @@ def risk_score(
     >>> score.card()["points"]
     array([5, 4])
     """
-    settings, source = scores.Settings(max_conditions, max_points), open_source(data)
+    settings, source = scores.RiskScoreSettings(max_conditions, max_points), open_source(data)
     search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
     with showing_progress():
         fitted = scores.fit_risk_score(search, settings, source)
-    return announced(fitted)
+    return warn_and_wrap(fitted)
 
 
 def scorecard(
@@ -88,7 +88,7 @@ def scorecard(
     >>> bool(short > long)
     True
     """
-    settings = Settings(
+    settings = ScorecardSettings(
         Scaling(base_score, base_odds, pdo),
         deepcopy(monotone),
         min_share,

@@ -8,32 +8,37 @@ from html import escape
 from typing import Any
 
 from oddsmith.analysis import card
-from oddsmith.analysis.labels import Labels
-from oddsmith.analysis.reasons import reasons, total_points
-from oddsmith.analysis.stability import shifts, stability_by_bin, stability_table
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.reasons import reason_codes, total_points
+from oddsmith.analysis.stability import population_shifts, stability_by_bin, stability_table
 from oddsmith.api.model import Model
-from oddsmith.api.scoring import warn_of
+from oddsmith.api.scoring import warn_unscored
 from oddsmith.api.table import Table
 from oddsmith.batch import Kind
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.formula.tree import Call
 from oddsmith.model.fit import Fit
-from oddsmith.model.model import Model as FittedModel
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points, Scaling
-from oddsmith.model.scoring import Scorer
-from oddsmith.present.cells import table_cells
+from oddsmith.model.scoring import Predictor
+from oddsmith.present.cells import format_table
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
-from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.columns import SearchPlan
 from oddsmith.search.checks import check_number
-from oddsmith.search.conditions.tables import without_crude_limits, without_intervals
+from oddsmith.search.conditions.tables import without_crude_intervals, without_intervals
 from oddsmith.search.points.planning import plan_points
 from oddsmith.search.scorecard.fitting import fit_scorecard, fixed_bins_notes
-from oddsmith.search.scorecard.settings import Settings, by_column, same_bins, written_bins
+from oddsmith.search.scorecard.settings import (
+    ScorecardSettings,
+    bins_argument,
+    by_column,
+    same_bins,
+)
 from oddsmith.sources.opening import open_source
-from oddsmith.sources.source import Source, plain_name
+from oddsmith.sources.source import Source, normalize_name
 from oddsmith.table import TableData
 
 
@@ -41,12 +46,12 @@ class _WholeTable(Table):
     """A card is of no use without its middle rows, so it is never cut to fit a screen."""
 
     def __repr__(self) -> str:
-        return cells_text(table_cells(self.data))
+        return cells_text(format_table(self.data))
 
     def _repr_html_(self) -> str:
         from oddsmith.present.tables.html import TABLE_CSS, cells_html
 
-        return f"<style>{TABLE_CSS}</style>\n{cells_html(table_cells(self.data))}"
+        return f"<style>{TABLE_CSS}</style>\n{cells_html(format_table(self.data))}"
 
 
 class PointsModel(Model):
@@ -57,7 +62,7 @@ class PointsModel(Model):
     array([0.])
     """
 
-    _call: tuple[Search, Settings] | None = None  # A scorecard's, for `rebin`.
+    _call: tuple[SearchPlan, ScorecardSettings] | None = None  # A scorecard's, for `rebin`.
 
     def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
@@ -74,7 +79,7 @@ class PointsModel(Model):
         array(['x >= 5'], dtype=object)
         """
         table = card.scorecard_table if self._points.scaling else card.risk_score_table
-        names = Labels(self._record.design, labels)
+        names = DisplayLabels(self._record.design, labels)
         return _WholeTable(names.table(table(self._record, self._points)))
 
     def risks(self, step: int = 1) -> Table:
@@ -94,7 +99,9 @@ class PointsModel(Model):
         >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).points({"x": [2, 7]})
         array([0., 1.])
         """
-        return self._column(data, "points", partial(total_points, Scorer(self._record)), whole=True)
+        return self._column(
+            data, "points", partial(total_points, Predictor(self._record)), whole=True
+        )
 
     def reasons(
         self,
@@ -115,10 +122,12 @@ class PointsModel(Model):
         check_number("most", most, 1, 100, whole=True)
         if against not in ("best", "average"):
             raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
-        names = Labels(self._record.design, labels)
+        names = DisplayLabels(self._record.design, labels)
         with showing_progress():
-            table, unscored = reasons(self._record, self._batches(data), int(most), against, names)
-        warn_of(unscored)
+            table, unscored = reason_codes(
+                self._record, self._batches(data), int(most), against, names
+            )
+        warn_unscored(unscored)
         return Table(table)
 
     def stability(self, data: Any, *, by_bin: bool = False) -> Table:
@@ -129,19 +138,19 @@ class PointsModel(Model):
         array([0.275, 0.275])
         """
         plan, source = self._record.design.plan, self._source(data)
-        present = set(map(plain_name, source.names))
+        present = set(map(normalize_name, source.names))
         amounts = {
-            option: x for option, x in plan.options.given.items() if plain_name(x) in present
+            option: x for option, x in plan.special.given.items() if normalize_name(x) in present
         }
-        if plan.options.weights is not None and "weights" not in amounts:
+        if plan.special.weights is not None and "weights" not in amounts:
             warn(
-                f"The fitting rows were weighted by {plan.options.weights!r}, but the new data "
+                f"The fitting rows were weighted by {plan.special.weights!r}, but the new data "
                 "have no such column, so each new row counts once. That is right for a whole "
                 "population. If they are a sample like the first, add the column."
             )
         batches = source.batches(plan.predictors | dict.fromkeys(amounts.values(), Kind.NUMBER))
         with showing_progress():
-            found = shifts(self._record, batches, amounts)
+            found = population_shifts(self._record, batches, amounts)
         return Table(stability_by_bin(found) if by_bin else stability_table(found))
 
     def information(self) -> Table:
@@ -161,7 +170,7 @@ class PointsModel(Model):
         """
         self._scaling("bins()")
         factors = self._record.design.factors
-        return {x.name: written_bins(x.node) for x in factors if isinstance(x.node, Call)}
+        return {x.name: bins_argument(x.node) for x in factors if isinstance(x.node, Call)}
 
     def rebin(self, bins: Mapping[str, Sequence[Any]]) -> "PointsModel":
         """A new scorecard from the same call and rows, with your bins for the named columns.
@@ -195,15 +204,15 @@ class PointsModel(Model):
         >>> old.refit({"x": [1, 2, 6, 7] * 20, "y": [0, 0, 1, 0] * 20}).bins()
         {'x': [5]}
         """
-        settings = Settings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
+        settings = ScorecardSettings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
         if not self._points.items:
             raise OddsmithError(
                 "This scorecard has no columns, so it has no bins to refit. Build one from the "
                 "new rows with om.scorecard."
             )
         plan = self._record.design.plan
-        source = open_source(data).with_gaps(self._record.gaps)
-        search = plan_points(self.formula, source, plan.options, None)
+        source = open_source(data).with_missing_rules(self._record.gaps)
+        search = plan_points(self.formula, source, plan.special, None)
         return built_scorecard(search, settings, source)
 
     def odds_ratios(
@@ -217,7 +226,7 @@ class PointsModel(Model):
     ) -> Table:
         """As for any model, but not even the crude ratios have intervals or p-values."""
         table = super().odds_ratios(crude, interval, level, per=per, labels=labels)
-        return Table(without_crude_limits(table.data))
+        return Table(without_crude_intervals(table.data))
 
     def odds_table(self, level: float = 0.95) -> Table:
         """As for any model, but with no intervals: they would not allow for the search."""
@@ -236,7 +245,7 @@ class PointsModel(Model):
     ) -> str:
         """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
         tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
-        names = Labels(self._record.design, labels)
+        names = DisplayLabels(self._record.design, labels)
         heading = labelled_text(self._heading(names if labels else None))
         parts = [heading, *(repr(_WholeTable(names.table(x))) for x in tables)]
         return PlainText("\n\n".join(parts))
@@ -246,7 +255,7 @@ class PointsModel(Model):
         heading = escape(labelled_text(self._heading()))
         return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
 
-    def _heading(self, labels: Labels | None = None) -> list[tuple[str, str]]:
+    def _heading(self, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
         return [line for line in heading_lines(self._record, labels) if line[0] != "Terms"]
 
     def _summary_tables(self) -> list[TableData]:
@@ -267,15 +276,15 @@ class PointsModel(Model):
         return self._points.scaling
 
 
-def built_scorecard(search: Search, settings: Settings, source: Source) -> PointsModel:
+def built_scorecard(search: SearchPlan, settings: ScorecardSettings, source: Source) -> PointsModel:
     with showing_progress():
         fitted = fit_scorecard(search, settings, source)
-    model = announced(fitted)
+    model = warn_and_wrap(fitted)
     model._call = search, settings
     return model
 
 
-def announced(fitted: Fit) -> PointsModel:
+def warn_and_wrap(fitted: Fit) -> PointsModel:
     for message in fitted.model.warnings:
         warn(message)
     return PointsModel(fitted.model, fitted)

@@ -6,13 +6,13 @@ from functools import partial
 from oddsmith.analysis.patterns import discrete_factors
 from oddsmith.analysis.performance import performance_table
 from oddsmith.analysis.performance_curves import calibration_table, decision_table, roc_table
-from oddsmith.api.report.subject import Subject
+from oddsmith.api.report.subject import ReportContext
 from oddsmith.model.origin import Penalty
 from oddsmith.present.plots import performance
-from oddsmith.present.report.parts import Part, Picture
+from oddsmith.present.report.parts import Picture, ReportPart
 
 
-def checks(subject: Subject) -> Iterator[Part]:
+def checks_section(subject: ReportContext) -> Iterator[ReportPart]:
     model, plots, terms = subject.model, subject.plots, subject.model._record.design.terms
     if subject.has_rows and model.method == "gradient ascent":
         yield Picture(
@@ -45,7 +45,7 @@ def checks(subject: Subject) -> Iterator[Part]:
         yield model.validate().data
 
 
-def _performance(subject: Subject) -> Iterator[Part]:
+def _performance(subject: ReportContext) -> Iterator[ReportPart]:
     """From one scoring of the rows."""
     level = subject.level
     with subject.model._scored(subject.data, {}) as scored:

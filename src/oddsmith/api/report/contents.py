@@ -6,17 +6,17 @@ from math import nan
 from typing import TYPE_CHECKING, cast
 
 from oddsmith.analysis.curve import nonlinearity_p
-from oddsmith.analysis.labels import Labels
-from oddsmith.api.report.call import call
-from oddsmith.api.report.checks import checks
-from oddsmith.api.report.figures import figures
-from oddsmith.api.report.subject import Subject
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.api.report.call import reproducing_call
+from oddsmith.api.report.checks import checks_section
+from oddsmith.api.report.figures import findings_figures
+from oddsmith.api.report.subject import ReportContext
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
-from oddsmith.present.report.calculator import calculator
-from oddsmith.present.report.finding import ModelTests, finding
-from oddsmith.present.report.methods import methods
-from oddsmith.present.report.parts import Part, Report, numbered
+from oddsmith.model.searched import SearchRecord
+from oddsmith.present.report.calculator import build_calculator
+from oddsmith.present.report.finding import ModelTests, findings_section
+from oddsmith.present.report.methods import methods_section
+from oddsmith.present.report.parts import Report, ReportPart, numbered_report
 from oddsmith.present.summary import reading_lines
 from oddsmith.table import TableData
 
@@ -24,44 +24,50 @@ if TYPE_CHECKING:
     from oddsmith.api.finding import FoundModel
 
 
-def contents(subject: Subject, title: str | None, own_tables: Sequence[TableData]) -> Report:
+def build_report(
+    subject: ReportContext, title: str | None, own_tables: Sequence[TableData]
+) -> Report:
     record = subject.model._record
     labels, outcome = subject.names, record.design.plan.outcome
     usual = f"Logistic regression of {labels.outcome}" if outcome else "A model from known odds"
     others = list(own_tables)
-    tables, checked = (_replaced(parts(subject), others, labels) for parts in (_tables, checks))
+    tables, checked = (
+        _replaced(parts(subject), others, labels) for parts in (_tables, checks_section)
+    )
     tests = ModelTests(
         _multiplicativity_p([*checked, *others]),
         partial(nonlinearity_p, record, subject.model._fit),
     )
     invitation = "What you enter stays on this page."
-    sections: dict[str, Iterable[Part]] = {
-        "Finding": finding(record, subject.ratios, labels, tests),
+    sections: dict[str, Iterable[ReportPart]] = {
+        "Finding": findings_section(record, subject.ratios, labels, tests),
         "Tables": [*tables, *map(labels.table, others)],
-        "Figures": figures(subject),
+        "Figures": findings_figures(subject),
         "Checks": checked,
-        "Calculator": [invitation, calculator(subject.model._ranged_record(), labels)]
+        "Calculator": [invitation, build_calculator(subject.model._ranged_record(), labels)]
         if record.design.terms
         else [],
-        "Methods": methods(record, subject.ratios, call(record, subject.model._fit), labels),
+        "Methods": methods_section(
+            record, subject.ratios, reproducing_call(record, subject.model._fit), labels
+        ),
     }
-    return numbered(usual if title is None else str(title), sections)
+    return numbered_report(usual if title is None else str(title), sections)
 
 
-def _multiplicativity_p(parts: Iterable[Part]) -> float:
+def _multiplicativity_p(parts: Iterable[ReportPart]) -> float:
     tables = (each for each in parts if isinstance(each, TableData))
     found = (each for each in tables if each.title.startswith("Do the odds ratios multiply?"))
     return next((float(each.columns["p"][0]) for each in found), nan)
 
 
-def _tables(subject: Subject) -> Iterator[Part]:
+def _tables(subject: ReportContext) -> Iterator[ReportPart]:
     model = subject.model
     if isinstance(model._record.origin, Points):
         yield from model._summary_tables()
         return
     if subject.has_rows and subject.few_terms:
         yield model.describe(labels=subject.labels).data
-    if isinstance(model._record.origin, Searched) and model._record.origin.conditions:
+    if isinstance(model._record.origin, SearchRecord) and model._record.origin.conditions:
         yield cast("FoundModel", model).conditions(subject.level).data
     if len(subject.ratios):
         yield subject.ratios
@@ -72,9 +78,11 @@ def _tables(subject: Subject) -> Iterator[Part]:
         yield model.odds_table(subject.level).data
 
 
-def _replaced(parts: Iterator[Part], others: list[TableData], labels: Labels) -> list[Part]:
+def _replaced(
+    parts: Iterator[ReportPart], others: list[TableData], labels: DisplayLabels
+) -> list[ReportPart]:
     """Each table gives way to one of the same title in `others`, which is taken from that list."""
-    found: list[Part] = []
+    found: list[ReportPart] = []
     for part in parts:
         if isinstance(part, TableData):
             titles = [each.title for each in others]

@@ -7,35 +7,35 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.grouping import fitted_curves
-from oddsmith.analysis.patterns import has_numbers
-from oddsmith.api.report.subject import Subject
+from oddsmith.analysis.patterns import has_continuous_terms
+from oddsmith.api.report.subject import ReportContext
 from oddsmith.batch import Kind
 from oddsmith.design.design import Role
 from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.plots import forest
-from oddsmith.present.report.parts import Part, Picture
+from oddsmith.present.report.parts import Picture, ReportPart
 
-_MOST_CURVES, _MOST_FORESTS = 6, 4
+_MAX_CURVES, _MAX_FORESTS = 6, 4
 _CARD_ROWS = 32
 
 
-def figures(subject: Subject) -> Iterator[Part]:
+def findings_figures(subject: ReportContext) -> Iterator[ReportPart]:
     model, plots, labels = subject.model, subject.plots, subject.labels
     if isinstance(model._record.origin, Points):
         yield from _cards(subject)
     elif model.converged:
         yield from _forests(subject)
-    if subject.has_rows and isinstance(searched := model._record.origin, Searched):
+    if subject.has_rows and isinstance(searched := model._record.origin, SearchRecord):
         cut = (each.column for each in searched.conditions if each.threshold is not None)
-        for name in list(dict.fromkeys(cut))[:_MOST_CURVES]:
+        for name in list(dict.fromkeys(cut))[:_MAX_CURVES]:
             yield Picture(
                 partial(plots.threshold, name, labels=labels),
                 f"How well each threshold of {subject.names.of(name)} fits. A flat top means "
                 "that the data do not settle where it lies.",
             )
-    if subject.few_patterns and not has_numbers(model._record.design):
+    if subject.few_patterns and not has_continuous_terms(model._record.design):
         if subject.has_rows:
             yield Picture(
                 partial(plots.odds_table, subject.level, labels=labels),
@@ -55,11 +55,11 @@ def figures(subject: Subject) -> Iterator[Part]:
         )
 
 
-def _forests(subject: Subject) -> Iterator[Picture]:
+def _forests(subject: ReportContext) -> Iterator[Picture]:
     columns = subject.ratios.columns
     if np.isnan(columns["odds_ratio"][~columns["reference"]]).all():
         return
-    if len(pages := forest.pages(subject.ratios)) > _MOST_FORESTS:
+    if len(pages := forest.pages(subject.ratios)) > _MAX_FORESTS:
         return
     bars = "" if np.isnan(columns["lower"]).all() else ", with their confidence intervals"
     for at, page in enumerate(pages):
@@ -77,17 +77,17 @@ def _forests(subject: Subject) -> Iterator[Picture]:
         yield replace(wide, draw_narrow=narrow.draw)
 
 
-def _cards(subject: Subject) -> Iterator[Picture]:
+def _cards(subject: ReportContext) -> Iterator[Picture]:
     """A scorecard's columns, as many to a figure as fit a page."""
     pages: list[list[str]] = []
     room = 0
     for factor in subject.model._record.design.factors:
         if factor.levels:
-            if factor.size > room:
+            if factor.n_levels > room:
                 pages.append([])
                 room = _CARD_ROWS
             pages[-1].append(factor.name)
-            room -= factor.size
+            room -= factor.n_levels
     for at, names in enumerate(pages):
         yield Picture(
             partial(subject.plots.bins, *names, labels=subject.labels),
@@ -96,7 +96,7 @@ def _cards(subject: Subject) -> Iterator[Picture]:
         )
 
 
-def _curves(subject: Subject) -> Iterator[Picture]:
+def _curves(subject: ReportContext) -> Iterator[Picture]:
     design = subject.model._record.design
     bent = [
         columns_in(each.node)
@@ -106,7 +106,7 @@ def _curves(subject: Subject) -> Iterator[Picture]:
     ]
     bent += [columns_in(curve.node) for curve in fitted_curves(subject.model._record)]
     names = dict.fromkeys(each[0] for each in bent if len(each) == 1)
-    for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MOST_CURVES]:
+    for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MAX_CURVES]:
         along = partial(subject.model.curve, name, None, level=subject.level)
         table = subject.plots._stepped(name, along, None)
         label = subject.names.variable(name)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.plots import Plots
 from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.lazy import lazy
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.plots.canvas import Canvas
 from oddsmith.present.plots.fonts import Fonts
 from oddsmith.present.report.parts import Picture
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from oddsmith.api.model import Model
 
 # Past these a table or plot would run over many pages, or take a fit for each of its lines.
-_MOST_PATTERNS, _MOST_TERMS = 32, 100
+_MAX_PATTERNS, _MAX_TERMS = 32, 100
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportContext:
     model: "Model"
     labels: Mapping[str, str] | None
     level: float
@@ -44,22 +44,24 @@ class Subject:
     def is_classical(self) -> bool:
         """Whether the rows are here, and tests of the likelihood's peak mean what they say."""
         record = self.model._record
-        plain = not isinstance(record.origin, Searched) and not isinstance(record.origin, Points)
+        plain = not isinstance(record.origin, SearchRecord) and not isinstance(
+            record.origin, Points
+        )
         return self.has_rows and plain and record.method in ("ml", *FIRTH_METHODS)
 
     @property
     def few_terms(self) -> bool:
-        return 0 < len(self.model._record.design.terms) <= _MOST_TERMS
+        return 0 < len(self.model._record.design.terms) <= _MAX_TERMS
 
     @property
     def few_patterns(self) -> bool:
-        return 1 < self.model.n_patterns <= _MOST_PATTERNS and not isinstance(
+        return 1 < self.model.n_patterns <= _MAX_PATTERNS and not isinstance(
             self.model._record.origin, Points
         )
 
     @lazy
-    def names(self) -> Labels:
-        return Labels(self.model._record.design, self.labels)
+    def names(self) -> DisplayLabels:
+        return DisplayLabels(self.model._record.design, self.labels)
 
     @lazy
     def plots(self) -> Plots:

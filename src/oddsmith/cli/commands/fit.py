@@ -3,7 +3,7 @@
 from functools import partial
 
 import oddsmith as om
-from oddsmith.cli.options import Counting, DataPath, FormulaText, Method, Reading
+from oddsmith.cli.options import Counting, DataPath, FormulaText, MethodOptions, Reading
 from oddsmith.cli.output import Output
 from oddsmith.cli.tables import Tables
 
@@ -14,7 +14,7 @@ def command(
     /,
     *,
     counting: Counting = Counting(),
-    method: Method = Method(),
+    method: MethodOptions = MethodOptions(),
     tables: Tables = Tables(),
     output: Output = Output(),
     reading: Reading = Reading(),

@@ -1,7 +1,7 @@
 """`oddsmith validate`."""
 
 import oddsmith as om
-from oddsmith.cli.options import Counting, DataPath, FormulaText, Method, Reading
+from oddsmith.cli.options import Counting, DataPath, FormulaText, MethodOptions, Reading
 from oddsmith.cli.output import Output
 
 
@@ -14,7 +14,7 @@ def command(
     folds: int = 10,
     seed: int = 0,
     counting: Counting = Counting(),
-    method: Method = Method(),
+    method: MethodOptions = MethodOptions(),
     output: Output = Output(),
     reading: Reading = Reading(),
 ) -> None:

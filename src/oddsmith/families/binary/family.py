@@ -5,47 +5,49 @@ from math import log
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.prepare import Prepared
+from oddsmith.design.prepare import PreparedData
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.findings import no_maximum
 from oddsmith.families.layout import ParameterLayout, column_parameters
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.firth import fit_firth, intercept_shift, penalised_likelihood
-from oddsmith.solvers.likelihood import block_sums, chances, log_likelihood, sigmoid
-from oddsmith.solvers.maximum import maximise
-from oddsmith.solvers.newton import Objective, Peak
-from oddsmith.solvers.objectives import likelihood
-from oddsmith.solvers.problem import Problem, pose
-from oddsmith.solvers.sums import Sums
+from oddsmith.solvers.firth import firth_objective, fit_firth, flic_intercept_shift
+from oddsmith.solvers.likelihood import block_sums, event_probabilities, log_likelihood, sigmoid
+from oddsmith.solvers.maximum import maximise_likelihood
+from oddsmith.solvers.newton import Objective, OptimizeResult
+from oddsmith.solvers.objectives import likelihood_objective
+from oddsmith.solvers.problem import LikelihoodProblem, make_problem
+from oddsmith.solvers.sums import LikelihoodSums
 from oddsmith.sources.stream import Stream
 
 
-class Binary(Family[Block]):
+class Binary(Family[BinomialBlock]):
     name = "binary"
 
     def layout(self, design: Design) -> ParameterLayout:
         return ParameterLayout(tuple(column_parameters(design)))
 
-    def block(self, matrix: DesignMatrix, rows: Rows, weight_scale: float) -> Block:
-        return Block.from_rows(matrix, rows, weight_scale)
+    def block(self, matrix: DesignMatrix, rows: Rows, weight_scale: float) -> BinomialBlock:
+        return BinomialBlock.from_rows(matrix, rows, weight_scale)
 
-    def blocks(self, prepared: Prepared) -> Stream[Block]:
+    def blocks(self, prepared: PreparedData) -> Stream[BinomialBlock]:
         return prepared.blocks
 
-    def sums(self, parameters: Floats, information: bool, block: Block) -> Sums:
+    def sums(self, parameters: Floats, information: bool, block: BinomialBlock) -> LikelihoodSums:
         return block_sums(parameters, information, block)
 
-    def scores(self, parameters: Floats, block: Block, units: Array, count: int) -> Floats:
-        p, q = chances(block.log_odds(parameters[np.newaxis])[0])
-        return block.grouped(block.yes * q - block.no * p, units, count)
+    def scores(self, parameters: Floats, block: BinomialBlock, units: Array, count: int) -> Floats:
+        p, q = event_probabilities(block.log_odds(parameters[np.newaxis])[0])
+        return block.group_sums(block.yes * q - block.no * p, units, count)
 
-    def score_products(self, parameters: Floats, block: Block, weights: Floats | None) -> Floats:
-        p, q = chances(block.log_odds(parameters[np.newaxis])[0])
+    def score_products(
+        self, parameters: Floats, block: BinomialBlock, weights: Floats | None
+    ) -> Floats:
+        p, q = event_probabilities(block.log_odds(parameters[np.newaxis])[0])
         squares = block.yes * q * q + block.no * p * p
         return block.weighted_gram(squares if weights is None else squares * weights)
 
@@ -56,20 +58,20 @@ class Binary(Family[Block]):
     def expected_counts(
         self, parameters: Floats, matrix: DesignMatrix, weights: Floats
     ) -> tuple[Floats, Floats]:
-        p, q = chances(matrix.log_odds(parameters[np.newaxis]))
-        return np.dot(p, weights), matrix.transposed(weights * p * q)
+        p, q = event_probabilities(matrix.log_odds(parameters[np.newaxis]))
+        return np.dot(p, weights), matrix.rmatvec(weights * p * q)
 
-    def solve(self, prepared: Prepared, method: str) -> Solution:
+    def solve(self, prepared: PreparedData, method: str) -> Solution:
         design = prepared.design
         if method == "flic" and not design.intercept:
             raise OddsmithError(
                 "FLIC refits the intercept, and this model has none. Use method='firth'."
             )
-        problem, found = maximise(problem_of(prepared))
-        if isinstance(found, Peak):
+        problem, found = maximise_likelihood(likelihood_problem(prepared))
+        if isinstance(found, OptimizeResult):
             separation, start = None, found.coefficients
             if method in ("auto", "ml"):
-                estimates = problem.basis.original(start[0]).copy()
+                estimates = problem.basis.to_original(start[0]).copy()
                 return Solution("ml", estimates, found.value.item(), problem.basis, found)
         else:
             separation, start = found, None
@@ -78,32 +80,32 @@ class Binary(Family[Block]):
             if method == "auto":
                 method = "flic" if design.intercept else "firth"
         problem, peak = fit_firth(problem, start)
-        estimates = problem.basis.original(peak.coefficients[0]).copy()
+        estimates = problem.basis.to_original(peak.coefficients[0]).copy()
         if method == "flic":
-            shift, loglik = intercept_shift(problem.blocks, peak.coefficients[0])
+            shift, loglik = flic_intercept_shift(problem.blocks, peak.coefficients[0])
             estimates[0] += shift
         else:
-            loglik = log_likelihood(problem.raw, estimates)
+            loglik = log_likelihood(problem.original_blocks, estimates)
         return Solution(method, estimates, loglik, problem.basis, peak, separation)
 
-    def objective(self, prepared: Prepared, basis: Basis, firth: bool) -> Objective:
-        blocks = basis.blocks(prepared.blocks)
+    def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
+        blocks = basis.transform_stream(prepared.blocks)
         if firth:
-            return penalised_likelihood(blocks)
-        sample = prepared.sample
-        return likelihood(blocks, None if sample is None else basis.block(sample))
+            return firth_objective(blocks)
+        sample = prepared.pilot_sample
+        return likelihood_objective(blocks, None if sample is None else basis.transform(sample))
 
 
-def problem_of(prepared: Prepared) -> Problem:
+def likelihood_problem(prepared: PreparedData) -> LikelihoodProblem:
     """The likelihood of the rows, started from the intercept alone."""
     design, tally = prepared.design, prepared.tally
-    start = np.zeros(design.width)
-    has_offset = design.plan.options.offset is not None
+    start = np.zeros(design.n_columns)
+    has_offset = design.plan.special.offset is not None
     if design.intercept:
         start[0] = log(tally.events / (tally.n - tally.events))
         if has_offset:
-            start[0] -= prepared.rows.fold(_offset_sum) / prepared.size
-    return pose(prepared.blocks, prepared.sample, start, has_offset)
+            start[0] -= prepared.rows.fold(_offset_sum) / prepared.n_rows
+    return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)
 
 
 def _offset_sum(rows: Rows) -> float:

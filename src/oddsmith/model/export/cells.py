@@ -7,14 +7,14 @@ type that could hold such values.
 from collections.abc import Iterable
 from functools import cache
 
-from oddsmith.batch import TRUTH_WORDS
+from oddsmith.batch import BOOLEAN_WORDS
 from oddsmith.model.export.tree import (
-    Cell,
+    ColumnRef,
     Constant,
     Expression,
     Lookup,
     apply,
-    joined,
+    combine,
     when,
 )
 from oddsmith.sources.notation import Notation
@@ -24,31 +24,33 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(_LAST_SPACE + 1))))
 _DOTTED_I = "İ"  # The one letter whose lower case is two characters.
 
 
-def text_of(cell: Cell, *, maybe_float: bool = False, has_na: bool = False) -> Expression:
+def text_of(cell: ColumnRef, *, maybe_float: bool = False, has_na: bool = False) -> Expression:
     text: Expression = apply("trim", apply("text", cell), _SPACES)
     for marker in [""] if has_na else sorted(Notation().text_markers):
         text = apply("null if", text, marker)
     if not maybe_float:
         return text
     is_nan = apply("==", apply("lower", apply("text", cell)), "nan")
-    return when(joined("and", [apply("is float", cell), is_nan]), None, text)
+    return when(combine("and", [apply("is float", cell), is_nan]), None, text)
 
 
 def unpadded(text: Expression) -> Expression:
-    """`as_number` of a text: `2` for `2.00`."""
+    """`normalize_numeric_label` of a text: `2` for `2.00`."""
     return apply("coalesce", apply("whole part", text), text)
 
 
-def truth_of(cell: Cell) -> Expression:
+def boolean_of(cell: ColumnRef) -> Expression:
     return Lookup(
         apply("lower", unpadded(text_of(cell))),
-        dict([*TRUTH_WORDS.items(), ("1", True), ("0", False)]),
+        dict([*BOOLEAN_WORDS.items(), ("1", True), ("0", False)]),
     )
 
 
-def number_or_truth_of(cell: Cell) -> Expression:
+def number_or_boolean_of(cell: ColumnRef) -> Expression:
     """A column of 0 and 1 may well be stored as true and false."""
-    words: dict[Constant, Expression] = {word: float(truth) for word, truth in TRUTH_WORDS.items()}
+    words: dict[Constant, Expression] = {
+        word: float(truth) for word, truth in BOOLEAN_WORDS.items()
+    }
     return apply(
         "coalesce", apply("any number", cell), Lookup(apply("lower", text_of(cell)), words)
     )

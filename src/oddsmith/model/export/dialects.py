@@ -98,7 +98,7 @@ def _escaped(value: str, special: str) -> str:
     )
 
 
-class DuckDB(Dialect):
+class DuckDBDialect(Dialect):
     forms = (
         _STANDARD
         | _TRIED_NUMBER
@@ -127,7 +127,7 @@ class DuckDB(Dialect):
         return f"list_extract([{entries}], list_position([{keys}], {subject}))"
 
 
-class SQLite(Dialect):
+class SQLiteDialect(Dialect):
     quote = "`"  # A name in double quotes that is no column's would be taken for text.
     # A bare cast would read '' and 'NA' as 0.
     _NUMBER = (
@@ -178,7 +178,7 @@ _PG_TEXT = '(CAST({0} AS text) COLLATE "C")'
 _PG_NUMBER = f"CASE WHEN {_PG_TEXT} ~ '{_PLAIN_NUMBER}' THEN CAST({{0}} AS text)::float8 END"
 
 
-class PostgreSQL(Dialect):
+class PostgreSQLDialect(Dialect):
     forms = _STANDARD | {
         "text": _PG_TEXT,
         "whole part": f"substring({{0}} FROM '{_PADDED}')",
@@ -216,7 +216,7 @@ class PostgreSQL(Dialect):
         return f"{repr(value).removesuffix('.0')}::float8"
 
 
-class Spark(Dialect):
+class SparkDialect(Dialect):
     quote = "`"
     forms = (
         _STANDARD
@@ -255,8 +255,8 @@ class Spark(Dialect):
 
 
 DIALECTS: dict[str, Dialect] = {
-    "duckdb": DuckDB(),
-    "sqlite": SQLite(),
-    "postgresql": PostgreSQL(),
-    "spark": Spark(),
+    "duckdb": DuckDBDialect(),
+    "sqlite": SQLiteDialect(),
+    "postgresql": PostgreSQLDialect(),
+    "spark": SparkDialect(),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import log
 
-from oddsmith.model.export.tree import Choice, Expression, apply, joined, times, when
+from oddsmith.model.export.tree import CaseWhen, Expression, apply, combine, multiply, when
 
 _EXP_RANGE = (-700.0, 709.78)  # PostgreSQL raises an error on underflow as well as on overflow.
 _BASES = {"log2": 2.0, "log10": 10.0}
@@ -14,13 +14,13 @@ def arithmetic(operands: Sequence[Expression], operators: Sequence[str]) -> Expr
     run = [operands[0]]
     for operator, operand in zip(operators, operands[1:], strict=True):
         if operator == "^":
-            run = [_power(times(*run), operand)]
+            run = [_power(multiply(*run), operand)]
         elif operator == "/":
             divisor = operand if isinstance(operand, float) else apply("null if", operand, 0.0)
-            run = [apply("/", times(*run), divisor)]
+            run = [apply("/", multiply(*run), divisor)]
         else:
             run.append(apply("negative", operand) if operator == "-" else operand)
-    return joined("+" if operators[0] in "+-" else "*", run)
+    return combine("+" if operators[0] in "+-" else "*", run)
 
 
 def _power(base: Expression, exponent: Expression) -> Expression:
@@ -28,7 +28,7 @@ def _power(base: Expression, exponent: Expression) -> Expression:
     if isinstance(exponent, float) and exponent >= 0 and exponent.is_integer():
         return power
     whole = apply("==", exponent, apply("round", exponent))
-    return Choice(
+    return CaseWhen(
         [
             (apply(">", base, 0.0), power),
             (apply("<", base, 0.0), when(whole, power)),
@@ -44,7 +44,7 @@ def function_of(name: str, x: Expression) -> Expression:
         return apply("sqrt", when(apply(">=", x, 0.0), x))
     if name == "exp":
         low, high = _EXP_RANGE
-        return Choice([(apply("<", x, low), 0.0), (apply("<=", x, high), apply("exp", x))])
+        return CaseWhen([(apply("<", x, low), 0.0), (apply("<=", x, high), apply("exp", x))])
     natural = apply("ln", when(apply(">", x, 0.0), x))
     if name == "log":
         return natural
@@ -61,18 +61,18 @@ def spline_pieces(x: Expression, knots: Sequence[float]) -> list[Expression]:
 
     def cube(knot: float) -> Expression:
         reach = (last - knot) / span
-        beyond = times(3 * reach**2, joined("+", [x, -last]))
-        inside = apply("power", apply("/", joined("+", [x, -knot]), span), 3.0)
-        return Choice(
-            [(apply("<=", x, knot), 0.0), (apply("<=", x, last), times(span, inside))],
-            joined("+", [reach**3 * span, beyond]),
+        beyond = multiply(3 * reach**2, combine("+", [x, -last]))
+        inside = apply("power", apply("/", combine("+", [x, -knot]), span), 3.0)
+        return CaseWhen(
+            [(apply("<=", x, knot), 0.0), (apply("<=", x, last), multiply(span, inside))],
+            combine("+", [reach**3 * span, beyond]),
         )
 
     tail = cube(before_last)
     return [
         x,
         *(
-            joined("+", [cube(knot), times((knot - last) / (last - before_last), tail)])
+            combine("+", [cube(knot), multiply((knot - last) / (last - before_last), tail)])
             for knot in knots[:-2]
         ),
     ]

@@ -4,9 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.export.tree import Among, Cell, Choice, Expression, Joined, Lookup, Operation
+from oddsmith.model.export.tree import (
+    CaseWhen,
+    ColumnRef,
+    Expression,
+    InList,
+    Lookup,
+    NaryOperation,
+    Operation,
+)
 
-_MOST_CHARACTERS = 100_000_000
+_MAX_CHARACTERS = 100_000_000
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -42,29 +50,31 @@ class Language(ABC):
                 return self._constant(node)
             if node not in done:
                 done[node] = written(node)
-                if len(done[node]) > _MOST_CHARACTERS:
+                if len(done[node]) > _MAX_CHARACTERS:
                     raise OddsmithError(
-                        f"Written out, this model would pass the limit of {_MOST_CHARACTERS:,} "
+                        f"Written out, this model would pass the limit of {_MAX_CHARACTERS:,} "
                         "characters. Nest fewer functions, or leave out aliased terms."
                     )
             return done[node]
 
-        def written(node: Cell | Operation | Joined | Choice | Lookup | Among) -> str:
+        def written(
+            node: ColumnRef | Operation | NaryOperation | CaseWhen | Lookup | InList,
+        ) -> str:
             match node:
-                case Cell(name):
+                case ColumnRef(name):
                     return self.cell(name)
                 case Operation(form, parts):
                     return self.forms[form].format(*map(write, parts))
-                case Joined(operator, parts):
+                case NaryOperation(operator, parts):
                     return self.joined(operator, [write(part) for part in parts])
-                case Choice(branches, otherwise):
+                case CaseWhen(branches, otherwise):
                     return self.choice(
                         [(write(a), write(b)) for a, b in branches], write(otherwise)
                     )
                 case Lookup(subject, table):
                     pairs = [(write(key), write(entry)) for key, entry in table.items()]
                     return self.lookup(write(subject), pairs)
-                case Among(subject, items):
+                case InList(subject, items):
                     return self.forms["in"].format(write(subject), ", ".join(map(write, items)))
 
         return write(expression)

@@ -10,48 +10,50 @@ from oddsmith.batch import Floats
 from oddsmith.design.design import Factor, Role, Term
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.tree import Call, Name
-from oddsmith.model.export.cells import number_or_truth_of
+from oddsmith.model.export.cells import number_or_boolean_of
 from oddsmith.model.export.maths import spline_pieces
 from oddsmith.model.export.tree import (
-    Cell,
+    ColumnRef,
     Constant,
     Expression,
     apply,
-    joined,
-    looked_up,
-    times,
+    combine,
+    lookup_expression,
+    multiply,
     when,
 )
-from oddsmith.model.export.values import Values
-from oddsmith.model.model import Model
+from oddsmith.model.export.values import ExpressionCompiler
+from oddsmith.model.model import FittedModel
 
 _Cells = dict[tuple[int, ...], float]  # A weight for each combination of the categories' levels.
 
 
-def contributions(model: Model, weights: Floats) -> list[Expression]:
+def term_expressions(model: FittedModel, weights: Floats) -> list[Expression]:
     """Each term's columns times their `weights`, then any offset; null where there is no score."""
     design = model.design
     products = _Products(model)
-    undetermined = _undetermined(model, products)
+    undetermined = _estimability_checks(model, products)
     parts = []
     for at, term in enumerate(design.terms):
         part = products.of_term(term, weights, checked=True)
         tests = undetermined.get(at, [])
-        if category := model.seen.get(design.factors[term.factors[0]].name):
+        if category := model.seen_levels.get(design.factors[term.factors[0]].name):
             known = dict.fromkeys(map(level_key, category.levels), True)
             tests = [*tests, apply("not", products.values.by_level(category.node, known, False))]
-        parts.append(when(joined("or", tests), None, part) if tests else part)
-    offset = design.plan.options.offset
+        parts.append(when(combine("or", tests), None, part) if tests else part)
+    offset = design.plan.special.offset
     return parts if offset is None else [*parts, products.values.number(Name(offset))]
 
 
-def _undetermined(model: Model, products: "_Products") -> dict[int, list[Expression]]:
+def _estimability_checks(model: FittedModel, products: "_Products") -> dict[int, list[Expression]]:
     """For each term, the tests of whether a row breaks what one of its aliased columns repeated."""
     design, aliases = model.design, model.aliases
     starts = [term.columns.start for term in design.terms]
     tests: dict[int, list[Expression]] = defaultdict(list)
-    never_seen: dict[int, Floats] = defaultdict(lambda: np.zeros(design.width))
-    for column, vector, slack in zip(aliases.columns, aliases.vectors, aliases.slack, strict=True):
+    never_seen: dict[int, Floats] = defaultdict(lambda: np.zeros(design.n_columns))
+    for column, vector, slack in zip(
+        aliases.columns, aliases.null_vectors, aliases.tolerances, strict=True
+    ):
         owner, used = bisect_right(starts, column) - 1, np.flatnonzero(vector)
         factors = [design.factors[at] for at in design.terms[owner].factors]
         if len(used) == 1 and slack == 0 and not any(factor.knots for factor in factors):
@@ -63,16 +65,16 @@ def _undetermined(model: Model, products: "_Products") -> dict[int, list[Express
             float(vector[0]) if at < 0 else products.of_term(design.terms[at], vector)
             for at in terms
         ]
-        tests[owner].append(apply(">", apply("abs", joined("+", parts)), float(slack)))
+        tests[owner].append(apply(">", apply("abs", combine("+", parts)), float(slack)))
     for owner, vector in never_seen.items():
         tests[owner].append(apply("!=", products.of_term(design.terms[owner], vector), 0.0))
     return tests
 
 
 class _Products:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: FittedModel) -> None:
         self._design = model.design
-        self.values = Values(model)
+        self.values = ExpressionCompiler(model)
 
     def of_term(self, term: Term, weights: Floats, *, checked: bool = False) -> Expression:
         """Unless `checked`, columns of no weight are left out, and an unseen level counts as 0."""
@@ -86,10 +88,10 @@ class _Products:
                 by_pieces[pieces][levels] = weight
         numbers = [self._pieces(factors[at]) for at in plain]
         categories = [factors[at] for at in coded]
-        return joined(
+        return combine(
             "+",
             (
-                times(
+                multiply(
                     self._weight(categories, cells, checked),
                     *(each[piece] for each, piece in zip(numbers, pieces, strict=True)),
                 )
@@ -103,12 +105,14 @@ class _Products:
             x = self.values.number(node.arguments[0])
             return dict(enumerate(spline_pieces(x, factor.knots)))
         if factor.role is Role.ZERO_ONE and isinstance(node, Name):
-            return {1: self.values.without_codes(node.name, number_or_truth_of(Cell(node.name)))}
+            return {
+                1: self.values.without_codes(node.name, number_or_boolean_of(ColumnRef(node.name)))
+            }
         return {1: self.values.number(node)}
 
     def _weight(self, categories: Sequence[Factor], cells: _Cells, checked: bool) -> Expression:
         def by_level(factor: Factor, entries: dict[int, float], others: float) -> Expression:
-            listed = range(factor.size) if checked else entries
+            listed = range(factor.n_levels) if checked else entries
             table = {level_key(factor.levels[at]): entries.get(at, others) for at in listed}
             return self.values.by_level(factor.node, table, None if checked else others)
 
@@ -123,8 +127,8 @@ class _Products:
             shares.append({at: rank * stride for rank, at in enumerate(dict.fromkeys(levels))})
             stride *= len(shares[-1])
         pairs = zip(categories, shares, strict=True)
-        number = joined("+", (by_level(factor, share, -stride) for factor, share in pairs))
+        number = combine("+", (by_level(factor, share, -stride) for factor, share in pairs))
         table: dict[Constant, Expression] = {
             sum(map(dict.__getitem__, shares, levels)): weight for levels, weight in cells.items()
         }
-        return looked_up(number, table, 0.0)
+        return lookup_expression(number, table, 0.0)

@@ -6,13 +6,15 @@ from typing import TypeAlias
 
 # A number is a float; an int is a whole number too large for one. None is null.
 Constant: TypeAlias = float | int | bool | str | None
-Expression: TypeAlias = "Constant | Cell | Operation | Joined | Choice | Lookup | Among"
+Expression: TypeAlias = (
+    "Constant | ColumnRef | Operation | NaryOperation | CaseWhen | Lookup | InList"
+)
 
 _LONGEST_RUN = 32  # Databases parse a + b + c as a tree, and limit its depth.
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class ColumnRef:
     """A column's value as it is stored, whatever its type."""
 
     name: str
@@ -25,13 +27,13 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class Joined:
+class NaryOperation:
     operator: str  # "+", "*", "and" or "or"
     parts: tuple[Expression, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class CaseWhen:
     """The result of the first test that is true."""
 
     branches: Sequence[tuple[Expression, Expression]]
@@ -47,7 +49,7 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
-class Among:
+class InList:
     subject: Expression
     items: Sequence[Constant]
 
@@ -56,25 +58,25 @@ def apply(form: str, *parts: Expression) -> Operation:
     return Operation(form, parts)
 
 
-def joined(operator: str, parts: Iterable[Expression]) -> Expression:
+def combine(operator: str, parts: Iterable[Expression]) -> Expression:
     run = tuple(parts)
     if len(run) > _LONGEST_RUN:
         starts = range(0, len(run), _LONGEST_RUN)
-        return joined(operator, (joined(operator, run[at : at + _LONGEST_RUN]) for at in starts))
+        return combine(operator, (combine(operator, run[at : at + _LONGEST_RUN]) for at in starts))
     if not run:
         return {"+": 0.0, "*": 1.0, "and": True, "or": False}[operator]
-    return run[0] if len(run) == 1 else Joined(operator, run)
+    return run[0] if len(run) == 1 else NaryOperation(operator, run)
 
 
-def times(*parts: Expression) -> Expression:
-    return joined("*", parts)
+def multiply(*parts: Expression) -> Expression:
+    return combine("*", parts)
 
 
-def when(test: Expression, result: Expression, otherwise: Expression = None) -> Choice:
-    return Choice([(test, result)], otherwise)
+def when(test: Expression, result: Expression, otherwise: Expression = None) -> CaseWhen:
+    return CaseWhen([(test, result)], otherwise)
 
 
-def looked_up(
+def lookup_expression(
     subject: Expression,
     table: Mapping[Constant, Expression],
     otherwise: Expression = None,
@@ -85,9 +87,9 @@ def looked_up(
     if table and otherwise is None and missing is None:
         return Lookup(subject, table)
     if table and otherwise is False and missing is None and all(table.values()):
-        return Among(subject, list(table))
+        return InList(subject, list(table))
     known = {key: value for key, value in table.items() if value is not None}
-    listed = [(Among(subject, list(table)), Lookup(subject, known) if known else None)]
+    listed = [(InList(subject, list(table)), Lookup(subject, known) if known else None)]
     if missing is None and otherwise is None:
         return None
-    return Choice([(apply("is null", subject), missing), *(listed if table else [])], otherwise)
+    return CaseWhen([(apply("is null", subject), missing), *(listed if table else [])], otherwise)

@@ -9,48 +9,48 @@ from functools import cache
 from math import isfinite
 from unicodedata import normalize
 
-from oddsmith.batch import DAY, TRUTH_WORDS, Kind
+from oddsmith.batch import BOOLEAN_WORDS, SECONDS_PER_DAY, Kind
 from oddsmith.formula import functions
 from oddsmith.formula.kinds import kind_of
-from oddsmith.formula.levels import as_number, level_key, literal_days, literal_label
-from oddsmith.formula.scales import threshold
+from oddsmith.formula.levels import level_key, literal_days, literal_label, normalize_numeric_label
+from oddsmith.formula.scales import ordinal_threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
+    Boolean,
     Call,
-    Chain,
-    Member,
+    Membership,
     Name,
     Node,
     Number,
+    OperatorChain,
     Text,
-    Truth,
     Unary,
-    bare,
     columns_in,
+    strip_parentheses,
 )
 from oddsmith.model.export import cells, levels
 from oddsmith.model.export.maths import arithmetic, function_of
-from oddsmith.model.export.precision import Operand
+from oddsmith.model.export.precision import NumericOperand
 from oddsmith.model.export.tree import (
-    Among,
-    Cell,
-    Choice,
+    CaseWhen,
+    ColumnRef,
     Expression,
+    InList,
     apply,
-    joined,
-    looked_up,
-    times,
+    combine,
+    lookup_expression,
+    multiply,
     when,
 )
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.recast import missing_codes
 
 
-class Values:
+class ExpressionCompiler:
     """Lowers the nodes of one model."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: FittedModel) -> None:
         self._plan, self._gaps = model.design.plan, model.gaps
         self._typed = levels.accented(model.design.factors)
         self.value = cache(self._value)
@@ -98,7 +98,7 @@ class Values:
         else:
             inner, text = node, self.value(node)
         key = levels.key_among(text, self._stored(inner), table, exact)
-        return looked_up(key, levels.with_spellings(table, self._typed), otherwise, missing)
+        return lookup_expression(key, levels.with_spellings(table, self._typed), otherwise, missing)
 
     def _value(self, node: Node) -> Expression:
         """A number, a truth or a text. A date is its days since 1970."""
@@ -107,7 +107,7 @@ class Values:
                 return self._column(name)
             case Number(number, _):
                 return float(number)
-            case Truth(truth):
+            case Boolean(truth):
                 return truth
             case Text():
                 return literal_days(node)
@@ -117,44 +117,46 @@ class Values:
                 return apply("not", self.value(operand))
             case Unary(_, operand):
                 return apply("negative", self.number(operand))
-            case Member(operand, items, negated):
+            case Membership(operand, items, negated):
                 found = self._among(operand, items)
                 return apply("not", found) if negated else found
-            case Chain(_, operators) if operators[0] in COMPARISONS:
-                return joined("and", (self._compare(*link) for link in node.links()))
-            case Chain(operands, ("and" | "or" as word, *_)):
-                return joined(word, map(self.value, operands))
-            case Chain(operands, operators):
+            case OperatorChain(_, operators) if operators[0] in COMPARISONS:
+                return combine("and", (self._compare(*link) for link in node.links()))
+            case OperatorChain(operands, ("and" | "or" as word, *_)):
+                return combine(word, map(self.value, operands))
+            case OperatorChain(operands, operators):
                 return arithmetic([self.number(each) for each in operands], operators)
         raise AssertionError(f"The tree was not checked: {node}")
 
     def _column(self, name: str) -> Expression:
-        cell, field = Cell(name), self._plan.fields.get(name)
+        cell, field = ColumnRef(name), self._plan.fields.get(name)
         match self._plan.kinds[name]:
             case Kind.NUMBER:
                 return self.without_codes(name, apply("number", cell))
             case Kind.FLAG:
-                return cells.truth_of(cell)
+                return cells.boolean_of(cell)
             case Kind.DATE:
                 days = apply("days", apply("moment", cell))
                 if not (codes := self._codes(name)):
                     return days
-                seconds = apply("round", times(days, DAY))
-                return when(apply("not", Among(seconds, [*codes])), days)
+                seconds = apply("round", multiply(days, SECONDS_PER_DAY))
+                return when(apply("not", InList(seconds, [*codes])), days)
         maybe_float = field is None or field.kind is not Kind.TEXT
         has_na = name in self._gaps and self._gaps[name].has_na
         text = cells.text_of(cell, maybe_float=maybe_float, has_na=has_na)
         if field is None or not field.missing:
             return text
         spelt = {normalize(form, code) for code in field.missing for form in ("NFC", "NFD")}
-        spelt |= {f"{code}.0" for code in field.missing if as_number(f"{code}.0") == code}
-        return when(apply("not", Among(text, sorted(spelt | field.missing))), text)
+        spelt |= {
+            f"{code}.0" for code in field.missing if normalize_numeric_label(f"{code}.0") == code
+        }
+        return when(apply("not", InList(text, sorted(spelt | field.missing))), text)
 
     def without_codes(self, name: str, number: Expression) -> Expression:
         """A column's number, or null if it is one that stood for no value in the fit."""
         if not (codes := self._codes(name)):
             return number
-        return when(apply("not", Operand(number, Cell(name)).among(codes)), number)
+        return when(apply("not", NumericOperand(number, ColumnRef(name)).among(codes)), number)
 
     def _codes(self, name: str) -> list[float]:
         field = self._plan.fields.get(name)
@@ -188,18 +190,18 @@ class Values:
     def _label(self, node: Node) -> Expression:
         value = self.value(node)
         if self.kind(node) is Kind.FLAG:
-            return looked_up(apply("one if", value), {1.0: "true", 0.0: "false"})
+            return lookup_expression(apply("one if", value), {1.0: "true", 0.0: "false"})
         if self.kind(node) is Kind.TEXT:
             return value
         whole = apply("==", value, apply("round", value))
         return when(whole, apply("text", apply("integer", value)), apply("text", value))
 
     def _compare(self, left: Node, operator: str, right: Node) -> Expression:
-        if on_scale := threshold(left, operator, right):
+        if on_scale := ordinal_threshold(left, operator, right):
             return self.by_level(*on_scale)
-        left, right = bare(left), bare(right)
+        left, right = strip_parentheses(left), strip_parentheses(right)
         for subject, literal in ((left, right), (right, left)):
-            if not isinstance(literal, Number | Text | Truth) or isinstance(subject, Text):
+            if not isinstance(literal, Number | Text | Boolean) or isinstance(subject, Text):
                 continue
             if self.kind(subject) is Kind.TEXT:
                 found = self._among(subject, [literal])
@@ -218,11 +220,14 @@ class Values:
             quoted = not all(isinstance(item, Number) for item in items)
             found = self.by_level(operand, dict.fromkeys(keys, True), False, exact=quoted)
             cased = [key.lower() for key in keys if key.lower() != key.upper()]
-            if not isinstance(bare(operand), Name) or set(cased) <= TRUTH_WORDS.keys():
+            if (
+                not isinstance(strip_parentheses(operand), Name)
+                or set(cased) <= BOOLEAN_WORDS.keys()
+            ):
                 return found
             # Null for `White` where the formula has 'white', since it may be meant either way.
-            near = Among(cells.lowered(self.value(operand), cased), list(dict.fromkeys(cased)))
-            return Choice([(found, True), (apply("not", near), False)])
+            near = InList(cells.lowered(self.value(operand), cased), list(dict.fromkeys(cased)))
+            return CaseWhen([(found, True), (apply("not", near), False)])
         return self._operand(operand).among(map(_literal, items))
 
     def _by_value(
@@ -238,10 +243,10 @@ class Values:
             with suppress(ValueError):
                 entries[levels.value_of(label, kind)] = entry
         if kind is Kind.DATE:
-            seconds = apply("round", times(self.value(node), DAY))
-            return looked_up(seconds, dict(entries.items()), otherwise, missing)
+            seconds = apply("round", multiply(self.value(node), SECONDS_PER_DAY))
+            return lookup_expression(seconds, dict(entries.items()), otherwise, missing)
         return self._operand(node).search(
-            entries, lambda number, keyed: looked_up(number, keyed, otherwise, missing)
+            entries, lambda number, keyed: lookup_expression(number, keyed, otherwise, missing)
         )
 
     def _binned(self, call: Call, results: Sequence[Expression], missing: Expression) -> Expression:
@@ -255,24 +260,24 @@ class Values:
                 (apply(operator, *self._operand(node).beside(limit.value)), result)
                 for limit, result in limits
             ]
-        return Choice(branches, results[len(edges)])
+        return CaseWhen(branches, results[len(edges)])
 
-    def _operand(self, node: Node) -> Operand:
+    def _operand(self, node: Node) -> NumericOperand:
         stored = self._stored(node) if self.kind(node) is Kind.NUMBER else None
-        return Operand(self.number(node), stored)
+        return NumericOperand(self.number(node), stored)
 
-    def _stored(self, node: Node) -> Cell | None:
+    def _stored(self, node: Node) -> ColumnRef | None:
         """The cell, if the node is just a column."""
-        return Cell(column.name) if isinstance(column := _plain(node), Name) else None
+        return ColumnRef(column.name) if isinstance(column := _plain(node), Name) else None
 
 
 def _plain(node: Node, *also: str) -> Node:
     """A node without the parentheses and the calls that leave its value as it is."""
-    while isinstance(node := bare(node), Call) and node.function in ("I", *also):
+    while isinstance(node := strip_parentheses(node), Call) and node.function in ("I", *also):
         node = node.arguments[0]
     return node
 
 
 def _literal(node: Node) -> float:
-    assert isinstance(node, Number | Text | Truth)
+    assert isinstance(node, Number | Text | Boolean)
     return literal_days(node) if isinstance(node, Text) else node.value

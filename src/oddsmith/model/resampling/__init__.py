@@ -16,17 +16,17 @@ A part is recognised by its contents, so cut it into blocks only after asking.
 """
 
 from oddsmith.model.resampling.bootstrap import draw_bootstrap
-from oddsmith.model.resampling.counts import Counts, observations
-from oddsmith.model.resampling.folds import Folds, deal_folds
+from oddsmith.model.resampling.counts import ResampleCounts, full_sample_counts
+from oddsmith.model.resampling.folds import Folds, stratified_folds
 from oddsmith.model.resampling.resamples import Resamples
-from oddsmith.model.resampling.settling import settled
+from oddsmith.model.resampling.settling import canonical_rows
 
 __all__ = [
-    "Counts",
     "Folds",
+    "ResampleCounts",
     "Resamples",
-    "deal_folds",
+    "canonical_rows",
     "draw_bootstrap",
-    "observations",
-    "settled",
+    "full_sample_counts",
+    "stratified_folds",
 ]

@@ -13,72 +13,74 @@ from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.sandwich import cluster_groups
-from oddsmith.model.resampling.counts import Counts, observations
+from oddsmith.model.resampling.counts import ResampleCounts, full_sample_counts
 from oddsmith.sources.stream import Stream
 
-RUN = 8_192  # Rows. A run that lies across parts is held, and each run costs a generator.
+RUN_LENGTH = 8_192  # Rows. A run that lies across parts is held, and each run costs a generator.
 
 # By its first row's number: a piece's sums, (2,), and its rows' own if it is only some of a run.
 _Pieces = dict[int, tuple[Array, Array | None]]
 
 
 @dataclass(frozen=True)
-class Clusters:
+class ClusterIndex:
     names: Array  # Sorted.
     sizes: Array  # (2, names): observations with the event, and without.
 
-    def numbers(self, rows: Rows) -> Array:
+    def cluster_codes(self, rows: Rows) -> Array:
         """Each row's cluster."""
         names, groups = _named_groups(rows)
         numbers = np.searchsorted(self.names, names)
         if (self.names.take(numbers, mode="clip") != names).any():
-            _changed()
+            _raise_rows_changed()
         return numbers.take(groups)
 
 
 @dataclass(frozen=True)
-class Runs:
+class RowIndex:
     """The rows in runs of a fixed length, each of which is resampled from a seed of its own."""
 
     starts: Mapping[str, int]  # By a part's fingerprint, the number of rows before it.
     sizes: Array  # (2, runs): observations with the event, and without.
     shared: Mapping[int, Array]  # The same for each row, in the runs that no one part holds.
 
-    def drawn(self, part: Rows, count: int, draw: Callable[[int, Array], Array]) -> Counts:
+    def draw_for_chunk(
+        self, part: Rows, count: int, draw: Callable[[int, Array], Array]
+    ) -> ResampleCounts:
         """The part's share of `draw`, which takes a run's number and (2, n) to (2, count, n)."""
         start, own = _start(self.starts, part), _sizes(part)
         drawn = np.empty((2, count, len(part)))
         for cut in _cuts(start, len(part)):
-            run, skip = divmod(start + cut.start, RUN)
+            run, skip = divmod(start + cut.start, RUN_LENGTH)
             whole = draw(run, self.shared.get(run, own[:, cut]).astype(np.int64, copy=False))
             drawn[:, :, cut] = whole[:, :, skip : skip + cut.stop - cut.start]
-        return Counts(drawn[0], drawn[1])
+        return ResampleCounts(drawn[0], drawn[1])
 
 
-def take_census(rows: Stream[Rows]) -> Clusters | Runs:
-    parts = rows.fold(lambda part: [_first_look(part)])
-    if clusters := [each for each in parts if isinstance(each, Clusters)]:
+def index_units(rows: Stream[Rows]) -> ClusterIndex | RowIndex:
+    parts = rows.fold(lambda part: [_chunk_index(part)])
+    if clusters := [each for each in parts if isinstance(each, ClusterIndex)]:
         names, groups = np.unique(np.concatenate([x.names for x in clusters]), return_inverse=True)
         sizes = np.concatenate([each.sizes for each in clusters], axis=1)
-        return Clusters(names, np.array([np.bincount(groups, each) for each in sizes]))
+        return ClusterIndex(names, np.array([np.bincount(groups, each) for each in sizes]))
     # Parts that cannot be told apart are resampled alike.
     starts, total = {}, 0
     for name, length in dict(each for each in parts if isinstance(each, tuple)).items():
         starts[name], total = total, total + length
-    sizes, shared = np.zeros((2, -(-total // RUN)), np.int64), dict[int, list[Array]]()
+    sizes, shared = np.zeros((2, -(-total // RUN_LENGTH)), np.int64), dict[int, list[Array]]()
     for first, (sums, each) in rows.fold(partial(_pieces, starts, total), or_).items():
-        sizes[:, first // RUN] += sums
+        sizes[:, first // RUN_LENGTH] += sums
         if each is not None:
-            shared.setdefault(first // RUN, []).append(each)
-    return Runs(starts, sizes, {run: np.concatenate(x, axis=1) for run, x in shared.items()})
+            shared.setdefault(first // RUN_LENGTH, []).append(each)
+    return RowIndex(starts, sizes, {run: np.concatenate(x, axis=1) for run, x in shared.items()})
 
 
-def _first_look(rows: Rows) -> Clusters | tuple[str, int]:
+def _chunk_index(rows: Rows) -> ClusterIndex | tuple[str, int]:
     if rows.cluster is None:
         return _fingerprint(rows), len(rows)
     names, groups = _named_groups(rows)
-    return Clusters(
-        names, np.array([np.bincount(groups, x[0], len(names)) for x in observations(rows)])
+    return ClusterIndex(
+        names, np.array([np.bincount(groups, x[0], len(names)) for x in full_sample_counts(rows)])
     )
 
 
@@ -87,7 +89,7 @@ def _pieces(starts: Mapping[str, int], total: int, part: Rows) -> _Pieces:
     pieces: _Pieces = {}
     for cut in _cuts(start, len(part)):
         first, end, sizes = start + cut.start, start + cut.stop, own[:, cut]
-        whole = first % RUN == 0 and end == min(first + RUN, total)
+        whole = first % RUN_LENGTH == 0 and end == min(first + RUN_LENGTH, total)
         kept = None if whole else sizes.astype(np.min_scalar_type(int(sizes.max())))
         pieces[first] = sizes.sum(axis=1), kept
     return pieces
@@ -95,25 +97,25 @@ def _pieces(starts: Mapping[str, int], total: int, part: Rows) -> _Pieces:
 
 def _cuts(start: int, rows: int) -> Iterator[slice]:
     """A part's rows, cut where a run begins."""
-    for first in range(-(start % RUN), rows, RUN) if rows else ():
-        yield slice(max(first, 0), min(first + RUN, rows))
+    for first in range(-(start % RUN_LENGTH), rows, RUN_LENGTH) if rows else ():
+        yield slice(max(first, 0), min(first + RUN_LENGTH, rows))
 
 
 def _sizes(rows: Rows) -> Array:
     if rows.totals is None:
-        return np.array([rows.events, rows.events == 0], bool)
-    return np.array([rows.events, rows.totals - rows.events], np.int64)
+        return np.array([rows.response, rows.response == 0], bool)
+    return np.array([rows.response, rows.totals - rows.response], np.int64)
 
 
 def _start(starts: Mapping[str, int], part: Rows) -> int:
     start = starts.get(_fingerprint(part))
-    return _changed() if start is None else start
+    return _raise_rows_changed() if start is None else start
 
 
 def _fingerprint(rows: Rows) -> str:
     """What tells a part from the others: its contents too, since on Spark it has no `start`."""
     check = 0
-    for values in (rows.events, rows.totals, *(each[:256] for each in rows.values)):
+    for values in (rows.response, rows.totals, *(each[:256] for each in rows.values)):
         if values is not None:
             check = crc32(values.tobytes(), check)
     return f"{rows.start} {len(rows)} {check}"
@@ -124,7 +126,7 @@ def _named_groups(rows: Rows) -> tuple[Array, Array]:
     return cluster_groups(rows, str)
 
 
-def _changed() -> NoReturn:
+def _raise_rows_changed() -> NoReturn:
     raise OddsmithError(
         "The rows changed, or came in another order, between passes over the data, so they "
         "cannot be resampled. Save them to a Parquet file, and fit to that."

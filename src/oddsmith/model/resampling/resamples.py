@@ -10,10 +10,10 @@ import numpy as np
 from oddsmith.batch import Array
 from oddsmith.design.rows import Rows
 from oddsmith.errors import OddsmithError
-from oddsmith.model.resampling.census import Clusters, Runs
-from oddsmith.model.resampling.counts import Counts
+from oddsmith.model.resampling.census import ClusterIndex, RowIndex
+from oddsmith.model.resampling.counts import ResampleCounts
 
-Which = Sequence[int] | None  # Some of the resamples, by number from 0; None for all.
+ResampleIndices = Sequence[int] | None  # Some of the resamples, by number from 0; None for all.
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class Resamples(ABC):
 
     count: int
     seed: int
-    _census: Clusters | Runs
+    _census: ClusterIndex | RowIndex
 
     @abstractmethod
-    def training(self, part: Rows, which: Which = None) -> Counts:
+    def training(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
         """The part's observations to fit on."""
 
     @abstractmethod
-    def testing(self, part: Rows, which: Which = None) -> Counts:
+    def testing(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
         """The part's observations to test on: the fold held out, or for the bootstrap all."""
 
-    def _numbers(self, which: Which) -> Array:
+    def _numbers(self, which: ResampleIndices) -> Array:
         return np.arange(self.count) if which is None else np.asarray(which, np.intp)
 
 

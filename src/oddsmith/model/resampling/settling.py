@@ -12,38 +12,40 @@ from operator import or_
 import numpy as np
 
 from oddsmith.batch import Batch
-from oddsmith.design.counts import ALWAYS_COUNTED, reduced
-from oddsmith.design.packing import recoded
-from oddsmith.design.prepare import Prepared
-from oddsmith.design.rows import Rows, encode, joined
-from oddsmith.sources.stream import Ready, Stream
+from oddsmith.design.counts import ALWAYS_AGGREGATE_ROWS, aggregate_rows
+from oddsmith.design.packing import recode_rows
+from oddsmith.design.prepare import PreparedData
+from oddsmith.design.rows import Rows, concatenate_rows, encode_rows
+from oddsmith.sources.stream import SingleChunk, Stream
 
-_MOST_PATTERNS = 200_000
+_MAX_PATTERNS = 200_000
 
 _Tables = list[Rows] | None  # None once there are too many patterns.
 
 
 @contextmanager
-def settled(prepared: Prepared, batches: Callable[[], Stream[Batch]]) -> Iterator[Prepared]:
+def canonical_rows(
+    prepared: PreparedData, batches: Callable[[], Stream[Batch]]
+) -> Iterator[PreparedData]:
     """One sorted table of counts where few rows differ, and otherwise the rows as they came."""
     design, used = prepared.design, prepared.tally.rows - prepared.tally.dropped
-    table = _table(prepared, max(min(used // 2, _MOST_PATTERNS), ALWAYS_COUNTED))
+    table = _table(prepared, max(min(used // 2, _MAX_PATTERNS), ALWAYS_AGGREGATE_ROWS))
     if table is not None:
-        yield replace(prepared, rows=Ready(_sorted(table)), size=len(table))
+        yield replace(prepared, rows=SingleChunk(_sorted(table)), n_rows=len(table))
     elif prepared.rows.fold(lambda part: part.reduced, or_):
-        with batches().map(partial(encode, design.plan)).cached() as rows:
-            yield replace(prepared, rows=rows.map(partial(recoded, design)), size=used)
+        with batches().map(partial(encode_rows, design.plan)).cached() as rows:
+            yield replace(prepared, rows=rows.map(partial(recode_rows, design)), n_rows=used)
     else:
         yield prepared
 
 
-def _table(prepared: Prepared, most: int) -> Rows | None:
+def _table(prepared: PreparedData, most: int) -> Rows | None:
     design, rows = prepared.design, prepared.rows
-    if design.plan.options.given.keys() - {"counts", "trials"} or not all(
+    if design.plan.special.given.keys() - {"counts", "trials"} or not all(
         factor.discrete for factor in design.factors
     ):
         return None
-    if isinstance(rows, Ready):
+    if isinstance(rows, SingleChunk):
         tables = [rows.part] if rows.part.reduced else None
     else:
         tables = rows.fold(lambda part: [_counted([part])], partial(_merged, most))
@@ -54,8 +56,10 @@ def _table(prepared: Prepared, most: int) -> Rows | None:
 
 
 def _counted(parts: list[Rows]) -> Rows:
-    rows = joined(parts)
-    return reduced(rows if rows.totals is not None else replace(rows, totals=np.ones(len(rows))))
+    rows = concatenate_rows(parts)
+    return aggregate_rows(
+        rows if rows.totals is not None else replace(rows, totals=np.ones(len(rows)))
+    )
 
 
 def _merged(most: int, first: _Tables, second: _Tables) -> _Tables:

@@ -5,19 +5,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.batch import Array
-from oddsmith.present.cells import table_cells
+from oddsmith.present.cells import format_table
 from oddsmith.present.plots.canvas import BLUE, GREY, ORANGE, Canvas
-from oddsmith.present.plots.rows import Texts, table_axes
+from oddsmith.present.plots.rows import TextColumn, table_axes
 from oddsmith.table import Format, TableData
 
 
 def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
     """These `rows` of the card, on a scale that is the same for any of them."""
     by_column = zip(
-        card.shown, zip(*table_cells(card, rows.tolist()).rows, strict=True), strict=True
+        card.display, zip(*format_table(card, rows.tolist()).rows, strict=True), strict=True
     )
     texts = {
-        shown.column: Texts(
+        shown.column: TextColumn(
             shown.heading[0].upper() + shown.heading[1:], cells, shown.format is Format.TEXT
         )
         for shown, cells in by_column
@@ -38,4 +38,4 @@ def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
         ax.axhline((y[row - 1] + y[row]) / 2, color=GREY, linewidth=0.3)
     label = "Weight of evidence (higher is safer)" if is_scorecard else "Points"
     ax.set_xlabel(label, **canvas.font(label))
-    return canvas.finished()
+    return canvas.finish()

@@ -15,7 +15,7 @@ from matplotlib.textpath import text_to_path
 
 from oddsmith.errors import OddsmithError
 from oddsmith.present.plots.fonts import Fonts
-from oddsmith.present.plots.names import folded, shortened
+from oddsmith.present.plots.names import shortened, wrap_label
 
 # Okabe and Ito's colours. Shapes and dashes differ too, so that a plot survives grey print.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
@@ -23,7 +23,7 @@ COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", 
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "o^sDvPX*"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
-POINTS = 9.0
+FONT_SIZE = 9.0
 WIDE, SQUARE = (5.4, 3.4), (3.9, 3.9)  # In inches.
 
 
@@ -56,10 +56,10 @@ class Canvas:
             panels = list(self._figure.subplots(count, sharex=True, squeeze=False)[:, 0])
         for ax in panels:
             ax.spines[["top", "right"]].set_visible(False)
-            ax.tick_params(labelsize=POINTS, length=3)
+            ax.tick_params(labelsize=FONT_SIZE, length=3)
         return panels
 
-    def finished(self) -> Figure:
+    def finish(self) -> Figure:
         if not self._detached:
             self._fonts.warn_of_lacking()
         figure = self._figure if self.given is None else self.given.figure.figure
@@ -68,7 +68,7 @@ class Canvas:
             vars(figure)["_repr_mimebundle_"] = partial(_show_once, figure)
         return figure
 
-    def font(self, text: str, size: float = POINTS) -> dict[str, Any]:
+    def font(self, text: str, size: float = FONT_SIZE) -> dict[str, Any]:
         """The options under which Matplotlib draws `text` as it was typed."""
         families = self._fonts.families(text)
         return {"fontfamily": families, "fontsize": size, "parse_math": False, "usetex": False}
@@ -76,14 +76,14 @@ class Canvas:
     def width(self, text: str, bold: bool = False) -> float:
         """Of the longest line, in points, at the usual size."""
         weight = "bold" if bold else "normal"
-        font = FontProperties(family=self._fonts.families(text), weight=weight, size=POINTS)
+        font = FontProperties(family=self._fonts.families(text), weight=weight, size=FONT_SIZE)
         measure = text_to_path.get_text_width_height_descent
         # Letters fitted to a screen's pixels run a little wider than their outlines.
         return 1.04 * max(measure(line, font, False)[0] if line else 0 for line in text.split("\n"))
 
     def label(self, ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
-        wide, high = (int(side / 5.6) for side in room(ax))
-        x, y, title = folded(x, wide), folded(y, max(high, 16)), folded(title, wide)
+        wide, high = (int(side / 5.6) for side in axes_size(ax))
+        x, y, title = wrap_label(x, wide), wrap_label(y, max(high, 16)), wrap_label(title, wide)
         if x:
             ax.set_xlabel(x, **self.font(x))
         if y:
@@ -102,7 +102,7 @@ class Canvas:
         most_lines: int = 2,
     ) -> None:
         """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
-        width = room(ax)[0]
+        width = axes_size(ax)[0]
         texts = shortened([text for _, text in entries], int(width / 5.6) - 6, most_lines)
         widths = np.array([self.width(text) + 33 for text in texts])
         counts = range(2, len(texts) + 1)
@@ -113,7 +113,7 @@ class Canvas:
             [artist for artist, _ in entries],
             ["-"] * len(entries),  # Matplotlib would drop a name that starts with an underscore.
             frameon=False,
-            fontsize=POINTS,
+            fontsize=FONT_SIZE,
             handletextpad=0.5,
             columnspacing=1.2,
             **options,
@@ -133,7 +133,7 @@ def _show_once(figure: Figure, **_: object) -> None:
         pyplot.close(figure)
 
 
-def room(ax: Axes) -> tuple[float, float]:
+def axes_size(ax: Axes) -> tuple[float, float]:
     """The width and height of the place that the axes were given, in points."""
     box, page = ax.get_position(original=True), ax.figure.bbox
     scale = 72 / ax.figure.dpi

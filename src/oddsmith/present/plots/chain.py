@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from oddsmith.batch import Floats
 from oddsmith.present.cells import format_log
 from oddsmith.present.plots.canvas import BLUE, GREY, ORANGE, Canvas
-from oddsmith.present.plots.rows import Texts, ratio_axis, ratio_span, table_axes
+from oddsmith.present.plots.rows import TextColumn, ratio_axis, ratio_span, table_axes
 from oddsmith.table import Format
 
 
@@ -19,12 +19,12 @@ def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
         odds = np.exp(running)
     times = ["", *(f"× {format_log(each)}" for each in log_odds[1:]), ""]
     right = [
-        Texts("Factor", times),
-        Texts("Odds", [format_log(each) for each in running]),
-        Texts("Probability", [format_log(each, Format.PERCENT) for each in running]),
+        TextColumn("Factor", times),
+        TextColumn("Odds", [format_log(each) for each in running]),
+        TextColumn("Probability", [format_log(each, Format.PERCENT) for each in running]),
     ]
     ax, y = table_axes(
-        canvas, [Texts("Step", ["Baseline", *names, "This case"], names=True)], right
+        canvas, [TextColumn("Step", ["Baseline", *names, "This case"], names=True)], right
     )
     span = ratio_span(odds, odds)
     ratio_axis(canvas, ax, span, "Odds (log scale)")
@@ -36,4 +36,4 @@ def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
         ax.plot(x[rows], y[rows], head, color=colour, ms=7)
     ax.plot(x[0], y[0], "o", color=GREY, mfc="white", ms=6)
     ax.plot(x[-1], y[-1], "D", color=GREY, ms=6)
-    return canvas.finished()
+    return canvas.finish()

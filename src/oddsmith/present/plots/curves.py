@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from oddsmith.batch import number_label
-from oddsmith.errors import listing
+from oddsmith.errors import join_words
 from oddsmith.present.plots.canvas import GUIDE, Canvas
 from oddsmith.present.plots.overlay import Overlay
 from oddsmith.present.plots.rows import ratio_span
@@ -49,7 +49,7 @@ def curve(
     ax.set_xmargin(0.01)
     canvas.label(ax, label, "Odds ratio (log scale)" if outcome is None else f"Risk of {outcome}")
     model.finish(entries, key=line[0])
-    return canvas.finished()
+    return canvas.finish()
 
 
 def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
@@ -66,7 +66,7 @@ def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
         ax.axvline(value, **GUIDE)
     ax.ticklabel_format(useOffset=False)
     canvas.label(ax, f"Threshold of {label}", "Log-likelihood")
-    values = listing(map(number_label, x[chosen]))
+    values = join_words(map(number_label, x[chosen]))
     entries = [(best[0], f"Chosen: {values}"), (near[0], "Plausible (95%)"), (line[0], "Tried")]
     model.finish(entries)
-    return canvas.finished()
+    return canvas.finish()

@@ -7,7 +7,7 @@ from matplotlib import font_manager, get_cachedir, rcParams
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
 
-from oddsmith.errors import listing, warn
+from oddsmith.errors import join_words, warn
 
 # Japanese faces come first: Chinese ones have the same characters, drawn differently.
 _PREFERRED = (
@@ -53,7 +53,7 @@ class Fonts:
     def warn_of_lacking(self) -> None:
         if self._lacking:
             warn(
-                f"No installed font has {listing(map(repr, self._lacking), 4)}, so plots show "
+                f"No installed font has {join_words(map(repr, self._lacking), 4)}, so plots show "
                 "boxes in their place. Install a font for that script, delete Matplotlib's list "
                 f"of fonts (fontlist-*.json in {get_cachedir()}), and restart Python. For "
                 "Japanese, Chinese or Korean the font is Noto Sans CJK: on Debian or Ubuntu, "

@@ -10,19 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oddsmith.batch import Array, Floats
-from oddsmith.present.cells import table_cells
+from oddsmith.present.cells import format_table
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
-from oddsmith.present.plots.names import folded
+from oddsmith.present.plots.names import wrap_label
 from oddsmith.present.plots.overlay import Overlay, colour, model_name
 from oddsmith.present.plots.rows import (
     LABEL_LETTERS,
-    Texts,
-    intervals,
+    TextColumn,
+    draw_intervals,
     ratio_axis,
     ratio_span,
     table_axes,
 )
-from oddsmith.table import Shown, TableData
+from oddsmith.table import DisplayColumn, TableData
 
 _MEASURES = ("odds_ratio", "lower", "upper")
 _PAGE_LINES = 42
@@ -56,7 +56,7 @@ def forest(
     label = "Odds ratio (log scale)"
     if any("shrunken" in each.table.columns for each in forests):
         label += "; found conditions' intervals allow for the search"
-    ratio_axis(canvas, ax, _span(own, alone, xlim), folded(label, 28) if narrow else label)
+    ratio_axis(canvas, ax, _span(own, alone, xlim), wrap_label(label, 28) if narrow else label)
     ax.axvline(1, **GUIDE)
     places = np.split(y[np.argsort(order)], np.cumsum([len(each.rows) for each in forests])[:-1])
     entries: list[tuple[Artist, str]] = []
@@ -70,18 +70,18 @@ def forest(
         canvas.legend(ax, entries, grow=False)
     if overlay:
         overlay.finish([], source=forests)
-    return canvas.finished()
+    return canvas.finish()
 
 
 def _columns(
     forests: Sequence[_Forest], order: Sequence[int], narrow: bool
-) -> tuple[list[Texts], list[Texts]]:
+) -> tuple[list[TextColumn], list[TextColumn]]:
     """The texts to the left and right of the plot, with all the forests' rows in `order`."""
     sides: tuple[dict[str, list[str]], ...] = ({}, {})
     start = 0
     for table, rows in forests:
-        cells = table_cells(table, rows.tolist())
-        for shown, texts in zip(table.shown, zip(*cells.rows, strict=True), strict=True):
+        cells = format_table(table, rows.tolist())
+        for shown, texts in zip(table.display, zip(*cells.rows, strict=True), strict=True):
             if shown.column == "crude_p" or (
                 narrow and shown.column not in ("label", "odds_ratio")
             ):
@@ -94,18 +94,18 @@ def _columns(
             ]
         start += len(rows)
     left, right = (
-        [Texts(heading, [cells[at] for at in order]) for heading, cells in side.items()]
+        [TextColumn(heading, [cells[at] for at in order]) for heading, cells in side.items()]
         for side in sides
     )
     names = left[0].cells
     if forests[1:]:
         names = ["" if name == above else name for above, name in pairwise(["", *names])]
         numbers = [str(at) for at, each in enumerate(forests, 1) for _ in each.rows]
-        left.insert(1, Texts("Model", [numbers[at] for at in order]))
-    return [Texts(left[0].heading, names, names=True), *left[1:]], right
+        left.insert(1, TextColumn("Model", [numbers[at] for at in order]))
+    return [TextColumn(left[0].heading, names, names=True), *left[1:]], right
 
 
-def _heading(shown: Shown) -> str:
+def _heading(shown: DisplayColumn) -> str:
     if shown.column == "p":
         return "p"
     text = (
@@ -125,10 +125,10 @@ def _marks(
     ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
     own, alone = ([each[~reference] for each in side] for side in _measures(*forest))
     y = y[~reference]
-    adjusted = intervals(ax, y + _APART * crude, own, own_colour, marker="s", ms=5)
+    adjusted = draw_intervals(ax, y + _APART * crude, own, own_colour, marker="s", ms=5)
     if not crude:
         return [(adjusted, "")]
-    marks = intervals(ax, y - _APART, alone, crude_colour, marker="o", mfc="white", ms=4)
+    marks = draw_intervals(ax, y - _APART, alone, crude_colour, marker="o", mfc="white", ms=4)
     return [(marks, "Crude"), (adjusted, "Adjusted")]
 
 
@@ -157,6 +157,6 @@ def pages(table: TableData) -> list[Array]:
     rows, labels = np.arange(len(table)), table.columns["label"]
     if len(rows) > _PAGE_LINES:
         rows = rows[~table.columns["reference"]]
-    lines = np.cumsum([1 + 0.7 * folded(labels[at], LABEL_LETTERS).count("\n") for at in rows])
+    lines = np.cumsum([1 + 0.7 * wrap_label(labels[at], LABEL_LETTERS).count("\n") for at in rows])
     page = ((lines - 0.5) * np.ceil(lines[-1] / _PAGE_LINES) / lines[-1]).astype(int)
     return [rows[page == at] for at in np.unique(page)]

@@ -8,7 +8,7 @@ from oddsmith.present.plots.canvas import GUIDE, Canvas
 from oddsmith.present.plots.overlay import Overlay
 from oddsmith.table import TableData
 
-_NAMED, _MOST_SWAYING, _MOST_OTHERS = 5, 500, 2500
+_NAMED, _MAX_SWAYING, _MAX_OTHERS = 5, 500, 2500
 
 
 def influence(canvas: Canvas, table: TableData) -> Figure:
@@ -18,12 +18,12 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
     # A row of leverage 1 has no distance: it settles a coefficient all alone.
     sway = np.nan_to_num(table.columns["influence"], nan=0)
     drawn = used
-    if len(used) > _MOST_SWAYING + _MOST_OTHERS:
+    if len(used) > _MAX_SWAYING + _MAX_OTHERS:
         ends = [
-            used[np.argpartition(each[used], -_MOST_SWAYING // 2)[-_MOST_SWAYING // 2 :]]
+            used[np.argpartition(each[used], -_MAX_SWAYING // 2)[-_MAX_SWAYING // 2 :]]
             for each in (sway, x)
         ]
-        drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MOST_OTHERS + 1]]))
+        drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MAX_OTHERS + 1]]))
     areas = 6 + 220 * sway / (sway.max() or 1)
     ax = canvas.axes()
     model = Overlay(canvas, ax)
@@ -65,4 +65,4 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
     shown = f"; {len(drawn):,} of {len(used):,} rows shown" if len(drawn) < len(used) else ""
     canvas.label(ax, "Leverage", "Deviance residual")
     model.finish([], inside="best", title=f"Area shows Cook's distance{shown}", key=rings)
-    return canvas.finished()
+    return canvas.finish()

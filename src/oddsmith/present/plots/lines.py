@@ -9,19 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.batch import Array, Floats
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
 from oddsmith.present.plots.overlay import Overlay, colour
 from oddsmith.present.plots.scales import log_scale, tick_text
 from oddsmith.table import TableData
 
 _PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
-_MOST_LINES, _MOST_STEPS = 200, 1500
+_MAX_LINES, _MAX_STEPS = 200, 1500
 
 
 def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
     panels = _chosen(canvas, panel, list(_PANELS))
-    names = [shown.column for shown in trace.shown if shown.group == "Coefficient"]
+    names = [shown.column for shown in trace.display if shown.group == "Coefficient"]
     order = _largest_first({name: trace.columns[name][-1] for name in names})
     steps = trace.columns["step"]
     axes = canvas.panels(len(panels), (5.4, 2.4 + 1.1 * len(panels)), "constrained")
@@ -43,7 +43,7 @@ def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
         axes[-1].xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     canvas.label(axes[-1], "Step (log scale)" if logarithmic else "Step")
     axes[0].figure.align_ylabels(axes)
-    return canvas.finished()
+    return canvas.finish()
 
 
 def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | None) -> Figure:
@@ -77,7 +77,7 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
             canvas.label(ax, y="Coefficient")
     canvas.label(axes[-1], "Strength of the penalty (log scale)")
     axes[0].figure.align_ylabels(axes)
-    return canvas.finished()
+    return canvas.finish()
 
 
 def _chosen(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequence[str]:
@@ -85,7 +85,7 @@ def _chosen(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequenc
         return panels[:1] if canvas.given else panels
     if panel not in panels:
         raise OddsmithError(
-            f"This plot has no panel {panel!r}. {suggestion(str(panel), panels, 'panel')}"
+            f"This plot has no panel {panel!r}. {did_you_mean(str(panel), panels, 'panel')}"
         )
     return [panel]
 
@@ -103,7 +103,7 @@ def _lines(
     """The first few in colour and the rest in grey; and the legend's entries."""
     entries: list[tuple[Artist, str]] = []
     ax.axhline(0, color=GREY, linewidth=0.5, zorder=1)
-    for at, name in enumerate(list(series)[:_MOST_LINES]):
+    for at, name in enumerate(list(series)[:_MAX_LINES]):
         points = _thinned(x, series[name])
         if at < len(COLOURS):
             dashes, marker = DASHES[(at + model.index) % len(DASHES)], "o" if len(x) == 1 else ""
@@ -114,7 +114,7 @@ def _lines(
             continue
         line = ax.plot(*points, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
         if at == len(COLOURS):
-            others, drawn = len(series) - at, _MOST_LINES - at
+            others, drawn = len(series) - at, _MAX_LINES - at
             part = f" ({drawn} drawn)" if others > drawn else ""
             entries.append((line[0], f"{others:,} more{part}"))
     return entries
@@ -123,8 +123,8 @@ def _lines(
 def _thinned(x: Array, y: Floats) -> tuple[Array, Floats]:
     """The lowest and highest of each stretch, so that steps that swing are still seen to."""
     y = np.where(np.abs(y) < 1e150, y, np.nan)
-    if len(x) <= _MOST_STEPS:
+    if len(x) <= _MAX_STEPS:
         return x, y
-    starts = np.unique(np.geomspace(1, len(x), _MOST_STEPS).round().astype(np.intp)) - 1
+    starts = np.unique(np.geomspace(1, len(x), _MAX_STEPS).round().astype(np.intp)) - 1
     ends = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
     return np.repeat(x[starts], 2), np.column_stack(ends).ravel()

@@ -6,33 +6,39 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from oddsmith.present.cells import format_log, format_value, table_cells
+from oddsmith.present.cells import format_log, format_table, format_value
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, MARKERS, ORANGE, Canvas
 from oddsmith.present.plots.names import shortened
 from oddsmith.present.plots.overlay import Overlay, colour
-from oddsmith.present.plots.rows import Texts, intervals, ratio_axis, ratio_span, table_axes
+from oddsmith.present.plots.rows import (
+    TextColumn,
+    draw_intervals,
+    ratio_axis,
+    ratio_span,
+    table_axes,
+)
 from oddsmith.present.plots.scales import percent_scale
 from oddsmith.solvers.likelihood import sigmoid
 from oddsmith.table import Format, TableData
 
-_MOST_DOTS, _LEGEND_LETTERS = 2000, 44
+_MAX_DOTS, _LEGEND_LETTERS = 2000, 44
 
 
-def odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: object) -> Figure:
+def draw_odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: object) -> Figure:
     columns, observed = table.columns, "yes" in table.columns
-    by_column = zip(table.shown, zip(*table_cells(table).rows, strict=True), strict=True)
-    texts = {shown.column: Texts(shown.heading, cells) for shown, cells in by_column}
-    left, model = [Texts("Pattern", names, names=True)], columns["model_odds_ratio"]
-    right = [Texts("Model\nOR", texts["model_odds_ratio"].cells)]
+    by_column = zip(table.display, zip(*format_table(table).rows, strict=True), strict=True)
+    texts = {shown.column: TextColumn(shown.heading, cells) for shown, cells in by_column}
+    left, model = [TextColumn("Pattern", names, names=True)], columns["model_odds_ratio"]
+    right = [TextColumn("Model\nOR", texts["model_odds_ratio"].cells)]
     seen = [columns[name] for name in ("odds_ratio", "lower", "upper")] if observed else [model] * 3
     if observed:
         pairs = zip(columns["yes"], columns["yes"] + columns["no"], strict=True)
         counts = ["/".join(format_value(each, Format.COUNT) for each in pair) for pair in pairs]
-        left.append(Texts("Events/n", counts))
+        left.append(TextColumn("Events/n", counts))
         ratios = texts["odds_ratio"]
         right.insert(
             0,
-            Texts(
+            TextColumn(
                 "Observed " + ratios.heading.replace("odds ratio", "OR").replace(" (", "\n("),
                 ratios.cells,
             ),
@@ -42,11 +48,13 @@ def odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: obj
     ratio_axis(canvas, ax, span, "Odds ratio against baseline (log scale)")
     ax.axvline(1, **GUIDE)
     nothing = np.full(len(y), np.nan)
-    marks = intervals(ax, y + 0.15 * observed, [model, nothing, nothing], ORANGE, marker="D", ms=4)
+    marks = draw_intervals(
+        ax, y + 0.15 * observed, [model, nothing, nothing], ORANGE, marker="D", ms=4
+    )
     if observed:
-        dots = intervals(ax, y - 0.15, seen, BLUE, marker="o", ms=4.5)
+        dots = draw_intervals(ax, y - 0.15, seen, BLUE, marker="o", ms=4.5)
         canvas.legend(ax, [(dots, "Observed"), (marks, "Model")], grow=False)
-    return canvas.finished()
+    return canvas.finish()
 
 
 def on_sigmoid(
@@ -55,7 +63,7 @@ def on_sigmoid(
     """`names` are the patterns', where there are few enough for a legend."""
     x = table.logs["model_odds"]
     y, placed = table.columns["model_probability"], np.flatnonzero(np.isfinite(x))
-    placed = placed[:: len(placed) // _MOST_DOTS + 1]
+    placed = placed[:: len(placed) // _MAX_DOTS + 1]
     grid = np.linspace(x[placed].min(initial=-5) - 1, x[placed].max(initial=5) + 1, 400)
     ax = canvas.axes()
     model = Overlay(canvas, ax)
@@ -93,4 +101,4 @@ def on_sigmoid(
     percent_scale(ax.yaxis)
     canvas.label(ax, "Log odds", f"Probability of {outcome}")
     model.finish(entries, most_lines=1000)  # Shortened again, only their risks might differ.
-    return canvas.finished()
+    return canvas.finish()

@@ -28,7 +28,7 @@ def roc(canvas: Canvas, table: TableData) -> Figure:
     model.finish(
         [(line[0], f"Model, {area}")], [(chance[0], "Chance")], "lower right", title=table.title
     )
-    return canvas.finished()
+    return canvas.finish()
 
 
 def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
@@ -54,7 +54,7 @@ def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
     entries = [(line[0], "Smooth curve"), (band, f"{100 * level:.6g}% CI")]
     corner = "lower right" if above else "upper left"
     model.finish(entries, [(ideal[0], "Ideal")], corner, title=table.title)
-    return canvas.finished()
+    return canvas.finish()
 
 
 def decision(canvas: Canvas, table: TableData) -> Figure:
@@ -79,4 +79,4 @@ def decision(canvas: Canvas, table: TableData) -> Figure:
     percent_scale(ax.xaxis)
     canvas.label(ax, "Threshold probability", "Net benefit")
     model.finish([own, treat_all], [treat_none], "upper right", title=table.title)
-    return canvas.finished()
+    return canvas.finish()

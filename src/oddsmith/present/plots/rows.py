@@ -11,33 +11,33 @@ from matplotlib.transforms import Bbox
 
 from oddsmith.batch import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.present.plots.canvas import GREY, POINTS, Canvas, room
+from oddsmith.present.plots.canvas import FONT_SIZE, GREY, Canvas, axes_size
 from oddsmith.present.plots.names import shortened
 from oddsmith.present.plots.scales import log_scale
 
-MOST_ROWS = 250
+MAX_ROWS = 250
 
 # Lengths are in points.
 _GAP, _LINE, _PADDING, _MARGIN, _FOOT = 12.0, 11.0, 4.5, 6.0, 34.0
-_PAGE, _LEAST_PLOT, _MOST_PLOT = 468.0, 150.0, 240.0
+_PAGE, _MIN_PLOT, _MAX_PLOT = 468.0, 150.0, 240.0
 LABEL_LETTERS = 36
 _NARROW_PAGE, _NARROW_LETTERS = 265.0, 16
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextColumn:
     heading: str
     cells: Sequence[str]
     names: bool = False  # Names are folded, and stand to the left of their column; figures, right.
 
 
 def check_rows(count: int, what: str, remedy: str) -> None:
-    if count > MOST_ROWS:
-        raise OddsmithError(f"{what} would have {count:,} rows; the limit is {MOST_ROWS}. {remedy}")
+    if count > MAX_ROWS:
+        raise OddsmithError(f"{what} would have {count:,} rows; the limit is {MAX_ROWS}. {remedy}")
 
 
 def table_axes(
-    canvas: Canvas, left: Sequence[Texts], right: Sequence[Texts], narrow: bool = False
+    canvas: Canvas, left: Sequence[TextColumn], right: Sequence[TextColumn], narrow: bool = False
 ) -> tuple[Axes, Floats]:
     """Axes between the columns, and each row's y. In the user's axes, type shrinks to fit.
 
@@ -56,8 +56,8 @@ def table_axes(
     ]
     lines = np.array([[text.count("\n") + 1 for text in each] for each in columns]).max(axis=0)
     heights = lines * _LINE + _PADDING
-    page, least = (_NARROW_PAGE, 0.8 * _LEAST_PLOT) if narrow else (_PAGE, _LEAST_PLOT)
-    plot = min(max(page - 2 * _MARGIN - sum(widths), least), _MOST_PLOT)
+    page, least = (_NARROW_PAGE, 0.8 * _MIN_PLOT) if narrow else (_PAGE, _MIN_PLOT)
+    plot = min(max(page - 2 * _MARGIN - sum(widths), least), _MAX_PLOT)
     width, height = sum(widths) + plot, float(heights.sum())
 
     foot = _FOOT + 2 * _LINE * narrow  # A narrow axis's label may take three lines.
@@ -70,10 +70,12 @@ def table_axes(
         )
     if canvas.given is None:
         ax.set_position((_MARGIN / size[0], foot / size[1], width / size[0], height / size[1]))
-    scale = min(1, room(ax)[0] / (sum(widths) + 0.7 * _LEAST_PLOT), 1.12 * room(ax)[1] / height)
+    scale = min(
+        1, axes_size(ax)[0] / (sum(widths) + 0.7 * _MIN_PLOT), 1.12 * axes_size(ax)[1] / height
+    )
     before, after = scale * sum(widths[: len(left)]), scale * sum(widths[len(left) :])
     ax.set_axes_locator(_Inset(ax, before, after, scale * heights[0]))
-    ax.tick_params(labelsize=max(POINTS * scale, 6))
+    ax.tick_params(labelsize=max(FONT_SIZE * scale, 6))
 
     edges = np.append(0, np.cumsum(heights[1:])) / (_LINE + _PADDING)
     y = (edges[:-1] + edges[1:]) / 2
@@ -118,7 +120,7 @@ def _write(
         xycoords=("axes fraction", "data"),
         textcoords="offset points",
         annotation_clip=False,
-        **options | canvas.font(text, POINTS * scale),
+        **options | canvas.font(text, FONT_SIZE * scale),
     )
 
 
@@ -145,7 +147,11 @@ class _Inset:
         self.get_subplotspec = ax.get_subplotspec  # tight_layout() asks a locator for it.
 
     def __call__(self, ax: Any, _: object) -> Bbox:
-        box, (width, height), (left, right, top) = ax.get_position(True), room(ax), self._margins
+        box, (width, height), (left, right, top) = (
+            ax.get_position(True),
+            axes_size(ax),
+            self._margins,
+        )
         across = box.width / max(width, 1.1 * (left + right))
         up = box.height / max(height, 1.1 * top)
         return Bbox.from_extents(
@@ -180,7 +186,7 @@ def ratio_axis(canvas: Canvas, ax: Axes, span: tuple[float, float], label: str) 
     ax.set_xlabel(label, **canvas.font(label))
 
 
-def intervals(ax: Axes, y: Floats, values: Sequence[Floats], colour: str, **mark: Any) -> Any:
+def draw_intervals(ax: Axes, y: Floats, values: Sequence[Floats], colour: str, **mark: Any) -> Any:
     """Estimates with their limits. Whatever runs off the axis ends in an arrow."""
     estimate, lower, upper = values
     low, high = ax.get_xlim()

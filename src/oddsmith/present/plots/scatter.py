@@ -9,14 +9,14 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from oddsmith.analysis.scatter import Sample
+from oddsmith.analysis.scatter import ScatterSample
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.errors import OddsmithError
-from oddsmith.present.plots.canvas import GREY, GUIDE, POINTS, Canvas, room
+from oddsmith.present.plots.canvas import FONT_SIZE, GREY, GUIDE, Canvas, axes_size
 from oddsmith.present.plots.names import shortened
 from oddsmith.present.plots.overlay import Overlay, colour
 
-_MOST_LEVELS = 40
+_MAX_LEVELS = 40
 _OUTCOMES = ("no", "yes")
 
 
@@ -29,7 +29,7 @@ class Dimension:
 
 
 def scatter(
-    canvas: Canvas, samples: Sequence[Sample], dimensions: Sequence[Dimension], outcome: str
+    canvas: Canvas, samples: Sequence[ScatterSample], dimensions: Sequence[Dimension], outcome: str
 ) -> Figure:
     """With one dimension, the outcome itself is the other."""
     columns = [np.append(*pair) for pair in zip(*(each.values for each in samples), strict=True)]
@@ -68,16 +68,16 @@ def scatter(
         _mark_thresholds(canvas, ax, side, dimension, others if model.index else GREY)
     canvas.label(ax, dimensions[0].label, dimensions[1].label)
     model.finish(entries[::-1])
-    return canvas.finished()
+    return canvas.finish()
 
 
 def _levels(dimension: Dimension, values: Array) -> list[str]:
     if values.dtype != object:
         return []
     found = set(values)
-    if len(found) > _MOST_LEVELS:
+    if len(found) > _MAX_LEVELS:
         raise OddsmithError(
-            f"{dimension.label!r} has more than {_MOST_LEVELS} levels, too many for a scatter "
+            f"{dimension.label!r} has more than {_MAX_LEVELS} levels, too many for a scatter "
             "plot. Name other columns with x= and y=."
         )
     return [each for each in dimension.order if each in found] + sorted(found - {*dimension.order})
@@ -93,10 +93,10 @@ def _placed(canvas: Canvas, ax: Axes, side: int, values: Array, levels: list[str
     else:
         position = {level: at for at, level in enumerate(levels)}
         places = np.array([position[each] for each in values])
-    letters = int(room(ax)[0] / len(levels) / 6.5)
+    letters = int(axes_size(ax)[0] / len(levels) / 6.5)
     upright = side == 0 and letters < 12 and max(map(len, levels)) > letters
     texts = shortened(levels, 24 if side or upright else letters, 2)
-    font = canvas.font("".join(texts), POINTS if len(levels) <= 20 else 7)
+    font = canvas.font("".join(texts), FONT_SIZE if len(levels) <= 20 else 7)
     axis.set_ticks(range(len(levels)), texts, rotation=90 * upright, **font)
     spread = np.arange(len(places)) * (0.7548777, 0.5698403)[side] % 1
     return np.asarray(places + 0.5 * spread - 0.25)
@@ -114,10 +114,10 @@ def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension, 
     low, high = ax.get_ylim() if side else ax.get_xlim()
     free = -np.inf
     for value, text in dimension.thresholds.items():
-        at = (value - low) / (high - low) * room(ax)[side]
+        at = (value - low) / (high - low) * axes_size(ax)[side]
         if at < free:
             continue
-        free = at + (POINTS if side else canvas.width(text)) + 4
+        free = at + (FONT_SIZE if side else canvas.width(text)) + 4
         ax.annotate(
             text,
             (0, value) if side else (value, 1),

@@ -11,7 +11,7 @@ from oddsmith.present.report.parts import Report
 _WRITERS = {".html": "html", ".htm": "html", ".docx": "word"}
 
 
-def writer_for(path: PathLike) -> Callable[[Report, Path], None]:
+def report_writer_for(path: PathLike) -> Callable[[Report, Path], None]:
     name = _WRITERS.get(Path(path).suffix.lower())
     if name is None:
         raise OddsmithError(

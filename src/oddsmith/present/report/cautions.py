@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from oddsmith.analysis.diagnostics import FEW_EVENTS
-from oddsmith.analysis.labels import Labels
-from oddsmith.errors import counted
-from oddsmith.model.model import Model
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.errors import pluralize
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.cells import p_phrase
 
 
-def cautions(model: Model, multiplicativity_p: float, labels: Labels) -> Iterator[str]:
+def report_cautions(
+    model: FittedModel, multiplicativity_p: float, labels: DisplayLabels
+) -> Iterator[str]:
     """Those that bear on every estimate come before the fit's warnings about single terms."""
-    if model.evidence.converged:
+    if model.statistics.converged:
         yield from _search(model)
         yield from _overfitting(model)
         if multiplicativity_p < 0.05:
@@ -25,8 +27,8 @@ def cautions(model: Model, multiplicativity_p: float, labels: Labels) -> Iterato
     yield from map(labels.text, model.warnings)
 
 
-def _search(model: Model) -> Iterator[str]:
-    if isinstance(model.origin, Searched) and model.origin.conditions:
+def _search(model: FittedModel) -> Iterator[str]:
+    if isinstance(model.origin, SearchRecord) and model.origin.conditions:
         yield (
             "The conditions were found by searching these data. Their intervals allow for that, "
             "but new data will probably show odds ratios nearer to 1."
@@ -43,15 +45,16 @@ def _search(model: Model) -> Iterator[str]:
         )
 
 
-def _overfitting(model: Model) -> Iterator[str]:
-    evidence = model.evidence
+def _overfitting(model: FittedModel) -> Iterator[str]:
+    evidence = model.statistics
     slopes = (evidence.freedom or evidence.parameters) - model.design.intercept
     rarer = min(evidence.events, evidence.n - evidence.events)
     if slopes > 0 and rarer / slopes < FEW_EVENTS:
         outcome = "event" if rarer == evidence.events else "non-event"
         noun = "effective coefficient" if evidence.freedom else "coefficient"
         yield (
-            f"The model may be overfitted: it has {counted(round(rarer), outcome)} for "
-            f"{counted(round(slopes, 1), noun)}, under {FEW_EVENTS} for each. Its estimates may be "
+            f"The model may be overfitted: it has {pluralize(round(rarer), outcome)} for "
+            f"{pluralize(round(slopes, 1), noun)}, under {FEW_EVENTS} for each. "
+            "Its estimates may be "
             "too extreme, and it will probably predict less well in new data."
         )

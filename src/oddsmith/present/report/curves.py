@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from oddsmith.analysis.contrasts import shape
+from oddsmith.analysis.contrasts import curve_shape
 from oddsmith.analysis.odds_ratios import value_label
-from oddsmith.design.variables import Curve
-from oddsmith.errors import listing
-from oddsmith.model.model import Model
+from oddsmith.design.variables import ContinuousEffect
+from oddsmith.errors import join_words
+from oddsmith.model.model import FittedModel
 from oddsmith.present.cells import p_phrase
 
 _SMALLEST_SWING = 0.05  # Of the curve's height. A smaller change of direction is not described.
 
 
-def direction(model: Model, curve: Curve, nonlinearity_p: float) -> str:
+def direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: float) -> str:
     """`the odds rise between 28 and 61`, or where they turn. Only a clear bend is described."""
     design = model.design
     if not design.factors[curve.factors[0]].percentiles:
         return "the odds vary with it"
-    x, log_odds = shape(model, curve)
+    x, log_odds = curve_shape(model, curve)
     if len(x) < 2 or not np.ptp(log_odds):
         return "the odds vary with it"
     turns = _turning_points(log_odds)
@@ -28,7 +28,7 @@ def direction(model: Model, curve: Curve, nonlinearity_p: float) -> str:
     if middle:
         return (
             f"between {low} and {high} the odds {', then '.join(moves)}, "
-            f"turning near {listing(middle)}"
+            f"turning near {join_words(middle)}"
         )
     return f"the odds {moves[0]}{' on the whole' * bool(turns)} as it goes from {low} to {high}"
 

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.batch import Kind, date_label
 from oddsmith.design.design import Factor, Role
 from oddsmith.formula.functions import MISSING_LEVEL, group_labels, keeps_missing, level_groups
 from oddsmith.formula.levels import literal_label
 from oddsmith.formula.scales import scales_in
 from oddsmith.formula.tree import (
+    Boolean,
     Call,
     Name,
     Number,
     Text,
-    Truth,
-    bare,
     columns_in,
     is_call,
+    strip_parentheses,
     walk,
 )
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.ranges import special_values
 from oddsmith.present.cells import safe_text
 
@@ -28,7 +28,7 @@ _OTHER = "(any other)"
 
 
 @dataclass(frozen=True)
-class Field:
+class CalculatorField:
     column: str
     label: str
     kind: str  # "list", "number", "date" or "text".
@@ -39,15 +39,17 @@ class Field:
     special: Sequence[float] = ()  # Codes that have bins of their own, outside the range.
 
 
-def fields(model: Model, labels: Labels) -> list[Field]:
+def calculator_fields(model: FittedModel, labels: DisplayLabels) -> list[CalculatorField]:
     readers: dict[str, list[Factor]] = {name: [] for name in model.design.plan.predictors}
-    for factor in (*model.design.factors, *model.seen.values()):
+    for factor in (*model.design.factors, *model.seen_levels.values()):
         for name in columns_in(factor.node):
             readers[name].append(factor)
     return [_field(model, name, factors, labels) for name, factors in readers.items()]
 
 
-def _field(model: Model, name: str, factors: list[Factor], labels: Labels) -> Field:
+def _field(
+    model: FittedModel, name: str, factors: list[Factor], labels: DisplayLabels
+) -> CalculatorField:
     plan, fitted = model.design.plan, model.ranges.get(name)
     kind, label = plan.kinds[name], safe_text(labels.of(name))
     choices = _choices(name, kind, factors, labels)
@@ -57,14 +59,14 @@ def _field(model: Model, name: str, factors: list[Factor], labels: Labels) -> Fi
         choices.pop(MISSING_LEVEL, None)
         if any(map(_scores_missing, factors)):
             choices[""] = MISSING_LEVEL
-        return Field(name, label, "list", list(choices.items()))
+        return CalculatorField(name, label, "list", list(choices.items()))
     codes = sorted(plan.fields[name].missing - {""}) if name in plan.fields else []
     if fitted is None:
-        return Field(name, label, kind.value, missing_codes=codes)
+        return CalculatorField(name, label, kind.value, missing_codes=codes)
     limits = fitted.low, fitted.high
     # No thousands separators, since the field would refuse them.
     ends = (date_label(x) if kind is Kind.DATE else f"{x:.15g}" for x in limits)
-    return Field(
+    return CalculatorField(
         name, label, kind.value, (), limits, " to ".join(ends), codes, special_values(plan, name)
     )
 
@@ -77,7 +79,7 @@ def _scores_missing(factor: Factor) -> bool:
     )
 
 
-def _choices(name: str, kind: Kind, factors: list[Factor], labels: Labels) -> dict[str, str]:
+def _choices(name: str, kind: Kind, factors: list[Factor], labels: DisplayLabels) -> dict[str, str]:
     """Every value that the model tells apart, if they can be listed."""
     if kind is Kind.FLAG:
         return {"false": "no", "true": "yes"}
@@ -103,11 +105,15 @@ def _choices(name: str, kind: Kind, factors: list[Factor], labels: Labels) -> di
     if any(len(columns_in(factor.node)) > 1 for factor in factors):
         return {}  # It may be compared with another column, so any text can matter.
     nodes = (node for factor in factors for node in walk(factor.node))
-    values = [literal_label(node) for node in nodes if isinstance(node, Text | Number | Truth)]
+    values = [literal_label(node) for node in nodes if isinstance(node, Text | Number | Boolean)]
     return {value: value for value in (_OTHER, *values)}
 
 
 def _subject(factor: Factor) -> str | None:
     """The column that a factor is, or is a plain function of."""
-    node = bare(factor.node.arguments[0]) if isinstance(factor.node, Call) else factor.node
+    node = (
+        strip_parentheses(factor.node.arguments[0])
+        if isinstance(factor.node, Call)
+        else factor.node
+    )
     return node.name if isinstance(node, Name) else None

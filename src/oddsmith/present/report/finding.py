@@ -8,23 +8,23 @@ import numpy as np
 
 from oddsmith.analysis.card import short_condition
 from oddsmith.analysis.contrasts import joint_p
-from oddsmith.analysis.grouping import Group, fitted_curves, groups
-from oddsmith.analysis.labels import Labels
+from oddsmith.analysis.grouping import TermGroup, fitted_curves, term_groups
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.design.design import Design, Factor, Role, Term
-from oddsmith.errors import counted, listing
+from oddsmith.errors import join_words, pluralize
 from oddsmith.formula.tree import columns_in
-from oddsmith.model.model import Model
+from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.present.cells import cell_limits, p_phrase
-from oddsmith.present.report.cautions import cautions
+from oddsmith.present.report.cautions import report_cautions
 from oddsmith.present.report.curves import direction, nonlinearity_sentence
-from oddsmith.present.report.parts import Bullets, Caution, Part
+from oddsmith.present.report.parts import Bullets, Caution, ReportPart
 from oddsmith.present.summary import heading_lines
 from oddsmith.table import Format, TableData
 
-_MOST_SAID = 8
+_MAX_SAID = 8
 _COMMON = 0.1  # From here on, an odds ratio is well beyond the ratio of probabilities.
 _THRESHOLD = re.compile(
     r"(?P<subject>[^<>=]+) (?P<sign>[<>]=?) (?P<value>-?[\d.]+(e[-+]?\d+)?)"
@@ -40,9 +40,11 @@ class ModelTests:
     nonlinearity: Callable[[str], float]  # By a curve's name.
 
 
-def finding(model: Model, ratios: TableData, labels: Labels, tests: ModelTests) -> Iterator[Part]:
-    evidence, outcome = model.evidence, dict(heading_lines(model, labels)).get("Outcome")
-    yield from map(Caution, cautions(model, tests.multiplicativity, labels))
+def findings_section(
+    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+) -> Iterator[ReportPart]:
+    evidence, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
+    yield from map(Caution, report_cautions(model, tests.multiplicativity, labels))
     if outcome is None:
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
@@ -66,34 +68,34 @@ def finding(model: Model, ratios: TableData, labels: Labels, tests: ModelTests) 
         )
 
 
-def _points(model: Model, labels: Labels) -> Iterator[Part]:
+def _points(model: FittedModel, labels: DisplayLabels) -> Iterator[ReportPart]:
     per_point, factors = model.origin_as(Points).per_point, model.design.factors
     yield (
         f"A case's points add up to a score. Every {np.log(2) / abs(per_point):.3g} more points "
         f"{'double' if per_point > 0 else 'halve'} the odds of the event. These move it most:"
     )
     pairs = zip(factors, (item.points for item in model.origin_as(Points).items), strict=True)
-    most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MOST_SAID]
+    most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MAX_SAID]
     yield Bullets(
         [
-            (labels.of(factor.name), f"from {min(points)} to {counted(max(points), 'point')}.")
+            (labels.of(factor.name), f"from {min(points)} to {pluralize(max(points), 'point')}.")
             if factor.levels
-            else (_condition_label(factor, labels), f"{counted(points[1], 'point')}.")
+            else (_condition_label(factor, labels), f"{pluralize(points[1], 'point')}.")
             for factor, points in most
         ]
     )
 
 
-def _condition_label(factor: Factor, labels: Labels) -> str:
+def _condition_label(factor: Factor, labels: DisplayLabels) -> str:
     return labels.of(factor.name if labels.has(factor.name) else short_condition(factor.node))
 
 
 def _associations(
-    model: Model, ratios: TableData, labels: Labels, tests: ModelTests
-) -> Iterator[Part]:
+    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+) -> Iterator[ReportPart]:
     design, columns = model.design, ratios.columns
     terms = {design.names[at]: term for term in design.terms for at in term.columns}
-    every = groups(design, fitted_curves(model))
+    every = term_groups(design, fitted_curves(model))
     by_name = {design.names[at]: each for each in every for at in each.columns}
     by_name |= {each.name: each for each in every}
     rows = np.flatnonzero(~columns["reference"] & np.isnan(columns["start"]))
@@ -103,13 +105,13 @@ def _associations(
     judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
     clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
     for at in np.flatnonzero(curved & (not model.covariance.known)):
-        ratio[at] = np.nan if model.effective[by_name[names[at]].columns].any() else 1
+        ratio[at] = np.nan if model.prediction_coefficients[by_name[names[at]].columns].any() else 1
     # Among terms that have intervals, one that has none is separated, and is no finding.
     plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (not model.covariance.known)
     said = rows[clear | plain]
-    if len(said) > _MOST_SAID:
+    if len(said) > _MAX_SAID:
         size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
-        said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MOST_SAID]])
+        said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MAX_SAID]])
     bullets = [
         _sentence(model, ratios, row, terms[name], labels)
         if name in terms
@@ -137,12 +139,12 @@ def _associations(
     for kind, some in (("association", unclear & main), ("interaction", unclear & ~main)):
         if some.any():
             yield (
-                f"The data show no clear {kind} for {listing(_names(ratios, rows[some]))}: they "
+                f"The data show no clear {kind} for {join_words(_names(ratios, rows[some]))}: they "
                 f"are compatible with {'an odds ratio' if kind == 'association' else 'a ratio'} "
                 "of 1, which is not proof that there is none."
             )
     if isinstance(model.origin, Penalty) and model.origin.strength:
-        removed = listing(_names(ratios, rows[ratio == 1]))
+        removed = join_words(_names(ratios, rows[ratio == 1]))
         yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
             f" It removes {removed} altogether." if removed else ""
         )
@@ -152,15 +154,15 @@ def _names(ratios: TableData, rows: np.ndarray) -> list[str]:
     return [re.sub(r", (per [^,]*)", r" \1", each) for each in ratios.columns["label"][rows]]
 
 
-def _columns_read(design: Design, group: Group) -> set[str]:
+def _columns_read(design: Design, group: TermGroup) -> set[str]:
     return {name for at in group.factors for name in columns_in(design.factors[at].node)}
 
 
-def _joint_tests(model: Model, every: list[Group]) -> dict[str, float]:
+def _joint_tests(model: FittedModel, every: list[TermGroup]) -> dict[str, float]:
     """For each column that several groups of terms read, the p-value of them all."""
-    if isinstance(model.origin, Searched):  # It would not allow for the search.
+    if isinstance(model.origin, SearchRecord):  # It would not allow for the search.
         return {}
-    readers: dict[str, list[Group]] = {}
+    readers: dict[str, list[TermGroup]] = {}
     for group in every:
         for column in sorted(_columns_read(model.design, group)):
             readers.setdefault(column, []).append(group)
@@ -174,12 +176,12 @@ def _joint_tests(model: Model, every: list[Group]) -> dict[str, float]:
 def _estimate(ratios: TableData, row: int) -> tuple[str, str]:
     """A row's odds ratio, and any interval: `2.10` and ` (95% CI 1.20 to 3.70)`."""
     times, low, high = cell_limits(ratios, ("odds_ratio", "lower", "upper"), row, Format.RATIO)
-    level = next((x.heading.partition("(")[2][:-1] for x in ratios.shown if x.interval), "")
+    level = next((x.heading.partition("(")[2][:-1] for x in ratios.display if x.interval), "")
     return times, "" if np.isnan(ratios.columns["lower"][row]) else f" ({level} {low} to {high})"
 
 
 def _curve_sentence(
-    model: Model, ratios: TableData, row: int, group: Group, tests: ModelTests
+    model: FittedModel, ratios: TableData, row: int, group: TermGroup, tests: ModelTests
 ) -> tuple[str, str]:
     columns, curve = ratios.columns, group.curve
     where, p = columns["at"][row], columns["p"][row]
@@ -194,7 +196,7 @@ def _curve_sentence(
         if not np.isnan(columns["odds_ratio"][step]):
             span = columns["term"][step].removeprefix(curve.name)[1:-1]
             changes.append(f"by {''.join(_estimate(ratios, step))} from {span}")
-    sizes = f" The odds are multiplied {listing(changes)}." if changes else ""
+    sizes = f" The odds are multiplied {join_words(changes)}." if changes else ""
     return label, f"{direction(model, curve, bend)}{end}{nonlinearity_sentence(bend)}{sizes}"
 
 
@@ -226,7 +228,7 @@ def _cut(threshold: re.Match[str]) -> tuple[float, bool, str]:
 
 
 def _sentence(
-    model: Model, ratios: TableData, row: int, term: Term, labels: Labels
+    model: FittedModel, ratios: TableData, row: int, term: Term, labels: DisplayLabels
 ) -> tuple[str, str]:
     design, cell = model.design, {name: each[row] for name, each in ratios.columns.items()}
     factors = [design.factors[at] for at in term.factors]
@@ -245,7 +247,7 @@ def _sentence(
     if factor.role is Role.NUMBER or not factor.n:
         step = label.removeprefix(name).removeprefix(", per ").replace("SD", "one SD") or "1"
         return name, f"the odds are multiplied by {times} for each rise of {step}{end}"
-    own = term.parts[0][design.columns[cell["term"]] - term.columns.start]
+    own = term.parts[0][design.column_index[cell["term"]] - term.columns.start]
     if factor.reference in term.parts[0]:
         return name, f"the baseline odds for {labels.level(factor, own)} are {times}{end}"
     this, other = (labels.level(factor, each) for each in (own, factor.reference))

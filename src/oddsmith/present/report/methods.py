@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
-from oddsmith.analysis.labels import Labels
-from oddsmith.errors import counted, listing
-from oddsmith.model.model import Model
-from oddsmith.present.report.parts import Code, Part
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.errors import join_words, pluralize
+from oddsmith.model.model import FittedModel
+from oddsmith.present.report.parts import Code, ReportPart
 from oddsmith.present.summary import method_phrase
 from oddsmith.table import TableData
 from oddsmith.version import __version__
 
 
-def methods(model: Model, ratios: TableData, call: str, labels: Labels) -> Iterator[Part]:
-    design, evidence = model.design, model.evidence
+def methods_section(
+    model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels
+) -> Iterator[ReportPart]:
+    design, evidence = model.design, model.statistics
     method = (
         labels.text(method_phrase(model))
         .replace("Scorecard", "A scorecard")
@@ -25,22 +27,22 @@ def methods(model: Model, ratios: TableData, call: str, labels: Labels) -> Itera
     if not model.from_data or design.plan.outcome is None:
         sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
     else:
-        terms = listing((labels.of(term.name) for term in design.terms), 12) or "a constant"
+        terms = join_words((labels.of(term.name) for term in design.terms), 12) or "a constant"
         complete = "No row was left out for missing values."
         if evidence.dropped:
-            complete = f"Missing values left out {counted(evidence.dropped, 'further row')}."
+            complete = f"Missing values left out {pluralize(evidence.dropped, 'further row')}."
         sentences[:0] = [
             f"The log odds of {labels.outcome} were modelled by logistic regression on "
-            f"{terms}, in {counted(evidence.rows, 'row')}. {complete}"
+            f"{terms}, in {pluralize(evidence.rows, 'row')}. {complete}"
         ]
     sentences += (
         f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
-        f"{listing((f'{knot:.4g}' for knot in factor.knots), 20)}."
+        f"{join_words((f'{knot:.4g}' for knot in factor.knots), 20)}."
         for factor in design.factors
         if factor.knots
     )
     sentences += map(labels.text, model.notes)
-    if any(each.interval for each in ratios.shown):
+    if any(each.interval for each in ratios.display):
         sentences.append(f"For the odds ratios: {ratios.notes[0]}")
     yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])
     yield Code(f"import oddsmith as om\n\nmodel = {call}")

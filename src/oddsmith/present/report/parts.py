@@ -47,20 +47,20 @@ class Picture:
         return stream.getvalue(), figure.get_figwidth(), figure.get_figheight()
 
 
-Part = str | Caution | Bullets | Code | TableData | Picture | Calculator
+ReportPart = str | Caution | Bullets | Code | TableData | Picture | Calculator
 
 
 @dataclass(frozen=True)
 class Report:
     title: str
-    sections: Mapping[str, Sequence[Part]]
+    sections: Mapping[str, Sequence[ReportPart]]
 
 
-def numbered(title: str, sections: Mapping[str, Iterable[Part]]) -> Report:
+def numbered_report(title: str, sections: Mapping[str, Iterable[ReportPart]]) -> Report:
     """The report, with its tables and figures counted and its empty sections left out."""
     tables, figures = count(1), count(1)
 
-    def with_number(part: Part) -> Part:
+    def with_number(part: ReportPart) -> ReportPart:
         if isinstance(part, TableData):
             return replace(part, title=f"Table {next(tables)}. {part.title}")
         if isinstance(part, Picture):

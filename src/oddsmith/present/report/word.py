@@ -11,7 +11,7 @@ from docx.shared import Inches, Pt, RGBColor
 
 from oddsmith.present.cells import safe_text
 from oddsmith.present.report.calculator import Calculator
-from oddsmith.present.report.parts import Bullets, Caution, Code, Part, Picture, Report
+from oddsmith.present.report.parts import Bullets, Caution, Code, Picture, Report, ReportPart
 from oddsmith.present.tables.word import add_table, save
 
 _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.
@@ -40,7 +40,7 @@ def write(report: Report, path: Path) -> None:
     save(document, path)
 
 
-def _add(document: Document, part: Part) -> None:
+def _add(document: Document, part: ReportPart) -> None:
     match part:
         case str():
             document.add_paragraph(safe_text(part)).paragraph_format.keep_with_next = (

@@ -3,8 +3,8 @@
 from importlib import import_module
 from pathlib import Path
 
-from oddsmith.atomic import PathLike, replacing
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.atomic import PathLike, atomic_write
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.table import TableData
 
 # Each module has `write(table, path)`, and is imported only when its format is asked for.
@@ -26,7 +26,7 @@ def save_table(table: TableData, path: PathLike) -> None:
     if writer is None:
         raise OddsmithError(
             f"Cannot tell which format to save '{path}' in. "
-            f"End the name with {listing(_WRITERS, len(_WRITERS), last='or')}."
+            f"End the name with {join_words(_WRITERS, len(_WRITERS), last='or')}."
         )
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         import_module(f"{__name__}.{writer}").write(table, scratch)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from oddsmith.batch import Array
 from oddsmith.present.cells import plain_values, safe_text
 from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
-from oddsmith.sources.threads import in_order
-from oddsmith.sources.writers import writer_for
+from oddsmith.sources.threads import run_in_order
+from oddsmith.sources.writers import data_writer_for
 from oddsmith.table import TableData
 
 # What a spreadsheet takes for a formula. A signed number is only ever a number.
@@ -31,7 +31,7 @@ def inert(text: str) -> str:
 
 
 def write(table: TableData, path: Path) -> None:
-    as_lines, _ = writer_for("table.csv")
+    as_lines, _ = data_writer_for("table.csv")
     names = [inert(safe_text(name)) for name in table.columns]
 
     def lines(start: int) -> Any:
@@ -42,7 +42,7 @@ def write(table: TableData, path: Path) -> None:
         # Without the byte-order mark, Excel reads the file in the system's legacy encoding.
         file.write(codecs.BOM_UTF8)
         starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
-        file.writelines(in_order(partial(lines, start) for start in starts))
+        file.writelines(run_in_order(partial(lines, start) for start in starts))
 
 
 def _cells(column: Array) -> Arrow:

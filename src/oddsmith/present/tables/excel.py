@@ -12,18 +12,18 @@ from typing import Any
 import xlsxwriter
 
 from oddsmith.present.cells import (
-    format_limits,
+    format_bounds,
     format_values,
+    group_spans,
     overflowed_text,
     plain_values,
     safe_text,
-    spans,
 )
 from oddsmith.present.tables.limits import check_limit
 from oddsmith.present.wrapping import text_width, widest, wrap
-from oddsmith.table import Format, Shown, TableData
+from oddsmith.table import DisplayColumn, Format, TableData
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_576, 16_384, 32_767
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _WIDEST = 50
 _LINE_POINTS = 15
 
@@ -45,9 +45,9 @@ class _Column:
 
 
 def write(table: TableData, path: Path) -> None:
-    check_limit(len(table), _MOST_ROWS - 4 - len(table.notes), "rows", "an Excel sheet")
-    columns = [column for shown in table.shown for column in _columns(table, shown)]
-    check_limit(max(len(columns), len(table.columns)), _MOST_COLUMNS, "columns", "an Excel sheet")
+    check_limit(len(table), _MAX_ROWS - 4 - len(table.notes), "rows", "an Excel sheet")
+    columns = [column for shown in table.display for column in _columns(table, shown)]
+    check_limit(max(len(columns), len(table.columns)), _MAX_COLUMNS, "columns", "an Excel sheet")
     content = io.BytesIO()
     book = xlsxwriter.Workbook(content, {"in_memory": True})
     style = cache(lambda **properties: book.add_format(properties))
@@ -57,13 +57,13 @@ def write(table: TableData, path: Path) -> None:
     path.write_bytes(content.getvalue())
 
 
-def _columns(table: TableData, shown: Shown) -> Iterator[_Column]:
+def _columns(table: TableData, shown: DisplayColumn) -> Iterator[_Column]:
     names = [shown.column, *(shown.interval or ())]
     values = [plain_values(table.columns[name]) for name in names]
-    format, undefined = shown.format, safe_text(shown.undefined)
+    format, undefined = shown.format, safe_text(shown.nan_text)
     headings = [safe_text(shown.heading)]
     if shown.interval:
-        rows = [format_limits(a, b, c, format, undefined) for a, b, c in zip(*values, strict=True)]
+        rows = [format_bounds(a, b, c, format, undefined) for a, b, c in zip(*values, strict=True)]
         texts = [[row[part] for row in rows] for part in range(3)]
         found = _WITH_LEVEL.fullmatch(headings[0])
         name, level = found.groups() if found else (headings[0], "limit")
@@ -74,14 +74,14 @@ def _columns(table: TableData, shown: Shown) -> Iterator[_Column]:
         for row in range(len(table)) if name in table.logs else ():
             if text := overflowed_text(table, name, row, format):
                 values[part][row], texts[part][row] = None, text
-    if shown.out_of:
-        values.append(plain_values(table.columns[shown.out_of]))
+    if shown.denominator:
+        values.append(plain_values(table.columns[shown.denominator]))
         texts.append(format_values(values[-1], format, undefined))
         count, slash, total = headings[0].rpartition("/")
         headings[0] = count.strip() if slash else total
         headings.append(total.strip() if slash else "out of")
     for part, heading in enumerate(headings):
-        for row, word in shown.instead.items():
+        for row, word in shown.overrides.items():
             values[part][row], texts[part][row] = None, "" if part else safe_text(word)
         numeric = format is not Format.TEXT
         yield _Column(safe_text(shown.group), heading, numeric, values[part], texts[part])
@@ -92,7 +92,7 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
     groups = [column.group for column in columns]
     _put(sheet, 0, 0, safe_text(table.title), style(bold=True))
     head = 2 if any(groups) else 1
-    for name, start, stop in spans(groups) if any(groups) else ():
+    for name, start, stop in group_spans(groups) if any(groups) else ():
         look = style(bold=True, align="center", top=2, bottom=int(bool(name)))
         if stop - start > 1:
             sheet.merge_range(1, start, 1, stop - 1, "", look)
@@ -158,7 +158,7 @@ def _is_finite_number(value: Any) -> bool:
 
 def _put(sheet: Any, row: int, column: int, text: str, look: Any) -> None:
     """Write text as a string, which is never taken for a formula or a link."""
-    check_limit(len(text), _MOST_CHARACTERS, "characters in one cell", "Excel")
+    check_limit(len(text), _MAX_CHARACTERS, "characters in one cell", "Excel")
     if text:
         sheet.write_string(row, column, text, look)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from oddsmith.present.cells import Cells, changed, spans, table_cells
+from oddsmith.present.cells import FormattedTable, escape_cells, format_table, group_spans
 from oddsmith.present.wrapping import WORDS
 from oddsmith.table import TableData
 
@@ -31,7 +31,7 @@ TABLE_CSS = """
 """
 
 
-def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
+def cells_html(cells: FormattedTable, row_names: Sequence[str] = ()) -> str:
     """Formatted rows as an HTML fragment, which `TABLE_CSS` styles.
 
     Any `row_names` go in hidden rows, which a narrow screen shows in place of the leading texts.
@@ -50,7 +50,7 @@ def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
             f'<th class="group" colspan="{stop - start}"><div>{_text(name)}</div></th>'
             if name
             else f'<td colspan="{stop - start}"></td>'
-            for name, start, stop in spans(cells.groups)
+            for name, start, stop in group_spans(cells.groups)
         )
         lines.append(f"<tr>{''.join(groups)}</tr>")
     headings = (
@@ -59,7 +59,7 @@ def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
     )
     lines += [f"<tr>{''.join(headings)}</tr>", "</thead>", "<tbody>"]
     template = f"<tr>{''.join(f'<td{kind}>%s</td>' for kind in kinds)}</tr>"
-    columns = (changed(column, _text) for column in zip(*cells.rows, strict=True))
+    columns = (escape_cells(column, _text) for column in zip(*cells.rows, strict=True))
     rows = [template % row for row in zip(*columns, strict=True)]
     if row_names:
         above = f'<tr class="row-name" hidden><td colspan="{len(kinds)}"><b>%s</b></td></tr>\n'
@@ -70,7 +70,7 @@ def cells_html(cells: Cells, row_names: Sequence[str] = ()) -> str:
 
 
 def write(table: TableData, path: Path) -> None:
-    cells = table_cells(table)
+    cells = format_table(table)
     page = f"""<!DOCTYPE html>
 <html lang="en">
 <head>

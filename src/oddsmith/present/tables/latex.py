@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from oddsmith.present.cells import Cells, spans, table_cells
+from oddsmith.present.cells import FormattedTable, format_table, group_spans
 from oddsmith.present.wrapping import PIECES, WORDS, widest, wrap
 from oddsmith.table import TableData
 
@@ -50,7 +50,7 @@ _SIDEWAYS = 1.55  # How much longer the line of a turned page is.
 
 
 def write(table: TableData, path: Path) -> None:
-    cells = table_cells(table)
+    cells = format_table(table)
     rows = [
         [
             [cell] if numeric else wrap(cell, _TEXT_WIDTH)
@@ -68,7 +68,7 @@ def write(table: TableData, path: Path) -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def _widths(cells: Cells, rows: list[list[list[str]]]) -> list[int]:
+def _widths(cells: FormattedTable, rows: list[list[list[str]]]) -> list[int]:
     """Each column's characters, with the headings wrapped only as far as the line demands."""
     body = [widest([line for row in rows for line in row[i]]) for i in range(len(cells.headings))]
     for unit, size in ((None, r"\small"), (WORDS, r"\scriptsize"), (PIECES, r"\scriptsize")):
@@ -92,7 +92,7 @@ def _share(length: float) -> float:
     return min(1, max(0.5, length / 50))
 
 
-def _float(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[str]:
+def _float(cells: FormattedTable, length: int, head: list[str], rows: list[str]) -> list[str]:
     upright = _size(length)
     size, kind = upright or _size(length / _SIDEWAYS), "table" if upright else "sidewaystable"
     lines, columns = [*head, *rows, r"\bottomrule"], _alignments(cells)
@@ -116,7 +116,7 @@ def _float(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[
     ]
 
 
-def _long(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[str]:
+def _long(cells: FormattedTable, length: int, head: list[str], rows: list[str]) -> list[str]:
     columns, margin = _alignments(cells), rf"{(1 - _share(length)) / 2:.2f}\linewidth"
     upright = _size(length)
     begin, end = (
@@ -144,14 +144,14 @@ def _long(cells: Cells, length: int, head: list[str], rows: list[str]) -> list[s
     ]
 
 
-def _alignments(cells: Cells) -> str:
+def _alignments(cells: FormattedTable) -> str:
     return "".join("r" if numeric else "l" for numeric in cells.numeric)
 
 
-def _head(cells: Cells, widths: list[int]) -> list[str]:
+def _head(cells: FormattedTable, widths: list[int]) -> list[str]:
     lines = [r"\toprule"]
     if any(cells.groups):
-        runs = spans(cells.groups)
+        runs = group_spans(cells.groups)
         names = (rf"\multicolumn{{{b - a}}}{{c}}{{{_escaped(name)}}}" for name, a, b in runs)
         rules = (rf"\cmidrule(l){{{a + 1}-{b}}}" for name, a, b in runs if name)
         lines += [" & ".join(names) + r" \\", "".join(rules)]
@@ -170,7 +170,7 @@ def _row(row: list[list[str]], numeric: list[bool], anchor: str) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _notes(cells: Cells) -> list[str]:
+def _notes(cells: FormattedTable) -> list[str]:
     return [rf"\par\smallskip\noindent{{\footnotesize {_escaped(n)}\par}}" for n in cells.notes]
 
 

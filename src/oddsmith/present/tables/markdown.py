@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from oddsmith.present.cells import changed, table_cells
+from oddsmith.present.cells import escape_cells, format_table
 from oddsmith.present.wrapping import padded, widest
 from oddsmith.table import TableData
 
@@ -12,17 +12,17 @@ _MARKUP = re.compile(r"[\\`*\[\]|$~^_](?<![^\W_]_(?=[^\W_]))")
 _HTML = re.compile(r"<(?![\d =-])|&(?=[#\w])")
 _BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+>#=:])")
 
-_MOST_PADDING = 60  # One very long cell does not pad out all the others.
+_MAX_PADDING = 60  # One very long cell does not pad out all the others.
 
 
 def write(table: TableData, path: Path) -> None:
-    cells = table_cells(table)
+    cells = format_table(table)
     headings = [  # Markdown has one row of headings, so each carries its group.
         f"{group}: {heading}" if group else heading
         for group, heading in zip(cells.groups, cells.headings, strict=True)
     ]
-    columns = [changed(column, _escaped) for column in zip(headings, *cells.rows, strict=True)]
-    widths = [min(widest(["---", *column]), _MOST_PADDING) for column in columns]
+    columns = [escape_cells(column, _escaped) for column in zip(headings, *cells.rows, strict=True)]
+    widths = [min(widest(["---", *column]), _MAX_PADDING) for column in columns]
     head, *rows = zip(*map(padded, columns, widths, cells.numeric), strict=True)
     rule = [
         ":".rjust(width, "-") if numeric else ":".ljust(width, "-")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from oddsmith.present.cells import table_cells
+from oddsmith.present.cells import format_table
 from oddsmith.present.terminal import cells_text
 from oddsmith.table import TableData
 
 
 def write(table: TableData, path: Path) -> None:
-    path.write_text(cells_text(table_cells(table), width=80) + "\n", encoding="utf-8")
+    path.write_text(cells_text(format_table(table), width=80) + "\n", encoding="utf-8")

@@ -12,12 +12,12 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Pt, RGBColor, Twips
 
-from oddsmith.present.cells import Cells, spans, table_cells
+from oddsmith.present.cells import FormattedTable, format_table, group_spans
 from oddsmith.present.tables.limits import check_limit
 from oddsmith.present.wrapping import WORDS, widest
 from oddsmith.table import TableData
 
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 63  # The second is Word's own.
+_MAX_ROWS, _MAX_COLUMNS = 20_000, 63  # The second is Word's own.
 _KEPT_TOGETHER = 25  # A table of up to this many rows is not split across pages.
 _POINTS = (10, 9, 8, 7)
 
@@ -57,13 +57,13 @@ def save(document: Document, path: Path) -> None:
     path.write_bytes(content.getvalue())
 
 
-def _cells(table: TableData) -> Cells:
-    check_limit(len(table), _MOST_ROWS, "rows", "a Word table")
-    check_limit(len(table.shown), _MOST_COLUMNS, "columns", "a Word table")
-    return table_cells(table)
+def _cells(table: TableData) -> FormattedTable:
+    check_limit(len(table), _MAX_ROWS, "rows", "a Word table")
+    check_limit(len(table.display), _MAX_COLUMNS, "columns", "a Word table")
+    return format_table(table)
 
 
-def _add(document: Document, cells: Cells) -> None:
+def _add(document: Document, cells: FormattedTable) -> None:
     points, widths = _fitted(cells, _room(document))
     if cells.title:
         title = document.add_paragraph(cells.title, style="Caption").paragraph_format
@@ -90,7 +90,7 @@ def _room(document: Document) -> int:
     return ((page.page_width or Inches(8.5)) - margins) // Twips(1)
 
 
-def _characters(cells: Cells) -> tuple[list[int], list[int]]:
+def _characters(cells: FormattedTable) -> tuple[list[int], list[int]]:
     """Each column's width with its text wrapped, and with nothing wrapped. Numbers never wrap."""
     tight, loose = [], []
     for index, (heading, numeric) in enumerate(zip(cells.headings, cells.numeric, strict=True)):
@@ -107,7 +107,7 @@ def _twips(characters: list[int], points: int) -> list[int]:
     return [round((count + 0.5) * points * _CHARACTER) + 2 * _PADDING for count in characters]
 
 
-def _fitted(cells: Cells, room: int) -> tuple[int, list[int]]:
+def _fitted(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
     """The largest type that fits, and column widths that fill the line."""
     tight, loose = _characters(cells)
     points = next((each for each in _POINTS if sum(_twips(tight, each)) <= room), _POINTS[-1])
@@ -140,7 +140,7 @@ def _rule(side: str, eighths: int) -> str:
     return f'<w:{side} w:val="single" w:sz="{eighths}" w:space="0" w:color="auto"/>'
 
 
-def _table_xml(cells: Cells, points: int, widths: list[int]) -> str:
+def _table_xml(cells: FormattedTable, points: int, widths: list[int]) -> str:
     sides = ["right" if numeric else "left" for numeric in cells.numeric]
     size = f'<w:sz w:val="{2 * points}"/>'
     keep = "<w:keepNext/>" if len(cells.rows) <= _KEPT_TOGETHER else ""
@@ -167,7 +167,7 @@ def _table_xml(cells: Cells, points: int, widths: list[int]) -> str:
 
     rows = []
     if any(cells.groups):
-        rows.append(row([cell(*run, "center", "group") for run in spans(cells.groups)], True))
+        rows.append(row([cell(*run, "center", "group") for run in group_spans(cells.groups)], True))
     headings = [
         cell(_heading(text, points, widths[i]), i, i + 1, sides[i], "heading")
         for i, text in enumerate(cells.headings)

@@ -14,7 +14,7 @@ from oddsmith.design.rows import Rows
 
 
 @dataclass(frozen=True)
-class Balance:
+class ClassBalance:
     """The mean sampling weight of the events and of the non-events, where that of all rows is 1."""
 
     yes: float = 1.0
@@ -24,7 +24,7 @@ class Balance:
     def balanced(self, rows: Rows) -> Rows:
         """The rows with their balanced weights as fractional counts."""
         yes, no = self._weights(rows)
-        return replace(rows, events=yes, totals=yes + no).with_special("weights", None)
+        return replace(rows, response=yes, totals=yes + no).with_special("weights", None)
 
     def population(self, yes: Floats, no: Floats) -> tuple[Floats, Floats]:
         """Sums of balanced weights, as sums of the user's weights."""
@@ -32,9 +32,9 @@ class Balance:
 
     def heaviest(self, rows: Rows) -> float:
         """The largest balanced weight of one observation."""
-        counts = np.array(rows.with_special("weights", None).weighted())
+        counts = np.array(rows.with_special("weights", None).weighted_outcomes())
         return float(np.max(self._weights(rows) / np.maximum(counts, 1), initial=0))
 
     def _weights(self, rows: Rows) -> tuple[Floats, Floats]:
-        yes, no = rows.weighted(self.weight_scale)
+        yes, no = rows.weighted_outcomes(self.weight_scale)
         return yes / self.yes, no / self.no

@@ -15,9 +15,9 @@ from oddsmith.formula.tree import (
     is_call,
     is_condition,
     quoted_text,
-    written,
+    unparse,
 )
-from oddsmith.search.candidates.rounding import date_parts, digits, rounded_down
+from oddsmith.search.candidates.rounding import date_parts, rounded_down, significant_digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Candidate:
     category: Factor | None = None  # For text: its levels, in the order that a fit gives them.
     special: tuple[float, ...] = ()
     values: Floats = field(default_factory=lambda: np.empty(0))  # Each range's median, nearly.
-    every_value: bool = True  # Each range holds one value.
+    one_value_per_bin: bool = True  # Each range holds one value.
     # By code. `yes` and `no` sum balanced weights (balance.py); `n` and `events` are unweighted.
     yes: Floats = field(default_factory=lambda: np.empty(0))
     no: Floats = field(default_factory=lambda: np.empty(0))
@@ -55,55 +55,55 @@ class Candidate:
         return factor_name(self.node)
 
     @property
-    def dated(self) -> bool:
+    def is_date(self) -> bool:
         """Whether its values are days, so that its conditions name dates."""
         return is_call(self.node, "days")
 
     @property
-    def tested(self) -> Node:
+    def operand(self) -> Node:
         """What its conditions test."""
-        return Name(*columns_in(self.node)) if self.dated else self.node
+        return Name(*columns_in(self.node)) if self.is_date else self.node
 
     @property
-    def subject(self) -> str:
-        """`tested`, as a condition spells it."""
-        text = written(self.tested, backticks=True)
-        return f"({text})" if is_condition(self.tested) else text
+    def operand_text(self) -> str:
+        """`operand`, as a condition spells it."""
+        text = unparse(self.operand, backticks=True)
+        return f"({text})" if is_condition(self.operand) else text
 
     @property
     def digits(self) -> Array:
         """How much there is to remember of each edge."""
-        return date_parts(self.edges) if self.dated else digits(self.edges)
+        return date_parts(self.edges) if self.is_date else significant_digits(self.edges)
 
     @property
     def levels(self) -> tuple[str, ...]:
         return self.category.levels if self.category else ()
 
     @property
-    def ordinary(self) -> int:
+    def n_regular_codes(self) -> int:
         """How many ranges or levels there are."""
         return len(self.levels) or len(self.edges) + 1
 
     @property
-    def size(self) -> int:
+    def n_codes(self) -> int:
         """How many codes there are. That for gaps is counted even if no row has it."""
-        return self.ordinary + len(self.special) + 1
+        return self.n_regular_codes + len(self.special) + 1
 
     @property
-    def zero_one(self) -> bool:
+    def is_binary(self) -> bool:
         """Whether the values are just 0 and 1."""
-        return len(self.values) == 2 and self.values.tolist() == [0, 1] and not self.dated
+        return len(self.values) == 2 and self.values.tolist() == [0, 1] and not self.is_date
 
     @property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(self.n[-1])
 
     def codes(self, column: Column) -> Array:
         """Each row's code, in the narrowest unsigned type. An unseen level counts as a gap."""
-        values, last = column.values, self.size - 1
+        values, last = column.values, self.n_codes - 1
         narrow = np.min_scalar_type(last)
         if self.category is not None:
-            by_label = np.append(self.category.positions(column.labels), -1) % self.size
+            by_label = np.append(self.category.level_indices(column.labels), -1) % self.n_codes
             return np.asarray(by_label.astype(narrow).take(values))
         values = rounded_down(values)
         edges = self.edges.astype(np.float32 if values.dtype == np.float32 else np.float64)
@@ -113,15 +113,19 @@ class Candidate:
                 codes += values >= edge
         else:
             # Sorting the rows is some three times as fast as a binary search for each.
-            whole = values if column.gaps is None else np.where(column.gaps, edges[0], values)
+            whole = (
+                values
+                if column.missing_mask is None
+                else np.where(column.missing_mask, edges[0], values)
+            )
             order = np.argsort(whole)
             starts = np.searchsorted(whole.take(order), edges)
             sizes = np.diff(starts, prepend=0, append=len(values))
             codes[order] = np.arange(len(sizes), dtype=narrow).repeat(sizes)
-        for code, value in enumerate(self.special, self.ordinary):
-            codes[column.values == as_written(value)] = code
-        if column.gaps is not None:
-            codes[column.gaps] = last
+        for code, value in enumerate(self.special, self.n_regular_codes):
+            codes[column.values == int_if_whole(value)] = code
+        if column.missing_mask is not None:
+            codes[column.missing_mask] = last
         return codes
 
     def condition(self, holds: Mask) -> Node:
@@ -130,7 +134,7 @@ class Candidate:
         For a number these are the ranges from an edge up, or those below it, or none; with or
         without the gaps. Special values go with the range that they lie in.
         """
-        within, gaps = holds[: self.ordinary], f"missing({self.subject})"
+        within, gaps = holds[: self.n_regular_codes], f"missing({self.operand_text})"
         if within.all() or not within.any():
             return self.parsed(gaps if holds[-1] else f"not {gaps}")
         if self.levels:
@@ -138,21 +142,21 @@ class Candidate:
             test = f"in [{', '.join(chosen)}]" if len(chosen) > 1 else f"== {chosen[0]}"
         elif self.kind is Kind.FLAG:
             test = "== true" if within[-1] else "== false"
-        elif self.zero_one:
+        elif self.is_binary:
             test = "== 1" if within[-1] else "== 0"
         else:
             edge = self.edges.item(np.flatnonzero(within[1:] != within[:-1])[0])
-            limit = quoted_text(date_label(edge)) if self.dated else number_label(edge)
+            limit = quoted_text(date_label(edge)) if self.is_date else number_label(edge)
             test = f"{'>=' if within[-1] else '<'} {limit}"
-        if self.has_gaps:
+        if self.has_missing:
             test += f" or {gaps}" if holds[-1] else f" and not {gaps}"
-        return self.parsed(f"{self.subject} {test}")
+        return self.parsed(f"{self.operand_text} {test}")
 
     def parsed(self, condition: str) -> Node:
         """A condition on this candidate, which keeps any scale that the candidate has."""
         return with_scales(parse_expression(condition), scales_in([self.node]))
 
 
-def as_written(number: float) -> float:
+def int_if_whole(number: float) -> float:
     """A whole number as an int, which an integer column is compared with exactly."""
     return int(number) if number % 1 == 0 and abs(number) < 1e19 else number

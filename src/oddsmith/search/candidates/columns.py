@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from oddsmith.batch import Kind
 from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.formula.parser import Formula
-from oddsmith.formula.terms import Terms, expand
-from oddsmith.formula.tree import Chain, Name, Node, columns_in, is_call
-from oddsmith.sources.source import Source, StrayValueError
+from oddsmith.formula.terms import Terms, expand_terms
+from oddsmith.formula.tree import Name, Node, OperatorChain, columns_in, is_call
+from oddsmith.sources.source import CellParseError, Source
 
 _PASSED_OVER = {
     Kind.DATE: "Dates are not searched ({}), unless written as year(d) or days(d).",
@@ -19,7 +19,7 @@ _PASSED_OVER = {
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchPlan:
     """`plan` has the outcome, the options, and the terms that stay. Its `kinds` cover `nodes`."""
 
     plan: Plan
@@ -36,7 +36,7 @@ class Search:
         ordered = tuple(sorted(terms.terms + added, key=len))
         return replace(self.plan, terms=Terms(terms.factors + new, ordered, terms.intercept))
 
-    def past_stray(self, error: StrayValueError) -> "Search":
+    def past_stray(self, error: CellParseError) -> "SearchPlan":
         """The search that can go on after a cell that is not of its column's kind, if any can.
 
         A column that only '.' brought in is left out, and one that is written C(x) is read as text.
@@ -49,7 +49,7 @@ class Search:
         nodes = tuple(node for node in self.nodes if column not in columns_in(node))
         if (
             any(column in columns_in(node) for node in needed)
-            or column in plan.options.given.values()
+            or column in plan.special.given.values()
             or not 0 < len(nodes) < len(self.nodes)
         ):
             raise error
@@ -67,25 +67,25 @@ def plan_search(
     event: object = None,
     *,
     every_term: bool = False,
-) -> Search:
+) -> SearchPlan:
     """A bare column is searched, and so are `lower(s)`, `year(d)` and `days(d)`; the rest stays.
 
     With `every_term`, so is any other lone term, such as `C(grade)`, `log(x)` or a condition.
     Splines, interactions and their parts always stay. '.' passes over dates, and over columns
     of a type that no model can use.
     """
-    written_out = expand(formula.right, tuple)
+    written_out = expand_terms(formula.right, tuple)
     named = frozenset(written_out.factors)
     mentioned = {
-        source.locate(node.name)
+        source.resolve_name(node.name)
         for node in (*named, *written_out.removed)
         if isinstance(node, Name) and node.name in source.names
     }
     right, kinds = formula.right, {}
-    if len(expand(right, lambda: [""]).factors) > len(named):
+    if len(expand_terms(right, lambda: [""]).factors) > len(named):
         kinds = {name: _kind(source, name) for name in source.names if name not in mentioned}
     if passed := [name for name, kind in kinds.items() if kind in (Kind.DATE, None)]:
-        right = Chain((right, *map(Name, passed)), ("-",) * len(passed), span=right.span)
+        right = OperatorChain((right, *map(Name, passed)), ("-",) * len(passed), span=right.span)
     plan = make_plan(Formula(formula.outcome, right), source, options, event)
 
     factors, terms = plan.terms.factors, plan.terms.terms
@@ -94,7 +94,7 @@ def plan_search(
         at not in entangled and _searchable(node, every_term) for at, node in enumerate(factors)
     ]
     notes = [
-        sentence.format(listing(names))
+        sentence.format(join_words(names))
         for kind, sentence in _PASSED_OVER.items()
         if (names := [name for name in passed if kinds[name] is kind and name not in plan.kinds])
     ]
@@ -113,7 +113,7 @@ def plan_search(
         tuple(tuple(place[at] for at in term) for term in terms if term[0] in place),
         intercept=True,
     )
-    return Search(
+    return SearchPlan(
         replace(plan, terms=staying),
         tuple(node for node, is_searched in zip(factors, searched, strict=True) if is_searched),
         named,
@@ -123,7 +123,7 @@ def plan_search(
 
 def _kind(source: Source, name: str) -> Kind | None:
     """None for lists, times of day and the like."""
-    source.locate(name)  # A duplicate name is still an error.
+    source.resolve_name(name)  # A duplicate name is still an error.
     try:
         return source.field(name).kind
     except OddsmithError:

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.batch import Floats
 from oddsmith.search.candidates.candidate import Candidate
 
-_FEWEST_ROWS, _FEWEST_OF_EACH = 50, 5
+_MIN_ROWS, _MIN_OF_EACH = 50, 5
 _RARE_LEVEL = 10  # Smaller levels are pooled, since some of them are pure by chance.
 _FEW_VALUES = 20  # A number with no more values may be a status code, whose order means nothing.
 _NEARLY_PERFECT = 0.85  # The squared correlation of a split with the outcome.
@@ -28,7 +28,7 @@ def _finding(candidate: Candidate) -> str | None:
     counts = candidate.observed
     events, others = totals = counts.sum(axis=1)
     n = events + others
-    if n < _FEWEST_ROWS or totals.min() < _FEWEST_OF_EACH:
+    if n < _MIN_ROWS or totals.min() < _MIN_OF_EACH:
         return None
     below = np.hstack([each.cumsum(axis=1) for each in _orders(candidate, counts)])
     yes, no = sides = np.hstack([below, totals[:, np.newaxis] - below])
@@ -52,7 +52,7 @@ def _orders(candidate: Candidate, counts: Floats) -> Iterator[Floats]:
     if not candidate.levels:
         yield counts
         yield np.roll(counts, 1, axis=1)  # With the missing values first.
-    if candidate.levels or candidate.ordinary <= _FEW_VALUES:
+    if candidate.levels or candidate.n_regular_codes <= _FEW_VALUES:
         rare = candidate.n < _RARE_LEVEL
         pooled = np.column_stack([counts[:, ~rare], counts[:, rare].sum(axis=1)])
         yield pooled[:, np.argsort(pooled[0] / np.maximum(pooled.sum(axis=0), 1))]

@@ -5,19 +5,19 @@ import numpy as np
 from oddsmith.batch import Array, Floats
 
 _EXACT_POWERS = 22  # A float64 holds the powers of ten up to here.
-_MOST_DIGITS = 16
+_MAX_DIGITS = 16
 _NEIGHBOURS = np.array([[0.0], [1.0]])
 _UNITS = ("Y", "M", "D", "h", "m", "s")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, which a formula can name.
 
 
-def roundest(low: Array, high: Array) -> Floats:
+def roundest_between(low: Array, high: Array) -> Floats:
     """For each pair, a number t for which `x >= t` is false at `low` and true at `high`.
 
     It has the fewest significant digits, of which 0 has none, and then is nearest the middle; the
     higher of two as near. Float32 values are compared at their own precision, as a formula does.
 
-    >>> roundest(np.array([4.9, 1.6, -3, -27, 0]), np.array([5.0, 1.7, 8, -21, 1]))
+    >>> roundest_between(np.array([4.9, 1.6, -3, -27, 0]), np.array([5.0, 1.7, 8, -21, 1]))
     array([  5. ,   1.7,   0. , -24. ,   0.5])
     """
     precision = np.float32 if high.dtype == np.float32 else np.float64
@@ -29,7 +29,7 @@ def roundest(low: Array, high: Array) -> Floats:
         leading = np.floor(np.log10(np.abs(middle)))
         # A gap holds at most one multiple of the next power above its width, so none is rounder.
         powers = np.minimum(leading, np.floor(np.log10(high.astype(np.float64) - low)) + 1)
-        while len(left := left[powers[left] > leading[left] - _MOST_DIGITS]):
+        while len(left := left[powers[left] > leading[left] - _MAX_DIGITS]):
             power = powers[left]
             units = middle[left] / 10.0**power
             below = np.floor(units)
@@ -53,12 +53,13 @@ def _decimal(units: Floats, power: Floats) -> Floats:
     return numbers
 
 
-def roundest_dates(low: Floats, high: Floats) -> Floats:
+def roundest_date_between(low: Floats, high: Floats) -> Floats:
     """As `roundest`, in days since 1970: the start of a year, or else of a month, and so on.
 
     A pair that has no whole second between its two gets no threshold.
 
-    >>> roundest_dates(np.array([360.0, 400.0]), np.array([380.0, 430.0]))  # January, March 1971.
+    >>> # January, March 1971.
+    >>> roundest_date_between(np.array([360.0, 400.0]), np.array([380.0, 430.0]))
     array([365., 424.])
     """
     middle, found = (low / 2 + high / 2).clip(_FIRST_DAY, _LAST_DAY), np.full(len(low), np.nan)
@@ -70,7 +71,7 @@ def roundest_dates(low: Floats, high: Floats) -> Floats:
     return np.asarray(found[~np.isnan(found)])
 
 
-def digits(edges: Floats) -> Array:
+def significant_digits(edges: Floats) -> Array:
     """The significant digits of each number."""
     return np.array([len(f"{abs(x):.14e}".partition("e")[0].rstrip("0")) - 1 for x in edges])
 

@@ -8,58 +8,66 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.solvers.likelihood import block_sums
-from oddsmith.solvers.newton import Peak
-from oddsmith.solvers.objectives import supremum
-from oddsmith.solvers.sums import Sums, add_sums
+from oddsmith.solvers.newton import OptimizeResult
+from oddsmith.solvers.objectives import likelihood_supremum
+from oddsmith.solvers.sums import LikelihoodSums, add_sums
 from oddsmith.sources.stream import Stream
 
-Seen = Callable[[Array], Block]  # Some rows, as the fits that are still running see them.
+# Some rows, as the fits that are still running see them.
+BlockForFits = Callable[[Array], BinomialBlock]
 
 _SAMPLE_STEPS = 8  # A fit that needs more is separated in the sample, and gains nothing from it.
 
 
-class Trials(NamedTuple):
-    """Fits of one width, from `starts`. `see` takes a part of `rows`, or of their `sample`."""
+class TrialFits(NamedTuple):
+    """Fits of one width, from `starts`. `make_blocks` takes a part of `rows`, or of their
+    `pilot_sample`.
+    """
 
     rows: Stream[Any]
-    sample: Stream[Any] | None
-    see: Callable[[Any], Seen]
+    pilot_sample: Stream[Any] | None
+    make_blocks: Callable[[Any], BlockForFits]
     starts: Floats
 
 
-def climb(trials: Sequence[Trials], tolerance: float, *, near: bool = False) -> list[Peak]:
+def fit_trials(
+    trials: Sequence[TrialFits], tolerance: float, *, near: bool = False
+) -> list[OptimizeResult]:
     """Each fit's height, to within `tolerance` squared even if it has no finite place.
 
     Unless the starts are `near`, a sample's own fits take their place.
     """
-    peaks: dict[int, Peak] = {}
+    peaks: dict[int, OptimizeResult] = {}
     for rows, sample in {each[:2] for each in trials}:
         places = [at for at, each in enumerate(trials) if each.rows is rows]
-        views, starts = [trials[at].see for at in places], [trials[at].starts for at in places]
+        views, starts = (
+            [trials[at].make_blocks for at in places],
+            [trials[at].starts for at in places],
+        )
         if sample is not None and not near:
             starts = [
                 np.where(peak.converged[:, np.newaxis], peak.coefficients, start)
                 for peak, start in zip(
-                    _together(sample, views, starts, 0.5, _SAMPLE_STEPS), starts, strict=True
+                    _fit_batch(sample, views, starts, 0.5, _SAMPLE_STEPS), starts, strict=True
                 )
             ]
-        peaks.update(zip(places, _together(rows, views, starts, tolerance, 200), strict=True))
+        peaks.update(zip(places, _fit_batch(rows, views, starts, tolerance, 200), strict=True))
     return [peaks[at] for at in range(len(trials))]
 
 
-def heights(peak: Peak) -> Floats:
+def maximised_logliks(peak: OptimizeResult) -> Floats:
     return np.where(peak.converged, peak.value, -np.inf)
 
 
-def _together(
+def _fit_batch(
     rows: Stream[Any],
-    views: list[Callable[[Any], Seen]],
+    views: list[Callable[[Any], BlockForFits]],
     starts: list[Floats],
     tolerance: float,
     most_steps: int,
-) -> list[Peak]:
+) -> list[OptimizeResult]:
     """One climb, in which narrower fits are filled out with columns of 0."""
     firsts, widths = list(accumulate(map(len, starts), initial=0)), [x.shape[1] for x in starts]
     filled = np.zeros((firsts[-1], max(widths)))
@@ -67,17 +75,19 @@ def _together(
         filled[first : first + len(start), : start.shape[1]] = start
     seen = rows.map(lambda part: [see(part) for see in views])
 
-    def sums_at(coefficients: Floats, fits: Array) -> Sums:
+    def sums_at(coefficients: Floats, fits: Array) -> LikelihoodSums:
         return seen.fold(partial(_sums, firsts, coefficients, fits), add_sums)
 
-    peak = supremum(sums_at, filled, tolerance, most_steps)
-    peaks = [Peak._make(each[slice(*ends)] for each in peak) for ends in pairwise(firsts)]
+    peak = likelihood_supremum(sums_at, filled, tolerance, most_steps)
+    peaks = [OptimizeResult._make(each[slice(*ends)] for each in peak) for ends in pairwise(firsts)]
     return [
         x._replace(coefficients=x.coefficients[:, :k]) for x, k in zip(peaks, widths, strict=True)
     ]
 
 
-def _sums(firsts: list[int], coefficients: Floats, fits: Array, views: list[Seen]) -> Sums:
+def _sums(
+    firsts: list[int], coefficients: Floats, fits: Array, views: list[BlockForFits]
+) -> LikelihoodSums:
     if len(views) == 1:
         return block_sums(coefficients, True, views[0](fits))
     loglik, worst = np.empty((2, len(fits)))
@@ -87,8 +97,8 @@ def _sums(firsts: list[int], coefficients: Floats, fits: Array, views: list[Seen
     for seen, first, (start, stop) in zip(views, firsts, spans, strict=False):
         if start < stop:
             block, own = seen(fits[start:stop] - first), slice(start, stop)
-            k = slice(block.width)
+            k = slice(block.n_columns)
             loglik[own], gradient[own, k], curvature[own, k, k], worst[own] = block_sums(
                 coefficients[own, k], True, block
             )
-    return Sums(loglik, gradient, curvature, worst)
+    return LikelihoodSums(loglik, gradient, curvature, worst)

@@ -7,18 +7,22 @@ import numpy as np
 
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
-from oddsmith.errors import counted
-from oddsmith.formula.tree import Node, columns_in, written
+from oddsmith.errors import pluralize
+from oddsmith.formula.tree import Node, columns_in, unparse
 from oddsmith.model.fit import Fit
-from oddsmith.model.searched import Searched
+from oddsmith.model.searched import SearchRecord
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.candidates.reading import Candidates
-from oddsmith.search.conditions.choosing import Chooser
+from oddsmith.search.candidates.reading import BinnedData
+from oddsmith.search.conditions.choosing import StepwiseSelector
 from oddsmith.search.conditions.scan import inverse_root
-from oddsmith.search.conditions.smooth import better_curves, missed_lines
-from oddsmith.search.conditions.splits import Chosen, Split
+from oddsmith.search.conditions.smooth import linear_term_remarks, smooth_term_remarks
+from oddsmith.search.conditions.splits import Split, Splits
 from oddsmith.search.conditions.tables import is_date
-from oddsmith.search.conditions.thresholds import Curve, curve_table, curves_of
+from oddsmith.search.conditions.thresholds import (
+    ThresholdProfile,
+    threshold_profile_table,
+    threshold_profiles,
+)
 
 
 def condition_of(candidate: Candidate, split: Split, reference: Mapping[str, object]) -> Node:
@@ -28,7 +32,7 @@ def condition_of(candidate: Candidate, split: Split, reference: Mapping[str, obj
         named = [
             as_label(reference[name]) for name in names_of(candidate.node) if name in reference
         ]
-        at = candidate.category.positions(named).max(initial=-1)
+        at = candidate.category.level_indices(named).max(initial=-1)
         longer = 2 * np.count_nonzero(holds[:-1]) - len(candidate.levels)
         if holds[at] if at >= 0 else longer > 0 or (longer == 0 and holds[0]):
             holds = ~holds
@@ -40,65 +44,67 @@ def names_of(node: Node) -> tuple[str, ...]:
     return (factor_name(node), *columns_in(node))
 
 
-def described(
+def with_search_results(
     fit: Fit,
-    found: Candidates,
-    chooser: Chooser,
-    chosen: Chosen,
+    found: BinnedData,
+    chooser: StepwiseSelector,
+    chosen: Splits,
     loglik: float,
     splits: list[Split],
 ) -> Fit:
     """With each threshold's range and curve, and what the reader must know of the search."""
     model = fit.model
-    inflations = _inflations(fit, chooser, chosen, splits)
-    conditions = dict(zip(splits, model.origin_as(Searched).conditions, strict=True))
+    inflations = _design_effects(fit, chooser, chosen, splits)
+    conditions = dict(zip(splits, model.origin_as(SearchRecord).conditions, strict=True))
     cut = {
         split: inflation
         for split, inflation in zip(splits, inflations, strict=True)
         if conditions[split].threshold is not None
     }
-    curves: dict[str, list[Curve]] = {}
-    for split, curve in zip(cut, curves_of(chooser, chosen, cut), strict=True):
+    curves: dict[str, list[ThresholdProfile]] = {}
+    for split, curve in zip(cut, threshold_profiles(chooser, chosen, cut), strict=True):
         curves.setdefault(conditions[split].column, []).append(curve)
         conditions[split] = replace(conditions[split], lowest=curve.lowest, highest=curve.highest)
 
     remarks = [] if chosen else [_nothing_found(chooser, model.covariance.sandwich)]
-    remarks += better_curves(chooser, chosen, loglik, max(inflations, default=1))
-    remarks += () if model.covariance.sandwich else missed_lines(chooser, chosen)
+    remarks += smooth_term_remarks(chooser, chosen, loglik, max(inflations, default=1))
+    remarks += () if model.covariance.sandwich else linear_term_remarks(chooser, chosen)
     how = (
         f"The conditions were chosen jointly, by likelihood, in a search of "
-        f"{counted(len(chooser.candidates), 'column')}."
+        f"{pluralize(len(chooser.candidates), 'column')}."
     )
     model = replace(
         model,
-        origin=Searched(tuple(conditions.values()), tuple(remarks)),
+        origin=SearchRecord(tuple(conditions.values()), tuple(remarks)),
         warnings=(*found.warnings, *model.warnings, *remarks),
         notes=(how, *found.search.notes, *model.notes),
     )
     tables = {
-        name: curve_table(name, each, fit.tally.constant, is_date(model, name))
+        name: threshold_profile_table(name, each, fit.tally.constant, is_date(model, name))
         for name, each in curves.items()
     }
     return replace(fit, estimate=replace(fit.estimate, model=model, tables=tables))
 
 
-def _inflations(fit: Fit, chooser: Chooser, chosen: Chosen, splits: list[Split]) -> list[float]:
+def _design_effects(
+    fit: Fit, chooser: StepwiseSelector, chosen: Splits, splits: list[Split]
+) -> list[float]:
     """Each condition's variance over what the search's likelihood makes it, and at least 1."""
-    model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.peak
+    model, basis, peak = fit.model, fit.estimate.basis, fit.estimate.optimum
     assert basis is not None and peak is not None
-    at = [model.design.columns[each.name] for each in model.origin_as(Searched).conditions]
-    own = basis.covariance(peak.inverse[0]).diagonal()[at]
-    if model.design.plan.options.weights is not None:  # The search balanced them by outcome.
-        slot = chooser.slot(chosen, chosen)
-        sums, _ = chooser.grounds.under(slot.base, chosen).scanned(slot.coefficients)
-        assert sums.curvature is not None
-        variances = np.sum(inverse_root(sums.curvature[0]) ** 2, axis=0)
+    at = [model.design.column_index[each.name] for each in model.origin_as(SearchRecord).conditions]
+    own = basis.covariance(peak.inverse_information[0]).diagonal()[at]
+    if model.design.plan.special.weights is not None:  # The search balanced them by outcome.
+        slot = chooser.step(chosen, chosen)
+        sums, _ = chooser.evaluators.for_base(slot.base, chosen).score_sums(slot.coefficients)
+        assert sums.information is not None
+        variances = np.sum(inverse_root(sums.information[0]) ** 2, axis=0)
         own = variances[[slot.base.index(split) - len(splits) for split in splits]]
-    return list(np.fmax(model.errors[at] ** 2 / own, 1))
+    return list(np.fmax(model.std_errors[at] ** 2 / own, 1))
 
 
-def _nothing_found(chooser: Chooser, sandwich: bool) -> str:
-    best, slot = chooser.best((), ()), chooser.slot((), ())
+def _nothing_found(chooser: StepwiseSelector, sandwich: bool) -> str:
+    best, slot = chooser.best((), ()), chooser.step((), ())
     if best is None:
         return (
             "No condition was found: no column splits the rows into two groups that are large "
@@ -107,5 +113,5 @@ def _nothing_found(chooser: Chooser, sandwich: bool) -> str:
     sentence = "No condition was found: none is significant once the search is allowed for."
     if sandwich:
         return sentence
-    name = written(condition_of(chooser.candidates[best.split.column], best.split, {}))
+    name = unparse(condition_of(chooser.candidates[best.split.column], best.split, {}))
     return f"{sentence} The best was {name}, with p = {slot.p(*best):.2g}."

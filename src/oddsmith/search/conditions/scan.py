@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.model.searched import Family
+from oddsmith.model.searched import Multiplicity
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.candidates.reading import Candidates
-from oddsmith.search.conditions.splits import Chosen, Run
-from oddsmith.solvers.sums import Sums
+from oddsmith.search.candidates.reading import BinnedData
+from oddsmith.search.conditions.splits import NestedSplits, Splits
+from oddsmith.solvers.sums import LikelihoodSums
 
-_LEAST_CORRELATION = 0.5  # Neighbours that are less alike start a new run.
+_MIN_CORRELATION = 0.5  # Neighbours that are less alike start a new run.
 
 
 @dataclass(frozen=True)
-class Scan:
-    runs: tuple[Run, ...]
-    families: dict[int, Family]  # For each candidate that has a condition to try.
-    lines: dict[int, float]  # For each number, the score chi-squared of a straight line.
+class ScoreScan:
+    runs: tuple[NestedSplits, ...]
+    multiplicities: dict[int, Multiplicity]  # For each candidate that has a condition to try.
+    linear_chi2: dict[int, float]  # For each number, the score chi-squared of a straight line.
 
 
 class _Order(NamedTuple):
@@ -36,19 +36,19 @@ class _Order(NamedTuple):
     allowed: Mask
 
 
-class Scanner:
+class ScoreScanner:
     """A condition leaves `fewest` observations on each side, and beside any other threshold."""
 
-    def __init__(self, found: Candidates, fewest: float) -> None:
-        self._candidates, self._spans, self._fewest = found.candidates, found.spans, fewest
+    def __init__(self, found: BinnedData, fewest: float) -> None:
+        self._candidates, self._spans, self._fewest = found.candidates, found.code_slices, fewest
         self._rising = [self._orders_of_number(at) for at in range(len(self._spans))]
         self._x = np.zeros(self._spans[-1].stop)
         for each, span in zip(self._candidates, self._spans, strict=True):
             if not each.levels:
                 self._x[span][:-1] = standardised(each)
 
-    def scan(self, by_code: Floats, base: Chosen) -> Scan:
-        """`by_code` is `whitened`, at the base model's maximum."""
+    def scan(self, by_code: Floats, base: Splits) -> ScoreScan:
+        """`by_code` is `efficient_scores`, at the base model's maximum."""
         orders = [x for at in range(len(self._spans)) for x in self._orders(at, by_code, base)]
         starts = list(accumulate((len(each.codes) for each in orders), initial=0))
         above = np.empty((len(by_code), starts[-1]))
@@ -59,20 +59,20 @@ class Scanner:
         allowed = np.concatenate([each.allowed for each in orders])
         (cuts,) = (allowed & (variance > 1e-7 * above[1] + 1e-6)).nonzero()
         if not len(cuts):
-            return Scan((), {}, {})
+            return ScoreScan((), {}, {})
         above, variance = above.take(cuts, axis=1), variance.take(cuts)
         scores, ends = above[0] ** 2 / variance, cuts.searchsorted(starts).tolist()
         runs = tuple(
-            Run(each.column, each.rank, cuts[first:last] - start, scores[first:last])
+            NestedSplits(each.column, each.rank, cuts[first:last] - start, scores[first:last])
             for each, start, (first, last) in zip(orders, starts, pairwise(ends), strict=False)
             if first < last
         )
-        families = self._families(runs, above, variance)
-        lines = self._lines(by_code)
+        families = self._multiplicities(runs, above, variance)
+        lines = self._linear_chi2(by_code)
         numbers = (at for at in families if not self._candidates[at].levels)
-        return Scan(runs, families, {at: lines[at] for at in numbers})
+        return ScoreScan(runs, families, {at: lines[at] for at in numbers})
 
-    def _orders(self, column: int, by_code: Floats, base: Chosen) -> list[_Order]:
+    def _orders(self, column: int, by_code: Floats, base: Splits) -> list[_Order]:
         candidate = self._candidates[column]
         if candidate.levels:
             # The best two groups of levels are split by their residuals (Fisher 1958).
@@ -94,8 +94,8 @@ class Scanner:
         candidate = self._candidates[column]
         if candidate.levels:
             return []
-        rising = np.arange(candidate.size)
-        if not candidate.has_gaps:
+        rising = np.arange(candidate.n_codes)
+        if not candidate.has_missing:
             return [self._order(column, rising)]
         gaps_first = self._order(column, np.roll(rising, 1))
         gaps_first.allowed[1] = False  # The other order has the gaps alone.
@@ -108,13 +108,15 @@ class Scanner:
         large = np.minimum(below, n.sum() - below) >= self._fewest
         return _Order(column, order + self._spans[column].start, rank, large)
 
-    def _families(self, runs: Sequence[Run], above: Floats, variance: Floats) -> dict[int, Family]:
+    def _multiplicities(
+        self, runs: Sequence[NestedSplits], above: Floats, variance: Floats
+    ) -> dict[int, Multiplicity]:
         firsts = list(accumulate((len(run.cuts) for run in runs), initial=0))[:-1]
         correlation = np.empty_like(variance)  # Of each condition with the one before.
         correlation[1:] = above[1, 1:] - _dots(above[2:, 1:], above[2:, :-1])
         correlation[1:] /= np.sqrt(variance[1:] * variance[:-1])
         correlation[firsts] = 0
-        alike = correlation > _LEAST_CORRELATION
+        alike = correlation > _MIN_CORRELATION
         steps = 2 * np.log(1 / np.where(alike, np.minimum(correlation, 1), 1))
         # Williams's (1976) correction for a two by two table, averaged over the conditions.
         excess = 1 / (8 * np.maximum(variance, 1))
@@ -124,11 +126,11 @@ class Scanner:
         each = np.array([~alike, alike, steps, excess])
         sums = np.add.reduceat(each, list(starts.values()), axis=1).T.tolist()
         return {
-            at: _family(self._candidates[at], len(starts), *own)
+            at: _multiplicity(self._candidates[at], len(starts), *own)
             for at, own in zip(starts, sums, strict=True)
         }
 
-    def _lines(self, by_code: Floats) -> list[float]:
+    def _linear_chi2(self, by_code: Floats) -> list[float]:
         products = by_code * self._x
         products[1] *= self._x
         sums = np.add.reduceat(products, [span.start for span in self._spans], axis=1)
@@ -136,13 +138,13 @@ class Scanner:
         return list(sums[0] ** 2 / np.where(variance > 1e-6 * (sums[1] + 1), variance, np.inf))
 
 
-def whitened(sums: Sums, by_code: Floats) -> tuple[Floats, float]:
+def efficient_scores(sums: LikelihoodSums, by_code: Floats) -> tuple[Floats, float]:
     """By code: the residual, the variance, and the parts of it that the base model explains.
 
     The residuals are those that one more step would leave. Its length, in errors, comes second.
     """
-    assert sums.curvature is not None
-    undo = inverse_root(sums.curvature[0])
+    assert sums.information is not None
+    undo = inverse_root(sums.information[0])
     step = undo @ sums.gradient[0]
     change = np.eye(len(undo) + 2, len(undo) + 1)
     change[0, 1:], change[2:, 1:] = -step @ undo, undo
@@ -169,11 +171,11 @@ def _dots(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.einsum("kn,kn->n", first, second))
 
 
-def _family(
+def _multiplicity(
     candidate: Candidate, columns: int, runs: float, steps: float, span: float, excess: float
-) -> Family:
+) -> Multiplicity:
     excess = 1 + excess / (runs + steps)
     if candidate.levels:
         groups = 2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1
-        return Family(groups, columns=columns, excess=excess)
-    return Family(runs, int(steps), span, columns, excess)
+        return Multiplicity(groups, columns=columns, excess=excess)
+    return Multiplicity(runs, int(steps), span, columns, excess)

@@ -25,7 +25,7 @@ class Split:
         """For a number, the first range that it holds for; 0 if it is just about the gaps."""
         return int(self.holds[:-1].argmax())
 
-    def truths(self, codes: Sequence[Array]) -> Mask:
+    def indicator(self, codes: Sequence[Array]) -> Mask:
         """Whether it holds in each row, from the rows' codes for every candidate."""
         first = self._holds.find(1)
         if self._holds.find(0, first) < 0:  # Comparing is many times as fast as looking up.
@@ -34,7 +34,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Run:
+class NestedSplits:
     """Nested conditions of one candidate: each holds for the codes whose `rank` reaches its cut."""
 
     column: int
@@ -42,15 +42,15 @@ class Run:
     cuts: Array
     scores: Floats  # Chi-squared, by cut.
 
-    def take(self, at: Array) -> "Run":
-        return Run(self.column, self.rank, self.cuts[at], self.scores[at])
+    def take(self, at: Array) -> "NestedSplits":
+        return NestedSplits(self.column, self.rank, self.cuts[at], self.scores[at])
 
     def split(self, cut: int) -> Split:
         return Split(self.column, (self.rank >= cut).tobytes())
 
 
-Chosen = tuple[Split, ...]
+Splits = tuple[Split, ...]
 
 
-def without(chosen: Chosen, split: Split) -> Chosen:
+def without_split(chosen: Splits, split: Split) -> Splits:
     return tuple(each for each in chosen if each != split)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.batch import Kind, Mask, date_label, number_label
-from oddsmith.inference.wald import Limits
-from oddsmith.model.model import Model
-from oddsmith.model.searched import Found
-from oddsmith.search.conditions.limits import conditions_of, shrunken
-from oddsmith.table import Format, Shown, TableData, interval_heading
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FittedModel
+from oddsmith.model.searched import FoundCondition
+from oddsmith.search.conditions.limits import conditions_of, shrunken_coefficients
+from oddsmith.table import DisplayColumn, Format, TableData, interval_heading
 
 _OPTIMISM = (
     "A searched odds ratio is optimistic, for the search favours what chance has enlarged. The "
@@ -21,9 +21,9 @@ _AS_GIVEN = (
 )
 
 
-def condition_table(model: Model, limits: Limits) -> TableData:
+def condition_table(model: FittedModel, limits: Intervals) -> TableData:
     found, design = conditions_of(model), model.design
-    at = [design.columns[each.name] for each in found]
+    at = [design.column_index[each.name] for each in found]
     factors = {factor.name: factor for factor in design.factors}
     ranges = [_range(model, each) for each in found]
     with np.errstate(over="ignore"):
@@ -40,16 +40,16 @@ def condition_table(model: Model, limits: Limits) -> TableData:
             "lower": np.exp(limits.lower[at]),
             "upper": np.exp(limits.upper[at]),
             "p": limits.p[at],
-            "shrunken": np.exp(shrunken(model)),
+            "shrunken": np.exp(shrunken_coefficients(model)),
         }
     heading = interval_heading("odds ratio", limits.level)
     shown = (
-        Shown("condition", "term"),
-        *([Shown("range", "range")] if any(ranges) else []),
-        Shown("events/n", "events", Format.COUNT, out_of="n"),
-        Shown(heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
-        Shown("shrunken", "shrunken", Format.RATIO),
-        Shown("p", "p", Format.P),
+        DisplayColumn("condition", "term"),
+        *([DisplayColumn("range", "range")] if any(ranges) else []),
+        DisplayColumn("events/n", "events", Format.COUNT, denominator="n"),
+        DisplayColumn(heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
+        DisplayColumn("shrunken", "shrunken", Format.RATIO),
+        DisplayColumn("p", "p", Format.P),
     )
     notes = [*limits.notes, _OPTIMISM] if found else []
     if any(ranges):
@@ -57,65 +57,65 @@ def condition_table(model: Model, limits: Limits) -> TableData:
     return TableData("Found conditions", columns, shown, tuple(notes))
 
 
-def is_date(model: Model, column: str) -> bool:
+def is_date(model: FittedModel, column: str) -> bool:
     return model.design.plan.kinds.get(column) is Kind.DATE
 
 
-def _range(model: Model, found: Found) -> str:
+def _range(model: FittedModel, found: FoundCondition) -> str:
     if found.lowest is None or found.highest is None:
         return ""
     label = date_label if is_date(model, found.column) else number_label
     return f"{label(found.lowest)} to {label(found.highest)}"
 
 
-def with_shrunken(model: Model, table: TableData) -> TableData:
+def with_shrunken(model: FittedModel, table: TableData) -> TableData:
     """A table of odds ratios, with the shrunken ones beside them and no naive crude limits."""
     names = [each.name for each in conditions_of(model)]
-    by_name = dict(zip(names, np.exp(shrunken(model)), strict=True))
-    columns = dict(without_crude_limits(table, _is_found(model, table)).columns)
+    by_name = dict(zip(names, np.exp(shrunken_coefficients(model)), strict=True))
+    columns = dict(without_crude_intervals(table, _is_found(model, table)).columns)
     columns["shrunken"] = np.array([by_name.get(term, np.nan) for term in columns["term"]])
     notes = (*table.notes, _OPTIMISM)
     if "crude_p" in columns:
         notes += ("A found condition has no crude interval or p-value: neither would be valid.",)
-    group = table.shown[-1].group
-    shown = Shown("shrunken", "shrunken", Format.RATIO, undefined="", group=group)
-    return replace(table, columns=columns, shown=(*table.shown, shown), notes=notes)
+    group = table.display[-1].group
+    shown = DisplayColumn("shrunken", "shrunken", Format.RATIO, nan_text="", group=group)
+    return replace(table, columns=columns, display=(*table.display, shown), notes=notes)
 
 
-def without_crude_limits(table: TableData, rows: Mask | bool = True) -> TableData:
+def without_crude_intervals(table: TableData, rows: Mask | bool = True) -> TableData:
     """A table of odds ratios with no crude interval or p-value in these rows."""
     naive = table.columns.keys() & {"crude_lower", "crude_upper", "crude_p"}
     blanked = {name: np.where(rows, np.nan, table.columns[name]) for name in naive}
     return replace(table, columns={**table.columns, **blanked})
 
 
-def with_search_p(model: Model, table: TableData, limits: Limits) -> TableData:
+def with_search_p(model: FittedModel, table: TableData, limits: Intervals) -> TableData:
     """A table of tests by term, in which the found conditions' p-values allow for the search."""
     p, found = table.columns["p"].copy(), _is_found(model, table)
-    p[found] = [limits.p[model.design.columns[term]] for term in table.columns["term"][found]]
+    p[found] = [limits.p[model.design.column_index[term]] for term in table.columns["term"][found]]
     return replace(table, columns={**table.columns, "p": p}, notes=table.notes + limits.notes)
 
 
-def without_intervals(_model: Model, table: TableData) -> TableData:
+def without_intervals(_model: FittedModel, table: TableData) -> TableData:
     """An odds table without its exact limits, which hold only for conditions fixed in advance."""
     if "lower" not in table.columns:
         return table
     nothing = np.full(len(table), np.nan)
     shown = (
         replace(each, heading="odds ratio", interval=None) if each.interval else each
-        for each in table.shown
+        for each in table.display
     )
     notes = (note.removesuffix(" Intervals are exact.") for note in table.notes)
     why = "The conditions came from a search, so these ratios are optimistic and have no intervals."
     columns = {**table.columns, "lower": nothing, "upper": nothing}
-    return replace(table, columns=columns, shown=tuple(shown), notes=(*notes, why))
+    return replace(table, columns=columns, display=tuple(shown), notes=(*notes, why))
 
 
-def marked(_model: Model, table: TableData) -> TableData:
+def with_search_caveat(_model: FittedModel, table: TableData) -> TableData:
     title = f"{table.title} (not adjusted for the search)"
     return replace(table, title=title, notes=(_AS_GIVEN, *table.notes))
 
 
-def _is_found(model: Model, table: TableData) -> Mask:
+def _is_found(model: FittedModel, table: TableData) -> Mask:
     names = {each.name for each in conditions_of(model)}
     return np.array([term in names for term in table.columns["term"]], bool)

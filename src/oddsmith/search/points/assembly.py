@@ -8,25 +8,25 @@ from math import log
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Factor, Role
-from oddsmith.design.packing import recoded
-from oddsmith.design.prepare import Prepared, read_rows
+from oddsmith.design.packing import recode_rows
+from oddsmith.design.prepare import PreparedData, read_rows
 from oddsmith.inference.covariance import Covariance
-from oddsmith.model.estimate import evidence_of
+from oddsmith.model.estimate import fit_statistics
 from oddsmith.model.fit import Estimate, Fit
-from oddsmith.model.fitting import finished
-from oddsmith.model.model import Model
+from oddsmith.model.fitting import finalize_fit
+from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Item, Points, Totals, reachable_totals
-from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.search.points.lookups import added_up, ridge_fit
+from oddsmith.search.candidates.reading import BinnedChunk, BinnedData
+from oddsmith.search.points.lookups import ridge_fit, sum_lookups
 from oddsmith.solvers.basis import Aliases
 from oddsmith.solvers.likelihood import log_likelihood
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 
 
-def count_totals(found: Candidates, tables: Mapping[int, Array], base: int = 0) -> Totals:
+def count_totals(found: BinnedData, tables: Mapping[int, Array], base: int = 0) -> Totals:
     """Each total that the points can reach, with its balanced weight. `tables` goes by code."""
     above_least = {at: table - table.min() for at, table in tables.items()}
     reachable = reachable_totals(above_least.values())
@@ -37,41 +37,43 @@ def count_totals(found: Candidates, tables: Mapping[int, Array], base: int = 0) 
     return Totals(tuple((least + reachable).tolist()), tuple(yes), tuple(no))
 
 
-def _by_total(tables: Mapping[int, Array], size: int, weight_scale: float, part: Part) -> Floats:
-    totals = added_up(tables, part)
-    sums = [np.bincount(totals, each, size) for each in part.rows.weighted(weight_scale)]
+def _by_total(
+    tables: Mapping[int, Array], size: int, weight_scale: float, part: BinnedChunk
+) -> Floats:
+    totals = sum_lookups(tables, part)
+    sums = [np.bincount(totals, each, size) for each in part.rows.weighted_outcomes(weight_scale)]
     return np.array(sums, np.float64)
 
 
-def population_totals(found: Candidates, totals: Totals) -> Totals:
+def population_totals(found: BinnedData, totals: Totals) -> Totals:
     yes, no = found.balance.population(np.array(totals.yes), np.array(totals.no))
     return Totals(totals.points, tuple(yes.tolist()), tuple(no.tolist()))
 
 
-def population_shift(found: Candidates, totals: Totals, at_zero: float, per_point: float) -> float:
+def population_shift(found: BinnedData, totals: Totals, at_zero: float, per_point: float) -> float:
     """What to add to log odds from balanced weights, so that the mean risk is the population's."""
-    if found.search.plan.options.weights is None:
+    if found.search.plan.special.weights is None:
         return 0.0
     totals = population_totals(found, totals)
     offset = at_zero + per_point * np.array(totals.points)
-    block = Block(
+    block = BinomialBlock(
         np.ones((1, len(offset))), np.array(totals.yes), np.array(totals.no), offset=offset
     )
     start = log(found.balance.yes / found.balance.no)
-    return ridge_fit(Ready(block), np.zeros(1), start, 1e-6).coefficients.item()
+    return ridge_fit(SingleChunk(block), np.zeros(1), start, 1e-6).coefficients.item()
 
 
 def card_item(
-    found: Candidates, points: Array, observed: Floats, woe: Iterable[float] = ()
+    found: BinnedData, points: Array, observed: Floats, woe: Iterable[float] = ()
 ) -> Item:
     """`observed` has each level's unweighted events and non-events."""
     item = Item(tuple(points.tolist()), tuple(map(float, woe)))
-    if found.search.plan.options.weights is None:
+    if found.search.plan.special.weights is None:
         return item
     return replace(item, n=tuple(observed.sum(axis=0).tolist()), events=tuple(observed[0].tolist()))
 
 
-def _in_population(found: Candidates, factor: Factor) -> Factor:
+def _in_population(found: BinnedData, factor: Factor) -> Factor:
     events = np.array(factor.events)
     yes, no = found.balance.population(events, np.maximum(factor.n - events, 0))
     n = yes + no
@@ -79,14 +81,14 @@ def _in_population(found: Candidates, factor: Factor) -> Factor:
     return replace(factor, mean=mean, n=tuple(n.tolist()), events=tuple(yes.tolist()))
 
 
-def totals_block(totals: Totals) -> Block:
+def totals_block(totals: Totals) -> BinomialBlock:
     """The rows as counts, under an intercept and the total."""
     columns = np.array([np.ones(len(totals.points)), totals.points])
-    return Block(columns, np.array(totals.yes), np.array(totals.no))
+    return BinomialBlock(columns, np.array(totals.yes), np.array(totals.no))
 
 
 def points_fit(
-    found: Candidates,
+    found: BinnedData,
     factors: Sequence[Factor],
     points: Points,
     notes: Sequence[str],
@@ -96,29 +98,29 @@ def points_fit(
     seen: Mapping[str, Factor] | None = None,
     warnings: Sequence[str] = (),
 ) -> Fit:
-    """`sources` are the user's, and what its `keep` gave. Counts come with balanced weights."""
+    """`sources` are the user's, and what its `retain` gave. Counts come with balanced weights."""
     factors = [_in_population(found, factor) for factor in factors]
     points = replace(points, totals=population_totals(found, points.totals))
     plan = found.search.plan_with(factor.node for factor in factors)
     design = replace(found.prepared.design, plan=plan, factors=tuple(factors))
-    rows = read_rows(plan, sources[1]).map(partial(recoded, design))
-    prepared = Prepared(design, found.prepared.tally, rows, found.prepared.size)
+    rows = read_rows(plan, sources[1]).map(partial(recode_rows, design))
+    prepared = PreparedData(design, found.prepared.tally, rows, found.prepared.n_rows)
     line = np.array([points.at_zero, points.per_point])
-    loglik = log_likelihood(Ready(totals_block(points.totals)), line)
+    loglik = log_likelihood(SingleChunk(totals_block(points.totals)), line)
     method = "scorecard" if points.scaling else "risk score"
     optimism = (
         "The points were chosen to suit these rows, so they have no errors or p-values; validate() "
         "repeats the search to tell how well they will do on others."
     )
-    model = Model(
+    model = FittedModel(
         design,
         points.coefficients(),
-        Aliases.none(design.width),
-        Covariance.none(design.width),
-        evidence_of(prepared, method, loglik, design.width, asked=method),
+        Aliases.none(design.n_columns),
+        Covariance.none(design.n_columns),
+        fit_statistics(prepared, method, loglik, design.n_columns, asked=method),
         points,
         warnings=(*found.warnings, *warnings),
         notes=(*notes, *found.search.notes, optimism),
-        seen=seen or {},
+        seen_levels=seen or {},
     )
-    return finished(Estimate(model), prepared, *sources, refit)
+    return finalize_fit(Estimate(model), prepared, *sources, refit)

@@ -6,27 +6,35 @@ from functools import partial
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.solvers.likelihood import total
+from oddsmith.design.block import BinomialBlock
+from oddsmith.search.candidates.reading import BinnedChunk, BinnedData
+from oddsmith.solvers.likelihood import likelihood_sums
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Peak, Point, newton, not_converged, within
-from oddsmith.sources.stream import Ready, Stream
+from oddsmith.solvers.newton import (
+    Iterate,
+    OptimizeResult,
+    newton,
+    raise_not_converged,
+    step_tolerance,
+)
+from oddsmith.sources.stream import SingleChunk, Stream
 
 _CELLS_IN_CACHE = 400_000
 
 
-def looked_up(
-    found: Candidates, tables: Mapping[int, Floats], sample: Part | None = None
-) -> Stream[Block]:
+def lookup_blocks(
+    found: BinnedData, tables: Mapping[int, Floats], sample: BinnedChunk | None = None
+) -> Stream[BinomialBlock]:
     """An intercept, then each row of each table. A table has a column for each of its codes."""
-    parts = found.parts if sample is None else Ready(sample)
+    parts = found.parts if sample is None else SingleChunk(sample)
     return parts.flat_map(partial(_blocks, tables, found.prepared.design.weight_scale))
 
 
-def _blocks(tables: Mapping[int, Floats], weight_scale: float, part: Part) -> Iterator[Block]:
+def _blocks(
+    tables: Mapping[int, Floats], weight_scale: float, part: BinnedChunk
+) -> Iterator[BinomialBlock]:
     width = 1 + sum(map(len, tables.values()))
-    yes, no = part.rows.weighted(weight_scale)
+    yes, no = part.rows.weighted_outcomes(weight_scale)
     step = max(_CELLS_IN_CACHE // width, 1024)
     for start in range(0, max(len(yes), 1), step):
         cut = slice(start, start + step)
@@ -34,31 +42,35 @@ def _blocks(tables: Mapping[int, Floats], weight_scale: float, part: Part) -> It
         dense[0] = 1
         for at, table in tables.items():
             table.take(part.codes[at][cut], 1, dense[row : (row := row + len(table))], "clip")
-        yield Block(dense, yes[cut], no[cut])
+        yield BinomialBlock(dense, yes[cut], no[cut])
 
 
-def added_up(tables: Mapping[int, Array], part: Part) -> Array:
+def sum_lookups(tables: Mapping[int, Array], part: BinnedChunk) -> Array:
     """Each row's sum of one value from each table."""
     start = np.zeros(len(part.rows), np.intp)
     return sum((table.take(part.codes[at]) for at, table in tables.items()), start)
 
 
-def penalised_point(blocks: Stream[Block], ridge: Floats, at: Floats) -> tuple[Point, Floats]:
+def ridge_iterate(
+    blocks: Stream[BinomialBlock], ridge: Floats, at: Floats
+) -> tuple[Iterate, Floats]:
     """The likelihood at (1, k) coefficients, less half of `ridge` x squares; and its curvature."""
-    sums = total(blocks, at)
-    assert sums.curvature is not None
-    curvature = sums.curvature + np.diag(ridge)
+    sums = likelihood_sums(blocks, at)
+    assert sums.information is not None
+    curvature = sums.information + np.diag(ridge)
     value, gradient = sums.loglik - at**2 @ ridge / 2, sums.gradient - ridge * at
-    return Point(value, gradient, invert(curvature), sums.worst), curvature[0]
+    return Iterate(value, gradient, invert(curvature), sums.max_loss), curvature[0]
 
 
 def ridge_fit(
-    blocks: Stream[Block], ridge: Floats, first: float | Floats, tolerance: float
-) -> Peak:
+    blocks: Stream[BinomialBlock], ridge: Floats, first: float | Floats, tolerance: float
+) -> OptimizeResult:
     """The fit to within `tolerance` standard errors. It starts from `first`, then zeros."""
     start = np.zeros((1, len(ridge)))
     start[0, : np.size(first)] = first
-    peak = newton(lambda at, _: penalised_point(blocks, ridge, at)[0], start, within(tolerance))
+    peak = newton(
+        lambda at, _: ridge_iterate(blocks, ridge, at)[0], start, step_tolerance(tolerance)
+    )
     if not peak.converged[0]:
-        not_converged()
+        raise_not_converged()
     return peak

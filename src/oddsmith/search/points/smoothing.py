@@ -11,18 +11,18 @@ from statistics import NormalDist
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.search.points.lookups import ridge_fit
 from oddsmith.solvers.likelihood import sigmoid
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 
 _SLOPE_VARIANCE, _WALK_VARIANCE = 0.25, 0.08  # Of the log odds, over one unit of normal score.
 _SCALES = (4.0, 1.0, 0.1, 1e-4)  # Of those variances, from which the data choose beside a step.
-_MOST_STEPS = 4
+_MAX_STEPS = 4
 _STEP_ODDS = 5  # Against a number's having one more step, anywhere.
 
 
-def shapes(yes: Floats, no: Floats, most: int) -> tuple[Floats, Floats]:
+def prior_basis(yes: Floats, no: Floats, most: int) -> tuple[Floats, Floats]:
     """The `most` leading curves over a number's bins, and its steps; one to a row.
 
     They are scaled so that their coefficients are believed to be standard normal.
@@ -56,7 +56,7 @@ def _steps(covariance: Floats, yes: Floats, no: Floats) -> tuple[float, list[int
     precision = np.linalg.inv(covariance)
     evidence = -(np.linalg.slogdet(covariance).logabsdet + effects @ precision @ effects) / 2
     starts: list[int] = []
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         onward = np.cumsum(precision[::-1], axis=0)[::-1]  # For the step that starts at each bin.
         spread = 1 + np.triu(onward).sum(axis=1)
         gains = ((onward @ effects) ** 2 / spread - np.log(spread)) / 2
@@ -73,7 +73,9 @@ def smoothed_events(yes: Floats, no: Floats) -> Floats:
     """The events that the curve expects in each of a number's bins."""
     if not yes.any() or not no.any():
         return yes
-    columns = np.vstack([np.ones(len(yes)), *shapes(yes, no, len(yes))])
+    columns = np.vstack([np.ones(len(yes)), *prior_basis(yes, no, len(yes))])
     ridge = np.append(0.0, np.ones(len(columns) - 1))
-    peak = ridge_fit(Ready(Block(columns, yes, no)), ridge, log(yes.sum() / no.sum()), 0.01)
+    peak = ridge_fit(
+        SingleChunk(BinomialBlock(columns, yes, no)), ridge, log(yes.sum() / no.sum()), 0.01
+    )
     return np.asarray((yes + no) * sigmoid(peak.coefficients[0] @ columns))

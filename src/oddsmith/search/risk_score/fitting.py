@@ -8,9 +8,9 @@ import numpy as np
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.design import Factor, Role
 from oddsmith.model.fit import Fit
-from oddsmith.model.points import Points, summable
-from oddsmith.search.candidates.columns import Search
-from oddsmith.search.candidates.reading import Candidates, read_candidates
+from oddsmith.model.points import Points, round_for_exact_sums
+from oddsmith.search.candidates.columns import SearchPlan
+from oddsmith.search.candidates.reading import BinnedData, read_candidates
 from oddsmith.search.checks import check_number
 from oddsmith.search.points.assembly import (
     card_item,
@@ -20,16 +20,22 @@ from oddsmith.search.points.assembly import (
     totals_block,
 )
 from oddsmith.search.points.lookups import ridge_fit
-from oddsmith.search.risk_score.options import FINE_BINS, Cells, cells_to_search, condition, offer
-from oddsmith.search.risk_score.ranking import best_ranking, measure_aucs
-from oddsmith.search.risk_score.smooth import RIDGE, fit_smooth, quadratic
+from oddsmith.search.risk_score.options import (
+    RISK_SCORE_FINE_BINS,
+    CoarseBins,
+    coarse_bins,
+    condition_node,
+    condition_pool,
+)
+from oddsmith.search.risk_score.ranking import measure_aucs, refine_by_auc
+from oddsmith.search.risk_score.smooth import RIDGE, fit_additive_model, quadratic_approximation
 from oddsmith.search.risk_score.subsets import best_subset
 from oddsmith.sources.source import Source
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 
 
 @dataclass(frozen=True)
-class Settings:
+class RiskScoreSettings:
     max_conditions: int = 7
     max_points: int = 5
 
@@ -39,25 +45,25 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _CardItem:
     """One condition on the card."""
 
-    cells: Cells
+    cells: CoarseBins
     holds: Mask
     points: int
 
     @property
     def observed(self) -> Floats:
-        return self.cells.candidate.observed_by(self.holds[self.cells.of_code], 2)
+        return self.cells.candidate.observed_by(self.holds[self.cells.bin_of_code], 2)
 
 
 def fit_risk_score(
-    search: Search, settings: Settings, source: Source, *, resample: bool = False
+    search: SearchPlan, settings: RiskScoreSettings, source: Source, *, resample: bool = False
 ) -> Fit:
-    kept = source.keep(search.plan.kinds)
-    with read_candidates(search, kept, bins=FINE_BINS, resample=resample) as found:
+    kept = source.retain(search.plan.kinds)
+    with read_candidates(search, kept, bins=RISK_SCORE_FINE_BINS, resample=resample) as found:
         lines = _search(found, settings)
-        gaps = any(each.has_gaps for each in found.candidates)
+        gaps = any(each.has_missing for each in found.candidates)
         factors = [_factor(line, gaps) for line in lines]
         notes = [] if lines else ["No condition tells the risks apart, so every total is 0."]
         refit = partial(fit_risk_score, found.search, settings, resample=True)
@@ -70,54 +76,61 @@ def fit_risk_score(
         return points_fit(found, factors, points, notes, (source, kept), refit, seen=seen)
 
 
-def _search(found: Candidates, settings: Settings) -> list[_Line]:
-    columns = cells_to_search(found)
-    smooth, effects = fit_smooth(found, columns)
-    offers = [each for each in map(offer, columns, effects) if len(each.holds)]
+def _search(found: BinnedData, settings: RiskScoreSettings) -> list[_CardItem]:
+    columns = coarse_bins(found)
+    smooth, effects = fit_additive_model(found, columns)
+    offers = [each for each in map(condition_pool, columns, effects) if len(each.holds)]
     if not offers:
         return []
-    problem = quadratic(found, smooth, offers)
+    problem = quadratic_approximation(found, smooth, offers)
     chosen = best_subset(problem, int(settings.max_conditions))
     if not chosen:
         return []
 
-    conditions = [(each.cells, holds) for each in offers for holds in each.holds]
-    tests = [(cells.at, holds[cells.of_code]) for cells, holds in conditions]
+    conditions = [(each.bins, holds) for each in offers for holds in each.holds]
+    tests = [(cells.candidate_index, holds[cells.bin_of_code]) for cells, holds in conditions]
     aucs = partial(measure_aucs, found.parts, tests, smooth.events)
     lines = []
-    for at, points in sorted(best_ranking(problem, chosen, int(settings.max_points), aucs).items()):
+    for at, points in sorted(
+        refine_by_auc(problem, chosen, int(settings.max_points), aucs).items()
+    ):
         cells, holds = conditions[at]
         # A condition that lowers the risk is turned round, so that all points are positive.
         holds = holds.copy() if points > 0 else ~holds
         holds[-1] &= cells.n[-1] > 0
-        lines.append(_Line(cells, holds, abs(points)))
+        lines.append(_CardItem(cells, holds, abs(points)))
     return sorted(lines, key=lambda line: -line.points)
 
 
-def _factor(line: _Line, keep_every_row: bool) -> Factor:
-    candidate, holds = line.cells.candidate, line.holds[line.cells.of_code]
+def _factor(line: _CardItem, keep_every_row: bool) -> Factor:
+    candidate, holds = line.cells.candidate, line.holds[line.cells.bin_of_code]
     yes, no = (np.bincount(holds, each, 2) for each in (candidate.yes, candidate.no))
     n = yes + no
     return Factor(
-        condition(line.cells, line.holds, keep_every_row),
+        condition_node(line.cells, line.holds, keep_every_row),
         Role.CONDITION,
         n=tuple(n.tolist()),
         events=tuple(yes.tolist()),
     )
 
 
-def _points(found: Candidates, lines: list[_Line]) -> Points:
+def _points(found: BinnedData, lines: list[_CardItem]) -> Points:
     """The risk at each total comes from a regression of the outcomes on the total."""
     tables: dict[int, Array] = {}
     for line in lines:
-        at = line.cells.at
-        tables[at] = tables.get(at, 0) + line.points * line.holds[line.cells.of_code]
+        at = line.cells.candidate_index
+        tables[at] = tables.get(at, 0) + line.points * line.holds[line.cells.bin_of_code]
     totals = count_totals(found, tables)
     at_zero, per_point = found.log_odds, 1.0
     if lines:
         ridge = np.array([0, RIDGE * sum(line.points**2 for line in lines)])
-        peak = ridge_fit(Ready(totals_block(totals)), ridge, at_zero, 1e-6)
+        peak = ridge_fit(SingleChunk(totals_block(totals)), ridge, at_zero, 1e-6)
         at_zero, per_point = peak.coefficients[0].tolist()
     at_zero += population_shift(found, totals, at_zero, per_point)
     items = tuple(card_item(found, np.array([0, x.points]), x.observed) for x in lines)
-    return Points(summable(at_zero), summable(per_point) or 2**-44, items, totals=totals)
+    return Points(
+        round_for_exact_sums(at_zero),
+        round_for_exact_sums(per_point) or 2**-44,
+        items,
+        totals=totals,
+    )

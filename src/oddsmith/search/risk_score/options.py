@@ -5,48 +5,50 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Kind, Mask
-from oddsmith.formula.tree import Node, bare, is_condition, quoted_text, written
+from oddsmith.formula.tree import Node, is_condition, quoted_text, strip_parentheses, unparse
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.candidates.reading import Candidates
+from oddsmith.search.candidates.reading import BinnedData
 
-FINE_BINS = 100
-_MOST_COLUMNS = 80
+RISK_SCORE_FINE_BINS = 100
+_MAX_COLUMNS = 80
 _CELLS = 900  # Over all columns. The table of each pair of them is the search's largest.
-_FEWEST_CELLS, _MOST_LEVELS = 12, 40
-_FEWEST_ROWS = 10
+_MIN_CELLS, _MAX_LEVELS = 12, 40
+_MIN_ROWS = 10
 _DIGIT_COST, _LEVEL_COST = 0.1, 0.5  # In deviance, for what is harder to remember.
 
 
 @dataclass(frozen=True)
-class Cells:
+class CoarseBins:
     """A candidate's codes, joined into fewer cells. The last is for gaps."""
 
-    at: int
+    candidate_index: int
     candidate: Candidate
-    of_code: Array
+    bin_of_code: Array
     n: Floats
     pooled: bool = False  # Whether the cell before the last holds all the rarer levels.
 
 
 @dataclass(frozen=True)
-class Offer:
+class ConditionPool:
     """Conditions on one column, as the cells in which each holds, and what each must add."""
 
-    cells: Cells
+    bins: CoarseBins
     holds: Mask
     costs: Floats
 
 
-def cells_to_search(found: Candidates) -> list[Cells]:
+def coarse_bins(found: BinnedData) -> list[CoarseBins]:
     """Of very many columns, those that do best alone; each in as many cells as can be afforded."""
     usable = [at for at, each in enumerate(found.candidates) if np.count_nonzero(each.n) > 1]
-    if len(usable) > _MOST_COLUMNS:
+    if len(usable) > _MAX_COLUMNS:
         usable.sort(key=lambda at: -_strength(found.candidates[at]))
-        usable = sorted(usable[:_MOST_COLUMNS])
-    sizes = np.array([found.candidates[at].ordinary for at in usable])
-    fitting = (x for x in range(FINE_BINS + 10, 0, -1) if np.minimum(sizes, x).sum() <= _CELLS)
-    most = max(next(fitting), _FEWEST_CELLS)
-    return [_cells(at, found.candidates[at], most) for at in usable]
+        usable = sorted(usable[:_MAX_COLUMNS])
+    sizes = np.array([found.candidates[at].n_regular_codes for at in usable])
+    fitting = (
+        x for x in range(RISK_SCORE_FINE_BINS + 10, 0, -1) if np.minimum(sizes, x).sum() <= _CELLS
+    )
+    most = max(next(fitting), _MIN_CELLS)
+    return [_coarsen(at, found.candidates[at], most) for at in usable]
 
 
 def _strength(candidate: Candidate) -> float:
@@ -60,11 +62,11 @@ def _strength(candidate: Candidate) -> float:
     return float(np.max(np.cumsum(excess)[:-1] ** 2 / (below * (1 - below / n.sum()) + 1)))
 
 
-def _cells(at: int, candidate: Candidate, most: int) -> Cells:
+def _coarsen(at: int, candidate: Candidate, most: int) -> CoarseBins:
     n = candidate.yes + candidate.no
-    cells, pooled = np.arange(candidate.ordinary), False
+    cells, pooled = np.arange(candidate.n_regular_codes), False
     if candidate.levels:
-        common = np.argsort(-n[:-1], kind="stable")[:_MOST_LEVELS]
+        common = np.argsort(-n[:-1], kind="stable")[:_MAX_LEVELS]
         if pooled := len(common) < len(cells):
             cells[:] = len(common)
             cells[np.sort(common)] = np.arange(len(common))
@@ -75,10 +77,10 @@ def _cells(at: int, candidate: Candidate, most: int) -> Cells:
         edges = np.sort(order[np.unique(runs[order], return_index=True)[1]])
         cells = np.searchsorted(edges, cells)
     of_code = np.append(cells, cells.max() + 1)
-    return Cells(at, candidate, of_code, np.bincount(of_code, n).astype(np.float64), pooled)
+    return CoarseBins(at, candidate, of_code, np.bincount(of_code, n).astype(np.float64), pooled)
 
 
-def offer(cells: Cells, effects: Floats) -> Offer:
+def condition_pool(cells: CoarseBins, effects: Floats) -> ConditionPool:
     """Each threshold, level and run of levels in order of `effects`; with the gaps or without."""
     size = len(cells.n) - 1
     if cells.candidate.levels:
@@ -91,28 +93,28 @@ def offer(cells: Cells, effects: Floats) -> Offer:
         costs = _LEVEL_COST * np.log(size) * (_listed_levels(cells, holds).sum(axis=1) - 1.0)
     else:
         holds = np.arange(size) >= np.arange(1, size)[:, np.newaxis]
-        digits = cells.candidate.digits[np.flatnonzero(np.diff(cells.of_code[:-1]))]
+        digits = cells.candidate.digits[np.flatnonzero(np.diff(cells.bin_of_code[:-1]))]
         costs = _DIGIT_COST * np.maximum(digits - 1.0, 0)
     holds = np.column_stack([holds, np.zeros(len(holds), bool)])
     if cells.n[-1]:
         gaps = np.arange(size + 1) == size
         holds, costs = np.vstack([holds, holds | gaps, gaps]), np.concatenate([costs, costs, [0]])
-    rows = np.bincount(cells.of_code, cells.candidate.n)  # Unweighted.
+    rows = np.bincount(cells.bin_of_code, cells.candidate.n)  # Unweighted.
     within = holds @ rows
-    enough = np.minimum(within, rows.sum() - within) >= min(_FEWEST_ROWS, rows.sum() / 10)
-    return Offer(cells, holds[enough], costs[enough])
+    enough = np.minimum(within, rows.sum() - within) >= min(_MIN_ROWS, rows.sum() / 10)
+    return ConditionPool(cells, holds[enough], costs[enough])
 
 
-def _listed_levels(cells: Cells, holds: Mask) -> Mask:
+def _listed_levels(cells: CoarseBins, holds: Mask) -> Mask:
     """The levels that each condition names: those in which it holds, or else all the others."""
     others = holds[:, -1] if cells.pooled else holds.sum(axis=1) > holds.shape[1] / 2
     return np.asarray(holds ^ others[:, np.newaxis])
 
 
-def condition(cells: Cells, holds: Mask, keep_every_row: bool) -> Node:
+def condition_node(cells: CoarseBins, holds: Mask, keep_every_row: bool) -> Node:
     """The condition that is true in just these cells, in its plainest words."""
-    candidate, by_code = cells.candidate, holds[cells.of_code]
-    subject = candidate.subject
+    candidate, by_code = cells.candidate, holds[cells.bin_of_code]
+    subject = candidate.operand_text
     listed = _listed_levels(cells, holds[np.newaxis, :-1])[0]
     if is_condition(candidate.node) and holds[0] != holds[1]:
         test = subject if holds[1] else f"not {subject}"
@@ -123,7 +125,7 @@ def condition(cells: Cells, holds: Mask, keep_every_row: bool) -> Node:
         return candidate.condition(by_code)
     else:
         complete = replace(candidate, n=np.zeros(1))
-        test = written(complete.condition(by_code), backticks=True)
+        test = unparse(complete.condition(by_code), backticks=True)
     if keep_every_row:
         test += f" or missing({subject})" if holds[-1] else f" and not missing({subject})"
-    return bare(candidate.parsed(test))
+    return strip_parentheses(candidate.parsed(test))

@@ -7,46 +7,51 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
 from oddsmith.design.counts import sums_by_pattern
-from oddsmith.search.candidates.reading import Part
-from oddsmith.search.risk_score.subsets import Problem, Score, whole_points
+from oddsmith.search.candidates.reading import BinnedChunk
+from oddsmith.search.risk_score.subsets import PointsByCondition, SubsetProblem, integer_points
 from oddsmith.sources.stream import Stream
 
 _ROUNDS, _RIVALS, _ROUNDINGS = 3, 6, 3
-_DEARER = 1.5  # A rival may cost only this much more, for the AUC knows nothing of costs.
-_NEARLY = 12  # In deviance.
-_LEAST_RISE = 2e-4  # In AUC.
+_MAX_EXTRA_COST = 1.5  # A rival may cost only this much more, for the AUC knows nothing of costs.
+_DEVIANCE_TOLERANCE = 12  # In deviance.
+_MIN_RISE = 2e-4  # In AUC.
 
-Test = tuple[int, Mask]  # A candidate, and the codes in which a condition on it holds.
-Events = Callable[[Part], tuple[Floats, Floats]]
+CodedCondition = tuple[int, Mask]  # A candidate, and the codes in which a condition on it holds.
+EventWeights = Callable[[BinnedChunk], tuple[Floats, Floats]]
 
 
-def best_ranking(
-    problem: Problem,
+def refine_by_auc(
+    problem: SubsetProblem,
     chosen: list[int],
     max_points: int,
-    aucs: Callable[[Sequence[Score]], Floats],
-) -> Score:
+    aucs: Callable[[Sequence[PointsByCondition]], Floats],
+) -> PointsByCondition:
     """Swap one condition at a time for one of its nearest rivals, while the AUC rises."""
-    likeliest, best = whole_points(problem, chosen, max_points, 1)[0]
+    likeliest, best = integer_points(problem, chosen, max_points, 1)[0]
     for _ in range(_ROUNDS):
         rivals = [best]
         for leaving in best:
             others = [at for at in best if at != leaving]
             gains = problem.gains(others)
-            gains[problem.costs > _DEARER * problem.costs[leaving]] = 0
+            gains[problem.costs > _MAX_EXTRA_COST * problem.costs[leaving]] = 0
             nearest = np.argsort(-gains, kind="stable")[:_RIVALS]
             for at in nearest[gains[nearest] > 0].tolist():
-                roundings = whole_points(problem, [*others, at], max_points, _ROUNDINGS)
-                rivals += [score for saved, score in roundings if saved > likeliest - _NEARLY]
+                roundings = integer_points(problem, [*others, at], max_points, _ROUNDINGS)
+                rivals += [
+                    score for saved, score in roundings if saved > likeliest - _DEVIANCE_TOLERANCE
+                ]
         measured = aucs(rivals).round(9)
-        if measured.max() < measured[0] + _LEAST_RISE:
+        if measured.max() < measured[0] + _MIN_RISE:
             break
         best = rivals[measured.argmax()]
     return best
 
 
 def measure_aucs(
-    parts: Stream[Part], tests: Sequence[Test], events: Events, scores: Sequence[Score]
+    parts: Stream[BinnedChunk],
+    tests: Sequence[CodedCondition],
+    events: EventWeights,
+    scores: Sequence[PointsByCondition],
 ) -> Floats:
     """Each score's AUC, from one pass."""
     used = sorted({at for score in scores for at in score})
@@ -55,7 +60,9 @@ def measure_aucs(
     return np.asarray(np.vecdot(yes, no.cumsum(axis=1) - no / 2) / yes[0].sum() / no[0].sum())
 
 
-def _by_total(tests: Sequence[Test], points: Array, events: Events, part: Part) -> Floats:
+def _by_total(
+    tests: Sequence[CodedCondition], points: Array, events: EventWeights, part: BinnedChunk
+) -> Floats:
     holds = [by_code.take(part.codes[at]) for at, by_code in tests]
     patterns, amounts = sums_by_pattern(holds, [2] * len(holds), len(part.rows), events(part))
     met = np.array(patterns, np.float32)

@@ -12,20 +12,20 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.design.matrix import Coded
-from oddsmith.search.candidates.reading import Candidates, Part
-from oddsmith.search.points.lookups import added_up, looked_up, ridge_fit
-from oddsmith.search.points.smoothing import shapes
-from oddsmith.search.risk_score.options import Cells, Offer
-from oddsmith.search.risk_score.subsets import Problem
-from oddsmith.solvers.likelihood import chances, sigmoid
+from oddsmith.search.candidates.reading import BinnedChunk, BinnedData
+from oddsmith.search.points.lookups import lookup_blocks, ridge_fit, sum_lookups
+from oddsmith.search.points.smoothing import prior_basis
+from oddsmith.search.risk_score.options import CoarseBins, ConditionPool
+from oddsmith.search.risk_score.subsets import SubsetProblem
+from oddsmith.solvers.likelihood import event_probabilities, sigmoid
 from oddsmith.solvers.matrices import invert
-from oddsmith.solvers.newton import Peak
-from oddsmith.sources.stream import add_each
+from oddsmith.solvers.newton import OptimizeResult
+from oddsmith.sources.stream import add_elementwise
 
-_TRUST = 0.3  # The share of each row's own outcome, beside this model's risk for it.
-_LEAST_SHARE = 0.004  # Of the deviance that the best condition saves alone.
+_OUTCOME_SHARE = 0.3  # The share of each row's own outcome, beside this model's risk for it.
+_MIN_SHARE = 0.004  # Of the deviance that the best condition saves alone.
 _CURVES = 8
 _UPDATES = 10
 _LONG_WORK = 1e8  # Rows x columns^2.
@@ -35,58 +35,66 @@ RIDGE = 0.2  # On each condition's log odds ratio, so that it stays finite under
 
 
 @dataclass(frozen=True)
-class Smooth:
+class AdditiveModel:
     intercept: float
     effects: Mapping[int, Floats]  # By candidate, then by code.
     overall: float
     weight_scale: float
 
-    def log_odds(self, part: Part) -> Floats:
-        return self.intercept + added_up(self.effects, part)
+    def log_odds(self, part: BinnedChunk) -> Floats:
+        return self.intercept + sum_lookups(self.effects, part)
 
-    def events(self, part: Part) -> tuple[Floats, Floats]:
+    def events(self, part: BinnedChunk) -> tuple[Floats, Floats]:
         """Each row's weight for the event and against it: partly its outcome, partly its risk."""
-        yes, no = part.rows.weighted(self.weight_scale)
-        mixed = _TRUST * yes + (1 - _TRUST) * (yes + no) * sigmoid(self.log_odds(part))
+        yes, no = part.rows.weighted_outcomes(self.weight_scale)
+        mixed = _OUTCOME_SHARE * yes + (1 - _OUTCOME_SHARE) * (yes + no) * sigmoid(
+            self.log_odds(part)
+        )
         return mixed, yes + no - mixed
 
 
-def fit_smooth(found: Candidates, columns: Sequence[Cells]) -> tuple[Smooth, list[Floats]]:
+def fit_additive_model(
+    found: BinnedData, columns: Sequence[CoarseBins]
+) -> tuple[AdditiveModel, list[Floats]]:
     """The model, and each column's effects by cell."""
-    families = [_families(each) for each in columns]
+    families = [_basis_groups(each) for each in columns]
     stacked = [np.vstack(each) for each in families]
-    tables = {x.at: each[:, x.of_code] for x, each in zip(columns, stacked, strict=True)}
+    tables = {
+        x.candidate_index: each[:, x.bin_of_code] for x, each in zip(columns, stacked, strict=True)
+    }
     edges = list(accumulate(map(len, stacked), initial=1))
-    overall, blocks = found.log_odds, looked_up(found, tables)
+    overall, blocks = found.log_odds, lookup_blocks(found, tables)
     ridge = np.append(0, np.ones(edges[-1] - 1))
-    if (sample := found.sample) is None:
+    if (sample := found.pilot_sample) is None:
         peak = ridge_fit(blocks, ridge, overall, 0.05)
     else:
-        near = ridge_fit(looked_up(found, tables, sample), ridge, overall, 1)
+        near = ridge_fit(lookup_blocks(found, tables, sample), ridge, overall, 1)
         peak = ridge_fit(blocks, ridge, near.coefficients[0], 1)
     sizes = [len(family) for each in families for family in each]
-    fitted = _with_own_spreads(peak, np.repeat(np.arange(len(sizes)), sizes))
+    fitted = _empirical_bayes_fit(peak, np.repeat(np.arange(len(sizes)), sizes))
     by_cell = [fitted[slice(*at)] @ each for at, each in zip(pairwise(edges), stacked, strict=True)]
-    effects = {x.at: each[x.of_code] for x, each in zip(columns, by_cell, strict=True)}
-    return Smooth(fitted[0], effects, overall, found.prepared.design.weight_scale), by_cell
+    effects = {
+        x.candidate_index: each[x.bin_of_code] for x, each in zip(columns, by_cell, strict=True)
+    }
+    return AdditiveModel(fitted[0], effects, overall, found.prepared.design.weight_scale), by_cell
 
 
-def _families(cells: Cells) -> list[Floats]:
+def _basis_groups(cells: CoarseBins) -> list[Floats]:
     """A column's shapes over its cells, in families whose coefficients share a spread."""
     own = _LEVEL_SPREAD * np.eye(len(cells.n))[cells.n > 0]
     if cells.candidate.levels or len(cells.n) <= 3:
         return [own]
-    yes = np.bincount(cells.of_code, cells.candidate.yes)[:-1].astype(np.float64)
-    ranges = [np.pad(x, [(0, 0), (0, 1)]) for x in shapes(yes, cells.n[:-1] - yes, _CURVES)]
+    yes = np.bincount(cells.bin_of_code, cells.candidate.yes)[:-1].astype(np.float64)
+    ranges = [np.pad(x, [(0, 0), (0, 1)]) for x in prior_basis(yes, cells.n[:-1] - yes, _CURVES)]
     return [*ranges, own[-1:]] if cells.n[-1] else ranges
 
 
-def _with_own_spreads(peak: Peak, families: Array) -> Floats:
+def _empirical_bayes_fit(peak: OptimizeResult, families: Array) -> Floats:
     """The fit when each family's variance is learned too, by MacKay's updates on its quadratic.
 
     So a column of noise fades, and a strong one is shrunk less.
     """
-    ridge, penalised = np.append(0, np.ones(len(families))), invert(peak.inverse)[0]
+    ridge, penalised = np.append(0, np.ones(len(families))), invert(peak.inverse_information)[0]
     curvature, linear = penalised - np.diag(ridge), penalised @ peak.coefficients[0]
     for _ in range(_UPDATES):
         inverse = np.linalg.inv(curvature + np.diag(ridge))
@@ -97,11 +105,13 @@ def _with_own_spreads(peak: Peak, families: Array) -> Floats:
     return fitted
 
 
-def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Problem:
+def quadratic_approximation(
+    found: BinnedData, smooth: AdditiveModel, offers: Sequence[ConditionPool]
+) -> SubsetProblem:
     """For all the offers' conditions in order, with the intercept at its best, from one pass."""
-    columns = [each.cells for each in offers]
-    brief = found.prepared.size * len(columns) ** 2 < _LONG_WORK
-    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns, brief), add_each)
+    columns = [each.bins for each in offers]
+    brief = found.prepared.n_rows * len(columns) ** 2 < _LONG_WORK
+    pairs, sums = found.parts.fold(partial(_sums_by_cell, smooth, columns, brief), add_elementwise)
     edges = accumulate((len(each.n) for each in columns), initial=1)
     spans = [slice(*at) for at in pairwise(edges)]
     holds = [each.holds.astype(np.float64) for each in offers]
@@ -116,19 +126,22 @@ def quadratic(found: Candidates, smooth: Smooth, offers: Sequence[Offer]) -> Pro
     curvature[np.diag_indices_from(curvature)] += RIDGE
     linear = by_condition(sums) - means * sums[0]
     # With many rows, a condition must matter as well as be real.
-    unit = max(1.0, _LEAST_SHARE * np.max(linear**2 / curvature.diagonal()))
-    return Problem(curvature, linear, unit * (1 + np.concatenate([x.costs for x in offers])))
+    unit = max(1.0, _MIN_SHARE * np.max(linear**2 / curvature.diagonal()))
+    return SubsetProblem(curvature, linear, unit * (1 + np.concatenate([x.costs for x in offers])))
 
 
 def _sums_by_cell(
-    smooth: Smooth, columns: Sequence[Cells], brief: bool, part: Part
+    smooth: AdditiveModel, columns: Sequence[CoarseBins], brief: bool, part: BinnedChunk
 ) -> tuple[Floats, Floats]:
     yes, no = smooth.events(part)
-    coded = tuple(Coded(x.of_code.take(part.codes[x.at]), len(x.n), brief=brief) for x in columns)
+    coded = tuple(
+        Coded(x.bin_of_code.take(part.codes[x.candidate_index]), len(x.n), brief=brief)
+        for x in columns
+    )
     order: Array = np.arange(1 + sum(each.size for each in coded))
-    block = Block(np.ones((1, len(yes))), yes, no, coded=coded, order=order)
+    block = BinomialBlock(np.ones((1, len(yes))), yes, no, coded=coded, order=order)
     near = smooth.overall + _SHORTFALL * (smooth.log_odds(part) - smooth.overall)
-    p, q = chances(near)
+    p, q = event_probabilities(near)
     weights = block.totals * p * q
     working = weights * near + yes * q - no * p
-    return block.gram(weights[np.newaxis])[0], block.transposed(working[np.newaxis])[0]
+    return block.gram(weights[np.newaxis])[0], block.rmatvec(working[np.newaxis])[0]

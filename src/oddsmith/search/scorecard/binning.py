@@ -7,19 +7,19 @@ import numpy as np
 
 from oddsmith.batch import Array, Floats, Kind
 from oddsmith.design.design import Factor, Role
-from oddsmith.errors import OddsmithError, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.formula.functions import MISSING_LEVEL, bin_edges, bin_labels, group_labels
 from oddsmith.formula.levels import level_key
-from oddsmith.formula.tree import Call, Items, Node, Text, Truth
+from oddsmith.formula.tree import Boolean, Call, ListLiteral, Node, Text
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.points.smoothing import smoothed_events
-from oddsmith.search.scorecard.evidence import Overall
-from oddsmith.search.scorecard.partition import Rules, best_cuts
-from oddsmith.search.scorecard.settings import Settings, Wishes, bins_term
+from oddsmith.search.scorecard.evidence import ClassTotals
+from oddsmith.search.scorecard.partition import BinningConstraints, best_cuts
+from oddsmith.search.scorecard.settings import ColumnBinningSpec, ScorecardSettings, bins_term
 
-FINE_BINS = 50
+SCORECARD_FINE_BINS = 50
 _USUAL_SHARE = 0.05
-_FEWEST_ROWS = 15
+_MIN_ROWS = 15
 _RARE_EVENTS = 2  # A level in which fewer of the rarer outcome are expected is rare.
 _CUT_OPTIMISM = 0.5
 _RANGE_COST, _GROUP_COST = 0.01, 0.2
@@ -28,7 +28,7 @@ _RANGE_COST, _GROUP_COST = 0.01, 0.2
 @dataclass(frozen=True)
 class Binning:
     factor: Factor
-    of_code: Array
+    bin_of_code: Array
     yes: Floats
     no: Floats
     observed: Floats  # (2, bins): the unweighted events and non-events.
@@ -36,16 +36,20 @@ class Binning:
 
 
 def bin_column(
-    candidate: Candidate, wishes: Wishes, settings: Settings, overall: Overall, resample: bool
+    candidate: Candidate,
+    wishes: ColumnBinningSpec,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
+    resample: bool,
 ) -> Binning:
     if wishes.edges is not None:
         return _ranges(candidate, candidate.node, candidate.levels)
     if candidate.kind is Kind.TEXT:
         return _grouped(candidate, wishes, settings, overall, resample)
-    yes, no = candidate.yes[: candidate.ordinary], candidate.no[: candidate.ordinary]
-    observed = candidate.observed[:, : candidate.ordinary]
+    yes, no = candidate.yes[: candidate.n_regular_codes], candidate.no[: candidate.n_regular_codes]
+    observed = candidate.observed[:, : candidate.n_regular_codes]
     cuts = _cuts_along(yes, no, observed, wishes, settings, overall)
-    edges = np.ones(len(cuts)) if candidate.zero_one else candidate.edges[cuts - 1]
+    edges = np.ones(len(cuts)) if candidate.is_binary else candidate.edges[cuts - 1]
     node = bins_term(wishes.subject, edges.tolist(), wishes.special)
     assert isinstance(node, Call)
     labels = bin_labels(node)
@@ -54,21 +58,32 @@ def bin_column(
 
 
 def _cuts_along(
-    yes: Floats, no: Floats, observed: Floats, wishes: Wishes, settings: Settings, overall: Overall
+    yes: Floats,
+    no: Floats,
+    observed: Floats,
+    wishes: ColumnBinningSpec,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
 ) -> Array:
     """Where to cut fine bins that have an order of their own."""
-    rules = _rules(observed.sum(axis=0), settings, overall, _RANGE_COST, wishes)
+    rules = _constraints(observed.sum(axis=0), settings, overall, _RANGE_COST, wishes)
     return best_cuts(yes, no, smoothed_events(yes, no), observed, overall, rules)
 
 
-def _rules(n: Floats, settings: Settings, overall: Overall, cost: float, wishes: Wishes) -> Rules:
+def _constraints(
+    n: Floats,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
+    cost: float,
+    wishes: ColumnBinningSpec,
+) -> BinningConstraints:
     least = overall.n * (_USUAL_SHARE if settings.min_share is None else settings.min_share)
     if settings.min_share is None:
         below = np.cumsum(n)
         # A flag that is seldom raised may be the best warning that there is.
         lopsided = np.minimum(below, below[-1] - below).max() < least
-        least = min(least, max(_FEWEST_ROWS, least / 10)) if lopsided else least
-    return Rules(least, int(settings.max_bins), cost, wishes.shapes)
+        least = min(least, max(_MIN_ROWS, least / 10)) if lopsided else least
+    return BinningConstraints(least, int(settings.max_bins), cost, wishes.shapes)
 
 
 def _ranges(candidate: Candidate, node: Node, by_code: Sequence[str]) -> Binning:
@@ -83,44 +98,50 @@ def _binning(
 ) -> Binning:
     """`by_code` has the label of each of the candidate's codes but that for gaps."""
     factor = Factor(node, Role.CATEGORY, tuple(dict.fromkeys(labels)))
-    of_code = factor.positions([*by_code, MISSING_LEVEL])
-    yes, no = (np.bincount(of_code, each, factor.size) for each in (candidate.yes, candidate.no))
+    of_code = factor.level_indices([*by_code, MISSING_LEVEL])
+    yes, no = (
+        np.bincount(of_code, each, factor.n_levels) for each in (candidate.yes, candidate.no)
+    )
     factor = replace(factor, n=tuple((yes + no).tolist()), events=tuple(yes.tolist()))
-    observed = candidate.observed_by(of_code, factor.size)
+    observed = candidate.observed_by(of_code, factor.n_levels)
     return Binning(factor, of_code, yes.astype(np.float64), no.astype(np.float64), observed)
 
 
 def _grouped(
-    candidate: Candidate, wishes: Wishes, settings: Settings, overall: Overall, resample: bool
+    candidate: Candidate,
+    wishes: ColumnBinningSpec,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
+    resample: bool,
 ) -> Binning:
     levels = candidate.levels
-    groups = [*(wishes.groups or [(level,) for level in dict.fromkeys(wishes.apart)])]
+    groups = [*(wishes.groups or [(level,) for level in dict.fromkeys(wishes.special_levels)])]
     listed = {level_key(level) for group in groups for level in group}
     named = [*(level for group in groups for level in group), *filter(None, [wishes.unseen])]
     if not resample and settings.strict:
         _check_levels(candidate, named)
     rest = np.array([at for at, x in enumerate(levels) if level_key(x) not in listed], np.intp)
     if wishes.groups is None and len(rest):
-        join = _neighbours if wishes.in_order else _level_groups
+        join = _neighbours if wishes.ordered else _level_groups
         found = join(candidate, rest, wishes, settings, overall)
         groups = [*(tuple(levels[at] for at in group) for group in found), *groups]
     elif wishes.unseen is None or level_key(wishes.unseen) not in listed:
         groups += [(levels[at],) for at in rest]
-    options: list[tuple[str, Node]] = [("missing", Truth(True))]
+    options: list[tuple[str, Node]] = [("missing", Boolean(True))]
     if wishes.unseen is not None:
         if all(level_key(wishes.unseen) != level_key(x) for group in groups for x in group):
             groups.append((wishes.unseen,))
         options.append(("other", Text(wishes.unseen)))
-    members = Items(tuple(Items(tuple(map(Text, group))) for group in groups))
+    members = ListLiteral(tuple(ListLiteral(tuple(map(Text, group))) for group in groups))
     node = Call("groups", (wishes.subject, members), tuple(options))
     by_key, other = group_labels(node)
     by_code = [by_key.get(level_key(level), other or level) for level in levels] or [MISSING_LEVEL]
     binning = _binning(candidate, node, [*by_key.values(), MISSING_LEVEL], by_code)
-    if wishes.in_order:
+    if wishes.ordered:
         return replace(binning, optimism=_CUT_OPTIMISM * max(len(groups) - 1, 0))
     yes, no = candidate.yes[:-1], candidate.no[:-1]
     _, expected = _units(yes, no, candidate.n[:-1], overall)
-    woe = overall.trusted_woe(binning.yes, binning.no, binning.observed)[binning.of_code[:-1]]
+    woe = overall.smoothed_woe(binning.yes, binning.no, binning.observed)[binning.bin_of_code[:-1]]
     return replace(binning, optimism=max(float(woe @ (expected - yes)), 0))
 
 
@@ -130,12 +151,16 @@ def _check_levels(candidate: Candidate, named: list[str]) -> None:
         if level_key(level) not in known:
             raise OddsmithError(
                 f"{candidate.name!r} has no level {level!r} in the rows used. "
-                f"{suggestion(level, candidate.levels, 'level')}"
+                f"{did_you_mean(level, candidate.levels, 'level')}"
             )
 
 
 def _neighbours(
-    candidate: Candidate, levels: Array, wishes: Wishes, settings: Settings, overall: Overall
+    candidate: Candidate,
+    levels: Array,
+    wishes: ColumnBinningSpec,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
 ) -> list[Array]:
     """Runs of the given levels, in their declared order, cut as a number is."""
     yes, no = candidate.yes[levels], candidate.no[levels]
@@ -147,12 +172,20 @@ def _neighbours(
 
 def _fine_bins(n: Floats) -> Array:
     """Each level's fine bin: its own, unless the levels are very many."""
-    ranks = np.arange(len(n)) if len(n) <= FINE_BINS else (np.cumsum(n) - n) * FINE_BINS // n.sum()
+    ranks = (
+        np.arange(len(n))
+        if len(n) <= SCORECARD_FINE_BINS
+        else (np.cumsum(n) - n) * SCORECARD_FINE_BINS // n.sum()
+    )
     return np.unique(ranks, return_inverse=True)[1]
 
 
 def _level_groups(
-    candidate: Candidate, levels: Array, wishes: Wishes, settings: Settings, overall: Overall
+    candidate: Candidate,
+    levels: Array,
+    wishes: ColumnBinningSpec,
+    settings: ScorecardSettings,
+    overall: ClassTotals,
 ) -> list[Array]:
     """Groups of the given levels, in order of rising risk."""
     yes, no = candidate.yes[levels], candidate.no[levels]
@@ -162,13 +195,13 @@ def _level_groups(
     fine = _fine_bins((yes + no)[order])[np.argsort(order)]
     yes, no, expected = _sums(fine, yes, no, expected)
     observed = np.array(_sums(fine[units], *candidate.observed[:, levels]))
-    rules = _rules(observed.sum(axis=0), settings, overall, _GROUP_COST, wishes)
+    rules = _constraints(observed.sum(axis=0), settings, overall, _GROUP_COST, wishes)
     cuts = best_cuts(yes, no, expected, observed, overall, replace(rules, shapes={"increasing": 0}))
     bins = np.searchsorted(cuts, fine, "right")
     return [levels[bins[units] == at] for at in range(len(cuts) + 1)]
 
 
-def _units(yes: Floats, no: Floats, rows: Floats, overall: Overall) -> tuple[Array, Floats]:
+def _units(yes: Floats, no: Floats, rows: Floats, overall: ClassTotals) -> tuple[Array, Floats]:
     """Each level's unit, of which all the rare ones share one; and its expected events."""
     n = yes + no
     rare = rows < min(_RARE_EVENTS / min(overall.yes, overall.no), _USUAL_SHARE) * overall.n

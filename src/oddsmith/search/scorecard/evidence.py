@@ -14,7 +14,7 @@ _TINY = 1e-100
 
 
 @dataclass(frozen=True)
-class Overall:
+class ClassTotals:
     """All the rows' weight for the event and against it."""
 
     yes: float
@@ -28,7 +28,7 @@ class Overall:
         """As observed, wherever that is finite."""
         return self._padded_woe(yes, no, np.minimum(yes, no) <= 0)
 
-    def trusted_woe(self, yes: Floats, no: Floats, observed: Floats) -> Floats:
+    def smoothed_woe(self, yes: Floats, no: Floats, observed: Floats) -> Floats:
         """What the points rest on. `observed` has each bin's unweighted events and non-events.
 
         A sparse bin is shrunk by Breiman's garrote, 1 - hurdle / chi-squared. The hurdle is the 5%

@@ -7,22 +7,26 @@ from math import log
 
 import numpy as np
 
-from oddsmith.analysis.card import information
+from oddsmith.analysis.card import information_value_by_bin
 from oddsmith.batch import Array, Floats
-from oddsmith.errors import listing
-from oddsmith.formula.tree import Node, written
+from oddsmith.errors import join_words
+from oddsmith.formula.tree import Node, unparse
 from oddsmith.model.fit import Fit
 from oddsmith.model.points import LeftOut, Points
-from oddsmith.search.candidates.columns import Search
-from oddsmith.search.candidates.reading import Candidates, read_candidates
+from oddsmith.search.candidates.columns import SearchPlan
+from oddsmith.search.candidates.reading import BinnedData, read_candidates
 from oddsmith.search.points.assembly import card_item, count_totals, points_fit, population_shift
-from oddsmith.search.scorecard.binning import FINE_BINS, Binning, bin_column
-from oddsmith.search.scorecard.evidence import Overall
-from oddsmith.search.scorecard.regression import weigh_columns
-from oddsmith.search.scorecard.settings import Settings, Wishes, match_wishes
+from oddsmith.search.scorecard.binning import SCORECARD_FINE_BINS, Binning, bin_column
+from oddsmith.search.scorecard.evidence import ClassTotals
+from oddsmith.search.scorecard.regression import fit_woe_regression
+from oddsmith.search.scorecard.settings import (
+    ColumnBinningSpec,
+    ScorecardSettings,
+    resolve_binning_specs,
+)
 from oddsmith.sources.source import Source
 
-_LEAST_SPREAD = 0.02  # Of a column's log odds over the rows.
+_MIN_SPREAD = 0.02  # Of a column's log odds over the rows.
 _CLEAR_CHI2, _FEW_COLUMNS, _ENTRY = 10, 15, 3
 _FLIPS = "its sign flips beside the other columns"
 _NO_SPLIT = "no bins of it differ in risk"
@@ -30,23 +34,25 @@ _ADDS_NOTHING = "it adds nothing to the other columns"
 _WEAK = "its information value is below min_iv"
 
 
-def fit_scorecard(search: Search, settings: Settings, source: Source) -> Fit:
-    return _fit(*match_wishes(search, settings), settings, source, resample=False)
+def fit_scorecard(search: SearchPlan, settings: ScorecardSettings, source: Source) -> Fit:
+    return _fit(*resolve_binning_specs(search, settings), settings, source, resample=False)
 
 
 def _fit(
-    search: Search,
-    wishes: Mapping[Node, Wishes],
-    settings: Settings,
+    search: SearchPlan,
+    wishes: Mapping[Node, ColumnBinningSpec],
+    settings: ScorecardSettings,
     source: Source,
     *,
     resample: bool,
 ) -> Fit:
-    kept = source.keep(search.plan.kinds)
-    special = {written(node): each.special for node, each in wishes.items() if not each.fixed}
-    reading = read_candidates(search, kept, bins=FINE_BINS, special=special, resample=resample)
+    kept = source.retain(search.plan.kinds)
+    special = {unparse(node): each.special for node, each in wishes.items() if not each.fixed}
+    reading = read_candidates(
+        search, kept, bins=SCORECARD_FINE_BINS, special=special, resample=resample
+    )
     with reading as found:
-        overall = Overall(found.candidates[0].yes.sum(), found.candidates[0].no.sum())
+        overall = ClassTotals(found.candidates[0].yes.sum(), found.candidates[0].no.sum())
         binnings = [
             bin_column(each, wishes[each.node], settings, overall, resample)
             for each in found.candidates
@@ -65,31 +71,35 @@ def fixed_bins_notes(points: Points) -> list[str]:
     if not points.fixed:
         return []
     return [
-        f"The bins of {listing(points.fixed, 30)} are fixed, so validation does not allow for how "
+        f"The bins of {join_words(points.fixed, 30)} are fixed, "
+        "so validation does not allow for how "
         "they were chosen. If they were chosen on these rows, its figures are optimistic."
     ]
 
 
 def _lost_bins(points: Points) -> list[str]:
     lost = [f"{x.column!r} ({x.reason})" for x in points.left_out if x.column in points.fixed]
-    return [f"Left off the card, with the bins given: {listing(lost, 30)}."] if lost else []
+    return [f"Left off the card, with the bins given: {join_words(lost, 30)}."] if lost else []
 
 
 def _points(
-    found: Candidates, binnings: list[Binning], overall: Overall, settings: Settings
+    found: BinnedData, binnings: list[Binning], overall: ClassTotals, settings: ScorecardSettings
 ) -> tuple[list[int], Points]:
     shown = [overall.woe(each.yes, each.no) for each in binnings]
-    trusted = [overall.trusted_woe(each.yes, each.no, each.observed) for each in binnings]
-    iv = [float(information(x.factor, woe).sum()) for x, woe in zip(binnings, shown, strict=True)]
+    trusted = [overall.smoothed_woe(each.yes, each.no, each.observed) for each in binnings]
+    iv = [
+        float(information_value_by_bin(x.factor, woe).sum())
+        for x, woe in zip(binnings, shown, strict=True)
+    ]
     reasons = {at: _WEAK for at, each in enumerate(iv) if each < settings.min_iv}
     reasons |= {at: _NO_SPLIT for at, each in enumerate(iv) if each < 1e-12}
     tried = [at for at in range(len(binnings)) if at not in reasons]
     # The more columns look like noise, the more of them would get in by chance.
     doubtful = sum(each * overall.yes * overall.no / overall.n < _CLEAR_CHI2 for each in iv)
     entry = _ENTRY * log(max(doubtful / _FEW_COLUMNS, 1))
-    intercept, weights, flips = weigh_columns(
+    intercept, weights, flips = fit_woe_regression(
         found,
-        {at: trusted[at][binnings[at].of_code] for at in tried},
+        {at: trusted[at][binnings[at].bin_of_code] for at in tried},
         np.array([binnings[at].optimism + entry for at in tried]),
     )
 
@@ -98,13 +108,13 @@ def _points(
     for at, weight, flipped in zip(tried, weights, flips, strict=True):
         exact[at] = -weight * trusted[at] / per_point
         spread = weight * np.sqrt(np.average(trusted[at] ** 2, weights=binnings[at].factor.n))
-        if spread < _LEAST_SPREAD or np.ptp(exact[at]) < 0.5:
+        if spread < _MIN_SPREAD or np.ptp(exact[at]) < 0.5:
             reasons[at] = _FLIPS if flipped else _ADDS_NOTHING
             del exact[at]
     average = (intercept - at_zero) / per_point
     whole = _whole_points(exact, average, binnings)
     base = 0 if whole else round(average)
-    totals = count_totals(found, {at: whole[at][binnings[at].of_code] for at in whole}, base)
+    totals = count_totals(found, {at: whole[at][binnings[at].bin_of_code] for at in whole}, base)
     if shift := round(population_shift(found, totals, at_zero, per_point) / per_point):
         # The columns share the shift as evenly as whole points allow.
         whole = {
@@ -135,7 +145,7 @@ def _notes(points: Points) -> list[str]:
     flipped = [each.column for each in points.left_out if each.reason == _FLIPS]
     notes = ["Points are from a regression on each column's weight of evidence."]
     if flipped:
-        notes.append(f"Removed because the sign flips: {listing(flipped, 30)}.")
+        notes.append(f"Removed because the sign flips: {join_words(flipped, 30)}.")
     if not points.items:
         notes.append("No column tells the risks apart, so every row has the same points.")
     return notes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.search.scorecard.evidence import Overall
+from oddsmith.search.scorecard.evidence import ClassTotals
 
 # For each shape of the risk: the sign of its last step, and the shape that it was before it turned.
 SHAPES: dict[str, tuple[int, str | None]] = {
@@ -19,15 +19,20 @@ SHAPES: dict[str, tuple[int, str | None]] = {
 
 
 @dataclass(frozen=True)
-class Rules:
-    least: float  # The rows in a bin.
-    most: int  # Bins.
-    cost: float  # The log-likelihood that each bin must add.
+class BinningConstraints:
+    min_rows: float  # The rows in a bin.
+    max_bins: int  # Bins.
+    bin_penalty: float  # The log-likelihood that each bin must add.
     shapes: Mapping[str, float]  # Those allowed, and the log-likelihood that each must add.
 
 
 def best_cuts(
-    yes: Floats, no: Floats, expected: Floats, observed: Floats, overall: Overall, rules: Rules
+    yes: Floats,
+    no: Floats,
+    expected: Floats,
+    observed: Floats,
+    overall: ClassTotals,
+    rules: BinningConstraints,
 ) -> Array:
     """The fine bin at which each bin after the first starts.
 
@@ -40,9 +45,9 @@ def best_cuts(
     observed = np.array([_run_sums(each) for each in observed])
     n = np.maximum(yes + no, 1e-100)
     smooth = np.clip(expected / n, 1e-15, 1 - 1e-15)
-    fits = n * (smooth * np.log(smooth) + (1 - smooth) * np.log1p(-smooth)) - rules.cost
-    fits[observed.sum(axis=0) < max(rules.least * (1 - 1e-12), 1e-9)] = -np.inf
-    trusted = overall.trusted_woe(yes, no, observed)
+    fits = n * (smooth * np.log(smooth) + (1 - smooth) * np.log1p(-smooth)) - rules.bin_penalty
+    fits[observed.sum(axis=0) < max(rules.min_rows * (1 - 1e-12), 1e-9)] = -np.inf
+    trusted = overall.smoothed_woe(yes, no, observed)
     risks = np.array([yes / n, smooth, -trusted, -overall.woe(yes, no)])
 
     names = [*rules.shapes, *(SHAPES[name][1] for name in rules.shapes)]
@@ -50,7 +55,7 @@ def best_cuts(
     signs = np.array([SHAPES[name][0] for name in shapes])
     earlier = np.array([shapes.index(SHAPES[name][1] or name) for name in shapes])
     # The best fit by shape, bins less one, and the last bin's run; and where the bin before began.
-    best = np.full((len(shapes), min(rules.most, size), size + 1, size + 1), -np.inf)
+    best = np.full((len(shapes), min(rules.max_bins, size), size + 1, size + 1), -np.inf)
     before = np.zeros(best.shape, np.intp)
     best[:, 0, 0] = fits[0]
     for start in range(1, size):

@@ -11,16 +11,25 @@ from oddsmith.batch import Kind, date_label, number_label
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
 from oddsmith.design.plan import Plan
-from oddsmith.errors import OddsmithError, listing, suggestion
+from oddsmith.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.formula.functions import bin_edges, level_groups, special_codes
 from oddsmith.formula.kinds import kind_of
 from oddsmith.formula.levels import level_key, literal_days, literal_label
 from oddsmith.formula.parser import parse_expression
-from oddsmith.formula.tree import Call, Name, Node, Text, bare, is_call, quoted_text, written
+from oddsmith.formula.tree import (
+    Call,
+    Name,
+    Node,
+    Text,
+    is_call,
+    quoted_text,
+    strip_parentheses,
+    unparse,
+)
 from oddsmith.model.points import Scaling
-from oddsmith.search.candidates.columns import Search
+from oddsmith.search.candidates.columns import SearchPlan
 from oddsmith.search.checks import check_number
-from oddsmith.sources.source import Field, plain_name
+from oddsmith.sources.source import ColumnInfo, normalize_name
 
 _TURN = 4.0  # The log-likelihood that a peak or a valley must add to the best monotone bins.
 _MONOTONE = {"increasing": 0.0, "decreasing": 0.0}
@@ -34,7 +43,7 @@ _SHAPES: dict[object, dict[str, float]] = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScorecardSettings:
     """As `om.scorecard` takes them."""
 
     scaling: Scaling = field(default_factory=Scaling)
@@ -58,17 +67,17 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnBinningSpec:
     """What is asked for one column. With `edges` or `groups`, its bins are not searched for."""
 
     subject: Node
     shapes: Mapping[str, float]
     special: tuple[float, ...] = ()
-    apart: tuple[str, ...] = ()  # A category's special levels.
+    special_levels: tuple[str, ...] = ()  # A category's special levels.
     edges: tuple[float, ...] | None = None
     groups: tuple[tuple[str, ...], ...] | None = None
     unseen: str | None = None
-    in_order: bool = False  # Whether only neighbouring levels may share a bin.
+    ordered: bool = False  # Whether only neighbouring levels may share a bin.
 
     @property
     def fixed(self) -> bool:
@@ -80,10 +89,10 @@ def bins_term(subject: Node, edges: Iterable[float], special: tuple[float, ...])
     listed = ", ".join(quoted_text(date_label(x)) if dated else number_label(x) for x in edges)
     codes = ", ".join(map(number_label, special))
     settings = f"missing=True, special=[{codes}]" if special else "missing=True"
-    return parse_expression(f"bins({written(subject, backticks=True)}, [{listed}], {settings})")
+    return parse_expression(f"bins({unparse(subject, backticks=True)}, [{listed}], {settings})")
 
 
-def written_bins(call: Call) -> list[Any]:
+def bins_argument(call: Call) -> list[Any]:
     """The edges or the groups of a term, as `bins=` takes them."""
     if call.function == "bins":
         dated = is_call(call.arguments[0], "days")
@@ -92,7 +101,7 @@ def written_bins(call: Call) -> list[Any]:
 
 
 def same_bins(given: object, written_out: list[Any]) -> bool:
-    """Whether the user's edges or groups are those that `written_bins` gave."""
+    """Whether the user's edges or groups are those that `bins_argument` gave."""
 
     def plain(bins: object) -> list[list[str]]:
         return sorted(sorted(map(as_label, _listed(each))) for each in _listed(bins))
@@ -100,7 +109,9 @@ def same_bins(given: object, written_out: list[Any]) -> bool:
     return plain(given) == plain(written_out)
 
 
-def match_wishes(search: Search, settings: Settings) -> tuple[Search, dict[Node, Wishes]]:
+def resolve_binning_specs(
+    search: SearchPlan, settings: ScorecardSettings
+) -> tuple[SearchPlan, dict[Node, ColumnBinningSpec]]:
     """The search with a node to read for each column, and what is asked of each of those."""
     by_name: dict[str, Node] = {}
     for node in search.nodes:  # `. + bins(age, [40])` has age once, as it is written.
@@ -114,7 +125,7 @@ def match_wishes(search: Search, settings: Settings) -> tuple[Search, dict[Node,
             asked[name][option] = value
     wishes, named = {}, set()
     for name, node in by_name.items():
-        read, wish = _wishes(node, search.plan, asked[name], shared)
+        read, wish = _column_spec(node, search.plan, asked[name], shared)
         wishes[read] = wish
         if node in search.named or asked[name]:
             named.add(read)
@@ -125,27 +136,27 @@ def by_column(option: str, given: object, names: Iterable[str]) -> dict[str, Any
     """A dict's values under the columns' own spellings."""
     if given is not None and not isinstance(given, Mapping):
         raise OddsmithError(f"{option}= takes a dict with a column's name for each key.")
-    known = {plain_name(name): name for name in names} | {name: name for name in names}
+    known = {normalize_name(name): name for name in names} | {name: name for name in names}
     matched = {}
     for key, value in (given or {}).items():
-        if (name := known.get(key) or known.get(plain_name(str(key)))) is None:
+        if (name := known.get(key) or known.get(normalize_name(str(key)))) is None:
             raise OddsmithError(
                 f"{option}= names {key!r}, which is not one of the formula's columns. "
-                f"{suggestion(str(key), names, 'column')}"
+                f"{did_you_mean(str(key), names, 'column')}"
             )
         matched[name] = value
     return matched
 
 
-def _wishes(
+def _column_spec(
     node: Node, plan: Plan, own: dict[str, Any], shared: dict[str, Any]
-) -> tuple[Node, Wishes]:
+) -> tuple[Node, ColumnBinningSpec]:
     name, subject, stated = factor_name(node), node, dict[str, Any]()
     kinds = plan.kinds
     if isinstance(node, Call) and is_call(node, "bins", "groups", "C"):
-        subject = bare(node.arguments[0])
-        stated = {} if node.function == "C" else {"bins": written_bins(node)}
-        if other := node.setting("other"):
+        subject = strip_parentheses(node.arguments[0])
+        stated = {} if node.function == "C" else {"bins": bins_argument(node)}
+        if other := node.argument("other"):
             stated["unseen"] = literal_label(other)
         if codes := special_codes(node):
             stated["special"] = [code.value for code in codes]
@@ -160,7 +171,7 @@ def _wishes(
             )
         special = tuple(sorted(set(_numbers("special", name, (shared | own).get("special")))))
         if bins is None:
-            return subject, Wishes(subject, shapes, special)
+            return subject, ColumnBinningSpec(subject, shapes, special)
         days = is_call(subject, "days")
         edges = _numbers(
             "bins",
@@ -169,15 +180,17 @@ def _wishes(
         )
         if any(low >= high for low, high in pairwise(edges)):
             raise OddsmithError(f"bins= for {name!r}: each edge must be above the last: {bins}.")
-        return bins_term(subject, edges, special), Wishes(subject, shapes, special, edges=edges)
+        return bins_term(subject, edges, special), ColumnBinningSpec(
+            subject, shapes, special, edges=edges
+        )
 
-    stored = plan.fields[subject.name] if isinstance(subject, Name) else Field(Kind.TEXT)
+    stored = plan.fields[subject.name] if isinstance(subject, Name) else ColumnInfo(Kind.TEXT)
     if not stored.order and isinstance(own.get("monotone"), str) and own["monotone"] != "auto":
         raise OddsmithError(
             f"monotone= names {name!r}, whose levels have no order to follow. Take it out, or "
             "make the column an ordered categorical."
         )
-    in_order = stored.ranked or (bool(stored.order) and "monotone" in own)
+    in_order = stored.ordered or (bool(stored.order) and "monotone" in own)
     groups = None if bins is None else tuple(tuple(map(as_label, _listed(x))) for x in bins)
     keys = [level_key(level) for group in groups or () for level in group]
     if groups is not None and (not groups or not all(groups) or len(set(keys)) < len(keys)):
@@ -189,8 +202,8 @@ def _wishes(
     read = (
         subject if node is subject and kind_of(node, kinds) is Kind.TEXT else Call("C", (subject,))
     )
-    return read, Wishes(
-        subject, shapes, apart=apart, groups=groups, unseen=unseen, in_order=in_order
+    return read, ColumnBinningSpec(
+        subject, shapes, special_levels=apart, groups=groups, unseen=unseen, ordered=in_order
     )
 
 
@@ -214,7 +227,8 @@ def _numbers(option: str, name: str, given: Any) -> tuple[float, ...]:
 def _shapes(monotone: object) -> dict[str, float]:
     if not isinstance(monotone, str | bool) or monotone not in _SHAPES:
         raise OddsmithError(
-            f"monotone is {listing(map(repr, _SHAPES), last='or')}, or a dict of those by column; "
+            f"monotone is {join_words(map(repr, _SHAPES), last='or')}, "
+            "or a dict of those by column; "
             f"not {monotone!r}."
         )
     return _SHAPES[monotone]

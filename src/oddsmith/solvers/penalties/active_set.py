@@ -11,37 +11,37 @@ from typing import Protocol
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.solvers.newton import not_converged, times
+from oddsmith.solvers.newton import batched_matvec, raise_not_converged
 
 _DAMPING = 1e-13  # Keeps repeated columns solvable. It shortens steps, but moves no minimum.
 _TIE = 1 + 1e-9  # A pull must pass its threshold by more than rounding.
 _FEW, _MANY = 32, 200  # Columns: masking beats gathering; SciPy's Cholesky repays its import.
 
 
-class System(Protocol):
+class LinearSystem(Protocol):
     """m symmetric, positive definite matrices of size k."""
 
-    def times(self, vectors: Floats) -> Floats: ...
+    def matvec(self, vectors: Floats) -> Floats: ...
 
     def solve(self, active: Mask, right: Floats) -> Floats:
         """The solution in the `active` rows and columns, and 0 elsewhere."""
 
-    def take(self, fits: Array) -> "System": ...
+    def take(self, fits: Array) -> "LinearSystem": ...
 
 
 @dataclass(frozen=True)
-class Explicit:
+class DenseSystem:
     matrices: Floats
 
     @staticmethod
-    def of(curvatures: Floats, ridges: Floats) -> "Explicit":
+    def of(curvatures: Floats, ridges: Floats) -> "DenseSystem":
         matrices = curvatures.copy()
         diagonal = matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
         diagonal += _DAMPING * diagonal + (ridges + 1e-30)
-        return Explicit(matrices)
+        return DenseSystem(matrices)
 
-    def times(self, vectors: Floats) -> Floats:
-        return times(self.matrices, vectors)
+    def matvec(self, vectors: Floats) -> Floats:
+        return batched_matvec(self.matrices, vectors)
 
     def solve(self, active: Mask, right: Floats) -> Floats:
         width, matrices = active.shape[1], self.matrices
@@ -56,14 +56,14 @@ class Explicit:
         for solution, matrix, used, side in zip(solutions, matrices, active, right, strict=True):
             at = np.flatnonzero(used)
             part = matrix if len(at) == width else matrix.take(at, axis=0).take(at, axis=1)
-            solution[at] = solve_definite(part, side[at])
+            solution[at] = solve_positive_definite(part, side[at])
         return solutions
 
-    def take(self, fits: Array) -> "Explicit":
-        return Explicit(self.matrices[fits])
+    def take(self, fits: Array) -> "DenseSystem":
+        return DenseSystem(self.matrices[fits])
 
 
-def solve_definite(matrix: Floats, right: Floats) -> Floats:
+def solve_positive_definite(matrix: Floats, right: Floats) -> Floats:
     if len(matrix) >= _MANY:
         from scipy.linalg.lapack import dposv
 
@@ -73,7 +73,9 @@ def solve_definite(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(np.linalg.solve(matrix, right), np.float64)
 
 
-def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> Floats:
+def solve_l1_quadratic(
+    system: LinearSystem, start: Floats, pull: Floats, thresholds: Floats
+) -> Floats:
     """The b that minimises d' system d / 2 - pull' d + thresholds' |b|, where d = b - start."""
     if not np.count_nonzero(thresholds):  # Ridge has no signs to find.
         return start + system.solve(np.ones(start.shape, bool), pull)
@@ -87,10 +89,10 @@ def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> F
         ahead = at + step
         crossed = ahead * barriers < 0
         if np.count_nonzero(crossed):
-            at, pull, left = _short_of_crossing(system, at, pull, thresholds, step, crossed)
+            at, pull, left = _step_to_sign_change(system, at, pull, thresholds, step, crossed)
             signs[left] = 0
         else:
-            at, pull = ahead, pull - system.times(step)
+            at, pull = ahead, pull - system.matvec(step)
         entering = _entering(signs, pull, thresholds)
         if not np.count_nonzero(crossed | entering):
             found[fits] = at
@@ -111,22 +113,22 @@ def lowest(system: System, start: Floats, pull: Floats, thresholds: Floats) -> F
                 last_signs[going],
                 system.take(going),
             )
-    return not_converged()
+    return raise_not_converged()
 
 
 def _entering(signs: Floats, pull: Floats, thresholds: Floats) -> Mask:
     return np.asarray((signs == 0) & (np.abs(pull) > _TIE * thresholds))
 
 
-def _short_of_crossing(
-    system: System, at: Floats, pull: Floats, thresholds: Floats, step: Floats, crossed: Mask
+def _step_to_sign_change(
+    system: LinearSystem, at: Floats, pull: Floats, thresholds: Floats, step: Floats, crossed: Mask
 ) -> tuple[Floats, Floats, Mask]:
     """Stop where the first coefficient reaches zero, or zero all that cross, whichever is lower."""
     shares = np.divide(at, -step, out=np.ones_like(at), where=crossed & (step != 0))
     share = shares.min(axis=1, keepdims=True)
     first = crossed & (shares <= share)
     moves = [np.where(first, -at, share * step), np.where(crossed, -at, step)]
-    bends = [system.times(move) for move in moves]
+    bends = [system.matvec(move) for move in moves]
     safe, bold = (
         np.vecdot(move, bend / 2 - pull) + np.vecdot(thresholds, np.abs(at + move) - np.abs(at))
         for move, bend in zip(moves, bends, strict=True)

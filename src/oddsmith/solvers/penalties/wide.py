@@ -9,57 +9,72 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oddsmith.batch import Array, Floats, Mask
-from oddsmith.design.block import Block
-from oddsmith.solvers.likelihood import sums_at, tails
-from oddsmith.solvers.penalties.active_set import Explicit, lowest, solve_definite
-from oddsmith.solvers.penalties.descent import Penalties, Place, Surface, hat_trace
+from oddsmith.design.block import BinomialBlock
+from oddsmith.solvers.likelihood import sums_from_tails, tail_probabilities
+from oddsmith.solvers.penalties.active_set import (
+    DenseSystem,
+    solve_l1_quadratic,
+    solve_positive_definite,
+)
+from oddsmith.solvers.penalties.descent import (
+    PenalisedProblem,
+    PenaltyWeights,
+    ProximalIterate,
+    hat_trace,
+)
 
-_FEWEST_ENTRANTS = 24
-_SLIGHT, _MOST_APART = 1e-7, 300
+_MIN_ENTRANTS = 24
+_SLIGHT, _MAX_APART = 1e-7, 300
 _NEARLY = 0.9  # A column that pulls with this share of its threshold may enter during the step.
 
 
 @dataclass(frozen=True)
-class Wide(Surface):
-    block: Block  # All the rows, dense.
+class WideProblem(PenalisedProblem):
+    block: BinomialBlock  # All the rows, dense.
     _kernels: dict[int, tuple[Mask, Floats]] = field(default_factory=dict)
 
-    def place(self, samples: Array, coefficients: Floats, renew: Mask, last: Place | None) -> Place:
+    def evaluate(
+        self, samples: Array, coefficients: Floats, renew: Mask, last: ProximalIterate | None
+    ) -> ProximalIterate:
         scales, weights = self.scaling.scales[samples], self.scaling.weights[samples, np.newaxis]
-        block = self.block.counting(
+        block = self.block.with_response(
             self.block.yes[samples] / weights, self.block.no[samples] / weights
         )
-        rows = tails(coefficients * scales, block)
-        loglik, gradient, _, worst = sums_at(rows, False, block)
-        curvature = block.totals * rows.wrong / rows.over_right
+        rows = tail_probabilities(coefficients * scales, block)
+        loglik, gradient, _, worst = sums_from_tails(rows, False, block)
+        curvature = block.totals * rows.minority_probability / rows.inverse_majority_probability
         exact = np.ones(len(samples), bool)
-        return Place(samples, coefficients, loglik, gradient * scales, worst, curvature, exact)
+        return ProximalIterate(
+            samples, coefficients, loglik, gradient * scales, worst, curvature, exact
+        )
 
-    def target(self, place: Place, penalties: Penalties) -> tuple[Floats, Floats]:
+    def solve_subproblem(
+        self, place: ProximalIterate, penalties: PenaltyWeights
+    ) -> tuple[Floats, Floats]:
         at, (thresholds, ridges) = place.coefficients, penalties
         pull = place.gradient - ridges * at
         inside = (at != 0) | (thresholds == 0)
         urge = np.where(inside, np.inf, np.abs(pull) / np.where(inside, 1, thresholds))
         held = np.count_nonzero(inside, axis=1)
         wanted = np.count_nonzero(urge > _NEARLY, axis=1)
-        size = max(np.minimum(wanted, held + np.maximum(held, _FEWEST_ENTRANTS)).max(), 1)
+        size = max(np.minimum(wanted, held + np.maximum(held, _MIN_ENTRANTS)).max(), 1)
         if size > 1.5 * len(self.block) and ridges[:, -1].all():
-            implicit = _Implicit(self, place.samples, place.curvature, ridges)
-            target = lowest(implicit, at, pull, thresholds)
-            return target, np.vecdot(target - at, implicit.times(target - at))
+            implicit = _ImplicitSystem(self, place.samples, place.information, ridges)
+            target = solve_l1_quadratic(implicit, at, pull, thresholds)
+            return target, np.vecdot(target - at, implicit.matvec(target - at))
         columns = np.sort(np.argpartition(urge, -size, axis=1)[:, -size:], axis=1)
         chosen = np.arange(len(at))[:, np.newaxis], columns
         rooted = self.block.dense[columns]
         rooted *= self.scaling.scales[place.samples[:, np.newaxis], columns, np.newaxis]
-        rooted *= np.sqrt(place.curvature)[:, np.newaxis]
-        system = Explicit.of(rooted @ rooted.transpose(0, 2, 1), ridges[chosen])
+        rooted *= np.sqrt(place.information)[:, np.newaxis]
+        system = DenseSystem.of(rooted @ rooted.transpose(0, 2, 1), ridges[chosen])
         target = np.zeros_like(at)
-        target[chosen] = lowest(system, at[chosen], pull[chosen], thresholds[chosen])
+        target[chosen] = solve_l1_quadratic(system, at[chosen], pull[chosen], thresholds[chosen])
         step = target[chosen] - at[chosen]
-        return target, np.vecdot(step, system.times(step))
+        return target, np.vecdot(step, system.matvec(step))
 
-    def freedom(self, place: Place, columns: Array, ridges: Floats) -> float:
-        weights, scales = place.curvature[0], self.scaling.scales[place.samples[0], columns]
+    def effective_df(self, place: ProximalIterate, columns: Array, ridges: Floats) -> float:
+        weights, scales = place.information[0], self.scaling.scales[place.samples[0], columns]
         rooted = self.block.dense[columns] * scales[:, np.newaxis]
         if self.scaling.intercept:
             rooted -= (rooted @ weights / weights.sum())[:, np.newaxis]
@@ -79,7 +94,10 @@ class Wide(Surface):
             known, kernel = np.zeros_like(active), np.zeros((len(self.block),) * 2)
         for sign, changed in ((1, active & ~known), (-1, known & ~active)):
             if changed.any():
-                sizes = self.scaling.scales[sample, changed] / self.scaling.factors[sample, changed]
+                sizes = (
+                    self.scaling.scales[sample, changed]
+                    / self.scaling.penalty_factors[sample, changed]
+                )
                 columns = self.block.dense[changed] * sizes[:, np.newaxis]
                 kernel += sign * (columns.T @ columns)
         self._kernels[sample] = active, kernel
@@ -87,17 +105,17 @@ class Wide(Surface):
 
 
 @dataclass(frozen=True)
-class _Implicit:
+class _ImplicitSystem:
     """X' diag(weights) X + diag(ridges), where only an intercept has no ridge."""
 
-    surface: Wide
+    surface: WideProblem
     samples: Array
     weights: Floats
     ridges: Floats
 
-    def times(self, vectors: Floats) -> Floats:
+    def matvec(self, vectors: Floats) -> Floats:
         block, scales = self.surface.block, self.surface.scaling.scales[self.samples]
-        bent = block.transposed(self.weights * block.times(vectors * scales))
+        bent = block.rmatvec(self.weights * block.matvec(vectors * scales))
         return np.asarray(bent * scales + self.ridges * vectors)
 
     def solve(self, active: Mask, right: Floats) -> Floats:
@@ -105,26 +123,28 @@ class _Implicit:
         scales, roots = scaling.scales[self.samples], np.sqrt(self.weights)
         # Dividing by a ridge of nearly 0 would lose every digit, so those columns are solved apart.
         free = active & (self.ridges < _SLIGHT * self.weights.sum(axis=1, keepdims=True))
-        most = max(len(block), _MOST_APART)
+        most = max(len(block), _MAX_APART)
         for at in np.flatnonzero(np.count_nonzero(free, axis=1) > most).tolist():
             free[at, np.argsort(self.ridges[at])[most:]] = False
         held = active & ~free
         inverses = np.divide(1, self.ridges, out=np.zeros_like(right), where=held)
-        moved, apart = roots * block.times(right * inverses * scales), np.zeros_like(right)
-        strengths = self.ridges[:, -1] / scaling.factors[self.samples, -1] ** 2
+        moved, apart = roots * block.matvec(right * inverses * scales), np.zeros_like(right)
+        strengths = self.ridges[:, -1] / scaling.penalty_factors[self.samples, -1] ** 2
         for at, (sample, root) in enumerate(zip(self.samples.tolist(), roots, strict=True)):
             matrix = self.surface.kernel(sample, held[at]) * root
             matrix *= root[:, np.newaxis] / strengths[at]
             matrix.flat[:: len(root) + 1] += 1
             own = np.flatnonzero(free[at])
             columns = block.dense[own] * scales[at, own, np.newaxis] * root
-            solved = solve_definite(matrix, np.vstack([moved[at], columns]).T)
-            left = Explicit.of((columns @ solved[:, 1:])[np.newaxis], self.ridges[at, own])
-            apart[at, own] = solve_definite(
+            solved = solve_positive_definite(matrix, np.vstack([moved[at], columns]).T)
+            left = DenseSystem.of((columns @ solved[:, 1:])[np.newaxis], self.ridges[at, own])
+            apart[at, own] = solve_positive_definite(
                 left.matrices[0], right[at, own] - columns @ solved[:, 0]
             )
             moved[at] = solved[:, 0] + solved[:, 1:] @ apart[at, own]
-        return np.asarray(apart + inverses * (right - scales * block.transposed(roots * moved)))
+        return np.asarray(apart + inverses * (right - scales * block.rmatvec(roots * moved)))
 
-    def take(self, fits: Array) -> "_Implicit":
-        return _Implicit(self.surface, self.samples[fits], self.weights[fits], self.ridges[fits])
+    def take(self, fits: Array) -> "_ImplicitSystem":
+        return _ImplicitSystem(
+            self.surface, self.samples[fits], self.weights[fits], self.ridges[fits]
+        )

@@ -24,7 +24,7 @@ Stage = Callable[[Iterator[Arrow]], Iterator[Arrow]]
 Merge = Callable[[Any, Any], Any]
 
 
-class Item(NamedTuple):
+class PartitionResult(NamedTuple):
     """A part or a sum, and how many of the source's rows it stands for."""
 
     partition: int
@@ -32,7 +32,7 @@ class Item(NamedTuple):
     value: Any
 
 
-Reader = Callable[[Iterator[Arrow]], Iterator[Item]]
+PartitionReader = Callable[[Iterator[Arrow]], Iterator[PartitionResult]]
 
 
 def shipped(stage: Stage) -> Stage:
@@ -60,11 +60,13 @@ def shipped(stage: Stage) -> Stage:
 
 def source_items(
     convert: Callable[[Arrow], Any], rows: int, batches: Iterator[Arrow]
-) -> Iterator[Item]:
+) -> Iterator[PartitionResult]:
     from pyspark import TaskContext
 
     partition = TaskContext.get().partitionId()
-    return (Item(partition, len(table), convert(table)) for table in gathered(batches, rows))
+    return (
+        PartitionResult(partition, len(table), convert(table)) for table in gathered(batches, rows)
+    )
 
 
 def gathered(batches: Iterable[Arrow], rows: int) -> Iterator[Arrow]:
@@ -79,21 +81,21 @@ def gathered(batches: Iterable[Arrow], rows: int) -> Iterator[Arrow]:
         yield pa.Table.from_batches(waiting)
 
 
-def stored_items(batches: Iterator[Arrow]) -> Iterator[Item]:
+def stored_items(batches: Iterator[Arrow]) -> Iterator[PartitionResult]:
     for batch in batches:
         for partition, rows, value in zip(*batch.columns, strict=True):
             yield unpacked(partition.as_py(), rows.as_py(), value.as_buffer())
 
 
-def unpacked(partition: int, rows: int, pickled: Any) -> Item:
+def unpacked(partition: int, rows: int, pickled: Any) -> PartitionResult:
     value = pickle.loads(pickled)
     if isinstance(value, OddsmithError):
         raise value
-    return Item(partition, rows, value)
+    return PartitionResult(partition, rows, value)
 
 
-def run(
-    read: Reader,
+def run_stage(
+    read: PartitionReader,
     functions: Sequence[Callable[[Any], Any]],
     merge: Merge | None,
     span: int,
@@ -109,7 +111,7 @@ def run(
     try:
         yield from map(_packed, items)
     except OddsmithError as error:
-        yield _packed(Item(TaskContext.get().partitionId(), 0, error))
+        yield _packed(PartitionResult(TaskContext.get().partitionId(), 0, error))
 
 
 def applied(functions: Iterable[Callable[[Any], Any]], value: Any) -> Any:
@@ -118,15 +120,17 @@ def applied(functions: Iterable[Callable[[Any], Any]], value: Any) -> Any:
     return value
 
 
-def merged(items: Iterable[Item], merge: Merge) -> Item:
-    return reduce(lambda a, b: Item(a.partition, a.rows + b.rows, merge(a.value, b.value)), items)
+def merged(items: Iterable[PartitionResult], merge: Merge) -> PartitionResult:
+    return reduce(
+        lambda a, b: PartitionResult(a.partition, a.rows + b.rows, merge(a.value, b.value)), items
+    )
 
 
-def _packed(item: Item) -> Arrow:
+def _packed(item: PartitionResult) -> Arrow:
     from pyspark import cloudpickle
 
     data = cloudpickle.dumps(item.value, protocol=5)
     ends = pa.py_buffer(np.array([0, len(data)], np.int32))
     value = pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)])
     numbers = [from_numpy(np.array([each], np.int64)) for each in item[:2]]
-    return pa.RecordBatch.from_arrays([*numbers, value], list(Item._fields))
+    return pa.RecordBatch.from_arrays([*numbers, value], list(PartitionResult._fields))

@@ -8,14 +8,20 @@ import pyarrow as pa
 from pyspark.sql import functions, types
 
 from oddsmith.batch import Batch, Floats, Kind
-from oddsmith.errors import OddsmithError, listing
+from oddsmith.errors import OddsmithError, join_words
 from oddsmith.sources.buffers import Arrow, from_strings, is_text
-from oddsmith.sources.convert import Profile, column_notation, profile, to_batch, unusable
+from oddsmith.sources.convert import (
+    ColumnProfile,
+    column_notation,
+    profile_column,
+    to_batch,
+    unsupported_type_error,
+)
 from oddsmith.sources.notation import Notation
 from oddsmith.sources.output import with_nulls
-from oddsmith.sources.source import Field, Source
+from oddsmith.sources.source import ColumnInfo, Source
 from oddsmith.sources.spark import executors
-from oddsmith.sources.spark.stream import DataFrame, Origin, SparkStream
+from oddsmith.sources.spark.stream import DataFrame, SparkStream, SparkTable
 from oddsmith.sources.stream import Stream
 from oddsmith.sources.tabular import batch_rows
 
@@ -28,7 +34,7 @@ _LIKE = {
     (types.StringType, types.BinaryType, types.CharType, types.VarcharType): pa.string(),
 }
 
-_Wanted = Mapping[str, tuple[Profile, Kind]]
+_Wanted = Mapping[str, tuple[ColumnProfile, Kind]]
 
 
 class SparkSource(Source):
@@ -43,12 +49,12 @@ class SparkSource(Source):
         self.names = tuple(each.name for each in self._fields)
         # By position, for Spark reads dots and ignores letter case in a name.
         self._numbered = frame.toDF(*(f"c{at}" for at in range(len(self.names))))
-        self._profiles: dict[str, Profile] = {}
+        self._profiles: dict[str, ColumnProfile] = {}
 
-    def field(self, name: str) -> Field:
+    def field(self, name: str) -> ColumnInfo:
         return self._profile(name).described(self._gaps.get(name))
 
-    def keep(self, names: Iterable[str]) -> "SparkSource":
+    def retain(self, names: Iterable[str]) -> "SparkSource":
         return self
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
@@ -59,7 +65,7 @@ class SparkSource(Source):
         convert = partial(_batch, dict(zip(names, range(len(names)), strict=True)), wanted)
         empty = pa.Table.from_arrays([pa.nulls(0, self._type(name)) for name in names], names)
         read = partial(executors.source_items, convert, batch_rows(len(names)))
-        return SparkStream(Origin(frame), frame, read, partial(convert, empty))
+        return SparkStream(SparkTable(frame), frame, read, partial(convert, empty))
 
     def with_column(
         self,
@@ -95,7 +101,8 @@ class SparkSource(Source):
             if not spans:
                 raise
             raise OddsmithError(
-                f"Spark cannot pass the intervals in {listing(map(repr, spans))} through Python. "
+                f"Spark cannot pass the intervals in {join_words(map(repr, spans))} through "
+                "Python. "
                 'Drop them, cast them to string, or score with expr(model.to_sql("spark")).'
             ) from error
 
@@ -105,12 +112,12 @@ class SparkSource(Source):
             for name, kind in kinds.items()
         }
 
-    def _profile(self, name: str) -> Profile:
-        if (name := self.locate(name)) not in self._profiles:
+    def _profile(self, name: str) -> ColumnProfile:
+        if (name := self.resolve_name(name)) not in self._profiles:
             held = self._type(name)
             notation = column_notation(self._notation, name, self.names)
             sample = self._first_values(name, notation) if is_text(held) else pa.nulls(0, held)
-            self._profiles[name] = profile(name, [sample], notation)
+            self._profiles[name] = profile_column(name, [sample], notation)
         return self._profiles[name]
 
     def _first_values(self, name: str, notation: Notation) -> Arrow:
@@ -138,7 +145,7 @@ class SparkSource(Source):
         for spark_types, like in _LIKE.items():
             if isinstance(held, spark_types):
                 return like
-        raise unusable(name, held.simpleString())
+        raise unsupported_type_error(name, held.simpleString())
 
 
 def _batch(positions: Mapping[str, int], wanted: _Wanted, table: Arrow) -> Batch:

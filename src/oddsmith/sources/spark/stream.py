@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 
 from oddsmith.errors import OddsmithError
 from oddsmith.sources.spark import executors
-from oddsmith.sources.spark.executors import NOT_INSTALLED, SCHEMA, Merge, Reader
+from oddsmith.sources.spark.executors import NOT_INSTALLED, SCHEMA, Merge, PartitionReader
 from oddsmith.sources.stream import Stream
 
 T = TypeVar("T")
 U = TypeVar("U")
 DataFrame = Any
 
-MOST_ROWS_IN_ORDER = 100_000
-MOST_SUMS = 200  # From more partitions than this, sums are merged once more before the driver.
+MAX_ROWS_IN_ORDER = 100_000
+MAX_SUMS = 200  # From more partitions than this, sums are merged once more before the driver.
 
 
 @dataclass
-class Origin:
+class SparkTable:
     """The table behind a stream, and what its first pass found."""
 
     frame: DataFrame
@@ -34,9 +34,9 @@ class Origin:
 class SparkStream(Stream[T]):
     """The parts are `functions` of what `read` makes of each partition of `frame`."""
 
-    origin: Origin
+    origin: SparkTable
     frame: DataFrame
-    read: Reader
+    read: PartitionReader
     empty: Callable[[], Any]  # Makes the one part of a table that has no rows.
     functions: tuple[Callable[[Any], Any], ...] = ()
 
@@ -50,11 +50,11 @@ class SparkStream(Stream[T]):
     def __iter__(self) -> Iterator[T]:
         rows = self.origin.rows
         if rows is None:
-            rows = self.origin.frame.limit(MOST_ROWS_IN_ORDER + 1).count()
-        if rows > MOST_ROWS_IN_ORDER:
+            rows = self.origin.frame.limit(MAX_ROWS_IN_ORDER + 1).count()
+        if rows > MAX_ROWS_IN_ORDER:
             raise OddsmithError(
                 "This would bring a result for each row of the Spark DataFrame to the driver, and "
-                f"the limit for that is {MOST_ROWS_IN_ORDER:,} rows. Choose fewer with filter, "
+                f"the limit for that is {MAX_ROWS_IN_ORDER:,} rows. Choose fewer with filter, "
                 "limit or sample. predict and classify take any number."
             )
         return iter(self.fold(lambda part: [part]))
@@ -77,7 +77,7 @@ class SparkStream(Stream[T]):
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         origin, functions = self.origin, (*self.functions, function)
         sums = _staged(self.frame, self.read, functions, merge)
-        if origin.partitions > MOST_SUMS:
+        if origin.partitions > MAX_SUMS:
             span = isqrt(origin.partitions)
             groups = sums.repartition(span, (sums["partition"] / span).cast("long"))
             in_order = groups.sortWithinPartitions("partition")
@@ -86,7 +86,7 @@ class SparkStream(Stream[T]):
         if found:
             total = executors.merged((executors.unpacked(*row) for row in found), merge)
         else:
-            total = executors.Item(0, 0, _applied_to(functions, self.empty))
+            total = executors.PartitionResult(0, 0, _applied_to(functions, self.empty))
         if origin.rows is None:
             origin.rows, origin.partitions = total.rows, len(found)
         elif origin.rows != total.rows:
@@ -103,12 +103,12 @@ def _applied_to(functions: tuple[Callable[[Any], Any], ...], make: Callable[[], 
 
 def _staged(
     frame: DataFrame,
-    read: Reader,
+    read: PartitionReader,
     functions: tuple[Callable[[Any], Any], ...],
     merge: Merge | None = None,
     span: int = 1,
 ) -> DataFrame:
-    stage = partial(executors.run, read, functions, merge, span)
+    stage = partial(executors.run_stage, read, functions, merge, span)
     return frame.mapInArrow(executors.shipped(stage), SCHEMA)
 
 

@@ -8,18 +8,18 @@ ones in every column give an upper bound, the likelihood of those counts as if t
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.design.block import Block
+from oddsmith.design.block import BinomialBlock
 from oddsmith.search.conditions.scan import inverse_root
-from oddsmith.solvers.likelihood import chances
+from oddsmith.solvers.likelihood import event_probabilities
 
 _TINY = 1e-200
 _FARTHEST = 30  # In log odds. A step beyond is wild, and is cut short.
 
 
-def likelihood_bounds(base: Block, coefficients: Floats, yes: Floats, no: Floats) -> Floats:
+def likelihood_bounds(base: BinomialBlock, coefficients: Floats, yes: Floats, no: Floats) -> Floats:
     """(2, conditions), from counts of shape (false and true, the base's rows, conditions)."""
     log_odds = base.log_odds(coefficients[np.newaxis])[0]
-    p, q = chances(log_odds)
+    p, q = event_probabilities(log_odds)
     slopes, totals = p * q, yes + no
     columns = inverse_root(base.gram((base.totals * slopes)[np.newaxis])[0]) @ base.dense
     p += slopes * ((columns @ (base.yes * q - base.no * p)) @ columns)  # The base's own last step.

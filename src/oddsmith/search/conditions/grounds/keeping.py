@@ -5,52 +5,59 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.batch import Floats
-from oddsmith.families.binary.family import problem_of
+from oddsmith.families.binary.family import likelihood_problem
 from oddsmith.lazy import lazy
-from oddsmith.search.candidates.reading import Candidates
-from oddsmith.search.conditions.grounds.ground import Ground
-from oddsmith.search.conditions.grounds.passes import Passes, pieces_of
-from oddsmith.search.conditions.grounds.tabled import Table, Tabled, can_table, table_of
-from oddsmith.search.conditions.splits import Chosen
+from oddsmith.search.candidates.reading import BinnedData
+from oddsmith.search.conditions.grounds.ground import SplitEvaluator
+from oddsmith.search.conditions.grounds.passes import RowEvaluator, coded_blocks
+from oddsmith.search.conditions.grounds.tabled import (
+    ContingencyTable,
+    TableEvaluator,
+    can_tabulate,
+    tabulate,
+)
+from oddsmith.search.conditions.splits import Splits
 from oddsmith.solvers.basis import Basis
-from oddsmith.sources.stream import Ready
+from oddsmith.sources.stream import SingleChunk
 
 
-class Grounds:
+class EvaluatorCache:
     """Gives the ground of any base model, and keeps the last table for those that it covers."""
 
-    def __init__(self, found: Candidates) -> None:
+    def __init__(self, found: BinnedData) -> None:
         self._found = found
         self.start, self._basis = _start_and_basis(found)
-        self._table: Table | None = None
+        self._table: ContingencyTable | None = None
 
-    def under(self, base: Chosen, within: Chosen) -> Ground:
+    def for_base(self, base: Splits, within: Splits) -> SplitEvaluator:
         """`within` has all of `base`, and whatever the next few bases will have."""
         if self._table is None or not set(base) <= set(self._table.splits):
-            if not can_table(self._found, len(within)):
-                return replace(self._passes, base=base)
-            self._table = table_of(self._found, self._basis, within)
-        return Tabled(self._table, base)
+            if not can_tabulate(self._found, len(within)):
+                return replace(self._row_evaluator, base=base)
+            self._table = tabulate(self._found, self._basis, within)
+        return TableEvaluator(self._table, base)
 
     @lazy
-    def _passes(self) -> Passes:
-        found, packer, sample = self._found, self._found.prepared.packer, self._found.sample
-        return Passes(
-            pieces_of(found.parts, packer, self._basis),
-            None if sample is None else pieces_of(Ready(sample), packer, self._basis),
-            found.prepared.size,
-            [each.size for each in found.candidates],
+    def _row_evaluator(self) -> RowEvaluator:
+        found, packer, sample = self._found, self._found.prepared.builder, self._found.pilot_sample
+        return RowEvaluator(
+            coded_blocks(found.parts, packer, self._basis),
+            None if sample is None else coded_blocks(SingleChunk(sample), packer, self._basis),
+            found.prepared.n_rows,
+            [each.n_codes for each in found.candidates],
         )
 
 
-def _start_and_basis(found: Candidates) -> tuple[Floats, Basis]:
+def _start_and_basis(found: BinnedData) -> tuple[Floats, Basis]:
     """Of the terms that stay, at the cost of as few passes as may be."""
     prepared, design = found.prepared, found.prepared.design
-    if design.width == 1 and design.plan.options.offset is None:
-        return np.array([found.log_odds]), Basis.plain(1)
+    if design.n_columns == 1 and design.plan.special.offset is None:
+        return np.array([found.log_odds]), Basis.identity(1)
     # Columns that are independent in a sample are so in all the rows, but not the reverse.
-    if (sample := found.sample) is not None:
-        problem = problem_of(replace(prepared, rows=Ready(sample.rows), size=len(sample.rows)))
-    if sample is None or len(problem.start) < design.width:
-        problem = problem_of(prepared)
+    if (sample := found.pilot_sample) is not None:
+        problem = likelihood_problem(
+            replace(prepared, rows=SingleChunk(sample.rows), n_rows=len(sample.rows))
+        )
+    if sample is None or len(problem.start) < design.n_columns:
+        problem = likelihood_problem(prepared)
     return problem.start, problem.basis

@@ -8,129 +8,143 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.batch import Array, Floats
-from oddsmith.design.block import Block
-from oddsmith.design.packing import Packer
-from oddsmith.search.candidates.reading import Part
-from oddsmith.search.conditions.climbing import Seen, Trials
-from oddsmith.search.conditions.grounds.ground import Ground, Scanned
-from oddsmith.search.conditions.splits import Chosen, Run
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.packing import DesignMatrixBuilder
+from oddsmith.search.candidates.reading import BinnedChunk
+from oddsmith.search.conditions.climbing import BlockForFits, TrialFits
+from oddsmith.search.conditions.grounds.ground import ScoreSums, SplitEvaluator
+from oddsmith.search.conditions.splits import NestedSplits, Splits
 from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.likelihood import sums_at, tails
+from oddsmith.solvers.likelihood import sums_from_tails, tail_probabilities
 from oddsmith.solvers.sums import add_sums
-from oddsmith.sources.stream import Ready, Stream
+from oddsmith.sources.stream import SingleChunk, Stream
 
 
-class Piece(NamedTuple):
+class CodedBlock(NamedTuple):
     """A block of the terms that stay, less any that are aliased, and its rows' codes."""
 
-    block: Block
+    block: BinomialBlock
     codes: tuple[Array, ...]
 
-    def under(self, base: Chosen) -> Block:
-        truths = [split.truths(self.codes) for split in base]
+    def with_splits(self, base: Splits) -> BinomialBlock:
+        truths = [split.indicator(self.codes) for split in base]
         return self.block.extended(np.array(truths)) if truths else self.block
 
 
-def pieces_of(parts: Stream[Part], packer: Packer, basis: Basis) -> Stream[Piece]:
-    if isinstance(parts, Ready):
-        return Ready(_piece(packer, basis, parts.part, slice(None)))
-    return parts.flat_map(partial(_each_piece, packer, basis))
+def coded_blocks(
+    parts: Stream[BinnedChunk], packer: DesignMatrixBuilder, basis: Basis
+) -> Stream[CodedBlock]:
+    if isinstance(parts, SingleChunk):
+        return SingleChunk(_coded_block(packer, basis, parts.part, slice(None)))
+    return parts.flat_map(partial(_iter_coded_blocks, packer, basis))
 
 
-def _each_piece(packer: Packer, basis: Basis, part: Part) -> Iterator[Piece]:
-    return (_piece(packer, basis, part, cut) for cut in packer.cuts(len(part.rows)))
+def _iter_coded_blocks(
+    packer: DesignMatrixBuilder, basis: Basis, part: BinnedChunk
+) -> Iterator[CodedBlock]:
+    return (_coded_block(packer, basis, part, cut) for cut in packer.block_slices(len(part.rows)))
 
 
-def _piece(packer: Packer, basis: Basis, part: Part, cut: slice) -> Piece:
-    block = basis.block(packer.block_of(part.rows.take(cut)))
-    return Piece(block, tuple(each[cut] for each in part.codes))
+def _coded_block(
+    packer: DesignMatrixBuilder, basis: Basis, part: BinnedChunk, cut: slice
+) -> CodedBlock:
+    block = basis.transform(packer.from_rows(part.rows.take(cut)))
+    return CodedBlock(block, tuple(each[cut] for each in part.codes))
 
 
 @dataclass(frozen=True)
-class Passes(Ground):
-    pieces: Stream[Piece]
-    sample: Stream[Piece] | None
-    size: int
+class RowEvaluator(SplitEvaluator):
+    blocks: Stream[CodedBlock]
+    pilot_sample: Stream[CodedBlock] | None
+    n_rows: int
     sizes: list[int]  # How many codes each candidate has.
-    base: Chosen = ()
+    base: Splits = ()
 
-    def scanned(self, coefficients: Floats) -> Scanned:
-        return self.pieces.fold(partial(_scanned, self.base, coefficients, self.sizes), _add)
+    def score_sums(self, coefficients: Floats) -> ScoreSums:
+        return self.blocks.fold(partial(_score_sums, self.base, coefficients, self.sizes), _add)
 
-    def alone(self, start: Floats) -> Trials:
-        return self._trials(partial(_alone, self.base), start[np.newaxis])
+    def base_fit(self, start: Floats) -> TrialFits:
+        return self._trials(partial(_base_blocks, self.base), start[np.newaxis])
 
-    def trying(self, runs: Sequence[Run], starts: Floats) -> Trials:
-        return self._trials(partial(_trying, self.base, runs), starts)
+    def split_fits(self, runs: Sequence[NestedSplits], starts: Floats) -> TrialFits:
+        return self._trials(partial(_split_blocks, self.base, runs), starts)
 
-    def with_columns(self, column: int, by_code: Floats, start: Floats) -> Trials:
-        return self._trials(partial(_with_columns, self.base, column, by_code), start[np.newaxis])
+    def extended_fit(self, column: int, by_code: Floats, start: Floats) -> TrialFits:
+        return self._trials(
+            partial(_extended_blocks, self.base, column, by_code), start[np.newaxis]
+        )
 
-    def _trials(self, see: Callable[[Piece], Seen], starts: Floats) -> Trials:
-        return Trials(self.pieces, self.sample, see, starts)
+    def _trials(self, see: Callable[[CodedBlock], BlockForFits], starts: Floats) -> TrialFits:
+        return TrialFits(self.blocks, self.pilot_sample, see, starts)
 
 
-def _scanned(base: Chosen, coefficients: Floats, sizes: list[int], piece: Piece) -> Scanned:
-    block, by_code = piece.under(base), list[Array]()
-    rows = tails(coefficients[np.newaxis], block)
-    expected = rows.wrong[0] * block.totals
-    variances = expected / rows.over_right[0]
+def _score_sums(
+    base: Splits, coefficients: Floats, sizes: list[int], piece: CodedBlock
+) -> ScoreSums:
+    block, by_code = piece.with_splits(base), list[Array]()
+    rows = tail_probabilities(coefficients[np.newaxis], block)
+    expected = rows.minority_probability[0] * block.totals
+    variances = expected / rows.inverse_majority_probability[0]
     residuals = ((0 if block.rarer is None else block.rarer) - expected) * block.sides
     for narrow, size in zip(piece.codes, sizes, strict=True):
         codes = narrow.astype(np.intp)
-        both = np.bincount(codes, residuals, size), block.grouped(variances, codes, size).T
+        both = np.bincount(codes, residuals, size), block.group_sums(variances, codes, size).T
         by_code.append(np.vstack(both))
-    return Scanned(sums_at(rows, True, block), np.hstack(by_code))
+    return ScoreSums(sums_from_tails(rows, True, block), np.hstack(by_code))
 
 
-def _add(first: Scanned, second: Scanned) -> Scanned:
-    return Scanned(add_sums(first.sums, second.sums), first.by_code + second.by_code)
+def _add(first: ScoreSums, second: ScoreSums) -> ScoreSums:
+    return ScoreSums(add_sums(first.sums, second.sums), first.by_code + second.by_code)
 
 
-def _alone(base: Chosen, piece: Piece) -> Seen:
-    block = piece.under(base)
+def _base_blocks(base: Splits, piece: CodedBlock) -> BlockForFits:
+    block = piece.with_splits(base)
     return lambda _: block
 
 
-def _with_columns(base: Chosen, column: int, by_code: Floats, piece: Piece) -> Seen:
-    block = piece.under(base).extended(by_code.take(piece.codes[column], axis=1))
+def _extended_blocks(base: Splits, column: int, by_code: Floats, piece: CodedBlock) -> BlockForFits:
+    block = piece.with_splits(base).extended(by_code.take(piece.codes[column], axis=1))
     return lambda _: block
 
 
-def _trying(base: Chosen, runs: Sequence[Run], piece: Piece) -> Seen:
-    shared = piece.under(base)
+def _split_blocks(base: Splits, runs: Sequence[NestedSplits], piece: CodedBlock) -> BlockForFits:
+    shared = piece.with_splits(base)
     truths = np.concatenate(
         [run.rank.take(piece.codes[run.column]) >= run.cuts[:, np.newaxis] for run in runs],
         dtype=np.float64,
     )
-    return lambda fits: _WithOwn.of(shared, truths if len(fits) == len(truths) else truths[fits])
+    return lambda fits: _BlockWithSplit.of(
+        shared, truths if len(fits) == len(truths) else truths[fits]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithOwn(Block):
+class _BlockWithSplit(BinomialBlock):
     """A block's products, where each of m fits has one last column of 0 and 1 that is its own."""
 
-    shared: Block
+    shared: BinomialBlock
     own: Floats  # (m, n)
 
     @staticmethod
-    def of(x: Block, own: Floats) -> "_WithOwn":
-        return _WithOwn(x.dense, x.yes, x.no, offset=x.offset, single=x.single, shared=x, own=own)
+    def of(x: BinomialBlock, own: Floats) -> "_BlockWithSplit":
+        return _BlockWithSplit(
+            x.dense, x.yes, x.no, offset=x.offset, single=x.single, shared=x, own=own
+        )
 
     @property
-    def width(self) -> int:
-        return self.shared.width + 1
+    def n_columns(self) -> int:
+        return self.shared.n_columns + 1
 
-    def times(self, vectors: Floats) -> Floats:
-        product = self.shared.times(vectors[:, :-1])
+    def matvec(self, vectors: Floats) -> Floats:
+        product = self.shared.matvec(vectors[:, :-1])
         product += vectors[:, -1:] * self.own
         return product
 
-    def transposed(self, amounts: Floats) -> Floats:
-        return np.column_stack([self.shared.transposed(amounts), np.vecdot(amounts, self.own)])
+    def rmatvec(self, amounts: Floats) -> Floats:
+        return np.column_stack([self.shared.rmatvec(amounts), np.vecdot(amounts, self.own)])
 
     def gram(self, weights: Floats) -> Floats:
-        full = np.empty((len(weights), self.width, self.width))
+        full = np.empty((len(weights), self.n_columns, self.n_columns))
         full[:, :-1, :-1] = self.shared.gram(weights)
-        full[:, -1] = full[:, :, -1] = self.transposed(weights * self.own)
+        full[:, -1] = full[:, :, -1] = self.rmatvec(weights * self.own)
         return full
