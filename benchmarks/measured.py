@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import oddsmith as om
-from oddsmith.sources.sequential import SequentialStream
+from oddsmith.core.sequential import SequentialStream
 
 
 def fit(data, formula, model):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.table import DisplayColumn, Format, TableData
+from oddsmith.core.table import DisplayColumn, Format, TableData
 
 NAN, INF = np.nan, np.inf
 

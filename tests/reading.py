@@ -2,8 +2,8 @@
 
 import math
 
-from oddsmith.batch import Kind
-from oddsmith.sources.opening import open_source
+from oddsmith.core.batch import Kind
+from oddsmith.io.open_source import open_source
 
 
 def column(data, name, kind=None):

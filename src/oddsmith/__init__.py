@@ -8,21 +8,21 @@ array([ 4, 46])
 
 from importlib import import_module
 
-from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.core.errors import OddsmithError, OddsmithWarning
 from oddsmith.version import __version__ as __version__
 
 TYPE_CHECKING = False  # Not from `typing`, which would load before a command can answer Ctrl-C.
 if TYPE_CHECKING:
-    from oddsmith.api.finding import FoundModel, find_conditions
-    from oddsmith.api.fitting import fit, from_odds, load
+    from oddsmith.api.constructors import fit, from_odds, load
+    from oddsmith.api.found_model import FoundModel, find_conditions
     from oddsmith.api.inference import compare
-    from oddsmith.api.inspecting import inspect
+    from oddsmith.api.inspect_data import inspect
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
     from oddsmith.api.table import Table
-    from oddsmith.model.ascent import GradientAscent
-    from oddsmith.model.penalised import ElasticNet, Lasso, Ridge
-    from oddsmith.sources.opening import source
+    from oddsmith.io.open_source import source
+    from oddsmith.model.estimators.gradient_ascent import GradientAscent
+    from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
 
 __all__ = [
     "ElasticNet",
@@ -48,16 +48,16 @@ __all__ = [
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
-    "api.finding": ("FoundModel", "find_conditions"),
-    "api.fitting": ("fit", "from_odds", "load"),
+    "api.found_model": ("FoundModel", "find_conditions"),
+    "api.constructors": ("fit", "from_odds", "load"),
     "api.inference": ("compare",),
-    "api.inspecting": ("inspect",),
+    "api.inspect_data": ("inspect",),
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.table": ("Table",),
-    "model.ascent": ("GradientAscent",),
-    "model.penalised": ("ElasticNet", "Lasso", "Ridge"),
-    "sources.opening": ("source",),
+    "model.estimators.gradient_ascent": ("GradientAscent",),
+    "model.estimators.penalised": ("ElasticNet", "Lasso", "Ridge"),
+    "io.open_source": ("source",),
 }
 
 if not TYPE_CHECKING:

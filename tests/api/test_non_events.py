@@ -7,7 +7,7 @@ import pytest
 
 import oddsmith as om
 from answers import quietly
-from oddsmith.sources import tabular
+from oddsmith.io import tabular
 
 
 def answers(yes="Yes", no="No", other="Refused"):

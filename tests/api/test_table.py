@@ -7,7 +7,7 @@ import pytest
 
 from example_tables import level_table, long_table, odds_table, ratio_table
 from oddsmith.api.table import Table
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
 
 
 def test_it_reads_like_a_mapping_of_columns():
@@ -68,7 +68,7 @@ def test_a_notebook_gets_the_ends_and_a_file_gets_every_row(tmp_path):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, oddsmith.api.table, oddsmith.present.progress; print(*sys.modules)"
+    code = "import sys, oddsmith.api.table, oddsmith.present.progress_bar; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "oddsmith.api.table" in loaded
     assert not {"rich", "docx", "xlsxwriter", "pandas", "polars", "scipy"} & set(loaded.split())

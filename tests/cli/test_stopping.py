@@ -7,7 +7,7 @@ import pytest
 import oddsmith as om
 from answers import IRIS_FILE
 from oddsmith.cli import main
-from oddsmith.model.scoring import Predictor
+from oddsmith.model.prediction import Predictor
 
 
 def test_a_stopped_command_leaves_no_file(tmp_path, monkeypatch, capsys):

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from oddsmith.design.counts import sums_by_pattern
+from oddsmith.core.stream import InMemoryStream
+from oddsmith.design.aggregation import sums_by_pattern
+from oddsmith.design.learning.quantiles import empirical_distribution
 from oddsmith.design.matrix import Coded, DesignMatrix
-from oddsmith.design.quantiles import empirical_distribution
-from oddsmith.sources.stream import InMemoryStream
 
 
 @given(st.integers(0, 10**6), st.integers(0, 3), st.integers(1, 3))
@@ -56,7 +56,7 @@ def test_quantiles_are_numpys_on_the_rows_that_counts_stand_for(monkeypatch):
     assert_allclose(
         empirical_distribution(parts, x.size).quantiles(shares), np.quantile(rows, shares)
     )
-    monkeypatch.setattr("oddsmith.design.quantiles.MAX_EXACT_ROWS", 2000)
+    monkeypatch.setattr("oddsmith.design.learning.quantiles.MAX_EXACT_ROWS", 2000)
     ranks = np.searchsorted(
         np.sort(rows), empirical_distribution(parts, x.size).quantiles(shares)
     ) / len(rows)

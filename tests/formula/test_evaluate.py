@@ -7,9 +7,9 @@ import pytest
 
 import oddsmith as om
 from oddsmith.formula.evaluate import Evaluator
-from oddsmith.formula.kinds import factor_kind
 from oddsmith.formula.parser import parse_expression
-from oddsmith.sources.opening import open_source
+from oddsmith.formula.type_check import factor_kind
+from oddsmith.io.open_source import open_source
 
 
 def values(text, **columns):

@@ -8,17 +8,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oddsmith as om
-from oddsmith.batch import Column, Kind
-from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError
-from oddsmith.model.resampling import census, draw_bootstrap, full_sample_counts, stratified_folds
-from oddsmith.sources import tabular
-from oddsmith.sources.stream import InMemoryStream, SingleChunk
+from oddsmith.core.batch import Column, Kind
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import InMemoryStream, SingleChunk
+from oddsmith.design.model_frame import Rows
+from oddsmith.io import tabular
+from oddsmith.model.resampling import (
+    draw_bootstrap,
+    full_sample_counts,
+    stratified_folds,
+    unit_index,
+)
 
 
 @pytest.fixture
 def short_runs(monkeypatch):
-    monkeypatch.setattr(census, "RUN_LENGTH", 16)
+    monkeypatch.setattr(unit_index, "RUN_LENGTH", 16)
 
 
 def make_rows(n, seed=0, most=1, clusters=0):

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from answers import quietly
 from drawn import exp_text, narrow_data, narrow_model, texts
-from oddsmith.present.cells import format_log
+from oddsmith.present.formatting import format_log
 
 CASE = {"gravity": 1.015, "male": True}
 INFINITE = re.compile(r"\binf\b|(?:[Oo]dds|×|x) 0(?![.\d])")

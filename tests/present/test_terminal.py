@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
-from oddsmith.present.cells import format_table
+from oddsmith.present.formatting import format_table
 from oddsmith.present.terminal import labelled_text, table_text
 from oddsmith.present.wrapping import wrap
 

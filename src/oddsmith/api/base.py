@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.batch import Floats
-from oddsmith.errors import OddsmithError
+from oddsmith.core.batch import Floats
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.lazy import lazy
+from oddsmith.core.table import TableData
 from oddsmith.inference.wald import Intervals
-from oddsmith.lazy import lazy
-from oddsmith.model.fit import Fit
-from oddsmith.model.limits import (
+from oddsmith.model.fitted import Fit
+from oddsmith.model.intervals import (
     check_likelihood_valid,
     default_interval,
     profile_intervals,
@@ -21,8 +22,7 @@ from oddsmith.model.limits import (
 )
 from oddsmith.model.model import FitStatistics, FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
-from oddsmith.present.progress import showing_progress
-from oddsmith.table import TableData
+from oddsmith.present.progress_bar import showing_progress
 
 
 class ModelBase:

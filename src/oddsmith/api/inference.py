@@ -7,16 +7,16 @@ from typing import Any
 
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.base import ModelBase
-from oddsmith.api.scoring import PredictionMixin
+from oddsmith.api.predict import PredictionMixin
 from oddsmith.api.table import Table
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.table import Format, TableData
 from oddsmith.inference.distributions import critical_value
-from oddsmith.model.fit import Fit
-from oddsmith.model.scoring import Predictor
-from oddsmith.model.searched import SearchRecord
-from oddsmith.present.cells import format_value, p_phrase
-from oddsmith.present.progress import showing_progress
-from oddsmith.table import Format, TableData
+from oddsmith.model.fitted import Fit
+from oddsmith.model.prediction import Predictor
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.formatting import format_value, p_phrase
+from oddsmith.present.progress_bar import showing_progress
 
 
 class Curve(Table):
@@ -44,14 +44,14 @@ class Diagnostics(Table):
     @cached_property
     def vif(self) -> Table:
         """Each term's variance inflation."""
-        from oddsmith.analysis.diagnostics import vif_table
+        from oddsmith.analysis.diagnostics.goodness_of_fit import vif_table
 
         return Table(vif_table(self._unpenalised("Variance inflation").estimate))
 
     @cached_property
     def rows(self) -> Table:
         """Each input row's probability, residual, leverage and influence, in the input's order."""
-        from oddsmith.analysis.influence import row_diagnostics
+        from oddsmith.analysis.diagnostics.influence import row_diagnostics
 
         with showing_progress():
             return Table(row_diagnostics(self._unpenalised("Leverage")))
@@ -80,8 +80,8 @@ class InferenceMixin(PredictionMixin):
         >>> iris_model.describe()["yes"]
         array([50.,  6., 44.,  4., 46.])
         """
-        from oddsmith.analysis.describe import descriptive_statistics
-        from oddsmith.present.description import description_table
+        from oddsmith.analysis.tables.descriptive import descriptive_statistics
+        from oddsmith.present.descriptive_table import description_table
 
         design = self._record.design
         names = DisplayLabels(design, labels)
@@ -97,7 +97,7 @@ class InferenceMixin(PredictionMixin):
         >>> iris_model.tests()["df"]
         array([1, 1])
         """
-        from oddsmith.analysis.hypotheses import term_tests
+        from oddsmith.analysis.hypothesis_tests import term_tests
 
         with showing_progress():
             return Table(term_tests(self._fitted("tests()")))
@@ -113,7 +113,7 @@ class InferenceMixin(PredictionMixin):
         >>> iris_model.effects("petal_width", values=[1, 2])["measure"].tolist()
         ['risk', 'risk', 'risk_difference', 'risk_ratio']
         """
-        from oddsmith.analysis.effects import marginal_effects_table
+        from oddsmith.analysis.effects.marginal import marginal_effects_table
 
         with showing_progress():
             return Table(marginal_effects_table(self._fitted("effects()"), column, values, level))
@@ -135,7 +135,7 @@ class InferenceMixin(PredictionMixin):
         >>> iris_model.curve("petal_width", reference=1, values=[1, 2])["odds_ratio"].round()
         array([  1., 281.])
         """
-        from oddsmith.analysis.curve import effect_curve_table, nonlinearity_test
+        from oddsmith.analysis.effects.dose_response import effect_curve_table, nonlinearity_test
 
         fit = self._fitted("curve()")
         testable = fit.estimate.optimum is not None and not isinstance(
@@ -154,7 +154,7 @@ class InferenceMixin(PredictionMixin):
         >>> table["n"][:4]
         array([97.,  7.,  5., 41.])
         """
-        from oddsmith.analysis.interaction import interaction_table
+        from oddsmith.analysis.effects.interaction import interaction_table
 
         with showing_progress(), self._fitted("interaction()").open() as prepared:
             return Table(interaction_table(self._record, prepared, a, b, level))
@@ -165,8 +165,8 @@ class InferenceMixin(PredictionMixin):
         >>> len(iris_model.diagnostics().rows)
         150
         """
-        from oddsmith.analysis.diagnostics import goodness_of_fit_table
-        from oddsmith.analysis.influence import residual_deviance
+        from oddsmith.analysis.diagnostics.goodness_of_fit import goodness_of_fit_table
+        from oddsmith.analysis.diagnostics.influence import residual_deviance
 
         fit = self._fitted("diagnostics()")
         grouped = self._record.design.plan.special.trials and fit.estimate.optimum is not None
@@ -182,10 +182,7 @@ class InferenceMixin(PredictionMixin):
         >>> iris_model.predict_interval(case)["lower"].round(2)
         array([0.96])
         """
-        from oddsmith.analysis.prediction_interval import (
-            interval_table,
-            probabilities_with_intervals,
-        )
+        from oddsmith.analysis.tables.explain import interval_table, probabilities_with_intervals
 
         if not self._record.covariance.known:
             raise OddsmithError(
@@ -205,7 +202,7 @@ def compare(first: ModelBase, second: ModelBase) -> Table:
     >>> om.compare(smaller, iris_model)["df"]
     array([nan,  1.])
     """
-    from oddsmith.analysis.compare import comparison_table
+    from oddsmith.analysis.hypothesis_tests import comparison_table
 
     if not isinstance(first, ModelBase) or not isinstance(second, ModelBase):
         raise OddsmithError("compare() takes two models from om.fit.")

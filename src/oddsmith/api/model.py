@@ -1,12 +1,12 @@
 """The model that users hold."""
 
-from oddsmith.api.exporting import ExportMixin
+from oddsmith.api.export import ExportMixin
+from oddsmith.api.graphics import PlotMixin
 from oddsmith.api.inference import InferenceMixin
-from oddsmith.api.pictures import PlotMixin
-from oddsmith.api.reading import TablesMixin
-from oddsmith.api.scoring import PredictionMixin
+from oddsmith.api.model_tables import TablesMixin
+from oddsmith.api.predict import PredictionMixin
+from oddsmith.api.predict_to_file import WritePredictionsMixin
 from oddsmith.api.validation import ValidationMixin
-from oddsmith.api.writing import WritePredictionsMixin
 
 
 class Model(

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from oddsmith.atomic import PathLike
-from oddsmith.batch import Array
-from oddsmith.errors import OddsmithError, did_you_mean
-from oddsmith.present.cells import format_for_screen, plain_values
+from oddsmith.core.batch import Array
+from oddsmith.core.errors import OddsmithError, did_you_mean
+from oddsmith.core.table import TableData
+from oddsmith.core.temporary_files import PathLike
+from oddsmith.present.formatting import format_for_screen, plain_values
 from oddsmith.present.terminal import table_text
-from oddsmith.table import TableData
 
 
 class UnknownColumnError(OddsmithError, KeyError):
@@ -23,7 +23,7 @@ class Table:
     """A result: rounded when printed, at full precision in its columns.
 
     >>> import numpy as np
-    >>> from oddsmith.table import Format, DisplayColumn
+    >>> from oddsmith.core.table import Format, DisplayColumn
     >>> columns = {"term": np.array(["smoke"]), "odds_ratio": np.array([2.0219])}
     >>> ratio = DisplayColumn("odds ratio", "odds_ratio", Format.RATIO)
     >>> shown = DisplayColumn("term", "term"), ratio

@@ -8,21 +8,21 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from oddsmith.analysis import performance, performance_curves
-from oddsmith.analysis.scored_data import (
+from oddsmith.analysis.performance import curves, metrics
+from oddsmith.analysis.performance.evaluation_data import (
     EvaluationData,
     OutcomeColumns,
     new_evaluation_data,
     training_evaluation_data,
 )
 from oddsmith.api.base import ModelBase
-from oddsmith.api.scoring import check_threshold
+from oddsmith.api.predict import check_threshold
 from oddsmith.api.table import Table
-from oddsmith.batch import Floats
-from oddsmith.errors import OddsmithError, warn
-from oddsmith.present.progress import showing_progress
-from oddsmith.sources.opening import open_source
-from oddsmith.table import TableData
+from oddsmith.core.batch import Floats
+from oddsmith.core.errors import OddsmithError, warn
+from oddsmith.core.table import TableData
+from oddsmith.io.open_source import open_source
+from oddsmith.present.progress_bar import showing_progress
 
 
 class ValidationMixin(ModelBase):
@@ -39,7 +39,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.performance()["estimate"][:3].round(3)
         array([0.992, 0.984, 0.97 ])
         """
-        return self._measured(partial(performance.performance_table, level=level), data, columns)
+        return self._measured(partial(metrics.performance_table, level=level), data, columns)
 
     def roc(self, data: Any = None, **columns: Unpack[OutcomeColumns]) -> Table:
         """Sensitivity and specificity at each threshold, from the highest down. See `performance`.
@@ -47,7 +47,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.roc()["sensitivity"]
         array([0.  , 0.8 , 0.92, 1.  , 1.  ])
         """
-        return self._measured(performance_curves.roc_table, data, columns)
+        return self._measured(curves.roc_table, data, columns)
 
     def calibration(
         self, data: Any = None, *, level: float = 0.95, **columns: Unpack[OutcomeColumns]
@@ -57,7 +57,7 @@ class ValidationMixin(ModelBase):
         >>> len(iris_model.calibration())
         100
         """
-        table = partial(performance_curves.calibration_table, level=level)
+        table = partial(curves.calibration_table, level=level)
         return self._measured(table, data, columns)
 
     def decision_curve(
@@ -73,7 +73,7 @@ class ValidationMixin(ModelBase):
         array([0.328])
         """
         chosen = None if thresholds is None else _rising(thresholds)
-        table = partial(performance_curves.decision_table, thresholds=chosen)
+        table = partial(curves.decision_table, thresholds=chosen)
         return self._measured(table, data, columns)
 
     def at_threshold(
@@ -96,7 +96,7 @@ class ValidationMixin(ModelBase):
                 "The threshold comes first, then the data: at_threshold(0.5, data)."
             )
         check_threshold(threshold)
-        table = partial(performance_curves.threshold_table, threshold=float(threshold), level=level)
+        table = partial(curves.threshold_table, threshold=float(threshold), level=level)
         return self._measured(table, data, columns)
 
     def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
@@ -113,7 +113,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.validate()["corrected"][0].round(2)
         np.float64(0.99)
         """
-        from oddsmith.analysis.validation import validate
+        from oddsmith.analysis.validation.validate import validate
 
         if hasattr(bootstrap, "__len__"):
             raise OddsmithError(

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from oddsmith.cli.redirection import prepare_standard_streams
-from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.core.errors import OddsmithError, OddsmithWarning
 
 
 def run() -> int:
@@ -57,6 +57,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _tell(message: str) -> None:
-    from oddsmith.present.cells import safe_text
+    from oddsmith.present.formatting import safe_text
 
     print("\n".join(map(safe_text, message.split("\n"))), file=sys.stderr)

@@ -6,7 +6,7 @@ from importlib import import_module
 from cyclopts import App, CycloptsError, Parameter
 
 from oddsmith.cli import commands
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
 from oddsmith.version import __version__
 
 

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import oddsmith as om
 
 if TYPE_CHECKING:
-    from oddsmith.sources.source import Source
+    from oddsmith.io.source import Source
 
 DataPath = Annotated[
     str, Parameter(allow_leading_hyphen=True, help="A file or a glob; - for standard input.")

@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
 
-from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.cli.options import pairs
+from oddsmith.cli.table_options import labelled
+from oddsmith.core.errors import OddsmithError, OddsmithWarning
 
 if TYPE_CHECKING:
     from oddsmith.api.model import Model
+    from oddsmith.api.points import PointsModel
     from oddsmith.api.table import Table
 
 
@@ -96,3 +99,19 @@ def _figures(model: "Model") -> dict[str, object]:
     return {"coef": plain(model.coef), "se": plain(model.se)} | {
         name: getattr(model, name) for name in names
     }
+
+
+# What `oddsmith score` and `oddsmith scorecard` share.
+
+
+def write_points(
+    model: "PointsModel",
+    output: Output,
+    in_summary: "Mapping[str, Table]",
+    more: "Mapping[str, Table]",
+    labels: list[str] | None,
+) -> None:
+    """The text has the card, the risks and `in_summary` already. JSON needs them by name."""
+    own = {"card": model.card(), "risks": model.risks(), **in_summary} if output.json else {}
+    names = pairs(labels, "--labels age=Age")
+    output.write(model, labelled(model, {**own, **more}, names), names)

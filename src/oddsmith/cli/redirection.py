@@ -7,7 +7,7 @@ import stat
 import sys
 from typing import Any
 
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
 
 
 def prepare_standard_streams() -> None:

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.lazy import lazy
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.rows import Rows
-from oddsmith.lazy import lazy
+from oddsmith.design.model_frame import Rows
 
 _LARGE_COUNT = 100_000
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.batch import Array
+from oddsmith.core.batch import Array
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.lazy import lazy
 from oddsmith.design.plan import Plan, term_text
-from oddsmith.errors import OddsmithError
 from oddsmith.formula.levels import level_key, normalize_numeric_label
 from oddsmith.formula.tree import Call, Node, strip_parentheses, unparse
-from oddsmith.lazy import lazy
 
 INTERCEPT = "Intercept"
 MAX_COEFFICIENTS = 10_000

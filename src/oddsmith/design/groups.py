@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.batch import Array, Kind, number_label
-from oddsmith.design.rows import Rows, concatenate_rows
-from oddsmith.errors import OddsmithError
+from oddsmith.core.batch import Array, Kind, number_label
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.design.model_frame import Rows, concatenate_rows
 from oddsmith.formula.levels import factorize
-from oddsmith.sources.stream import InMemoryStream, SingleChunk, Stream
 
 MAX_GROUPED_CELLS = 400_000_000  # Rows x columns that are held in memory: about 3 GB, twice.
 _ROWS_IN_PART = 32_768

@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
-from oddsmith.lazy import lazy
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.lazy import lazy
 
 _MANY_ROWS = 16_000
 _MAX_PAIR_CELLS = 4_000_000

@@ -6,9 +6,8 @@ from math import isfinite
 
 import numpy as np
 
-from oddsmith.batch import BOOLEAN_WORDS, Batch, Column, Kind, Mask, number_label
-from oddsmith.errors import OddsmithError, join_words
-from oddsmith.formula.kinds import factor_kind
+from oddsmith.core.batch import BOOLEAN_WORDS, Batch, Column, Kind, Mask, number_label
+from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.formula.levels import as_levels, literal_label, lookup_by_code
 from oddsmith.formula.tree import (
     Boolean,
@@ -25,8 +24,9 @@ from oddsmith.formula.tree import (
     unparse,
     walk,
 )
-from oddsmith.sources.notation import MISSING_MARKERS
-from oddsmith.sources.strays import option_hint
+from oddsmith.formula.type_check import factor_kind
+from oddsmith.io.text.notation import MISSING_MARKERS
+from oddsmith.io.text.parse_errors import option_hint
 
 _NATURAL = {**BOOLEAN_WORDS, "1": True, "0": False}
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from oddsmith.batch import Kind
+from oddsmith.core.batch import Kind
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.lazy import lazy
 from oddsmith.design.outcome import Outcome, resolve_outcome
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError
-from oddsmith.formula.kinds import ColumnUse, column_uses, factor_kind
+from oddsmith.formula.ordered_scales import with_scales
 from oddsmith.formula.parser import Formula
-from oddsmith.formula.scales import with_scales
 from oddsmith.formula.terms import Terms, expand_terms
 from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, unparse
-from oddsmith.lazy import lazy
-from oddsmith.sources.source import ColumnInfo, Source
+from oddsmith.formula.type_check import ColumnUse, column_uses, factor_kind
+from oddsmith.io.source import ColumnInfo, Source
 
 
 @dataclass(frozen=True)

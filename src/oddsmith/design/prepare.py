@@ -5,20 +5,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from oddsmith.batch import Batch
+from oddsmith.core.batch import Batch
+from oddsmith.core.lazy import lazy
+from oddsmith.core.stream import SingleChunk, Stream
+from oddsmith.design.aggregation import aggregate_rows
 from oddsmith.design.block import BinomialBlock
-from oddsmith.design.counts import aggregate_rows
 from oddsmith.design.design import Design
-from oddsmith.design.learn import check_named_levels_exist, learn_design
-from oddsmith.design.packing import DesignMatrixBuilder, recode_rows
+from oddsmith.design.learning.column_stats import collect_column_stats
+from oddsmith.design.learning.learn_design import check_named_levels_exist, learn_design
+from oddsmith.design.learning.reference_values import with_summaries
+from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
+from oddsmith.design.model_frame import RowCounts, Rows, concatenate_rows, encode_rows
+from oddsmith.design.pilot_sample import draw_pilot_sample
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import RowCounts, Rows, concatenate_rows, encode_rows
-from oddsmith.design.sample import draw_pilot_sample
-from oddsmith.design.summaries import with_summaries
-from oddsmith.design.survey import collect_column_stats
-from oddsmith.lazy import lazy
-from oddsmith.sources.source import CellParseError, Source
-from oddsmith.sources.stream import SingleChunk, Stream
+from oddsmith.io.source import CellParseError, Source
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from oddsmith.lazy import lazy
+from oddsmith.core.lazy import lazy
 
 # These identify groups of rows, and may be of any kind. The others are numbers.
 GROUP_KEYS = frozenset({"cluster"})

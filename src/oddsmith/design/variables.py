@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from oddsmith.batch import Kind
+from oddsmith.core.batch import Kind
 from oddsmith.design.design import Design, Role
 from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, strip_parentheses, unparse
 

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from oddsmith.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.stream import Stream
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.design.rows import Rows
+from oddsmith.families.binary.separation import Separation
 from oddsmith.families.layout import ParameterLayout
-from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.newton import Objective, OptimizeResult
-from oddsmith.solvers.separation import Separation
-from oddsmith.solvers.sums import LikelihoodSums, add_sums
-from oddsmith.sources.stream import Stream
+from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
+from oddsmith.optimize.newton import Objective, OptimizeResult
 
 B = TypeVar("B", bound=DesignMatrix)
 

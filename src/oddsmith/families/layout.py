@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.batch import Array
+from oddsmith.core.batch import Array
+from oddsmith.core.lazy import lazy
 from oddsmith.design.design import INTERCEPT, Design
-from oddsmith.lazy import lazy
 
 
 class ParameterRole(StrEnum):

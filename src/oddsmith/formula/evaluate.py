@@ -6,8 +6,8 @@ from math import isfinite
 
 import numpy as np
 
-from oddsmith.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.errors import OddsmithError, join_words
+from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
+from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.formula.functions import (
     MATH_FUNCTIONS,
     MISSING_LEVEL,
@@ -27,7 +27,7 @@ from oddsmith.formula.levels import (
     normalize_numeric_label,
     relabel_column,
 )
-from oddsmith.formula.scales import ordinal_threshold
+from oddsmith.formula.ordered_scales import ordinal_threshold
 from oddsmith.formula.tree import (
     COMPARISONS,
     Boolean,

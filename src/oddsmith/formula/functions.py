@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.batch import Floats
-from oddsmith.errors import did_you_mean
+from oddsmith.core.batch import Floats
+from oddsmith.core.errors import did_you_mean
 from oddsmith.formula.levels import level_key, literal_days, literal_label
 from oddsmith.formula.tree import Boolean, Call, ListLiteral, Node, Number, Text, children, is_call
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 import numpy as np
 
-from oddsmith.batch import BOOLEAN_WORDS, Array, Column, Kind, date_label, number_label
-from oddsmith.errors import OddsmithError
+from oddsmith.core.batch import BOOLEAN_WORDS, Array, Column, Kind, date_label, number_label
+from oddsmith.core.errors import OddsmithError
 from oddsmith.formula.tree import Node, Number, Text, unparse
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
 from oddsmith.formula.tree import (
     COMPARISONS,
     Call,

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from oddsmith.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError
 
 OrdinalScale = dict[str, float | None]  # Levels from low to high, each with its code if it has one.
 

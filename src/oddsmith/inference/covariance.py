@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddsmith.batch import Floats
-from oddsmith.solvers.basis import Basis
+from oddsmith.core.batch import Floats
+from oddsmith.optimize.aliasing import Basis
 
 
 class CovarianceKind(StrEnum):

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from oddsmith.batch import Floats
-from oddsmith.errors import OddsmithError
+from oddsmith.core.batch import Floats
+from oddsmith.core.errors import OddsmithError
 
 
 def critical_value(level: float, df: float = inf) -> float:

@@ -7,17 +7,17 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from oddsmith.batch import Array, Floats, Kind
+from oddsmith.core.batch import Array, Floats, Kind
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import grouped_merge
 from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError
 from oddsmith.families.family import Family
 from oddsmith.formula.levels import factorize
 from oddsmith.inference.covariance import Covariance, CovarianceKind
-from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.newton import OptimizeResult
-from oddsmith.sources.stream import grouped_merge
+from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.newton import OptimizeResult
 
 B = TypeVar("B", bound=DesignMatrix)
 

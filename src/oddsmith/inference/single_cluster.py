@@ -7,10 +7,10 @@ from zlib import crc32
 
 import numpy as np
 
-from oddsmith.batch import Floats, Kind
+from oddsmith.core.batch import Floats, Kind
 from oddsmith.design.design import Design, Term
+from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.design.rows import Rows
 
 
 def single_cluster_columns(prepared: PreparedData) -> list[int]:

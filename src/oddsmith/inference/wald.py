@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.batch import Floats
+from oddsmith.core.batch import Floats
 from oddsmith.inference.distributions import critical_value, two_sided_p
-from oddsmith.solvers.matrices import invert
+from oddsmith.optimize.linalg import invert
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.batch import Floats, Kind
+from oddsmith.core.batch import Floats, Kind
+from oddsmith.core.lazy import lazy
 from oddsmith.design.design import Design, Factor
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.family import Family
@@ -15,11 +16,10 @@ from oddsmith.families.registry import family_of
 from oddsmith.formula.tree import Text, columns_in, is_call, walk
 from oddsmith.inference.covariance import Covariance
 from oddsmith.inference.wald import Intervals
-from oddsmith.lazy import lazy
+from oddsmith.io.source import MissingRule
 from oddsmith.model.origin import KnownOdds, Origin, Prespecified
 from oddsmith.model.ranges import ColumnRange
-from oddsmith.solvers.basis import Aliases
-from oddsmith.sources.source import MissingRule
+from oddsmith.optimize.aliasing import Aliases
 
 T = TypeVar("T", bound=Origin)
 

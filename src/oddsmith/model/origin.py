@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oddsmith.model.points import Points
-from oddsmith.model.searched import SearchRecord
+from oddsmith.model.search_record import SearchRecord
 
 
 @dataclass(frozen=True)

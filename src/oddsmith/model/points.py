@@ -7,7 +7,7 @@ from math import log
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats
 from oddsmith.design.design import Design
 
 SPARSE_BIN = 10  # With fewer rows of either outcome, a scorecard's bin has its points shrunk.

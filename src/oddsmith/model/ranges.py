@@ -8,12 +8,12 @@ from math import floor, isfinite
 
 import numpy as np
 
-from oddsmith.batch import Batch, Floats, Kind
+from oddsmith.core.batch import Batch, Floats, Kind
+from oddsmith.core.stream import Stream
+from oddsmith.design.model_frame import encode_rows
 from oddsmith.design.plan import Plan
-from oddsmith.design.rows import encode_rows
 from oddsmith.formula.functions import special_codes
 from oddsmith.formula.tree import Call, Name, strip_parentheses
-from oddsmith.sources.stream import Stream
 
 _MAX_STEPS = 10  # Of the rounding grid, between the least and the greatest value.
 

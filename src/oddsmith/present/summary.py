@@ -1,13 +1,13 @@
 """What `print(model)` shows: what was modelled, what the reader must know, and the odds ratios."""
 
-from oddsmith.analysis.grouping import fitted_curves
 from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.term_groups import fitted_curves
+from oddsmith.core.errors import join_words, pluralize
+from oddsmith.core.table import Format, TableData
 from oddsmith.design.design import Role
-from oddsmith.errors import join_words, pluralize
 from oddsmith.model.model import FittedModel
-from oddsmith.present.cells import format_log, format_table, format_value
+from oddsmith.present.formatting import format_log, format_table, format_value
 from oddsmith.present.terminal import labelled_text, table_text
-from oddsmith.table import Format, TableData
 
 _METHODS = {
     "ml": "Maximum likelihood",
@@ -122,7 +122,7 @@ def summary_text(
 def summary_html(model: FittedModel, tables: list[TableData]) -> str:
     from html import escape
 
-    from oddsmith.present.cells import format_for_screen
+    from oddsmith.present.formatting import format_for_screen
     from oddsmith.present.tables.html import TABLE_CSS, cells_html
 
     def paragraphs(lines: list[tuple[str, str]]) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from oddsmith.present.cells import FormattedTable, format_for_screen, group_spans, safe_text
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import FormattedTable, format_for_screen, group_spans, safe_text
 from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, padded, text_width, widest, wrap
-from oddsmith.table import TableData
 
 _GAP = 2
 _PAGE = 80

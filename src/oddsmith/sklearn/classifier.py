@@ -10,21 +10,28 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.api.model import Model
-from oddsmith.batch import Array, Floats
-from oddsmith.design.learn import dropped_phrase
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.errors import OddsmithError, did_you_mean, warn
+from oddsmith.core.table import distinct_names
+from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.special import SpecialColumns
-from oddsmith.errors import OddsmithError, did_you_mean, warn
+from oddsmith.families.binary.likelihood import event_probabilities
 from oddsmith.formula.parser import Formula, parse_formula
 from oddsmith.formula.tree import quoted_name
-from oddsmith.model.estimate import Estimator
-from oddsmith.model.fitting import ModelSpec, fit_formula
-from oddsmith.model.scoring import Predictor, UnscoredRows
-from oddsmith.sklearn.features import checked, columns_of, has_fitted_names, is_frame
-from oddsmith.sklearn.targets import outcome_name, two_classes, weights_of
-from oddsmith.solvers.basis import Aliases
-from oddsmith.solvers.likelihood import event_probabilities
-from oddsmith.sources.opening import open_source
-from oddsmith.table import distinct_names
+from oddsmith.io.open_source import open_source
+from oddsmith.model.estimators.fit_formula import ModelSpec, fit_formula
+from oddsmith.model.estimators.maximum_likelihood import Estimator
+from oddsmith.model.prediction import Predictor, UnscoredRows
+from oddsmith.optimize.aliasing import Aliases
+from oddsmith.sklearn.input_checks import (
+    checked,
+    columns_of,
+    has_fitted_names,
+    is_frame,
+    outcome_name,
+    two_classes,
+    weights_of,
+)
 
 _NESTED = "method__"
 _ROWS_IN_CACHE = 30_000

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import oddsmith as om
 from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model, misplaced, texts
-from oddsmith.present.plots import fonts
+from oddsmith.present.plots import canvas
 
 PLOTS = {
     "forest": lambda **ax: birthwt_model().plot.forest(**ax),
@@ -81,7 +81,7 @@ def test_a_character_that_the_usual_font_lacks_comes_from_one_that_has_it():
 
 
 def test_with_no_font_one_warning_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(fonts, "_font_with", lambda letter: None)
+    monkeypatch.setattr(canvas, "_font_with", lambda letter: None)
     _, ours, caught = drawn_with_warnings("花弁の長さ")
     assert len(ours) == 1 and "fonts-noto-cjk" in str(ours[0].message)
     assert len(caught) == 1 or matplotlib.__version_info__ < (3, 11)
@@ -94,6 +94,6 @@ def test_fonts_that_matplotlib_did_not_list_are_left_alone(monkeypatch):
     listed = [each for each in font_manager.fontManager.ttflist if "mpl-data" in each.fname]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", listed)
     monkeypatch.setattr(font_manager, "ttfFontProperty", reject)
-    monkeypatch.setattr(fonts, "_font_with", fonts._font_with.__wrapped__)
+    monkeypatch.setattr(canvas, "_font_with", canvas._font_with.__wrapped__)
     _, ours, _ = drawn_with_warnings("花弁")
     assert len(ours) == 1 and matplotlib.get_cachedir() in str(ours[0].message)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import oddsmith as om
 from drawn import misplaced
-from oddsmith.present.plots.names import shortened
+from oddsmith.present.plots.canvas import shortened
 
 WORDS = st.lists(st.sampled_from(["diabetes", "hypertension", "age_65", "x"]), min_size=1)
 

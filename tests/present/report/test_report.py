@@ -12,8 +12,8 @@ import oddsmith as om
 from answers import IRIS_FILE, IRIS_FORMULA, quietly
 from drawn import HOSTILE, birthwt, birthwt_model, hostile_model, iris_model
 from oddsmith.cli import main
-from oddsmith.present.report.parts import Picture
-from oddsmith.sources import frames
+from oddsmith.io.frames import in_memory
+from oddsmith.present.report.document import Picture
 
 
 @pytest.fixture
@@ -252,7 +252,7 @@ def test_multiplicativity_is_tested_wherever_two_conditions_meet(read):
 
 def test_rows_that_were_too_many_to_copy_give_the_same_report(read, monkeypatch):
     expected = read(birthwt_model("low ~ age + smoke + ui"), crude=True, validate=True)
-    monkeypatch.setattr(frames, "SMALL_BYTES", 0)
+    monkeypatch.setattr(in_memory, "SMALL_BYTES", 0)
     model = om.fit("low ~ age + smoke + ui", birthwt())
     assert model._fit.cached_rows is None
     assert read(model, crude=True, validate=True) == expected

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
-from oddsmith.errors import OddsmithError
-from oddsmith.present.cells import format_table, safe_text
+from oddsmith.core.errors import OddsmithError
+from oddsmith.present.formatting import format_table, safe_text
 from oddsmith.present.tables import save_table
 from oddsmith.present.tables.html import cells_html
 from oddsmith.present.tables.word import add_table

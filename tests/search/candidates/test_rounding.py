@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from oddsmith.batch import date_label
+from oddsmith.core.batch import date_label
 from oddsmith.search.candidates.rounding import roundest_between, roundest_date_between
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import oddsmith as om
 from loans import loans, with_outcome
-from oddsmith.search.risk_score.subsets import SubsetProblem, best_subset
+from oddsmith.search.risk_score.best_subset import SubsetProblem, best_subset
 
 LOANS = loans()
 

@@ -1,8 +1,8 @@
 """A model's plots. Each is a call that makes a table, and one that draws it."""
 
-from oddsmith.api.plots.checks import CheckPlots
-from oddsmith.api.plots.columns import ColumnPlots
-from oddsmith.api.plots.ratios import RatioPlots
+from oddsmith.api.plots.check_plots import CheckPlots
+from oddsmith.api.plots.column_plots import ColumnPlots
+from oddsmith.api.plots.ratio_plots import RatioPlots
 
 
 class Plots(RatioPlots, ColumnPlots, CheckPlots):

@@ -1,6 +1,6 @@
 """Models of whole points: risk scores and credit scorecards."""
 
-from oddsmith.api.points.building import risk_score, scorecard
-from oddsmith.api.points.model import PointsModel
+from oddsmith.api.points.points_model import PointsModel
+from oddsmith.api.points.searches import risk_score, scorecard
 
 __all__ = ["PointsModel", "risk_score", "scorecard"]

@@ -13,13 +13,13 @@ import oddsmith
 from oddsmith.design.plan import term_text
 from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.tree import Name, Node, columns_in, quoted_text, unparse
-from oddsmith.model.fit import Fit
-from oddsmith.model.fitting import ModelSpec
+from oddsmith.model.estimators.fit_formula import ModelSpec
+from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
-from oddsmith.model.searched import SearchRecord
-from oddsmith.search.candidates.columns import SearchPlan
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.search.candidates.search_plan import SearchPlan
 from oddsmith.search.scorecard.settings import ColumnBinningSpec, ScorecardSettings
 
 _NOT_KEPT = "  # A model file does not keep any other settings."

@@ -9,14 +9,13 @@ from matplotlib.figure import Figure
 
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.plots import Plots
+from oddsmith.core.lazy import lazy
+from oddsmith.core.table import TableData
 from oddsmith.families.family import FIRTH_METHODS
-from oddsmith.lazy import lazy
 from oddsmith.model.points import Points
-from oddsmith.model.searched import SearchRecord
-from oddsmith.present.plots.canvas import Canvas
-from oddsmith.present.plots.fonts import Fonts
-from oddsmith.present.report.parts import Picture
-from oddsmith.table import TableData
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.plots.canvas import Canvas, Fonts
+from oddsmith.present.report.document import Picture
 
 if TYPE_CHECKING:
     from oddsmith.api.model import Model

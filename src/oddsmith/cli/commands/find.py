@@ -3,8 +3,7 @@
 import oddsmith as om
 from oddsmith.cli.options import Counting, DataPath, FormulaText, Reading
 from oddsmith.cli.output import Output
-from oddsmith.cli.tables import Tables, labelled
-from oddsmith.cli.validating import Validating
+from oddsmith.cli.table_options import Tables, Validating, labelled
 
 
 def command(
@@ -30,7 +29,7 @@ def command(
         min_share: The least share of the rows on each side of a condition.
         alpha: Keep a condition if its p-value, allowing for the search, is at most this.
     """
-    from oddsmith.api.finding import find_conditions
+    from oddsmith.api.found_model import find_conditions
 
     with output.fitting(data):
         source = reading.open(data)

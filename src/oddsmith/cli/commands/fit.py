@@ -5,7 +5,7 @@ from functools import partial
 import oddsmith as om
 from oddsmith.cli.options import Counting, DataPath, FormulaText, MethodOptions, Reading
 from oddsmith.cli.output import Output
-from oddsmith.cli.tables import Tables
+from oddsmith.cli.table_options import Tables
 
 
 def command(

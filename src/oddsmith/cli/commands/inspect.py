@@ -11,7 +11,7 @@ def command(data: DataPath, /, *, json: bool = False, reading: Reading = Reading
     Args:
         json: Print one JSON object in place of the text.
     """
-    from oddsmith.api.inspecting import columns_and_first_rows
+    from oddsmith.api.inspect_data import columns_and_first_rows
 
     columns, first = columns_and_first_rows(reading.open(data))
     whole = {"columns": columns.to_dict(), "first_rows": first.to_dict(), "notes": columns.notes}

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import oddsmith as om
 from oddsmith.cli.options import DataPath, Reading
 from oddsmith.cli.output import refuse_to_overwrite
-from oddsmith.errors import warn
+from oddsmith.core.errors import warn
 
 
 def command(

@@ -3,9 +3,8 @@
 from dataclasses import asdict
 
 from oddsmith.cli.options import DataPath, FormulaText, Outcomes, Reading
-from oddsmith.cli.output import Output
-from oddsmith.cli.points import write_points
-from oddsmith.cli.validating import Validating
+from oddsmith.cli.output import Output, write_points
+from oddsmith.cli.table_options import Validating
 
 
 def command(

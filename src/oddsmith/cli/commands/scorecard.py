@@ -7,10 +7,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from oddsmith.cli.options import DataPath, FormulaText, Outcomes, Reading, name_and_value, pairs
-from oddsmith.cli.output import Output
-from oddsmith.cli.points import write_points
-from oddsmith.cli.validating import Validating
-from oddsmith.errors import OddsmithError
+from oddsmith.cli.output import Output, write_points
+from oddsmith.cli.table_options import Validating
+from oddsmith.core.errors import OddsmithError
 
 
 @Parameter(name="*", group="The card")

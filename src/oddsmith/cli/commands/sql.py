@@ -20,7 +20,7 @@ def command(
     """Print one SQL expression for a model's probability."""
     sql = om.load(model).to_sql(dialect, points=points)
     if sys.stdout.isatty():
-        from oddsmith.present.cells import safe_text
+        from oddsmith.present.formatting import safe_text
 
         print(safe_text(sql))
     else:

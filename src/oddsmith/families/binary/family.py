@@ -4,25 +4,30 @@ from math import log
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import Stream
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.design.rows import Rows
-from oddsmith.errors import OddsmithError
+from oddsmith.families.binary.firth import firth_objective, fit_firth, flic_intercept_shift
+from oddsmith.families.binary.likelihood import (
+    block_sums,
+    event_probabilities,
+    log_likelihood,
+    sigmoid,
+)
+from oddsmith.families.binary.maximise import maximise_likelihood
+from oddsmith.families.binary.objectives import likelihood_objective
+from oddsmith.families.binary.problem import LikelihoodProblem, make_problem
 from oddsmith.families.family import Family, Solution
-from oddsmith.families.findings import no_maximum
+from oddsmith.families.fit_notes import no_maximum
 from oddsmith.families.layout import ParameterLayout, column_parameters
-from oddsmith.solvers.basis import Basis
-from oddsmith.solvers.firth import firth_objective, fit_firth, flic_intercept_shift
-from oddsmith.solvers.likelihood import block_sums, event_probabilities, log_likelihood, sigmoid
-from oddsmith.solvers.maximum import maximise_likelihood
-from oddsmith.solvers.newton import Objective, OptimizeResult
-from oddsmith.solvers.objectives import likelihood_objective
-from oddsmith.solvers.problem import LikelihoodProblem, make_problem
-from oddsmith.solvers.sums import LikelihoodSums
-from oddsmith.sources.stream import Stream
+from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.likelihood_sums import LikelihoodSums
+from oddsmith.optimize.newton import Objective, OptimizeResult
 
 
 class Binary(Family[BinomialBlock]):

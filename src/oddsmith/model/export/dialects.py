@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from oddsmith.errors import OddsmithError
-from oddsmith.model.export.printing import Language, Pairs
+from oddsmith.core.errors import OddsmithError
+from oddsmith.model.export.expression import Language, Pairs
 
 # No backslashes, which each database would read in its own way; braces are doubled for `format`.
 _PADDED = "^(-?[0-9]+)[.]0+$"

@@ -15,11 +15,9 @@ The answer depends on the rows, their order and the seed, and not on where the p
 A part is recognised by its contents, so cut it into blocks only after asking.
 """
 
-from oddsmith.model.resampling.bootstrap import draw_bootstrap
-from oddsmith.model.resampling.counts import ResampleCounts, full_sample_counts
-from oddsmith.model.resampling.folds import Folds, stratified_folds
-from oddsmith.model.resampling.resamples import Resamples
-from oddsmith.model.resampling.settling import canonical_rows
+from oddsmith.model.resampling.canonical_rows import canonical_rows
+from oddsmith.model.resampling.schemes import Folds, Resamples, draw_bootstrap, stratified_folds
+from oddsmith.model.resampling.unit_index import ResampleCounts, full_sample_counts
 
 __all__ = [
     "Folds",

@@ -9,12 +9,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.batch import Array, Floats
-from oddsmith.present.cells import format_table
-from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas
-from oddsmith.present.plots.names import wrap_label
-from oddsmith.present.plots.overlay import Overlay, colour, model_name
-from oddsmith.present.plots.rows import (
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.table import DisplayColumn, TableData
+from oddsmith.present.formatting import format_table
+from oddsmith.present.plots.axes import (
     LABEL_LETTERS,
     TextColumn,
     draw_intervals,
@@ -22,7 +20,8 @@ from oddsmith.present.plots.rows import (
     ratio_span,
     table_axes,
 )
-from oddsmith.table import DisplayColumn, TableData
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, wrap_label
+from oddsmith.present.plots.overlay import Overlay, colour, model_name
 
 _MEASURES = ("odds_ratio", "lower", "upper")
 _PAGE_LINES = 42

@@ -9,11 +9,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from oddsmith.analysis.scatter import ScatterSample
-from oddsmith.batch import Array, Floats, Kind
-from oddsmith.errors import OddsmithError
-from oddsmith.present.plots.canvas import FONT_SIZE, GREY, GUIDE, Canvas, axes_size
-from oddsmith.present.plots.names import shortened
+from oddsmith.analysis.tables.scatter_sample import ScatterSample
+from oddsmith.core.batch import Array, Floats, Kind
+from oddsmith.core.errors import OddsmithError
+from oddsmith.present.plots.canvas import FONT_SIZE, GREY, GUIDE, Canvas, axes_size, shortened
 from oddsmith.present.plots.overlay import Overlay, colour
 
 _MAX_LEVELS = 40

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from oddsmith.atomic import PathLike
-from oddsmith.errors import OddsmithError
-from oddsmith.present.report.parts import Report
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.temporary_files import PathLike
+from oddsmith.present.report.document import Report
 
 _WRITERS = {".html": "html", ".htm": "html", ".docx": "word"}
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from oddsmith.analysis.diagnostics import FEW_EVENTS
+from oddsmith.analysis.diagnostics.goodness_of_fit import FEW_EVENTS
 from oddsmith.analysis.labels import DisplayLabels
-from oddsmith.errors import pluralize
+from oddsmith.core.errors import pluralize
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
-from oddsmith.model.searched import SearchRecord
-from oddsmith.present.cells import p_phrase
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.formatting import p_phrase
 
 
 def report_cautions(

@@ -9,9 +9,9 @@ from docx.document import Document
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 
-from oddsmith.present.cells import safe_text
+from oddsmith.present.formatting import safe_text
 from oddsmith.present.report.calculator import Calculator
-from oddsmith.present.report.parts import Bullets, Caution, Code, Picture, Report, ReportPart
+from oddsmith.present.report.document import Bullets, Caution, Code, Picture, Report, ReportPart
 from oddsmith.present.tables.word import add_table, save
 
 _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.

@@ -3,9 +3,9 @@
 from importlib import import_module
 from pathlib import Path
 
-from oddsmith.atomic import PathLike, atomic_write
-from oddsmith.errors import OddsmithError, join_words
-from oddsmith.table import TableData
+from oddsmith.core.errors import OddsmithError, join_words
+from oddsmith.core.table import TableData
+from oddsmith.core.temporary_files import PathLike, atomic_write
 
 # Each module has `write(table, path)`, and is imported only when its format is asked for.
 _WRITERS = {
@@ -30,3 +30,14 @@ def save_table(table: TableData, path: PathLike) -> None:
         )
     with atomic_write(path) as scratch:
         import_module(f"{__name__}.{writer}").write(table, scratch)
+
+
+# Refusing a table that a format cannot hold.
+
+
+def check_limit(count: int, most: int, noun: str, holder: str) -> None:
+    if count > most:
+        raise OddsmithError(
+            f"The table has {count:,} {noun}, and {holder} takes at most {most:,}. "
+            "Save it as .csv instead."
+        )

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from oddsmith.batch import Array
-from oddsmith.present.cells import plain_values, safe_text
-from oddsmith.sources.buffers import Arrow, from_numpy, from_strings
-from oddsmith.sources.threads import run_in_order
-from oddsmith.sources.writers import data_writer_for
-from oddsmith.table import TableData
+from oddsmith.core.batch import Array
+from oddsmith.core.table import TableData
+from oddsmith.core.threads import run_in_order
+from oddsmith.io.buffers import Arrow, from_numpy, from_strings
+from oddsmith.io.writers import data_writer_for
+from oddsmith.present.formatting import plain_values, safe_text
 
 # What a spreadsheet takes for a formula. A signed number is only ever a number.
 _FORMULA = re.compile(r"\s*(?![-+][0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?$)[-+=@＝＋－＠]")

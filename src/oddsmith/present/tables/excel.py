@@ -11,7 +11,8 @@ from typing import Any
 
 import xlsxwriter
 
-from oddsmith.present.cells import (
+from oddsmith.core.table import DisplayColumn, Format, TableData
+from oddsmith.present.formatting import (
     format_bounds,
     format_values,
     group_spans,
@@ -19,9 +20,8 @@ from oddsmith.present.cells import (
     plain_values,
     safe_text,
 )
-from oddsmith.present.tables.limits import check_limit
+from oddsmith.present.tables import check_limit
 from oddsmith.present.wrapping import text_width, widest, wrap
-from oddsmith.table import DisplayColumn, Format, TableData
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _WIDEST = 50

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from oddsmith.present.cells import FormattedTable, escape_cells, format_table, group_spans
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import FormattedTable, escape_cells, format_table, group_spans
 from oddsmith.present.wrapping import WORDS
-from oddsmith.table import TableData
 
 # Colours and fonts are inherited, so the table suits a dark notebook as well as a printed page.
 TABLE_CSS = """

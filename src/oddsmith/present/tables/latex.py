@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from oddsmith.present.cells import FormattedTable, format_table, group_spans
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import FormattedTable, format_table, group_spans
 from oddsmith.present.wrapping import PIECES, WORDS, widest, wrap
-from oddsmith.table import TableData
 
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "

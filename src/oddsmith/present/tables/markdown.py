@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from oddsmith.present.cells import escape_cells, format_table
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import escape_cells, format_table
 from oddsmith.present.wrapping import padded, widest
-from oddsmith.table import TableData
 
 # Only what could be read as markup, so that `petal_length >= 5` and `<0.001` stay legible.
 _MARKUP = re.compile(r"[\\`*\[\]|$~^_](?<![^\W_]_(?=[^\W_]))")

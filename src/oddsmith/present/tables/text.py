@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from oddsmith.present.cells import format_table
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import format_table
 from oddsmith.present.terminal import cells_text
-from oddsmith.table import TableData
 
 
 def write(table: TableData, path: Path) -> None:

@@ -12,10 +12,10 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Pt, RGBColor, Twips
 
-from oddsmith.present.cells import FormattedTable, format_table, group_spans
-from oddsmith.present.tables.limits import check_limit
+from oddsmith.core.table import TableData
+from oddsmith.present.formatting import FormattedTable, format_table, group_spans
+from oddsmith.present.tables import check_limit
 from oddsmith.present.wrapping import WORDS, widest
-from oddsmith.table import TableData
 
 _MAX_ROWS, _MAX_COLUMNS = 20_000, 63  # The second is Word's own.
 _KEPT_TOGETHER = 25  # A table of up to this many rows is not split across pages.

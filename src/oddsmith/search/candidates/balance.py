@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.batch import Floats
-from oddsmith.design.rows import Rows
+from oddsmith.core.batch import Floats
+from oddsmith.design.model_frame import Rows
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oddsmith.batch import Array, Column, Floats, Kind, Mask, date_label, number_label
+from oddsmith.core.batch import Array, Column, Floats, Kind, Mask, date_label, number_label
 from oddsmith.design.design import Factor, factor_name
+from oddsmith.formula.ordered_scales import scales_in, with_scales
 from oddsmith.formula.parser import parse_expression
-from oddsmith.formula.scales import scales_in, with_scales
 from oddsmith.formula.tree import (
     Name,
     Node,

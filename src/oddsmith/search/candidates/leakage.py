@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from oddsmith.batch import Floats
+from oddsmith.core.batch import Floats
 from oddsmith.search.candidates.candidate import Candidate
 
 _MIN_ROWS, _MIN_OF_EACH = 50, 5

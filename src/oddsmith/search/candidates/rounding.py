@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats
 
 _EXACT_POWERS = 22  # A float64 holds the powers of ten up to here.
 _MAX_DIGITS = 16

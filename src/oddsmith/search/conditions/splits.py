@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats, Mask
-from oddsmith.lazy import lazy
+from oddsmith.core.batch import Array, Floats, Mask
+from oddsmith.core.lazy import lazy
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,158 @@
 """One column's bins, as a formula term and a bin for each of its fine codes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.batch import Array, Floats, Kind
+from oddsmith.core.batch import Array, Floats, Kind, Mask
+from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.design.design import Factor, Role
-from oddsmith.errors import OddsmithError, did_you_mean
 from oddsmith.formula.functions import MISSING_LEVEL, bin_edges, bin_labels, group_labels
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.tree import Boolean, Call, ListLiteral, Node, Text
+from oddsmith.model.points import SPARSE_BIN
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.points.smoothing import smoothed_events
-from oddsmith.search.scorecard.evidence import ClassTotals
-from oddsmith.search.scorecard.partition import BinningConstraints, best_cuts
+from oddsmith.search.points_regression import smoothed_events
 from oddsmith.search.scorecard.settings import ColumnBinningSpec, ScorecardSettings, bins_term
+
+# Weight of evidence: the log of a bin's share of the non-events over its share of the events.
+
+_PADDED_BELOW = 5
+_SIGNIFICANT = 3.84  # Chi-squared on 1 degree of freedom, at 5%.
+_SPARSE_SHARE = 0.05  # A bin with this share of the rarer outcome is not sparse, in any sample.
+_TINY = 1e-100
+
+
+@dataclass(frozen=True)
+class ClassTotals:
+    """All the rows' weight for the event and against it."""
+
+    yes: float
+    no: float
+
+    @property
+    def n(self) -> float:
+        return self.yes + self.no
+
+    def woe(self, yes: Floats, no: Floats) -> Floats:
+        """As observed, wherever that is finite."""
+        return self._padded_woe(yes, no, np.minimum(yes, no) <= 0)
+
+    def smoothed_woe(self, yes: Floats, no: Floats, observed: Floats) -> Floats:
+        """What the points rest on. `observed` has each bin's unweighted events and non-events.
+
+        A sparse bin is shrunk by Breiman's garrote, 1 - hurdle / chi-squared. The hurdle is the 5%
+        point for a bin that lacks an outcome, and falls to 0 as the scarcer outcome fills up.
+        """
+        # Weights set a bin's odds, but neither outcome counts for more rows than it has.
+        weighted = np.array([yes, no])
+        per_weight = np.where(observed > 0, observed / np.maximum(weighted, _TINY), 1 / _TINY)
+        yes, no = weighted * per_weight.min(axis=0) * observed.any(axis=0)
+        scarcer = observed.min(axis=0)
+        enough = min(SPARSE_BIN, _SPARSE_SHARE * min(self.yes, self.no))
+        hurdle = _SIGNIFICANT * np.maximum(1 - scarcer / enough, 0)
+        kept = np.maximum(1 - hurdle / np.maximum(self._chi2(yes, no), _TINY), 0)
+        return np.asarray(kept * self._padded_woe(yes, no, scarcer < _PADDED_BELOW))
+
+    def _padded_woe(self, yes: Floats, no: Floats, padded: Mask) -> Floats:
+        """The `padded` bins get rows at the overall rate, as many as hold one rarer outcome."""
+        added = np.where(padded, 1 / min(self.yes, self.no), _TINY)
+        return np.asarray(np.log((no / self.no + added) / (yes / self.yes + added)))
+
+    def _chi2(self, yes: Floats, no: Floats) -> Floats:
+        """Against the overall rate: the lesser of Pearson's and the likelihood ratio.
+
+        In small counts the first overstates an excess, and the second a shortfall.
+        """
+        counts = np.array([yes, no])
+        expected = np.multiply.outer([self.yes / self.n, self.no / self.n], yes + no) + _TINY
+        pearson = np.sum((counts - expected) ** 2 / expected, axis=0)
+        ratio = 2 * np.sum(counts * np.log(counts / expected + _TINY), axis=0)
+        return np.asarray(np.minimum(pearson, ratio))
+
+
+# The best way to join neighbouring fine bins, by dynamic programming.
+
+# For each shape of the risk: the sign of its last step, and the shape that it was before it turned.
+SHAPES: dict[str, tuple[int, str | None]] = {
+    "increasing": (1, None),
+    "decreasing": (-1, None),
+    "peak": (-1, "increasing"),
+    "valley": (1, "decreasing"),
+    "any": (0, None),
+}
+
+
+@dataclass(frozen=True)
+class BinningConstraints:
+    min_rows: float  # The rows in a bin.
+    max_bins: int  # Bins.
+    bin_penalty: float  # The log-likelihood that each bin must add.
+    shapes: Mapping[str, float]  # Those allowed, and the log-likelihood that each must add.
+
+
+def best_cuts(
+    yes: Floats,
+    no: Floats,
+    expected: Floats,
+    observed: Floats,
+    overall: ClassTotals,
+    rules: BinningConstraints,
+) -> Array:
+    """The fine bin at which each bin after the first starts.
+
+    The bins fit the `expected` events best, among those whose observed risk has an allowed shape.
+    A bin's size is judged by `observed`, the unweighted events and non-events.
+    """
+    size = len(yes)
+    # Arrays go by the first fine bin of a run, and the one after its last.
+    yes, no, expected = (_run_sums(each) for each in (yes, no, expected))
+    observed = np.array([_run_sums(each) for each in observed])
+    n = np.maximum(yes + no, 1e-100)
+    smooth = np.clip(expected / n, 1e-15, 1 - 1e-15)
+    fits = n * (smooth * np.log(smooth) + (1 - smooth) * np.log1p(-smooth)) - rules.bin_penalty
+    fits[observed.sum(axis=0) < max(rules.min_rows * (1 - 1e-12), 1e-9)] = -np.inf
+    trusted = overall.smoothed_woe(yes, no, observed)
+    risks = np.array([yes / n, smooth, -trusted, -overall.woe(yes, no)])
+
+    names = [*rules.shapes, *(SHAPES[name][1] for name in rules.shapes)]
+    shapes = [name for name in SHAPES if name in names]
+    signs = np.array([SHAPES[name][0] for name in shapes])
+    earlier = np.array([shapes.index(SHAPES[name][1] or name) for name in shapes])
+    # The best fit by shape, bins less one, and the last bin's run; and where the bin before began.
+    best = np.full((len(shapes), min(rules.max_bins, size), size + 1, size + 1), -np.inf)
+    before = np.zeros(best.shape, np.intp)
+    best[:, 0, 0] = fits[0]
+    for start in range(1, size):
+        starts, ends = (np.flatnonzero(each > -np.inf) for each in (fits[:, start], fits[start]))
+        if not len(starts) or not len(ends):
+            continue
+        steps = risks[:, start, ends, np.newaxis] - risks[:, np.newaxis, starts, start]
+        ways = np.array([np.ones(steps.shape[1:]), steps.min(0) > 1e-9, steps.max(0) < -1e-9], bool)
+        reached = best[:, :-1, starts, start]
+        reached = np.maximum(reached, reached[earlier])[:, :, np.newaxis]
+        options = np.where(ways[signs, np.newaxis], reached, -np.inf)
+        best[:, 1:, start, ends] = options.max(axis=-1) + fits[start, ends]
+        before[:, 1:, start, ends] = starts[options.argmax(axis=-1)]
+
+    charges = np.array([rules.shapes.get(name, np.inf) for name in shapes])
+    whole = best[..., size] - charges[:, np.newaxis, np.newaxis]
+    shape, bins, start = (int(at) for at in np.unravel_index(whole.argmax(), whole.shape))
+    cuts, end = [], size
+    while bins:
+        cuts.append(start)
+        bins, start, end = bins - 1, int(before[shape, bins, start, end]), start
+        shape = max(shape, int(earlier[shape]), key=lambda each: best[each, bins, start, end])
+    return np.array(cuts[::-1], np.intp)
+
+
+def _run_sums(values: Floats) -> Floats:
+    running = np.append(0, np.cumsum(values))
+    return np.asarray(np.maximum(running - running[:, np.newaxis], 0))
+
+
+# One column's bins, as a formula term and a bin for each of its fine codes.
 
 SCORECARD_FINE_BINS = 50
 _USUAL_SHARE = 0.05

@@ -7,13 +7,12 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from oddsmith.batch import Kind, date_label, number_label
+from oddsmith.core.batch import Kind, date_label, number_label
+from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.design.design import factor_name
 from oddsmith.design.outcome import as_label
 from oddsmith.design.plan import Plan
-from oddsmith.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.formula.functions import bin_edges, level_groups, special_codes
-from oddsmith.formula.kinds import kind_of
 from oddsmith.formula.levels import level_key, literal_days, literal_label
 from oddsmith.formula.parser import parse_expression
 from oddsmith.formula.tree import (
@@ -26,10 +25,10 @@ from oddsmith.formula.tree import (
     strip_parentheses,
     unparse,
 )
+from oddsmith.formula.type_check import kind_of
+from oddsmith.io.source import ColumnInfo, normalize_name
 from oddsmith.model.points import Scaling
-from oddsmith.search.candidates.columns import SearchPlan
-from oddsmith.search.checks import check_number
-from oddsmith.sources.source import ColumnInfo, normalize_name
+from oddsmith.search.candidates.search_plan import SearchPlan, check_number
 
 _TURN = 4.0  # The log-likelihood that a peak or a valley must add to the best monotone bins.
 _MONOTONE = {"increasing": 0.0, "decreasing": 0.0}

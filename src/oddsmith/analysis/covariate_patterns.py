@@ -1,0 +1,229 @@
+"""Covariate patterns: those that occur in a fit's rows, and those that are logically possible."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import grouped_merge
+from oddsmith.design.aggregation import sums_by_pattern
+from oddsmith.design.design import Design, Factor, Role
+from oddsmith.design.model_frame import Rows
+from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.levels import literal_days, literal_label, lookup_by_code
+from oddsmith.formula.tree import (
+    Boolean,
+    Node,
+    Number,
+    Text,
+    children,
+    columns_in,
+    is_call,
+    is_condition,
+    strip_parentheses,
+    walk,
+)
+from oddsmith.formula.type_check import kind_of
+from oddsmith.model.fitted import Fit
+
+# The rows of a fit, counted by their pattern of conditions and categories.
+
+MAX_PATTERNS = 2_000_000
+
+_Sums = list[tuple[list[Array], list[Floats]]]
+
+
+@dataclass(frozen=True)
+class CovariatePatterns:
+    """`levels` has an array for each of the design's discrete factors. Counts are weighted."""
+
+    levels: list[Array]
+    yes: Floats
+    no: Floats
+    expected: Floats  # The events that the model predicts.
+
+    def __len__(self) -> int:
+        return len(self.yes)
+
+
+def discrete_factors(design: Design) -> list[int]:
+    return [at for at, factor in enumerate(design.factors) if factor.discrete]
+
+
+def has_continuous_terms(design: Design) -> bool:
+    """Whether rows of one pattern can differ in their prediction."""
+    return design.plan.special.offset is not None or not all(
+        each.discrete for each in design.factors
+    )
+
+
+def at_means(design: Design, levels: list[Array], rows: int) -> list[Array]:
+    """Every factor's values in these patterns, with each number at its mean."""
+    given = dict(zip(discrete_factors(design), levels, strict=True))
+    return [
+        given.get(at, np.broadcast_to(factor.mean, rows))
+        for at, factor in enumerate(design.factors)
+    ]
+
+
+def observed_patterns(fit: Fit) -> CovariatePatterns:
+    design = fit.model.design
+    factors = discrete_factors(design)
+    sizes = [design.factors[at].n_levels for at in factors]
+    merge = grouped_merge(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
+    with fit.predictions(factors) as rows:
+        parts = rows.fold(partial(_count, design.weight_scale, sizes), merge)
+    levels, (yes, no, expected) = _combined(sizes, parts)
+    return CovariatePatterns(levels, yes, no, expected)
+
+
+def _count(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
+    p, codes = sigmoid(rows.values[0]), rows.values[1:]
+    if not rows.single:
+        yes, no = rows.weighted_outcomes(weight_scale)
+        return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
+    # Counting is faster than summing, so the event goes into the key.
+    levels, (n, expected) = sums_by_pattern([*codes, rows.response], [*sizes, 2], len(p), [None, p])
+    yes = n * levels.pop()
+    return [(levels, [yes, n - yes, expected])]
+
+
+def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]]:
+    codes, sums = (
+        [np.concatenate(each) for each in zip(*side, strict=True)]
+        for side in zip(*parts, strict=True)
+    )
+    codes, sums = sums_by_pattern(codes, sizes, len(sums[0]), sums)
+    if len(sums[0]) > MAX_PATTERNS:
+        raise OddsmithError(
+            f"The rows show more than {MAX_PATTERNS:,} patterns, the limit for an odds table. "
+            "Use odds_ratios(), or fit fewer conditions and categories."
+        )
+    return codes, sums
+
+
+# The patterns of conditions and categories that logic allows: no one is under 40 and over 65.
+#
+# Whatever the factors compare or classify is given trial values on, between and beyond every
+# constant in them, and the patterns that come out are the possible ones.
+
+T = TypeVar("T")
+
+_MAX_TRIALS = 500_000
+
+
+def possible_patterns(design: Design, factors: Sequence[Factor]) -> Array:
+    """One row for each pattern, holding each factor's level."""
+    groups = connected_components(set(_subjects(factor.node)) for factor in factors)
+    patterns = np.zeros((1, len(factors)), np.intp)
+    for subjects, members in groups:
+        allowed = _allowed(design, list(subjects), [factors[at] for at in members])
+        before = len(patterns)
+        patterns = np.repeat(patterns, len(allowed), axis=0)
+        patterns[:, members] = np.tile(allowed, (before, 1))
+    return patterns
+
+
+def connected_components(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]]]:
+    """Groups of the sets that share a key, directly or through others: their keys, and places."""
+    groups: list[tuple[set[T], list[int]]] = []
+    for at, own in enumerate(keys):
+        joined = [group for group in groups if group[0] & own]
+        groups = [group for group in groups if not group[0] & own]
+        members = [place for _, places in joined for place in places]
+        groups.append((own.union(*(each for each, _ in joined)), [*members, at]))
+    return groups
+
+
+def _subjects(node: Node) -> Iterator[Node]:
+    """The columns, or the expressions of columns, whose values settle a factor."""
+    node = strip_parentheses(node)
+    if is_condition(node) or is_call(node, "C", "I", "bins", "groups", "missing"):
+        for child in children(node):
+            yield from _subjects(child)
+    elif columns_in(node):
+        yield node
+
+
+def _allowed(design: Design, subjects: list[Node], factors: list[Factor]) -> Array:
+    if len(factors) > 1:
+        trials = [_trial_values(kind_of(each, design.plan.kinds), factors) for each in subjects]
+        sizes = [len(each.values) for each in trials]
+        if prod(sizes) <= _MAX_TRIALS:
+            grid = np.indices(sizes).reshape(len(sizes), -1)
+            given = {
+                node: each.take(at) for node, each, at in zip(subjects, trials, grid, strict=True)
+            }
+            evaluator = _ProbeEvaluator(given, grid.shape[1])
+            levels = np.array(
+                [_levels(factor, evaluator.value(factor.node)) for factor in factors]
+            ).T
+            return np.unique(levels[(levels >= 0).all(axis=1)], axis=0)
+    return np.array(list(product(*(range(factor.n_levels) for factor in factors))))
+
+
+def _levels(factor: Factor, column: Column) -> Array:
+    if factor.role is Role.CATEGORY:
+        return lookup_by_code(factor.level_indices(column.labels), -1, column.values)
+    known = (column.values == 0) | (column.values == 1)
+    return np.where(
+        known if column.missing_mask is None else known & ~column.missing_mask,
+        column.values == 1,
+        -1,
+    )
+
+
+def _trial_values(kind: Kind, factors: list[Factor]) -> Column:
+    """Values of every sort that the factors can tell apart. The last one is missing."""
+    constants = [
+        node
+        for each in factors
+        for node in walk(each.node)
+        if isinstance(node, Number | Text | Boolean)
+    ]
+    levels = [level for factor in factors for level in factor.levels]
+    labels: tuple[str, ...] = ()
+    values: Array
+    if kind is Kind.TEXT:
+        labels = tuple(dict.fromkeys([*levels, *map(literal_label, constants), "\0 any other"]))
+        values = np.append(np.arange(len(labels)), -1)
+    elif kind is Kind.FLAG:
+        values = np.array([False, True, False])
+    else:
+        numbers = [float(node.value) for node in constants if isinstance(node, Number)]
+        texts = levels + [node.value for node in constants if isinstance(node, Text)]
+        points = np.unique([0.0, 1.0, *numbers, *_numbers_among(texts, kind)])
+        between = (
+            np.append(points, 2 * points[-1] + 1) / 2 + np.append(2 * points[0] - 1, points) / 2
+        )
+        values = np.concatenate([points, between, [np.nan]])
+    return Column(kind, values, np.arange(len(values)) == len(values) - 1, labels)
+
+
+def _numbers_among(texts: list[str], kind: Kind) -> Iterator[float]:
+    for text in texts:
+        try:
+            number = literal_days(Text(text)) if kind is Kind.DATE else float(text)
+        except ValueError:
+            continue
+        if np.isfinite(number):
+            yield number
+
+
+class _ProbeEvaluator(Evaluator):
+    def __init__(self, given: dict[Node, Column], rows: int) -> None:
+        super().__init__(Batch({}, rows))
+        self._given = given
+
+    def value(self, node: Node) -> Column:
+        return self._value(node)
+
+    def _value(self, node: Node) -> Column:
+        return self._given.get(node) or super()._value(node)

@@ -1,0 +1,1 @@
+"""Marginal effects, dose-response curves and interactions, with delta-method intervals."""

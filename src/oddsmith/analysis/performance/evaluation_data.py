@@ -1,0 +1,209 @@
+"""A model's predictions for a table's rows, beside their outcomes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from math import isclose
+from typing import TypedDict
+
+from oddsmith.analysis.performance.predicted_outcomes import (
+    LOG_ODDS,
+    OutcomeTotals,
+    PredictedOutcomes,
+    outcome_totals,
+    prediction_rows,
+)
+from oddsmith.core.batch import Batch, Column, Kind
+from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
+from oddsmith.core.stream import Stream, add_elementwise
+from oddsmith.core.table import distinct_names
+from oddsmith.design.learning.learn_design import check_named_levels_exist
+from oddsmith.design.model_frame import RowCounts, Rows, encode_rows
+from oddsmith.design.outcome_levels import refuse_other_answers
+from oddsmith.design.plan import Plan, make_plan
+from oddsmith.design.special import SpecialColumns
+from oddsmith.formula.parser import Formula, parse_expression
+from oddsmith.formula.tree import Name, Node, Number, is_condition
+from oddsmith.io.source import Source, normalize_name
+from oddsmith.model.fitted import Fit
+from oddsmith.model.model import FittedModel
+from oddsmith.model.prediction import Predictor, UnscoredRows
+
+_WITHOUT = {
+    "counts": "each row counts once",
+    "weights": "the rows are not weighted",
+    "cluster": "the intervals take the rows as independent",
+}
+
+
+class OutcomeColumns(TypedDict, total=False):
+    """Where the data hold the outcome, and how the rows count, if not as in the fit."""
+
+    outcome: str | None
+    event: object
+    counts: str | None
+    trials: str | None
+    weights: str | None
+    cluster: str | None
+
+
+@dataclass(frozen=True)
+class EvaluationData:
+    """`notes` say what the rows are; `warnings` are what the user must know of them."""
+
+    predictions: PredictedOutcomes
+    apparent: bool
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def title(self, subject: str) -> str:
+        return f"Apparent {subject}" if self.apparent else subject[0].upper() + subject[1:]
+
+
+@dataclass(frozen=True)
+class _Part:
+    rows: Rows
+    tally: RowCounts
+    unscored: UnscoredRows
+
+    @property
+    def owned_bytes(self) -> int:
+        return self.rows.owned_bytes
+
+
+@contextmanager
+def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
+    with fit.predictions() as predicted:
+        rows = predicted.map(lambda part: prediction_rows(part, part.values[0]))
+        plan = fit.model.design.plan
+        yield _with_notes(plan, _scores(plan, rows, rows.fold(outcome_totals)), True, ())
+
+
+@contextmanager
+def new_evaluation_data(
+    model: FittedModel, source: Source, columns: OutcomeColumns
+) -> Iterator[EvaluationData]:
+    plan, warnings = _outcome_plan(model, source, columns)
+    source = source.with_missing_rules(model.gaps)
+    batches = source.batches({**plan.kinds, **model.design.plan.predictors})
+    with batches.map(partial(_batch_part, Predictor(model), plan)).cached() as parts:
+        totals, tally, unscored = parts.fold(
+            lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
+        )
+        if columns.get("outcome") is not None or columns.get("event") is not None:
+            check_named_levels_exist(plan, tally, source)
+        assert plan.outcome is not None
+        refuse_other_answers(plan.outcome, tally.outcome_levels)
+        if tally.dropped:
+            causes = Counter(tally.gaps) | unscored.missing
+            why = replace(unscored, missing=causes).causes()
+            warnings += (f"Left out {tally.dropped:,} of {pluralize(tally.rows, 'row')}: {why}.",)
+        if not totals.n:
+            raise OddsmithError(
+                " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
+                + " Check the data."
+            )
+        scores = _scores(plan, parts.map(lambda part: part.rows), totals)
+        yield _with_notes(plan, scores, _is_training_data(model, scores, tally), warnings)
+
+
+def _batch_part(scorer: Predictor, plan: Plan, batch: Batch) -> _Part:
+    log_odds, unscored = scorer.log_odds(batch)
+    # As the plan's only term, a missing prediction drops its row like any missing value.
+    (name,) = distinct_names([LOG_ODDS.name], batch.columns)
+    plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
+    rows = encode_rows(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
+    del rows.tally.gaps[name]
+    return _Part(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
+
+
+def _outcome_plan(
+    model: FittedModel, source: Source, columns: OutcomeColumns
+) -> tuple[Plan, tuple[str, ...]]:
+    """A plan with no terms, and a warning of each column of the fit that the data lack."""
+    for unknown in columns.keys() - OutcomeColumns.__annotations__.keys():
+        hint = did_you_mean(unknown, OutcomeColumns.__annotations__, "option")
+        raise OddsmithError(f"There is no option {unknown!r}. {hint}")
+    fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")
+    node = _outcome_node(fitted, outcome, event)
+    present = set(map(normalize_name, source.names))
+    options: dict[str, object] = {}
+    lacking = []
+    for option in ("counts", "trials", "weights", "cluster"):
+        name = getattr(fitted.special, option)
+        if option in columns:
+            options[option] = columns.get(option)
+        elif name is not None and normalize_name(name) in present:
+            options[option] = name
+        elif name is not None and option in _WITHOUT:
+            lacking.append(f"The data have no column {name!r}, so {_WITHOUT[option]}.")
+        elif name is not None and outcome is None:
+            raise OddsmithError(
+                f"The data have no column {name!r}, which held the trials. Name theirs with "
+                "trials=, or give trials=None if each row is one observation."
+            )
+    formula = Formula(node, Number(1, "1"))
+    plan = make_plan(formula, source, SpecialColumns(**options), event)  # type: ignore[arg-type]
+    return plan, tuple(lacking)
+
+
+def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
+    if isinstance(outcome, str):
+        return parse_expression(outcome)
+    if outcome is not None:
+        raise OddsmithError(
+            "outcome= is a column's name or a condition, as on the left side of a formula. "
+            "Put the outcomes in the table."
+        )
+    if fitted.outcome is None or (event is not None and is_condition(fitted.outcome.node)):
+        cause = "event= needs outcome=" if fitted.outcome else "Known odds name no outcome"
+        raise OddsmithError(
+            f"{cause}. Give it as on the left side of a formula: outcome='died', or "
+            "outcome='status', event='bad'."
+        )
+    return fitted.outcome.node
+
+
+def _is_training_data(model: FittedModel, scores: PredictedOutcomes, tally: RowCounts) -> bool:
+    """Whether these are the rows of the fit, handed over again: they have its likelihood."""
+    evidence, totals = model.statistics, scores.totals
+    if not model.from_data or (evidence.n, evidence.events) != (totals.n, totals.events):
+        return False
+    _, log_loss = scores.mean_losses[0]
+    return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
+
+
+def _scores(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
+    cluster = plan.special.cluster if len(totals.clusters) > 1 else None
+    return PredictedOutcomes(
+        rows, totals, SpecialColumns(weights=plan.special.weights, cluster=cluster)
+    )
+
+
+def _with_notes(
+    plan: Plan, scores: PredictedOutcomes, apparent: bool, warnings: tuple[str, ...]
+) -> EvaluationData:
+    assert plan.outcome is not None
+    totals, weights, cluster = scores.totals, plan.special.weights, plan.special.cluster
+    notes = [
+        f"{plan.outcome.name} in {totals.events:,.0f} of {pluralize(totals.n, 'observation')}."
+    ]
+    if apparent:
+        notes.append(
+            "Apparent: these are the rows that the model was fitted to, so it will do less well on "
+            "new ones. validate() estimates by how much."
+        )
+    if weights is not None:
+        notes.append(f"Weighted by {weights!r}.")
+    if cluster is not None and scores.options.cluster is None:
+        notes.append(f"All rows have one value of {cluster!r}, so {_WITHOUT['cluster']}.")
+    elif cluster is not None:
+        notes.append(f"Intervals allow for the clusters in {cluster!r}.")
+    if not totals.both_outcomes:
+        warnings += (
+            f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
+            "these rows, so the measures that need both outcomes are NaN.",
+        )
+    return EvaluationData(scores, apparent, (*notes, *warnings), warnings)

@@ -1,0 +1,219 @@
+"""Predicted log odds beside the outcomes that they predict: what performance is measured on.
+
+They are `Rows` whose one value is the log odds, so the ordinary fit and sandwich work on them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.analysis.batched_fits import STD_ERROR_TOLERANCE, batched_mle
+from oddsmith.core.batch import Floats, Kind, Mask
+from oddsmith.core.lazy import lazy
+from oddsmith.core.stream import Stream
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.design import Design, Factor, Role
+from oddsmith.design.model_frame import RowCounts, Rows
+from oddsmith.design.plan import Plan
+from oddsmith.design.prepare import PreparedData
+from oddsmith.design.special import SpecialColumns
+from oddsmith.families.binary.family import Binary
+from oddsmith.formula.terms import Terms
+from oddsmith.formula.tree import Name
+from oddsmith.inference.sandwich import sandwich
+from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
+from oddsmith.model.model import FittedModel
+from oddsmith.model.resampling import ResampleCounts
+from oddsmith.optimize.newton import OptimizeResult
+
+LOG_ODDS = Name("log odds")
+_SATURATED_LOG_ODDS = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
+
+
+@dataclass(frozen=True)
+class OutcomeTotals:
+    n_rows: int  # Rows.
+    n: float  # Observations.
+    events: float
+    yes: float  # Weighted, as are the rest.
+    no: float
+    clusters: frozenset[object]  # Up to two of them: enough to tell one from many.
+
+    def __add__(self, other: "OutcomeTotals") -> "OutcomeTotals":
+        return OutcomeTotals(
+            self.n_rows + other.n_rows,
+            self.n + other.n,
+            self.events + other.events,
+            self.yes + other.yes,
+            self.no + other.no,
+            self.clusters if len(self.clusters) > 1 else self.clusters | other.clusters,
+        )
+
+    @property
+    def weight(self) -> float:
+        return self.yes + self.no
+
+    @property
+    def both_outcomes(self) -> bool:
+        return 0 < self.events < self.n
+
+
+@dataclass(frozen=True)
+class PredictedOutcomes:
+    """Each row has one outcome. Intervals allow for the weights and cluster that `options` name."""
+
+    rows: Stream[Rows]
+    totals: OutcomeTotals
+    options: SpecialColumns
+
+    @staticmethod
+    def of(rows: Stream[Rows]) -> "PredictedOutcomes":
+        """For estimates without intervals."""
+        return PredictedOutcomes(rows, rows.fold(outcome_totals), SpecialColumns())
+
+    @property
+    def independent(self) -> bool:
+        return not self.options.given
+
+    @lazy
+    def mean_losses(self) -> Floats:
+        """The mean squared error and log loss; and below them, the means of their squares."""
+        return self.rows.fold(_summed_losses) / (self.totals.weight or np.nan)
+
+    def calibration_fit(self, knots: tuple[float, ...] = ()) -> FittedModel:
+        """The outcome fitted to the log odds: a line, or a spline with these knots."""
+        return MaximumLikelihood("auto").estimate(self._curve(knots), False).model
+
+    def intercept_fit(self) -> FittedModel:
+        """The outcome fitted to an intercept, with the log odds as an offset."""
+        options = replace(self.options, offset=LOG_ODDS.name)
+        # One wild prediction would spoil the start, and capping it changes nothing near 0.
+        for cap in (2 * _SATURATED_LOG_ODDS, np.inf):
+            rows = self.rows.map(partial(_as_offset, cap))
+            model = (
+                MaximumLikelihood("auto").estimate(self._prepared(rows, (), options), False).model
+            )
+            if abs(model.coefficients[0]) < _SATURATED_LOG_ODDS:
+                break
+        return model
+
+    def quick_calibration_fit(
+        self, knots: tuple[float, ...] = (), *, slope: bool = True
+    ) -> OptimizeResult | None:
+        """`calibration_fit`, or with no `slope` `shift`, where a climb from perfect soon ends."""
+        if not self.independent:
+            return None
+        if slope:
+            prepared = self._curve(knots)
+        else:
+            prepared = self._prepared(self.rows.map(partial(_as_offset, np.inf)), (), self.options)
+        perfect = np.eye(1, prepared.design.n_columns, 1)  # A slope of 1, and 0 for all else.
+        peak = batched_mle(lambda _: prepared.blocks, perfect, STD_ERROR_TOLERANCE)
+        return peak if peak.converged[0] else None
+
+    def columns(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
+        """Those of `calibration_fit` at other log odds, (n, k)."""
+        return self._curve(knots).builder.matrix([log_odds], len(log_odds)).to_dense()
+
+    def _curve(self, knots: tuple[float, ...]) -> PreparedData:
+        factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
+        return self._prepared(self.rows, (factor,), self.options)
+
+    def variances(self, influence: Callable[[Rows], Floats], count: int) -> Floats:
+        """Of `count` statistics, given how far each unit of weight moves them, (count, n)."""
+        at_zero = OptimizeResult(
+            np.zeros((1, count)),
+            np.zeros(1),
+            np.zeros((1, count)),
+            np.eye(count)[np.newaxis],
+            np.ones(1, bool),
+        )
+        prepared = self._prepared(self.rows, (), self.options)
+        scale = prepared.design.weight_scale
+        block_of = partial(_influence_block, influence, scale)
+        return sandwich(Binary(), prepared, block_of, at_zero).matrix.diagonal() / scale**2
+
+    def _prepared(
+        self, rows: Stream[Rows], factors: tuple[Factor, ...], options: SpecialColumns
+    ) -> PreparedData:
+        totals = self.totals
+        terms = Terms((LOG_ODDS,) * len(factors), ((0,),) * len(factors), intercept=True)
+        design = Design(Plan(None, terms, {}, options), factors, totals.n / totals.weight)
+        tally = RowCounts(totals.n_rows, n=totals.n, events=totals.events, weight=totals.weight)
+        return PreparedData(design, tally, rows, totals.n_rows)
+
+
+def prediction_rows(rows: Rows, log_odds: Floats, counts: ResampleCounts | None = None) -> Rows:
+    """The rows that have log odds, with those in place of their values, and one outcome each.
+
+    `counts` are of one resample, to take in place of the rows' own.
+    """
+    rows = Rows((log_odds,), (None,), rows.response, rows.totals, rows.special)
+    rows = rows.with_special("offset", None)
+    if counts is not None:
+        rows = counts.rows(rows)
+    if np.isnan(rows.values[0].min(initial=0)):
+        rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
+    if rows.totals is None:
+        return rows
+    others = rows.totals - rows.response
+    (yes,), (no,) = (rows.response > 0).nonzero(), (others > 0).nonzero()
+    return replace(
+        rows.take(np.concatenate([yes, no])),
+        response=np.concatenate([rows.response[yes], np.zeros(len(no))]),
+        totals=np.concatenate([rows.response[yes], others[no]]),
+    )
+
+
+def outcome_totals(rows: Rows) -> OutcomeTotals:
+    clusters: list[object] = []
+    if rows.cluster is not None and len(rows):
+        ends = [rows.cluster.values.min().item(), rows.cluster.values.max().item()]
+        text = rows.cluster.kind is Kind.TEXT
+        clusters = [rows.cluster.labels[each] if text else each for each in ends]
+    if rows.single:
+        yes = events = float(np.count_nonzero(rows.response))
+        no = len(rows) - events
+    else:
+        yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
+    return OutcomeTotals(
+        len(rows),
+        len(rows) if rows.totals is None else float(rows.totals.sum()),
+        events,
+        yes,
+        no,
+        frozenset(clusters),
+    )
+
+
+def _summed_losses(rows: Rows) -> Floats:
+    each = losses(rows.values[0], rows.response > 0)
+    weighted = each if rows.single else each * np.add(*rows.weighted_outcomes())
+    return np.array([weighted.sum(axis=1), np.vecdot(weighted, each)])
+
+
+def losses(log_odds: Floats, event: Mask | bool) -> Floats:
+    """The squared error and the log loss of each prediction, in a new first axis."""
+    against = log_odds * (1.0 - 2.0 * event)
+    odds = np.exp(np.minimum(against, 2 * _SATURATED_LOG_ODDS))
+    both = np.empty((2, *against.shape))
+    np.square(odds / (1 + odds), out=both[0])
+    np.maximum(np.log1p(odds), against, out=both[1])
+    return both
+
+
+def _as_offset(cap: float, rows: Rows) -> Rows:
+    return replace(rows, values=(), labels=()).with_special(
+        "offset", rows.values[0].clip(-cap, cap)
+    )
+
+
+def _influence_block(
+    influence: Callable[[Rows], Floats], scale: float, rows: Rows
+) -> BinomialBlock:
+    """At coefficients of 0 a row's score is half its column, with the sign of its outcome."""
+    return BinomialBlock(
+        influence(rows) * (4.0 * (rows.response > 0) - 2.0), *rows.weighted_outcomes(scale)
+    )

@@ -1,0 +1,1 @@
+"""A model's own tables: odds ratios, descriptive statistics, predictions and points."""

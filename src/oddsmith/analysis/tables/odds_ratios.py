@@ -1,0 +1,374 @@
+"""The tables of coefficients and of odds ratios."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import floor, log10
+
+import numpy as np
+
+from oddsmith.analysis.contrasts import ValueChange, contrast, joint_p, value_changes
+from oddsmith.analysis.delta_method import DeltaEstimate, measure_columns
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.term_groups import TermGroup, aliased_factors, fitted_curves, term_groups
+from oddsmith.core.batch import Array, Kind, date_label
+from oddsmith.core.errors import OddsmithError, join_words
+from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
+from oddsmith.design.design import Design, Factor, Role, Term, part_name
+from oddsmith.design.variables import ContinuousEffect, interacting_factors
+from oddsmith.families.fit_notes import level_phrase
+from oddsmith.formula.tree import columns_in, is_call
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FittedModel
+
+# The coefficients, on the log-odds scale.
+
+_SANDWICH = {"robust": " from robust (HC0) errors", "cluster": " from cluster-robust errors"}
+
+
+def coefficient_table(model: FittedModel, limits: Intervals) -> TableData:
+    columns = {
+        "term": np.array(model.design.names, object),
+        "coef": model.coefficients,
+        "se": model.std_errors,
+        "lower": limits.lower,
+        "upper": limits.upper,
+        "p": limits.p,
+    }
+    aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
+    shown = [
+        DisplayColumn("term", "term"),
+        DisplayColumn("log odds", "coef", Format.NUMBER, overrides=aliased),
+    ]
+    if model.covariance.known:
+        heading = interval_heading("log odds", limits.level)
+        shown[1] = DisplayColumn(
+            heading, "coef", Format.NUMBER, ("lower", "upper"), overrides=aliased
+        )
+        shown += [
+            DisplayColumn("standard error", "se", Format.NUMBER),
+            DisplayColumn("p", "p", Format.P),
+        ]
+    return TableData("Coefficients", columns, tuple(shown), interval_notes(model, limits))
+
+
+def interval_notes(model: FittedModel, limits: Intervals) -> tuple[str, ...]:
+    if not model.covariance.known or not model.from_data:
+        return ()
+    if limits.kind == "wald":
+        return (
+            f"Wald intervals and p-values{_SANDWICH.get(model.covariance.kind, '')}.",
+            *limits.notes,
+        )
+    if limits.kind == "profile":
+        tests = "likelihood-ratio" if model.method == "ml" else "penalised likelihood-ratio"
+        return (f"Profile intervals; p-values from {tests} tests.", *limits.notes)
+    return limits.notes
+
+
+# Odds ratios with their counts and reference rows, crude beside adjusted.
+
+_RATIOS = ("odds_ratio", "lower", "upper")
+ModelWithIntervals = tuple[FittedModel, Intervals]
+_Readers = Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class CrudeEstimates:
+    """Each main effect's own estimates, in the places of the model's; and those terms' factors.
+
+    A curve's odds ratios need more than its coefficients, so `curves` has its whole crude fit.
+    """
+
+    estimated: ModelWithIntervals
+    terms: frozenset[tuple[int, ...]]
+    notes: tuple[str, ...]
+    curves: Mapping[ContinuousEffect, FittedModel]
+
+
+@dataclass(frozen=True)
+class OddsRatioLayout:
+    labels: DisplayLabels
+    units: Mapping[int, tuple[float, str]] = field(default_factory=dict)  # By factor: 10, "per 10"
+    all_references: bool = True  # For conditions too, not only for categories.
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One coefficient or reference level of a `term`; else a `step`, or a test of the `group`."""
+
+    name: str
+    label: str
+    group: TermGroup
+    at: str
+    term: Term | None = None
+    events: float = np.nan
+    n: float = np.nan
+    unit: float = 1.0
+    reference: bool = False
+    step: ValueChange | None = None
+
+
+def odds_ratio_table(
+    model: FittedModel,
+    limits: Intervals,
+    layout: OddsRatioLayout,
+    crude: CrudeEstimates | None = None,
+) -> TableData:
+    design = model.design
+    readers = _readers(model)
+    rows = [
+        row
+        for group in term_groups(design, fitted_curves(model))
+        for row in _group_rows(model, group, layout, readers)
+    ]
+    ends = np.array([row.step or (np.nan, np.nan) for row in rows], np.float64).reshape(-1, 2)
+    columns: dict[str, Array] = {
+        "term": np.array([row.name for row in rows], object),
+        "label": np.array([f"{x.label} (at {x.at})" if x.at else x.label for x in rows], object),
+        "at": np.array([row.at for row in rows], object),
+        "reference": np.array([row.reference for row in rows], bool),
+        "start": ends[:, 0],
+        "end": ends[:, 1],
+        "events": np.array([row.events for row in rows], np.float64),
+        "n": np.array([row.n for row in rows], np.float64),
+    }
+    shown = [DisplayColumn("term", "label")]
+    if model.from_data:
+        shown.append(
+            DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text="")
+        )
+    sides: list[tuple[str, str, list[ModelWithIntervals | None]]] = [
+        ("", "Adjusted" if crude else "", [(model, limits)] * len(rows))
+    ]
+    if crude is not None:
+        sides.insert(0, ("crude_", "Crude", [_crude_fit(row, crude) for row in rows]))
+    logs: dict[str, Array] = {}
+    for prefix, group, fits in sides:
+        results = [_result(row, fit) for row, fit in zip(rows, fits, strict=True)]
+        values = np.array([numbers for numbers, _ in results]).reshape(len(rows), 4)
+        own = {prefix + name: each for name, each in zip(_RATIOS, values.T, strict=False)}
+        with np.errstate(over="ignore"):
+            columns |= {name: np.exp(each) for name, each in own.items()}
+        columns[prefix + "p"], logs = values[:, -1], logs | own
+        words = {index: word for index, (_, word) in enumerate(results) if word}
+        if not model.covariance.known:
+            shown.append(
+                DisplayColumn(
+                    "odds ratio", prefix + "odds_ratio", Format.RATIO, overrides=words, group=group
+                )
+            )
+            continue
+        heading, interval = (
+            interval_heading("odds ratio", limits.level),
+            (prefix + "lower", prefix + "upper"),
+        )
+        shown.append(
+            DisplayColumn(
+                heading, prefix + "odds_ratio", Format.RATIO, interval, overrides=words, group=group
+            )
+        )
+        shown.append(DisplayColumn("p", prefix + "p", Format.P, nan_text="", group=group))
+    notes = interval_notes(model, limits) + _notes(model, rows) + (crude.notes if crude else ())
+    return TableData(
+        "Odds ratios", columns, tuple(shown), tuple(map(layout.labels.text, notes)), logs
+    )
+
+
+def value_label(design: Design, curve: ContinuousEffect, value: float, span: float) -> str:
+    """A value of a curve's variable, to three digits of `span`; or as a date, where it is one."""
+    if design.plan.kinds.get(curve.name) is Kind.DATE:
+        return date_label(round(value))
+    return f"{round(value, 2 - floor(log10(abs(span)))):z.12g}"
+
+
+def _readers(model: FittedModel) -> dict[str, list[int]]:
+    """The factors that read each column's values."""
+    readers: dict[str, list[int]] = {}
+    aliased = aliased_factors(model)
+    for at, factor in enumerate(model.design.factors):
+        if at not in aliased and not is_call(factor.node, "missing"):
+            for column in columns_in(factor.node):
+                readers.setdefault(column, []).append(at)
+    return readers
+
+
+def _holds_at(
+    design: Design, group: TermGroup, own: Sequence[int], labels: DisplayLabels, readers: _Readers
+) -> str:
+    """Where an odds ratio for a change in the factors `own` holds.
+
+    Partners in interactions are at their references. Other functions of the same columns, such as
+    `I(weight / height^2)` beside `weight`, stay fixed.
+    """
+    factors = design.factors
+    if len(group.variables) == 1:
+        others = interacting_factors(design, group.factors)
+    else:
+        inside = set(group.terms[0].factors)
+        wider = (x.factors for x in design.interactions if inside < set(x.factors))
+        others = tuple(dict.fromkeys(at for x in wider for at in x if at not in group.factors))
+    phrases = [labels.at_reference(factors[at]) for at in others]
+    fixed = [
+        labels.of(factors[other].name)
+        for at in (own if len(group.variables) == 1 else ())
+        for column in columns_in(factors[at].node)
+        for other in readers.get(column, ())
+        if other not in (*own, *others) and not (factors[at].discrete and factors[other].discrete)
+    ]
+    return ", ".join(phrases + [f"fixed {join_words(dict.fromkeys(fixed))}"] * bool(fixed))
+
+
+def _counts(
+    model: FittedModel, group: TermGroup, factor: Factor, level: int = 0
+) -> tuple[float, float]:
+    """The events and observations behind a main effect: inside an interaction, its stratum's."""
+    if not model.from_data or len(group.variables) > 1:
+        return np.nan, np.nan
+    if interacting_factors(model.design, group.factors):
+        if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
+            return np.nan, np.nan
+        return factor.stratum_events[level], factor.stratum_n[level]
+    if factor.n:
+        return factor.events[level], factor.n[level]
+    return model.statistics.events, model.statistics.n
+
+
+def _group_rows(
+    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, readers: _Readers
+) -> Iterator[_Row]:
+    design, labels, first = model.design, layout.labels, group.terms[0]
+    terms = group.terms
+    if group.curve or len(terms) > 1 or any(design.factors[at].knots for at in first.factors):
+        at = _holds_at(design, group, group.factors, labels, readers)
+        yield from _curve_rows(model, group, layout, at)
+        # A jump in a curve, as in `x + (x > 0)`, has an odds ratio of its own too.
+        terms = tuple(x for x in terms if all(design.factors[at].discrete for at in x.factors))
+    for term in terms:
+        at = _holds_at(design, group, term.factors, labels, readers)
+        yield from _term_rows(model, group, term, layout, at)
+
+
+def _group_label(design: Design, group: TermGroup, labels: DisplayLabels) -> str:
+    if len(group.terms) == 1 and labels.has(group.name):
+        return labels.of(group.name)
+    return " x ".join(_variable_label(design, each, labels) for each in group.variables)
+
+
+def _variable_label(design: Design, variable: ContinuousEffect | int, labels: DisplayLabels) -> str:
+    if isinstance(variable, int):
+        return labels.of(design.factors[variable].name)
+    return labels.variable(variable.name)
+
+
+def _curve_rows(
+    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, at: str
+) -> Iterator[_Row]:
+    """A test of all the group's terms; then, for a main effect, odds ratios along the curve."""
+    design, curve = model.design, group.curve
+    label, factor = _group_label(design, group, layout.labels), design.factors[group.factors[0]]
+    yield _Row(group.name, label, group, at, None, *_counts(model, group, factor))
+    if curve is None:
+        return
+    size = next((layout.units[each][0] for each in curve.factors if each in layout.units), None)
+    if size is not None and not factor.percentiles:
+        raise OddsmithError(
+            f"per=: the odds ratio of {curve.name!r} depends on where the rise starts, and this "
+            "model does not record the column's percentiles. Fit it again with om.fit."
+        )
+    for step in value_changes(design, curve, size):
+        span = " to ".join(value_label(design, curve, x, step[1] - step[0]) for x in step)
+        yield _Row(f"{curve.name}[{span}]", f"{label}, {span}", group, at, step=step)
+
+
+def _term_rows(
+    model: FittedModel, group: TermGroup, term: Term, layout: OddsRatioLayout, at: str
+) -> Iterator[_Row]:
+    design, labels = model.design, layout.labels
+    factor, alone = design.factors[term.factors[0]], len(term.factors) == 1
+    # A rise in a curve's variable scales only the factor that is the variable itself.
+    owners = {at: x for x in group.variables if isinstance(x, ContinuousEffect) for at in x.factors}
+    scaled = (
+        owners[each].factors[0] if each in owners else each
+        for each in term.factors
+        if each not in owners or design.factors[each].node == owners[each].node
+    )
+    units = [layout.units[each] for each in scaled if each in layout.units]
+    unit = float(np.prod([size for size, _ in units]))
+    per = "".join(f", {text}" for _, text in units)
+    counted = alone and bool(factor.n)
+    if counted and design.intercept and factor.reference not in term.parts[0]:
+        level = factor.reference
+        if factor.levels:
+            name, label = part_name(factor, level), labels.part(factor, level)
+        else:
+            name = level_phrase(factor, level)
+            label = f"{labels.of(factor.name)}: {labels.level(factor, 0)}"
+        if factor.levels or layout.all_references:
+            counts = _counts(model, group, factor, level)
+            yield _Row(name, label, group, at, term, *counts, reference=True)
+    for column, parts in zip(term.columns, term.combinations(), strict=True):
+        name = design.names[column]
+        label = labels.coefficient(term, parts, name)
+        if counted and not factor.levels and layout.all_references and design.intercept:
+            label += f": {labels.level(factor, 1)}"
+        counts = _counts(model, group, factor, parts[0] if counted else 0)
+        yield _Row(name, label + per, group, at, term, *counts, unit)
+
+
+def _crude_fit(row: _Row, crude: CrudeEstimates) -> ModelWithIntervals | None:
+    if row.term is not None:
+        return crude.estimated if row.term.factors in crude.terms else None
+    own = crude.curves.get(row.group.curve) if row.group.curve else None
+    return None if own is None else (own, crude.estimated[1])
+
+
+def _result(row: _Row, fit: ModelWithIntervals | None) -> tuple[tuple[float, ...], str]:
+    """The log odds ratio, its limits and its p-value; and any word that stands in their place."""
+    nothing = (np.nan,) * 4
+    if fit is None:
+        return nothing, ""
+    if row.reference:
+        return (0.0, *nothing[1:]), "1 (reference)"
+    model, limits = fit
+    if row.step is not None and row.group.curve is not None:
+        weights = contrast(model, row.group.curve, row.step)
+        if np.isnan(weights).any():
+            return nothing, "not estimable"
+        measure = DeltaEstimate(float(weights @ model.prediction_coefficients), weights)
+        found = measure_columns(model, [measure], limits.level)
+        return tuple(found[name][0] for name in ("estimate", "lower", "upper", "p")), ""
+    if row.term is None:
+        own = {term.factors for term in row.group.terms}
+        columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
+        return (*nothing[1:], joint_p(model, columns)), "overall"
+    at = model.design.column_index[row.name]
+    if np.isnan(model.coefficients[at]):
+        return nothing, "aliased"
+    ratio, *ends = (row.unit * x[at] for x in (model.coefficients, limits.lower, limits.upper))
+    return (ratio, *(ends if row.unit > 0 else ends[::-1]), limits.p[at]), ""
+
+
+def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
+    design, notes = model.design, []
+    if any(
+        row.term and row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER
+        for row in rows
+    ):
+        notes.append("Odds ratios for continuous variables are per unit, unless another is named.")
+    if any(row.step for row in rows):
+        notes.append(
+            "A spline, or a variable with several terms, has no single odds ratio. Its rows give "
+            "the odds ratio for a change from the first value to the second"
+            + ("." if not model.covariance.known else ", with Wald intervals.")
+        )
+    if model.covariance.known and any(row.term is None for row in rows):
+        notes.append("An overall p-value is a joint Wald test of the variable's terms.")
+    if design.interactions:
+        notes.append(
+            "An interaction's row is a ratio of odds ratios, where its parts are terms too."
+        )
+    if any(each.stratum_n for each in design.factors):
+        notes.append("A row that holds at one level of another variable counts that stratum only.")
+    if not design.intercept and any(factor.levels for factor in design.factors):
+        notes.append("With no intercept, the first category's rows are odds, not ratios.")
+    return tuple(notes)

@@ -1,0 +1,293 @@
+"""A points model's tables: its card, the risk at each total, and each row's reason codes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from math import prod
+
+import numpy as np
+
+from oddsmith.analysis.covariate_patterns import connected_components, possible_patterns
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.core.batch import Array, Batch, Floats, Mask
+from oddsmith.core.stream import Stream
+from oddsmith.core.table import DisplayColumn, Format, TableData
+from oddsmith.design.design import Factor
+from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.formula.tree import Node, OperatorChain, Unary, columns_in, is_call, unparse
+from oddsmith.model.model import FittedModel
+from oddsmith.model.points import SPARSE_BIN, Points, reachable_totals
+from oddsmith.model.prediction import Predictor, UnscoredRows
+
+# A points model's own tables: its card, the risk at each total, and each column's information.
+
+_MAX_PATTERNS = 100_000
+_COUNTS = (
+    DisplayColumn("events/n", "events", Format.COUNT, denominator="n"),
+    DisplayColumn("rate", "rate", Format.PERCENT),
+)
+
+
+def information_value_by_bin(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
+    """Each bin's part of its column's information value."""
+    yes = np.array(factor.events)
+    no = np.array(factor.n) - yes
+    return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
+
+
+def three_decimals(heading: str, column: str, values: Iterable[float]) -> DisplayColumn:
+    """As analysts print evidence and its indices, however small."""
+    texts = {at: f"{value:z.3f}" for at, value in enumerate(values)}
+    return DisplayColumn(heading, column, Format.NUMBER, overrides=texts)
+
+
+def _counts(
+    model: FittedModel, n: Floats, events: Floats
+) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The columns of `_COUNTS`, and what to say of them."""
+    rate = np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
+    weights = model.design.plan.special.weights
+    notes = (f"Counts are weighted by {weights}.",) if weights else ()
+    return {"n": n, "events": events, "rate": rate}, notes
+
+
+def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[float]) -> TableData:
+    """A weighted card prints the real rows behind each line, beside its weighted rate."""
+    if not n:
+        return table
+    columns = {"unweighted_n": np.array(n), "unweighted_events": np.array(events)}
+    texts = {at: f"{yes:,.0f}/{n[at]:,.0f}" for at, yes in enumerate(events)}
+    real = replace(_COUNTS[0], overrides=texts)
+    shown = tuple(real if each == _COUNTS[0] else each for each in table.display)
+    note = f"{table.notes[-1].replace('Counts', 'Rates', 1)} Events/n are the unweighted rows."
+    return replace(
+        table, columns={**table.columns, **columns}, display=shown, notes=(*table.notes[:-1], note)
+    )
+
+
+def scorecard_table(model: FittedModel, points: Points) -> TableData:
+    assert points.scaling is not None
+    rows = [
+        (factor.name, *row)
+        for factor, item in zip(model.design.factors, points.items, strict=True)
+        for row in zip(
+            factor.levels,
+            factor.n,
+            factor.events,
+            item.woe,
+            information_value_by_bin(factor, item.woe),
+            item.points,
+            strict=True,
+        )
+    ] or [("(all rows)", "any", model.statistics.n, sum(points.totals.yes), 0, 0, points.base)]
+    names, bins, n, events, woe, iv, worth = zip(*rows, strict=True)
+    counts, notes = _counts(model, np.array(n, np.float64), np.array(events, np.float64))
+    columns = {"column": np.array(names, object), "bin": np.array(bins, object), **counts}
+    columns |= {"woe": np.array(woe, np.float64), "iv": np.array(iv, np.float64)}
+    repeats = {at: "" for at in range(1, len(names)) if names[at] == names[at - 1]}
+    shown = (
+        DisplayColumn("column", "column", overrides=repeats),
+        DisplayColumn("bin", "bin"),
+        *_COUNTS,
+        three_decimals("WoE", "woe", woe),
+        three_decimals("IV", "iv", iv),
+        DisplayColumn("points", "points", Format.COUNT),
+    )
+    scale = points.scaling
+    reading = [
+        f"Add one bin's points from each column. At {scale.base_score:g} points the odds against "
+        f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them."
+    ]
+    if 0 in n:
+        reading.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
+    if np.isin(counts["rate"], (0, 1)).any():
+        reading.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
+    real_n = [each for item in points.items for each in item.n]
+    real_events = [each for item in points.items for each in item.events]
+    sizes = zip(real_n or n, real_events or events, strict=True)
+    if points.items and any(size and min(yes, size - yes) < SPARSE_BIN for size, yes in sizes):
+        reading.append(
+            f"A bin with fewer than {SPARSE_BIN} of either outcome may have its points drawn "
+            "toward those of average risk."
+        )
+    table = TableData("Scorecard", columns | {"points": np.array(worth)}, shown, (*reading, *notes))
+    return _with_unweighted(table, real_n, real_events)
+
+
+def risk_score_table(model: FittedModel, points: Points) -> TableData:
+    factors = model.design.factors
+    counts, notes = _counts(
+        model, np.array([x.n[1] for x in factors]), np.array([x.events[1] for x in factors])
+    )
+    columns = {
+        "condition": np.array([factor.name for factor in factors], object),
+        "points": np.array([item.points[1] for item in points.items], np.int64),
+    }
+    short = {
+        at: text for at, x in enumerate(factors) if (text := short_condition(x.node)) != x.name
+    }
+    shown = (
+        DisplayColumn("condition", "condition", overrides=short),
+        DisplayColumn("points", "points", Format.COUNT),
+        *_COUNTS,
+    )
+    reading = "Add the points of each condition that holds."
+    if short:
+        reading += " A missing value meets only a condition that says so."
+    table = TableData("Risk score", columns | counts, shown, (reading, *notes))
+    weighted = [item for item in points.items if item.n]
+    return _with_unweighted(table, [x.n[1] for x in weighted], [x.events[1] for x in weighted])
+
+
+def short_condition(node: Node) -> str:
+    """`age >= 65` for `age >= 65 and not missing(age)`."""
+    match node:
+        case OperatorChain((test, Unary("not", gaps)), ("and",)) if is_call(gaps, "missing"):
+            return unparse(test)
+    return unparse(node)
+
+
+def _possible_totals(model: FittedModel, points: Points) -> Array:
+    """The totals that logic allows. Only terms that share a column can exclude each other."""
+    factors = model.design.factors
+    choices: list[Array] = []
+    for columns, members in connected_components(
+        set(columns_in(factor.node)) for factor in factors
+    ):
+        worth = [np.array(points.items[at].points) for at in members]
+        if len(columns) == 1 or prod(map(len, worth)) <= _MAX_PATTERNS:
+            patterns = possible_patterns(model.design, [factors[at] for at in members])
+            worth = [np.sum(list(map(np.take, worth, patterns.T)), axis=0)]
+        choices += worth
+    return points.base + reachable_totals(choices)
+
+
+def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
+    """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
+    totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
+    n = yes + points.totals.no
+    listed = (n > 0) | np.isin(totals, _possible_totals(model, points))
+    totals, yes, n = totals[listed], yes[listed], n[listed]
+    risk = sigmoid(points.at_zero + points.per_point * totals)
+    columns: dict[str, Array] = {"points": totals}
+    shown = [DisplayColumn("points", "points", Format.COUNT)]
+    if step > 1:
+        starts, band = np.unique(totals[n > 0] // step * step, return_inverse=True)
+        sums: list[Array] = [np.bincount(band, each[n > 0]) for each in (yes, n, n * risk)]
+        yes, n, risk = sums[0], sums[1], sums[2] / sums[1]
+        columns = {"points": starts, "up_to": starts + step - 1}
+        shown.append(DisplayColumn("up to", "up_to", Format.COUNT))
+    counts, notes = _counts(model, n, yes)
+    shown.append(DisplayColumn("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
+    shown += [replace(each, group="Observed") for each in _COUNTS]
+    return TableData("Risk by total", columns | {"probability": risk} | counts, tuple(shown), notes)
+
+
+def information_table(model: FittedModel, points: Points) -> TableData:
+    rows = [
+        (factor.name, float(information_value_by_bin(factor, item.woe).sum()), "")
+        for factor, item in zip(model.design.factors, points.items, strict=True)
+    ]
+    rows += [(each.column, each.iv, each.reason) for each in points.left_out]
+    names, iv, reasons = zip(*sorted(rows, key=lambda row: -row[1]), strict=True)
+    columns: dict[str, Array] = {
+        "column": np.array(names, object),
+        "iv": np.array(iv),
+        "kept": np.array([not reason for reason in reasons]),
+        "reason": np.array(reasons, object),
+    }
+    shown = (
+        DisplayColumn("column", "column"),
+        three_decimals("IV", "iv", iv),
+        DisplayColumn("left out because", "reason"),
+    )
+    return TableData("Information value", columns, shown)
+
+
+# Each row's total of points, and the terms that did most to raise its risk.
+
+
+def total_points(scorer: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
+    levels, _, bad, unscored = scorer.factor_values(batch)
+    return summed_points(scorer.model, levels, bad, batch.n_rows), unscored
+
+
+def summed_points(model: FittedModel, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
+    """NaN in the `bad` rows."""
+    totals = np.full(rows, float(model.origin_as(Points).base))
+    for item, each in zip(model.origin_as(Points).items, levels, strict=True):
+        totals += np.array(item.points, np.float64).take(each)
+    if bad is not None:
+        totals[bad] = np.nan
+    return totals
+
+
+def reason_codes(
+    model: FittedModel, batches: Stream[Batch], most: int, against: str, labels: DisplayLabels
+) -> tuple[TableData, UnscoredRows]:
+    """Every level of every term is ranked once, so that a row only needs its lowest ranks."""
+    factors, costs = model.design.factors, _costs(model, against)
+    flat = np.concatenate([*costs, [0.0]])  # The last stands for no reason.
+    order = np.argsort(-flat, kind="stable")
+    ranks = np.argsort(order).astype(np.min_scalar_type(len(flat)))
+    *by_term, (none,) = np.split(ranks, list(accumulate(map(len, costs))))
+    parts = list(batches.map(partial(_lowest_ranks, Predictor(model), by_term, none, most)))
+    totals, lowest, unscored = zip(*parts, strict=True)
+
+    names = np.array([*(labels.of(x.name) for x in factors), None], object)
+    names = names.repeat([*map(len, costs), 1])
+    names, flat = names[order], flat[order]
+    no_reason = flat <= 1e-9
+    names[no_reason], flat[no_reason] = None, np.nan
+    found = ((names.take(x), flat.take(x)) for x in np.concatenate(lowest, axis=1))
+    return _table(model, np.concatenate(totals), found, against), sum(unscored, UnscoredRows())
+
+
+def _costs(model: FittedModel, against: str) -> list[Floats]:
+    """The points by which each level of each term raises the risk."""
+    riskier, costs = np.sign(model.origin_as(Points).per_point), []
+    for item, factor in zip(model.origin_as(Points).items, model.design.factors, strict=True):
+        own = riskier * (np.array(item.points) - item.points[0])
+        costs.append(own - (own.min() if against == "best" else own @ factor.n / sum(factor.n)))
+    return costs
+
+
+def _lowest_ranks(
+    scorer: Predictor, by_term: list[Array], none: np.integer, most: int, batch: Batch
+) -> tuple[Floats, Array, UnscoredRows]:
+    levels, _, bad, unscored = scorer.factor_values(batch)
+    lowest = np.full((most, batch.n_rows), none)
+    for count, (ranks, each) in enumerate(zip(by_term, levels, strict=True), 1):
+        # Each term is sorted into its place in all the rows at once.
+        passed_on = ranks.take(each)
+        for kept in lowest[:count]:
+            passed_on, kept[:] = np.maximum(kept, passed_on), np.minimum(kept, passed_on)
+    if bad is not None:
+        lowest[:, bad] = none
+    return summed_points(scorer.model, levels, bad, batch.n_rows), lowest, unscored
+
+
+def _table(
+    model: FittedModel, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
+) -> TableData:
+    points = model.origin_as(Points)
+    assert points is not None
+    columns: dict[str, Array] = {"points": totals}
+    shown = [DisplayColumn("points", "points", Format.COUNT)]
+    style = Format.COUNT if against == "best" else Format.NUMBER
+    for rank, (names, costs) in enumerate(found, 1):
+        columns[f"reason_{rank}"], columns[f"points_{rank}"] = names, costs
+        shown.append(DisplayColumn(f"reason {rank}", f"reason_{rank}"))
+        shown.append(
+            DisplayColumn(
+                "lost" if points.scaling else "adds", f"points_{rank}", style, nan_text=""
+            )
+        )
+    if points.scaling:
+        rule = f"Columns, by the points that the row lost against each one's {against} points."
+    else:
+        rule = "Conditions, by the points that they add" + (
+            "." if against == "best" else " above the average."
+        )
+    return TableData("Reasons", columns, tuple(shown), (f"{rule} Ties go in the card's order.",))

@@ -1,0 +1,1 @@
+"""Internal validation, by the bootstrap and by cross-validation."""

@@ -1,0 +1,94 @@
+"""Ways to get a model: fit it, state it, or load it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from oddsmith.api.model import Model
+from oddsmith.core.errors import warn
+from oddsmith.core.temporary_files import PathLike
+from oddsmith.design.special import SpecialColumns
+from oddsmith.formula.parser import parse_formula
+from oddsmith.io.open_source import open_source
+from oddsmith.model.estimators.fit_formula import ModelSpec, fit_formula
+from oddsmith.model.estimators.maximum_likelihood import Estimator
+from oddsmith.model.points import Points
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.progress_bar import showing_progress
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    reference: Mapping[str, object] | None = None,
+    method: str | Estimator = "auto",
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    cluster: str | None = None,
+    robust: bool = False,
+) -> Model:
+    """Fit a logistic regression to a table or a file.
+
+    Args:
+        formula: The outcome, `~`, and the terms: `"died ~ sex + (age >= 65)"`.
+        data: A path or glob, a pandas, Polars, Arrow, DuckDB or Spark table, a dict of columns,
+            or a 2-D array.
+        event: The outcome's value that is the event, unless it is 0/1, true/false or yes/no.
+        reference: The level of a category to compare with: `{"race": "white"}`.
+        method: "auto" is maximum likelihood, or FLIC where separation leaves that no answer.
+            Also "ml", "firth", "flic", `GradientAscent`, `Ridge`, `Lasso` and `ElasticNet`.
+        counts: The column of how many observations each row stands for.
+        trials: The column of totals, where the outcome is a number of events.
+        weights: The column of sampling weights, which always get sandwich errors.
+        offset: A column that is added to the log odds as it is.
+        cluster: The column that groups rows which are not independent.
+        robust: Use sandwich (HC0) errors.
+
+    >>> model = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
+    >>> round(model.coef["petal_length >= 5"], 3)
+    5.884
+    """
+    parsed = parse_formula(formula)
+    options = SpecialColumns(counts, trials, weights, offset, cluster)
+    settings = ModelSpec(event, {} if reference is None else reference, method, options, robust)
+    with showing_progress():
+        fitted = fit_formula(parsed, settings, open_source(data))
+    for message in fitted.model.warnings:
+        warn(message)
+    return Model(fitted.model, fitted)
+
+
+def from_odds(baseline: float, odds_ratios: Mapping[str, float]) -> Model:
+    """A model from known odds: the baseline's, and the odds ratio of each condition or number.
+
+    >>> model = om.from_odds(0.1, {"petal_length >= 5": 16, "petal_width >= 1.7": 15})
+    >>> model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(6)
+    array([0.96])
+    """
+    from oddsmith.model.from_odds import from_known_odds
+
+    return Model(from_known_odds(baseline, odds_ratios))
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that `save` wrote. Nothing in the file is run as code.
+
+    >>> iris_model.save("model.json")
+    >>> om.load("model.json").n
+    150
+    """
+    from oddsmith.model.persist.file import load_model
+
+    record = load_model(path)
+    if isinstance(record.origin, Points):
+        from oddsmith.api.points import PointsModel
+
+        return PointsModel(record)
+    if isinstance(record.origin, SearchRecord):
+        from oddsmith.api.found_model import FoundModel
+
+        return FoundModel(record)
+    return Model(record)

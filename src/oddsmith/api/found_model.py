@@ -1,0 +1,211 @@
+"""Find the conditions in the data, with statistics that allow for the search."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from oddsmith.api.model import Model
+from oddsmith.api.table import Table
+from oddsmith.core.errors import OddsmithError, join_words, warn
+from oddsmith.core.seeds import checked_seed
+from oddsmith.core.table import TableData
+from oddsmith.design.special import SpecialColumns
+from oddsmith.formula.parser import parse_formula
+from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.wald import Intervals
+from oddsmith.io.open_source import open_source
+from oddsmith.io.source import normalize_name
+from oddsmith.model.estimators.fit_formula import ModelSpec
+from oddsmith.model.fitted import Fit
+from oddsmith.model.intervals import check_likelihood_valid
+from oddsmith.model.model import FittedModel
+from oddsmith.model.origin import Prespecified
+from oddsmith.model.search_record import Profile, SearchRecord
+from oddsmith.present.progress_bar import showing_progress
+from oddsmith.search.conditions import results
+from oddsmith.search.conditions.find_conditions import ConditionSearchSettings, fit_condition_search
+from oddsmith.search.conditions.selective_inference import (
+    SAVED_LEVELS,
+    condition_profiles,
+    post_selection_intervals,
+    profiles_by_default,
+)
+
+P = ParamSpec("P")
+T = TypeVar("T", bound=Table)
+
+
+def find_conditions(
+    formula: str,
+    data: Any,
+    *,
+    max_conditions: int = 5,
+    min_share: float | None = None,
+    alpha: float = 0.05,
+    event: object = None,
+    reference: Mapping[str, object] | None = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    offset: str | None = None,
+    cluster: str | None = None,
+    robust: bool = False,
+    seed: int = 0,
+) -> "FoundModel":
+    """Choose thresholds, groups of levels and missing-value conditions jointly, and fit them.
+
+    The arguments that are not listed here are those of `fit`.
+
+    Args:
+        formula: Each bare column is searched. Other terms stay as adjustment: `(age >= 65)`,
+            `I(age)` for a number as it is, `C(race)` for a category.
+        max_conditions: A ceiling. The data decide how many are kept, which may be none.
+        min_share: The least share of the observations on each side of a condition. By default
+            5%, but no more than 200 observations and no fewer than 5.
+        alpha: A condition is kept if its p-value, allowing for the search, is at most this.
+            Above 0.05 it needs `max_conditions=1`; then 1 keeps the best, however weak.
+        reference: For a searched category, a level for which its conditions are false.
+        seed: Nothing here is random, so every seed gives the same model.
+
+    >>> formula = "(species == 'virginica') ~ petal_length + petal_width"
+    >>> om.find_conditions(formula, "examples/iris.csv", max_conditions=1).conditions()["term"]
+    array(['petal_width >= 1.8'], dtype=object)
+    """
+    checked_seed(seed)
+    parsed, wanted = (
+        parse_formula(formula),
+        ConditionSearchSettings(max_conditions, min_share, alpha),
+    )
+    options = SpecialColumns(counts, trials, weights, offset, cluster)
+    settings = ModelSpec(event, {} if reference is None else reference, "auto", options, robust)
+    with showing_progress():
+        fitted = fit_condition_search(parsed, settings, wanted, open_source(data))
+    for message in fitted.model.warnings:
+        if (
+            not isinstance(fitted.model.origin, SearchRecord)
+            or message not in fitted.model.origin_as(SearchRecord).remarks
+        ):
+            warn(message)
+    return FoundModel(fitted.model, fitted)
+
+
+def _amended(
+    method: Callable[Concatenate[Model, P], T], amend: Callable[[FittedModel, TableData], TableData]
+) -> Callable[Concatenate[Model, P], T]:
+    """A method of `Model` whose table is amended wherever a condition was found."""
+
+    @wraps(method)
+    def amended(self: Model, /, *arguments: P.args, **named: P.kwargs) -> T:
+        table, record = method(self, *arguments, **named), self._record
+        if isinstance(record.origin, SearchRecord) and record.origin.conditions:
+            table.data = amend(record, table.data)
+        return table
+
+    return amended
+
+
+class FoundModel(Model):
+    """A model from `find_conditions`. Its intervals and p-values allow for the search.
+
+    Tables that cannot allow for it leave their intervals out, or say so in their titles.
+
+    >>> found = om.find_conditions("(species == 'virginica') ~ sepal_length", "examples/iris.csv",
+    ...                            max_conditions=1)
+    >>> found.formula
+    "(species == 'virginica') ~ (sepal_length >= 5.8)"
+    """
+
+    odds_ratios = _amended(Model.odds_ratios, results.with_shrunken)
+    odds_table = _amended(Model.odds_table, results.without_intervals)
+    multiplicativity = _amended(Model.multiplicativity, results.with_search_caveat)
+    effects = _amended(Model.effects, results.with_search_caveat)
+    curve = _amended(Model.curve, results.with_search_caveat)
+    interaction = _amended(Model.interaction, results.with_search_caveat)
+    predict_interval = _amended(Model.predict_interval, results.with_search_caveat)
+
+    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
+        super().__init__(record, fit)
+        searched, design = self._searched, record.design
+        conditions = {factor.name for factor in design.factors if len(factor.n) == 2}
+        if (
+            not record.from_data
+            or not {each.name for each in searched.conditions}
+            <= conditions & design.column_index.keys()
+            or not {each.name for each in searched.profiles} <= design.column_index.keys()
+        ):
+            raise OddsmithError(
+                "The model file is damaged: its search does not match its terms. Save it again."
+            )
+
+    def conditions(self, level: float = 0.95) -> Table:
+        """The found conditions: each threshold's range, and odds ratios as found and shrunken.
+
+        >>> formula = "(species == 'virginica') ~ petal_width"
+        >>> table = om.find_conditions(formula, "examples/iris.csv", max_conditions=1).conditions()
+        >>> table["threshold"], table["range"]
+        (array([1.8]), array(['1.7 to 1.8'], dtype=object))
+        """
+        return Table(results.condition_table(self._record, self._limits(None, level)))
+
+    def threshold_curve(self, column: str) -> Table:
+        """The `loglik` at each `threshold` of a column, with those `chosen` and `plausible`.
+
+        >>> formula = "(species == 'virginica') ~ petal_width"
+        >>> found = om.find_conditions(formula, "examples/iris.csv", max_conditions=1)
+        >>> curve = found.threshold_curve("petal_width")
+        >>> curve["threshold"][curve["chosen"]]
+        array([1.8])
+        """
+        curves = self._fitted("threshold_curve()").estimate.tables
+        for name in sorted(curves, key=lambda name: name != column):
+            if normalize_name(name) == normalize_name(str(column)):
+                return Table(curves[name])
+        others = f" Ask for {join_words(map(repr, curves), last='or')}." if curves else ""
+        raise OddsmithError(f"No threshold was found on {column!r}.{others}")
+
+    def tests(self) -> Table:
+        """A test of each whole term. The found conditions' p-values allow for the search."""
+        fit = self._fitted("tests()")
+        record = replace(self._record, origin=Prespecified())
+        table = Model(record, replace(fit, estimate=replace(fit.estimate, model=record))).tests()
+        return Table(results.with_search_p(self._record, table.data, self._limits()))
+
+    @property
+    def _searched(self) -> SearchRecord:
+        return self._record.origin_as(SearchRecord)
+
+    def _limits(self, interval: str | None = None, level: float = 0.95) -> Intervals:
+        if interval not in (None, "wald", "profile"):
+            return super()._limits(interval, level)
+        critical_value(level)
+        key = level, interval == "profile"
+        if interval == "wald":
+            return post_selection_intervals(self._record, level)
+        if key not in self._profiles:
+            if interval == "profile":
+                check_likelihood_valid(
+                    replace(self._record, origin=Prespecified()), "Profile intervals"
+                )
+            profiled = self._profiled([level], always=interval == "profile")
+            self._profiles[key] = post_selection_intervals(self._record, level, profiled)
+        return self._profiles[key]
+
+    def _profiled(self, levels: Sequence[float], *, always: bool = False) -> tuple[Profile, ...]:
+        saved = self._searched.profiles
+        if saved or not (always or (self._fit and profiles_by_default(self._fit))):
+            return saved
+        fit = self._fitted("A profile interval")
+        with showing_progress(), fit.open() as prepared:
+            return condition_profiles(fit.estimate, prepared, levels)
+
+    def _complete_record(self) -> FittedModel:
+        searched = replace(self._searched, profiles=self._profiled(SAVED_LEVELS))
+        return replace(self._record, origin=searched)
+
+    def _summary_tables(self) -> list[TableData]:
+        found = results.condition_table(self._record, self._limits())
+        if len(found) == len(self._record.design.terms):
+            return [found]
+        (every,) = super()._summary_tables()
+        return [found, replace(every, notes=tuple(x for x in every.notes if x not in found.notes))]

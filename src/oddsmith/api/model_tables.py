@@ -1,0 +1,141 @@
+"""A model's own tables."""
+
+from collections.abc import Mapping
+
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.tables.odds_ratios import (
+    OddsRatioLayout,
+    coefficient_table,
+    odds_ratio_table,
+)
+from oddsmith.api.base import ModelBase
+from oddsmith.api.table import Table
+from oddsmith.core.batch import Floats
+from oddsmith.core.table import TableData
+from oddsmith.model.origin import Penalty
+from oddsmith.present.plain_text import PlainText
+from oddsmith.present.progress_bar import showing_progress
+from oddsmith.present.summary import summary_html, summary_text
+
+
+class TablesMixin(ModelBase):
+    def coefficients(self, interval: str | None = None, level: float = 0.95) -> Table:
+        """The log odds, with standard errors, intervals and p-values.
+
+        `interval` is "wald" or "profile": by default Wald for maximum likelihood, and profile for
+        Firth's estimates.
+
+        >>> iris_model.coefficients()["coef"].round(3)
+        array([-4.659,  5.14 ,  5.64 ])
+        """
+        return Table(coefficient_table(self._record, self._limits(interval, level)))
+
+    def odds_ratios(
+        self,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
+        """Each term's odds ratio, with events/n for each level, and the reference rows.
+
+        `crude` adds each term's own odds ratio, on the same rows. `per` gives a number's odds
+        ratio for another rise than 1: `{"age": 10, "bmi": "sd"}`, or `"sd"` for all. `labels`
+        renames terms and levels for display: `{"race": "Race", "race[2]": "Black"}`.
+
+        A spline, or a column with several terms such as `age + I(age^2)`, gets a joint test and
+        odds ratios from one value (`start`) to another (`end`).
+
+        >>> iris_model.odds_ratios()["odds_ratio"].round()
+        array([  1., 171.,   1., 281.])
+        """
+        from oddsmith.analysis.contrasts import chosen_units
+        from oddsmith.analysis.tables.crude import crude_fits
+
+        record, limits, alone = self._record, self._limits(interval, level), None
+        layout = OddsRatioLayout(
+            DisplayLabels(record.design, labels), chosen_units(record, per, self._deviations)
+        )
+        if crude:
+            with showing_progress(), self._fitted("A crude odds ratio").open() as prepared:
+                alone = crude_fits(record, prepared, interval, level)
+        return Table(odds_ratio_table(record, limits, layout, alone))
+
+    def odds_table(self, level: float = 0.95) -> Table:
+        """Counts, odds and odds ratio for each pattern of conditions, beside the model's values.
+
+        >>> iris_model.odds_table()["yes"]
+        array([ 0,  4,  6, 40])
+        """
+        from oddsmith.analysis.covariate_patterns import observed_patterns
+        from oddsmith.analysis.tables.odds_table import odds_table
+
+        observed = None
+        if self._fit is not None:
+            with showing_progress():
+                observed = observed_patterns(self._fit)
+        return Table(odds_table(self._record, observed, level))
+
+    def multiplicativity(self, seed: int = 0) -> Table:
+        """Test whether the odds ratios multiply, as the model assumes.
+
+        Where any expected count is below 5, the p-value is simulated from `seed`.
+
+        >>> iris_model.multiplicativity()["df"]
+        array([1])
+        """
+        from oddsmith.analysis.diagnostics.multiplicativity import multiplicativity_test
+
+        with showing_progress():
+            return Table(multiplicativity_test(self._fitted("multiplicativity()"), seed))
+
+    @property
+    def trace(self) -> Table:
+        """Each step of a fit by `GradientAscent`: its gradient, coefficients and log-likelihood."""
+        return Table(self._method_table("trace", "om.GradientAscent()"))
+
+    @property
+    def path(self) -> Table:
+        """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
+        from oddsmith.model.estimators.penalty_path import path_for_model
+
+        if isinstance(self._record.origin, Penalty) and not self._record.origin_as(Penalty).folds:
+            with showing_progress(), self._fitted("The path").open() as prepared:
+                return Table(path_for_model(prepared, self._record))
+        return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
+
+    def summary(
+        self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
+    ) -> str:
+        """What `print` shows; or the same round your own table of `odds_ratios`.
+
+        `labels` renames the outcome, terms and levels, as in `odds_ratios`.
+        """
+        names = DisplayLabels(self._record.design, labels)
+        tables = self._summary_tables() if odds_ratios is None else [odds_ratios.data]
+        if labels and odds_ratios is None:
+            own = self.odds_ratios(labels=labels).data
+            tables = [own if each.title == own.title else each for each in tables]
+        return PlainText(
+            summary_text(
+                self._record, [names.table(each) for each in tables], names if labels else None
+            )
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._record, self._summary_tables())
+
+    def _summary_tables(self) -> list[TableData]:
+        layout = OddsRatioLayout(DisplayLabels(self._record.design), all_references=False)
+        return [odds_ratio_table(self._record, self._limits(), layout)]
+
+    def _deviations(self) -> Floats:
+        from oddsmith.analysis.contrasts import standard_deviations
+
+        with self._fitted("A standard deviation").open() as prepared:
+            return standard_deviations(prepared)

@@ -1,0 +1,102 @@
+"""The plots of how a model was fitted, and of how well it fits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Unpack
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
+from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
+from oddsmith.core.table import distinct_names
+from oddsmith.present.plots import line_plots, model_checks
+
+
+class CheckPlots(PlotsBase):
+    def convergence(
+        self, panel: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
+    ) -> Figure:
+        """Gradient ascent step by step, in the panels "coefficients", "gradient" and "loglik".
+
+        `panel` chooses one. In `ax`, which holds only one, the default is the coefficients.
+
+        >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.GradientAscent())
+        >>> len(model.plot.convergence().axes)
+        3
+        """
+        trace = self._model.trace.data
+        shown = [each for each in trace.display if each.group == "Coefficient"]
+        names = self._labelled([each.column for each in shown], labels, ("step", "loglik"))
+        columns = {
+            prefix + name: trace.columns[prefix + each.column]
+            for each, name in zip(shown, names, strict=True)
+            for prefix in ("", "gradient ")
+        }
+        shown = [replace(each, column=name) for each, name in zip(shown, names, strict=True)]
+        trace = replace(trace, columns={**trace.columns, **columns}, display=tuple(shown))
+        return line_plots.convergence(self._canvas(ax), trace, panel)
+
+    def path(
+        self, panel: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
+    ) -> Figure:
+        """A penalised fit by strength, in the panels "coefficients" and, if measured, "deviance".
+
+        >>> model = om.fit(iris_model.formula, "examples/iris.csv", method=om.Lasso())
+        >>> len(model.plot.path().axes)
+        2
+        """
+        slopes = self._labelled(self._design.names[int(self._design.intercept) :], labels)
+        return line_plots.path(self._canvas(ax), self._model.path.data, slopes, panel)
+
+    def roc(
+        self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[OutcomeColumns]
+    ) -> Figure:
+        """The ROC curve and its area, on the fitting rows or on `data`. See `performance`.
+
+        >>> figure = iris_model.plot.roc()
+        """
+        return model_checks.roc(self._canvas(ax), self._model.roc(data, **columns).data)
+
+    def calibration(
+        self,
+        data: Any = None,
+        *,
+        level: float = 0.95,
+        ax: Axes | None = None,
+        **columns: Unpack[OutcomeColumns],
+    ) -> Figure:
+        """The observed share of events against the predicted, with a band. See `performance`.
+
+        >>> figure = iris_model.plot.calibration()
+        """
+        table = self._model.calibration(data, level=level, **columns).data
+        return model_checks.calibration(self._canvas(ax), table, level)
+
+    def decision(
+        self,
+        data: Any = None,
+        *,
+        thresholds: Iterable[float] | None = None,
+        ax: Axes | None = None,
+        **columns: Unpack[OutcomeColumns],
+    ) -> Figure:
+        """The net benefit of acting on the model, on all, and on none. See `decision_curve`.
+
+        >>> figure = iris_model.plot.decision()
+        """
+        table = self._model.decision_curve(data, thresholds=thresholds, **columns).data
+        return model_checks.decision(self._canvas(ax), table)
+
+    def influence(self, *, ax: Axes | None = None) -> Figure:
+        """Each row's residual against its leverage, with the most influential rows named.
+
+        >>> figure = iris_model.plot.influence()
+        """
+        return model_checks.influence(self._canvas(ax), self._model.diagnostics().rows.data)
+
+    def _labelled(
+        self, names: Iterable[str], labels: LabelMap, taken: Iterable[str] = ()
+    ) -> list[str]:
+        return distinct_names(map(DisplayLabels(self._design, labels).of, names), taken)

@@ -1,0 +1,161 @@
+"""The plots along the data's own columns."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.tables.scatter_sample import (
+    column_thresholds,
+    default_columns,
+    sample_by_outcome,
+)
+from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
+from oddsmith.api.table import Table
+from oddsmith.core.errors import OddsmithError, did_you_mean
+from oddsmith.core.table import TableData
+from oddsmith.io.open_source import open_source
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.plots import line_plots, scatter
+from oddsmith.present.progress_bar import showing_progress
+
+if TYPE_CHECKING:
+    from oddsmith.api.found_model import FoundModel
+
+
+class ColumnPlots(PlotsBase):
+    def scatter(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        data: Any = None,
+        labels: LabelMap = None,
+        seed: int = 0,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Two columns by outcome, with the model's thresholds drawn in.
+
+        Left out, `x` and `y` are the model's first columns, those with thresholds first. `data`
+        gives other rows, or columns that the model does not use. Of many rows, `seed` draws 2,500
+        for each outcome.
+
+        >>> figure = iris_model.plot.scatter()
+        >>> figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()
+        ('petal_length', 'petal_width')
+        """
+        design, plan, given = self._design, self._design.plan, DisplayLabels(self._design, labels)
+        if plan.outcome is None:
+            raise OddsmithError("A model from known odds has no outcome to plot. Use om.fit.")
+        fit = self._model._fitted("plot.scatter() without data=") if data is None else None
+        source = (
+            open_source(data).with_missing_rules(self._model._record.gaps)
+            if fit is None
+            else fit.source
+        )
+        kinds = dict(plan.kinds)
+        for name in (x, y):
+            if name is None or name in kinds:
+                continue
+            if fit is not None:
+                raise OddsmithError(
+                    f"The model holds no column {name!r}. "
+                    f"{did_you_mean(str(name), kinds, 'column')} "
+                    "For any other column, give the table again with data=."
+                )
+            kinds[name] = source.field(source.resolve_name(name)).kind
+        names = default_columns(design, x, y)
+        with showing_progress():
+            batches = source.batches(kinds) if fit is None else fit.batches()
+            samples = sample_by_outcome(plan, batches, names, seed)
+        if not any(each.rows for each in samples):
+            raise OddsmithError(f"No row has an outcome and values of {' and '.join(names)}.")
+        orders = {each.name: each.levels for each in design.factors}
+        dimensions = [
+            scatter.Dimension(
+                given.of(name), kinds[name], column_thresholds(design, name), orders.get(name, ())
+            )
+            for name in names
+        ]
+        return scatter.scatter(self._canvas(ax), samples, dimensions, given.outcome)
+
+    def curve(
+        self,
+        column: str,
+        reference: float | None = None,
+        values: Iterable[float] | None = None,
+        *,
+        risk: bool = False,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+        labels: LabelMap = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The odds ratio along a number, or with `risk` the standardised risk. See `curve`.
+
+        >>> figure = iris_model.plot.curve("petal_width", risk=True)
+        """
+        along = partial(self._model.curve, column, reference, at=at, level=level)
+        return self._drawn_curve(
+            self._stepped(column, along, values), column, labels, level, risk, ax
+        )
+
+    def threshold(
+        self, column: str | None = None, *, labels: LabelMap = None, ax: Axes | None = None
+    ) -> Figure:
+        """For found conditions: the likelihood at each threshold of a column, by default the first.
+
+        >>> found = om.find_conditions("(species == 'virginica') ~ .", "examples/iris.csv")
+        >>> figure = found.plot.threshold()
+        """
+        if not isinstance(self._record.origin, SearchRecord):
+            raise OddsmithError("This model had no search for thresholds. Use om.find_conditions.")
+        cut = [
+            x.column
+            for x in self._record.origin_as(SearchRecord).conditions
+            if x.threshold is not None
+        ]
+        if column is None and not cut:
+            raise OddsmithError("The search found no threshold, so there is no curve to plot.")
+        column = cut[0] if column is None else column
+        table = cast("FoundModel", self._model).threshold_curve(column).data
+        return line_plots.threshold(
+            self._canvas(ax), table, DisplayLabels(self._design, labels).of(column)
+        )
+
+    def _stepped(
+        self,
+        column: str,
+        along: Callable[[Iterable[float] | None], Table],
+        values: Iterable[float] | None,
+    ) -> TableData:
+        """A curve with rows just either side of each threshold, so that a step is drawn upright."""
+        table = along(values).data
+        x, cuts = table.columns["value"], np.array(list(column_thresholds(self._design, column)))
+        sides = np.append(np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf))
+        if not len(sides := sides[(sides > x.min()) & (sides < x.max())]):
+            return table
+        more = along(sides).data.columns
+        columns = {name: np.append(each, more[name]) for name, each in table.columns.items()}
+        return replace(table, columns=columns)
+
+    def _drawn_curve(
+        self,
+        table: TableData,
+        column: str,
+        labels: LabelMap,
+        level: float,
+        risk: bool = False,
+        ax: Axes | None = None,
+    ) -> Figure:
+        given = DisplayLabels(self._design, labels)
+        label, outcome = given.variable(column), given.outcome if risk else None
+        found = bool(
+            isinstance(self._record.origin, SearchRecord) and self._record.origin.conditions
+        )
+        return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=found)

@@ -1,0 +1,157 @@
+"""The plots of odds ratios and points, and of how they combine."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.analysis.labels import DisplayLabels, case_names, pattern_names
+from oddsmith.analysis.tables.explain import term_contributions
+from oddsmith.api.plots.plots_base import AxisRange, LabelMap, PlotsBase
+from oddsmith.core.batch import Array
+from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
+from oddsmith.core.stream import SingleChunk
+from oddsmith.core.table import TableData
+from oddsmith.design.design import Design
+from oddsmith.model.points import Points
+from oddsmith.present.plots import forest, pattern_plots, term_plots
+from oddsmith.present.plots.axes import check_rows
+from oddsmith.present.plots.canvas import MARKERS
+
+if TYPE_CHECKING:
+    from oddsmith.api.points import PointsModel
+
+
+class RatioPlots(PlotsBase):
+    def forest(
+        self,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: LabelMap = None,
+        terms: Sequence[str] | None = None,
+        references: bool = True,
+        xlim: AxisRange = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The odds ratios on a log axis, beside their counts and intervals.
+
+        The first five options are those of `odds_ratios`. `terms` chooses and orders the rows, by
+        the names of terms or coefficients. A limit that is infinite, or past `xlim`, is an arrow.
+
+        >>> figure = iris_model.plot.forest(labels={"petal_length >= 5": "Long petal"})
+        """
+        table = self._model.odds_ratios(crude, interval, level, per=per, labels=labels).data
+        rows = np.arange(len(table)) if terms is None else _rows_of(self._design, table, terms)
+        rows = rows if references else rows[~table.columns["reference"][rows]]
+        if not len(rows):
+            raise OddsmithError(
+                "There is no odds ratio to plot. Give the model, or terms=, a term."
+            )
+        check_rows(len(rows), "The forest plot", "Choose some with terms=[...].")
+        return forest.forest(self._canvas(ax), table, rows, xlim)
+
+    def odds_table(
+        self,
+        level: float = 0.95,
+        *,
+        labels: LabelMap = None,
+        xlim: AxisRange = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Each pattern's observed odds ratio, against the one that multiplying gives.
+
+        >>> figure = iris_model.plot.odds_table()
+        """
+        if self._model.n_patterns == 1:
+            raise OddsmithError(
+                "The model has no condition or category, so it has no patterns to compare. "
+                "Use plot.forest()."
+            )
+        table = self._model.odds_table(level).data
+        check_rows(len(table), "The odds table's plot", "Use plot.forest() or plot.sigmoid().")
+        names = pattern_names(self._design, table, DisplayLabels(self._design, labels))
+        return pattern_plots.draw_odds_table(self._canvas(ax), table, names, xlim)
+
+    def sigmoid(self, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
+        """The curve from log odds to probability, with each pattern of the odds table on it.
+
+        >>> figure = om.from_odds(0.1, {"smoker": 16, "age >= 65": 15}).plot.sigmoid()
+        """
+        table, given = self._model.odds_table().data, DisplayLabels(self._design, labels)
+        names = pattern_names(self._design, table, given) if len(table) <= len(MARKERS) else None
+        return pattern_plots.on_sigmoid(self._canvas(ax), table, names, given.outcome)
+
+    def explain(self, case: Any, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
+        """One prediction as a chain: the baseline odds, times each term's factor.
+
+        >>> figure = iris_model.plot.explain({"petal_length": 5.1, "petal_width": 1.8})
+        """
+        check_rows(len(self._design.terms), "The chain", "Use explain(), which gives a table.")
+        batches = self._model._batches(case)
+        if (rows := batches.fold(lambda batch: batch.n_rows)) != 1:
+            raise OddsmithError(
+                f"plot.explain() draws one case, and this has {pluralize(rows, 'row')}. "
+                "Give one row, or a dict of single values."
+            )
+        batch = next(each for each in batches if each.n_rows)
+        parts, unscored = term_contributions(self._record, SingleChunk(batch))
+        if unscored.n_rows:
+            raise OddsmithError(f"{unscored.sentence()} Give a case that the model can score.")
+        names = case_names(self._record, batch, DisplayLabels(self._design, labels))
+        return term_plots.chain(self._canvas(ax), names, parts[:, 0])
+
+    def bins(self, *columns: str, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
+        """A scorecard's bins, in all its columns or those named; or a risk score's conditions.
+
+        >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
+        >>> figure = card.plot.bins()
+        """
+        if not isinstance(self._record.origin, Points):
+            raise OddsmithError(
+                "This model has no card of points. Use om.scorecard or om.risk_score."
+            )
+        card = cast("PointsModel", self._model).card().data
+        names = next(iter(card.columns.values())).tolist()
+        if not names:
+            raise OddsmithError("The score has no condition, so there is nothing to plot.")
+        for name in columns:
+            if name not in names:
+                hint = did_you_mean(str(name), dict.fromkeys(names), "name")
+                raise OddsmithError(f"{name!r} is not on the card. {hint}")
+        rows = np.flatnonzero([not columns or name in columns for name in names])
+        check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
+        return term_plots.bins(
+            self._canvas(ax), DisplayLabels(self._design, labels).table(card), rows
+        )
+
+
+def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
+    """The rows of a table of odds ratios that belong to the named terms or coefficients."""
+    groups: dict[str, list[int]] = {}
+    owners = {design.names[at]: term.name for term in design.terms for at in term.columns}
+    names, references = table.columns["term"], table.columns["reference"]
+    steps = ~np.isnan(table.columns["start"])
+    for row, name in enumerate(names):
+        first = names[row + 1] if references[row] else name  # A reference row leads its term.
+        keys = {name, owners.get(first, first)}
+        if steps[row] or steps[row + 1 : row + 2].any():
+            # A curve's rows go by its variable, or by any of its terms.
+            head = np.flatnonzero(~steps[: row + 1])[-1]
+            variable = names[head + 1].rpartition("[")[0]
+            keys |= {variable, names[head], *names[head].split(" + ")}
+        for key in keys:
+            groups.setdefault(key, []).append(row)
+    rows = []
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        if name not in groups:
+            raise OddsmithError(
+                f"terms= names {name!r}, which is not in the model. "
+                f"{did_you_mean(str(name), groups, 'name')}"
+            )
+        rows += groups[name]
+    return np.array(list(dict.fromkeys(rows)), np.intp)

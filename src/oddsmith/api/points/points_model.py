@@ -1,0 +1,292 @@
+"""What a model of whole points can do."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from html import escape
+from typing import Any
+
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.tables import points_tables
+from oddsmith.analysis.tables.points_tables import reason_codes, total_points
+from oddsmith.analysis.tables.stability import population_shifts, stability_by_bin, stability_table
+from oddsmith.api.model import Model
+from oddsmith.api.predict import warn_unscored
+from oddsmith.api.table import Table
+from oddsmith.core.batch import Kind
+from oddsmith.core.errors import OddsmithError, warn
+from oddsmith.core.table import TableData
+from oddsmith.formula.tree import Call
+from oddsmith.io.open_source import open_source
+from oddsmith.io.source import Source, normalize_name
+from oddsmith.model.fitted import Fit
+from oddsmith.model.model import FittedModel
+from oddsmith.model.points import Points, Scaling
+from oddsmith.model.prediction import Predictor
+from oddsmith.present.formatting import format_table
+from oddsmith.present.plain_text import PlainText
+from oddsmith.present.progress_bar import showing_progress
+from oddsmith.present.summary import heading_lines
+from oddsmith.present.terminal import cells_text, labelled_text
+from oddsmith.search.candidates.search_plan import SearchPlan, check_number, plan_points
+from oddsmith.search.conditions.results import without_crude_intervals, without_intervals
+from oddsmith.search.scorecard.fit_scorecard import fit_scorecard, fixed_bins_notes
+from oddsmith.search.scorecard.settings import (
+    ScorecardSettings,
+    bins_argument,
+    by_column,
+    same_bins,
+)
+
+
+class _WholeTable(Table):
+    """A card is of no use without its middle rows, so it is never cut to fit a screen."""
+
+    def __repr__(self) -> str:
+        return cells_text(format_table(self.data))
+
+    def _repr_html_(self) -> str:
+        from oddsmith.present.tables.html import TABLE_CSS, cells_html
+
+        return f"<style>{TABLE_CSS}</style>\n{cells_html(format_table(self.data))}"
+
+
+class PointsModel(Model):
+    """A model whose risk follows from a total of whole points, from `risk_score` or `scorecard`.
+
+    >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
+    >>> score.points({"petal_length": 1.4, "petal_width": 0.2})
+    array([0.])
+    """
+
+    _call: tuple[SearchPlan, ScorecardSettings] | None = None  # A scorecard's, for `rebin`.
+
+    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
+        super().__init__(record, fit)
+        if not record.from_data or not self._points.describes(record.design, record.coefficients):
+            raise OddsmithError(
+                "The model file is damaged: its points do not match its coefficients. Save the "
+                "model again. To change a scorecard, use rebin() or refit()."
+            )
+
+    def card(self, *, labels: Mapping[str, str] | None = None) -> Table:
+        """The points of each condition; or of each bin, with its counts and weight of evidence.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).card()["condition"]
+        array(['x >= 5'], dtype=object)
+        """
+        table = (
+            points_tables.scorecard_table
+            if self._points.scaling
+            else points_tables.risk_score_table
+        )
+        names = DisplayLabels(self._record.design, labels)
+        return _WholeTable(names.table(table(self._record, self._points)))
+
+    def risks(self, step: int = 1) -> Table:
+        """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).risks()["rate"]
+        array([0., 1.])
+        """
+        check_number("step", step, 1, 1_000_000, whole=True)
+        return Table(points_tables.risks_table(self._record, self._points, int(step)))
+
+    def points(self, data: Any) -> Any:
+        """Each row's total, in order; NaN for a row that cannot be scored.
+
+        A Spark DataFrame gives itself with a column `points`, which has null for NaN.
+
+        >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).points({"x": [2, 7]})
+        array([0., 1.])
+        """
+        return self._column(
+            data, "points", partial(total_points, Predictor(self._record)), whole=True
+        )
+
+    def reasons(
+        self,
+        data: Any,
+        most: int = 4,
+        against: str = "best",
+        *,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
+        """For each row, the columns or conditions that did most to raise its risk, worst first.
+
+        Each is measured in points, `against` its "best" bin or the fitting rows' "average".
+
+        >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> score.reasons({"x": [2, 7]})["reason_1"]
+        array([None, 'x >= 5'], dtype=object)
+        """
+        check_number("most", most, 1, 100, whole=True)
+        if against not in ("best", "average"):
+            raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
+        names = DisplayLabels(self._record.design, labels)
+        with showing_progress():
+            table, unscored = reason_codes(
+                self._record, self._batches(data), int(most), against, names
+            )
+        warn_unscored(unscored)
+        return Table(table)
+
+    def stability(self, data: Any, *, by_bin: bool = False) -> Table:
+        """The population stability index of new rows, for the total and for each term.
+
+        >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> score.stability({"x": [1, 9, 9, 9]})["psi"].round(3)
+        array([0.275, 0.275])
+        """
+        plan, source = self._record.design.plan, self._source(data)
+        present = set(map(normalize_name, source.names))
+        amounts = {
+            option: x for option, x in plan.special.given.items() if normalize_name(x) in present
+        }
+        if plan.special.weights is not None and "weights" not in amounts:
+            warn(
+                f"The fitting rows were weighted by {plan.special.weights!r}, but the new data "
+                "have no such column, so each new row counts once. That is right for a whole "
+                "population. If they are a sample like the first, add the column."
+            )
+        batches = source.batches(plan.predictors | dict.fromkeys(amounts.values(), Kind.NUMBER))
+        with showing_progress():
+            found = population_shifts(self._record, batches, amounts)
+        return Table(stability_by_bin(found) if by_bin else stability_table(found))
+
+    def information(self) -> Table:
+        """A scorecard's information value for each column, and why any was left out.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).information()["kept"]
+        array([ True])
+        """
+        self._scaling("information()")
+        return Table(points_tables.information_table(self._record, self._points))
+
+    def bins(self) -> dict[str, list[Any]]:
+        """A scorecard's edges or groups of levels by column, as `rebin` and `bins=` take them.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).bins()
+        {'x': [5]}
+        """
+        self._scaling("bins()")
+        factors = self._record.design.factors
+        return {x.name: bins_argument(x.node) for x in factors if isinstance(x.node, Call)}
+
+    def rebin(self, bins: Mapping[str, Sequence[Any]]) -> "PointsModel":
+        """A new scorecard from the same call and rows, with your bins for the named columns.
+
+        Searched bins that you hand back unchanged still count as searched, for `validate`.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).rebin({"x": [3]}).bins()
+        {'x': [3]}
+        """
+        self._scaling("rebin()")
+        if self._call is None or self._fit is None:
+            raise OddsmithError(
+                "rebin() needs the rows that the scorecard was fitted to, and this one holds none. "
+                "Use refit(data, bins)."
+            )
+        search, settings = self._call
+        self._fit.batches()  # Refuses data that have changed.
+        names = self.information()["column"].tolist()
+        own = self.bins()
+        edited = by_column("bins", settings.bins, names) | {
+            name: given
+            for name, given in by_column("bins", bins, names).items()
+            if name not in own or not same_bins(given, own[name])
+        }
+        return built_scorecard(search, replace(settings, bins=deepcopy(edited)), self._fit.source)
+
+    def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
+        """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
+
+        >>> old = om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
+        >>> old.refit({"x": [1, 2, 6, 7] * 20, "y": [0, 0, 1, 0] * 20}).bins()
+        {'x': [5]}
+        """
+        settings = ScorecardSettings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
+        if not self._points.items:
+            raise OddsmithError(
+                "This scorecard has no columns, so it has no bins to refit. Build one from the "
+                "new rows with om.scorecard."
+            )
+        plan = self._record.design.plan
+        source = open_source(data).with_missing_rules(self._record.gaps)
+        search = plan_points(self.formula, source, plan.special, None)
+        return built_scorecard(search, settings, source)
+
+    def odds_ratios(
+        self,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Table:
+        """As for any model, but not even the crude ratios have intervals or p-values."""
+        table = super().odds_ratios(crude, interval, level, per=per, labels=labels)
+        return Table(without_crude_intervals(table.data))
+
+    def odds_table(self, level: float = 0.95) -> Table:
+        """As for any model, but with no intervals: they would not allow for the search."""
+        table = super().odds_table(level)
+        if self._points.items:
+            table.data = without_intervals(self._record, table.data)
+        return table
+
+    def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
+        """As for any model: each resample repeats the search. A note names any fixed bins."""
+        table = super().validate(bootstrap, folds, seed).data
+        return Table(replace(table, notes=(*table.notes, *fixed_bins_notes(self._points))))
+
+    def summary(
+        self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
+    ) -> str:
+        """What `print` shows: the card and the risk by total; then any table of `odds_ratios`."""
+        tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
+        names = DisplayLabels(self._record.design, labels)
+        heading = labelled_text(self._heading(names if labels else None))
+        parts = [heading, *(repr(_WholeTable(names.table(x))) for x in tables)]
+        return PlainText("\n\n".join(parts))
+
+    def _repr_html_(self) -> str:
+        tables = (_WholeTable(each)._repr_html_() for each in self._summary_tables())
+        heading = escape(labelled_text(self._heading()))
+        return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
+
+    def _heading(self, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
+        return [line for line in heading_lines(self._record, labels) if line[0] != "Terms"]
+
+    def _summary_tables(self) -> list[TableData]:
+        scaling = self._points.scaling
+        tables = [self.card(), self.risks(round(scaling.pdo) if scaling else 1)]
+        tables += [self.information()] if scaling else []
+        return [each.data for each in tables if len(each)]
+
+    @property
+    def _points(self) -> Points:
+        return self._record.origin_as(Points)
+
+    def _scaling(self, wanted: str) -> Scaling:
+        if self._points.scaling is None:
+            raise OddsmithError(
+                f"{wanted} is for a scorecard's bins, and this is a risk score. See its card()."
+            )
+        return self._points.scaling
+
+
+def built_scorecard(search: SearchPlan, settings: ScorecardSettings, source: Source) -> PointsModel:
+    with showing_progress():
+        fitted = fit_scorecard(search, settings, source)
+    model = warn_and_wrap(fitted)
+    model._call = search, settings
+    return model
+
+
+def warn_and_wrap(fitted: Fit) -> PointsModel:
+    for message in fitted.model.warnings:
+        warn(message)
+    return PointsModel(fitted.model, fitted)

@@ -1,0 +1,104 @@
+"""The calls that search the data for a risk score or a scorecard."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from oddsmith.api.points.points_model import PointsModel, built_scorecard, warn_and_wrap
+from oddsmith.design.special import SpecialColumns
+from oddsmith.io.open_source import open_source
+from oddsmith.model.points import Scaling
+from oddsmith.present.progress_bar import showing_progress
+from oddsmith.search.candidates.search_plan import plan_points
+from oddsmith.search.risk_score import fit_risk_score
+from oddsmith.search.scorecard.settings import ScorecardSettings
+
+
+def risk_score(
+    formula: str,
+    data: Any,
+    *,
+    max_conditions: int = 7,
+    max_points: int = 5,
+    event: object = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+) -> PointsModel:
+    """Find a few conditions, each worth small whole points, and the risk at each total.
+
+    Args:
+        formula: The outcome, `~`, and the raw columns to search: `"died ~ ."`. Gaps are welcome.
+        data: Any table or file that `fit` takes.
+        max_conditions: The most conditions. One that adds too little is left out.
+        max_points: The most that one condition is worth.
+        event, counts, trials, weights: As in `fit`.
+
+    >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
+    >>> score.card()["points"]
+    array([5, 4])
+    """
+    settings, source = (
+        fit_risk_score.RiskScoreSettings(max_conditions, max_points),
+        open_source(data),
+    )
+    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
+    with showing_progress():
+        fitted = fit_risk_score.fit_risk_score(search, settings, source)
+    return warn_and_wrap(fitted)
+
+
+def scorecard(
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    base_score: float = 600,
+    base_odds: float = 50,
+    pdo: float = 20,
+    monotone: str | bool | Mapping[str, str | bool] = "auto",
+    min_share: float | None = None,
+    max_bins: int = 8,
+    min_iv: float = 0,
+    special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
+    bins: Mapping[str, Sequence[Any]] | None = None,
+    unseen: Mapping[str, object] | None = None,
+    counts: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+) -> PointsModel:
+    """Build a credit scorecard: bins for each column, with more points for lower risk.
+
+    Args:
+        formula: The outcome, `~`, and the raw columns: `"status ~ ."`. Gaps are welcome.
+        data: Any table or file that `fit` takes.
+        base_score, base_odds, pdo: At `base_score` points, the odds against the event are
+            `base_odds` to 1. Each `pdo` more points double them.
+        monotone: The shape of the risk across a number's bins, for all columns or by column:
+            "auto" is monotone unless the data clearly turn once. Also True, False,
+            "increasing", "decreasing", "peak" and "valley".
+        min_share: The least share of the rows in a bin. By default 5%, or less in a column that
+            has no such split. Bins of missing values and special codes may be of any size.
+        max_bins: The most bins in a column, besides those of missing values and special codes.
+        min_iv: Leave out a column whose information value is lower.
+        special: Codes that get a bin each, in every number or by column: `{"income": [-9]}`.
+        bins: Your own edges or groups: `{"age": [25, 40], "job": [["a", "b"], ["c"]]}`.
+        unseen: By column, the level whose bin takes levels that fitting never saw.
+        event, counts, trials, weights: As in `fit`.
+
+    >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
+    >>> short, long = card.points({"sepal_length": [5, 7]})
+    >>> bool(short > long)
+    True
+    """
+    settings = ScorecardSettings(
+        Scaling(base_score, base_odds, pdo),
+        deepcopy(monotone),
+        min_share,
+        max_bins,
+        min_iv,
+        *deepcopy((special, bins, unseen)),
+    )
+    source = open_source(data)
+    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
+    return built_scorecard(search, settings, source)

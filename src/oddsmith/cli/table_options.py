@@ -1,0 +1,148 @@
+"""The options that choose a model's tables and its validation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import Parameter
+
+import oddsmith as om
+from oddsmith.cli.options import name_and_value, pairs
+
+if TYPE_CHECKING:
+    from oddsmith.api.model import Model
+    from oddsmith.api.table import Table
+
+
+# The options that choose a fitted model's tables.
+
+_MAX_PATTERNS_SHOWN, _MAX_PATTERNS_IN_JSON = 32, 4096
+
+
+@Parameter(name="*", group="Tables")
+@dataclass(frozen=True)
+class Tables:
+    crude: bool = False
+    """Show crude odds ratios beside the adjusted ones."""
+    interval: Literal["wald", "profile"] | None = None
+    """The kind of interval: by default wald, and profile for Firth's estimates."""
+    level: float = 0.95
+    """The intervals' level."""
+    per: list[str] | None = None
+    """COLUMN=10 or COLUMN=sd: the rise that a number's odds ratio is for. Repeat it for more."""
+    labels: list[str] | None = None
+    """NAME=LABEL: what to call the outcome, a column, a term or a level. Repeat it for more."""
+    coefficients: bool = False
+    """Show the log odds and their errors."""
+    odds_table: bool = False
+    """Show the odds table even where it is long."""
+    multiplicativity: bool = False
+    """Test whether the odds ratios multiply."""
+    describe: bool = False
+    """Show the predictors by outcome, with their missing values."""
+    tests: bool = False
+    """Test each whole term."""
+    effects: list[str] | None = None
+    """COLUMN, or COLUMN=A,B to compare values: standardised risks, differences and ratios."""
+    curve: list[str] | None = None
+    """COLUMN, or COLUMN=REFERENCE: odds ratios and risks along a number."""
+    interaction: tuple[str, str] | None = None
+    """Two conditions or categories: whether their effects multiply or add."""
+    diagnostics: bool = False
+    """Show measures of fit and variance inflation."""
+    influence: bool = False
+    """Show each row's residual, leverage and influence."""
+    compare: str | None = None
+    """Another formula to compare with. It must drop the same rows."""
+    seed: int = 0
+    """For whatever is random."""
+
+    def named_labels(self) -> dict[str, str] | None:
+        return pairs(self.labels, "--labels lwt=Weight")
+
+    def of(
+        self, model: "Model", refit: "Callable[[str], Model]", for_json: bool
+    ) -> "dict[str, Table]":
+        """`refit` fits another formula with the same data and options."""
+        tables: dict[str, Table] = {}
+        labels = self.named_labels()
+        given = pairs(self.per, "--per age=10") or {}
+        per = {name: _number(size) for name, size in given.items()}
+        if self.crude or self.interval or self.level != 0.95 or per or labels:
+            tables["odds_ratios"] = model.odds_ratios(
+                self.crude, self.interval, self.level, per=per, labels=labels
+            )
+        if self.coefficients or for_json:
+            tables["coefficients"] = model.coefficients(self.interval, self.level)
+        few = range(1, _MAX_PATTERNS_IN_JSON + 1) if for_json else range(2, _MAX_PATTERNS_SHOWN + 1)
+        if self.odds_table or model.n_patterns in few:
+            tables["odds_table"] = model.odds_table(self.level)
+        if self.multiplicativity:
+            tables["multiplicativity"] = model.multiplicativity(self.seed)
+        if self.describe:
+            tables["describe"] = model.describe(labels=labels)
+        if self.tests:
+            tables["tests"] = model.tests()
+        for name, values in map(name_and_value, self.effects or ()):
+            tables[f"effects of {name}"] = model.effects(
+                name, None if values is None else values.split(","), self.level
+            )
+        for name, reference in map(name_and_value, self.curve or ()):
+            start: Any = None if reference is None else _number(reference)
+            tables[f"curve of {name}"] = model.curve(name, start, level=self.level)
+        if self.interaction:
+            tables["interaction"] = model.interaction(*self.interaction, self.level)
+        if self.diagnostics:
+            tables["diagnostics"] = checks = model.diagnostics()
+            if for_json and model.method in ("ml", "firth", "flic"):
+                tables["vif"] = checks.vif
+        if self.influence:
+            tables["influence"] = model.diagnostics().rows
+        if self.compare:
+            tables["compare"] = om.compare(model, refit(self.compare))
+        if model.method == "gradient ascent":
+            tables["trace"] = model.trace
+        return labelled(model, tables, labels)
+
+
+def labelled(
+    model: "Model", tables: "dict[str, Table]", labels: dict[str, str] | None
+) -> "dict[str, Table]":
+    """The tables, to be shown with the labels. Their data keep the names."""
+    from oddsmith.analysis.labels import DisplayLabels
+    from oddsmith.api.inference import Diagnostics
+
+    if not labels:
+        return tables
+    names = DisplayLabels(model._record.design, labels)
+    for table in tables.values():
+        for each in (table, *(table._others() if isinstance(table, Diagnostics) else ())):
+            each.data = names.table(each.data)
+    return tables
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+# The options that add a searched model's validation to its tables.
+
+
+@Parameter(name="*", group="Validation")
+@dataclass(frozen=True)
+class Validating:
+    validate: bool = False
+    """Estimate how well this model will do on new rows, repeating its search in each fold."""
+    folds: int | None = None
+    """Validate with this many folds, in place of 10."""
+    bootstrap: int | None = None
+    """Validate with this many bootstrap resamples, in place of folds."""
+
+    def of(self, model: "Model", seed: int) -> "dict[str, Table]":
+        if not self.validate and self.folds is None and self.bootstrap is None:
+            return {}
+        folds = 10 if self.folds is None else self.folds
+        return {"validation": model.validate(self.bootstrap, folds, seed)}

@@ -1,0 +1,1 @@
+"""What every other package shares: errors, batches, streams, threads and result tables."""

@@ -1,0 +1,106 @@
+"""One pool of threads for all batch work, with BLAS held to one thread while it runs."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from oddsmith.core.errors import OddsmithError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+T = TypeVar("T")
+
+_MAX_THREADS = 8  # Beyond this the interpreter lock, not the arithmetic, sets the pace.
+_PREFIX = "oddsmith"
+
+# Once it has freed a large block, glibc keeps freed memory for the next one. Until then, the pages
+# of each temporary array go back to the system and are faulted in again. This touches none.
+np.empty(30 << 20, np.uint8)
+
+
+def thread_count() -> int:
+    """`ODDSMITH_THREADS`, or else the cores that this process may use."""
+    chosen = os.environ.get("ODDSMITH_THREADS")
+    if not chosen:
+        usable = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
+        return min(len(usable(0)), _MAX_THREADS)
+    if not chosen.isdecimal() or int(chosen) < 1:
+        raise OddsmithError(f"ODDSMITH_THREADS is {chosen!r}. Set it to a whole number from 1.")
+    return int(chosen)
+
+
+def run_in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Run tasks on the pool, a few ahead of the reader, and yield their results in order."""
+    remaining = iter(tasks)
+    first = list(islice(remaining, 2))
+    # A task that waited on the pool from inside it could wait for ever.
+    if len(first) < 2 or threading.current_thread().name.startswith(_PREFIX):
+        yield from (task() for task in chain(first, remaining))
+        return
+    threads = thread_count()
+    pool = _pool(threads, os.getpid())
+    running: deque[Future[T]] = deque()
+    with _ONE_BLAS_THREAD.held():
+        try:
+            running.extend(pool.submit(first.pop(0)) for _ in range(2))
+            for task in remaining:
+                if len(running) >= 2 * threads:
+                    yield running.popleft().result()
+                running.append(pool.submit(task))
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+@cache
+def _pool(threads: int, _process: int) -> "ThreadPoolExecutor":
+    """Keyed by process, for a forked child has none of its parent's threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(threads, thread_name_prefix=_PREFIX)
+
+
+class _BlasLimit:
+    """Counts its holders, since passes overlap and the last to end must restore the setting."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._controller: Any = None
+        self._with_scipy = False
+        self._limit: Any = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        from threadpoolctl import ThreadpoolController
+
+        with self._lock:
+            if not self._holders:
+                # Looking for BLAS libraries is slow, but SciPy brings its own when it is imported.
+                loaded = "scipy.linalg" in sys.modules
+                if self._controller is None or loaded != self._with_scipy:
+                    self._controller, self._with_scipy = ThreadpoolController(), loaded
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _BlasLimit()
+one_blas_thread = _ONE_BLAS_THREAD.held

@@ -1,0 +1,199 @@
+"""Factor values to blocks of the design matrix, small enough to stay in cache."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial, reduce
+from itertools import product
+from math import ceil, prod
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.design import Design, Role, Term
+from oddsmith.design.learning.splines import spline_columns
+from oddsmith.design.matrix import Coded, DesignMatrix
+from oddsmith.design.model_frame import Rows
+
+_MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
+_DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
+_CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
+_MAX_KEPT = 6  # Up to this many blocks are packed once for all passes.
+_SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
+
+B = TypeVar("B", bound=DesignMatrix)
+# Puts a response beside the matrix, given its rows and the scale of their sampling weights.
+WithResponse = Callable[[DesignMatrix, Rows, float], B]
+
+_Part = tuple[int, int]  # A factor, and a level or a spline's piece of it.
+
+
+class _DenseColumn(NamedTuple):
+    """One column: the product of `numbers`, in the rows that have all of `levels`."""
+
+    numbers: tuple[_Part, ...]
+    levels: tuple[_Part, ...] = ()
+
+
+class _CodedColumns(NamedTuple):
+    """Many columns as codes. A row's code is the sum of its levels' shares, and at most `size`."""
+
+    numbers: tuple[_Part, ...]
+    shares: tuple[tuple[int, Array], ...]
+    size: int
+
+
+class DesignMatrixBuilder:
+    """Knows where each coefficient's column comes from."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self._dense = [_DenseColumn(())] if design.intercept else []
+        self._sparse: list[_CodedColumns] = []
+        dense_columns, sparse_columns = [0] * len(self._dense), []
+        for term in design.terms:
+            for columns, piece in _pieces(design, term):
+                if isinstance(piece, _DenseColumn):
+                    self._dense.append(piece)
+                    dense_columns += columns
+                else:
+                    self._sparse.append(piece)
+                    # The last code is for rows at a reference level, and belongs to no column.
+                    sparse_columns += [*columns, design.n_columns]
+        stored = dense_columns + sparse_columns
+        in_place = not self._sparse and stored == list(range(design.n_columns))
+        self._order = None if in_place else np.argsort(stored)[: design.n_columns]
+        self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
+        self.n_dense_columns = max(len(self._dense), 1)
+        cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
+        self._rows_in_block = min(max(cells // self.n_dense_columns, 1024), most)
+
+    def matrix(
+        self, values: Sequence[Array], rows: int, offset: Floats | None = None
+    ) -> DesignMatrix:
+        """`values` has each factor's; a category's are positions among its levels."""
+        splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
+
+        def numbers(parts: tuple[_Part, ...]) -> list[Array]:
+            return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
+
+        dense = np.empty((len(self._dense), rows))
+        for row, column in zip(dense, self._dense, strict=True):
+            arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
+            row[:] = arrays[0] if arrays else 1.0
+            for array in arrays[1:]:
+                row *= array
+        coded = []
+        for piece in self._sparse:
+            codes = reduce(np.add, (shares.take(values[at]) for at, shares in piece.shares))
+            if len(piece.shares) > 1:
+                np.minimum(codes, piece.size, out=codes)
+            scales = [each.astype(np.float64, copy=False) for each in numbers(piece.numbers)]
+            coded.append(
+                Coded(codes, piece.size + 1, reduce(np.multiply, scales) if scales else None)
+            )
+        return DesignMatrix(dense, offset=offset, coded=tuple(coded), order=self._order)
+
+    def matrix_of(self, rows: Rows) -> DesignMatrix:
+        """`rows` must be recoded."""
+        return self.matrix(rows.values, len(rows), rows.offset)
+
+    def from_values(
+        self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
+    ) -> BinomialBlock:
+        return BinomialBlock.beside(self.matrix(values, yes.shape[-1], offset), yes, no)
+
+    def from_rows(self, rows: Rows) -> BinomialBlock:
+        return self.pack(BinomialBlock.from_rows, rows)
+
+    def pack(self, with_response: WithResponse[B], rows: Rows) -> B:
+        return with_response(self.matrix_of(rows), rows, self.design.weight_scale)
+
+    def block_slices(self, rows: int) -> list[slice]:
+        """Nearly equal runs of rows, each a block's worth."""
+        if rows <= self._rows_in_block:
+            return [slice(0, max(rows, 1))]
+        size = ceil(rows / ceil(rows / self._rows_in_block))
+        return [slice(start, start + size) for start in range(0, rows, size)]
+
+    def split_rows(self, rows: Stream[Rows]) -> Stream[Rows]:
+        """The rows in parts of a block's worth."""
+        if not isinstance(rows, SingleChunk):
+            return rows.flat_map(self._each_cut)
+        cuts = self.block_slices(len(rows.part))
+        return (
+            rows
+            if len(cuts) == 1
+            else InMemoryStream([partial(rows.part.take, cut) for cut in cuts], 0)
+        )
+
+    def blocks(self, rows: Stream[Rows], with_response: WithResponse[B]) -> Stream[B]:
+        """`rows` must be recoded."""
+        pack = partial(self.pack, with_response)
+        if not isinstance(rows, SingleChunk):
+            return self.split_rows(rows).map(pack)
+        whole, cuts = rows.part, self.block_slices(len(rows.part))
+        if len(cuts) == 1:
+            block = pack(whole)
+            return SingleChunk(
+                block.densified() if len(block) * block.n_columns**2 <= _SMALL_WORK else block
+            )
+
+        def packed(at: int) -> B:
+            return pack(whole.take(cuts[at]))
+
+        make = cache(packed) if len(cuts) <= _MAX_KEPT else packed
+        return InMemoryStream([partial(make, at) for at in range(len(cuts))], 0)
+
+    def _each_cut(self, rows: Rows) -> Iterator[Rows]:
+        return map(rows.take, self.block_slices(len(rows)))
+
+
+def recode_rows(design: Design, rows: Rows) -> Rows:
+    """The rows with each category's values as positions among the design's levels."""
+    stale = [
+        labels not in (None, factor.levels)
+        for factor, labels in zip(design.factors, rows.labels, strict=True)
+    ]
+    if not any(stale):
+        return rows
+    values = (
+        factor.level_indices(labels or ()).take(codes) if changed else codes
+        for factor, labels, codes, changed in zip(
+            design.factors, rows.labels, rows.values, stale, strict=True
+        )
+    )
+    return replace(
+        rows, values=tuple(values), labels=tuple(each.levels or None for each in design.factors)
+    )
+
+
+def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _DenseColumn | _CodedColumns]]:
+    """The term's columns, dense one by one or coded together, with their coefficients' places."""
+    if len(term.columns) == len(term.factors) == 1 and not design.factors[term.factors[0]].levels:
+        yield [term.columns.start], _DenseColumn(((term.factors[0], 1),))
+        return
+    strides = [prod(map(len, term.parts[:at])) for at in range(len(term.factors))]
+    choices: dict[bool, list[list[tuple[_Part, int]]]] = {True: [], False: []}
+    for factor, parts, stride in zip(term.factors, term.parts, strides, strict=True):
+        options = [((factor, part), at * stride) for at, part in enumerate(parts)]
+        choices[design.factors[factor].role is Role.CATEGORY].append(options)
+    cells = list(product(*choices[True]))
+    for chosen in product(*choices[False]):
+        numbers = tuple(part for part, _ in chosen)
+        first = term.columns.start + sum(step for _, step in chosen)
+        columns = [first + sum(step for _, step in cell) for cell in cells]
+        if len(cells) <= _MAX_DUMMIES:
+            for column, cell in zip(columns, cells, strict=True):
+                yield [column], _DenseColumn(numbers, tuple(part for part, _ in cell))
+            continue
+        shares, stride = [], len(cells)
+        for options in choices[True]:
+            stride //= len(options)
+            factor = options[0][0][0]
+            share = np.full(design.factors[factor].n_levels, len(cells), np.intp)
+            share[[level for (_, level), _ in options]] = np.arange(len(options)) * stride
+            shares.append((factor, share))
+        yield columns, _CodedColumns(numbers, tuple(shares), len(cells))

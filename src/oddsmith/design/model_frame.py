@@ -1,0 +1,297 @@
+"""A batch to the rows that a fit uses: each factor's values, the events, and what was left out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
+from oddsmith.core.errors import OddsmithError
+from oddsmith.design.outcome import default_events, reject_missing_markers
+from oddsmith.design.outcome_levels import OutcomeLevel, outcome_levels
+from oddsmith.design.plan import Plan
+from oddsmith.design.special import FREQUENCIES, GROUP_KEYS
+from oddsmith.formula.evaluate import Evaluator, union_masks
+from oddsmith.formula.levels import as_levels
+from oddsmith.formula.tree import Name, Node, columns_in, is_call, unparse
+
+LevelLabels = tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    rows: int = 0  # Read, whether used or not.
+    dropped: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)  # Dropped rows by column; they may overlap.
+    n: float = 0  # Observations: counts and trials add up.
+    events: float = 0
+    weight: float = 0  # The observations' sampling weights.
+    constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
+    unmatched: frozenset[tuple[Node, Node]] = frozenset()
+    outcome_levels: frozenset[OutcomeLevel] = frozenset()
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
+            self.rows + other.rows,
+            self.dropped + other.dropped,
+            self.gaps + other.gaps,
+            self.n + other.n,
+            self.events + other.events,
+            self.weight + other.weight,
+            self.constant + other.constant,
+            self.unmatched & other.unmatched,
+            self.outcome_levels | other.outcome_levels,
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Complete rows. A category's values are positions in its labels; 0/1 numbers are bool."""
+
+    values: tuple[Array, ...]
+    labels: tuple[LevelLabels, ...]
+    response: Array
+    totals: Array | None = None  # Observations in each row; None for one each.
+    # By option: the special columns but `FREQUENCIES`. Those that are not keys are float64.
+    special: Mapping[str, Column] = field(default_factory=dict)
+    used: Mask | None = None  # Which rows of their batch these are; None for all.
+    tally: RowCounts = RowCounts()
+    sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
+    reduced: bool = False  # Whether equal rows have become counts.
+    start: int | None = None  # That of their batch.
+
+    def __len__(self) -> int:
+        return len(self.response)
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.special["weights"].values if "weights" in self.special else None
+
+    @property
+    def offset(self) -> Floats | None:
+        return self.special["offset"].values if "offset" in self.special else None
+
+    @property
+    def cluster(self) -> Column | None:
+        return self.special.get("cluster")
+
+    def with_special(self, option: str, numbers: Floats | None) -> "Rows":
+        """With other values in one numeric special column, or without it."""
+        special = {name: each for name, each in self.special.items() if name != option}
+        if numbers is not None:
+            special[option] = Column(Kind.NUMBER, numbers)
+        return replace(self, special=special)
+
+    @property
+    def single(self) -> bool:
+        """Whether each row is just one observation."""
+        return self.totals is None and self.weights is None
+
+    @property
+    def owned_bytes(self) -> int:
+        special = (each.values for each in self.special.values())
+        arrays = (*self.values, self.response, self.totals, *special)
+        copied = self.used is not None
+        return sum(x.nbytes for x in arrays if x is not None and (copied or x.flags.owndata))
+
+    @property
+    def places(self) -> Array:
+        """Where these rows stand in their batch."""
+        return np.arange(len(self)) if self.used is None else np.flatnonzero(self.used)
+
+    def weighted_outcomes(self, scale: float = 1.0) -> tuple[Floats, Floats]:
+        """How much each row counts for the event and against it."""
+        yes = self.response.astype(np.float64)
+        no = (1.0 if self.totals is None else self.totals) - yes
+        if self.weights is None:
+            return yes, no
+        return yes * self.weights * scale, no * self.weights * scale
+
+    def take(self, at: Array | slice) -> "Rows":
+        """The rows at these positions; `at` is not a mask."""
+
+        def of(array: Array) -> Array:
+            # `take` is the faster, but first copies an array that is not contiguous.
+            return array.take(at) if isinstance(at, np.ndarray) and array.flags.forc else array[at]
+
+        return Rows(
+            tuple(map(of, self.values)),
+            self.labels,
+            of(self.response),
+            None if self.totals is None else of(self.totals),
+            {option: column.take(at) for option, column in self.special.items()},
+        )
+
+
+def concatenate_rows(parts: Sequence[Rows]) -> Rows:
+    """Rows end to end, under labels that they share."""
+    if len(parts) == 1:
+        return parts[0]
+    first = parts[0]
+    factors = [
+        _concatenated([(part.values[at], part.labels[at]) for part in parts])
+        for at in range(len(first.values))
+    ]
+    special = {}
+    for option, column in first.special.items():
+        text, pieces = column.kind is Kind.TEXT, [part.special[option] for part in parts]
+        values, labels = _concatenated([(x.values, x.labels if text else None) for x in pieces])
+        special[option] = Column(column.kind, values, labels=labels or ())
+    totals = None
+    if any(part.totals is not None for part in parts):
+        totals = np.concatenate([np.ones(len(x)) if x.totals is None else x.totals for x in parts])
+    return Rows(
+        tuple(values for values, _ in factors),
+        tuple(labels for _, labels in factors),
+        np.concatenate([part.response for part in parts]),
+        totals,
+        special,
+    )
+
+
+def _concatenated(pieces: Sequence[tuple[Array, LevelLabels]]) -> tuple[Array, LevelLabels]:
+    if pieces[0][1] is None:
+        return np.concatenate([values for values, _ in pieces]), None
+    shared: dict[str, int] = {}
+    codes = [
+        np.array([shared.setdefault(label, len(shared)) for label in labels or ()], np.int32)[own]
+        for own, labels in pieces
+    ]
+    return np.concatenate(codes), tuple(shared)
+
+
+def encode_rows(plan: Plan, batch: Batch) -> Rows:
+    assert plan.outcome is not None
+    reject_missing_markers(plan.outcome, batch)
+    evaluator = Evaluator(batch)
+    options = {option: evaluator.column(name) for option, name in plan.special.given.items()}
+    outcome = evaluator.value(plan.outcome.node)
+    factors = [evaluator.value(node) for node in plan.terms.factors]
+    missing, gaps = missing_rows(
+        evaluator,
+        [plan.outcome.node, *plan.terms.factors, *map(Name, plan.special.given.values())],
+        [outcome, *factors, *options.values()],
+    )
+    events, totals, ways = _counted(plan, batch, outcome, options)
+    weights = _amounts(plan, batch, options, "weights")
+    unused = missing
+    for amounts in (totals, weights):
+        if amounts is not None and not amounts.all():
+            unused = union_masks(unused, amounts == 0)
+
+    rows = Rows(
+        tuple(factor.values for factor in factors),
+        tuple(factor.labels if factor.kind is Kind.TEXT else None for factor in factors),
+        events,
+        totals,
+        {name: _carried(name, each) for name, each in options.items() if name not in FREQUENCIES},
+    )
+    used = None if unused is None else ~unused
+    if used is not None:
+        rows = rows.take(np.flatnonzero(used))
+    n = len(rows) if rows.totals is None else float(rows.totals.sum())
+    tally = RowCounts(
+        rows=batch.n_rows,
+        dropped=0 if missing is None else int(np.count_nonzero(missing)),
+        gaps=gaps,
+        n=n,
+        events=int(np.count_nonzero(rows.response))
+        if rows.totals is None
+        else float(rows.response.sum()),
+        weight=n if rows.weights is None else float(np.sum(rows.weighted_outcomes())),
+        constant=0 if ways is None else float(ways.sum() if used is None else ways[used].sum()),
+        unmatched=frozenset(evaluator.unmatched),
+        outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
+    )
+    plain = used is None and totals is None and weights is None
+    nodes = plan.terms.factors
+    return replace(
+        rows,
+        values=tuple(map(_narrowed, nodes, rows.values, rows.labels)),
+        used=used,
+        start=batch.start,
+        tally=tally,
+        sums=tuple(
+            evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
+        ),
+    )
+
+
+def _carried(option: str, column: Column) -> Column:
+    if option not in GROUP_KEYS:
+        return Column(Kind.NUMBER, column.floats())
+    return as_levels(column) if column.kind is Kind.FLAG else column
+
+
+def missing_rows(
+    evaluator: Evaluator, nodes: Sequence[Node], values: Sequence[Column]
+) -> tuple[Mask | None, Counter[str]]:
+    """The rows in which any value is missing, and how many of them each column is to blame for."""
+    missing = None
+    blamed: dict[str, Mask | None] = {}
+    for node, column in zip(nodes, values, strict=True):
+        if column.missing_mask is not None:
+            missing = union_masks(missing, column.missing_mask)
+            for name in columns_in(node):
+                if (gaps := evaluator.column(name).missing_mask) is not None:
+                    own = gaps if gaps is column.missing_mask else gaps & column.missing_mask
+                    blamed[name] = union_masks(blamed.get(name), own)
+    return missing, +Counter(
+        {name: int(np.count_nonzero(np.asarray(at))) for name, at in blamed.items()}
+    )
+
+
+def _narrowed(node: Node, values: Array, labels: LevelLabels) -> Array:
+    """Numbers that are all 0 or 1 as bool, so that they reduce to counts as conditions do."""
+    if labels is not None or values.dtype == bool or is_call(node, "spline"):
+        return values
+    if len(values) and values.item(0) not in (0, 1):
+        return values
+    ones: Array = values == 1
+    return ones if np.count_nonzero(ones) + np.count_nonzero(values == 0) == len(values) else values
+
+
+def _counted(
+    plan: Plan, batch: Batch, outcome: Column, options: dict[str, Column]
+) -> tuple[Array, Floats | None, Floats | None]:
+    """Each row's events, observations, and log of the ways to choose the one from the other."""
+    assert plan.outcome is not None
+    counts, trials = (_amounts(plan, batch, options, option) for option in ("counts", "trials"))
+    if trials is None:
+        events = default_events(plan.outcome, outcome)
+        return (events, None, None) if counts is None else (events * counts, counts, None)
+
+    from scipy.special import gammaln
+
+    numbers = outcome.floats()
+    wrong = (numbers < 0) | (numbers > trials) | (np.abs(numbers - np.rint(numbers)) > 1e-6)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise OddsmithError(
+            f"The outcome {unparse(plan.outcome.node)!r} is {numbers[row]:.10g} in "
+            f"{batch.row_label(row)}, where {plan.special.trials!r} is {trials[row]:.10g}. With "
+            "trials=, it must be a whole number of events from 0 to the trials, not a proportion."
+        )
+    numbers = np.rint(numbers)
+    ways = gammaln(trials + 1) - gammaln(numbers + 1) - gammaln(trials - numbers + 1)
+    repeats = 1.0 if counts is None else counts
+    return numbers * repeats, trials * repeats, ways * repeats
+
+
+def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) -> Floats | None:
+    if option not in options:
+        return None
+    amounts = options[option].floats()
+    whole = amounts if option == "weights" else np.rint(amounts)
+    wrong = (amounts < 0) | (np.abs(amounts - whole) > 1e-6)
+    if wrong.any():
+        row = int(wrong.argmax())
+        remedy = "Correct it." if amounts[row] < 0 else "For sampling weights, use weights=."
+        raise OddsmithError(
+            f"Column {plan.special.given[option]!r} has {amounts[row]:.10g} in "
+            f"{batch.row_label(row)}, "
+            f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. "
+            f"{remedy}"
+        )
+    return whole

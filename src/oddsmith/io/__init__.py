@@ -1,0 +1,1 @@
+"""Reading data frames, files and Spark as streams of batches, and writing predictions."""

@@ -1,0 +1,1 @@
+"""Text cells to numbers, booleans, dates and levels."""

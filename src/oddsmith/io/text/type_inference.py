@@ -1,0 +1,227 @@
+"""Which kind a column of text really is, and in which notation."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from oddsmith.core.batch import Array, Kind
+from oddsmith.io import kernels
+from oddsmith.io.buffers import (
+    Arrow,
+    boolean_values,
+    bytes_of,
+    combine_chunks,
+    from_numpy,
+    from_strings,
+    is_text,
+    null_mask,
+    numpy_view,
+)
+from oddsmith.io.source import CellParseError
+from oddsmith.io.text.notation import (
+    ACCOUNTING,
+    CURRENCY,
+    MINUS,
+    Notation,
+    date_order,
+    decimal_shown,
+    is_ambiguous,
+    is_numeric,
+    looks_like_date,
+    number_pattern,
+    to_half_width,
+)
+from oddsmith.io.text.value_parsing import plain_numbers, trimmed
+
+_MAX_JUDGED = 600  # Distinct cells that decide a column's kind.
+_ZERO = ord("0")
+_PADDED = r"^\d+\.\d+0$"
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?([^\d\s.,]{1,10})")
+_MAX_DOSES = 12
+_TOO_LONG = re.compile(r"\d{20,}")  # No integer type holds it, so it can only be a name.
+
+
+def infer_kind(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
+    """The kind and notation of an array of text; None if all its cells are gaps."""
+    if _are_plain_numbers(text, notation):
+        return Kind.NUMBER, notation
+    found = kernels.value_counts(text)
+    return _classify(_counts(found.field(0), numpy_view(found.field(1))), notation)
+
+
+def dictionary_encode_text(text: Arrow, notation: Notation) -> Arrow | None:
+    """Text of the kind text as a dictionary, hashed once to be judged and read; else None."""
+    if _may_be_plain(text, notation):
+        return None
+    coded = kernels.dictionary_encode(text)
+    codes, gaps = numpy_view(coded.indices), null_mask(coded.indices)
+    counts = np.bincount(codes if gaps is None else codes[~gaps])
+    verdict = _classify(_counts(coded.dictionary, counts), notation)
+    return coded if verdict and verdict[0] is Kind.TEXT else None
+
+
+def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
+    """The usual case, which needs no cell looked at in Python."""
+    if not _may_be_plain(text, notation) or _has_other_letters(bytes_of(text)[0], notation):
+        return False
+    # Of these characters, dates and ranges can be made too.
+    if (step := len(text) // _MAX_JUDGED) > 1:
+        text = kernels.take(text, from_numpy(np.arange(0, len(text), step)))
+    return parse_plain_numbers(text, notation) is not None
+
+
+def parse_plain_numbers(text: Arrow, notation: Notation) -> Array | None:
+    """A column's values, if its cells are so plain that reading them is all the judging needed."""
+    values = plain_numbers(text, notation) if _may_be_plain(text, notation) else None
+    return None if values is None or np.isnan(np.fmax.reduce(values, initial=np.nan)) else values
+
+
+def _may_be_plain(text: Arrow, notation: Notation) -> bool:
+    """By the first cell, which tells most columns of words."""
+    if notation.decimal or notation.missing or not len(text):
+        return False
+    return not _has_other_letters((text[0].as_py() or "").encode(), notation)
+
+
+def _has_other_letters(data: bytes, notation: Notation) -> bool:
+    return bool(data.translate(None, f"0123456789+-eE{notation.mark}".encode()).replace(b"NA", b""))
+
+
+def are_codes(text: Arrow) -> bool:
+    """Whether numbers have zeros that only a code would have: 042, or 1.10 beside 1.1."""
+    data, edges = bytes_of(text)
+    if b" " in data or not data.isascii():
+        text = trimmed(text)
+        data, edges = bytes_of(text)
+    if len(data) <= len(text) and (np.diff(edges) <= 1).all():
+        return False
+    letters, starts, ends = np.frombuffer(data, np.uint8), edges[:-1], edges[1:]
+    first, second, last = (
+        each.take(at, mode="clip")
+        for each, at in ((letters, starts), (letters[1:], starts), (letters, ends - 1))
+    )
+    lengths = ends - starts
+    if ((first == _ZERO) & (second - _ZERO < 10) & (lengths > 1)).any():
+        return True
+    padded = np.flatnonzero((last == _ZERO) & (lengths > 3))
+    if b"." not in data or (letters[ends[padded] - 2] == ord(".")).all():
+        return False
+    points = numpy_view(kernels.find_substring(text, "."))
+    places = (lengths - points)[points > 0]
+    if not len(places) or places.min() == places.max():
+        return False
+    return bool(
+        boolean_values(
+            kernels.match_substring_regex(kernels.take(text, from_numpy(padded)), _PADDED)
+        ).any()
+    )
+
+
+def _counts(cells: Arrow, counts: Array) -> dict[str, int]:
+    """How often each cell occurs or, of many cells, how many rows each of some stands for."""
+    if len(cells) <= _MAX_JUDGED:
+        return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
+    # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
+    plain = boolean_values(kernels.match_substring_regex(cells, r"^[0-9.]*$"))
+    chosen: dict[int, int] = {}
+    for sort in (np.flatnonzero(plain), np.flatnonzero(~plain)):
+        step = len(sort) // _MAX_JUDGED + 1
+        chosen |= {int(at): int(counts[at]) * step for at in sort[::step]}
+    chosen |= {int(at): int(counts[at]) for at in np.argsort(counts)[-20:]}
+    return {cells[at].as_py() or "": count for at, count in chosen.items()}
+
+
+def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Notation] | None:
+    markers = notation.markers
+    cells: Counter[str] = Counter()
+    for cell, count in counts.items():
+        if (plain := to_half_width(cell).strip()).lower() not in markers:
+            cells[plain] += count
+    if not cells:
+        return None
+    if all(cell.lower() in ("true", "false") for cell in cells):
+        return Kind.FLAG, notation
+    with_digits = [cell for cell in cells if not cell.isalpha() or is_numeric(cell)]
+    dates = [cell for cell in with_digits if looks_like_date(cell)]
+    if _most(dates, cells):
+        return Kind.DATE, replace(notation, dates=notation.dates or date_order(dates))
+    numbers = [cell for cell in with_digits if is_numeric(cell)]
+    censored = [
+        cell for cell in with_digits if cell[0] in "<>≤≥" and is_numeric(cell.lstrip("<>≤≥= "))
+    ]
+    if numbers and _most(numbers + censored, cells) and not all(map(_TOO_LONG.fullmatch, numbers)):
+        return Kind.NUMBER, _number_notation(numbers, notation)
+    return Kind.NUMBER if _are_measurements(with_digits, cells) else Kind.TEXT, notation
+
+
+def _are_measurements(candidates: list[str], cells: Counter[str]) -> bool:
+    """Whether cells such as `71.5 kg` are too varied to be levels, as `10 mg` and `20 mg` are."""
+    units = {cell: match[1] for cell in candidates if (match := _WITH_UNIT.fullmatch(cell))}
+    varied = len(units) > _MAX_DOSES or len(units) == cells.total() > 4
+    return varied and len(set(units.values())) == 1 and _most(list(units), cells)
+
+
+def _most(some: list[str], cells: Counter[str]) -> bool:
+    """Most rows, or most distinct values: `<5` may well be the commonest cell among numbers."""
+    rows = sum(cells[cell] for cell in some)
+    return 2 * rows >= cells.total() or 2 * len(some) > len(cells)
+
+
+def _number_notation(numbers: list[str], notation: Notation) -> Notation:
+    joined = "".join(numbers)
+    signs = [sign for sign in CURRENCY if sign in joined]
+    if len(signs) == 1:
+        notation = replace(notation, currency=signs[0])
+        numbers = [cell.replace(signs[0], "").strip() for cell in numbers]
+    if all(cell.endswith("%") for cell in numbers):
+        notation = replace(notation, percent=True)
+        numbers = [cell[:-1].strip() for cell in numbers]
+    if _are_accounts(numbers, bool(notation.currency)):
+        notation = replace(notation, accounting=True)
+        numbers = [re.sub(ACCOUNTING, r"\1\2", cell) for cell in numbers]
+    if notation.decimal:
+        return replace(notation, grouped=True)
+    if notation.other_mark not in joined:
+        return notation
+    notation = replace(notation, decimal=decimal_shown(numbers))
+    is_grouped = re.compile(number_pattern(notation.mark, True)).match
+    sure = (cell for cell in numbers if notation.other_mark in cell and not is_ambiguous(cell))
+    return replace(notation, grouped=any(map(is_grouped, sure)))
+
+
+def _are_accounts(numbers: list[str], money: bool) -> bool:
+    """Whether (1.6) or 1.6- is the column's way to write a negative amount.
+
+    Beside -1.6, or with no other number, it means something else. A whole (1) may be a footnote.
+    """
+    marked = [cell for cell in numbers if cell[-1] in ")-"]
+    amounts = money or any("." in cell or "," in cell for cell in marked)
+    signed = any(cell[0] in "-" + MINUS for cell in numbers)
+    return 0 < len(marked) < len(numbers) and amounts and not signed
+
+
+# Codes such as 07, or 250.10 beside 250.1, that first appear after a column has been judged.
+
+
+class CodeCheck:
+    """Checks each piece of a column whose numbers serve as levels, during one pass."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._decimals = from_strings([])  # 250.1 and 250.10 may lie in different pieces.
+
+    def check(self, cells: Arrow) -> None:
+        """Raises `CellParseError` if the column must be read as text to keep its levels apart."""
+        if not is_text(cells.type):
+            return
+        distinct = kernels.cast(
+            kernels.dictionary_encode(combine_chunks(cells)).dictionary, pa.string()
+        )
+        seen = kernels.dictionary_encode(pa.concat_arrays([self._decimals, distinct])).dictionary
+        if are_codes(seen):
+            raise CellParseError(f"Column {self._name!r} holds codes, not numbers.", self._name)
+        self._decimals = kernels.filter(seen, kernels.match_substring_regex(seen, r"\."))

@@ -1,0 +1,153 @@
+"""A penalty's coefficients at each strength, and the cross-validated deviance that picks one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.core.batch import Floats
+from oddsmith.core.progress import track
+from oddsmith.core.stream import SingleChunk, add_elementwise
+from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names
+from oddsmith.core.threads import one_blas_thread
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.design import Design
+from oddsmith.design.prepare import PreparedData
+from oddsmith.families.binary.likelihood import block_sums
+from oddsmith.model.estimators.penalised_problem import (
+    ALL_ROWS,
+    is_tiny,
+    is_wide,
+    penalised_problem,
+    resample_weighted_blocks,
+)
+from oddsmith.model.model import FittedModel
+from oddsmith.model.origin import Penalty
+from oddsmith.model.resampling import Folds
+from oddsmith.optimize.penalties.proximal_newton import (
+    PenalisedProblem,
+    follow_path,
+    null_iterate,
+    strength_grid,
+)
+
+# Tolerances for all the rows, and for a fold that is only scored.
+_PATH_TOLERANCE, _FOLD_TOLERANCE = 1e-7, 3e-5
+_MAX_CELLS = 12_000_000  # Of the curvatures, or of the rows' counts, that are held at once.
+_CELLS_AT_ONCE = 200_000  # Fits x held-out rows.
+_MAX_SHOWN = 12
+_FIXED = ("strength", "nonzero", "cv_deviance", "cv_se", "chosen")
+
+
+@dataclass(frozen=True)
+class RegularizationPath:
+    strengths: Floats
+    coefficients: Floats  # (strengths, k), of X.
+    deviance: Floats | None = None  # For each held-out observation.
+    deviance_se: Floats | None = None
+
+
+@one_blas_thread()
+def cross_validate_path(
+    prepared: PreparedData, mix: float, standardize: bool, folds: Folds
+) -> tuple[RegularizationPath, PenalisedProblem, Floats]:
+    """The path; a surface whose first sample is all the rows; and the path on that surface."""
+    samples = [ALL_ROWS, *range(folds.count)]
+    side = min(prepared.design.n_columns, prepared.n_rows)
+    at_once = max(min(_MAX_CELLS // side**2, _MAX_CELLS // min(3 * prepared.n_rows, 10**6)), 2)
+    strengths, scores = None, []
+    for start in range(0, len(samples), at_once):
+        some = samples[start : start + at_once]
+        surface = penalised_problem(prepared, standardize, folds, some)
+        strengths, found = _fits(prepared, surface, mix, some, strengths)
+        plain = np.array([surface.scaling.to_original(found[:, at], at) for at in range(len(some))])
+        if not start:
+            whole, solved, coefficients = surface, found[:, 0], plain[0]
+            some, plain = some[1:], plain[1:]
+        blocks = resample_weighted_blocks(prepared, partial(folds.testing, which=some))
+        scores.append(blocks.fold(partial(_held_out_loglik, plain), add_elementwise))
+    assert strengths is not None
+    weights, logliks = map(np.concatenate, zip(*scores, strict=True))
+    by_fold = -2 * logliks / weights[:, np.newaxis]
+    deviance = np.average(by_fold, axis=0, weights=weights)
+    variance = np.average((by_fold - deviance) ** 2, axis=0, weights=weights)
+    path = RegularizationPath(
+        strengths, coefficients, deviance, np.sqrt(variance / (folds.count - 1))
+    )
+    return path, whole, solved
+
+
+@one_blas_thread()
+def path_for_model(prepared: PreparedData, model: FittedModel) -> TableData:
+    """The path of a model whose strength was given, with the model's own row among the others."""
+    penalty = model.origin_as(Penalty)
+    assert penalty is not None
+    surface = penalised_problem(prepared, penalty.standardize)
+    strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)
+    plain = surface.scaling.to_original(found[:, 0], 0)
+    above, below = strengths > penalty.strength, strengths < penalty.strength
+    path = RegularizationPath(
+        np.concatenate([strengths[above], [penalty.strength], strengths[below]]),
+        np.vstack([plain[above], model.coefficients, plain[below]]),
+    )
+    return path_table(prepared.design, path, int(above.sum()))
+
+
+def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableData:
+    slopes = np.nan_to_num(path.coefficients[:, int(design.intercept) :])
+    columns = {"strength": path.strengths, "nonzero": np.count_nonzero(slopes, axis=1)}
+    shown = [
+        DisplayColumn("strength", "strength", Format.NUMBER),
+        DisplayColumn("nonzero", "nonzero", Format.COUNT),
+    ]
+    notes = []
+    if path.deviance is not None and path.deviance_se is not None:
+        columns |= {"cv_deviance": path.deviance, "cv_se": path.deviance_se}
+        shown += [
+            DisplayColumn("deviance", "cv_deviance", Format.NUMBER, group="Cross-validated"),
+            DisplayColumn("standard error", "cv_se", Format.NUMBER, group="Cross-validated"),
+        ]
+        notes.append("The deviance is the mean for a held-out observation: twice the log loss.")
+    columns["chosen"] = np.arange(len(path.strengths)) == chosen
+    others = dict.fromkeys(np.flatnonzero(~columns["chosen"]).tolist(), "")
+    shown.append(DisplayColumn("chosen", "chosen", overrides=others))
+    names = distinct_names(design.names, taken=_FIXED)
+    columns |= zip(names, path.coefficients.T, strict=True)
+    if len(names) <= _MAX_SHOWN:
+        shown += (DisplayColumn(name, name, Format.NUMBER, group="Coefficient") for name in names)
+    else:
+        notes.append(f"The data of this table also hold the {len(names):,} coefficients, by name.")
+    return TableData("Penalty path", columns, tuple(shown), tuple(notes))
+
+
+def _fits(
+    prepared: PreparedData,
+    surface: PenalisedProblem,
+    mix: float,
+    samples: Sequence[int],
+    strengths: Floats | None,
+) -> tuple[Floats, Floats]:
+    """The strengths, by default the first sample's, and coefficients (strengths, samples, k)."""
+    null, width = null_iterate(surface), prepared.design.n_columns
+    if strengths is None:
+        strengths = strength_grid(surface, null, mix, 1e-2 if prepared.tally.n < width else 1e-4)
+    # Sharing passes costs some arithmetic. It pays where a pass has a large fixed cost.
+    at_once = 1
+    if not is_wide(prepared) and (is_tiny(prepared) or not isinstance(prepared.rows, SingleChunk)):
+        at_once = min(max(_MAX_CELLS // (len(samples) * width**2), 1), 8)
+    tolerances = np.array(
+        [_PATH_TOLERANCE if each == ALL_ROWS else _FOLD_TOLERANCE for each in samples]
+    )
+    fits = follow_path(surface, null, strengths, mix, tolerances, at_once)
+    return strengths, np.array(list(track(fits, "Following the penalty's path", len(strengths))))
+
+
+def _held_out_loglik(coefficients: Floats, block: BinomialBlock) -> tuple[Floats, Floats]:
+    """Each fold's weight, and its log-likelihood at each of its (folds, strengths, k) fits."""
+    logliks = []
+    for fits, yes, no in zip(coefficients, block.yes, block.no, strict=True):
+        held = block.with_response(yes, no).take(np.flatnonzero(yes + no))
+        groups = np.array_split(fits, min(len(fits) * len(held) // _CELLS_AT_ONCE + 1, len(fits)))
+        logliks.append(np.concatenate([block_sums(each, False, held).loglik for each in groups]))
+    return block.totals.sum(axis=1), np.array(logliks)

@@ -1,0 +1,143 @@
+"""A fitted model together with the way back to its rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import isclose
+from typing import NoReturn
+
+import numpy as np
+
+from oddsmith.core.batch import Batch
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
+from oddsmith.core.table import TableData
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.design import Design
+from oddsmith.design.matrix_builder import recode_rows
+from oddsmith.design.model_frame import RowCounts, Rows
+from oddsmith.design.prepare import PreparedData, read_rows
+from oddsmith.families.binary.likelihood import log_likelihood
+from oddsmith.io.source import Source
+from oddsmith.model.model import FittedModel
+from oddsmith.model.prediction import Predictor
+from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.newton import OptimizeResult
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a method of fitting returns. `optimum` is in `basis`, and before any FLIC shift."""
+
+    model: FittedModel
+    basis: Basis | None = None
+    optimum: OptimizeResult | None = None
+    tables: Mapping[str, TableData] = field(default_factory=dict)  # A trace, a penalty's path.
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`refit` repeats on other rows everything that was learned from these."""
+
+    estimate: Estimate
+    source: Source
+    tally: RowCounts
+    size: int
+    cached_rows: PreparedData | None  # The rows used, where they are few or have reduced to counts.
+    refit: Callable[[Source], "Fit"]
+
+    @property
+    def model(self) -> FittedModel:
+        return self.estimate.model
+
+    @contextmanager
+    def open(self) -> Iterator[PreparedData]:
+        """The rows used, ready for passes. They may be counts of equal rows."""
+        if self.cached_rows is not None:
+            yield self.cached_rows
+            return
+        with self._read().cached() as rows:
+            prepared = self._prepared(rows)
+            if not self.source.is_repeatable:
+                self._check(self._predicted(prepared))
+            yield prepared
+
+    @contextmanager
+    def predictions(self, factors: Sequence[int] = ()) -> Iterator[Stream[Rows]]:
+        """The same rows with less to keep: their values are the log odds, then these `factors`."""
+        with self._predicted(
+            self.cached_rows or self._prepared(self._read()), factors
+        ).cached() as rows:
+            if self.cached_rows is None and not self.source.is_repeatable:
+                self._check(rows)
+            yield rows
+
+    def batches(self) -> Stream[Batch]:
+        """All the input's rows, used or not, with the columns that the fit read."""
+        if not self.source.is_repeatable:
+            self._check(self._predicted(self._prepared(self._read())))
+        return self.source.batches(self.model.design.plan.kinds)
+
+    def _read(self) -> Stream[Rows]:
+        return read_rows(self.model.design.plan, self.source)
+
+    def _prepared(self, rows: Stream[Rows]) -> PreparedData:
+        design = self.model.design
+        return PreparedData(design, self.tally, rows.map(partial(_recoded, design)), self.size)
+
+    def _predicted(self, prepared: PreparedData, factors: Sequence[int] = ()) -> Stream[Rows]:
+        scorer = Predictor(self.model, prepared.builder)
+        return prepared.rows.map(partial(_with_log_odds, scorer, factors))
+
+    def _check(self, predicted: Stream[Rows]) -> None:
+        """Rows as many as the fit's, with its log-likelihood, are taken for its own."""
+        model, tally = self.model, self.tally
+        count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_elementwise)
+        if count != tally.rows or not isclose(
+            loglik + tally.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
+        ):
+            _changed()
+
+
+def _with_log_odds(scorer: Predictor, factors: Sequence[int], rows: Rows) -> Rows:
+    log_odds = np.empty(len(rows))  # No view, so that a cache counts its bytes.
+    of_block = partial(
+        BinomialBlock.log_odds, coefficients=scorer.model.prediction_coefficients[np.newaxis]
+    )
+    scorer.apply_to_values(
+        list(rows.values), rows.offset, len(rows), of_block, log_odds[np.newaxis]
+    )
+    return replace(
+        rows.with_special("offset", None),
+        values=(log_odds, *(rows.values[at] for at in factors)),
+        labels=(None, *(rows.labels[at] for at in factors)),
+        sums=(),
+    )
+
+
+def _sums(weight_scale: float, rows: Rows) -> tuple[int, float]:
+    block = BinomialBlock(
+        rows.values[0][np.newaxis], *rows.weighted_outcomes(weight_scale), single=rows.single
+    )
+    return rows.tally.rows, log_likelihood(SingleChunk(block), np.ones(1))
+
+
+def _recoded(design: Design, rows: Rows) -> Rows:
+    """A level that the fit never saw has no coefficient, so no log-likelihood can tell of it."""
+    found = recode_rows(design, rows)
+    for factor, old, new in zip(design.factors, rows.values, found.values, strict=True):
+        if factor.levels:
+            unseen = new is not old and new.min(initial=0) < 0
+        else:
+            unseen = factor.discrete and new.dtype != bool
+        if unseen:
+            _changed()
+    return found
+
+
+def _changed() -> NoReturn:
+    raise OddsmithError(
+        "The data have changed since this model was fitted, and were too large to copy. "
+        "Fit the model again, or fit it to a copy that you leave as it is."
+    )

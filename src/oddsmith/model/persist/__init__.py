@@ -1,0 +1,1 @@
+"""The model file: its schema, and saving and loading it."""

@@ -1,0 +1,199 @@
+"""A model from its saved form. Raises `ValueError` wherever the parts do not fit together."""
+
+from itertools import pairwise
+from math import inf
+
+import msgspec
+import numpy as np
+
+from oddsmith.core.batch import Floats, Kind
+from oddsmith.design.design import PERCENTILES, Design, Factor, Role
+from oddsmith.design.outcome import Outcome
+from oddsmith.design.plan import Plan
+from oddsmith.design.special import GROUP_KEYS
+from oddsmith.families.registry import FAMILIES, family_of
+from oddsmith.formula.functions import MAX_KNOTS, MIN_KNOTS
+from oddsmith.formula.levels import level_key
+from oddsmith.formula.ordered_scales import with_scales
+from oddsmith.formula.parser import parse_expression
+from oddsmith.formula.terms import Terms
+from oddsmith.formula.tree import Node, columns_in, is_call
+from oddsmith.formula.type_check import factor_kind
+from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.wald import Intervals
+from oddsmith.io.source import ColumnInfo
+from oddsmith.model.model import NO_DATA, FittedModel
+from oddsmith.model.origin import ORIGINS, KnownOdds
+from oddsmith.model.persist.schema import (
+    Numbers,
+    SavedCovariance,
+    SavedFactor,
+    SavedIntervals,
+    SavedModel,
+)
+from oddsmith.optimize.aliasing import Aliases
+
+
+def restore_model(file: SavedModel) -> FittedModel:
+    design = _design(file)
+    layout = family_of(design).layout(design)
+    size = len(layout)
+    require(
+        size
+        and [(x.name, x.role, x.equation) for x in file.parameters]
+        == [(x.name, x.role, x.equation) for x in layout.parameters],
+        "its coefficients do not match its terms",
+    )
+    aliases = _aliases(file, size)
+    empty = {at for at, each in enumerate(file.parameters) if each.estimate is None}
+    require(empty <= set(aliases.columns.tolist()), "a coefficient has no value")
+    require(file.origin.kind in ORIGINS, "its origin is unknown")
+    origin = msgspec.convert(file.origin.details, ORIGINS[file.origin.kind])
+    statistics = file.statistics or NO_DATA
+    require((statistics.n > 0) != isinstance(origin, KnownOdds), "it has no observations")
+    require(
+        all(file.columns.get(name) in (Kind.NUMBER, Kind.DATE) for name in file.ranges),
+        "a range belongs to no number or date",
+    )
+    return FittedModel(
+        design,
+        _floats([each.estimate for each in file.parameters], size),
+        aliases,
+        _covariance(file.covariance, size),
+        statistics,
+        origin,
+        warnings=file.warnings,
+        notes=file.notes,
+        stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
+        seen_levels=_seen(file, design),
+        ranges=file.ranges,
+    )
+
+
+def _aliases(file: SavedModel, width: int) -> Aliases:
+    vectors = np.zeros((len(file.aliases), width))
+    for vector, alias in zip(vectors, file.aliases, strict=True):
+        require(
+            all(0 <= at < width for at in (alias.column, *alias.repeats)),
+            "an alias names no coefficient",
+        )
+        vector[list(alias.repeats)] = list(alias.repeats.values())
+    columns = np.array([alias.column for alias in file.aliases], np.intp)
+    return Aliases(columns, vectors, np.array([alias.slack for alias in file.aliases]))
+
+
+def _intervals(saved: SavedIntervals, size: int) -> Intervals:
+    lower, upper, p = (_floats(each, size) for each in (saved.lower, saved.upper, saved.p))
+    return Intervals(saved.kind, saved.level, lower, upper, p, saved.notes)
+
+
+def _covariance(saved: SavedCovariance, size: int) -> Covariance:
+    if saved.kind is CovarianceKind.NONE:
+        return Covariance.none(size)
+    triangle, df = saved.triangle or [], inf if saved.df is None else saved.df
+    require(len(triangle) == size and df > 0, "its covariance does not match its coefficients")
+    matrix = np.empty((size, size))
+    for at, row in enumerate(triangle):
+        matrix[at, : at + 1] = matrix[: at + 1, at] = _floats(row, at + 1)
+    root = np.array([_floats(row, size) for row in saved.root]) if saved.root else None
+    return Covariance(saved.kind, matrix, df, saved.clusters, root)
+
+
+def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
+    columns = {f.name: set(columns_in(f.node)) for f in design.factors if f.role is Role.CONDITION}
+    seen = {}
+    for name, saved in file.seen.items():
+        category = SavedFactor(saved.expression, Role.CATEGORY, saved.levels, 0, (), 0.0, (), ())
+        seen[name] = _factor(category, file)
+        require(
+            set(columns_in(seen[name].node)) == columns.get(name),
+            "the levels seen belong to no condition",
+        )
+    return seen
+
+
+def _design(file: SavedModel) -> Design:
+    require(file.family in FAMILIES, "its family is unknown")
+    factors = tuple(_factor(each, file) for each in file.factors)
+    outcome = (
+        None
+        if file.outcome is None
+        else Outcome(_node(file.outcome.expression, file), file.outcome.name)
+    )
+    if outcome:
+        require(
+            set(columns_in(outcome.node)) <= file.columns.keys(),
+            "its outcome's column is not listed",
+        )
+        factor_kind(outcome.node, file.columns)
+    for option, name in file.special.given.items():
+        require(
+            name in file.columns and (option in GROUP_KEYS or file.columns[name] is Kind.NUMBER),
+            f"its {option} column is not listed",
+        )
+    require(
+        all(
+            term and len(set(term)) == len(term) and set(term) <= set(range(len(factors)))
+            for term in file.terms
+        ),
+        "a term names no factor",
+    )
+    terms = Terms(tuple(factor.node for factor in factors), file.terms, file.intercept)
+    fields = {
+        name: ColumnInfo(
+            kind, label=file.labels.get(name), missing=frozenset(file.missing.get(name, ()))
+        )
+        for name, kind in file.columns.items()
+    }
+    return Design(Plan(outcome, terms, file.columns, file.special, fields, file.family), factors)
+
+
+def _node(expression: str, file: SavedModel) -> Node:
+    return with_scales(parse_expression(expression), file.scales)
+
+
+def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
+    node, role, kinds = _node(saved.expression, file), saved.role, file.columns
+    require(set(columns_in(node)) <= kinds.keys(), f"a column of {saved.expression} is not listed")
+    factor = Factor(
+        node,
+        role,
+        saved.levels,
+        saved.reference,
+        saved.knots,
+        saved.mean,
+        saved.n,
+        saved.events,
+        stratum_n=saved.stratum_n,
+        stratum_events=saved.stratum_events,
+        percentiles=saved.percentiles,
+        sd=saved.sd,
+    )
+    kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.FLAG}.get(role, Kind.NUMBER)
+    spline = role is Role.SPLINE
+    require(
+        factor_kind(node, kinds) is kind
+        and is_call(node, "spline") == spline
+        and bool(factor.levels) == (role is Role.CATEGORY)
+        and len(set(map(level_key, factor.levels))) == len(factor.levels)
+        and 0 <= factor.reference < max(len(factor.levels), 1)
+        and len(factor.n) == len(factor.events) in (0, factor.n_levels)
+        and len(factor.stratum_n)
+        == len(factor.stratum_events)
+        in (0, factor.n_levels if factor.discrete else 1)
+        and len(factor.percentiles) in (0, len(PERCENTILES))
+        and (MIN_KNOTS <= len(factor.knots) <= MAX_KNOTS if spline else not factor.knots)
+        and all(low < high for low, high in pairwise(factor.knots)),
+        f"the description of {saved.expression} does not fit it",
+    )
+    return factor
+
+
+def _floats(numbers: Numbers, length: int) -> Floats:
+    require(len(numbers) == length, "a list of numbers has the wrong length")
+    return np.array(numbers, np.float64)
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

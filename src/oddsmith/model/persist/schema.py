@@ -1,0 +1,198 @@
+"""What a model file holds, with the types that are checked as it is read."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from oddsmith.core.batch import Kind
+from oddsmith.design.design import Role
+from oddsmith.design.special import SpecialColumns
+from oddsmith.families.layout import ParameterRole
+from oddsmith.formula.ordered_scales import scales_in
+from oddsmith.formula.tree import Node, OrdinalScale, unparse
+from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.wald import Intervals
+from oddsmith.model.model import FitStatistics, FittedModel
+from oddsmith.model.origin import ORIGINS
+from oddsmith.model.ranges import ColumnRange
+from oddsmith.optimize.aliasing import Aliases
+
+FORMAT, VERSION = "oddsmith model", 2
+
+Numbers = list[float | None]  # JSON has no NaN, so null stands for it.
+
+
+@dataclass
+class Header:
+    format: str
+    version: int
+
+
+@dataclass
+class SavedFactor:
+    expression: str
+    role: Role
+    levels: tuple[str, ...]
+    reference: int
+    knots: tuple[float, ...]
+    mean: float
+    n: tuple[float, ...]
+    events: tuple[float, ...]
+    stratum_n: tuple[float, ...] = ()
+    stratum_events: tuple[float, ...] = ()
+    percentiles: tuple[float, ...] = ()
+    sd: float = 0.0
+
+
+@dataclass
+class _Seen:
+    expression: str
+    levels: tuple[str, ...]
+
+
+@dataclass
+class _Outcome:
+    expression: str
+    name: str
+
+
+@dataclass
+class _Alias:
+    column: int
+    repeats: dict[int, float]
+    slack: float
+
+
+@dataclass
+class SavedIntervals:
+    kind: str
+    level: float
+    lower: Numbers
+    upper: Numbers
+    p: Numbers
+    notes: tuple[str, ...]
+
+
+@dataclass
+class _Parameter:
+    name: str
+    role: ParameterRole
+    equation: str | None
+    estimate: float | None
+
+
+@dataclass
+class SavedCovariance:
+    kind: CovarianceKind
+    triangle: list[Numbers] | None
+    df: float | None  # Null for normal limits.
+    clusters: int
+    root: list[Numbers] | None
+
+
+@dataclass
+class _Origin:
+    kind: str
+    details: Any  # Checked against the record that `ORIGINS` has for the kind.
+
+
+@dataclass
+class SavedModel(Header):
+    family: str
+    outcome: _Outcome | None
+    columns: dict[str, Kind]
+    labels: dict[str, str]
+    special: SpecialColumns
+    factors: list[SavedFactor]
+    terms: tuple[tuple[int, ...], ...]
+    intercept: bool
+    parameters: list[_Parameter]
+    aliases: list[_Alias]
+    covariance: SavedCovariance
+    statistics: FitStatistics | None
+    origin: _Origin
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    intervals: list[SavedIntervals]
+    seen: dict[str, _Seen]
+    missing: dict[str, list[str]]
+    scales: dict[str, OrdinalScale]
+    ranges: dict[str, ColumnRange]
+
+
+def saved_form(model: FittedModel) -> SavedModel:
+    design, plan, outcome = model.design, model.design.plan, model.design.plan.outcome
+    origin = next(name for name, kind in ORIGINS.items() if isinstance(model.origin, kind))
+    estimates = zip(model.layout.parameters, model.coefficients.tolist(), strict=True)
+    return SavedModel(
+        format=FORMAT,
+        version=VERSION,
+        family=plan.family,
+        outcome=None if outcome is None else _Outcome(_text(outcome.node), outcome.name),
+        columns=dict(plan.kinds),
+        labels={name: each.label for name, each in plan.fields.items() if each.label},
+        special=plan.special,
+        factors=[
+            SavedFactor(
+                _text(f.node),
+                f.role,
+                f.levels,
+                f.reference,
+                f.knots,
+                f.mean,
+                f.n,
+                f.events,
+                f.stratum_n,
+                f.stratum_events,
+                f.percentiles,
+                f.sd,
+            )
+            for f in design.factors
+        ],
+        terms=plan.terms.terms,
+        intercept=design.intercept,
+        parameters=[_Parameter(x.name, x.role, x.equation, value) for x, value in estimates],
+        aliases=_aliases(model.aliases),
+        covariance=_covariance(model.covariance),
+        statistics=model.statistics if model.from_data else None,
+        origin=_Origin(origin, model.origin),
+        warnings=model.warnings,
+        notes=model.notes,
+        intervals=list(map(_limits, model.stored_intervals)),
+        seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen_levels.items()},
+        missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
+        scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
+        ranges=dict(model.ranges),
+    )
+
+
+def _text(node: Node) -> str:
+    return unparse(node, backticks=True)
+
+
+def _covariance(covariance: Covariance) -> SavedCovariance:
+    triangle = (row[: at + 1].tolist() for at, row in enumerate(covariance.matrix))
+    return SavedCovariance(
+        covariance.kind,
+        list(triangle) if covariance.known else None,
+        None if covariance.df == inf else covariance.df,
+        covariance.clusters,
+        None if covariance.root is None else covariance.root.tolist(),
+    )
+
+
+def _aliases(aliases: Aliases) -> list[_Alias]:
+    parts = zip(
+        aliases.columns.tolist(), aliases.null_vectors, aliases.tolerances.tolist(), strict=True
+    )
+    return [
+        _Alias(column, {int(at): float(vector[at]) for at in np.flatnonzero(vector)}, slack)
+        for column, vector, slack in parts
+    ]
+
+
+def _limits(limits: Intervals) -> SavedIntervals:
+    lower, upper, p = (each.tolist() for each in (limits.lower, limits.upper, limits.p))
+    return SavedIntervals(limits.kind, limits.level, lower, upper, p, limits.notes)

@@ -1,0 +1,199 @@
+"""A model's log odds for each row of a batch, or the reason that a row has none."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Batch, Column, Floats, Mask
+from oddsmith.core.errors import join_words, pluralize
+from oddsmith.core.lazy import lazy
+from oddsmith.design.design import Factor, Role
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.matrix_builder import DesignMatrixBuilder
+from oddsmith.design.model_frame import Rows, missing_rows
+from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.formula.evaluate import Evaluator, union_masks
+from oddsmith.formula.levels import lookup_by_code
+from oddsmith.formula.tree import Name
+from oddsmith.model.model import FittedModel
+
+_MAX_EXAMPLES = 6
+
+Store = Callable[[Floats, Floats], None]
+
+
+@dataclass(frozen=True)
+class UnscoredRows:
+    """How many rows got no prediction, and why."""
+
+    n_rows: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    # A few levels of each factor.
+    unseen_levels: dict[str, frozenset[str]] = field(default_factory=dict)
+    not_estimable: frozenset[str] = frozenset()
+
+    def __add__(self, other: "UnscoredRows") -> "UnscoredRows":
+        unseen = dict(self.unseen_levels)
+        for name, levels in other.unseen_levels.items():
+            unseen[name] = frozenset(sorted(levels | unseen.get(name, levels))[:_MAX_EXAMPLES])
+        return UnscoredRows(
+            self.n_rows + other.n_rows,
+            self.missing + other.missing,
+            unseen,
+            self.not_estimable | other.not_estimable,
+        )
+
+    def sentence(self) -> str:
+        return f"No prediction (NaN) for {pluralize(self.n_rows, 'row')}: {self.causes()}."
+
+    def causes(self) -> str:
+        causes = [
+            f"{name!r} is missing in {pluralize(rows, 'row')}"
+            for name, rows in self.missing.items()
+        ]
+        for name, levels in self.unseen_levels.items():
+            shown = join_words(map(repr, sorted(levels)), _MAX_EXAMPLES - 1).replace(
+                "1 more", "more"
+            )
+            causes.append(f"{name!r} has {shown}, never seen in fitting")
+        if self.not_estimable:
+            causes.append(
+                f"the fit left {join_words(sorted(self.not_estimable))} aliased, so it does not "
+                "determine the combination in some rows"
+            )
+        return "; ".join(causes[:12])
+
+
+class Predictor:
+    """Applies a model to batches that hold its plan's `predictors`, read with its `gaps`."""
+
+    def __init__(self, model: FittedModel, packer: DesignMatrixBuilder | None = None) -> None:
+        """`packer` is one that is at hand, which serves if it is of the same design."""
+        self.model, self._at_hand = model, packer
+        self._coefficients = model.prediction_coefficients[np.newaxis]
+
+    @lazy
+    def builder(self) -> DesignMatrixBuilder:
+        design, at_hand = self.model.design, self._at_hand
+        return at_hand if at_hand and at_hand.design is design else DesignMatrixBuilder(design)
+
+    def probabilities(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
+        log_odds, unscored = self.log_odds(batch)
+        return sigmoid(log_odds, out=log_odds), unscored
+
+    def log_odds(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
+        values, unscored = self.apply(batch, self._block_log_odds)
+        return values[0], unscored
+
+    def log_odds_of_rows(self, rows: Rows) -> Floats:
+        """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
+        values, undetermined = self.apply_to_values(
+            list(rows.values), rows.offset, len(rows), self._block_log_odds
+        )
+        if undetermined is not None:
+            values[0, undetermined.any(axis=0)] = np.nan
+        return np.asarray(values[0])
+
+    def _block_log_odds(self, block: DesignMatrix) -> Floats:
+        return block.log_odds(self._coefficients)
+
+    def apply(
+        self,
+        batch: Batch,
+        function: Callable[[DesignMatrix], Floats],
+        out: Floats | None = None,
+        store: Store = np.copyto,
+    ) -> tuple[Floats, UnscoredRows]:
+        """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score.
+
+        `store` fills a block's columns of `out` from its result.
+        """
+        values, offset, bad, unscored = self.factor_values(batch)
+        results, undetermined = self.apply_to_values(
+            values, offset, batch.n_rows, function, out, store
+        )
+        names: frozenset[str] = frozenset()
+        if undetermined is not None:
+            if bad is not None:
+                undetermined &= ~bad
+            columns = self.model.aliases.columns[undetermined.any(axis=1)]
+            names = frozenset(self.model.design.names[at] for at in columns)
+            bad = union_masks(bad, np.asarray(undetermined.any(axis=0)))
+        if bad is None:
+            return results, unscored
+        results[:, bad] = np.nan
+        return results, UnscoredRows(
+            int(np.count_nonzero(bad)), unscored.missing, unscored.unseen_levels, names
+        )
+
+    def apply_to_values(
+        self,
+        values: list[Array],
+        offset: Floats | None,
+        rows: int,
+        function: Callable[[DesignMatrix], Floats],
+        out: Floats | None = None,
+        store: Store = np.copyto,
+    ) -> tuple[Floats, Mask | None]:
+        """The results; and for each aliased column, the rows that break what it repeated."""
+        aliases, cuts, broken = self.model.aliases, self.builder.block_slices(rows), []
+        for cut in cuts:
+            block = self.builder.matrix(
+                [each[cut] for each in values],
+                len(range(rows)[cut]),
+                None if offset is None else offset[cut],
+            )
+            part = function(block)
+            if out is None:
+                out = part if len(cuts) == 1 else np.empty((len(part), rows))
+            if out is not part:
+                store(out[:, cut], part)
+            if len(aliases.columns):
+                broken.append(
+                    np.abs(block.matvec(aliases.null_vectors)) > aliases.tolerances[:, np.newaxis]
+                )
+        assert out is not None
+        return out, np.concatenate(broken, axis=1) if broken else None
+
+    def factor_values(
+        self, batch: Batch
+    ) -> tuple[list[Array], Floats | None, Mask | None, UnscoredRows]:
+        """Each factor's values, the offset, and the rows in which one is missing or unseen."""
+        design = self.model.design
+        evaluator = Evaluator(batch)
+        offset = design.plan.special.offset
+        nodes = [factor.node for factor in design.factors] + (
+            [] if offset is None else [Name(offset)]
+        )
+        columns = [evaluator.value(node) for node in nodes]
+        bad, gaps = missing_rows(evaluator, nodes, columns)
+        unseen: dict[str, frozenset[str]] = {}
+
+        def coded(category: Factor, column: Column) -> Array:
+            nonlocal bad
+            if column.missing_mask is None and column.labels == category.levels:
+                return column.values
+            positions = category.level_indices(column.labels)
+            codes = lookup_by_code(positions, 0, column.values)
+            if (positions < 0).any() and (new := codes < 0).any():
+                present = np.flatnonzero(np.bincount(column.values[new]))
+                unseen[category.name] = frozenset(
+                    sorted(column.labels[at] for at in present)[:_MAX_EXAMPLES]
+                )
+                bad = union_masks(bad, new)
+            return codes
+
+        values = [
+            coded(factor, column) if factor.role is Role.CATEGORY else column.values
+            for factor, column in zip(design.factors, columns, strict=False)
+        ]
+        for node, category in {each.node: each for each in self.model.seen_levels.values()}.items():
+            coded(category, evaluator.value(node))
+        return (
+            values,
+            None if offset is None else columns[-1].floats(),
+            bad,
+            UnscoredRows(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
+        )

@@ -1,0 +1,1 @@
+"""Numerical methods for any likelihood: Newton's method, aliasing, profiles and penalties."""

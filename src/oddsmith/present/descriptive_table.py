@@ -1,0 +1,70 @@
+"""A paper's first table, whose cells hold a count, a mean or a median from row to row."""
+
+from collections.abc import Container, Mapping
+from math import floor, isnan
+
+from oddsmith.analysis.tables.descriptive import OUTCOME_GROUPS, DescriptiveStatistics
+from oddsmith.core.batch import Array, date_label
+from oddsmith.core.table import DisplayColumn, Format, TableData
+from oddsmith.design.plan import Plan
+from oddsmith.present.formatting import format_interval, format_value
+
+_STATISTICS = {
+    "count": "",
+    "mean": ", mean (SD)",
+    "median": ", median (IQR)",
+    "missing": ", missing",
+}
+
+
+def description_table(
+    found: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
+) -> TableData:
+    columns, dates = found
+    lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
+    names = [
+        f"{name}: {level}" if level else dates.get(name, name) + _STATISTICS[kind]
+        for name, level, kind in lines
+    ]
+    shown = [DisplayColumn("", "variable", overrides=dict(enumerate(names)))]
+    for group in OUTCOME_GROUPS:
+        cells = {at: _cell(columns, group, at, dates) for at in range(len(names))}
+        shown.append(
+            DisplayColumn(
+                group,
+                group,
+                Format.NUMBER,
+                overrides=cells,
+                group="" if group == "all" else outcome,
+            )
+        )
+    rows = "the rows that the model used" if complete else "every row whose outcome is known"
+    weighted = " All figures are weighted." if plan.special.weights else ""
+    note = f"Over {rows}. A level's percentage is of the values that are not missing.{weighted}"
+    return TableData("The predictors by outcome", columns, tuple(shown), (note,))
+
+
+def _cell(columns: Mapping[str, Array], group: str, at: int, dates: Container[str]) -> str:
+    value, statistic = columns[group][at], columns["statistic"][at]
+    if columns["variable"][at] in dates and statistic != "missing" and not isnan(value):
+        sd, lower, upper = (columns[group + part][at] for part in ("_sd", "_lower", "_upper"))
+        if statistic == "mean":
+            return f"{_day(value)} ({format_value(sd, Format.NUMBER)} days)"
+        return f"{_day(value)} ({_day(lower)} to {_day(upper)})"
+    if statistic == "mean":
+        return (
+            f"{format_value(value, Format.NUMBER)} "
+            f"({format_value(columns[group + '_sd'][at], Format.NUMBER)})"
+        )
+    if statistic == "median":
+        return format_interval(
+            value, columns[group + "_lower"][at], columns[group + "_upper"][at], Format.NUMBER
+        )
+    count = format_value(round(value), Format.COUNT)
+    return (
+        f"{count} ({format_value(columns[group + '_share'][at], Format.PERCENT)})" if at else count
+    )
+
+
+def _day(days: float) -> str:
+    return date_label(floor(days + 1e-6))  # A mean of equal dates can fall a hair short of them.

@@ -1,0 +1,195 @@
+"""Line plots: a measure along one variable, and coefficients by step or by penalty."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from oddsmith.core.batch import Array, Floats, number_label
+from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
+from oddsmith.core.table import TableData
+from oddsmith.present.plots.axes import log_scale, percent_scale, ratio_span, tick_text
+from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
+from oddsmith.present.plots.overlay import Overlay, colour
+
+# A measure along one number.
+
+
+def curve(
+    canvas: Canvas,
+    table: TableData,
+    label: str,
+    outcome: str | None,
+    level: float,
+    *,
+    searched: bool,
+) -> Figure:
+    """The odds ratio; or, given the `outcome`'s name, its standardised risk."""
+    names = (
+        ("odds_ratio", "lower", "upper")
+        if outcome is None
+        else ("risk", "risk_lower", "risk_upper")
+    )
+    order = np.argsort(table.columns["value"])
+    x, y, lower, upper = (table.columns[name][order] for name in ("value", *names))
+    ax, entries = canvas.axes(), []
+    model = Overlay(canvas, ax)
+    if outcome is None:
+        log_scale(ax.yaxis)
+        low, high = ax.set_ylim(ratio_span(y, np.append(lower, upper)))
+        y, lower, upper = (each.clip(low / 2, high * 2) for each in (y, lower, upper))
+        ax.axhline(1, **GUIDE)
+    line = ax.plot(
+        x, y, ls=model.dashes, color=model.colour, linewidth=1.6, marker="o" if len(x) < 10 else ""
+    )
+    if not np.isnan(lower).all():
+        band = ax.fill_between(x, lower, upper, color=model.colour, alpha=0.15, linewidth=0)
+        caveat = " (not adjusted for the search)" if searched else ""
+        entries = [(line[0], "Estimate"), (band, f"{100 * level:.6g}% CI{caveat}")]
+    if outcome is not None:
+        ax.set_ylim(0, min(1.05 * np.nanmax([y, upper], initial=0), 1.02) or 1)
+        percent_scale(ax.yaxis)
+    ax.set_xmargin(0.01)
+    canvas.label(ax, label, "Odds ratio (log scale)" if outcome is None else f"Risk of {outcome}")
+    model.finish(entries, key=line[0])
+    return canvas.finish()
+
+
+def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
+    """The likelihood at each threshold that a search tried."""
+    x, y, chosen, plausible = (
+        table.columns[name] for name in ("threshold", "loglik", "chosen", "plausible")
+    )
+    ax = canvas.axes()
+    model = Overlay(canvas, ax)
+    line = ax.plot(x, y, color=model.colour, linewidth=1, marker="." if len(x) < 60 else "")
+    near = ax.plot(x[plausible], y[plausible], "o", color=model.colour, ms=4)
+    best = ax.plot(x[chosen], y[chosen], "D", color=model.colour, mec="black", ms=8)
+    for value in x[chosen]:
+        ax.axvline(value, **GUIDE)
+    ax.ticklabel_format(useOffset=False)
+    canvas.label(ax, f"Threshold of {label}", "Log-likelihood")
+    values = join_words(map(number_label, x[chosen]))
+    entries = [(best[0], f"Chosen: {values}"), (near[0], "Plausible (95%)"), (line[0], "Tried")]
+    model.finish(entries)
+    return canvas.finish()
+
+
+# Many coefficients as lines: the steps of gradient ascent, and a penalty's path.
+
+_PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
+_MAX_LINES, _MAX_STEPS = 200, 1500
+
+
+def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
+    panels = _chosen(canvas, panel, list(_PANELS))
+    names = [shown.column for shown in trace.display if shown.group == "Coefficient"]
+    order = _largest_first({name: trace.columns[name][-1] for name in names})
+    steps = trace.columns["step"]
+    axes = canvas.panels(len(panels), (5.4, 2.4 + 1.1 * len(panels)), "constrained")
+    if len(steps) > 200:
+        log_scale(axes[-1].xaxis)
+    for ax, name in zip(axes, panels, strict=True):
+        model = Overlay(canvas, ax)
+        if name == "loglik":
+            line = ax.plot(*_thinned(steps, trace.columns["loglik"]), color=model.colour, lw=1.4)
+            model.finish([], key=line[0])
+        else:
+            prefix = "gradient " if name == "gradient" else ""
+            entries = _lines(ax, model, steps, {x: trace.columns[prefix + x] for x in order})
+            model.finish(entries if ax is axes[0] else [])
+        ax.yaxis.set_major_formatter(lambda value, _: tick_text(round(value, 12) + 0))
+        canvas.label(ax, y=_PANELS[name])
+    logarithmic = axes[-1].get_xscale() == "log"
+    if not logarithmic:
+        axes[-1].xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    canvas.label(axes[-1], "Step (log scale)" if logarithmic else "Step")
+    axes[0].figure.align_ylabels(axes)
+    return canvas.finish()
+
+
+def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | None) -> Figure:
+    """`names` are the slopes'. They are the table's last columns."""
+    columns, x = table.columns, table.columns["strength"]
+    panels = _chosen(canvas, panel, ["coefficients", *["deviance"] * ("cv_deviance" in columns)])
+    slopes = dict(zip(names[::-1], reversed(list(columns.values())), strict=False))
+    chosen = int(columns["chosen"].argmax())
+    # A slope's size depends on its unit, so how long it outlasts the penalty counts first.
+    order = _largest_first(
+        {
+            name: np.count_nonzero(slopes[name]) + np.tanh(abs(slopes[name][chosen])) / 2
+            for name in names
+        }
+    )
+    axes = canvas.panels(len(panels), (5.4, 2.2 + 1.2 * len(panels)), "constrained")
+    x = np.where(x > 0, x, np.nan)
+    for ax, name in zip(axes, panels, strict=True):
+        model = Overlay(canvas, ax)
+        log_scale(ax.xaxis)
+        rule = ax.axvline(x[chosen], **GUIDE)
+        rule.set_color(model.colour if model.index else GREY)
+        if name == "deviance":
+            y, error = columns["cv_deviance"], columns["cv_se"]
+            ax.fill_between(x, y - error, y + error, color=model.colour, alpha=0.15, linewidth=0)
+            model.finish([], key=ax.plot(x, y, color=model.colour, linewidth=1.4)[0])
+            canvas.label(ax, y="Held-out deviance")
+        else:
+            entries = _lines(ax, model, x, {each: slopes[each] for each in order})
+            model.finish([*entries, (rule, f"Strength used, {columns['strength'][chosen]:.3g}")])
+            canvas.label(ax, y="Coefficient")
+    canvas.label(axes[-1], "Strength of the penalty (log scale)")
+    axes[0].figure.align_ylabels(axes)
+    return canvas.finish()
+
+
+def _chosen(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequence[str]:
+    if panel is None:
+        return panels[:1] if canvas.given else panels
+    if panel not in panels:
+        raise OddsmithError(
+            f"This plot has no panel {panel!r}. {did_you_mean(str(panel), panels, 'panel')}"
+        )
+    return [panel]
+
+
+def _largest_first(sizes: Mapping[str, float]) -> Sequence[str]:
+    """The names in their own order, unless there are more than the legend can hold."""
+    if len(sizes) <= len(COLOURS):
+        return list(sizes)
+    return sorted(sizes, key=lambda name: -abs(sizes[name]))
+
+
+def _lines(
+    ax: Axes, model: Overlay, x: Array, series: Mapping[str, Floats]
+) -> list[tuple[Artist, str]]:
+    """The first few in colour and the rest in grey; and the legend's entries."""
+    entries: list[tuple[Artist, str]] = []
+    ax.axhline(0, color=GREY, linewidth=0.5, zorder=1)
+    for at, name in enumerate(list(series)[:_MAX_LINES]):
+        points = _thinned(x, series[name])
+        if at < len(COLOURS):
+            dashes, marker = DASHES[(at + model.index) % len(DASHES)], "o" if len(x) == 1 else ""
+            line = ax.plot(
+                *points, color=colour(at + model.earlier_entries), ls=dashes, lw=1.4, marker=marker
+            )
+            entries.append((line[0], name))
+            continue
+        line = ax.plot(*points, color=GREY, linewidth=0.5, alpha=0.5, zorder=1)
+        if at == len(COLOURS):
+            others, drawn = len(series) - at, _MAX_LINES - at
+            part = f" ({drawn} drawn)" if others > drawn else ""
+            entries.append((line[0], f"{others:,} more{part}"))
+    return entries
+
+
+def _thinned(x: Array, y: Floats) -> tuple[Array, Floats]:
+    """The lowest and highest of each stretch, so that steps that swing are still seen to."""
+    y = np.where(np.abs(y) < 1e150, y, np.nan)
+    if len(x) <= _MAX_STEPS:
+        return x, y
+    starts = np.unique(np.geomspace(1, len(x), _MAX_STEPS).round().astype(np.intp)) - 1
+    ends = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
+    return np.repeat(x[starts], 2), np.column_stack(ends).ravel()

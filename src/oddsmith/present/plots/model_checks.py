@@ -1,0 +1,147 @@
+"""The ROC, calibration and decision curves, and the influence plot."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from oddsmith.core.table import TableData
+from oddsmith.present.plots.axes import percent_scale
+from oddsmith.present.plots.canvas import GREY, GUIDE, SQUARE, Canvas
+from oddsmith.present.plots.overlay import Overlay
+
+# How well a model predicts: the ROC, calibration and decision curves.
+
+
+def roc(canvas: Canvas, table: TableData) -> Figure:
+    ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
+    model = Overlay(canvas, ax)
+    chance = ax.plot([0, 1], [0, 1], **GUIDE)
+    line = ax.plot(
+        1 - columns["specificity"],
+        columns["sensitivity"],
+        model.dashes,
+        color=model.colour,
+        linewidth=1.6,
+    )
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    for axis in (ax.xaxis, ax.yaxis):
+        percent_scale(axis)
+    area = next(note for note in table.notes if note.startswith("AUC")).removesuffix(".")
+    canvas.label(ax, "1 \N{MINUS SIGN} specificity", "Sensitivity")
+    model.finish(
+        [(line[0], f"Model, {area}")], [(chance[0], "Chance")], "lower right", title=table.title
+    )
+    return canvas.finish()
+
+
+def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
+    ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
+    model = Overlay(canvas, ax)
+    x, y = columns["predicted"], columns["observed"]
+    # A rare event's curve would be lost in the corner of the whole square.
+    top = min(1.15 * max(x.max(), y.max()), 1)
+    top = 1 if top > 0.6 else top
+    ideal = ax.plot([0, 1], [0, 1], **GUIDE)
+    band = ax.fill_between(
+        x, columns["lower"], columns["upper"], color=model.colour, alpha=0.15, lw=0
+    )
+    line = ax.plot(
+        x, y, ls=model.dashes, color=model.colour, linewidth=1.6, marker="o" if len(x) == 1 else ""
+    )
+    ends = -0.02 * top, 1.02 * top
+    ax.set(xlim=ends, ylim=ends, aspect="equal")
+    for axis in (ax.xaxis, ax.yaxis):
+        percent_scale(axis)
+    canvas.label(ax, "Predicted probability", "Observed share")
+    above = np.interp(0.2 * top, x, y) > 0.5 * top
+    entries = [(line[0], "Smooth curve"), (band, f"{100 * level:.6g}% CI")]
+    corner = "lower right" if above else "upper left"
+    model.finish(entries, [(ideal[0], "Ideal")], corner, title=table.title)
+    return canvas.finish()
+
+
+def decision(canvas: Canvas, table: TableData) -> Figure:
+    ax, columns = canvas.axes(), table.columns
+    x, marker = columns["threshold"], "o" if len(table) < 10 else ""
+    model = Overlay(canvas, ax)
+    # Treating all depends on the rows' prevalence, so each model has its own such line.
+    own, treat_all, treat_none = (
+        (ax.plot(x, columns[name], dashes, color=colour, lw=width, marker=marker)[0], text)
+        for name, text, dashes, colour, width in (
+            ("net_benefit", "Model", "-", model.colour, 1.8),
+            ("treat_all", "Treat all", "--", model.colour, 0.9),
+            ("treat_none", "Treat none", ":", GREY, 1.2),
+        )
+    )
+    top = max(columns["net_benefit"].max(), columns["treat_all"].max())
+    if top > 0:
+        ax.set_ylim(
+            -0.2 * top,
+            1.1 * top + 0.25 * top * (columns["net_benefit"][-len(x) // 3 :].max() > 0.6 * top),
+        )  # Treating all plunges without limit.
+    percent_scale(ax.xaxis)
+    canvas.label(ax, "Threshold probability", "Net benefit")
+    model.finish([own, treat_all], [treat_none], "upper right", title=table.title)
+    return canvas.finish()
+
+
+# Which rows sway the fit.
+
+_NAMED, _MAX_SWAYING, _MAX_OTHERS = 5, 500, 2500
+
+
+def influence(canvas: Canvas, table: TableData) -> Figure:
+    """Residual against leverage. A mark's area is its Cook's distance."""
+    x, y, rows = (table.columns[name] for name in ("leverage", "residual", "row"))
+    used = np.flatnonzero(~np.isnan(y))
+    # A row of leverage 1 has no distance: it settles a coefficient all alone.
+    sway = np.nan_to_num(table.columns["influence"], nan=0)
+    drawn = used
+    if len(used) > _MAX_SWAYING + _MAX_OTHERS:
+        ends = [
+            used[np.argpartition(each[used], -_MAX_SWAYING // 2)[-_MAX_SWAYING // 2 :]]
+            for each in (sway, x)
+        ]
+        drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MAX_OTHERS + 1]]))
+    areas = 6 + 220 * sway / (sway.max() or 1)
+    ax = canvas.axes()
+    model = Overlay(canvas, ax)
+    ax.axhline(0, **GUIDE)
+    top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
+
+    rings = ax.scatter(
+        x[drawn],
+        y[drawn],
+        areas[drawn],
+        edgecolors=model.colour,
+        alpha=0.6,
+        facecolors="none",
+        linewidths=0.8,
+    )
+    ax.scatter(x[top], y[top], areas[top], edgecolors=model.colour, facecolors="none", linewidths=2)
+    ax.margins(0.12)
+    ax.autoscale_view()
+    taken: list[Bbox] = []
+    for at in top:
+        text, shift = f"row {rows[at]:,}", np.sqrt(areas[at]) / 2 + 2
+        centre = ax.transData.transform((x[at], y[at])) * 72 / ax.figure.dpi
+        width = canvas.width(text)
+        for side in (1, -1):
+            box = Bbox.from_bounds(centre[0] - width / 2, centre[1] + side * (shift + 5), width, 11)
+            if not any(box.overlaps(each) for each in taken):
+                taken.append(box)
+                ax.annotate(
+                    text,
+                    (x[at], y[at]),
+                    (0, side * (shift + 5)),
+                    textcoords="offset points",
+                    ha="center",
+                    va="center",
+                    color=model.colour,
+                    **canvas.font(text, 8),
+                )
+                break
+    shown = f"; {len(drawn):,} of {len(used):,} rows shown" if len(drawn) < len(used) else ""
+    canvas.label(ax, "Leverage", "Deviance residual")
+    model.finish([], inside="best", title=f"Area shows Cook's distance{shown}", key=rings)
+    return canvas.finish()

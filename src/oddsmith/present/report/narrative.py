@@ -1,0 +1,341 @@
+"""A report's prose: the findings and the methods paragraph."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.analysis.contrasts import curve_shape, joint_p
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.tables.odds_ratios import value_label
+from oddsmith.analysis.tables.points_tables import short_condition
+from oddsmith.analysis.term_groups import TermGroup, fitted_curves, term_groups
+from oddsmith.core.errors import join_words, pluralize
+from oddsmith.core.table import Format, TableData
+from oddsmith.design.design import Design, Factor, Role, Term
+from oddsmith.design.variables import ContinuousEffect
+from oddsmith.formula.tree import columns_in
+from oddsmith.model.model import FittedModel
+from oddsmith.model.origin import Penalty
+from oddsmith.model.points import Points
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.formatting import cell_limits, p_phrase
+from oddsmith.present.report.cautions import report_cautions
+from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
+from oddsmith.present.summary import heading_lines, method_phrase
+from oddsmith.version import __version__
+
+# A curve in words: which way the odds go, whether they bend, and by how much they change.
+
+_SMALLEST_SWING = 0.05  # Of the curve's height. A smaller change of direction is not described.
+
+
+def direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: float) -> str:
+    """`the odds rise between 28 and 61`, or where they turn. Only a clear bend is described."""
+    design = model.design
+    if not design.factors[curve.factors[0]].percentiles:
+        return "the odds vary with it"
+    x, log_odds = curve_shape(model, curve)
+    if len(x) < 2 or not np.ptp(log_odds):
+        return "the odds vary with it"
+    turns = _turning_points(log_odds)
+    straight = nonlinearity_p >= 0.05
+    stops = [0, *([] if straight else turns), len(x) - 1]
+    moves = ["rise" if change > 0 else "fall" for change in np.diff(log_odds[stops])]
+    low, *middle, high = (value_label(design, curve, x[at], x[-1] - x[0]) for at in stops)
+    if middle:
+        return (
+            f"between {low} and {high} the odds {', then '.join(moves)}, "
+            f"turning near {join_words(middle)}"
+        )
+    return f"the odds {moves[0]}{' on the whole' * bool(turns)} as it goes from {low} to {high}"
+
+
+def nonlinearity_sentence(p: float) -> str:
+    if np.isnan(p):
+        return ""
+    verdict = (
+        "The relation is non-linear" if p < 0.05 else "There is no clear evidence of non-linearity"
+    )
+    return f" {verdict} ({p_phrase(p)})."
+
+
+def _turning_points(y: np.ndarray) -> list[int]:
+    from scipy.signal import find_peaks
+
+    peaks = (find_peaks(each, prominence=_SMALLEST_SWING * np.ptp(y))[0] for each in (y, -y))
+    return sorted(at for each in peaks for at in each.tolist())
+
+
+# What a model found, in plain words. Odds are never called risk, nor association cause.
+
+_MAX_SAID = 8
+_COMMON = 0.1  # From here on, an odds ratio is well beyond the ratio of probabilities.
+_THRESHOLD = re.compile(
+    r"(?P<subject>[^<>=]+) (?P<sign>[<>]=?) (?P<value>-?[\d.]+(e[-+]?\d+)?)"
+    r"( (or|and not) missing\((?P=subject)\))?"
+)
+
+
+@dataclass(frozen=True)
+class ModelTests:
+    """The p-values that the finding quotes beside the odds ratios; NaN where there is no test."""
+
+    multiplicativity: float
+    nonlinearity: Callable[[str], float]  # By a curve's name.
+
+
+def findings_section(
+    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+) -> Iterator[ReportPart]:
+    evidence, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
+    yield from map(Caution, report_cautions(model, tests.multiplicativity, labels))
+    if outcome is None:
+        yield "This model's odds were given by hand. They were not estimated from data here."
+    else:
+        yield f"The event is {outcome}."
+    if model.from_data and not evidence.converged:
+        yield "The fit did not reach a maximum, so its odds ratios support no finding."
+        return
+    if not model.design.terms:
+        yield "The model has no terms, so it gives every case the same probability."
+        return
+    if isinstance(model.origin, Points):
+        yield from _points(model, labels)
+    else:
+        yield from _associations(model, ratios, labels, tests)
+    if model.from_data:
+        nearer = ": with an event this common, a ratio of probabilities is nearer to 1"
+        yield (
+            "These are associations, and do not show that one thing causes another. Odds are "
+            "events per non-event, not probabilities"
+            f"{nearer if evidence.events / evidence.n >= _COMMON else ''}."
+        )
+
+
+def _points(model: FittedModel, labels: DisplayLabels) -> Iterator[ReportPart]:
+    per_point, factors = model.origin_as(Points).per_point, model.design.factors
+    yield (
+        f"A case's points add up to a score. Every {np.log(2) / abs(per_point):.3g} more points "
+        f"{'double' if per_point > 0 else 'halve'} the odds of the event. These move it most:"
+    )
+    pairs = zip(factors, (item.points for item in model.origin_as(Points).items), strict=True)
+    most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MAX_SAID]
+    yield Bullets(
+        [
+            (labels.of(factor.name), f"from {min(points)} to {pluralize(max(points), 'point')}.")
+            if factor.levels
+            else (_condition_label(factor, labels), f"{pluralize(points[1], 'point')}.")
+            for factor, points in most
+        ]
+    )
+
+
+def _condition_label(factor: Factor, labels: DisplayLabels) -> str:
+    return labels.of(factor.name if labels.has(factor.name) else short_condition(factor.node))
+
+
+def _associations(
+    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+) -> Iterator[ReportPart]:
+    design, columns = model.design, ratios.columns
+    terms = {design.names[at]: term for term in design.terms for at in term.columns}
+    every = term_groups(design, fitted_curves(model))
+    by_name = {design.names[at]: each for each in every for at in each.columns}
+    by_name |= {each.name: each for each in every}
+    rows = np.flatnonzero(~columns["reference"] & np.isnan(columns["start"]))
+    names = columns["term"][rows].tolist()
+    ratio, lower, upper, p = (columns[name][rows] for name in ("odds_ratio", "lower", "upper", "p"))
+    curved = np.array([name not in terms for name in names])
+    judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
+    clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
+    for at in np.flatnonzero(curved & (not model.covariance.known)):
+        ratio[at] = np.nan if model.prediction_coefficients[by_name[names[at]].columns].any() else 1
+    # Among terms that have intervals, one that has none is separated, and is no finding.
+    plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (not model.covariance.known)
+    said = rows[clear | plain]
+    if len(said) > _MAX_SAID:
+        size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
+        said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MAX_SAID]])
+    bullets = [
+        _sentence(model, ratios, row, terms[name], labels)
+        if name in terms
+        else _curve_sentence(model, ratios, row, by_name[name], tests)
+        for row, name in zip(said, columns["term"][said], strict=True)
+    ]
+    # One term's interval cannot show that a variable with several has no association.
+    main = np.array([len(by_name[name].variables) == 1 for name in names])
+    unclear = judged & ~clear
+    reads = [_columns_read(design, by_name[name]) for name in names]
+    for column, joint in _joint_tests(model, every).items():
+        own = np.array([column in each for each in reads])
+        if joint < 0.05 and (own & main & judged & ~clear).any():
+            unclear &= ~(own & main)
+            together = f"its terms, tested together, show an association ({p_phrase(joint)})"
+            bullets.append(
+                (labels.of(column), f"{together}, which no single odds ratio describes.")
+            )
+    if bullets:
+        if len(every) > 1:
+            yield "With the model's other terms held fixed:"
+        yield Bullets(bullets)
+    if more := int((clear | plain).sum()) - len(said):
+        yield f"The table of odds ratios has {more:,} more of these."
+    for kind, some in (("association", unclear & main), ("interaction", unclear & ~main)):
+        if some.any():
+            yield (
+                f"The data show no clear {kind} for {join_words(_names(ratios, rows[some]))}: they "
+                f"are compatible with {'an odds ratio' if kind == 'association' else 'a ratio'} "
+                "of 1, which is not proof that there is none."
+            )
+    if isinstance(model.origin, Penalty) and model.origin.strength:
+        removed = join_words(_names(ratios, rows[ratio == 1]))
+        yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
+            f" It removes {removed} altogether." if removed else ""
+        )
+
+
+def _names(ratios: TableData, rows: np.ndarray) -> list[str]:
+    return [re.sub(r", (per [^,]*)", r" \1", each) for each in ratios.columns["label"][rows]]
+
+
+def _columns_read(design: Design, group: TermGroup) -> set[str]:
+    return {name for at in group.factors for name in columns_in(design.factors[at].node)}
+
+
+def _joint_tests(model: FittedModel, every: list[TermGroup]) -> dict[str, float]:
+    """For each column that several groups of terms read, the p-value of them all."""
+    if isinstance(model.origin, SearchRecord):  # It would not allow for the search.
+        return {}
+    readers: dict[str, list[TermGroup]] = {}
+    for group in every:
+        for column in sorted(_columns_read(model.design, group)):
+            readers.setdefault(column, []).append(group)
+    return {
+        column: joint_p(model, [at for group in own for at in group.columns])
+        for column, own in readers.items()
+        if len(own) > 1
+    }
+
+
+def _estimate(ratios: TableData, row: int) -> tuple[str, str]:
+    """A row's odds ratio, and any interval: `2.10` and ` (95% CI 1.20 to 3.70)`."""
+    times, low, high = cell_limits(ratios, ("odds_ratio", "lower", "upper"), row, Format.RATIO)
+    level = next((x.heading.partition("(")[2][:-1] for x in ratios.display if x.interval), "")
+    return times, "" if np.isnan(ratios.columns["lower"][row]) else f" ({level} {low} to {high})"
+
+
+def _curve_sentence(
+    model: FittedModel, ratios: TableData, row: int, group: TermGroup, tests: ModelTests
+) -> tuple[str, str]:
+    columns, curve = ratios.columns, group.curve
+    where, p = columns["at"][row], columns["p"][row]
+    label = columns["label"][row].removesuffix(f" (at {where})")
+    end = f"{f', at {where}' * bool(where)}{'' if np.isnan(p) else f' (overall {p_phrase(p)})'}."
+    if curve is None:
+        return label, f"the odds depend on these in combination{end}"
+    bend, changes = tests.nonlinearity(curve.name), []
+    for step in range(row + 1, len(ratios)):
+        if np.isnan(columns["start"][step]):
+            break
+        if not np.isnan(columns["odds_ratio"][step]):
+            span = columns["term"][step].removeprefix(curve.name)[1:-1]
+            changes.append(f"by {''.join(_estimate(ratios, step))} from {span}")
+    sizes = f" The odds are multiplied {join_words(changes)}." if changes else ""
+    return label, f"{direction(model, curve, bend)}{end}{nonlinearity_sentence(bend)}{sizes}"
+
+
+def _bands(design: Design, factor: Factor) -> tuple[str, str] | None:
+    """Where one number has several thresholds, each compares just the bands on its two sides.
+
+    That in which the condition holds comes first.
+    """
+    if not (own := _THRESHOLD.fullmatch(factor.name)):
+        return None
+    matches = (_THRESHOLD.fullmatch(term.name) for term in design.terms)
+    cuts = sorted({_cut(x) for x in matches if x and x["subject"] == own["subject"]})
+    if len(cuts) < 2:
+        return None
+    starts = [f"over {text}" if over else text for _, over, text in cuts]
+    ends = [text if over else f"under {text}" for _, over, text in cuts]
+    bands = [
+        ends[0] + " or less" * cuts[0][1],
+        *(f"{start} to {end}" for start, end in zip(starts, ends[1:], strict=False)),
+        starts[-1] + " or more" * (not cuts[-1][1]),
+    ]
+    below, above = bands[cuts.index(_cut(own)) :][:2]
+    return (above, below) if ">" in own["sign"] else (below, above)
+
+
+def _cut(threshold: re.Match[str]) -> tuple[float, bool, str]:
+    """Its value, whether the cut lies just over that, and the value as written."""
+    return float(threshold["value"]), threshold["sign"] in (">", "<="), threshold["value"]
+
+
+def _sentence(
+    model: FittedModel, ratios: TableData, row: int, term: Term, labels: DisplayLabels
+) -> tuple[str, str]:
+    design, cell = model.design, {name: each[row] for name, each in ratios.columns.items()}
+    factors = [design.factors[at] for at in term.factors]
+    factor, name = factors[0], labels.of(factors[0].name)
+    at = f", at {cell['at']}" if cell["at"] else ""
+    label = cell["label"].removesuffix(f" (at {cell['at']})")
+    times, interval = _estimate(ratios, row)
+    end = f"{at}{interval}."
+    if len(factors) > 1:
+        unit = "" if all(each.discrete for each in factors) else " for each step"
+        return label, f"this interaction multiplies the odds by {times}{unit}{end}"
+    if factor.role is Role.CONDITION:
+        if bands := _bands(design, factor):
+            return name, f"the odds at {bands[0]} are {times} times those at {bands[1]}{end}"
+        return name, f"the odds where this holds are {times} times those where it does not{end}"
+    if factor.role is Role.NUMBER or not factor.n:
+        step = label.removeprefix(name).removeprefix(", per ").replace("SD", "one SD") or "1"
+        return name, f"the odds are multiplied by {times} for each rise of {step}{end}"
+    own = term.parts[0][design.column_index[cell["term"]] - term.columns.start]
+    if factor.reference in term.parts[0]:
+        return name, f"the baseline odds for {labels.level(factor, own)} are {times}{end}"
+    this, other = (labels.level(factor, each) for each in (own, factor.reference))
+    word = "at" if this == "1" else "for"
+    return name, f"the odds {word} {this} are {times} times those {word} {other}{end}"
+
+
+# The methods paragraph.
+
+
+def methods_section(
+    model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels
+) -> Iterator[ReportPart]:
+    design, evidence = model.design, model.statistics
+    method = (
+        labels.text(method_phrase(model))
+        .replace("Scorecard", "A scorecard")
+        .replace("Risk score", "A risk score")
+    )
+    sentences = [
+        "The method was "
+        f"{method if method.startswith('Firth') else method[0].lower() + method[1:]}."
+    ]
+    if not model.from_data or design.plan.outcome is None:
+        sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
+    else:
+        terms = join_words((labels.of(term.name) for term in design.terms), 12) or "a constant"
+        complete = "No row was left out for missing values."
+        if evidence.dropped:
+            complete = f"Missing values left out {pluralize(evidence.dropped, 'further row')}."
+        sentences[:0] = [
+            f"The log odds of {labels.outcome} were modelled by logistic regression on "
+            f"{terms}, in {pluralize(evidence.rows, 'row')}. {complete}"
+        ]
+    sentences += (
+        f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
+        f"{join_words((f'{knot:.4g}' for knot in factor.knots), 20)}."
+        for factor in design.factors
+        if factor.knots
+    )
+    sentences += map(labels.text, model.notes)
+    if any(each.interval for each in ratios.display):
+        sentences.append(f"For the odds ratios: {ratios.notes[0]}")
+    yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])
+    yield Code(f"import oddsmith as om\n\nmodel = {call}")

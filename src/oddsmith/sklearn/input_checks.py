@@ -1,0 +1,138 @@
+"""X, y and the sample weights, checked as scikit-learn's contract requires."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from oddsmith.core.batch import Array, Floats, Mask
+from oddsmith.core.errors import OddsmithError, join_words
+from oddsmith.io.frames.arrays import is_instance
+
+# X as scikit-learn hands it over, checked and made into named columns.
+
+MAX_SPARSE_CELLS = 500_000_000
+_FRAMES = (("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table"))
+
+
+def is_frame(X: object) -> bool:
+    return any(is_instance(X, *kind) for kind in _FRAMES)
+
+
+def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """A frame as it is, or else an array or sparse matrix of numbers. The fit finds NaN itself."""
+    # scikit-learn's checks take longer than a small prediction, so what must pass them is spared.
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
+    if plain and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    if not reset and has_fitted_names(estimator, X):
+        return X
+    given = X
+    if not is_frame(X):
+        X = check_array(X, "csr", ensure_all_finite=False, estimator=estimator, input_name="X")
+    elif not X.shape[1]:
+        raise OddsmithError("X has no columns. Give it one or more.")
+    validate_data(estimator, given, reset=reset, skip_check_array=True)
+    return X
+
+
+def columns_of(estimator: Any, X: Any) -> dict[str, Any]:
+    """By position, under the names seen in `fit`, as scikit-learn's contract has it."""
+    if issparse(X):
+        if X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS:
+            raise OddsmithError(
+                f"X is sparse, with {X.shape[0]:,} rows and {X.shape[1]:,} columns; the limit is "
+                f"{MAX_SPARSE_CELLS:,} cells in all. If it holds one-hot columns, give a table of "
+                "the categories themselves, which needs no encoder."
+            )
+        X = X.toarray("F")
+    if isinstance(X, np.ndarray):
+        values = list(X.T)
+    elif is_instance(X, "pandas", "DataFrame"):
+        values = [column for _, column in X.items()]
+    else:
+        values = X.get_columns() if is_instance(X, "polars", "DataFrame") else X.columns
+    names = getattr(estimator, "feature_names_in_", (f"x{at}" for at in range(len(values))))
+    columns = dict(zip(names, values, strict=True))
+    if len(columns) < len(values) or "" in columns:
+        raise OddsmithError(
+            "A column of X has no name, or that of another. Give each a name of its own."
+        )
+    return columns
+
+
+def has_fitted_names(estimator: Any, X: Any) -> bool:
+    """Whether X is a frame with just the columns that `fit` saw, in their order."""
+    if not hasattr(estimator, "feature_names_in_") or not is_frame(X):
+        return False
+    if is_instance(X, "pandas", "DataFrame"):
+        names = X.columns.tolist()
+    else:
+        names = X.columns if is_instance(X, "polars", "DataFrame") else X.column_names
+    return bool(names == estimator.feature_names_in_.tolist())
+
+
+# The labels and weights that scikit-learn hands over, checked as its contract has it.
+
+
+def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
+    """The labels in order, and where y has the second. Sorting y would take longer than the fit."""
+    if y is None:
+        raise OddsmithError("OddsClassifier requires y to be passed, but the target y is None.")
+    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(labels) != rows or not rows:
+        raise OddsmithError(
+            f"X has {rows:,} rows and y has {len(labels):,}. Give each row a label."
+        )
+    try:
+        unlike = labels != labels[0]
+        classes = np.sort(labels[[0, unlike.argmax()]])
+        events = labels == classes[1]
+        if not (events | (labels == classes[0])).all():
+            classes = np.unique(labels)
+        missing = any(label != label or label in (np.inf, -np.inf) for label in classes.tolist())
+    except TypeError:
+        missing = True
+    if missing:
+        raise OddsmithError(
+            "y has missing labels (NaN or None), infinity, or labels of mixed types. "
+            "Correct them, or leave out their rows."
+        )
+    if not unlike.any():
+        raise OddsmithError(f"y has only one class, {labels[0]}. A fit needs rows of two.")
+    if len(classes) > 2 or (classes.dtype.kind == "f" and (classes % 1).any()):
+        check_classification_targets(labels)  # Refuses fractions, which no scorer takes as labels.
+        raise OddsmithError(
+            f"Only binary classification is supported. y has {join_words(classes)}. "
+            "Compare one class with the rest, or wrap this in OneVsRestClassifier."
+        )
+    return classes, events
+
+
+def outcome_name(y: Any, classes: Array) -> str:
+    name = getattr(y, "name", None)
+    name = name if isinstance(name, str) and name else "y"
+    return (name if classes.tolist() == [0, 1] else f"{name} is {classes[1]}").replace("`", "'")
+
+
+def weights_of(sample_weight: Any, events: Mask) -> Floats:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(len(events), sample_weight)
+    amounts: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if amounts.shape != events.shape:
+        raise OddsmithError(
+            f"sample_weight has the shape {amounts.shape}. Give one for each of {len(events):,} "
+            "rows."
+        )
+    if not (amounts[events].any() and amounts[~events].any()):
+        raise OddsmithError(
+            "sample_weight is zero in every row of a class. A fit needs both classes."
+        )
+    return amounts

@@ -1,1 +1,0 @@
-"""Numbers only: the likelihood sums and what maximises them."""

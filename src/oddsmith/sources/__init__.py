@@ -1,1 +1,0 @@
-"""Frames, files and Spark as batches of named columns."""
