@@ -40,7 +40,7 @@ class Covariance:
 
     @property
     def sandwich(self) -> bool:
-        """Whether the likelihood does not describe the errors, so that only Wald tests hold."""
+        """Whether this is a sandwich estimator, with which likelihood ratios are not valid."""
         return self.kind not in (CovarianceKind.NONE, CovarianceKind.MODEL)
 
     @property
@@ -58,7 +58,7 @@ class Covariance:
         return np.sqrt(np.maximum(self.matrix.diagonal(), 0))
 
     def from_basis(self, basis: Basis) -> Self:
-        """Of the model's own parameters, where this is of those that the optimiser worked in."""
+        """Transform from the optimiser's basis to the model's own parameters."""
         return replace(
             self, matrix=basis.covariance(self.matrix), root=basis.covariance_root(self.matrix)
         )

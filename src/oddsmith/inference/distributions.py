@@ -11,7 +11,7 @@ from oddsmith.core.errors import OddsmithError
 
 
 def critical_value(level: float, df: float = inf) -> float:
-    """The c that holds `level` of a t distribution between -c and c."""
+    """The c for which P(-c < T < c) = `level`, where T has a t distribution."""
     given: object = level
     if not isinstance(given, Real) or not 0 < level < 1:
         raise OddsmithError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")

@@ -23,21 +23,23 @@ B = TypeVar("B", bound=DesignMatrix)
 
 _FEW_CLUSTERS = 30
 _CLUSTERS_BEFORE_MERGING = 500_000
-_Scores = list[tuple[Array, Floats]]  # Clusters' names, and the sum of the scores in each.
+_Scores = list[tuple[Array, Floats]]  # Cluster labels, and the summed scores of each.
 
 
 def covariance_of(
-    family: Family[B], prepared: PreparedData, basis: Basis, peak: OptimizeResult, robust: bool
+    family: Family[B], prepared: PreparedData, basis: Basis, optimum: OptimizeResult, robust: bool
 ) -> tuple[Covariance, tuple[str, ...]]:
     """The covariance that the special columns and `robust` call for, and any notes on it."""
-    special, packer = prepared.design.plan.special, prepared.builder
+    special, builder = prepared.design.plan.special, prepared.builder
     if not robust and special.weights is None and special.cluster is None:
-        return Covariance(CovarianceKind.MODEL, peak.inverse_information[0]).from_basis(basis), ()
+        return Covariance(CovarianceKind.MODEL, optimum.inverse_information[0]).from_basis(
+            basis
+        ), ()
 
     def block_of(rows: Rows) -> B:
-        return family.in_basis(basis, packer.pack(family.block, rows))
+        return family.in_basis(basis, builder.pack(family.block, rows))
 
-    covariance = sandwich(family, prepared, block_of, peak).from_basis(basis)
+    covariance = sandwich(family, prepared, block_of, optimum).from_basis(basis)
     few = (
         f"With only {covariance.clusters} clusters, sandwich errors tend to be too small, and the "
         "intervals too narrow.",
@@ -46,22 +48,31 @@ def covariance_of(
 
 
 def sandwich(
-    family: Family[B], prepared: PreparedData, block_of: Callable[[Rows], B], peak: OptimizeResult
+    family: Family[B],
+    prepared: PreparedData,
+    block_of: Callable[[Rows], B],
+    optimum: OptimizeResult,
 ) -> Covariance:
-    """By cluster if the rows have clusters, else HC0; of the parameters that `peak` is in."""
-    special, packer = prepared.design.plan.special, prepared.builder
-    parameters, bread = peak.coefficients[0], peak.inverse_information[0]
+    """The sandwich estimator I^-1 (sum of s s') I^-1, in the basis of `optimum`.
+
+    Each s is an observation's score (HC0; White 1980), or the summed scores of one of G clusters,
+    in which case the result is multiplied by G / (G - 1).
+    """
+    special, builder = prepared.design.plan.special, prepared.builder
+    parameters, bread = optimum.coefficients[0], optimum.inverse_information[0]
 
     def score_products(rows: Rows) -> Floats:
-        weights = None if rows.weights is None else rows.weights * packer.design.weight_scale
+        weights = None if rows.weights is None else rows.weights * builder.design.weight_scale
         return family.score_products(parameters, block_of(rows), weights)
 
-    parts = packer.split_rows(prepared.rows)
+    parts = builder.split_rows(prepared.rows)
     if special.cluster is None:
         meat = parts.fold(score_products)
         return Covariance(CovarianceKind.ROBUST, bread @ meat @ bread)
-    merge = grouped_merge(_combined, lambda part: len(part[0]), _CLUSTERS_BEFORE_MERGING)
-    _, scores = _combined(parts.fold(partial(_cluster_scores, family, parameters, block_of), merge))
+    merge = grouped_merge(_merge_clusters, lambda part: len(part[0]), _CLUSTERS_BEFORE_MERGING)
+    _, scores = _merge_clusters(
+        parts.fold(partial(_cluster_scores, family, parameters, block_of), merge)
+    )
     if (clusters := len(scores)) < 2:
         raise OddsmithError(
             f"cluster={special.cluster!r} has one value in the rows used. It needs two or more."
@@ -71,26 +82,31 @@ def sandwich(
 
 
 def cluster_groups(rows: Rows, text: DTypeLike) -> tuple[Array, Array]:
-    """The names of the clusters, of type `text` if they are words; and each row's among them."""
+    """The distinct cluster labels, of type `text` if they are text, and each row's index."""
     assert rows.cluster is not None
-    names, groups = factorize(rows.cluster.values)
+    labels, groups = factorize(rows.cluster.values)
     if rows.cluster.kind is Kind.TEXT:
-        names = np.array([rows.cluster.labels[code] for code in names.tolist()], text)
-    return names, groups
+        labels = np.array([rows.cluster.labels[code] for code in labels.tolist()], text)
+    return labels, groups
 
 
 def _cluster_scores(
     family: Family[B], parameters: Floats, block_of: Callable[[Rows], B], rows: Rows
 ) -> _Scores:
-    names, groups = cluster_groups(rows, np.dtypes.StringDType())
-    return [(names, family.scores(parameters, block_of(rows), groups.astype(np.intp), len(names)))]
+    labels, groups = cluster_groups(rows, np.dtypes.StringDType())
+    return [
+        (labels, family.scores(parameters, block_of(rows), groups.astype(np.intp), len(labels)))
+    ]
 
 
-def _combined(parts: _Scores) -> tuple[Array, Floats]:
+def _merge_clusters(parts: _Scores) -> tuple[Array, Floats]:
+    """Add up the scores of clusters whose rows came in several chunks."""
     if len(parts) == 1:
         return parts[0]
-    names, groups = factorize(
-        np.concatenate([names for names, _ in parts if len(names)] or [parts[0][0]])
+    labels, groups = factorize(
+        np.concatenate([labels for labels, _ in parts if len(labels)] or [parts[0][0]])
     )
     scores = np.concatenate([sums.T for _, sums in parts], axis=1)
-    return names, np.array([np.bincount(groups, each, len(names)) for each in scores], np.float64).T
+    return labels, np.array(
+        [np.bincount(groups, each, len(labels)) for each in scores], np.float64
+    ).T

@@ -1,4 +1,8 @@
-"""Coefficients that rest on a single cluster, whose scores then sum to 0 and show no scatter."""
+"""Coefficients that depend on a single cluster.
+
+That cluster's scores sum to 0 at the estimates, so the sandwich estimator sees no variation in them
+and gives a standard error that is far too small.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,41 +16,50 @@ from oddsmith.design.design import Design, Term
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
 
+_MAX_CELLS = 100_000  # Terms with more combinations of levels are not checked.
+
 
 def single_cluster_columns(prepared: PreparedData) -> list[int]:
-    """Those of a level, or of a cell of an interaction, that occurs in only one cluster."""
+    """The columns of each level, or cell of an interaction, that occurs in only one cluster."""
     design = prepared.design
-    groups = {term.factors: _discrete(design, term) for term in design.terms}
-    wanted = [
-        each for each in dict.fromkeys(groups.values()) if 1 < _cells(design, each) <= 100_000
+    discrete = {term.factors: _discrete_factors(design, term) for term in design.terms}
+    factor_sets = [
+        each
+        for each in dict.fromkeys(discrete.values())
+        if 1 < _n_cells(design, each) <= _MAX_CELLS
     ]
-    if not wanted:
+    if not factor_sets:
         return []
-    spans = prepared.rows.fold(
-        partial(_cluster_ranges, design, wanted), lambda a, b: list(map(np.maximum, a, b))
+    id_ranges = prepared.rows.fold(
+        partial(_cluster_ranges, design, factor_sets), lambda a, b: list(map(np.maximum, a, b))
     )
-    lone = {
-        factors: np.flatnonzero(span[0] == -span[1])
-        for factors, span in zip(wanted, spans, strict=True)
+    single_cluster_cells = {
+        factors: np.flatnonzero(id_range[0] == -id_range[1])
+        for factors, id_range in zip(factor_sets, id_ranges, strict=True)
     }
     columns: set[int] = set()
     for term in design.terms:
-        factors = groups[term.factors]
-        if len(lone.get(factors, ())):
-            columns |= _columns_depending_on(design, term, factors, lone[factors].tolist())
+        factors = discrete[term.factors]
+        if len(single_cluster_cells.get(factors, ())):
+            columns |= _columns_depending_on(
+                design, term, factors, single_cluster_cells[factors].tolist()
+            )
     return sorted(columns)
 
 
-def _discrete(design: Design, term: Term) -> tuple[int, ...]:
+def _discrete_factors(design: Design, term: Term) -> tuple[int, ...]:
     return tuple(at for at in term.factors if design.factors[at].discrete)
 
 
-def _cells(design: Design, factors: Sequence[int]) -> int:
+def _n_cells(design: Design, factors: Sequence[int]) -> int:
     return prod(design.factors[at].n_levels for at in factors)
 
 
-def _cluster_ranges(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -> list[Floats]:
-    """For each cell, the largest number of a cluster in it, and minus the smallest."""
+def _cluster_ranges(design: Design, factor_sets: list[tuple[int, ...]], rows: Rows) -> list[Floats]:
+    """For each cell, the largest cluster id and minus the smallest, so both merge by maximum.
+
+    Text labels are hashed, since their codes differ from chunk to chunk.
+    """
     assert rows.cluster is not None
     values = rows.cluster.values
     if rows.cluster.kind is Kind.TEXT:
@@ -55,14 +68,14 @@ def _cluster_ranges(design: Design, wanted: list[tuple[int, ...]], rows: Rows) -
         ]
     elif values.dtype.kind != "f":
         values = values.astype(np.int64) % 2**53
-    numbers, spans = values.astype(np.float64), []
-    for factors in wanted:
+    ids, id_ranges = values.astype(np.float64), []
+    for factors in factor_sets:
         sizes = [design.factors[at].n_levels for at in factors]
         cells = np.ravel_multi_index([rows.values[at].astype(np.intp) for at in factors], sizes)
-        spans.append(np.full((2, prod(sizes)), -np.inf))
-        np.maximum.at(spans[-1][0], cells, numbers)
-        np.maximum.at(spans[-1][1], cells, -numbers)
-    return spans
+        id_ranges.append(np.full((2, prod(sizes)), -np.inf))
+        np.maximum.at(id_ranges[-1][0], cells, ids)
+        np.maximum.at(id_ranges[-1][1], cells, -ids)
+    return id_ranges
 
 
 def _columns_depending_on(
@@ -76,8 +89,8 @@ def _columns_depending_on(
     if all(cell in by_cell for cell in cells):
         return {column for cell in cells for column in by_cell[cell]}
     # A cell at a reference level has no column of its own: the others are measured against it.
-    numbers = set(term.factors) - set(factors)
-    within = (each for each in design.terms if numbers <= set(each.factors) <= set(term.factors))
+    continuous = set(term.factors) - set(factors)
+    within = (each for each in design.terms if continuous <= set(each.factors) <= set(term.factors))
     return {column for each in within for column in each.columns} | set(
-        range(design.intercept and not numbers)
+        range(design.intercept and not continuous)
     )

@@ -29,7 +29,7 @@ def wald_intervals(estimates: Floats, std_errors: Floats, df: float, level: floa
 
 
 def wald_chi2(estimates: Floats, cov: Floats) -> float:
-    """The statistic for all the estimates being 0; NaN where their covariance is singular."""
+    """The Wald statistic b' V^-1 b for the hypothesis b = 0; NaN if V is singular."""
     if not np.isfinite(cov).all():
         return np.nan
     return float(estimates @ invert(cov[np.newaxis])[0] @ estimates)

@@ -15,7 +15,8 @@ from oddsmith.families.binary.problem import (
     reparameterize,
     solve_with_restarts,
 )
-from oddsmith.families.binary.separation import Separation, complete_separation, find_separation
+from oddsmith.families.binary.separation import complete_separation, find_separation
+from oddsmith.families.separation import Separation
 from oddsmith.optimize.likelihood_sums import iterate_from_sums
 from oddsmith.optimize.linalg import LARGE_MATRIX_SIZE, max_vif
 from oddsmith.optimize.newton import (

@@ -5,7 +5,6 @@ some x'b is not 0. The likelihood then rises along b without end. The programme 
 the rows: those that its answer violates are added pass by pass.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,18 +13,12 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.design.block import BinomialBlock
+from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Basis, find_basis
 
 _VIOLATED = 2e-9
 _STRICT = 1e-7
 _MIN_ROWS = 1_000
-
-
-@dataclass(frozen=True)
-class Separation:
-    columns: tuple[int, ...]  # Those whose coefficients have no finite estimate.
-    n_perfectly_predicted: float  # The observations that are predicted perfectly.
-    complete: bool
 
 
 def complete_separation(raw: Stream[BinomialBlock], basis: Basis) -> Separation:

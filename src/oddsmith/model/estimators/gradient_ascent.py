@@ -19,7 +19,7 @@ from oddsmith.families.binary.maximise import maximise_likelihood
 from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
 from oddsmith.inference.covariance import Covariance
 from oddsmith.inference.sandwich import covariance_of
-from oddsmith.model.estimators.maximum_likelihood import Estimator, fit_statistics
+from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
 from oddsmith.optimize.newton import OptimizeResult

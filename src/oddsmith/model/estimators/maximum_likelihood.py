@@ -1,8 +1,6 @@
-"""Estimators: from prepared rows to a model. Maximum likelihood and Firth's method are here."""
+"""Maximum likelihood, and Firth's penalised likelihood, for any family."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,21 +10,18 @@ from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
 from oddsmith.families.registry import family_of
 from oddsmith.inference.sandwich import covariance_of
 from oddsmith.inference.single_cluster import single_cluster_columns
+from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
-from oddsmith.model.model import FitStatistics, FittedModel
-
-
-class Estimator(ABC):
-    """A way of fitting a family to rows."""
-
-    @abstractmethod
-    def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
-        """`robust` asks for sandwich errors, which weights and clusters get anyway."""
+from oddsmith.model.model import FittedModel
 
 
 @dataclass(frozen=True)
 class MaximumLikelihood(Estimator):
-    """`method` is one of `LIKELIHOOD_METHODS`."""
+    """`method` is one of `LIKELIHOOD_METHODS`.
+
+    A parameter gets no standard error if it is aliased, or if a sandwich estimator would understate
+    it: under separation, or where it depends on a single cluster.
+    """
 
     method: str = "auto"
 
@@ -48,10 +43,10 @@ class MaximumLikelihood(Estimator):
                     " Sandwich errors would invent significance for those terms, so they have no "
                     "error, interval or p-value."
                 )
-        if covariance.clusters and (confined := single_cluster_columns(prepared)):
-            withheld += confined
+        if covariance.clusters and (dependent := single_cluster_columns(prepared)):
+            withheld += dependent
             warnings.append(
-                f"No error, interval or p-value for {join_words(names[at] for at in confined)}: "
+                f"No error, interval or p-value for {join_words(names[at] for at in dependent)}: "
                 "they rest on a level that occurs in only one cluster, and cluster errors would "
                 "invent significance there."
             )
@@ -62,7 +57,7 @@ class MaximumLikelihood(Estimator):
                 f"{aliasing_sentence(design, basis.aliases)} An aliased term has no coefficient, "
                 "and those that it repeats carry its effect too."
             )
-        evidence = fit_statistics(
+        statistics = fit_statistics(
             prepared,
             solution.method,
             solution.loglik,
@@ -75,25 +70,8 @@ class MaximumLikelihood(Estimator):
             estimates,
             basis.aliases,
             covariance.withheld(withheld),
-            evidence,
+            statistics,
             warnings=tuple(warnings),
             notes=notes,
         )
         return Estimate(model, basis, solution.optimum)
-
-
-def fit_statistics(
-    prepared: PreparedData, method: str, loglik: float, parameters: int, **more: Any
-) -> FitStatistics:
-    """`loglik` is the solvers' own, without the binomial coefficients."""
-    tally = prepared.tally
-    return FitStatistics(
-        method,
-        loglik + tally.constant,
-        tally.n,
-        tally.events,
-        tally.rows - tally.dropped,
-        tally.dropped,
-        parameters,
-        **more,
-    )

@@ -14,7 +14,7 @@ from oddsmith.families.binary.family import likelihood_problem
 from oddsmith.families.binary.maximise import maximise_likelihood
 from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
 from oddsmith.inference.covariance import Covariance
-from oddsmith.model.estimators.maximum_likelihood import Estimator, fit_statistics
+from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.estimators.penalised_problem import penalised_problem, penalised_warm_start
 from oddsmith.model.estimators.penalty_path import cross_validate_path, path_table
 from oddsmith.model.fitted import Estimate

@@ -1,0 +1,12 @@
+"""What a family reports when its likelihood has no finite maximum."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Some observations can be predicted perfectly; if `complete`, all of them can."""
+
+    columns: tuple[int, ...]  # The positions of the parameters that have no finite estimate.
+    n_perfectly_predicted: float
+    complete: bool
