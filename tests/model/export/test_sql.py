@@ -369,7 +369,7 @@ def test_a_missing_code_matches_however_it_is_stored(run, tmp_path, term, cells,
     assert_same(run(model, new), [np.nan])
 
 
-@pytest.mark.parametrize("missing", [-99, []])
+@pytest.mark.parametrize("missing", [["", -99], []])
 @pytest.mark.parametrize("term", ["x", "lower(x)", "groups(x, [['DE']], missing=True)"])
 def test_a_level_na_is_no_gap_in_new_data(run, tmp_path, term, missing):
     table = pa.table({"x": ["DE", "NA"] * 4 + [None] * 3, "y": [1, 0, 0, 1, 0, 1, 1, 1, 0, 0, 1]})
