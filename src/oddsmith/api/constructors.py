@@ -6,13 +6,12 @@ from typing import Any
 from oddsmith.api.model import Model
 from oddsmith.core.errors import warn
 from oddsmith.core.temporary_files import PathLike
-from oddsmith.design.special import SpecialColumns
-from oddsmith.formula.parser import parse_formula
 from oddsmith.io.open_source import open_source
-from oddsmith.model.estimators.fit_formula import ModelSpec, fit_formula
+from oddsmith.model.estimators.fit_formula import fit_formula
 from oddsmith.model.estimators.maximum_likelihood import Estimator
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
+from oddsmith.model.spec import ModelSpec
 from oddsmith.present.progress_bar import showing_progress
 
 
@@ -51,11 +50,9 @@ def fit(
     >>> round(model.coef["petal_length >= 5"], 3)
     5.884
     """
-    parsed = parse_formula(formula)
-    options = SpecialColumns(counts, trials, weights, offset, cluster)
-    settings = ModelSpec(event, {} if reference is None else reference, method, options, robust)
+    spec = ModelSpec.from_arguments("fit", locals())
     with showing_progress():
-        fitted = fit_formula(parsed, settings, open_source(data))
+        fitted = fit_formula(spec, open_source(data))
     for message in fitted.model.warnings:
         warn(message)
     return Model(fitted.model, fitted)

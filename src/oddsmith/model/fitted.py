@@ -22,6 +22,7 @@ from oddsmith.families.binary.likelihood import log_likelihood
 from oddsmith.io.source import Source
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor
+from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.newton import OptimizeResult
 
@@ -50,6 +51,10 @@ class Fit:
     @property
     def model(self) -> FittedModel:
         return self.estimate.model
+
+    def with_spec(self, spec: ModelSpec) -> "Fit":
+        """The same fit, whose model records the call that made it."""
+        return replace(self, estimate=replace(self.estimate, model=replace(self.model, spec=spec)))
 
     @contextmanager
     def open(self) -> Iterator[PreparedData]:

@@ -29,6 +29,7 @@ from oddsmith.formula.type_check import ColumnUse, column_uses, factor_kind
 from oddsmith.inference.covariance import Covariance
 from oddsmith.model.model import NO_DATA, FittedModel
 from oddsmith.model.origin import KnownOdds
+from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 
 
@@ -54,8 +55,15 @@ def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> FittedModel
     design = Design(Plan(None, terms, kinds), tuple(_factor(node, kinds) for node in terms.factors))
     slopes = (by_term[frozenset(terms.factors[at] for at in term)] for term in terms.terms)
     coefficients, size = np.array([intercept, *slopes]), design.n_columns
+    spec = ModelSpec.from_arguments("from_odds", {"baseline": baseline, "odds_ratios": ratios})
     return FittedModel(
-        design, coefficients, Aliases.none(size), Covariance.none(size), NO_DATA, KnownOdds()
+        design,
+        coefficients,
+        Aliases.none(size),
+        Covariance.none(size),
+        NO_DATA,
+        KnownOdds(),
+        spec=spec,
     )
 
 

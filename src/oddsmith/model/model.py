@@ -19,6 +19,7 @@ from oddsmith.inference.wald import Intervals
 from oddsmith.io.source import MissingRule
 from oddsmith.model.origin import KnownOdds, Origin, Prespecified
 from oddsmith.model.ranges import ColumnRange
+from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 
 T = TypeVar("T", bound=Origin)
@@ -55,6 +56,7 @@ class FittedModel:
     statistics: FitStatistics
     origin: Origin = field(default_factory=Prespecified)
     _: KW_ONLY
+    spec: ModelSpec = field(default_factory=ModelSpec)  # Set by `Fit.with_spec`.
     warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
     notes: tuple[str, ...] = ()
     # How the data were read. These name paths and quote lines, so no file or report has them.

@@ -14,14 +14,14 @@ from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, did_you_mean, warn
 from oddsmith.core.table import distinct_names
 from oddsmith.design.learning.learn_design import dropped_phrase
-from oddsmith.design.special import SpecialColumns
 from oddsmith.families.binary.likelihood import event_probabilities
-from oddsmith.formula.parser import Formula, parse_formula
+from oddsmith.formula.parser import parse_formula
 from oddsmith.formula.tree import quoted_name
 from oddsmith.io.open_source import open_source
-from oddsmith.model.estimators.fit_formula import ModelSpec, fit_formula
+from oddsmith.model.estimators.fit_formula import fit_formula
 from oddsmith.model.estimators.maximum_likelihood import Estimator
 from oddsmith.model.prediction import Predictor, UnscoredRows
+from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 from oddsmith.sklearn.input_checks import (
     checked,
@@ -80,16 +80,14 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = columns_of(self, X)
         classes, events = two_classes(y, X.shape[0])
         outcome, weight = distinct_names([outcome_name(y, classes), "sample_weight"], columns)
-        columns[outcome], options = events.view(np.uint8), SpecialColumns()
+        columns[outcome], options = events.view(np.uint8), {}
         if sample_weight is not None:
             amounts = columns[weight] = weights_of(sample_weight, events)
             whole = (amounts == np.rint(amounts)).all()
-            options = SpecialColumns(counts=weight) if whole else SpecialColumns(weights=weight)
-        # A new copy checks the settings that `set_params` has put in.
-        method: Any = self.method
-        method = replace(method) if _settings(method) else method
-        settings = ModelSpec(None, self.reference or {}, method, options)
-        fitted = fit_formula(_formula(outcome, self.formula), settings, open_source(columns))
+            options = {"counts" if whole else "weights": weight}
+        arguments = self.get_params(deep=False) | {"formula": _formula(outcome, self.formula)}
+        spec = ModelSpec.from_arguments("fit", arguments | options)
+        fitted = fit_formula(spec, open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
                 f"X has {dropped_phrase(fitted.tally)}, and a classifier cannot leave out rows "
@@ -187,13 +185,14 @@ def _settings(method: object) -> dict[str, Any]:
     return {each.name: getattr(method, each.name) for each in fields(method) if each.init}
 
 
-def _formula(outcome: str, right: object) -> Formula:
+def _formula(outcome: str, right: object) -> str:
     text = "." if right is None else right
     if not isinstance(text, str):
         raise OddsmithError(f"formula is text, such as 'age + sex', not {right!r}.")
     text = text.strip().removeprefix("~")
+    formula = f"{quoted_name(outcome)} ~ {text}"
     try:
-        return parse_formula(f"{quoted_name(outcome)} ~ {text}")
+        parse_formula(formula)
     except OddsmithError:
         if "~" not in text:
             raise
@@ -201,3 +200,4 @@ def _formula(outcome: str, right: object) -> Formula:
             "formula is the right side alone, for the outcome is y. "
             f"Write {text.partition('~')[2].strip()!r}."
         ) from None
+    return formula

@@ -1,13 +1,12 @@
 """The calls that search the data for a risk score or a scorecard."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import Any
 
 from oddsmith.api.points.points_model import PointsModel, built_scorecard, warn_and_wrap
-from oddsmith.design.special import SpecialColumns
 from oddsmith.io.open_source import open_source
 from oddsmith.model.points import Scaling
+from oddsmith.model.spec import ModelSpec
 from oddsmith.present.progress_bar import showing_progress
 from oddsmith.search.candidates.search_plan import plan_points
 from oddsmith.search.risk_score import fit_risk_score
@@ -38,14 +37,12 @@ def risk_score(
     >>> score.card()["points"]
     array([5, 4])
     """
-    settings, source = (
-        fit_risk_score.RiskScoreSettings(max_conditions, max_points),
-        open_source(data),
-    )
-    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
+    spec = ModelSpec.from_arguments("risk_score", locals())
+    settings, source = fit_risk_score.RiskScoreSettings(**spec.settings), open_source(data)
+    search = plan_points(formula, source, spec.special, spec.event)
     with showing_progress():
         fitted = fit_risk_score.fit_risk_score(search, settings, source)
-    return warn_and_wrap(fitted)
+    return warn_and_wrap(fitted.with_spec(spec))
 
 
 def scorecard(
@@ -91,14 +88,10 @@ def scorecard(
     >>> bool(short > long)
     True
     """
-    settings = ScorecardSettings(
-        Scaling(base_score, base_odds, pdo),
-        deepcopy(monotone),
-        min_share,
-        max_bins,
-        min_iv,
-        *deepcopy((special, bins, unseen)),
-    )
+    spec = ModelSpec.from_arguments("scorecard", locals())
+    binning = dict(spec.settings)
+    scaling = Scaling(*map(binning.pop, ("base_score", "base_odds", "pdo")))
+    settings = ScorecardSettings(scaling, **binning)
     source = open_source(data)
-    search = plan_points(formula, source, SpecialColumns(counts, trials, weights), event)
+    search = plan_points(formula, source, spec.special, spec.event)
     return built_scorecard(search, settings, source)

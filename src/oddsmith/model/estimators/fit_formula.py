@@ -1,8 +1,8 @@
 """From a formula and a source to a fit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -13,51 +13,42 @@ from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.outcome_levels import pooling_note
 from oddsmith.design.plan import make_plan
 from oddsmith.design.prepare import PreparedData, prepare
-from oddsmith.design.special import SpecialColumns
 from oddsmith.families.family import LIKELIHOOD_METHODS
-from oddsmith.formula.parser import Formula
+from oddsmith.formula.parser import parse_formula
 from oddsmith.io.source import Source
+from oddsmith.model.estimators.gradient_ascent import GradientAscent
 from oddsmith.model.estimators.maximum_likelihood import Estimator, MaximumLikelihood
+from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
 from oddsmith.model.fitted import Estimate, Fit
+from oddsmith.model.spec import ModelSpec, ObjectSpec
 from oddsmith.optimize.linalg import LARGE_MATRIX_SIZE
 
-
-@dataclass(frozen=True)
-class ModelSpec:
-    event: object = None
-    reference: Mapping[str, object] = field(default_factory=dict)
-    method: str | Estimator = "auto"
-    special: SpecialColumns = field(default_factory=SpecialColumns)
-    robust: bool = False
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.method, Estimator) and self.method not in LIKELIHOOD_METHODS:
-            raise OddsmithError(
-                f"There is no method {self.method!r}. "
-                f"{did_you_mean(str(self.method), LIKELIHOOD_METHODS, 'method')} "
-                "Others are objects, such as om.GradientAscent() and om.Lasso()."
-            )
-        if not isinstance(self.reference, Mapping):
-            raise OddsmithError("reference= takes a dict from column to level: {'race': 'white'}.")
-        if self.robust not in (True, False):
-            raise OddsmithError(f"robust= is True, for HC0 errors, or False; not {self.robust!r}.")
-
-    @property
-    def estimator(self) -> Estimator:
-        return MaximumLikelihood(self.method) if isinstance(self.method, str) else self.method
+_ESTIMATORS: dict[str, type[Estimator]] = {
+    each.__name__: each for each in (GradientAscent, Ridge, Lasso, ElasticNet)
+}
 
 
-def fit_formula(
-    formula: Formula, settings: ModelSpec, source: Source, *, resample: bool = False
-) -> Fit:
-    """A `resample` may lack a level that the formula or `reference` names."""
-    plan = make_plan(formula, source, settings.special, settings.event)
+def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
+    """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
+    estimator = _estimator(spec.method)
+    plan = make_plan(parse_formula(spec.formula), source, spec.special, spec.event)
     kept = source.retain(plan.kinds)
-    with prepare(plan, kept, settings.reference, resample=resample) as prepared, _blas(prepared):
-        found = settings.estimator.estimate(prepared, settings.robust)
-        return finalize_fit(
-            found, prepared, source, kept, partial(fit_formula, formula, settings, resample=True)
-        )
+    with prepare(plan, kept, spec.reference, resample=resample) as prepared, _blas(prepared):
+        estimate = estimator.estimate(prepared, spec.robust)
+        refit = partial(fit_formula, spec, resample=True)
+        return finalize_fit(estimate, prepared, source, kept, refit).with_spec(spec)
+
+
+def _estimator(method: str | ObjectSpec) -> Estimator:
+    if isinstance(method, ObjectSpec) and method.name in _ESTIMATORS:
+        return _ESTIMATORS[method.name](**method.arguments)
+    if isinstance(method, str) and method in LIKELIHOOD_METHODS:
+        return MaximumLikelihood(method)
+    name = method.name if isinstance(method, ObjectSpec) else method
+    raise OddsmithError(
+        f"There is no method {name!r}. {did_you_mean(str(name), LIKELIHOOD_METHODS, 'method')} "
+        "Others are objects, such as om.GradientAscent() and om.Lasso()."
+    )
 
 
 def _blas(prepared: PreparedData) -> AbstractContextManager[None]:

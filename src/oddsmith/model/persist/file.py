@@ -1,24 +1,33 @@
 """The model file: versioned JSON that holds no rows and is never run. See docs/model-file.md."""
 
 import os
+from dataclasses import replace
 
 import msgspec
 
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.temporary_files import PathLike, atomic_write
 from oddsmith.model.model import FittedModel
-from oddsmith.model.persist.migration import from_version_1
+from oddsmith.model.persist.migration import (
+    RENAMED_KEYS,
+    Document,
+    from_version_1,
+    version_1_spec,
+    with_keys_renamed,
+)
 from oddsmith.model.persist.restore import require, restore_model
 from oddsmith.model.persist.schema import FORMAT, VERSION, Header, SavedModel, saved_form
 
 MAX_BYTES = 2_000_000_000
+_MAX_INDENTED_BYTES = 1_000_000
 
 
 def save_model(model: FittedModel, path: PathLike) -> None:
-    text = msgspec.json.encode(saved_form(model), enc_hook=lambda number: number.item())
+    document = msgspec.to_builtins(saved_form(model), enc_hook=lambda number: number.item())
+    text = msgspec.json.encode(with_keys_renamed(document, RENAMED_KEYS))
     with atomic_write(path) as scratch:
         scratch.write_bytes(
-            msgspec.json.format(text, indent=1) + b"\n" if len(text) < 1e6 else text
+            msgspec.json.format(text, indent=1) + b"\n" if len(text) < _MAX_INDENTED_BYTES else text
         )
 
 
@@ -38,10 +47,8 @@ def load_model(path: PathLike) -> FittedModel:
     try:
         header = msgspec.json.decode(text, type=Header)
         require(header.format == FORMAT and header.version > 0, "its format is not ours")
-        if header.version == 1:
-            text = _migrated(text)
         if header.version <= VERSION:
-            return restore_model(msgspec.json.decode(text, type=SavedModel))
+            return _restored(msgspec.json.decode(text))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise OddsmithError(
@@ -54,8 +61,12 @@ def load_model(path: PathLike) -> FittedModel:
     )
 
 
-def _migrated(text: bytes) -> bytes:
+def _restored(document: Document) -> FittedModel:
+    is_version_1 = document["version"] == 1
     try:
-        return msgspec.json.encode(from_version_1(msgspec.json.decode(text)))
+        document = from_version_1(document) if is_version_1 else document
+        document = with_keys_renamed(document, {new: old for old, new in RENAMED_KEYS.items()})
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"a part is missing or of the wrong type ({error})") from None
+    model = restore_model(msgspec.convert(document, SavedModel, str_keys=True))
+    return replace(model, spec=version_1_spec(model)) if is_version_1 else model

@@ -55,6 +55,12 @@ def restore_model(file: SavedModel) -> FittedModel:
         all(file.columns.get(name) in (Kind.NUMBER, Kind.DATE) for name in file.ranges),
         "a range belongs to no number or date",
     )
+    if file.spec.function == "from_odds":
+        settings = file.spec.settings
+        require(
+            "baseline" in settings and isinstance(settings.get("odds_ratios"), dict),
+            "its known odds are missing",
+        )
     return FittedModel(
         design,
         _floats([each.estimate for each in file.parameters], size),
@@ -62,6 +68,7 @@ def restore_model(file: SavedModel) -> FittedModel:
         _covariance(file.covariance, size),
         statistics,
         origin,
+        spec=file.spec,
         warnings=file.warnings,
         notes=file.notes,
         stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
@@ -74,12 +81,12 @@ def _aliases(file: SavedModel, width: int) -> Aliases:
     vectors = np.zeros((len(file.aliases), width))
     for vector, alias in zip(vectors, file.aliases, strict=True):
         require(
-            all(0 <= at < width for at in (alias.column, *alias.repeats)),
+            all(0 <= at < width for at in (alias.column, *alias.null_vector)),
             "an alias names no coefficient",
         )
-        vector[list(alias.repeats)] = list(alias.repeats.values())
+        vector[list(alias.null_vector)] = list(alias.null_vector.values())
     columns = np.array([alias.column for alias in file.aliases], np.intp)
-    return Aliases(columns, vectors, np.array([alias.slack for alias in file.aliases]))
+    return Aliases(columns, vectors, np.array([alias.tolerance for alias in file.aliases]))
 
 
 def _intervals(saved: SavedIntervals, size: int) -> Intervals:
@@ -102,7 +109,7 @@ def _covariance(saved: SavedCovariance, size: int) -> Covariance:
 def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
     columns = {f.name: set(columns_in(f.node)) for f in design.factors if f.role is Role.CONDITION}
     seen = {}
-    for name, saved in file.seen.items():
+    for name, saved in file.seen_levels.items():
         category = SavedFactor(saved.expression, Role.CATEGORY, saved.levels, 0, (), 0.0, (), ())
         seen[name] = _factor(category, file)
         require(
@@ -141,7 +148,7 @@ def _design(file: SavedModel) -> Design:
     terms = Terms(tuple(factor.node for factor in factors), file.terms, file.intercept)
     fields = {
         name: ColumnInfo(
-            kind, label=file.labels.get(name), missing=frozenset(file.missing.get(name, ()))
+            kind, label=file.labels.get(name), missing=frozenset(file.missing_codes.get(name, ()))
         )
         for name, kind in file.columns.items()
     }

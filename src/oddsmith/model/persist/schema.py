@@ -17,6 +17,7 @@ from oddsmith.inference.wald import Intervals
 from oddsmith.model.model import FitStatistics, FittedModel
 from oddsmith.model.origin import ORIGINS
 from oddsmith.model.ranges import ColumnRange
+from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 
 FORMAT, VERSION = "oddsmith model", 2
@@ -61,8 +62,8 @@ class _Outcome:
 @dataclass
 class _Alias:
     column: int
-    repeats: dict[int, float]
-    slack: float
+    null_vector: dict[int, float]
+    tolerance: float
 
 
 @dataclass
@@ -87,7 +88,7 @@ class _Parameter:
 class SavedCovariance:
     kind: CovarianceKind
     triangle: list[Numbers] | None
-    df: float | None  # Null for normal limits.
+    df: float | None  # Null for normal intervals.
     clusters: int
     root: list[Numbers] | None
 
@@ -101,6 +102,7 @@ class _Origin:
 @dataclass
 class SavedModel(Header):
     family: str
+    spec: ModelSpec
     outcome: _Outcome | None
     columns: dict[str, Kind]
     labels: dict[str, str]
@@ -116,8 +118,8 @@ class SavedModel(Header):
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     intervals: list[SavedIntervals]
-    seen: dict[str, _Seen]
-    missing: dict[str, list[str]]
+    seen_levels: dict[str, _Seen]
+    missing_codes: dict[str, list[str]]
     scales: dict[str, OrdinalScale]
     ranges: dict[str, ColumnRange]
 
@@ -130,6 +132,7 @@ def saved_form(model: FittedModel) -> SavedModel:
         format=FORMAT,
         version=VERSION,
         family=plan.family,
+        spec=model.spec,
         outcome=None if outcome is None else _Outcome(_text(outcome.node), outcome.name),
         columns=dict(plan.kinds),
         labels={name: each.label for name, each in plan.fields.items() if each.label},
@@ -160,9 +163,11 @@ def saved_form(model: FittedModel) -> SavedModel:
         origin=_Origin(origin, model.origin),
         warnings=model.warnings,
         notes=model.notes,
-        intervals=list(map(_limits, model.stored_intervals)),
-        seen={name: _Seen(_text(f.node), f.levels) for name, f in model.seen_levels.items()},
-        missing={name: sorted(each.missing) for name, each in plan.fields.items() if each.missing},
+        intervals=list(map(_intervals, model.stored_intervals)),
+        seen_levels={name: _Seen(_text(f.node), f.levels) for name, f in model.seen_levels.items()},
+        missing_codes={
+            name: sorted(each.missing) for name, each in plan.fields.items() if each.missing
+        },
         scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
         ranges=dict(model.ranges),
     )
@@ -188,11 +193,11 @@ def _aliases(aliases: Aliases) -> list[_Alias]:
         aliases.columns.tolist(), aliases.null_vectors, aliases.tolerances.tolist(), strict=True
     )
     return [
-        _Alias(column, {int(at): float(vector[at]) for at in np.flatnonzero(vector)}, slack)
-        for column, vector, slack in parts
+        _Alias(column, {int(at): float(vector[at]) for at in np.flatnonzero(vector)}, tolerance)
+        for column, vector, tolerance in parts
     ]
 
 
-def _limits(limits: Intervals) -> SavedIntervals:
-    lower, upper, p = (each.tolist() for each in (limits.lower, limits.upper, limits.p))
-    return SavedIntervals(limits.kind, limits.level, lower, upper, p, limits.notes)
+def _intervals(intervals: Intervals) -> SavedIntervals:
+    lower, upper, p = (each.tolist() for each in (intervals.lower, intervals.upper, intervals.p))
+    return SavedIntervals(intervals.kind, intervals.level, lower, upper, p, intervals.notes)
