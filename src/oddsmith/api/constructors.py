@@ -7,8 +7,8 @@ from oddsmith.api.model import Model
 from oddsmith.core.errors import warn
 from oddsmith.core.temporary_files import PathLike
 from oddsmith.io.open_source import open_source
+from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
-from oddsmith.model.estimators.maximum_likelihood import Estimator
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.model.spec import ModelSpec

@@ -18,8 +18,8 @@ from oddsmith.families.binary.likelihood import event_probabilities
 from oddsmith.formula.parser import parse_formula
 from oddsmith.formula.tree import quoted_name
 from oddsmith.io.open_source import open_source
+from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
-from oddsmith.model.estimators.maximum_likelihood import Estimator
 from oddsmith.model.prediction import Predictor, UnscoredRows
 from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases

@@ -16,8 +16,9 @@ from oddsmith.design.prepare import PreparedData, prepare
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.parser import parse_formula
 from oddsmith.io.source import Source
+from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.gradient_ascent import GradientAscent
-from oddsmith.model.estimators.maximum_likelihood import Estimator, MaximumLikelihood
+from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
