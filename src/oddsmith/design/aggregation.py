@@ -1,4 +1,4 @@
-"""Equal rows to counts. Conditions and categories make few distinct rows."""
+"""Reduction of equal rows to counts, since conditions and categories make few patterns."""
 
 from collections.abc import Sequence
 from math import prod
@@ -9,8 +9,8 @@ from oddsmith.core.batch import Array, Floats
 from oddsmith.design.model_frame import Rows
 
 _MAX_KEYS = 2**62
-_BITS = 7  # Of many conditions, so many at a time are joined in a byte first.
-ALWAYS_AGGREGATE_ROWS = 4096  # Distinct rows.
+_BITS = 7  # Many conditions are first packed into bytes, this many to each.
+ALWAYS_AGGREGATE_ROWS = 4096  # So few patterns are worth counting, however few rows share them.
 
 
 def sums_by_pattern(
@@ -74,10 +74,13 @@ def _keys(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> tuple[Arra
     return key, space
 
 
-def _distinct(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> int:
+def _exceeds_distinct(most: int, codes: Sequence[Array], sizes: Sequence[int], rows: int) -> bool:
+    """Whether there are more than `most` distinct rows."""
+    if min(prod(sizes), rows) <= most:
+        return False
     key, _ = _keys(codes, sizes, rows)
     key.sort()
-    return int(np.count_nonzero(key[1:] != key[:-1])) + 1
+    return bool(np.count_nonzero(key[1:] != key[:-1]) >= most)
 
 
 def aggregate_rows(rows: Rows) -> Rows:
@@ -88,17 +91,31 @@ def aggregate_rows(rows: Rows) -> Rows:
     ):
         return rows
     sizes = [2 if labels is None else max(len(labels), 1) for _, labels in pairs]
-    codes, events, totals = list(rows.values), rows.response, rows.totals
+    codes, response, totals = list(rows.values), rows.response, rows.totals
     most = max(len(rows) // 2, ALWAYS_AGGREGATE_ROWS)
-    if totals is None:
-        if min(prod(sizes), len(rows)) > most and _distinct(codes, sizes, len(rows)) > most:
-            return rows
-        # Counting is faster than summing, so the event goes into the key first.
-        codes, (totals,) = sums_by_pattern([*codes, events], [*sizes, 2], len(rows), [None])
-        events = totals * codes.pop()
-    codes, (events, totals) = sums_by_pattern(codes, sizes, len(totals), [events, totals])
+    if totals is None and _exceeds_distinct(most, codes, sizes, len(rows)):
+        return rows
+    if rows.response_labels is not None:
+        # A row has one level of the outcome, so a pattern gets a row for each that it has.
+        sizes.append(max(len(rows.response_labels), 1))
+        codes, (totals,) = sums_by_pattern([*codes, response], sizes, len(rows), [totals])
+        response = codes.pop()
+    else:
+        if totals is None:
+            # Counting is faster than summing, so the event goes into the key first.
+            codes, (totals,) = sums_by_pattern([*codes, response], [*sizes, 2], len(rows), [None])
+            response = totals * codes.pop()
+        codes, (response, totals) = sums_by_pattern(codes, sizes, len(totals), [response, totals])
     values = (
         each.astype(bool if labels is None else np.int32)
         for each, labels in zip(codes, rows.labels, strict=True)
     )
-    return Rows(tuple(values), rows.labels, events, totals, tally=rows.tally, reduced=True)
+    return Rows(
+        tuple(values),
+        rows.labels,
+        response,
+        totals,
+        tally=rows.tally,
+        reduced=True,
+        response_labels=rows.response_labels,
+    )

@@ -39,12 +39,12 @@ class BinomialBlock(DesignMatrix):
 
     @lazy
     def heavy(self) -> bool:
-        """Whether a row counts so many times that its rounding error would matter."""
+        """Whether a row's count is large enough to magnify the rounding error of its loss."""
         return not self.single and bool(self.totals.max(initial=0) > _LARGE_COUNT)
 
     @lazy
     def sides(self) -> Floats:
-        """-1 where the event is the commoner outcome, else 1; 0 where a row counts for nothing."""
+        """-1 where the event is the majority outcome, else 1; 0 where a row has no weight."""
         if self.single:
             return self.no - self.yes
         return (self.totals > 0) - 2.0 * (self.yes > self.no)

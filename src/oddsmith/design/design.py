@@ -48,6 +48,8 @@ class Factor:
     # In a spline, or a column with several terms: the column's `PERCENTILES` and its SD.
     percentiles: tuple[float, ...] = ()
     sd: float = 0.0
+    # With a many-level outcome, in place of `events`: for each level, the count of each outcome.
+    outcome_n: tuple[tuple[float, ...], ...] = ()
 
     @property
     def name(self) -> str:
@@ -105,9 +107,12 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """The factors as the data showed them, from which the design matrix's columns follow."""
+
     plan: Plan
     factors: tuple[Factor, ...]
     weight_scale: float = 1.0  # Brings the sampling weights to mean 1.
+    response: Factor | None = None  # A many-level outcome, as a category. None if binary.
 
     @property
     def intercept(self) -> bool:
@@ -144,7 +149,7 @@ class Design:
 
     @lazy
     def names(self) -> tuple[str, ...]:
-        """The coefficients' names."""
+        """The names of the design matrix's columns."""
         names = [INTERCEPT] if self.intercept else []
         for term in self.terms:
             factors = [self.factors[at] for at in term.factors]
@@ -161,7 +166,7 @@ class Design:
 
     @lazy
     def column_index(self) -> dict[str, int]:
-        """Each coefficient's position, by its name."""
+        """Each column's position, by its name."""
         return {name: at for at, name in enumerate(self.names)}
 
     @lazy

@@ -16,7 +16,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.lazy import lazy
 
-_MANY_ROWS = 16_000
+_MANY_ROWS = 16_000  # From here, a sparse product is faster than `bincount`.
 _MAX_PAIR_CELLS = 4_000_000
 
 # The products; the two columns of each; and where the product of any two columns stands.
@@ -25,12 +25,12 @@ _Pairs = tuple[Floats, tuple[Array, Array], Array]
 
 @dataclass(frozen=True)
 class Coded:
-    """`size` columns of which each row is in just one, where it holds `scale`, or else 1."""
+    """`size` indicator columns, stored as each row's code. They are multiplied by any `scale`."""
 
     codes: Array
     size: int
     scale: Array | None = None
-    brief: bool = False  # Whether it serves too little work to repay SciPy's import.
+    brief: bool = False  # Whether the job is too small to be worth importing SciPy for.
 
     def scaled(self, amounts: Floats) -> Floats:
         return amounts if self.scale is None else amounts * self.scale
@@ -80,7 +80,7 @@ class DesignMatrix:
 
     @lazy
     def totals(self) -> Floats:
-        """How much each row counts."""
+        """Each row's case weight."""
         return np.ones(len(self))
 
     def shared_fields(self) -> dict[str, Any]:
@@ -88,6 +88,7 @@ class DesignMatrix:
         return {name: getattr(self, name) for name in ("offset", "coded", "order", "_cache")}
 
     def log_odds(self, coefficients: Floats) -> Floats:
+        """The linear predictor, X b + offset: (m, k) to (m, n)."""
         product = self.matvec(coefficients)
         return product if self.offset is None else product + self.offset
 
@@ -198,7 +199,7 @@ class DesignMatrix:
 
     @property
     def _pairs(self) -> _Pairs | None:
-        """The product of each pair of columns, which makes many curvatures one matrix product."""
+        """The product of each pair of columns, so that one product gives many Gram matrices."""
         width = self.n_columns
         if self.order is not None or width * width * len(self) > 2 * _MAX_PAIR_CELLS:
             return None

@@ -20,7 +20,7 @@ from oddsmith.design.model_frame import Rows
 _MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
-_MAX_KEPT = 6  # Up to this many blocks are packed once for all passes.
+_MAX_KEPT = 6  # Up to this many blocks are built once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
 B = TypeVar("B", bound=DesignMatrix)
@@ -38,7 +38,7 @@ class _DenseColumn(NamedTuple):
 
 
 class _CodedColumns(NamedTuple):
-    """Many columns as codes. A row's code is the sum of its levels' shares, and at most `size`."""
+    """Many columns as codes. A row's code is the sum of its levels' `shares`, capped at `size`."""
 
     numbers: tuple[_Part, ...]
     shares: tuple[tuple[int, Array], ...]
@@ -46,7 +46,7 @@ class _CodedColumns(NamedTuple):
 
 
 class DesignMatrixBuilder:
-    """Knows where each coefficient's column comes from."""
+    """Builds a design's matrix from its factors' values, with wide categories kept as codes."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
@@ -152,7 +152,10 @@ class DesignMatrixBuilder:
 
 
 def recode_rows(design: Design, rows: Rows) -> Rows:
-    """The rows with each category's values as positions among the design's levels."""
+    """The rows with each category's values as positions among the design's levels; -1 if unseen."""
+    if (outcome := design.response) and rows.response_labels != outcome.levels:
+        codes = outcome.level_indices(rows.response_labels or ()).take(rows.response)
+        rows = replace(rows, response=codes, response_labels=outcome.levels)
     stale = [
         labels not in (None, factor.levels)
         for factor, labels in zip(design.factors, rows.labels, strict=True)
@@ -171,7 +174,7 @@ def recode_rows(design: Design, rows: Rows) -> Rows:
 
 
 def _pieces(design: Design, term: Term) -> Iterator[tuple[list[int], _DenseColumn | _CodedColumns]]:
-    """The term's columns, dense one by one or coded together, with their coefficients' places."""
+    """The term's columns, dense one by one or coded together, with their positions."""
     if len(term.columns) == len(term.factors) == 1 and not design.factors[term.factors[0]].levels:
         yield [term.columns.start], _DenseColumn(((term.factors[0], 1),))
         return

@@ -1,4 +1,4 @@
-"""A batch to the rows that a fit uses: each factor's values, the events, and what was left out."""
+"""The model frame: each factor's values and the response, for the complete rows of a batch."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import OddsmithError
-from oddsmith.design.outcome import default_events, reject_missing_markers
+from oddsmith.design.outcome import Outcome, Response, reject_missing_markers
 from oddsmith.design.outcome_levels import OutcomeLevel, outcome_levels
 from oddsmith.design.plan import Plan
 from oddsmith.design.special import FREQUENCIES, GROUP_KEYS
@@ -16,20 +16,27 @@ from oddsmith.formula.evaluate import Evaluator, union_masks
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.tree import Name, Node, columns_in, is_call, unparse
 
+MAX_OUTCOME_LEVELS = 100
+
 LevelLabels = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
 class RowCounts:
+    """What was read, used and dropped. These add over batches."""
+
     rows: int = 0  # Read, whether used or not.
     dropped: int = 0
     gaps: Counter[str] = field(default_factory=Counter)  # Dropped rows by column; they may overlap.
     n: float = 0  # Observations: counts and trials add up.
-    events: float = 0
+    events: float = 0  # Of a binary outcome.
     weight: float = 0  # The observations' sampling weights.
     constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
+    # Each expression and level that a condition compares, but that no row has matched.
     unmatched: frozenset[tuple[Node, Node]] = frozenset()
-    outcome_levels: frozenset[OutcomeLevel] = frozenset()
+    outcome_levels: frozenset[OutcomeLevel] = frozenset()  # That a binary outcome pools.
+    # Observations by label, of a many-level outcome.
+    outcome_counts: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -42,6 +49,7 @@ class RowCounts:
             self.constant + other.constant,
             self.unmatched & other.unmatched,
             self.outcome_levels | other.outcome_levels,
+            self.outcome_counts + other.outcome_counts,
         )
 
 
@@ -51,15 +59,16 @@ class Rows:
 
     values: tuple[Array, ...]
     labels: tuple[LevelLabels, ...]
-    response: Array
+    response: Array  # Each row's events; or its position in `response_labels`.
     totals: Array | None = None  # Observations in each row; None for one each.
     # By option: the special columns but `FREQUENCIES`. Those that are not keys are float64.
     special: Mapping[str, Column] = field(default_factory=dict)
     used: Mask | None = None  # Which rows of their batch these are; None for all.
     tally: RowCounts = RowCounts()
-    sums: tuple[float | None, ...] = ()  # Of each factor's values, where they came for free.
+    sums: tuple[float | None, ...] = ()  # Of each factor's values, where reading already gave them.
     reduced: bool = False  # Whether equal rows have become counts.
     start: int | None = None  # That of their batch.
+    response_labels: LevelLabels = None  # The levels of a many-level outcome.
 
     def __len__(self) -> int:
         return len(self.response)
@@ -100,8 +109,14 @@ class Rows:
         """Where these rows stand in their batch."""
         return np.arange(len(self)) if self.used is None else np.flatnonzero(self.used)
 
+    def case_weights(self, scale: float = 1.0) -> Floats:
+        """Each row's observations, times its sampling weight and `scale` if it has one."""
+        totals = np.ones(len(self)) if self.totals is None else self.totals
+        return totals if self.weights is None else totals * self.weights * scale
+
     def weighted_outcomes(self, scale: float = 1.0) -> tuple[Floats, Floats]:
-        """How much each row counts for the event and against it."""
+        """Each row's weighted events and non-events, for a binary outcome."""
+        assert self.response_labels is None
         yes = self.response.astype(np.float64)
         no = (1.0 if self.totals is None else self.totals) - yes
         if self.weights is None:
@@ -121,6 +136,7 @@ class Rows:
             of(self.response),
             None if self.totals is None else of(self.totals),
             {option: column.take(at) for option, column in self.special.items()},
+            response_labels=self.response_labels,
         )
 
 
@@ -141,12 +157,14 @@ def concatenate_rows(parts: Sequence[Rows]) -> Rows:
     totals = None
     if any(part.totals is not None for part in parts):
         totals = np.concatenate([np.ones(len(x)) if x.totals is None else x.totals for x in parts])
+    response, levels = _concatenated([(part.response, part.response_labels) for part in parts])
     return Rows(
         tuple(values for values, _ in factors),
         tuple(labels for _, labels in factors),
-        np.concatenate([part.response for part in parts]),
+        response,
         totals,
         special,
+        response_labels=levels,
     )
 
 
@@ -162,6 +180,7 @@ def _concatenated(pieces: Sequence[tuple[Array, LevelLabels]]) -> tuple[Array, L
 
 
 def encode_rows(plan: Plan, batch: Batch) -> Rows:
+    """Evaluate the formula, and drop the rows that have a missing value or no weight."""
     assert plan.outcome is not None
     reject_missing_markers(plan.outcome, batch)
     evaluator = Evaluator(batch)
@@ -173,8 +192,8 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         [plan.outcome.node, *plan.terms.factors, *map(Name, plan.special.given.values())],
         [outcome, *factors, *options.values()],
     )
-    events, totals, ways = _counted(plan, batch, outcome, options)
-    weights = _amounts(plan, batch, options, "weights")
+    response = _response(plan, batch, outcome, options)
+    totals, weights = response.totals, _amounts(plan, batch, options, "weights")
     unused = missing
     for amounts in (totals, weights):
         if amounts is not None and not amounts.all():
@@ -183,9 +202,10 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
     rows = Rows(
         tuple(factor.values for factor in factors),
         tuple(factor.labels if factor.kind is Kind.TEXT else None for factor in factors),
-        events,
+        response.values,
         totals,
         {name: _carried(name, each) for name, each in options.items() if name not in FREQUENCIES},
+        response_labels=response.labels,
     )
     used = None if unused is None else ~unused
     if used is not None:
@@ -196,14 +216,21 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         dropped=0 if missing is None else int(np.count_nonzero(missing)),
         gaps=gaps,
         n=n,
-        events=int(np.count_nonzero(rows.response))
-        if rows.totals is None
-        else float(rows.response.sum()),
-        weight=n if rows.weights is None else float(np.sum(rows.weighted_outcomes())),
-        constant=0 if ways is None else float(ways.sum() if used is None else ways[used].sum()),
+        weight=n if rows.weights is None else float(np.sum(rows.case_weights())),
         unmatched=frozenset(evaluator.unmatched),
-        outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
     )
+    if response.labels is None:
+        logs = response.log_coefficients
+        tally = replace(
+            tally,
+            events=int(np.count_nonzero(rows.response))
+            if totals is None
+            else float(rows.response.sum()),
+            constant=0 if logs is None else float((logs if used is None else logs[used]).sum()),
+            outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
+        )
+    else:
+        tally = replace(tally, outcome_counts=_outcome_counts(plan.outcome, rows))
     plain = used is None and totals is None and weights is None
     nodes = plan.terms.factors
     return replace(
@@ -216,6 +243,21 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
             evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
         ),
     )
+
+
+def _outcome_counts(outcome: Outcome, rows: Rows) -> Counter[str]:
+    counts, labels = np.bincount(rows.response, rows.totals), rows.response_labels or ()
+    present = np.flatnonzero(counts)
+    check_outcome_level_count(outcome, len(present))
+    return Counter({labels[at]: counts[at].item() for at in present})
+
+
+def check_outcome_level_count(outcome: Outcome, count: int) -> None:
+    if count > MAX_OUTCOME_LEVELS:
+        raise OddsmithError(
+            f"The outcome {outcome.name!r} has more than {MAX_OUTCOME_LEVELS} different values, "
+            "which is the limit. Group them, with bins() for numbers or groups() for text."
+        )
 
 
 def _carried(option: str, column: Column) -> Column:
@@ -252,15 +294,11 @@ def _narrowed(node: Node, values: Array, labels: LevelLabels) -> Array:
     return ones if np.count_nonzero(ones) + np.count_nonzero(values == 0) == len(values) else values
 
 
-def _counted(
-    plan: Plan, batch: Batch, outcome: Column, options: dict[str, Column]
-) -> tuple[Array, Floats | None, Floats | None]:
-    """Each row's events, observations, and log of the ways to choose the one from the other."""
+def _response(plan: Plan, batch: Batch, outcome: Column, options: dict[str, Column]) -> Response:
     assert plan.outcome is not None
     counts, trials = (_amounts(plan, batch, options, option) for option in ("counts", "trials"))
     if trials is None:
-        events = default_events(plan.outcome, outcome)
-        return (events, None, None) if counts is None else (events * counts, counts, None)
+        return plan.outcome.encode(outcome, counts)
 
     from scipy.special import gammaln
 
@@ -274,12 +312,13 @@ def _counted(
             "trials=, it must be a whole number of events from 0 to the trials, not a proportion."
         )
     numbers = np.rint(numbers)
-    ways = gammaln(trials + 1) - gammaln(numbers + 1) - gammaln(trials - numbers + 1)
+    logs = gammaln(trials + 1) - gammaln(numbers + 1) - gammaln(trials - numbers + 1)
     repeats = 1.0 if counts is None else counts
-    return numbers * repeats, trials * repeats, ways * repeats
+    return Response(numbers * repeats, None, trials * repeats, logs * repeats)
 
 
 def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) -> Floats | None:
+    """The checked values of the counts, trials or weights column, if there is one."""
     if option not in options:
         return None
     amounts = options[option].floats()
@@ -290,8 +329,7 @@ def _amounts(plan: Plan, batch: Batch, options: dict[str, Column], option: str) 
         remedy = "Correct it." if amounts[row] < 0 else "For sampling weights, use weights=."
         raise OddsmithError(
             f"Column {plan.special.given[option]!r} has {amounts[row]:.10g} in "
-            f"{batch.row_label(row)}, "
-            f"but {option} must be {'' if option == 'weights' else 'whole '}numbers, 0 or more. "
-            f"{remedy}"
+            f"{batch.row_label(row)}, but {option} must be "
+            f"{'' if option == 'weights' else 'whole '}numbers, 0 or more. {remedy}"
         )
     return whole

@@ -64,7 +64,7 @@ def _subjects(outcome: Node) -> Iterator[Node]:
 
 
 def _distinct(column: Column, rows: Mask) -> Iterator[str]:
-    """One sweep for each value, which for a few values is much faster than sorting."""
+    """One comparison for each value, which for a few values is much faster than sorting."""
     for _ in range(_MAX_LEVELS + 1 if column.kind in (Kind.TEXT, Kind.NUMBER) else 0):
         if not rows.any():
             return

@@ -1,4 +1,4 @@
-"""A subsample that stands for all the rows, to start a large fit from."""
+"""A weighted subsample, whose fit gives a large fit its starting values."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,18 +13,21 @@ from oddsmith.design.model_frame import RowCounts, Rows, concatenate_rows
 _RUN_LENGTH = 32  # Neighbouring rows share cache lines, so they come almost free.
 _MIN_ROWS_PER_LEVEL = 40  # Sampled rows of a level, below which all of its rows are taken.
 _MAX_CELLS = 3_000_000
+_MIN_ROWS, _MAX_ROWS = 8_000, 150_000
+_USUAL_STRIDE, _MIN_STRIDE = 24, 4  # One row in so many is sampled.
 
 
 def draw_pilot_sample(
     design: Design, tally: RowCounts, rows: Stream[Rows], size: int, dense: int
 ) -> Rows | None:
-    """Evenly spread rows, and all those of a rare outcome or level, each weighted for the rest.
+    """A systematic sample, with all the rows of a rare outcome or level, and expansion weights.
 
-    None if the data are too small to gain from it. `dense` is the columns that a row packs to.
+    None if the data are too small to gain from it. `dense` is the number of dense columns.
     """
-    wanted = min(max(size // 24, 100 * design.n_columns, 8_000), 150_000, _MAX_CELLS // dense)
+    wanted = max(size // _USUAL_STRIDE, 100 * design.n_columns, _MIN_ROWS)
+    wanted = min(wanted, _MAX_ROWS, _MAX_CELLS // dense)
     stride = size // wanted
-    if stride < 4 or wanted < 5 * design.n_columns:
+    if stride < _MIN_STRIDE or wanted < 5 * design.n_columns:
         return None
     rare_rows = _MIN_ROWS_PER_LEVEL * stride * tally.n / size
     counts = sorted(n for factor in design.factors for n in factor.n if n < rare_rows)
@@ -35,33 +38,32 @@ def draw_pilot_sample(
         for at, factor in enumerate(design.factors)
         if min(factor.n, default=limit) < limit
     }
-    fewer = min(tally.events, tally.n - tally.events)
-    rare_outcome = None if fewer / tally.n * size > wanted / 2 else fewer == tally.events
-    return concatenate_rows(rows.fold(partial(_thinned, stride, rare, rare_outcome)))
+    by_outcome = design.response.n if design.response else (tally.n - tally.events, tally.events)
+    rare_outcomes = np.array(by_outcome) / tally.n * size <= wanted / len(by_outcome)
+    return concatenate_rows(rows.fold(partial(_sample, stride, rare, rare_outcomes)))
 
 
-def _thinned(
-    stride: int, rare: dict[int, Mask], rare_outcome: bool | None, rows: Rows
-) -> list[Rows]:
+def _sample(stride: int, rare: dict[int, Mask], rare_outcomes: Mask, rows: Rows) -> list[Rows]:
     starts = np.arange(0, len(rows), _RUN_LENGTH * stride)
     at: Array = (starts[:, np.newaxis] + np.arange(_RUN_LENGTH)).ravel()
     at = at[at < len(rows)]
-    stands_for = np.full(len(at), len(rows) / max(len(at), 1))
-    if rare or rare_outcome is not None:
-        always = np.zeros(len(rows), bool)
+    expansion = np.full(len(at), len(rows) / max(len(at), 1))
+    if rare or rare_outcomes.any():
+        always = _has_outcome(rows, rare_outcomes)
         for factor, is_rare in rare.items():
             always |= is_rare.take(rows.values[factor])
-        if rare_outcome is not None:
-            always |= (
-                rows.response > 0
-                if rare_outcome
-                else rows.response < (1 if rows.totals is None else rows.totals)
-            )
         sampled = ~always[at]
         at = np.concatenate([at[sampled], np.flatnonzero(always)])
-        stands_for = np.concatenate(
-            [stands_for[sampled], np.ones(len(at) - np.count_nonzero(sampled))]
-        )
+        expansion = np.append(expansion[sampled], np.ones(np.count_nonzero(always)))
     chosen = rows.take(at)
-    totals = stands_for if chosen.totals is None else stands_for * chosen.totals
-    return [replace(chosen, response=chosen.response * stands_for, totals=totals)]
+    totals = expansion if chosen.totals is None else expansion * chosen.totals
+    response = chosen.response * expansion if chosen.response_labels is None else chosen.response
+    return [replace(chosen, response=response, totals=totals)]
+
+
+def _has_outcome(rows: Rows, outcomes: Mask) -> Mask:
+    """The rows with any of these levels; for a binary outcome, non-events then events."""
+    if rows.response_labels is not None:
+        return outcomes.take(rows.response)
+    non_events = rows.response < (1 if rows.totals is None else rows.totals)
+    return np.asarray((outcomes[0] & non_events) | (outcomes[1] & (rows.response > 0)))

@@ -6,12 +6,20 @@ from dataclasses import dataclass, field, replace
 from oddsmith.core.batch import Kind
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
-from oddsmith.design.outcome import Outcome, resolve_outcome
+from oddsmith.design.outcome import Outcome
 from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.ordered_scales import with_scales
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand_terms
-from oddsmith.formula.tree import Name, Node, columns_in, is_condition, quoted_name, unparse
+from oddsmith.formula.tree import (
+    Name,
+    Node,
+    columns_in,
+    is_condition,
+    quoted_name,
+    strip_parentheses,
+    unparse,
+)
 from oddsmith.formula.type_check import ColumnUse, column_uses, factor_kind
 from oddsmith.io.source import ColumnInfo, Source
 
@@ -59,8 +67,14 @@ class Plan:
 
 
 def make_plan(
-    formula: Formula, source: Source, options: SpecialColumns, event: object = None
+    formula: Formula,
+    source: Source,
+    options: SpecialColumns,
+    event: object = None,
+    order: object = None,
+    outcome_type: type[Outcome] = Outcome,
 ) -> Plan:
+    """Resolve the formula's names against the source, and settle the kind to read each as."""
     found = {name: _option_field(source, option, name) for option, name in options.given.items()}
     mentions = list(column_uses(formula.outcome))
     _look_up(mentions, source, found)
@@ -81,7 +95,8 @@ def make_plan(
     terms = replace(terms, factors=tuple(with_scales(each, scales) for each in terms.factors))
     for factor in terms.factors:
         _check_kinds(factor, kinds, found)
-    outcome = resolve_outcome(with_scales(formula.outcome, scales), event, kinds, options.trials)
+    left = strip_parentheses(with_scales(formula.outcome, scales))
+    outcome = outcome_type.resolve(left, factor_kind(left, kinds), options, event, order)
     if formula.outcome in terms.factors:
         raise terms.factors[terms.factors.index(formula.outcome)].span.error(
             "This is the outcome, so it cannot be a term too. Take it out of the right side."
@@ -95,7 +110,7 @@ def _check_kinds(factor: Node, kinds: Mapping[str, Kind], found: Mapping[str, Co
     try:
         factor_kind(factor, kinds)
     except OddsmithError:
-        # An empty column passes for numbers, which is no reason to give if it is wanted as dates.
+        # An empty column is read as numbers, so the type error would mislead.
         empty = [name for name in columns_in(factor) if found[name].empty]
         if not empty:
             raise
@@ -155,12 +170,7 @@ def _kind_to_read(column: ColumnInfo, asked: set[ColumnUse]) -> Kind:
         return Kind.TEXT
     if asked == {ColumnUse.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
         return Kind.TEXT
-    if (
-        ColumnUse.NUMBER in asked
-        and asked <= {ColumnUse.NUMBER}
-        and column.order
-        and all_numbers(column.order)
-    ):
+    if asked == {ColumnUse.NUMBER} and column.order and all_numbers(column.order):
         return Kind.NUMBER
     return column.kind
 

@@ -23,9 +23,7 @@ from oddsmith.io.source import CellParseError, Source
 
 @dataclass(frozen=True)
 class PreparedData:
-    """The rows used, recoded to the design. `SingleChunk` rows outlive the block that prepared
-    them.
-    """
+    """The rows used, recoded to the design. Only `SingleChunk` rows outlive `prepare`."""
 
     design: Design
     tally: RowCounts
@@ -41,12 +39,15 @@ class PreparedData:
     def blocks(self) -> Stream[BinomialBlock]:
         return self.builder.blocks(self.rows, BinomialBlock.from_rows)
 
-    @lazy
-    def pilot_sample(self) -> BinomialBlock | None:
-        """Rows that stand for the rest, or None where the data are small."""
-        rows = draw_pilot_sample(
+    def pilot_rows(self) -> Rows | None:
+        """A weighted subsample, or None where the data are small."""
+        return draw_pilot_sample(
             self.design, self.tally, self.rows, self.n_rows, self.builder.n_dense_columns
         )
+
+    @lazy
+    def pilot_sample(self) -> BinomialBlock | None:
+        rows = self.pilot_rows()
         return None if rows is None else self.builder.from_rows(rows)
 
     def with_terms(self, terms: Iterable[tuple[int, ...]]) -> "PreparedData":
@@ -78,11 +79,7 @@ def prepare(
             check_named_levels_exist(plan, found.tally, source)
         size = found.n_rows
         if found.aggregated is not None:
-            cells = (
-                found.aggregated[0]
-                if len(found.aggregated) == 1
-                else aggregate_rows(concatenate_rows(found.aggregated))
-            )
+            cells = aggregate_rows(concatenate_rows(found.aggregated))
             rows, size = SingleChunk(cells), len(cells)
         design = learn_design(plan, found, rows, reference, resample)
         rows = rows.map(partial(recode_rows, design))

@@ -5,7 +5,7 @@ that get a probability (1 for a binary outcome).
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
@@ -14,9 +14,14 @@ from oddsmith.core.stream import Stream
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.model_frame import Rows
+from oddsmith.design.outcome import Outcome
+from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.binary.separation import Separation
+from oddsmith.design.special import SpecialColumns
 from oddsmith.families.layout import ParameterLayout
+from oddsmith.families.separation import Separation
+from oddsmith.formula.parser import Formula
+from oddsmith.io.source import Source
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
 from oddsmith.optimize.newton import Objective, OptimizeResult
@@ -43,6 +48,19 @@ class Family(ABC, Generic[B]):
     """`B` is a block of the design matrix with this family's response beside it."""
 
     name: ClassVar[str]
+    outcome_type: ClassVar[type[Outcome]] = Outcome  # Resolves and encodes the left side.
+
+    def plan(
+        self,
+        formula: Formula,
+        source: Source,
+        special: SpecialColumns,
+        event: object,
+        order: object,
+    ) -> Plan:
+        """What to read from the source. An option that has no meaning here is refused."""
+        plan = make_plan(formula, source, special, event, order, self.outcome_type)
+        return replace(plan, family=self.name)
 
     @abstractmethod
     def layout(self, design: Design) -> ParameterLayout:

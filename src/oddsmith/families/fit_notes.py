@@ -4,7 +4,7 @@ import numpy as np
 
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.design.design import INTERCEPT, Design, Factor, Role
-from oddsmith.families.binary.separation import Separation
+from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Aliases
 
 _MAX_SHOWN = 4

@@ -17,7 +17,7 @@ from oddsmith.formula.tree import Node
 MAX_LEVELS = 10_000
 _MAX_CELLS = 200_000  # A larger table of counts stays a stream.
 
-# Observations and events by level. A number that is not all 0 and 1 has none.
+# Observations and binary events by level. A number that is not all 0 and 1 has none.
 LevelCounts = dict[str, tuple[float, float]] | None
 
 
@@ -36,7 +36,7 @@ def collect_column_stats(plan: Plan, rows: Stream[Rows]) -> ColumnStats:
 
 
 def _chunk_stats(nodes: tuple[Node, ...], rows: Rows) -> ColumnStats:
-    weights = rows.totals if rows.weights is None else np.add(*rows.weighted_outcomes())
+    weights = None if rows.single else rows.case_weights()
     levels: list[LevelCounts] = []
     sums: list[float] = []
     known = rows.sums or (None,) * len(nodes)
@@ -56,20 +56,23 @@ def _chunk_stats(nodes: tuple[Node, ...], rows: Rows) -> ColumnStats:
 
 
 def _level_counts(rows: Rows, values: Array, labels: LevelLabels) -> dict[str, tuple[float, float]]:
-    if labels is None and rows.totals is None:
-        n, events = int(np.count_nonzero(values)), int(np.count_nonzero(values & rows.response))
-        return {"0": (len(rows) - n, rows.tally.events - events), "1": (n, events)}
     names = ("0", "1") if labels is None else labels
-    if rows.totals is None:
-        key = np.multiply(values, 2, dtype=np.intp)
-        key += rows.response
-        both = np.bincount(key, minlength=2 * len(names))
-        counts = both[::2] + both[1::2], both[1::2]
-    else:
+    counts: tuple[Array, Array]
+    if rows.response_labels is not None:
+        counts = np.bincount(values, rows.totals, len(names)), np.zeros(len(names))
+    elif rows.totals is not None:
         counts = (
             np.bincount(values, rows.totals, len(names)),
             np.bincount(values, rows.response, len(names)),
         )
+    elif labels is None:
+        n, events = int(np.count_nonzero(values)), int(np.count_nonzero(values & rows.response))
+        return {"0": (len(rows) - n, rows.tally.events - events), "1": (n, events)}
+    else:
+        key = np.multiply(values, 2, dtype=np.intp)
+        key += rows.response
+        both = np.bincount(key, minlength=2 * len(names))
+        counts = both[::2] + both[1::2], both[1::2]
     pairs = zip(counts[0].tolist(), counts[1].tolist(), strict=True)
     return {name: pair for name, pair in zip(names, pairs, strict=True) if pair[0]}
 

@@ -30,9 +30,9 @@ class EmpiricalDistribution:
         at = np.searchsorted(self.cumulative_counts, ranks, side="right")
         return self.values[np.minimum(at, len(self.values) - 1)].astype(np.float64)
 
-    def quantiles(self, shares: Sequence[float] | Floats) -> Floats:
+    def quantiles(self, probabilities: Sequence[float] | Floats) -> Floats:
         """As R and NumPy define them by default, on the rows that the counts stand for."""
-        position = np.asarray(shares) * (self.n - 1)
+        position = np.asarray(probabilities) * (self.n - 1)
         below = np.floor(position)
         low, high = self.order_statistics(below), self.order_statistics(below + 1)
         return np.asarray(low + (position - below) * (high - low))
@@ -62,7 +62,7 @@ def _thin(rows: int, part: WeightedValues) -> list[WeightedValues]:
     most = max(int(share * len(part[0])), 2)
     if len(values) > most:
         running = np.cumsum(counts)
-        # Each run is held at its middle, so that errors cancel. The extremes stay as they are.
+        # Each run is represented by its median, so that errors cancel. The extremes are kept.
         ends = np.searchsorted(running, np.linspace(0, running[-1], most))
         ends = np.union1d(ends, [len(values) - 2])
         counts = np.diff(running[ends], prepend=0)

@@ -27,14 +27,18 @@ _MAX_POINTS = 50_000
 
 
 class _Part(NamedTuple):
+    """A chunk's sample of one column, with the moments of all its rows."""
+
     sample: WeightedValues
     n: float
     mean: float
-    squares: float  # About the part's own mean.
+    squares: float  # The sum of squared deviations from the chunk's own mean.
 
 
 def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source) -> Design:
-    """The design with its curves' percentiles and its strata's counts. `rows` are recoded."""
+    """The design with the percentiles and counts that its tables show. `rows` are recoded."""
+    if design.response:
+        design = _with_outcome_counts(design, design.response.n_levels, rows)
     found = continuous_effects(design)
     if not found and not design.interactions:
         return design
@@ -53,10 +57,31 @@ def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source
         if (others := interacting_factors(design, together.get(at, (at,))))
         and all(factors[each].discrete for each in others)
     }
-    if strata:
+    if strata and not design.response:
         counts = rows.fold(partial(_stratum_counts, design, strata), add_elementwise)
         for at, (n, events) in zip(strata, (each.tolist() for each in counts), strict=True):
             factors[at] = replace(factors[at], stratum_n=tuple(n), stratum_events=tuple(events))
+    return replace(design, factors=tuple(factors))
+
+
+def _with_outcome_counts(design: Design, n_outcomes: int, rows: Stream[Rows]) -> Design:
+    """With each discrete factor cross-tabulated against a many-level outcome."""
+    factors = list(design.factors)
+    sizes = {at: each.n_levels * n_outcomes for at, each in enumerate(factors) if each.discrete}
+    if not sizes:
+        return design
+
+    def cross_tabulate(part: Rows) -> tuple[Array, ...]:
+        return tuple(
+            np.bincount(
+                part.values[at].astype(np.intp) * n_outcomes + part.response, part.totals, size
+            )
+            for at, size in sizes.items()
+        )
+
+    for at, table in zip(sizes, rows.fold(cross_tabulate, add_elementwise), strict=True):
+        by_level = tuple(map(tuple, table.reshape(-1, n_outcomes).tolist()))
+        factors[at] = replace(factors[at], events=(), outcome_n=by_level)
     return replace(design, factors=tuple(factors))
 
 
@@ -110,7 +135,7 @@ def _column_values(design: Design, curve: ContinuousEffect, batch: Batch) -> Wei
 
 
 def _weights(design: Design, rows: Rows) -> Floats | None:
-    return None if rows.single else np.add(*rows.weighted_outcomes(design.weight_scale))
+    return None if rows.single else rows.case_weights(design.weight_scale)
 
 
 def _summarised(stride: int, points: WeightedValues) -> list[_Part]:
@@ -128,12 +153,12 @@ def _summarised(stride: int, points: WeightedValues) -> list[_Part]:
 
 
 def _percentiles(parts: list[_Part], kind: Kind | None) -> tuple[float, ...]:
-    """Rounded, to read well and give away no row. Where ties join the ends, they are the range."""
+    """Rounded, to read well and disclose no row. If the outer two tie, the range replaces them."""
     x, counts = (np.concatenate(each) for each in zip(*(x.sample for x in parts), strict=True))
-    spread = empirical_distribution(SingleChunk((x, counts)), len(x))
-    values = spread.quantiles(np.array(PERCENTILES) / 100)
+    distribution = empirical_distribution(SingleChunk((x, counts)), len(x))
+    values = distribution.quantiles(np.array(PERCENTILES) / 100)
     if values[0] == values[-1]:
-        values[[0, -1]] = spread.values[[0, -1]]
+        values[[0, -1]] = distribution.values[[0, -1]]
     if not (span := values[-1] - values[0]):
         return ()
     digits = 1 - floor(log10(span))

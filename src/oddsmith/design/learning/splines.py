@@ -17,11 +17,11 @@ def place_knots(call: Call, factor: int, rows: Stream[Rows], size: int) -> tuple
     wanted = spline_knots(call)
     if isinstance(wanted, tuple):
         return wanted
-    spread = empirical_distribution(rows.map(partial(_values, factor)), size)
+    distribution = empirical_distribution(rows.map(partial(_values, factor)), size)
     outer = 0.1 if wanted == 3 else 0.05 if wanted < 7 else 0.025
-    knots = spread.quantiles(np.linspace(outer, 1 - outer, wanted))
-    if 10 <= spread.n < 100:
-        knots[[0, -1]] = spread.order_statistics(np.array([4, spread.n - 5]))
+    knots = distribution.quantiles(np.linspace(outer, 1 - outer, wanted))
+    if 10 <= distribution.n < 100:  # Harrell's rule for small samples: the fifth from each end.
+        knots[[0, -1]] = distribution.order_statistics(np.array([4, distribution.n - 5]))
     distinct = np.unique(knots)
     if len(distinct) < MIN_KNOTS:
         name = unparse(call.arguments[0], backticks=True)
@@ -45,8 +45,8 @@ def spline_columns(x: Array, knots: tuple[float, ...]) -> list[Floats]:
 
     def cube(knot: float) -> Floats:
         # Past the last knot the squares and cubes cancel, so only the tangent is added there.
-        reach = np.maximum(inside - knot, 0) / span
-        return np.asarray(reach * reach * (reach * span + 3 * beyond))
+        excess = np.maximum(inside - knot, 0) / span
+        return np.asarray(excess * excess * (excess * span + 3 * beyond))
 
     tail = cube(before_last) / (last - before_last)
     return [x, *(cube(knot) - tail * (last - knot) for knot in knots[:-2])]
