@@ -109,3 +109,30 @@ def test_cleared_axes_start_again(name):
     ax.clear()
     PLOTS[name](FORMULAS[1], ax)
     assert not any("Model 2" in text for text in texts(ax.figure))
+
+
+def test_two_scatters_put_each_level_at_its_own_tick():
+    data, ax = birthwt(), new_axes()
+    parts = [data[data.race != "black"], data[data.race != "other"]]
+    for part in parts:
+        om.fit("low ~ race + lwt", part).plot.scatter("race", "lwt", ax=ax)
+    ticks = np.array([each.get_text() for each in ax.get_xticklabels()])
+    for part, events in zip(parts, ax.collections[1::2], strict=True):
+        read = ticks[np.round(events.get_offsets()[:, 0]).astype(int)]
+        assert read.tolist() == part.race[part.low == 1].tolist()
+
+
+def test_categories_and_numbers_cannot_share_an_axis():
+    model, ax = birthwt_model("low ~ race + lwt + age"), new_axes()
+    model.plot.scatter("race", "lwt", ax=ax)
+    with pytest.raises(om.OddsmithError, match="'age' cannot share an axis"):
+        model.plot.scatter("age", "lwt", ax=ax)
+    assert len(ax.collections) == 2
+
+
+def test_an_axis_that_shows_different_columns_names_each():
+    model, ax = birthwt_model("low ~ lwt + age"), new_axes()
+    for name in ("lwt", "age"):
+        model.plot.curve(name, ax=ax)
+    assert ax.get_xlabel() == "Model 1: lwt; Model 2: age"
+    assert ax.get_ylabel() == "Odds ratio (log scale)"

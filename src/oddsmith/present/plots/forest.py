@@ -43,7 +43,7 @@ def forest(
     forests = [_Forest(table, rows)]
     ratio_span(np.ones(1), np.ones(1), xlim)  # A bad xlim must fail before anything is erased.
     overlay = None if canvas.given is None else Overlay(canvas, canvas.given)
-    for earlier in overlay.take_back() if overlay else ():
+    for earlier in overlay.erase_redrawable() if overlay else ():
         forests = [*cast("list[_Forest]", earlier), *forests]
     measures = [_measures(*each) for each in forests]
     own, alone = (list(np.hstack(each)) for each in zip(*measures, strict=True))

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from oddsmith.present.plots.canvas import COLOURS, DASHES, MARKERS, Canvas
 
 Entries = Sequence[tuple[Artist, str]]
+AxisLevels = Sequence[Sequence[str]]  # The categories along x and along y; none for a number.
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,13 @@ class _Layer:
     entries: Entries
     title: str
     limits: tuple[tuple[float, float], tuple[float, float]]
+    axis_labels: tuple[str, str]
+    levels: AxisLevels
     source: object
 
 
 class Overlay:
-    """One model's turn on the axes. Make it before drawing, and `finish` it afterwards."""
+    """One model's layer on the axes. Make it before drawing, and `finish` it afterwards."""
 
     def __init__(self, canvas: Canvas, ax: Axes) -> None:
         self._canvas, self._ax, self._before = canvas, ax, set(ax.get_children())
@@ -41,7 +44,11 @@ class Overlay:
     def earlier_entries(self) -> int:
         return sum(len(each.entries) for each in self._layers)
 
-    def take_back(self) -> list[object]:
+    @property
+    def earlier_levels(self) -> AxisLevels:
+        return self._layers[-1].levels if self._layers else ()
+
+    def erase_redrawable(self) -> list[object]:
         """Erase the earlier layers that can be drawn again, and give their sources."""
         sources = [each.source for each in self._layers if each.source is not None]
         if sources:
@@ -62,6 +69,7 @@ class Overlay:
         title: str = "",
         key: Artist | None = None,
         most_lines: int = 2,
+        levels: AxisLevels = (),
         source: object = None,
     ) -> None:
         """Write the title, and a legend of every model's `entries` and then the `shared` ones.
@@ -71,7 +79,8 @@ class Overlay:
         ax = self._ax
         drawn = [each for each in ax.get_children() if each not in self._before]
         own = entries or ([] if key is None else [(key, "")])
-        layers = [*self._layers, _Layer(drawn, own, title, (ax.get_xlim(), ax.get_ylim()), source)]
+        limits, labels = (ax.get_xlim(), ax.get_ylim()), (ax.get_xlabel(), ax.get_ylabel())
+        layers = [*self._layers, _Layer(drawn, own, title, limits, labels, levels, source)]
         vars(ax)["_oddsmith_layers"] = layers
         if self._layers:
             # Words that hold for only some models, such as "Apparent", move to their entries.
@@ -86,6 +95,8 @@ class Overlay:
             x, y = ([end for each in layers for end in each.limits[side]] for side in (0, 1))
             x = [end for end in x if end > 0 or ax.get_xscale() != "log"]
             ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))
+            by_axis = zip(*(each.axis_labels for each in layers), strict=True)
+            self._canvas.label(ax, *map(_axis_label, by_axis))
         self._canvas.label(ax, title=title)
         if entries or shared:
             self._canvas.legend(ax, [*entries, *shared], inside, most_lines=most_lines)
@@ -97,6 +108,14 @@ def colour(index: int) -> str:
 
 def model_name(index: int) -> str:
     return f"Model {index + 1}"
+
+
+def _axis_label(labels: Sequence[str]) -> str:
+    """The label that the models share; or each one's own, if they plot different things."""
+    texts = [each.replace("\n", " ") for each in labels]
+    if len(set(texts) - {""}) < 2:
+        return texts[-1]
+    return "; ".join(f"{model_name(at)}: {text}" for at, text in enumerate(texts) if text)
 
 
 def _entry(index: int, text: str, remarks: Sequence[str]) -> str:

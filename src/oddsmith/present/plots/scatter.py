@@ -17,6 +17,8 @@ from oddsmith.present.plots.overlay import Overlay, colour
 
 _MAX_LEVELS = 40
 _OUTCOMES = ("no", "yes")
+_FEW_MARKS = 600  # More than this are drawn smaller and fainter.
+_JITTER_STEPS = (0.7548777, 0.5698403)  # The R2 low-discrepancy sequence, along x and y.
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,18 @@ def scatter(
     levels = [_levels(*pair) for pair in zip(dimensions, columns, strict=True)]
     ax = canvas.axes((5.4, max(3.8, 0.2 * len(levels[1]) + 1)))
     model = Overlay(canvas, ax)
+    for side, earlier in enumerate(model.earlier_levels):
+        if bool(earlier) != bool(levels[side]):
+            raise OddsmithError(
+                f"{dimensions[side].label!r} cannot share an axis with the scatter plot that ax= "
+                "already holds: one has categories and the other numbers. Give each its own axes."
+            )
+        # Earlier marks cannot move, so their levels keep their positions.
+        levels[side] = list(dict.fromkeys([*earlier, *levels[side]]))
     others, events = colour(2 * model.index), colour(2 * model.index + 1)
-    x, y = (_placed(canvas, ax, side, columns[side], levels[side]) for side in (0, 1))
+    x, y = (_positions(canvas, ax, side, columns[side], levels[side]) for side in (0, 1))
     counts = np.concatenate([each.counts for each in samples])
-    area = 22 if sum(sizes) <= 600 else 8
+    area = 22 if sum(sizes) <= _FEW_MARKS else 8
     areas = area * (counts if counts.max() == 1 else np.maximum(10 * counts / counts.max(), 0.25))
     entries = []
     for event, own in enumerate((slice(sizes[0]), slice(sizes[0], None))):
@@ -66,7 +76,7 @@ def scatter(
     for side, dimension in enumerate(dimensions):
         _mark_thresholds(canvas, ax, side, dimension, others if model.index else GREY)
     canvas.label(ax, dimensions[0].label, dimensions[1].label)
-    model.finish(entries[::-1])
+    model.finish(entries[::-1], levels=levels)
     return canvas.finish()
 
 
@@ -82,23 +92,23 @@ def _levels(dimension: Dimension, values: Array) -> list[str]:
     return [each for each in dimension.order if each in found] + sorted(found - {*dimension.order})
 
 
-def _placed(canvas: Canvas, ax: Axes, side: int, values: Array, levels: list[str]) -> Floats:
-    """Numbers as they are. A level gets a strip, across which its rows are spread evenly."""
+def _positions(canvas: Canvas, ax: Axes, side: int, values: Array, levels: list[str]) -> Floats:
+    """Each row's position: a number as it is, and a level jittered around its tick."""
     axis = (ax.xaxis, ax.yaxis)[side]
     if not levels:
         if not np.isin(values, (0, 1)).all():
             return values
-        places, levels = values, ["0", "1"]
+        positions, levels = values, ["0", "1"]
     else:
         position = {level: at for at, level in enumerate(levels)}
-        places = np.array([position[each] for each in values])
+        positions = np.array([position[each] for each in values])
     letters = int(axes_size(ax)[0] / len(levels) / 6.5)
     upright = side == 0 and letters < 12 and max(map(len, levels)) > letters
     texts = shortened(levels, 24 if side or upright else letters, 2)
     font = canvas.font("".join(texts), FONT_SIZE if len(levels) <= 20 else 7)
     axis.set_ticks(range(len(levels)), texts, rotation=90 * upright, **font)
-    spread = np.arange(len(places)) * (0.7548777, 0.5698403)[side] % 1
-    return np.asarray(places + 0.5 * spread - 0.25)
+    jitter = np.arange(len(positions)) * _JITTER_STEPS[side] % 1
+    return np.asarray(positions + 0.5 * jitter - 0.25)
 
 
 def _mark_thresholds(canvas: Canvas, ax: Axes, side: int, dimension: Dimension, shade: str) -> None:
