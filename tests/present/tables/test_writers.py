@@ -15,6 +15,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from example_tables import AWKWARD, level_table, long_table, odds_table, ratio_table
 from oddsmith.core.errors import OddsmithError
@@ -100,6 +102,19 @@ def test_word_is_in_journal_style(saved):
     rules = table._tbl.xpath("w:tblPr/w:tblBorders/*")
     assert [rule.tag.partition("}")[2] for rule in rules] == ["top", "bottom"]
     assert [c.paragraphs[0].alignment.name for c in table.rows[2].cells[1:3]] == ["LEFT", "RIGHT"]
+
+
+@pytest.mark.parametrize("table", [odds_table(("smoke", "ht")), ratio_table()])
+def test_word_columns_hold_their_words_and_numbers_in_a_wide_substitute_font(table, saved):
+    rows = docx.Document(saved(table, ".docx")).tables[0].rows
+    for cell in (cell for row in rows for cell in row.cells if cell.text):
+        run = cell.paragraphs[0].runs[0]
+        font = FontProperties(
+            family="DejaVu Serif", weight="bold" if run.bold else "normal", size=run.font.size.pt
+        )
+        for text in cell.text.split(" ") if run.bold else [cell.text]:
+            width = text_to_path.get_text_width_height_descent(text, font, False)[0]
+            assert width <= cell.width.pt - 7, text  # Less the cell's margins.
 
 
 def test_a_wide_word_table_turns_the_page(saved):

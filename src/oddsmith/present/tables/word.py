@@ -1,8 +1,10 @@
 """A table as a real Word table in journal style: three rules, and no grid."""
 
 import re
+from collections.abc import Iterable
 from html import escape
 from io import BytesIO
+from math import ceil
 from pathlib import Path
 
 import docx
@@ -15,7 +17,7 @@ from docx.shared import Inches, Pt, RGBColor, Twips
 from oddsmith.core.table import TableData
 from oddsmith.present.formatting import FormattedTable, format_table, group_spans
 from oddsmith.present.tables import check_limit
-from oddsmith.present.wrapping import WORDS, widest
+from oddsmith.present.wrapping import WORDS, text_width
 
 _MAX_ROWS, _MAX_COLUMNS = 20_000, 63  # The second is Word's own.
 _KEPT_TOGETHER = 25  # A table of up to this many rows is not split across pages.
@@ -23,8 +25,14 @@ _POINTS = (10, 9, 8, 7)
 
 # Lengths are in twips, twentieths of a point.
 _PADDING = 70
-_CHARACTER = 10.6  # For each point of type: a little more than a digit's width.
 _MARGIN, _WIDEST_PAGE = 1440, 31_680
+
+# Letter widths in ems, of DejaVu Serif: the widest font that commonly stands in for Times.
+_EM_WIDTHS = dict.fromkeys(" .,:;'/-ijl", 0.34) | dict.fromkeys("()[]ftrI", 0.44)
+_EM_WIDTHS |= dict.fromkeys("mwMW%@&<>=+", 0.95)
+_DIGIT, _CAPITAL, _BOLD = 0.64, 0.8, 1.12
+_WRAP_LABELS_AT, _LONGEST_WORD = 9.0, 15.0
+_MAX_STRETCH = 1.5  # A narrow table is not stretched past easy reading.
 
 
 def add_table(document: Document, table: TableData) -> None:
@@ -42,8 +50,8 @@ def write(table: TableData, path: Path) -> None:
     properties.title, properties.author, properties.comments = cells.title[:255], "", ""
     page = document.sections[-1]
     page.left_margin = page.right_margin = Twips(_MARGIN)
-    tightest = _characters(cells)[0]
-    if sum(_twips(tightest, 9)) > _room(document):
+    tightest = _column_ems(cells)[0]
+    if sum(_twips(tightest, 9)) > _text_area_width(document):
         needed = sum(_twips(tightest, _POINTS[-1])) + 2 * _MARGIN
         page.orientation, page.page_height = WD_ORIENT.LANDSCAPE, Inches(8.5)
         page.page_width = max(Inches(11), Twips(min(needed, _WIDEST_PAGE)))
@@ -52,7 +60,7 @@ def write(table: TableData, path: Path) -> None:
 
 
 def save(document: Document, path: Path) -> None:
-    """By way of memory: a zip file that fails on a full disk complains again as it is freed."""
+    """Build the zip in memory: one that fails on a full disk raises again when it is freed."""
     document.save(content := BytesIO())
     path.write_bytes(content.getvalue())
 
@@ -64,7 +72,7 @@ def _cells(table: TableData) -> FormattedTable:
 
 
 def _add(document: Document, cells: FormattedTable) -> None:
-    points, widths = _fitted(cells, _room(document))
+    points, widths = _fit_to_width(cells, _text_area_width(document))
     if cells.title:
         title = document.add_paragraph(cells.title, style="Caption").paragraph_format
         title.keep_with_next, title.space_before, title.space_after = True, Pt(12), Pt(4)
@@ -84,32 +92,46 @@ def _add(document: Document, cells: FormattedTable) -> None:
     element.extend(rows)
 
 
-def _room(document: Document) -> int:
+def _text_area_width(document: Document) -> int:
     page = document.sections[-1]
     margins = (page.left_margin or 0) + (page.right_margin or 0)
     return ((page.page_width or Inches(8.5)) - margins) // Twips(1)
 
 
-def _characters(cells: FormattedTable) -> tuple[list[int], list[int]]:
-    """Each column's width with its text wrapped, and with nothing wrapped. Numbers never wrap."""
-    tight, loose = [], []
+def _ems(text: str) -> float:
+    return sum(
+        _EM_WIDTHS.get(x) or (_CAPITAL if x.isupper() else _DIGIT) * text_width(x) for x in text
+    )
+
+
+def _longest_word(texts: Iterable[str]) -> float:
+    words = {word.strip() for text in texts for word in WORDS.findall(text)}
+    return min(max(map(_ems, words), default=0), _LONGEST_WORD)
+
+
+def _column_ems(cells: FormattedTable) -> tuple[list[float], list[float], list[float]]:
+    """Each column's width: wrapped, with only its heading wrapped, and unwrapped.
+
+    Numbers never wrap.
+    """
+    tight, body, loose = [], [], []
     for index, (heading, numeric) in enumerate(zip(cells.headings, cells.numeric, strict=True)):
-        texts = [row[index] for row in cells.rows]
-        whole, word = widest(texts), min(widest([heading], WORDS), 24)
-        body = whole if numeric else min(whole, max(16, min(widest(texts, WORDS), 30)))
-        tight.append(max(body, word, 2))
-        loose.append(max(tight[-1], whole, widest([heading])))
-    return tight, loose
+        texts = {row[index] for row in cells.rows}
+        whole, word = max(map(_ems, texts), default=0), _BOLD * _longest_word([heading])
+        least = whole if numeric else min(whole, max(_WRAP_LABELS_AT, _longest_word(texts)))
+        tight.append(max(least, word, 1))
+        body.append(max(tight[-1], whole))
+        loose.append(max(body[-1], _BOLD * _ems(heading)))
+    return tight, body, loose
 
 
-def _twips(characters: list[int], points: int) -> list[int]:
-    # Short words run wider than the average, so each column gets half a character more.
-    return [round((count + 0.5) * points * _CHARACTER) + 2 * _PADDING for count in characters]
+def _twips(ems: list[float], points: int) -> list[int]:
+    return [ceil(20 * points * each) + 2 * _PADDING for each in ems]
 
 
-def _fitted(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
+def _fit_to_width(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
     """The largest type that fits, and column widths that fill the line."""
-    tight, loose = _characters(cells)
+    tight, body, loose = _column_ems(cells)
     points = next((each for each in _POINTS if sum(_twips(tight, each)) <= room), _POINTS[-1])
     least, most = _twips(tight, points), _twips(loose, points)
     widths = list(least)
@@ -117,21 +139,17 @@ def _fitted(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
     for index in sorted(range(len(widths)), key=lambda each: most[each] - least[each]):
         if sum(widths) + most[index] - least[index] <= room:
             widths[index] = most[index]
-    wrapped = [
-        index
-        for index, width in enumerate(widths)
-        if width < most[index] and widest([row[index] for row in cells.rows]) > tight[index]
-    ]
+    wrapped = [at for at, width in enumerate(_twips(body, points)) if widths[at] < width]
     spare = max(0, room - sum(widths))
     for index in wrapped:
         widths[index] += spare // len(wrapped)
-    scale = min(room / sum(widths), 1.6)  # A narrow table is not stretched past easy reading.
+    scale = min(room / sum(widths), _MAX_STRETCH)
     return points, [int(width * scale) for width in widths]
 
 
 def _heading(text: str, points: int, width: int) -> str:
     """A heading that has to wrap does not do so inside `>= 5` or `(95% CI)`."""
-    if _twips([widest([text])], points)[0] <= width:
+    if _twips([_BOLD * _ems(text)], points)[0] <= width:
         return text
     return WORDS.sub(lambda word: re.sub(r"(?<=\S) ", "\N{NO-BREAK SPACE}", word[0]), text)
 
