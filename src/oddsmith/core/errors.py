@@ -1,8 +1,10 @@
 """The error and warning types, and the phrases that their messages share."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -17,8 +19,6 @@ class OddsmithWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Raise an `OddsmithWarning` that points at the user's own line."""
-    import inspect
-
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
@@ -40,8 +40,6 @@ def pluralize(number: float, noun: str) -> str:
 
 def did_you_mean(name: str, known: Iterable[str], noun: str) -> str:
     """A sentence with the known names nearest to a misspelt one, or else with the known names."""
-    from difflib import get_close_matches
-
     names = list(known)
     by_lower = {each.casefold(): each for each in names}
     near = get_close_matches(name.casefold()[:200], by_lower, n=3)

@@ -68,9 +68,6 @@ class SingleChunk(Stream[T]):
     def cached(self) -> Iterator["SingleChunk[T]"]:
         yield self
 
-    def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
-        return function(self.part)
-
 
 class InMemoryStream(Stream[T]):
     """Parts of data in memory. Each is made by a task; up to `budget` bytes of them are cached."""

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import shutil
+import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
@@ -63,8 +64,6 @@ class ScratchFile:
     """Written from start to end, and read anywhere by any thread."""
 
     def __init__(self) -> None:
-        import tempfile
-
         with _needing_room():
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._lock = threading.Lock()

@@ -1,30 +1,22 @@
-"""One pool of threads for all batch work, with BLAS held to one thread while it runs."""
+"""One pool of threads for all batch work, with BLAS limited to one thread while it runs."""
 
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import numpy as np
+from typing import Any, TypeVar
 
 from oddsmith.core.errors import OddsmithError
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
 
 T = TypeVar("T")
 
 _MAX_THREADS = 8  # Beyond this the interpreter lock, not the arithmetic, sets the pace.
 _PREFIX = "oddsmith"
-
-# Once it has freed a large block, glibc keeps freed memory for the next one. Until then, the pages
-# of each temporary array go back to the system and are faulted in again. This touches none.
-np.empty(30 << 20, np.uint8)
 
 
 def thread_count() -> int:
@@ -49,7 +41,7 @@ def run_in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     threads = thread_count()
     pool = _pool(threads, os.getpid())
     running: deque[Future[T]] = deque()
-    with _ONE_BLAS_THREAD.held():
+    with _ONE_BLAS_THREAD.applied():
         try:
             running.extend(pool.submit(first.pop(0)) for _ in range(2))
             for task in remaining:
@@ -64,43 +56,42 @@ def run_in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
 
 
 @cache
-def _pool(threads: int, _process: int) -> "ThreadPoolExecutor":
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
     """Keyed by process, for a forked child has none of its parent's threads."""
-    from concurrent.futures import ThreadPoolExecutor
-
     return ThreadPoolExecutor(threads, thread_name_prefix=_PREFIX)
 
 
 class _BlasLimit:
-    """Counts its holders, since passes overlap and the last to end must restore the setting."""
+    """Limits BLAS to one thread. It counts its users, since
+    passes overlap and the last to end must restore the setting."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
+        self._users = 0
         self._controller: Any = None
         self._with_scipy = False
         self._limit: Any = None
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def applied(self) -> Iterator[None]:
         from threadpoolctl import ThreadpoolController
 
         with self._lock:
-            if not self._holders:
+            if not self._users:
                 # Looking for BLAS libraries is slow, but SciPy brings its own when it is imported.
                 loaded = "scipy.linalg" in sys.modules
                 if self._controller is None or loaded != self._with_scipy:
                     self._controller, self._with_scipy = ThreadpoolController(), loaded
                 self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._holders += 1
+            self._users += 1
         try:
             yield
         finally:
             with self._lock:
-                self._holders -= 1
-                if not self._holders:
+                self._users -= 1
+                if not self._users:
                     self._limit.restore_original_limits()
 
 
 _ONE_BLAS_THREAD = _BlasLimit()
-one_blas_thread = _ONE_BLAS_THREAD.held
+one_blas_thread = _ONE_BLAS_THREAD.applied

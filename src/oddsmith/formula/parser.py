@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 from typing import NamedTuple
 
 from oddsmith.core.errors import OddsmithError
@@ -139,11 +138,6 @@ def parse_formula(text: str) -> Formula:
             f"The formula must be text, such as {_EXAMPLE}, not a {type(text).__name__}. "
             "It comes first, and the data second."
         )
-    return _parse_formula(text)
-
-
-@lru_cache(maxsize=64)
-def _parse_formula(text: str) -> Formula:
     parser = _Parser(text)
     if not any(token.sort is TokenType.SIGN and token.value == "~" for token in parser.tokens):
         raise parser.tokens[0].span.error(

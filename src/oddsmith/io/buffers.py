@@ -1,13 +1,17 @@
-"""Arrow to NumPy and back through the buffers, since pyarrow's own converters import pandas."""
+"""Arrow to NumPy and back, through Arrow's documented buffer layout.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas wherever it is installed, which would about
+double the time of a small command.
+"""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Array, Mask
-from oddsmith.io import kernels
 
 Arrow = Any  # An Arrow array, type, record batch or table: pyarrow ships no annotations.
 
@@ -107,7 +111,7 @@ def equal_to(text: Arrow, *cells: str) -> Mask:
     first = initials(text)
     if not any((cell or " ").encode(errors="replace")[0] in first for cell in cells):
         return np.zeros(len(text), bool)
-    return boolean_values(kernels.is_in(text, kernels.cast(from_strings(cells), text.type)))
+    return boolean_values(pc.is_in(text, pc.cast(from_strings(cells), text.type)))
 
 
 def may_start_with(text: Arrow, letters: bytes = b"") -> bool:

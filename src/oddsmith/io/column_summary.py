@@ -53,7 +53,7 @@ def describe_columns(source: Source) -> TableData:
 
     def tally(piece: Arrow, start: int) -> dict[str, _Tally]:
         return {
-            name: _tally(table.cells_in(piece, start, name, each.field.kind), each, start)
+            name: _tally(table.cells_in(piece, start, name), each, start)
             for name, each in profiles.items()
         }
 

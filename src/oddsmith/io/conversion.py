@@ -1,5 +1,6 @@
 """The one place where the cells of any source become a column of the kind asked for."""
 
+import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import (
     SECONDS_PER_DAY,
@@ -20,7 +22,6 @@ from oddsmith.core.batch import (
 )
 from oddsmith.core.errors import OddsmithError
 from oddsmith.formula.levels import as_levels
-from oddsmith.io import kernels
 from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
@@ -34,7 +35,7 @@ from oddsmith.io.source import CellParseError, ColumnInfo, MissingRule, normaliz
 from oddsmith.io.text import value_parsing
 from oddsmith.io.text.notation import Notation, date_order, to_seconds
 from oddsmith.io.text.parse_errors import cell_parse_error
-from oddsmith.io.text.type_inference import are_codes, dictionary_encode_text, infer_kind
+from oddsmith.io.text.type_inference import are_codes, infer_kind
 
 # A column of numbers, truths or dates as another kind.
 
@@ -201,15 +202,6 @@ def profile_column(
     return ColumnProfile(name, ColumnInfo(Kind.NUMBER, None, label, empty=True), notation)
 
 
-def preconvert(cells: RawColumn, name: str, notation: Notation) -> RawColumn:
-    """A whole column, after the work that judging it and converting it would both do."""
-    simple = _simplified(cells, name)
-    if isinstance(simple, Column):
-        return cells if getattr(cells, "type", None) == _NO_TYPE else simple
-    words = dictionary_encode_text(simple, notation) if is_text(simple.type) else None
-    return simple if words is None else words
-
-
 def _order(labels: Iterable[str | None], notation: Notation) -> tuple[str, ...]:
     names = value_parsing.level_names(list(labels), notation)
     return tuple(dict.fromkeys(name for name in names if name is not None))
@@ -247,8 +239,6 @@ def first_parse_error(
 
 
 def _off_scale_error(name: str, place: str, code: str, label: str) -> CellParseError:
-    import shlex
-
     return CellParseError(
         f"Column {name!r} has {code} in {place}, which is labelled {label!r} and does not look "
         f"like a value on its scale. If it stands for no value, give om.source(..., "
@@ -292,7 +282,7 @@ def _coded(cells: RawColumn, name: str) -> tuple[Array, list[str | None]]:
         return cells.values, list(cells.labels)
     hashed = is_text(cells.type)
     if hashed:
-        cells = kernels.dictionary_encode(cells)
+        cells = pc.dictionary_encode(cells)
     codes, gaps = numpy_view(cells.indices), null_mask(cells.indices)
     if hashed or gaps is not None or codes.dtype.kind == "u":
         codes = codes.astype(np.min_scalar_type(-len(cells.dictionary) - 1))
@@ -335,7 +325,7 @@ def _simplified(cells: RawColumn, name: str) -> RawColumn:
         # By way of text, which gives the nearest float; Arrow's own cast can miss it.
         return value_parsing.read_numbers(array.cast(pa.string()), Notation())[0]
     if types.is_run_end_encoded(held):
-        return _simplified(kernels.run_end_decode(array), name)
+        return _simplified(pc.run_end_decode(array), name)
     if getattr(held, "extension_name", "") == "arrow.bool8":
         return Column(Kind.FLAG, numpy_view(array.storage) != 0, null_mask(array.storage))
     if getattr(held, "extension_name", "") == "arrow.uuid":
@@ -358,7 +348,7 @@ def _dates(array: Arrow) -> Column:
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     elif array.type.tz:
-        array = kernels.local_timestamp(array)
+        array = pc.local_timestamp(array)
     days = numpy_view(array, np.int64) / _PER_DAY[array.type.unit]
     # DuckDB hands over its dates 'infinity' and '-infinity' as the ends of the type's range.
     endless = np.abs(stored) == np.iinfo(stored.dtype).max

@@ -1,9 +1,13 @@
 """A file's bytes, unpacked, and the same on every pass."""
 
+import glob
+import gzip
 import io
 import os
 import stat
 import sys
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -93,9 +97,6 @@ class DataFile:
 
 @contextmanager
 def _gunzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
-    import gzip
-    import zlib
-
     try:
         yield gzip.GzipFile(fileobj=raw)
     except (EOFError, zlib.error) as error:
@@ -104,9 +105,6 @@ def _gunzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
 
 @contextmanager
 def _unzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
-    import zipfile
-    import zlib
-
     try:
         archive = zipfile.ZipFile(raw)
         names = [
@@ -117,8 +115,7 @@ def _unzipped(raw: IO[bytes], file: DataFile) -> Iterator[Any]:
         if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
             raise OddsmithError(
                 f"{file.name!r} holds {join_words(map(repr, names)) or 'nothing'}, "
-                "and must hold just "
-                "one file, with no password. Unpack it first."
+                "and must hold just one file, with no password. Unpack it first."
             )
         yield archive.open(names[0])
     except (zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError) as error:
@@ -147,8 +144,6 @@ def find_files(path: str) -> list[DataFile]:
 
 def _matches(pattern: str) -> list[str]:
     """The files of a glob. Brackets are part of a name wherever a folder or file has that name."""
-    import glob
-
     folder = os.path.dirname(pattern)
     while folder != os.path.dirname(folder) and not os.path.isdir(folder):
         folder = os.path.dirname(folder)

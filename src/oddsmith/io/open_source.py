@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from oddsmith.core.allocator import raise_mmap_threshold
 from oddsmith.core.errors import OddsmithError
 from oddsmith.io.formats.read_options import (
     Missing,
@@ -21,8 +22,6 @@ from oddsmith.io.frames.arrays import is_instance
 from oddsmith.io.frames.in_memory import InMemorySource, from_arrow, from_columns, from_pandas
 from oddsmith.io.source import Source
 from oddsmith.io.text.notation import Notation
-
-_USUAL = ReadOptions()
 
 
 def source(
@@ -74,10 +73,11 @@ def source(
 
 def open_source(data: object, *, one_row: bool = False) -> Source:
     """`data` as a source. With `one_row`, a dict or pandas Series of single values is one row."""
-    return data if isinstance(data, Source) else _open(data, _USUAL, one_row)
+    return data if isinstance(data, Source) else _open(data, ReadOptions(), one_row)
 
 
 def _open(data: Any, options: ReadOptions, one_row: bool) -> Source:
+    raise_mmap_threshold()
     if isinstance(data, str | os.PathLike):
         from oddsmith.io.files import find_files
         from oddsmith.io.formats.detection import MultiFileReader, reader_of
@@ -139,8 +139,8 @@ def _from_mapping(data: Mapping[Any, Any], notation: Notation, one_row: bool) ->
         if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
             raise OddsmithError(
                 f"The Series {indexes[0][0]!r} and {name!r} have different indexes. To match rows "
-                "by "
-                "index, give pd.DataFrame(columns); to match by position, give each one's .array."
+                "by index, give pd.DataFrame(columns); to match by position, give each one's "
+                ".array."
             )
     single = [name for name, values in data.items() if not _is_column(values)]
     if not single:

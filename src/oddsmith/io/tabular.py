@@ -35,8 +35,8 @@ class LocalSource(Source):
     def tables(self) -> Iterator[Arrow]:
         """The rows, unconverted, as one or more Arrow tables whose columns follow `header`."""
 
-    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> RawColumn:
-        """What to convert to `kind`, for a column of the one of `tables` that begins at `start`."""
+    def cells_in(self, table: Arrow, start: int, name: str) -> RawColumn:
+        """A column of `table`, which is the one of `tables()` that begins at row `start`."""
         return table.column(self.positions[name])
 
     def profile(self, name: str) -> ColumnProfile:
@@ -52,8 +52,6 @@ class LocalSource(Source):
         return self.profile(self.resolve_name(name)).described(self._gaps.get(name))
 
     def resolve_name(self, name: str) -> str:
-        if name in self.positions and len(self.positions) == len(self.names):
-            return name
         try:
             return super().resolve_name(name)
         except OddsmithError as error:

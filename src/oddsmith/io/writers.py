@@ -1,6 +1,7 @@
 """Writing the input's rows, with new columns beside them, to CSV, TSV or Parquet."""
 
 import codecs
+import gzip
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,13 +12,13 @@ from typing import IO, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Batch, Floats, Kind
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.progress import track
 from oddsmith.core.temporary_files import PathLike, ScratchFile, atomic_write
 from oddsmith.core.threads import run_in_order
-from oddsmith.io import kernels
 from oddsmith.io.buffers import Arrow, bytes_of, combine_chunks, from_numpy, from_strings
 from oddsmith.io.conversion import convert
 from oddsmith.io.source import Source, normalize_name
@@ -51,24 +52,22 @@ def data_writer_for(path: PathLike | None) -> tuple[Encode, Write]:
 def _as_lines(delimiter: str, packed: bool, table: Arrow, first: bool) -> bytes:
     separator, line_end, nothing = from_strings([delimiter, "\n", ""])
     cells = [_quoted(cast_to_string(combine_chunks(each)), delimiter) for each in table.columns]
-    join = kernels.binary_join_element_wise
+    join = partial(pc.binary_join_element_wise, null_handling="replace")
     cells[-1] = join(cells[-1], line_end, nothing)
     data = bytes_of(join(*cells, separator))[0]
     if first:
         header = _quoted(from_strings(table.schema.names), delimiter).to_pylist()
         data = (delimiter.join(header) + "\n").encode() + data
     if packed:
-        import gzip
-
         return gzip.compress(data, compresslevel=3, mtime=0)  # Members in a row are one gzip file.
     return data
 
 
 def cast_to_string(array: Arrow) -> Arrow:
     if pa.types.is_timestamp(array.type):
-        return kernels.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
+        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
     try:
-        return kernels.cast(array, pa.string())
+        return pc.cast(array, pa.string())
     except pa.ArrowException:
         return from_strings(None if each is None else str(each) for each in array.to_pylist())
 
@@ -78,9 +77,9 @@ def _quoted(text: Arrow, delimiter: str) -> Arrow:
     if not any(each in data for each in special.encode()):
         return text
     quote, nothing = from_strings(['"', ""])
-    inside = kernels.replace_substring(text, '"', '""')
-    quoted = kernels.binary_join_element_wise(quote, inside, quote, nothing)
-    return kernels.if_else(kernels.match_substring_regex(text, f"[{special}]"), quoted, text)
+    inside = pc.replace_substring(text, '"', '""')
+    quoted = pc.binary_join_element_wise(quote, inside, quote, nothing)
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
 
 def _write_bytes(path: PathLike, pieces: Iterator[bytes]) -> None:
@@ -194,7 +193,7 @@ def write_with_columns(
 
     def extend(table: Arrow, start: int) -> tuple[Arrow, T]:
         columns = {
-            name: convert(source.cells_in(table, start, each.name, kind), each, kind, start)
+            name: convert(source.cells_in(table, start, each.name), each, kind, start)
             for name, (each, kind) in wanted.items()
         }
         results, extra = function(Batch(columns, table.num_rows, start))

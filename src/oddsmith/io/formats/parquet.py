@@ -17,8 +17,8 @@ from oddsmith.io.frames.streamed import Reader
 from oddsmith.io.tabular import batch_rows
 
 WHOLE_CELLS = 1_000_000  # A file with no more is read at once.
-_THREAD_ROWS = 2000  # Fewer are not worth a thread.
 _BUFFER_BYTES = 1 << 20
+_UNCOMPRESSED = 0.75  # Columns stored at over this share of their size are cheap to read again.
 
 
 class ParquetReader(Reader):
@@ -32,7 +32,7 @@ class ParquetReader(Reader):
             self.complete = rows * len(self.header) <= WHOLE_CELLS
             self._stored = {} if self.complete else _bytes_in_a_row(parquet.metadata.row_group(0))
             if self.complete:
-                self.head = self._with_orders(parquet.read(use_threads=rows > _THREAD_ROWS))
+                self.head = self._with_orders(parquet.read())
         self.steps = -(-rows // batch_rows(1))
 
     def typed(self, position: int) -> Arrow:
@@ -46,7 +46,7 @@ class ParquetReader(Reader):
             return inf
         decoded = sum(each.type.bit_width for each in fields) / 8
         stored = sum(self._stored.get(each.name, 0) for each in fields)
-        return stored * batch_rows(len(fields)) if stored > 0.75 * decoded else inf
+        return stored * batch_rows(len(fields)) if stored > _UNCOMPRESSED * decoded else inf
 
     def read(self, positions: Sequence[int], marks: Mapping[int, str]) -> Iterator[Arrow]:
         if self.complete:

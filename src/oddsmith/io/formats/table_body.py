@@ -9,10 +9,10 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Array, Floats, Kind, Mask
 from oddsmith.core.errors import pluralize
-from oddsmith.io import kernels
 from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
@@ -124,10 +124,10 @@ class TotalRowDetector:
                 data.lower() if np.frombuffer(data, np.uint8).max(initial=0) > ord("@") else b""
             )
             if any(contains_word(letters, stem) for stem in _STEMS):
-                coded = kernels.dictionary_encode(cells)
+                coded = pc.dictionary_encode(cells)
                 codes = numpy_view(coded.indices)
                 found = np.flatnonzero(
-                    boolean_values(kernels.match_substring_regex(coded.dictionary, _LABEL))
+                    boolean_values(pc.match_substring_regex(coded.dictionary, _LABEL))
                 )
                 # Very many labels, as in free text, are judged as one.
                 for some in [found] if len(found) > _FEW_ROWS else found:
@@ -313,7 +313,7 @@ def data_rows(
 
 
 def filter_rows(table: Arrow, rows: Mask) -> Arrow:
-    return table if rows.all() else kernels.filter(table, from_numpy(rows))
+    return table if rows.all() else pc.filter(table, from_numpy(rows))
 
 
 def is_name(cells: Arrow, name: str) -> Mask:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice, pairwise, zip_longest
 
 import numpy as np
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Mask
 from oddsmith.core.errors import OddsmithError, pluralize
-from oddsmith.io import kernels
 from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
@@ -100,9 +100,7 @@ def blank_rows(table: Arrow) -> Mask:
         gaps = null_mask(cells)
         empty = np.zeros(len(cells), bool) if gaps is None else gaps
         if is_text(cells.type) and may_start_with(cells):
-            empty |= (np.diff(bytes_of(cells)[1]) == 0) | boolean_values(
-                kernels.utf8_is_space(cells)
-            )
+            empty |= (np.diff(bytes_of(cells)[1]) == 0) | boolean_values(pc.utf8_is_space(cells))
         blank &= empty
         if not blank.any():
             break

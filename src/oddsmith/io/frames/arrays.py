@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Array, Column, Kind, number_label
 from oddsmith.core.errors import OddsmithError
-from oddsmith.io import kernels
 from oddsmith.io.buffers import Arrow, combine_chunks, from_numpy, from_strings
 from oddsmith.io.conversion import RawColumn, unsupported_type_error
 from oddsmith.io.text.value_parsing import may_be_rounded, text_column
 
-_MAX_CODED = 1000
+_MAX_CODED = 1000  # A category with more levels is written as plain text.
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -25,8 +25,6 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def to_raw_column(values: Any, name: str) -> RawColumn:
-    if type(values) is np.ndarray:
-        return _from_numpy(values, name)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if isinstance(values, np.ma.MaskedArray):
@@ -139,12 +137,9 @@ def _text(value: Any, name: str) -> str | None:
 def declared_orders(schema: Arrow) -> dict[str, Sequence[str]]:
     """The columns that pandas or Polars saved as categories, with the levels if they are listed."""
     orders: dict[str, Sequence[str]] = {}
-    if about := (schema.metadata or {}).get(b"pandas"):
-        import json
-
-        for each in json.loads(about).get("columns", ()):
-            if each["pandas_type"] == "categorical":
-                orders[each.get("field_name", each["name"])] = ()
+    for each in (schema.pandas_metadata or {}).get("columns", ()):
+        if each["pandas_type"] == "categorical":
+            orders[each.get("field_name", each["name"])] = ()
     for field in schema:
         if listed := (field.metadata or {}).get(b"_PL_ENUM_VALUES2"):
             orders[field.name] = list(_enum_levels(listed))
@@ -185,7 +180,7 @@ def with_order(array: Arrow, levels: Sequence[str]) -> Arrow:
         array, known = array.cast(pa.string()), from_strings(levels)
     else:  # Parquet gives categories that are not text back as plain values.
         known = array.unique().drop_null().sort()
-    return pa.DictionaryArray.from_arrays(kernels.index_in(array, known), known, ordered=True)
+    return pa.DictionaryArray.from_arrays(pc.index_in(array, known), known, ordered=True)
 
 
 def _category(column: Column) -> Arrow:

@@ -17,7 +17,6 @@ from oddsmith.io.conversion import (
     RawColumn,
     column_notation,
     convert,
-    preconvert,
     profile_column,
 )
 from oddsmith.io.frames.arrays import (
@@ -28,13 +27,11 @@ from oddsmith.io.frames.arrays import (
     to_raw_column,
     with_order,
 )
-from oddsmith.io.source import ColumnInfo
 from oddsmith.io.tabular import LocalSource, batch_rows
 from oddsmith.io.text.notation import Notation
 from oddsmith.io.text.type_inference import CodeCheck
 
 SMALL_BYTES = 50 << 20
-_FIELDS = {kind: ColumnInfo(kind) for kind in Kind}
 _SAMPLE_PIECES, _PIECE_ROWS = 16, 1024
 _JUDGED_WHOLE = 65_536  # Up to so many rows, a sample would save little.
 
@@ -73,22 +70,15 @@ class InMemorySource(LocalSource):
         return self._notes
 
     def _profile(self, name: str) -> ColumnProfile:
-        cells, notation = self._column(name), self._notation_of(name)
-        if isinstance(cells, Column) and cells.kind is not Kind.TEXT:
-            return ColumnProfile(name, _FIELDS[cells.kind], notation)
-        if self._rows <= min(_JUDGED_WHOLE, SMALL_BYTES // (8 * len(self.header))):
-            cells = self._cells[name] = preconvert(cells, name, notation)
+        cells, notation = self._column(name), column_notation(self._notation, name, self.positions)
         return profile_column(name, samples(cells), notation, self._labels.get(name))
-
-    def _notation_of(self, name: str) -> Notation:
-        return column_notation(self._notation, name, self.positions)
 
     def _is_ranked(self, name: str) -> bool:
         return is_ordered(self._fetch(self.positions[name])) or name in self._ranked()
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         plan = [
-            (name, self._cells_for(each.name, kind), each, kind)
+            (name, self._column(each.name), each, kind)
             for name, (each, kind) in self.wanted(kinds).items()
         ]
         step = batch_rows(len(plan))
@@ -139,12 +129,8 @@ class InMemorySource(LocalSource):
         table, step = pa.Table.from_arrays(columns, list(self.header)), batch_rows(len(columns))
         return (table.slice(start, step) for start in range(0, max(self._rows, 1), step))
 
-    def cells_in(self, table: Arrow, start: int, name: str, kind: Kind) -> RawColumn:
-        return _slice(self._cells_for(name, kind), start, start + table.num_rows)
-
-    def _cells_for(self, name: str, kind: Kind) -> RawColumn:
-        """The column, in the form from which `kind` is soonest made."""
-        return self._column(name)
+    def cells_in(self, table: Arrow, start: int, name: str) -> RawColumn:
+        return _slice(self._column(name), start, start + table.num_rows)
 
     def _column(self, name: str) -> RawColumn:
         cells = self._cells.get(name)
@@ -166,9 +152,8 @@ def from_arrow(table: Arrow, notation: Notation) -> InMemorySource:
 
 
 def from_pandas(frame: Any, notation: Notation) -> InMemorySource:
-    # Making a Series of each column would take longer than a small fit.
-    fetch = getattr(frame, "_get_column_array", lambda index: frame.iloc[:, index])
-    return InMemorySource(frame.columns.tolist(), len(frame), fetch, notation)
+    names = frame.columns.tolist()
+    return InMemorySource(names, len(frame), lambda index: frame.iloc[:, index], notation)
 
 
 def from_columns(columns: Mapping[Any, Any], notation: Notation) -> InMemorySource:

@@ -8,28 +8,26 @@ from functools import partial
 from math import inf
 from typing import Self
 
-from oddsmith.core.batch import Batch, Column, Kind
+from oddsmith.core.batch import Batch, Kind
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.sequential import SequentialStream
 from oddsmith.core.stream import Stream
-from oddsmith.io.buffers import Arrow, combine_chunks, is_text
+from oddsmith.io.buffers import Arrow
 from oddsmith.io.conversion import (
     ColumnProfile,
-    RawColumn,
     column_notation,
     convert,
     profile_column,
 )
 from oddsmith.io.files import DataFile
 from oddsmith.io.frames.in_memory import SMALL_BYTES, InMemorySource, samples
-from oddsmith.io.source import ColumnInfo
 from oddsmith.io.tabular import LocalSource
 from oddsmith.io.text.notation import Notation
-from oddsmith.io.text.type_inference import CodeCheck, are_codes, parse_plain_numbers
+from oddsmith.io.text.type_inference import CodeCheck
 
 
 class Reader(ABC):
-    """One format's way to its cells."""
+    """Reads the unconverted cells of one file format or kind of query."""
 
     def __init__(self, files: Sequence[DataFile], notation: Notation) -> None:
         self.files, self.notation = tuple(files), notation
@@ -59,6 +57,12 @@ class Reader(ABC):
         """What one of `read`'s tables takes in the file, if it is stored as plain numbers."""
         return inf
 
+    def with_value_labels(self, profile: ColumnProfile) -> ColumnProfile:
+        levels = tuple(self.value_labels.get(profile.name, {}).items())
+        off_scale = tuple(self.off_scale.get(profile.name, {}).items())
+        field = replace(profile.field, value_labels=levels, off_scale=off_scale)
+        return replace(profile, field=field)
+
     def in_memory(self) -> Self:
         kept = copy(self)
         kept.files = tuple(file.in_memory() for file in self.files)
@@ -70,7 +74,7 @@ def source_of(reader: Reader) -> LocalSource:
 
 
 class _WholeFile(InMemorySource):
-    """A file that was read at once. A column of plain numbers is judged by parsing it, once."""
+    """A file that is small enough to be read at once."""
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(
@@ -84,33 +88,10 @@ class _WholeFile(InMemorySource):
             ranked=reader.ordered,
         )
         self.paths = _paths(reader)
-        self._numbers: dict[str, Column] = {}
-        self._labelled = partial(_labelled, reader.value_labels, reader.off_scale)
+        self._reader = reader
 
     def _profile(self, name: str) -> ColumnProfile:
-        cells = combine_chunks(self._fetch(self.positions[name]))
-        notation = self._notation_of(name)
-        values = parse_plain_numbers(cells, notation) if is_text(cells.type) else None
-        if values is None:
-            return self._labelled(super()._profile(name))
-        self._numbers[name] = Column(Kind.NUMBER, values)
-        field = ColumnInfo(Kind.NUMBER, None, self._labels.get(name), are_codes(cells))
-        return ColumnProfile(name, field, notation)
-
-    def _cells_for(self, name: str, kind: Kind) -> RawColumn:
-        parsed = self._numbers.get(name) if kind is Kind.NUMBER else None
-        return parsed or self._column(name)
-
-
-def _labelled(
-    value_labels: Mapping[str, Mapping[float, str]],
-    off_scale: Mapping[str, Mapping[float, str]],
-    found: ColumnProfile,
-) -> ColumnProfile:
-    levels, off = (tuple(each.get(found.name, {}).items()) for each in (value_labels, off_scale))
-    if not (levels or off):
-        return found
-    return replace(found, field=replace(found.field, value_labels=levels, off_scale=off))
+        return self._reader.with_value_labels(super()._profile(name))
 
 
 def _paths(reader: Reader) -> tuple[str, ...]:
@@ -136,7 +117,7 @@ class StreamedSource(LocalSource):
         reader, cells = self._reader, self._samples(self.positions[name])
         notation = column_notation(reader.notation, name, self.positions)
         found = profile_column(name, cells, notation, reader.labels.get(name))
-        return _labelled(reader.value_labels, reader.off_scale, found)
+        return reader.with_value_labels(found)
 
     def _is_ranked(self, name: str) -> bool:
         return name in self._reader.ordered()

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from oddsmith.core.allocator import raise_mmap_threshold
 from oddsmith.core.errors import OddsmithError
 from oddsmith.io.buffers import Arrow, from_numpy
 
@@ -104,6 +105,7 @@ def run_stage(
     """Apply `functions` to each item; with `merge`, give one item for each `span` partitions."""
     from pyspark import TaskContext
 
+    raise_mmap_threshold()
     items = (item._replace(value=applied(functions, item.value)) for item in read(batches))
     if merge is not None:
         groups = groupby(items, lambda item: item.partition // span)

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import Array, Kind
-from oddsmith.io import kernels
 from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
@@ -18,7 +18,6 @@ from oddsmith.io.buffers import (
     from_numpy,
     from_strings,
     is_text,
-    null_mask,
     numpy_view,
 )
 from oddsmith.io.source import CellParseError
@@ -49,46 +48,22 @@ def infer_kind(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
     """The kind and notation of an array of text; None if all its cells are gaps."""
     if _are_plain_numbers(text, notation):
         return Kind.NUMBER, notation
-    found = kernels.value_counts(text)
+    found = pc.value_counts(text)
     return _classify(_counts(found.field(0), numpy_view(found.field(1))), notation)
 
 
-def dictionary_encode_text(text: Arrow, notation: Notation) -> Arrow | None:
-    """Text of the kind text as a dictionary, hashed once to be judged and read; else None."""
-    if _may_be_plain(text, notation):
-        return None
-    coded = kernels.dictionary_encode(text)
-    codes, gaps = numpy_view(coded.indices), null_mask(coded.indices)
-    counts = np.bincount(codes if gaps is None else codes[~gaps])
-    verdict = _classify(_counts(coded.dictionary, counts), notation)
-    return coded if verdict and verdict[0] is Kind.TEXT else None
-
-
 def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
-    """The usual case, which needs no cell looked at in Python."""
-    if not _may_be_plain(text, notation) or _has_other_letters(bytes_of(text)[0], notation):
+    """Whether all cells are plain numbers or NA: the usual case, which needs no Python loop."""
+    if notation.decimal or notation.missing:
         return False
-    # Of these characters, dates and ranges can be made too.
+    others = bytes_of(text)[0].translate(None, f"0123456789+-eE{notation.mark}".encode())
+    if others.replace(b"NA", b""):
+        return False
+    # Dates and ranges consist of the same characters, so a sample is parsed too.
     if (step := len(text) // _MAX_JUDGED) > 1:
-        text = kernels.take(text, from_numpy(np.arange(0, len(text), step)))
-    return parse_plain_numbers(text, notation) is not None
-
-
-def parse_plain_numbers(text: Arrow, notation: Notation) -> Array | None:
-    """A column's values, if its cells are so plain that reading them is all the judging needed."""
-    values = plain_numbers(text, notation) if _may_be_plain(text, notation) else None
-    return None if values is None or np.isnan(np.fmax.reduce(values, initial=np.nan)) else values
-
-
-def _may_be_plain(text: Arrow, notation: Notation) -> bool:
-    """By the first cell, which tells most columns of words."""
-    if notation.decimal or notation.missing or not len(text):
-        return False
-    return not _has_other_letters((text[0].as_py() or "").encode(), notation)
-
-
-def _has_other_letters(data: bytes, notation: Notation) -> bool:
-    return bool(data.translate(None, f"0123456789+-eE{notation.mark}".encode()).replace(b"NA", b""))
+        text = text.take(from_numpy(np.arange(0, len(text), step)))
+    values = plain_numbers(text, notation)
+    return values is not None and not np.isnan(values).all()
 
 
 def are_codes(text: Arrow) -> bool:
@@ -110,14 +85,12 @@ def are_codes(text: Arrow) -> bool:
     padded = np.flatnonzero((last == _ZERO) & (lengths > 3))
     if b"." not in data or (letters[ends[padded] - 2] == ord(".")).all():
         return False
-    points = numpy_view(kernels.find_substring(text, "."))
+    points = numpy_view(pc.find_substring(text, "."))
     places = (lengths - points)[points > 0]
     if not len(places) or places.min() == places.max():
         return False
     return bool(
-        boolean_values(
-            kernels.match_substring_regex(kernels.take(text, from_numpy(padded)), _PADDED)
-        ).any()
+        boolean_values(pc.match_substring_regex(pc.take(text, from_numpy(padded)), _PADDED)).any()
     )
 
 
@@ -126,7 +99,7 @@ def _counts(cells: Arrow, counts: Array) -> dict[str, int]:
     if len(cells) <= _MAX_JUDGED:
         return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
     # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
-    plain = boolean_values(kernels.match_substring_regex(cells, r"^[0-9.]*$"))
+    plain = boolean_values(pc.match_substring_regex(cells, r"^[0-9.]*$"))
     chosen: dict[int, int] = {}
     for sort in (np.flatnonzero(plain), np.flatnonzero(~plain)):
         step = len(sort) // _MAX_JUDGED + 1
@@ -218,10 +191,8 @@ class CodeCheck:
         """Raises `CellParseError` if the column must be read as text to keep its levels apart."""
         if not is_text(cells.type):
             return
-        distinct = kernels.cast(
-            kernels.dictionary_encode(combine_chunks(cells)).dictionary, pa.string()
-        )
-        seen = kernels.dictionary_encode(pa.concat_arrays([self._decimals, distinct])).dictionary
+        distinct = pc.cast(pc.dictionary_encode(combine_chunks(cells)).dictionary, pa.string())
+        seen = pc.dictionary_encode(pa.concat_arrays([self._decimals, distinct])).dictionary
         if are_codes(seen):
             raise CellParseError(f"Column {self._name!r} holds codes, not numbers.", self._name)
-        self._decimals = kernels.filter(seen, kernels.match_substring_regex(seen, r"\."))
+        self._decimals = pc.filter(seen, pc.match_substring_regex(seen, r"\."))

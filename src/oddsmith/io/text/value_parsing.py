@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddsmith.core.batch import BOOLEAN_WORDS, Array, Column, Kind, Mask
 from oddsmith.formula.levels import level_key, normalize_numeric_label
-from oddsmith.io import kernels
 from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
@@ -69,8 +69,8 @@ def plain_numbers(text: Arrow, notation: Notation) -> Array | None:
 def _cast(text: Arrow) -> Array | None:
     try:
         if len(text) > 1000:  # Arrow goes on past a failure, and takes its time over each.
-            kernels.cast(text.slice(0, 200), pa.float64())
-        return floats_of(kernels.cast(text, pa.float64()))
+            pc.cast(text.slice(0, 200), pa.float64())
+        return floats_of(pc.cast(text, pa.float64()))
     except pa.ArrowInvalid:
         return None
 
@@ -78,10 +78,10 @@ def _cast(text: Arrow) -> Array | None:
 def trimmed(text: Arrow) -> Arrow:
     """Cells that stand for values, without the spaces round them and at their usual width."""
     if _FULL_WIDTH in bytes_of(text)[0]:
-        coded = kernels.dictionary_encode(text)
+        coded = pc.dictionary_encode(text)
         distinct = from_strings(map(to_half_width, coded.dictionary.to_pylist()))
-        text = kernels.take(distinct, coded.indices)
-    return kernels.utf8_trim_whitespace(text)
+        text = pc.take(distinct, coded.indices)
+    return pc.utf8_trim_whitespace(text)
 
 
 def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
@@ -92,35 +92,35 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
     if notation.currency:
         sign = rf"\s*[{notation.currency}]\s*"
         # A spreadsheet's accounting format writes no money as a dash beside the sign.
-        bare = kernels.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
-        bare = kernels.replace_substring_regex(bare, sign, "")
+        bare = pc.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
+        bare = pc.replace_substring_regex(bare, sign, "")
     if notation.percent:
         # Among percentages, 0.15 could mean 15% or 0.15%, so a cell without the sign is stray.
-        bare = kernels.replace_substring_regex(bare, r"^(.*?)\pZ*%$|^.*$", r"\1")
+        bare = pc.replace_substring_regex(bare, r"^(.*?)\pZ*%$|^.*$", r"\1")
     if notation.accounting:
-        bare = kernels.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
-    valid = boolean_values(kernels.match_substring_regex(bare, notation.pattern))
-    digits = kernels.filter(bare, from_numpy(valid))
+        bare = pc.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
+    valid = boolean_values(pc.match_substring_regex(bare, notation.pattern))
+    digits = pc.filter(bare, from_numpy(valid))
     if notation.grouped or notation.mark == ",":
-        digits = kernels.replace_substring(
-            kernels.replace_substring(digits, notation.other_mark, ""), ",", "."
+        digits = pc.replace_substring(
+            pc.replace_substring(digits, notation.other_mark, ""), ",", "."
         )
     try:
-        found = kernels.cast(digits, pa.float64())
+        found = pc.cast(digits, pa.float64())
     except pa.ArrowInvalid:
-        digits = kernels.replace_substring_regex(digits, f"[{SPACERS}]", "")
-        digits = kernels.replace_substring(digits, MINUS, "-")
-        found = kernels.cast(digits, pa.float64())
+        digits = pc.replace_substring_regex(digits, f"[{SPACERS}]", "")
+        digits = pc.replace_substring(digits, MINUS, "-")
+        found = pc.cast(digits, pa.float64())
     if may_be_rounded(numpy_view(found)):
         for exact in (pa.uint64(), pa.int64()):
             with suppress(pa.ArrowInvalid):
-                found = kernels.cast(digits, exact)
+                found = pc.cast(digits, exact)
     numbers = numpy_view(found)
     is_whole = numbers.dtype.kind != "f"
     values = np.full(len(text), 0 if is_whole else np.nan, numbers.dtype)
     values[valid] = numbers
     stray = ~valid
-    stray[~valid] = ~_is_marker(kernels.filter(text, from_numpy(~valid)), notation)
+    stray[~valid] = ~_is_marker(pc.filter(text, from_numpy(~valid)), notation)
     return Column(Kind.NUMBER, values, ~valid if is_whole else None), stray
 
 
@@ -136,13 +136,13 @@ def read_flags(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
 def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
     text = trimmed(text)
     present = ~_is_marker(text, notation)
-    text = kernels.filter(text, from_numpy(present))
+    text = pc.filter(text, from_numpy(present))
     days = np.full(len(present), np.nan)
     try:
-        days[present] = numpy_view(kernels.cast(text, pa.timestamp("us")), np.int64) / 86_400e6
+        days[present] = numpy_view(pc.cast(text, pa.timestamp("us")), np.int64) / 86_400e6
     except pa.ArrowInvalid:
         # Dates and times of day each recur, though the two together may not.
-        parts = kernels.extract_regex(text, _DATE_AND_TIME)
+        parts = pc.extract_regex(text, _DATE_AND_TIME)
         dates, times = (
             _seconds(parts.field(0), "", notation),
             _seconds(parts.field(1), "1970-01-01", notation),
@@ -152,7 +152,7 @@ def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
 
 
 def _seconds(text: Arrow, before: str, notation: Notation) -> Array:
-    coded = kernels.dictionary_encode(text)
+    coded = pc.dictionary_encode(text)
     seconds = np.full(len(coded.dictionary), np.nan)
     for at, cell in enumerate(coded.dictionary.to_pylist()):
         with suppress(ValueError):
@@ -161,16 +161,16 @@ def _seconds(text: Arrow, before: str, notation: Notation) -> Array:
 
 
 def _is_among(text: Arrow, markers: frozenset[str]) -> Mask:
-    return boolean_values(kernels.is_in(text, _with_null(markers, text.type)))
+    return boolean_values(pc.is_in(text, _with_null(markers, text.type)))
 
 
 @lru_cache(16)
 def _with_null(markers: frozenset[str], held: Arrow) -> Arrow:
-    return kernels.cast(from_strings([*markers, None]), held)
+    return pc.cast(from_strings([*markers, None]), held)
 
 
 def _is_marker(text: Arrow, notation: Notation) -> Mask:
-    return _is_among(kernels.utf8_lower(text), notation.markers)
+    return _is_among(pc.utf8_lower(text), notation.markers)
 
 
 def level_names(cells: Sequence[str | None], notation: Notation) -> list[str | None]:
