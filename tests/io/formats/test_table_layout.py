@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import oddsmith as om
 from answers import quietly
 from oddsmith.core.errors import OddsmithError
-from oddsmith.io.formats.table_body import contains_word
+from oddsmith.io.formats.totals import contains_word
 from oddsmith.io.open_source import source
 from reading import column, everything
 
@@ -51,6 +51,8 @@ def written(request, saved, tmp_path):
         *(TABLE + f"{label},17,42" for label in ("Grand Total", "Overall", "Summe", "合計")),
         *(TABLE + foot for foot in ("Total*,17,42", "Combined,17,42", "\nN,4,4")),
         TABLE + "Total,17,",
+        TABLE + "Exported,2024-03-01,",
+        TABLE + "Total,17,42\nPrinted on,01/03/2024,\nPage,1,",
         TABLE + "Total,,",
         TABLE + "Mean,4.25,10.5",
         TABLE + "\nMin,2,9\nMax,7,12\nMedian,4,10.5",
@@ -100,6 +102,9 @@ def test_what_is_plainly_not_data_is_passed_over(written, text):
         ),
         ("g,n\nTotal hip,5\nTotal knee,9\nOther,7\nTotal,21", [5, 9, 7]),
         (TABLE + GROUPS + ",34,84", [10, 12, 11, 9] * 2),
+        (TABLE + GROUPS * 2 + "Total patients,12,", [10, 12, 11, 9] * 3),
+        ("id,y,n\n1,0,5\n2,1,6\nTotal patients,2,", [5, 6]),
+        ("g,n,y\nTotal hip,5,1\nOther,7,0\nTotal knee,9,", [5, 7, 9]),
     ],
 )
 def test_totals_wherever_they_stand(written, text, n):
@@ -132,6 +137,7 @@ def test_totals_wherever_they_stand(written, text, n):
         ",y,n\na,<5,<5\nb,1,2\nc,3,4\nd,5,6",
         ",y,n\na,1,\nb,refused,refused\nc,1,2\nd,3,4\ne,5,6\nf,7,8",
         "a,b,c\nx,,z\n\nu,v,w\nr,s,t",
+        "name,seen,y\nAnn,2024-01-02,1\nBo,2024-01-03,0\nCy,2024-03-01,",
         "a,,c\nx,y,z\nu,v,w\nr,s,t",
         "Q1,Q2\nUnsure,Urban\n" + ANSWERS,
         "Q1,Q2\n" + "Not sure,Small town\n" * 20 + ANSWERS * 3,
@@ -161,6 +167,10 @@ def test_what_could_be_data_is_read(written, text):
         ("Q1,Q2\nOpinion,Residence\n" + ANSWERS, "Opinion Residence"),
         ("Q1,Q2\n" + ANSWERS + "Total,24", "Total 24"),
         (TABLE + "Total,4,", "Total 4"),
+        (TABLE + "Total patients,12,", "Total patients 12"),
+        (TABLE + "N =,42,", "N = 42"),
+        (TABLE + "Stand,01.03.2024,", "Stand 01.03.2024"),
+        ("Q1,Q2\n" + ANSWERS + "Number of answers,24", "Number of answers 24"),
         ("x,y\n1,2\n3,4\n\nu,v\n5,6\n7,8\n9,10", "u v"),
         ("1,20,3\n2,20,4\n3,20,9", "1 20 3"),
     ],
@@ -256,6 +266,7 @@ def test_merged_cells_of_older_and_other_workbooks(tmp_path):
     ("header", "row"),
     [
         ("g y n", "{g} {y} {n}"),
+        ("     g  y  n", " [{at},] {g} {y} {n}"),
         ("   g   y   n", "{g:>4}{y:>4}{n:>4}  "),
         ('"g" "y" "n"', '"{at}" "{g}" {y} {n}'),
         ("      g y  n", "{at:<5} {g} {y} {n:>2}"),
@@ -297,6 +308,12 @@ def test_columns_parted_by_spaces(saved, small_pieces, header, row, options, cop
 )
 def test_spaces_within_cells(saved, text, expected):
     assert everything(saved(text)) == expected
+
+
+def test_the_csv_modules_field_limit_is_restored(saved):
+    limit = csv.field_size_limit()
+    assert column(saved(f"x,y\n{'a' * (limit + 1)},1\nb,2\n"), "y") == [1, 2]
+    assert csv.field_size_limit() == limit
 
 
 def test_a_gap_in_an_aligned_table_moves_no_cell(saved):

@@ -22,13 +22,12 @@ from oddsmith.io.formats.csv_quoting import (
 )
 from oddsmith.io.formats.read_options import ReadOptions
 from oddsmith.io.formats.table_body import (
-    CLUES,
     SkippedRows,
-    contains_word,
     data_rows,
     filter_rows,
     is_name,
 )
+from oddsmith.io.formats.totals import TOTAL_CLUES, contains_word
 from oddsmith.io.text.value_parsing import has_rounded_floats
 
 _THREAD_BYTES = 128 << 10  # Less is not worth a thread.
@@ -51,7 +50,7 @@ class BlockParser:
     delimiter: str
     options: ReadOptions
     gap: int = 0  # In a table lined up with spaces, the fewest that part two cells.
-    clues: tuple[bytes, ...] = CLUES  # A block with one of these is searched for totals.
+    clues: tuple[bytes, ...] = TOTAL_CLUES  # A block with one of these is searched for totals.
 
     def parse(
         self,

@@ -21,11 +21,12 @@ from oddsmith.io.formats.csv_quoting import (
     last_row_end,
     strip_before_quotes,
 )
+from oddsmith.io.formats.header import find_header
 from oddsmith.io.formats.read_options import ReadOptions
 from oddsmith.io.formats.table_body import (
     SkippedRows,
 )
-from oddsmith.io.formats.table_layout import Row, find_header
+from oddsmith.io.formats.table_layout import Row
 from oddsmith.io.frames.streamed import Reader
 from oddsmith.io.text.notation import usual_decimal
 

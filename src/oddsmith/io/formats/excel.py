@@ -14,9 +14,9 @@ from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.io.buffers import Arrow, from_strings
 from oddsmith.io.files import DataFile
 from oddsmith.io.formats import table_layout
+from oddsmith.io.formats.header import find_header
 from oddsmith.io.formats.read_options import ReadOptions
 from oddsmith.io.formats.table_body import data_rows, filter_rows
-from oddsmith.io.formats.table_layout import find_header
 from oddsmith.io.frames.streamed import Reader
 from oddsmith.io.text.notation import decimal_shown
 
