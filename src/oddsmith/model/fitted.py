@@ -1,4 +1,4 @@
-"""A fitted model together with the way back to its rows."""
+"""A fitted model together with access to the rows that it was fitted to."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ from oddsmith.optimize.newton import OptimizeResult
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a method of fitting returns. `optimum` is in `basis`, and before any FLIC shift."""
+    """An estimator's result. `optimum` is in `basis`, and before FLIC refits the intercept."""
 
     model: FittedModel
     basis: Basis | None = None
@@ -39,7 +39,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Fit:
-    """`refit` repeats on other rows everything that was learned from these."""
+    """An estimate with its data. `refit` repeats the whole procedure on other rows."""
 
     estimate: Estimate
     source: Source
@@ -58,30 +58,30 @@ class Fit:
 
     @contextmanager
     def open(self) -> Iterator[PreparedData]:
-        """The rows used, ready for passes. They may be counts of equal rows."""
+        """The rows used in the fit. Equal rows may be aggregated into counts."""
         if self.cached_rows is not None:
             yield self.cached_rows
             return
         with self._read().cached() as rows:
             prepared = self._prepared(rows)
             if not self.source.is_repeatable:
-                self._check(self._predicted(prepared))
+                self._check_unchanged(self._predicted(prepared))
             yield prepared
 
     @contextmanager
     def predictions(self, factors: Sequence[int] = ()) -> Iterator[Stream[Rows]]:
-        """The same rows with less to keep: their values are the log odds, then these `factors`."""
+        """The rows used, holding only their linear predictor and then these `factors`."""
         with self._predicted(
             self.cached_rows or self._prepared(self._read()), factors
         ).cached() as rows:
             if self.cached_rows is None and not self.source.is_repeatable:
-                self._check(rows)
+                self._check_unchanged(rows)
             yield rows
 
     def batches(self) -> Stream[Batch]:
         """All the input's rows, used or not, with the columns that the fit read."""
         if not self.source.is_repeatable:
-            self._check(self._predicted(self._prepared(self._read())))
+            self._check_unchanged(self._predicted(self._prepared(self._read())))
         return self.source.batches(self.model.design.plan.kinds)
 
     def _read(self) -> Stream[Rows]:
@@ -92,26 +92,25 @@ class Fit:
         return PreparedData(design, self.tally, rows.map(partial(_recoded, design)), self.size)
 
     def _predicted(self, prepared: PreparedData, factors: Sequence[int] = ()) -> Stream[Rows]:
-        scorer = Predictor(self.model, prepared.builder)
-        return prepared.rows.map(partial(_with_log_odds, scorer, factors))
+        predictor = Predictor(self.model, prepared.builder)
+        return prepared.rows.map(partial(_with_log_odds, predictor, factors))
 
-    def _check(self, predicted: Stream[Rows]) -> None:
-        """Rows as many as the fit's, with its log-likelihood, are taken for its own."""
-        model, tally = self.model, self.tally
-        count, loglik = predicted.fold(partial(_sums, model.design.weight_scale), add_elementwise)
-        if count != tally.rows or not isclose(
-            loglik + tally.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
+    def _check_unchanged(self, predicted: Stream[Rows]) -> None:
+        """The data count as unchanged if the number of rows and the log-likelihood match."""
+        model, counts = self.model, self.tally
+        count, loglik = predicted.fold(
+            partial(_count_and_loglik, model.design.weight_scale), add_elementwise
+        )
+        if count != counts.rows or not isclose(
+            loglik + counts.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
         ):
-            _changed()
+            _raise_changed()
 
 
-def _with_log_odds(scorer: Predictor, factors: Sequence[int], rows: Rows) -> Rows:
+def _with_log_odds(predictor: Predictor, factors: Sequence[int], rows: Rows) -> Rows:
     log_odds = np.empty(len(rows))  # No view, so that a cache counts its bytes.
-    of_block = partial(
-        BinomialBlock.log_odds, coefficients=scorer.model.prediction_coefficients[np.newaxis]
-    )
-    scorer.apply_to_values(
-        list(rows.values), rows.offset, len(rows), of_block, log_odds[np.newaxis]
+    predictor.apply_to_values(
+        list(rows.values), rows.offset, len(rows), predictor.linear_predictor, log_odds[np.newaxis]
     )
     return replace(
         rows.with_special("offset", None),
@@ -121,7 +120,7 @@ def _with_log_odds(scorer: Predictor, factors: Sequence[int], rows: Rows) -> Row
     )
 
 
-def _sums(weight_scale: float, rows: Rows) -> tuple[int, float]:
+def _count_and_loglik(weight_scale: float, rows: Rows) -> tuple[int, float]:
     block = BinomialBlock(
         rows.values[0][np.newaxis], *rows.weighted_outcomes(weight_scale), single=rows.single
     )
@@ -129,19 +128,19 @@ def _sums(weight_scale: float, rows: Rows) -> tuple[int, float]:
 
 
 def _recoded(design: Design, rows: Rows) -> Rows:
-    """A level that the fit never saw has no coefficient, so no log-likelihood can tell of it."""
-    found = recode_rows(design, rows)
-    for factor, old, new in zip(design.factors, rows.values, found.values, strict=True):
+    """The rows in the design's coding. The log-likelihood cannot reveal a new level, so check."""
+    recoded = recode_rows(design, rows)
+    for factor, old, new in zip(design.factors, rows.values, recoded.values, strict=True):
         if factor.levels:
             unseen = new is not old and new.min(initial=0) < 0
         else:
             unseen = factor.discrete and new.dtype != bool
         if unseen:
-            _changed()
-    return found
+            _raise_changed()
+    return recoded
 
 
-def _changed() -> NoReturn:
+def _raise_changed() -> NoReturn:
     raise OddsmithError(
         "The data have changed since this model was fitted, and were too large to copy. "
         "Fit the model again, or fit it to a copy that you leave as it is."

@@ -1,8 +1,9 @@
-"""A model's log odds for each row of a batch, or the reason that a row has none."""
+"""A model's predictions for each row of a batch, or the reason that a row has none."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -13,15 +14,13 @@ from oddsmith.design.design import Factor, Role
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, missing_rows
-from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.evaluate import Evaluator, union_masks
 from oddsmith.formula.levels import lookup_by_code
 from oddsmith.formula.tree import Name
 from oddsmith.model.model import FittedModel
 
-_MAX_EXAMPLES = 6
-
-Store = Callable[[Floats, Floats], None]
+_MAX_EXAMPLES = 6  # Of unseen levels, kept for each factor.
+_MAX_CAUSES = 12
 
 
 @dataclass(frozen=True)
@@ -63,57 +62,51 @@ class UnscoredRows:
                 f"the fit left {join_words(sorted(self.not_estimable))} aliased, so it does not "
                 "determine the combination in some rows"
             )
-        return "; ".join(causes[:12])
+        return "; ".join(causes[:_MAX_CAUSES])
 
 
 class Predictor:
-    """Applies a model to batches that hold its plan's `predictors`, read with its `gaps`."""
+    """Applies a model to batches of its plan's `predictors`, read with its missing-value rules."""
 
-    def __init__(self, model: FittedModel, packer: DesignMatrixBuilder | None = None) -> None:
-        """`packer` is one that is at hand, which serves if it is of the same design."""
-        self.model, self._at_hand = model, packer
-        self._coefficients = model.prediction_coefficients[np.newaxis]
+    def __init__(self, model: FittedModel, builder: DesignMatrixBuilder | None = None) -> None:
+        """An existing `builder` is reused if it is of the same design."""
+        self.model, self._given_builder = model, builder
+        self._coefficients = model.prediction_coefficients
 
     @lazy
     def builder(self) -> DesignMatrixBuilder:
-        design, at_hand = self.model.design, self._at_hand
-        return at_hand if at_hand and at_hand.design is design else DesignMatrixBuilder(design)
+        design, given = self.model.design, self._given_builder
+        return given if given and given.design is design else DesignMatrixBuilder(design)
 
     def probabilities(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
-        log_odds, unscored = self.log_odds(batch)
-        return sigmoid(log_odds, out=log_odds), unscored
+        """The event's probability, (n,); or with L outcome levels, that of each, (L, n)."""
+        of_matrix = partial(self.model.family.probabilities, self._coefficients)
+        values, unscored = self.apply(batch, of_matrix)
+        return values[0] if len(values) == 1 else values, unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
-        values, unscored = self.apply(batch, self._block_log_odds)
+        values, unscored = self.apply(batch, self.linear_predictor)
         return values[0], unscored
 
     def log_odds_of_rows(self, rows: Rows) -> Floats:
         """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
         values, undetermined = self.apply_to_values(
-            list(rows.values), rows.offset, len(rows), self._block_log_odds
+            list(rows.values), rows.offset, len(rows), self.linear_predictor
         )
         if undetermined is not None:
             values[0, undetermined.any(axis=0)] = np.nan
         return np.asarray(values[0])
 
-    def _block_log_odds(self, block: DesignMatrix) -> Floats:
-        return block.log_odds(self._coefficients)
+    def linear_predictor(self, matrix: DesignMatrix) -> Floats:
+        """x'b + offset for each row: (1, n)."""
+        return matrix.log_odds(self._coefficients[np.newaxis])
 
     def apply(
-        self,
-        batch: Batch,
-        function: Callable[[DesignMatrix], Floats],
-        out: Floats | None = None,
-        store: Store = np.copyto,
+        self, batch: Batch, function: Callable[[DesignMatrix], Floats]
     ) -> tuple[Floats, UnscoredRows]:
-        """`function` of each block, (m, n), for the batch, with NaN in rows it cannot score.
-
-        `store` fills a block's columns of `out` from its result.
-        """
+        """`function` of the batch's design matrix, (m, n), with NaN in rows that have no score."""
         values, offset, bad, unscored = self.factor_values(batch)
-        results, undetermined = self.apply_to_values(
-            values, offset, batch.n_rows, function, out, store
-        )
+        results, undetermined = self.apply_to_values(values, offset, batch.n_rows, function)
         names: frozenset[str] = frozenset()
         if undetermined is not None:
             if bad is not None:
@@ -135,27 +128,28 @@ class Predictor:
         rows: int,
         function: Callable[[DesignMatrix], Floats],
         out: Floats | None = None,
-        store: Store = np.copyto,
     ) -> tuple[Floats, Mask | None]:
-        """The results; and for each aliased column, the rows that break what it repeated."""
-        aliases, cuts, broken = self.model.aliases, self.builder.block_slices(rows), []
-        for cut in cuts:
-            block = self.builder.matrix(
-                [each[cut] for each in values],
-                len(range(rows)[cut]),
-                None if offset is None else offset[cut],
+        """`function` of the design matrix, block by block, and where it is not estimable.
+
+        The mask has a row for each aliased column: where x is not orthogonal to its null vector.
+        """
+        aliases, slices, not_estimable = self.model.aliases, self.builder.block_slices(rows), []
+        for block in slices:
+            matrix = self.builder.matrix(
+                [each[block] for each in values],
+                len(range(rows)[block]),
+                None if offset is None else offset[block],
             )
-            part = function(block)
+            part = function(matrix)
             if out is None:
-                out = part if len(cuts) == 1 else np.empty((len(part), rows))
+                out = part if len(slices) == 1 else np.empty((len(part), rows))
             if out is not part:
-                store(out[:, cut], part)
+                out[:, block] = part
             if len(aliases.columns):
-                broken.append(
-                    np.abs(block.matvec(aliases.null_vectors)) > aliases.tolerances[:, np.newaxis]
-                )
+                distances = np.abs(matrix.matvec(aliases.null_vectors))
+                not_estimable.append(distances > aliases.tolerances[:, np.newaxis])
         assert out is not None
-        return out, np.concatenate(broken, axis=1) if broken else None
+        return out, np.concatenate(not_estimable, axis=1) if not_estimable else None
 
     def factor_values(
         self, batch: Batch
@@ -168,10 +162,10 @@ class Predictor:
             [] if offset is None else [Name(offset)]
         )
         columns = [evaluator.value(node) for node in nodes]
-        bad, gaps = missing_rows(evaluator, nodes, columns)
+        bad, missing = missing_rows(evaluator, nodes, columns)
         unseen: dict[str, frozenset[str]] = {}
 
-        def coded(category: Factor, column: Column) -> Array:
+        def level_codes(category: Factor, column: Column) -> Array:
             nonlocal bad
             if column.missing_mask is None and column.labels == category.levels:
                 return column.values
@@ -186,14 +180,14 @@ class Predictor:
             return codes
 
         values = [
-            coded(factor, column) if factor.role is Role.CATEGORY else column.values
+            level_codes(factor, column) if factor.role is Role.CATEGORY else column.values
             for factor, column in zip(design.factors, columns, strict=False)
         ]
         for node, category in {each.node: each for each in self.model.seen_levels.values()}.items():
-            coded(category, evaluator.value(node))
+            level_codes(category, evaluator.value(node))
         return (
             values,
             None if offset is None else columns[-1].floats(),
             bad,
-            UnscoredRows(0 if bad is None else int(np.count_nonzero(bad)), gaps, unseen),
+            UnscoredRows(0 if bad is None else int(np.count_nonzero(bad)), missing, unseen),
         )

@@ -1,4 +1,4 @@
-"""From a formula and a source to a fit."""
+"""Fitting a model's spec to a source of data."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -24,6 +24,8 @@ from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
 from oddsmith.optimize.linalg import LARGE_MATRIX_SIZE
 
+_MIN_THREADED_CELLS = 5_000  # BLAS runs a smaller design matrix on one thread anyway.
+_MIN_THREADED_INVERSE = 1_500  # The columns from which BLAS's own threads pay.
 _ESTIMATORS: dict[str, type[Estimator]] = {
     each.__name__: each for each in (GradientAscent, Ridge, Lasso, ElasticNet)
 }
@@ -34,7 +36,10 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
     estimator = _estimator(spec.method)
     plan = make_plan(parse_formula(spec.formula), source, spec.special, spec.event)
     kept = source.retain(plan.kinds)
-    with prepare(plan, kept, spec.reference, resample=resample) as prepared, _blas(prepared):
+    with (
+        prepare(plan, kept, spec.reference, resample=resample) as prepared,
+        _blas_threads(prepared),
+    ):
         estimate = estimator.estimate(prepared, spec.robust)
         refit = partial(fit_formula, spec, resample=True)
         return finalize_fit(estimate, prepared, source, kept, refit).with_spec(spec)
@@ -52,31 +57,34 @@ def _estimator(method: str | ObjectSpec) -> Estimator:
     )
 
 
-def _blas(prepared: PreparedData) -> AbstractContextManager[None]:
-    """BLAS's own threads only get in the way, but for large inverses; tiny fits never wake them."""
+def _blas_threads(prepared: PreparedData) -> AbstractContextManager[None]:
+    """Limit BLAS to one thread, as ours run over the blocks, unless the inverses dominate."""
     width = prepared.design.n_columns
     if width >= LARGE_MATRIX_SIZE:
         import_module("scipy.linalg")  # Before the limit is set, so that it covers SciPy's BLAS.
-    return one_blas_thread() if prepared.n_rows * width > 5_000 and width < 1_500 else nullcontext()
+    limited = prepared.n_rows * width > _MIN_THREADED_CELLS and width < _MIN_THREADED_INVERSE
+    return one_blas_thread() if limited else nullcontext()
 
 
 def finalize_fit(
-    found: Estimate,
+    estimate: Estimate,
     prepared: PreparedData,
     source: Source,
     kept: Source,
     refit: Callable[[Source], Fit],
 ) -> Fit:
-    """The fit, with what must be said of its data. `kept` is what `source.keep` gave."""
-    tally, model, notes = prepared.tally, found.model, source.notes
-    dropped = (f"Dropped {dropped_phrase(tally)}.",) if tally.dropped else ()
-    outcome = prepared.design.plan.outcome
-    pooled = pooling_note(outcome, tally.outcome_levels) if outcome else ()
-    if dropped or notes or pooled:
-        warnings = model.warnings + dropped
-        model = replace(model, warnings=warnings, notes=model.notes + pooled, source_notes=notes)
-        found = replace(found, model=model)
+    """The fit, with the warnings and notes about its data. `kept` is from `source.retain`."""
+    counts, model, outcome = prepared.tally, estimate.model, prepared.design.plan.outcome
+    dropped = (f"Dropped {dropped_phrase(counts)}.",) if counts.dropped else ()
+    pooled = pooling_note(outcome, counts.outcome_levels) if outcome else ()
+    model = replace(
+        model,
+        warnings=model.warnings + dropped,
+        notes=model.notes + pooled,
+        source_notes=source.notes,
+    )
     # Rows that are views of the user's own table may change, so they are read and checked anew.
     rows = prepared.rows
     safe = isinstance(rows, SingleChunk) and (rows.part.reduced or kept.is_repeatable)
-    return Fit(found, kept, tally, prepared.n_rows, prepared if safe else None, refit)
+    cached = prepared if safe else None
+    return Fit(replace(estimate, model=model), kept, counts, prepared.n_rows, cached, refit)

@@ -72,7 +72,7 @@ def restore_model(file: SavedModel) -> FittedModel:
         warnings=file.warnings,
         notes=file.notes,
         stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
-        seen_levels=_seen(file, design),
+        seen_levels=_seen_levels(file, design),
         ranges=file.ranges,
     )
 
@@ -106,7 +106,7 @@ def _covariance(saved: SavedCovariance, size: int) -> Covariance:
     return Covariance(saved.kind, matrix, df, saved.clusters, root)
 
 
-def _seen(file: SavedModel, design: Design) -> dict[str, Factor]:
+def _seen_levels(file: SavedModel, design: Design) -> dict[str, Factor]:
     columns = {f.name: set(columns_in(f.node)) for f in design.factors if f.role is Role.CONDITION}
     seen = {}
     for name, saved in file.seen_levels.items():
@@ -201,6 +201,6 @@ def _floats(numbers: Numbers, length: int) -> Floats:
     return np.array(numbers, np.float64)
 
 
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
