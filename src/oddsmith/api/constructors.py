@@ -1,6 +1,6 @@
 """Ways to get a model: fit it, state it, or load it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oddsmith.api.model import Model
@@ -19,6 +19,8 @@ def fit(
     formula: str,
     data: Any,
     *,
+    family: str = "binary",
+    order: Sequence[object] | None = None,
     event: object = None,
     reference: Mapping[str, object] | None = None,
     method: str | Estimator = "auto",
@@ -35,16 +37,18 @@ def fit(
         formula: The outcome, `~`, and the terms: `"died ~ sex + (age >= 65)"`.
         data: A path or glob, a pandas, Polars, Arrow, DuckDB or Spark table, a dict of columns,
             or a 2-D array.
+        family: The kind of outcome.
+        order: The levels of an ordinal outcome, from lowest to highest.
         event: The outcome's value that is the event, unless it is 0/1, true/false or yes/no.
         reference: The level of a category to compare with: `{"race": "white"}`.
-        method: "auto" is maximum likelihood, or FLIC where separation leaves that no answer.
+        method: "auto" is maximum likelihood, or FLIC if the data are separated.
             Also "ml", "firth", "flic", `GradientAscent`, `Ridge`, `Lasso` and `ElasticNet`.
         counts: The column of how many observations each row stands for.
         trials: The column of totals, where the outcome is a number of events.
-        weights: The column of sampling weights, which always get sandwich errors.
+        weights: The column of sampling weights, which always get robust standard errors.
         offset: A column that is added to the log odds as it is.
         cluster: The column that groups rows which are not independent.
-        robust: Use sandwich (HC0) errors.
+        robust: Use robust (HC0) standard errors.
 
     >>> model = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
     >>> round(model.coef["petal_length >= 5"], 3)

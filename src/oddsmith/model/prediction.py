@@ -22,6 +22,8 @@ from oddsmith.model.model import FittedModel
 _MAX_EXAMPLES = 6  # Of unseen levels, kept for each factor.
 _MAX_CAUSES = 12
 
+Store = Callable[[Floats, Floats], None]
+
 
 @dataclass(frozen=True)
 class UnscoredRows:
@@ -102,11 +104,20 @@ class Predictor:
         return matrix.log_odds(self._coefficients[np.newaxis])
 
     def apply(
-        self, batch: Batch, function: Callable[[DesignMatrix], Floats]
+        self,
+        batch: Batch,
+        function: Callable[[DesignMatrix], Floats],
+        out: Floats | None = None,
+        store: Store = np.copyto,
     ) -> tuple[Floats, UnscoredRows]:
-        """`function` of the batch's design matrix, (m, n), with NaN in rows that have no score."""
+        """`function` of the batch's design matrix, (m, n), with NaN in rows that have no score.
+
+        `store` fills a block's columns of `out` from its result.
+        """
         values, offset, bad, unscored = self.factor_values(batch)
-        results, undetermined = self.apply_to_values(values, offset, batch.n_rows, function)
+        results, undetermined = self.apply_to_values(
+            values, offset, batch.n_rows, function, out, store
+        )
         names: frozenset[str] = frozenset()
         if undetermined is not None:
             if bad is not None:
@@ -128,6 +139,7 @@ class Predictor:
         rows: int,
         function: Callable[[DesignMatrix], Floats],
         out: Floats | None = None,
+        store: Store = np.copyto,
     ) -> tuple[Floats, Mask | None]:
         """`function` of the design matrix, block by block, and where it is not estimable.
 
@@ -144,7 +156,7 @@ class Predictor:
             if out is None:
                 out = part if len(slices) == 1 else np.empty((len(part), rows))
             if out is not part:
-                out[:, block] = part
+                store(out[:, block], part)
             if len(aliases.columns):
                 distances = np.abs(matrix.matvec(aliases.null_vectors))
                 not_estimable.append(distances > aliases.tolerances[:, np.newaxis])

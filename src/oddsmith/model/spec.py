@@ -43,6 +43,7 @@ class ModelSpec:
     function: Function = "fit"
     formula: str = ""  # As typed.
     family: str = "binary"
+    order: list[Any] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # The function's own arguments.
     incomplete: bool = False  # From a file of format 1, which did not keep every setting.
     refitted: bool = False  # A scorecard from `refit`, whose groups may name absent levels.

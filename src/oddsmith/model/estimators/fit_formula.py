@@ -11,9 +11,9 @@ from oddsmith.core.stream import SingleChunk
 from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.outcome_levels import pooling_note
-from oddsmith.design.plan import make_plan
 from oddsmith.design.prepare import PreparedData, prepare
 from oddsmith.families.family import LIKELIHOOD_METHODS
+from oddsmith.families.registry import family_named
 from oddsmith.formula.parser import parse_formula
 from oddsmith.io.source import Source
 from oddsmith.model.estimators.base import Estimator
@@ -34,7 +34,8 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
     estimator = _estimator(spec.method)
-    plan = make_plan(parse_formula(spec.formula), source, spec.special, spec.event)
+    formula, family = parse_formula(spec.formula), family_named(spec.family)
+    plan = family.plan(formula, source, spec.special, spec.event, spec.order)
     kept = source.retain(plan.kinds)
     with (
         prepare(plan, kept, spec.reference, resample=resample) as prepared,

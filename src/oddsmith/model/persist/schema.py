@@ -48,7 +48,7 @@ class SavedFactor:
 
 
 @dataclass
-class _Seen:
+class _SeenLevels:
     expression: str
     levels: tuple[str, ...]
 
@@ -118,7 +118,7 @@ class SavedModel(Header):
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     intervals: list[SavedIntervals]
-    seen_levels: dict[str, _Seen]
+    seen_levels: dict[str, _SeenLevels]
     missing_codes: dict[str, list[str]]
     scales: dict[str, OrdinalScale]
     ranges: dict[str, ColumnRange]
@@ -164,7 +164,9 @@ def saved_form(model: FittedModel) -> SavedModel:
         warnings=model.warnings,
         notes=model.notes,
         intervals=list(map(_intervals, model.stored_intervals)),
-        seen_levels={name: _Seen(_text(f.node), f.levels) for name, f in model.seen_levels.items()},
+        seen_levels={
+            name: _SeenLevels(_text(f.node), f.levels) for name, f in model.seen_levels.items()
+        },
         missing_codes={
             name: sorted(each.missing) for name, each in plan.fields.items() if each.missing
         },
