@@ -18,9 +18,9 @@ _STATISTICS = {
 
 
 def description_table(
-    found: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
+    statistics: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
 ) -> TableData:
-    columns, dates = found
+    columns, dates = statistics
     lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
     names = [
         f"{name}: {level}" if level else dates.get(name, name) + _STATISTICS[kind]
@@ -29,37 +29,25 @@ def description_table(
     shown = [DisplayColumn("", "variable", overrides=dict(enumerate(names)))]
     for group in OUTCOME_GROUPS:
         cells = {at: _cell(columns, group, at, dates) for at in range(len(names))}
-        shown.append(
-            DisplayColumn(
-                group,
-                group,
-                Format.NUMBER,
-                overrides=cells,
-                group="" if group == "all" else outcome,
-            )
-        )
+        above = "" if group == "all" else outcome
+        shown.append(DisplayColumn(group, group, Format.NUMBER, overrides=cells, group=above))
     rows = "the rows that the model used" if complete else "every row whose outcome is known"
     weighted = " All figures are weighted." if plan.special.weights else ""
-    note = f"Over {rows}. A level's percentage is of the values that are not missing.{weighted}"
+    note = f"Based on {rows}. Percentages exclude missing values.{weighted}"
     return TableData("The predictors by outcome", columns, tuple(shown), (note,))
 
 
 def _cell(columns: Mapping[str, Array], group: str, at: int, dates: Container[str]) -> str:
     value, statistic = columns[group][at], columns["statistic"][at]
-    if columns["variable"][at] in dates and statistic != "missing" and not isnan(value):
+    if statistic in ("mean", "median"):
         sd, lower, upper = (columns[group + part][at] for part in ("_sd", "_lower", "_upper"))
+        spread = format_value(sd, Format.NUMBER)
+        if columns["variable"][at] in dates and not isnan(value):
+            days = f"{spread} days" if statistic == "mean" else f"{_day(lower)} to {_day(upper)}"
+            return f"{_day(value)} ({days})"
         if statistic == "mean":
-            return f"{_day(value)} ({format_value(sd, Format.NUMBER)} days)"
-        return f"{_day(value)} ({_day(lower)} to {_day(upper)})"
-    if statistic == "mean":
-        return (
-            f"{format_value(value, Format.NUMBER)} "
-            f"({format_value(columns[group + '_sd'][at], Format.NUMBER)})"
-        )
-    if statistic == "median":
-        return format_interval(
-            value, columns[group + "_lower"][at], columns[group + "_upper"][at], Format.NUMBER
-        )
+            return f"{format_value(value, Format.NUMBER)} ({spread})"
+        return format_interval(value, lower, upper, Format.NUMBER)
     count = format_value(round(value), Format.COUNT)
     return (
         f"{count} ({format_value(columns[group + '_share'][at], Format.PERCENT)})" if at else count
@@ -67,4 +55,4 @@ def _cell(columns: Mapping[str, Array], group: str, at: int, dates: Container[st
 
 
 def _day(days: float) -> str:
-    return date_label(floor(days + 1e-6))  # A mean of equal dates can fall a hair short of them.
+    return date_label(floor(days + 1e-6))  # A mean of equal dates can round to just below them.

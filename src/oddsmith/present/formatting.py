@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.core.batch import Array
 from oddsmith.core.table import DisplayColumn, Format, TableData
 
 # Controls, line separators, marks that reorder the text around them, and what XML cannot hold.
@@ -19,7 +20,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 _SMALL, _LARGE = 0.0001, 999_999.5
 
 # A tie rounds away from zero, as by hand and in spreadsheets: 1/16 is 6.3%.
-_TIE_UP = 1 + 2**-51
+_ROUND_HALF_UP = 1 + 2**-51
 
 # By significant digits, the sizes that round up to one decimal fewer: ... 0.9995, 9.995, 99.95.
 _CARRIES = {
@@ -28,6 +29,9 @@ _CARRIES = {
 
 # Past e to this power a float soon overflows; past this logit a probability soon rounds to 1.
 _LARGEST_LOG, _LARGEST_LOGIT = 700, 30
+
+# Only a value this near to a boundary such as 1, 0.05 or 100% can round to it.
+_NEAR_BOUNDARY = 0.06
 
 # A screen shows up to 60 rows whole; of more, the first 20 and the last 20.
 _SCREEN_ROWS, _END_ROWS = 60, 20
@@ -76,11 +80,11 @@ def format_value(value: Any, format: Format, undefined: str = "-") -> str:
         return safe_text(str(value))
     if format is Format.COUNT and isinstance(value, int | np.integer):
         return f"{value:,}"
-    return _rounded(float(value), format)
+    return _FORMATTERS[format](float(value))
 
 
 def format_log(log: float, format: Format = Format.RATIO, undefined: str = "-") -> str:
-    """A ratio from its logarithm, or a percentage from its logit, however far out it lies.
+    """A ratio from its logarithm, or a percentage from its logit, without overflow.
 
     >>> format_log(1000), format_log(-1000), format_log(-1000, Format.PERCENT)
     ('1.97e+434', '5.08e-435', '<0.001%')
@@ -96,10 +100,10 @@ def format_log(log: float, format: Format = Format.RATIO, undefined: str = "-") 
 
 
 def format_values(values: list[Any], format: Format, undefined: str = "-") -> list[str]:
-    """`format_value` of each, with the rule for numbers chosen once."""
-    rounded, kind = _ROUNDERS[format], None if format is Format.TEXT else float
+    """`format_value` of a whole column, which is faster for long tables."""
+    formatter, kind = _FORMATTERS[format], None if format is Format.TEXT else float
     return [
-        rounded(x) if type(x) is kind and x == x else format_value(x, format, undefined)
+        formatter(x) if type(x) is kind and x == x else format_value(x, format, undefined)
         for x in values
     ]
 
@@ -117,7 +121,7 @@ def p_phrase(p: float) -> str:
 def format_bounds(
     estimate: Any, lower: Any, upper: Any, format: Format, undefined: str = "-"
 ) -> list[str]:
-    """An estimate and its limits, with enough decimals to tell the limits apart.
+    """An estimate and its confidence limits, with enough decimals to tell the limits apart.
 
     >>> format_bounds(1.00041, 1.00012, 1.00070, Format.RATIO)
     ['1.0004', '1.0001', '1.0007']
@@ -127,7 +131,7 @@ def format_bounds(
     decimals = 0
     if math.isfinite(width) and width > 1e-13 * max(abs(values[2]), 1e-3):
         decimals = max(0, math.ceil(math.log10(3 / width)))  # The width spans 3 in the last place.
-    texts = [undefined if each != each else _rounded(each, format, decimals) for each in values]
+    texts = [undefined if each != each else _FORMATTERS[format](each, decimals) for each in values]
     if format is Format.RATIO and width > 0.03 and abs(values[0] - 1) < 0.005:
         texts[0] = "1.00"  # Beside a wide interval, the distance from 1 is noise.
     size = abs(values[0]) or width / 2
@@ -164,7 +168,7 @@ def cell_limits(
 
 
 def overflowed_text(table: TableData, name: str, row: int, format: Format) -> str | None:
-    """A cell's text, if its float could not hold it."""
+    """A cell's text from its logarithm, if its float overflowed or underflowed; else None."""
     if name not in table.logs or np.isnan(table.columns[name][row]):
         return None
     log = float(table.logs[name][row])
@@ -193,6 +197,14 @@ def format_table(table: TableData, rows: Sequence[int] | None = None) -> Formatt
     )
 
 
+def texts_by_column(
+    table: TableData, rows: Array | None = None
+) -> list[tuple[DisplayColumn, list[str]]]:
+    """Each displayed column with its cells' texts; only for `rows`, if given."""
+    chosen = np.arange(len(table)) if rows is None else rows
+    return [(shown, _column(table, shown, chosen)) for shown in table.display]
+
+
 def format_for_screen(table: TableData) -> FormattedTable:
     """The same for a screen: a long table is cut to its head and tail, and a note says so."""
     count = len(table)
@@ -206,7 +218,7 @@ def format_for_screen(table: TableData) -> FormattedTable:
 
 
 def escape_cells(cells: Sequence[str], change: Callable[[str], str]) -> list[str]:
-    """Escape one or more cells at one go, which their having no line breaks allows."""
+    """Escape many cells in one call. Formatted cells never contain a line break."""
     return change("\n".join(cells)).split("\n")
 
 
@@ -236,28 +248,30 @@ def plain_values(column: Any) -> list[Any]:
     return values
 
 
-def _column(table: TableData, shown: DisplayColumn, rows: Any) -> list[str]:
-    def values(name: str) -> list[Any]:
-        return plain_values(table.columns[name][rows])
+def _column_texts(table: TableData, name: str, rows: Array, shown: DisplayColumn) -> list[str]:
+    """These rows of one column of data, with any that overflowed taken from its logarithm."""
+    values = plain_values(table.columns[name][rows])
+    texts = format_values(values, shown.format, safe_text(shown.nan_text))
+    if name not in table.logs:
+        return texts
+    pairs = zip(rows.tolist(), texts, strict=True)
+    return [overflowed_text(table, name, row, shown.format) or text for row, text in pairs]
 
-    format, undefined = shown.format, safe_text(shown.nan_text)
+
+def _column(table: TableData, shown: DisplayColumn, rows: Array) -> list[str]:
+    undefined = safe_text(shown.nan_text)
     if shown.interval:
         names = (shown.column, *shown.interval)
         texts = [
-            _interval(cell_limits(table, names, row, format, undefined), undefined)
+            _interval(cell_limits(table, names, row, shown.format, undefined), undefined)
             for row in rows.tolist()
         ]
     else:
-        texts = format_values(values(shown.column), format, undefined)
-        if shown.column in table.logs:
-            pairs = zip(rows.tolist(), texts, strict=True)
-            texts = [
-                overflowed_text(table, shown.column, row, format) or text for row, text in pairs
-            ]
+        texts = _column_texts(table, shown.column, rows, shown)
     if shown.denominator:
-        totals = format_values(values(shown.denominator), format, undefined)
+        totals = _column_texts(table, shown.denominator, rows, shown)
         texts = [
-            text if text == undefined or total == undefined else f"{text}/{total}"
+            text if undefined in (text, total) else f"{text}/{total}"
             for text, total in zip(texts, totals, strict=True)
         ]
     if shown.overrides:
@@ -266,19 +280,12 @@ def _column(table: TableData, shown: DisplayColumn, rows: Any) -> list[str]:
     return texts
 
 
-def _rounded(value: float, format: Format, decimals: int = 0) -> str:
-    """A number that is not NaN, with at least `decimals` decimals."""
-    return _ROUNDERS[format](value, decimals)
-
-
 def _ratio(value: float, decimals: int = 0) -> str:
     size = abs(value)
     if not _SMALL <= size < _LARGE:
-        return _extreme(value, decimals)
+        return _scientific(value, decimals)
     usual = 2 if 0.09995 <= size < 9.99 else _decimals(size, 3)
-    if not decimals:
-        return _apart(value, 1.0, usual, 9)
-    return _apart(value, 1.0, max(decimals, usual), max(decimals + 3, 9))
+    return _distinct_from(value, 1.0, max(decimals, usual), max(decimals + 3, 9))
 
 
 def _number(value: float, decimals: int = 0) -> str:
@@ -296,7 +303,7 @@ def _count(value: float, decimals: int = 0) -> str:
 def _significant(value: float, decimals: int = 0) -> str:
     size = abs(value)
     if not _SMALL <= size < _LARGE:
-        return _extreme(value, decimals)
+        return _scientific(value, decimals)
     decimals = max(decimals, _usual_decimals(size))
     text = _fixed(value, decimals, "," if size >= 9999.5 else "")
     if "." in text and round(value, decimals) == value:
@@ -309,35 +316,33 @@ def _usual_decimals(size: float) -> int:
 
 
 def _is_rounded(limit: float) -> bool:
-    """Unlike a quartile such as 19.25."""
+    """Whether printing loses digits, as it does not for a quartile such as 19.25."""
     return math.isfinite(limit) and round(limit, 3) != limit
 
 
-def _extreme(value: float, decimals: int) -> str:
+def _scientific(value: float, decimals: int) -> str:
     if value == 0 or math.isinf(value):
         return str(value or 0)
     needed = decimals + math.floor(math.log10(abs(value))) if decimals else 0
-    return f"{value * _TIE_UP:.{min(max(2, needed), 12)}e}"
+    return f"{value * _ROUND_HALF_UP:.{min(max(2, needed), 12)}e}"
 
 
 def _fixed(value: float, decimals: int, separator: str = ",") -> str:
-    if -999.0 < value < 999.0:
-        return "%.*f" % (decimals, value * _TIE_UP)  # noqa: UP031 - twice as fast
-    return f"{value * _TIE_UP:{separator}.{decimals}f}"
+    return f"{value * _ROUND_HALF_UP:{separator}.{decimals}f}"
 
 
 def _decimals(size: float, digits: int) -> int:
     """How many decimals show `digits` significant digits, once rounding has carried."""
     carries = _CARRIES[digits]
-    return len(carries) - bisect_right(carries, size * _TIE_UP)
+    return len(carries) - bisect_right(carries, size * _ROUND_HALF_UP)
 
 
-def _apart(value: float, landmark: float, decimals: int, most: int) -> str:
-    """Add decimals, up to `most`, until a value no longer reads as a landmark that it is not."""
-    tipped, is_near = value * _TIE_UP, -0.06 < value - landmark < 0.06  # `round` is slow.
-    if is_near and value != landmark and round(tipped, decimals) == landmark:
+def _distinct_from(value: float, boundary: float, decimals: int, most: int) -> str:
+    """Add decimals, up to `most`, until a value near a boundary no longer rounds to it."""
+    nudged = value * _ROUND_HALF_UP
+    if 0 < abs(value - boundary) < _NEAR_BOUNDARY and round(nudged, decimals) == boundary:
         more = range(decimals + 1, most + 1)
-        decimals = next((each for each in more if round(tipped, each) != landmark), decimals)
+        decimals = next((each for each in more if round(nudged, each) != boundary), decimals)
     return _fixed(value, decimals)
 
 
@@ -354,7 +359,7 @@ def _percent(share: float, decimals: int = 0) -> str:
         return ">99.999%" if value > 0 else "<-99.999%"
     if 0 < size < 0.0995:
         decimals = max(decimals, _decimals(size, 2))
-    return _apart(value + 0.0, math.copysign(100, value), decimals, most=3) + "%"
+    return _distinct_from(value + 0.0, math.copysign(100, value), decimals, most=3) + "%"
 
 
 def _p_value(value: float, decimals: int = 0) -> str:
@@ -364,12 +369,13 @@ def _p_value(value: float, decimals: int = 0) -> str:
         return "<0.001"
     if 0.99 < value < 1:
         return ">0.99"
-    if value < 0.05 and round(value * _TIE_UP, 5) == 0.05:
+    if value < 0.05 and round(value * _ROUND_HALF_UP, 5) == 0.05:
         return "0.04999"  # Rounded down, to stay on its own side of 0.05.
-    return _apart(value, 0.05, 3 if value < 0.0995 else 2, most=5)
+    return _distinct_from(value, 0.05, 3 if value < 0.0995 else 2, most=5)
 
 
-_ROUNDERS: dict[Format, Callable[..., str]] = {
+# Each takes a number that is not NaN, and the least number of decimals.
+_FORMATTERS: dict[Format, Callable[..., str]] = {
     Format.TEXT: _significant,
     Format.COUNT: _count,
     Format.NUMBER: _number,

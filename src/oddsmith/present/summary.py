@@ -1,12 +1,15 @@
 """What `print(model)` shows: what was modelled, what the reader must know, and the odds ratios."""
 
+from html import escape
+
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.core.errors import join_words, pluralize
 from oddsmith.core.table import Format, TableData
 from oddsmith.design.design import Role
 from oddsmith.model.model import FittedModel
-from oddsmith.present.formatting import format_log, format_table, format_value
+from oddsmith.present.formatting import format_for_screen, format_log, format_table, format_value
+from oddsmith.present.tables.html import TABLE_CSS, cells_html
 from oddsmith.present.terminal import labelled_text, table_text
 
 _METHODS = {
@@ -20,31 +23,21 @@ _MAX_FORMULA = 400
 
 
 def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
-    evidence, design, lines = model.statistics, model.design, []
+    statistics, design, lines = model.statistics, model.design, []
     labelled = labels.text if labels else str
     if model.from_data and design.plan.outcome is not None:
-        options = design.plan.special
-        unit = "observation" if options.counts or options.trials else "row"
-        share = format_value(evidence.events / evidence.n, Format.PERCENT)
-        dropped = pluralize(evidence.dropped, "row") if evidence.dropped else "no rows"
-        lines.append(
-            (
-                "Outcome",
-                f"{labels.outcome if labels else design.plan.outcome.name} "
-                f"in {evidence.events:,.0f} of "
-                f"{pluralize(evidence.n, unit)} ({share}); {dropped} dropped",
-            )
-        )
+        special = design.plan.special
+        unit = "observation" if special.counts or special.trials else "row"
+        share = format_value(statistics.events / statistics.n, Format.PERCENT)
+        dropped = pluralize(statistics.dropped, "row") if statistics.dropped else "no rows"
+        event = labels.outcome if labels else design.plan.outcome.name
+        count = f"{statistics.events:,.0f} of {pluralize(statistics.n, unit)}"
+        lines.append(("Outcome", f"{event} in {count} ({share}); {dropped} dropped"))
     lines += [("Note", labelled(text)) for text in model.warnings]
     terms = design.right_side
-    lines.append(
-        (
-            "Terms",
-            terms
-            if len(terms) <= _MAX_FORMULA
-            else f"{terms[:_MAX_FORMULA]} ... ({pluralize(len(design.terms), 'term')})",
-        )
-    )
+    if len(terms) > _MAX_FORMULA:
+        terms = f"{terms[:_MAX_FORMULA]} ... ({pluralize(len(design.terms), 'term')})"
+    lines.append(("Terms", terms))
     lines.append(("Method", labelled(" ".join([method_phrase(model) + ".", *model.notes]))))
     if model.source_notes:
         lines.append(("File", " ".join(model.source_notes)))
@@ -52,26 +45,22 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
 
 
 def method_phrase(model: FittedModel) -> str:
-    options = model.design.plan.special
+    special = model.design.plan.special
     parts = [_METHODS.get(model.method, model.method.capitalize())]
-    if options.weights:
-        parts.append(f"weighted by {options.weights}")
-    if options.offset:
-        parts.append(f"with the offset {options.offset}")
-    if model.covariance.clusters:
-        parts.append(
-            f"with errors for {pluralize(model.covariance.clusters, 'cluster')} of "
-            f"{options.cluster}"
-        )
-    elif model.covariance.sandwich:
-        parts.append("with robust errors")
+    if special.weights:
+        parts.append(f"weighted by {special.weights}")
+    if special.offset:
+        parts.append(f"with the offset {special.offset}")
+    if model.covariance.sandwich:
+        clustered = f", clustered by {special.cluster}" if special.cluster else ""
+        parts.append(f"with {model.covariance.label}{clustered}")
     return ", ".join(parts)
 
 
 def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
     design = model.design
     log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
-    odds, chance = format_log(log_odds), format_log(log_odds, Format.PERCENT)
+    odds, probability = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     states = {
         "every condition false": any(each.role is Role.CONDITION for each in design.factors),
         "every category at its reference": any(each.levels for each in design.factors),
@@ -80,16 +69,10 @@ def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
         ),
     }
     where = join_words(state for state, present in states.items() if present)
-    lines = [
-        ("Baseline", f"Odds {odds} (probability {chance}){f', with {where}' if where else ''}.")
-    ]
+    baseline = f"Odds {odds} (probability {probability}){f', with {where}' if where else ''}."
     if not design.intercept:
-        lines = [
-            (
-                "Baseline",
-                "There is no intercept, so the odds start from 1, and no level is a baseline.",
-            )
-        ]
+        baseline = "There is no intercept, so the odds start from 1, and no level is a baseline."
+    lines = [("Baseline", baseline)]
     if design.terms:
         how = (
             "Odds are events per non-event. An odds ratio above 1 raises them, and one below 1 "
@@ -120,11 +103,6 @@ def summary_text(
 
 
 def summary_html(model: FittedModel, tables: list[TableData]) -> str:
-    from html import escape
-
-    from oddsmith.present.formatting import format_for_screen
-    from oddsmith.present.tables.html import TABLE_CSS, cells_html
-
     def paragraphs(lines: list[tuple[str, str]]) -> list[str]:
         return [
             f'<p class="tex2jax_ignore mathjax_ignore"><b>{label}</b> {escape(text)}</p>'
@@ -144,5 +122,5 @@ def summary_html(model: FittedModel, tables: list[TableData]) -> str:
 
 def chain_sentence(explanation: TableData, row: int) -> str:
     """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
-    *factors, odds, chance = format_table(explanation, [row]).rows[0]
-    return f"{' x '.join(factors)} = odds {odds}, so {chance}"
+    *factors, odds, probability = format_table(explanation, [row]).rows[0]
+    return f"{' x '.join(factors)} = odds {odds}, so {probability}"

@@ -1,5 +1,9 @@
-"""Tables and labelled lines as plain text that fits a terminal."""
+"""Tables and labelled lines as plain text that fits a terminal.
 
+Rich's tables are not used: they break numbers across lines, and have no headings over groups.
+"""
+
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +15,7 @@ from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, padded, text_
 
 _GAP = 2
 _PAGE = 80
+_MAX_HEADING_WORD, _WRAP_TEXT_AT, _BREAK_NAMES_AT, _MIN_NAME_PIECE = 20, 24, 16, 8
 
 # A table is squeezed in steps until it fits. Each step adds to the ones before:
 # 1 headings wrap; 2 long text wraps and "probability" is shortened; 3 names break at underscores;
@@ -71,7 +76,7 @@ def _terminal_width() -> int:
 def _columns(cells: FormattedTable, page: int) -> list[_Column]:
     columns = []
     for group, start, stop in group_spans(cells.groups):
-        share = -(-min(widest([group], WORDS), 20) // (stop - start))
+        share = -(-min(widest([group], WORDS), _MAX_HEADING_WORD) // (stop - start))
         for index in range(start, stop):
             heading, numeric = cells.headings[index], cells.numeric[index]
             texts = [row[index] for row in cells.rows]
@@ -83,9 +88,11 @@ def _columns(cells: FormattedTable, page: int) -> list[_Column]:
 
 def _number_steps(heading: str, cells: list[str]) -> list[int]:
     aligned, whole = widest(_aligned(cells)), widest(cells)
-    stacked = widest([x for cell in cells for x in _stacked(cell)]) if _has_limits(cells) else whole
+    stacked = (
+        widest([x for cell in cells for x in _stacked(cell)]) if _has_intervals(cells) else whole
+    )
     short = [_shortened(heading)]
-    piece = max(min(widest(short, PIECES), 20), widest(short, LETTERS))
+    piece = max(min(widest(short, PIECES), _MAX_HEADING_WORD), widest(short, LETTERS))
     return [
         max(aligned, text_width(heading)),
         max(aligned, widest([heading], WORDS)),
@@ -99,40 +106,38 @@ def _number_steps(heading: str, cells: list[str]) -> list[int]:
 def _text_steps(heading: str, cells: list[str], page: int) -> list[int]:
     texts, whole = [heading, *cells], widest(cells)
     piece, letter = widest(texts, PIECES), widest(texts, LETTERS)
-    broken = max(min(whole, 16), min(piece, page // 3), letter)
+    broken = max(min(whole, _BREAK_NAMES_AT), min(piece, page // 3), letter)
     return [
         widest(texts),
         max(whole, widest([heading], WORDS)),
-        max(min(whole, 24), widest(texts, WORDS)),
+        max(min(whole, _WRAP_TEXT_AT), widest(texts, WORDS)),
         broken,
         broken,
-        max(min(whole, 16), min(piece, 8), letter),
+        max(min(whole, _BREAK_NAMES_AT), min(piece, _MIN_NAME_PIECE), letter),
     ]
 
 
 def _shortened(heading: str) -> str:
-    return " ".join(
-        f"{word[:4]}." if word.lower() == "probability" else word for word in heading.split(" ")
-    )
+    return re.sub(r"(?i)(?<!\S)(prob)ability(?!\S)", r"\1.", heading)
 
 
-def _has_limits(cells: list[str]) -> bool:
+def _has_intervals(cells: list[str]) -> bool:
     return "(" in "".join(cells)
 
 
 def _stacked(cell: str) -> list[str]:
-    estimate, _, limits = cell.partition(" (")
-    return [estimate, f"({limits}"] if limits else [cell]
+    estimate, _, interval = cell.partition(" (")
+    return [estimate, f"({interval}"] if interval else [cell]
 
 
 def _aligned(cells: list[str]) -> list[str]:
     """Cells padded so that, set to the right, the estimates line up and so do their intervals."""
-    parts = [_stacked(cell) for cell in cells] if _has_limits(cells) else []
-    limits = widest([part[1] for part in parts if part[1:]])
-    if not limits:
+    parts = [_stacked(cell) for cell in cells] if _has_intervals(cells) else []
+    interval = widest([part[1] for part in parts if part[1:]])
+    if not interval:
         return cells
     return [
-        part[0] if _is_word(part) else f"{part[0]} {pad(''.join(part[1:]), limits)}"
+        part[0] if _is_word(part) else f"{part[0]} {pad(''.join(part[1:]), interval)}"
         for part in parts
     ]
 
@@ -141,26 +146,29 @@ def _is_word(part: list[str]) -> bool:
     return len(part) == 1 and part[0][:1].isalpha() and part[0] != "inf"
 
 
-def _span(columns: Sequence[_Column], step: int) -> int:
+def _total_width(columns: Sequence[_Column], step: int) -> int:
     return sum(column.widths[step] + _GAP for column in columns) - _GAP
 
 
 def _panels(columns: list[_Column], page: int) -> list[list[_Column]]:
     """The columns in as few panels as fit, each led by the columns that name the rows."""
-    if _span(columns, _STEPS - 1) <= page:
+    if _total_width(columns, _STEPS - 1) <= page:
         return [columns] if columns else []
     count = next((index for index, column in enumerate(columns) if column.numeric), 1)
     lead, rest = columns[:count], columns[count:]
-    if not lead or not rest or _span(lead, _COMFORTABLE) > page * 2 // 3:
+    if not lead or not rest or _total_width(lead, _COMFORTABLE) > page * 2 // 3:
         # The names would leave no room to repeat beside, so the lines are numbered.
         numbers = [str(line + 1) for line in range(len(columns[0].cells))]
         lead, rest = [_Column("", "#", True, numbers, [widest(["#", *numbers])] * _STEPS)], columns
     panels = [list(lead)]
     for group, start, stop in group_spans([column.group for column in rest]):
         members = rest[start:stop]
-        together = group and _span(lead + members, _COMFORTABLE) <= page
+        together = group and _total_width(lead + members, _COMFORTABLE) <= page
         for block in [members] if together else [[member] for member in members]:
-            if len(panels[-1]) > len(lead) and _span(panels[-1] + block, _COMFORTABLE) > page:
+            if (
+                len(panels[-1]) > len(lead)
+                and _total_width(panels[-1] + block, _COMFORTABLE) > page
+            ):
                 panels.append(list(lead))
             panels[-1] += block
     return panels
@@ -168,9 +176,9 @@ def _panels(columns: list[_Column], page: int) -> list[list[_Column]]:
 
 def _widths(columns: list[_Column], page: int) -> list[int]:
     """Squeeze all the columns until they fit, then hand back whatever room is left."""
-    step = next((step for step in range(_STEPS) if _span(columns, step) <= page), _STEPS - 1)
+    step = next((step for step in range(_STEPS) if _total_width(columns, step) <= page), _STEPS - 1)
     widths = [column.widths[step] for column in columns]
-    spare = max(0, page - _span(columns, step))
+    spare = max(0, page - _total_width(columns, step))
     for looser in reversed(range(step)):
         # Columns with one heading change together, so that they go on reading alike.
         for heading in dict.fromkeys(column.heading for column in columns):
@@ -197,8 +205,8 @@ def _panel_lines(columns: list[_Column], widths: list[int]) -> list[str]:
     if any(column.group for column in columns):
         lines += _group_lines([column.group for column in columns], widths)
     headings = [_heading_lines(column, width) for column, width in sized]
-    lines += [*_side_by_side(_bottomed(headings), widths, right), rule]
-    body = _unfolded([_fitted(column, width) for column, width in sized])
+    lines += [*_side_by_side(_bottom_aligned(headings), widths, right), rule]
+    body = _split_into_lines([_wrapped_cells(column, width) for column, width in sized])
     lines += _side_by_side(body, widths, right)
     return [*lines, rule if columns[0].cells else "(no rows)"]
 
@@ -210,7 +218,7 @@ def _group_lines(groups: list[str], widths: list[int]) -> list[str]:
         centred = [" " * ((room - text_width(line)) // 2) + line for line in wrap(name, room)]
         blocks.append([*centred, "-" * room] if name else [])
         rooms.append(room)
-    return _side_by_side(_bottomed(blocks), rooms, [False] * len(rooms))
+    return _side_by_side(_bottom_aligned(blocks), rooms, [False] * len(rooms))
 
 
 def _heading_lines(column: _Column, width: int) -> list[str]:
@@ -218,7 +226,7 @@ def _heading_lines(column: _Column, width: int) -> list[str]:
     return wrap(_shortened(column.heading) if tight else column.heading, width)
 
 
-def _fitted(column: _Column, width: int) -> list[str]:
+def _wrapped_cells(column: _Column, width: int) -> list[str]:
     """The cells, with line breaks in those that are too wide."""
     cells = _aligned(column.cells) if column.numeric else column.cells
     if widest(cells) <= width:
@@ -228,7 +236,7 @@ def _fitted(column: _Column, width: int) -> list[str]:
     return [x if text_width(x) <= width else "\n".join(_stacked(x)) for x in column.cells]
 
 
-def _unfolded(columns: list[list[str]]) -> list[list[str]]:
+def _split_into_lines(columns: list[list[str]]) -> list[list[str]]:
     """Each column's lines, with a row as high as its highest cell."""
     if not any("\n" in "".join(cells) for cells in columns):
         return columns
@@ -240,7 +248,7 @@ def _unfolded(columns: list[list[str]]) -> list[list[str]]:
     return ["\n".join(map(filled, cells, breaks)).split("\n") for cells in columns]
 
 
-def _bottomed(blocks: list[list[str]]) -> list[list[str]]:
+def _bottom_aligned(blocks: list[list[str]]) -> list[list[str]]:
     height = max(map(len, blocks))
     return [[""] * (height - len(block)) + block for block in blocks]
 

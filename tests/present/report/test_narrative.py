@@ -68,6 +68,17 @@ def test_the_finding_opens_with_the_caution_that_matters_most(read):
     assert read(om.fit("y ~ a*b", crossed)).startswith("The event is")
 
 
+def test_a_zero_one_column_is_listed_by_its_name_and_a_category_by_its_level(read):
+    model = om.fit("y ~ a + C(b) + x", simulated(lambda x, a, b: (x - 50) / 10))
+    assert "no clear association for a and B: 1: they" in read(model, labels={"b": "B"})
+
+
+def test_the_methods_count_the_rows_excluded(read):
+    data = birthwt().assign(age=lambda t: t.age.where(np.arange(len(t)) > 2))
+    text = read(quietly(om.fit, "low ~ age", data))
+    assert "in 186 rows. A further 3 rows with missing values were excluded." in text
+
+
 LABELS = {"low": "Small baby", "lwt": "Weight", "age": "Years", "smoke": "Tobacco", "ht": "BP"}
 LABELS |= {"race": "Group", "race[black]": "B", "ptl": "Labours"}
 

@@ -54,7 +54,7 @@ def test_it_opens_with_the_finding_in_plain_words(read):
 
 def test_a_finding_says_where_it_holds_and_gives_the_level(read):
     text = read(birthwt_model("low ~ lwt * smoke"), level=0.9, per={"lwt": 10})
-    assert re.search(r"multiplied by 0.\d\d for each rise of 10, at smoke = 0 \(90% CI", text)
+    assert re.search(r"multiplied by 0.\d\d per increase of 10, at smoke = 0 \(90% CI", text)
 
 
 def test_a_separated_term_with_no_interval_is_no_finding(read):
@@ -77,8 +77,11 @@ def test_html_and_word_hold_the_same_tables_and_figures(tmp_path):
 
 MODELS = {
     "firth": (lambda: birthwt_model("low ~ smoke + (age >= 35)"), "Firth's estimates"),
-    "robust": (lambda: birthwt_model(robust=True), "with robust errors"),
-    "cluster": (lambda: birthwt_model(cluster="ftv", method="ml"), "6 clusters of ftv"),
+    "robust": (lambda: birthwt_model(robust=True), "with robust (HC0) standard errors"),
+    "cluster": (
+        lambda: birthwt_model(cluster="ftv", method="ml"),
+        "(6 clusters), clustered by ftv",
+    ),
     "weights": (lambda: birthwt_model(weights="age", offset="ui"), "weighted by age"),
     "counts": (lambda: birthwt_model(counts="age", reference={"race": "white"}), "observations"),
     "aliased": (lambda: birthwt_model("low ~ lwt + I(2 * lwt)"), "Aliased"),
@@ -133,7 +136,7 @@ def test_a_search_s_report_has_the_call_of_the_search(kind, read, tmp_path):
     quietly(exec, text[text.index("import oddsmith") :], names)
     assert names["model"].coef == model.coef
     text = read(loaded(model, tmp_path))
-    assert expected in text and "does not keep any other settings" in text
+    assert expected in text and all(f"{name}=" in text for name in settings)
 
 
 def test_settings_of_gradient_ascent_are_in_the_call(read):

@@ -19,7 +19,15 @@ from oddsmith.core.errors import OddsmithError, join_words, warn
 from oddsmith.present.formatting import safe_text
 from oddsmith.present.wrapping import wrap
 
-# Finding installed fonts for the characters that Matplotlib's own font lacks.
+# Okabe and Ito's colours. Shapes and dashes differ too, so that a plot survives grey print.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#5D3A9B")
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "o^sDvPX*"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+FONT_SIZE = 9.0
+WIDE, SQUARE = (5.4, 3.4), (3.9, 3.9)  # In inches.
+_LETTER_WIDTH = 5.6  # An average letter at FONT_SIZE, in points.
 
 # Japanese faces come first: Chinese ones have the same characters, drawn differently.
 _PREFERRED = (
@@ -97,9 +105,6 @@ def _characters(path: str) -> frozenset[int]:
         return frozenset()
 
 
-# Long names shortened for a plot, so that different names still read differently.
-
-
 def wrap_label(text: str, width: int, most: int = 3) -> str:
     """Text in lines of `width` letters. Past `most` lines it keeps its end, which names a level."""
     lines = wrap(safe_text(text), max(width, 12))
@@ -111,7 +116,7 @@ def wrap_label(text: str, width: int, most: int = 3) -> str:
 
 
 def shortened(names: Sequence[str], width: int, most_lines: int) -> list[str]:
-    """Each name folded into `most_lines`. Any that would read as another one is kept whole."""
+    """Each name wrapped into `most_lines`, or kept whole if two would then look the same."""
     short = {name: wrap_label(name, width, most_lines) for name in names}
     readings = {name: "".join(text.split()) for name, text in short.items()}
     uses = Counter(readings.values())
@@ -121,20 +126,8 @@ def shortened(names: Sequence[str], width: int, most_lines: int) -> list[str]:
     ]
 
 
-# Where a plot is drawn, and the look that all plots share. No global setting is changed.
-
-# Okabe and Ito's colours. Shapes and dashes differ too, so that a plot survives grey print.
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#767676"
-COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#5D3A9B")
-DASHES = ("-", "--", "-.", ":")
-MARKERS = "o^sDvPX*"
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
-FONT_SIZE = 9.0
-WIDE, SQUARE = (5.4, 3.4), (3.9, 3.9)  # In inches.
-
-
 class Canvas:
-    """The user's axes, or a new figure. With shared `fonts` it is a report's, unknown to pyplot."""
+    """The user's axes, or a new figure. Given a report's `fonts`, the figure bypasses pyplot."""
 
     def __init__(self, ax: object = None, fonts: Fonts | None = None) -> None:
         if not isinstance(ax, Axes | None):
@@ -188,7 +181,7 @@ class Canvas:
         return 1.04 * max(measure(line, font, False)[0] if line else 0 for line in text.split("\n"))
 
     def label(self, ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
-        wide, high = (int(side / 5.6) for side in axes_size(ax))
+        wide, high = (int(side / _LETTER_WIDTH) for side in axes_size(ax))
         x, y, title = wrap_label(x, wide), wrap_label(y, max(high, 16)), wrap_label(title, wide)
         if x:
             ax.set_xlabel(x, **self.font(x))
@@ -209,7 +202,7 @@ class Canvas:
     ) -> None:
         """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
         width = axes_size(ax)[0]
-        texts = shortened([text for _, text in entries], int(width / 5.6) - 6, most_lines)
+        texts = shortened([text for _, text in entries], int(width / _LETTER_WIDTH) - 6, most_lines)
         widths = np.array([self.width(text) + 33 for text in texts])
         counts = range(2, len(texts) + 1)
         fit = [x for x in counts if sum(map(np.max, np.array_split(widths, x))) <= width + 30]

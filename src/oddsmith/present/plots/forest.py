@@ -11,21 +11,15 @@ from matplotlib.figure import Figure
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import DisplayColumn, TableData
-from oddsmith.present.formatting import format_table
-from oddsmith.present.plots.axes import (
-    LABEL_LETTERS,
-    TextColumn,
-    draw_intervals,
-    ratio_axis,
-    ratio_span,
-    table_axes,
-)
+from oddsmith.present.formatting import texts_by_column
+from oddsmith.present.plots.axes import LABEL_LETTERS, TextColumn, table_axes
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, wrap_label
 from oddsmith.present.plots.overlay import Overlay, colour, model_name
+from oddsmith.present.plots.scales import draw_intervals, ratio_axis, ratio_span
 
 _MEASURES = ("odds_ratio", "lower", "upper")
 _PAGE_LINES = 42
-_APART = 0.17  # Of a row, for each of two marks that share it.
+_OFFSET = 0.17  # Of a row, for each of two marks that share it.
 
 
 class _Forest(NamedTuple):
@@ -46,7 +40,7 @@ def forest(
     for earlier in overlay.erase_redrawable() if overlay else ():
         forests = [*cast("list[_Forest]", earlier), *forests]
     measures = [_measures(*each) for each in forests]
-    own, alone = (list(np.hstack(each)) for each in zip(*measures, strict=True))
+    adjusted, crude = (list(np.hstack(each)) for each in zip(*measures, strict=True))
     labels = [label for each in forests for label in each.table.columns["label"][each.rows]]
     first = {label: at for at, label in reversed(list(enumerate(labels)))}
     order = sorted(range(len(labels)), key=lambda at: first[labels[at]] if forests[1:] else at)
@@ -55,7 +49,7 @@ def forest(
     label = "Odds ratio (log scale)"
     if any("shrunken" in each.table.columns for each in forests):
         label += "; found conditions' intervals allow for the search"
-    ratio_axis(canvas, ax, _span(own, alone, xlim), wrap_label(label, 28) if narrow else label)
+    ratio_axis(canvas, ax, _span(adjusted, crude, xlim), wrap_label(label, 28) if narrow else label)
     ax.axvline(1, **GUIDE)
     places = np.split(y[np.argsort(order)], np.cumsum([len(each.rows) for each in forests])[:-1])
     entries: list[tuple[Artist, str]] = []
@@ -79,8 +73,7 @@ def _columns(
     sides: tuple[dict[str, list[str]], ...] = ({}, {})
     start = 0
     for table, rows in forests:
-        cells = format_table(table, rows.tolist())
-        for shown, texts in zip(table.display, zip(*cells.rows, strict=True), strict=True):
+        for shown, texts in texts_by_column(table, rows):
             if shown.column == "crude_p" or (
                 narrow and shown.column not in ("label", "odds_ratio")
             ):
@@ -116,39 +109,43 @@ def _heading(shown: DisplayColumn) -> str:
 
 
 def _marks(
-    ax: Axes, forest: _Forest, y: Floats, own_colour: str, crude_colour: str
+    ax: Axes, forest: _Forest, y: Floats, adjusted_colour: str, crude_colour: str
 ) -> list[tuple[Artist, str]]:
     """Draw one model's estimates, and name them if there are crude ones too."""
     reference = forest.table.columns["reference"][forest.rows]
-    crude = "crude_odds_ratio" in forest.table.columns
+    has_crude = "crude_odds_ratio" in forest.table.columns
     ax.plot(np.ones(reference.sum()), y[reference], "s", ms=3.5, color=GREY, mfc="white")
-    own, alone = ([each[~reference] for each in side] for side in _measures(*forest))
+    adjusted, crude = ([each[~reference] for each in side] for side in _measures(*forest))
     y = y[~reference]
-    adjusted = draw_intervals(ax, y + _APART * crude, own, own_colour, marker="s", ms=5)
-    if not crude:
-        return [(adjusted, "")]
-    marks = draw_intervals(ax, y - _APART, alone, crude_colour, marker="o", mfc="white", ms=4)
-    return [(marks, "Crude"), (adjusted, "Adjusted")]
+    squares = draw_intervals(
+        ax, y + _OFFSET * has_crude, adjusted, adjusted_colour, marker="s", ms=5
+    )
+    if not has_crude:
+        return [(squares, "")]
+    marks = draw_intervals(ax, y - _OFFSET, crude, crude_colour, marker="o", mfc="white", ms=4)
+    return [(marks, "Crude"), (squares, "Adjusted")]
 
 
 def has_arrow(table: TableData, rows: Array) -> bool:
     """Whether anything runs off the axis that the plot of these rows would choose."""
-    own, alone = _measures(table, rows)
-    (low, high), values = _span(own, alone), np.concatenate(own + alone)
+    adjusted, crude = _measures(table, rows)
+    (low, high), values = _span(adjusted, crude), np.concatenate(adjusted + crude)
     return bool(((values < low) | (values > high)).any())
 
 
 def _measures(table: TableData, rows: Array) -> tuple[list[Floats], list[Floats]]:
-    """Estimates and their limits: adjusted, then crude. With no crude ones, both are the same."""
-    own, alone = (
+    """Estimates with their limits: adjusted, then crude, or adjusted again if there are none."""
+    adjusted, crude = (
         [table.columns[prefix + name][rows] for name in _MEASURES]
         for prefix in ("", "crude_" if "crude_odds_ratio" in table.columns else "")
     )
-    return own, alone
+    return adjusted, crude
 
 
-def _span(own: list[Floats], alone: list[Floats], xlim: object = None) -> tuple[float, float]:
-    return ratio_span(np.append(own[0], alone[0]), np.concatenate(own[1:] + alone[1:]), xlim)
+def _span(adjusted: list[Floats], crude: list[Floats], xlim: object = None) -> tuple[float, float]:
+    return ratio_span(
+        np.append(adjusted[0], crude[0]), np.concatenate(adjusted[1:] + crude[1:]), xlim
+    )
 
 
 def pages(table: TableData) -> list[Array]:

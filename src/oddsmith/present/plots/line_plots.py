@@ -11,11 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from oddsmith.core.batch import Array, Floats, number_label
 from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.core.table import TableData
-from oddsmith.present.plots.axes import log_scale, percent_scale, ratio_span, tick_text
 from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
 from oddsmith.present.plots.overlay import Overlay, colour
+from oddsmith.present.plots.scales import log_scale, percent_scale, ratio_span, tick_text
 
-# A measure along one number.
+_PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
+_MAX_LINES, _MAX_STEPS = 200, 1500
+_LOG_SCALE_STEPS = 200  # A longer trace gets a log axis.
 
 
 def curve(
@@ -59,7 +61,7 @@ def curve(
 
 
 def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
-    """The likelihood at each threshold that a search tried."""
+    """The profile log-likelihood at each threshold that a search tried."""
     x, y, chosen, plausible = (
         table.columns[name] for name in ("threshold", "loglik", "chosen", "plausible")
     )
@@ -78,24 +80,18 @@ def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:
     return canvas.finish()
 
 
-# Many coefficients as lines: the steps of gradient ascent, and a penalty's path.
-
-_PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
-_MAX_LINES, _MAX_STEPS = 200, 1500
-
-
 def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
-    panels = _chosen(canvas, panel, list(_PANELS))
+    panels = _choose_panels(canvas, panel, list(_PANELS))
     names = [shown.column for shown in trace.display if shown.group == "Coefficient"]
     order = _largest_first({name: trace.columns[name][-1] for name in names})
     steps = trace.columns["step"]
     axes = canvas.panels(len(panels), (5.4, 2.4 + 1.1 * len(panels)), "constrained")
-    if len(steps) > 200:
+    if len(steps) > _LOG_SCALE_STEPS:
         log_scale(axes[-1].xaxis)
     for ax, name in zip(axes, panels, strict=True):
         model = Overlay(canvas, ax)
         if name == "loglik":
-            line = ax.plot(*_thinned(steps, trace.columns["loglik"]), color=model.colour, lw=1.4)
+            line = ax.plot(*_downsample(steps, trace.columns["loglik"]), color=model.colour, lw=1.4)
             model.finish([], key=line[0])
         else:
             prefix = "gradient " if name == "gradient" else ""
@@ -112,12 +108,14 @@ def convergence(canvas: Canvas, trace: TableData, panel: str | None) -> Figure:
 
 
 def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | None) -> Figure:
-    """`names` are the slopes'. They are the table's last columns."""
+    """The regularisation path of the slopes in `names`, which are the table's last columns."""
     columns, x = table.columns, table.columns["strength"]
-    panels = _chosen(canvas, panel, ["coefficients", *["deviance"] * ("cv_deviance" in columns)])
+    panels = _choose_panels(
+        canvas, panel, ["coefficients", *["deviance"] * ("cv_deviance" in columns)]
+    )
     slopes = dict(zip(names[::-1], reversed(list(columns.values())), strict=False))
     chosen = int(columns["chosen"].argmax())
-    # A slope's size depends on its unit, so how long it outlasts the penalty counts first.
+    # A slope's size depends on its unit, so rank first by how long it stays non-zero.
     order = _largest_first(
         {
             name: np.count_nonzero(slopes[name]) + np.tanh(abs(slopes[name][chosen])) / 2
@@ -132,8 +130,10 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
         rule = ax.axvline(x[chosen], **GUIDE)
         rule.set_color(model.colour if model.index else GREY)
         if name == "deviance":
-            y, error = columns["cv_deviance"], columns["cv_se"]
-            ax.fill_between(x, y - error, y + error, color=model.colour, alpha=0.15, linewidth=0)
+            y, std_error = columns["cv_deviance"], columns["cv_se"]
+            ax.fill_between(
+                x, y - std_error, y + std_error, color=model.colour, alpha=0.15, linewidth=0
+            )
             model.finish([], key=ax.plot(x, y, color=model.colour, linewidth=1.4)[0])
             canvas.label(ax, y="Held-out deviance")
         else:
@@ -145,7 +145,7 @@ def path(canvas: Canvas, table: TableData, names: Sequence[str], panel: str | No
     return canvas.finish()
 
 
-def _chosen(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequence[str]:
+def _choose_panels(canvas: Canvas, panel: str | None, panels: Sequence[str]) -> Sequence[str]:
     if panel is None:
         return panels[:1] if canvas.given else panels
     if panel not in panels:
@@ -169,7 +169,7 @@ def _lines(
     entries: list[tuple[Artist, str]] = []
     ax.axhline(0, color=GREY, linewidth=0.5, zorder=1)
     for at, name in enumerate(list(series)[:_MAX_LINES]):
-        points = _thinned(x, series[name])
+        points = _downsample(x, series[name])
         if at < len(COLOURS):
             dashes, marker = DASHES[(at + model.index) % len(DASHES)], "o" if len(x) == 1 else ""
             line = ax.plot(
@@ -185,8 +185,8 @@ def _lines(
     return entries
 
 
-def _thinned(x: Array, y: Floats) -> tuple[Array, Floats]:
-    """The lowest and highest of each stretch, so that steps that swing are still seen to."""
+def _downsample(x: Array, y: Floats) -> tuple[Array, Floats]:
+    """Downsample to each interval's minimum and maximum, which keeps oscillations visible."""
     y = np.where(np.abs(y) < 1e150, y, np.nan)
     if len(x) <= _MAX_STEPS:
         return x, y

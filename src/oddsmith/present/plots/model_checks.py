@@ -1,28 +1,25 @@
 """The ROC, calibration and decision curves, and the influence plot."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from oddsmith.core.table import TableData
-from oddsmith.present.plots.axes import percent_scale
 from oddsmith.present.plots.canvas import GREY, GUIDE, SQUARE, Canvas
 from oddsmith.present.plots.overlay import Overlay
+from oddsmith.present.plots.scales import percent_scale
 
-# How well a model predicts: the ROC, calibration and decision curves.
+_NAMED, _MAX_INFLUENTIAL, _MAX_OTHERS = 5, 500, 2500  # Rows in the influence plot.
 
 
 def roc(canvas: Canvas, table: TableData) -> Figure:
     ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
     model = Overlay(canvas, ax)
     chance = ax.plot([0, 1], [0, 1], **GUIDE)
-    line = ax.plot(
-        1 - columns["specificity"],
-        columns["sensitivity"],
-        model.dashes,
-        color=model.colour,
-        linewidth=1.6,
-    )
+    x, y = 1 - columns["specificity"], columns["sensitivity"]
+    line = ax.plot(x, y, model.dashes, color=model.colour, linewidth=1.6)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
@@ -52,7 +49,7 @@ def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
     ax.set(xlim=ends, ylim=ends, aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
-    canvas.label(ax, "Predicted probability", "Observed share")
+    canvas.label(ax, "Predicted probability", "Observed proportion")
     above = np.interp(0.2 * top, x, y) > 0.5 * top
     entries = [(line[0], "Smooth curve"), (band, f"{100 * level:.6g}% CI")]
     corner = "lower right" if above else "upper left"
@@ -74,54 +71,40 @@ def decision(canvas: Canvas, table: TableData) -> Figure:
         )
     )
     top = max(columns["net_benefit"].max(), columns["treat_all"].max())
-    if top > 0:
-        ax.set_ylim(
-            -0.2 * top,
-            1.1 * top + 0.25 * top * (columns["net_benefit"][-len(x) // 3 :].max() > 0.6 * top),
-        )  # Treating all plunges without limit.
+    if top > 0:  # The net benefit of treating all falls without limit, so the axis is cut.
+        under_legend = columns["net_benefit"][-len(x) // 3 :].max() > 0.6 * top
+        ax.set_ylim(-0.2 * top, (1.35 if under_legend else 1.1) * top)
     percent_scale(ax.xaxis)
     canvas.label(ax, "Threshold probability", "Net benefit")
     model.finish([own, treat_all], [treat_none], "upper right", title=table.title)
     return canvas.finish()
 
 
-# Which rows sway the fit.
-
-_NAMED, _MAX_SWAYING, _MAX_OTHERS = 5, 500, 2500
-
-
 def influence(canvas: Canvas, table: TableData) -> Figure:
     """Residual against leverage. A mark's area is its Cook's distance."""
     x, y, rows = (table.columns[name] for name in ("leverage", "residual", "row"))
     used = np.flatnonzero(~np.isnan(y))
-    # A row of leverage 1 has no distance: it settles a coefficient all alone.
-    sway = np.nan_to_num(table.columns["influence"], nan=0)
+    # A row of leverage 1 has no Cook's distance: it alone determines a coefficient.
+    distance = np.nan_to_num(table.columns["influence"], nan=0)
     drawn = used
-    if len(used) > _MAX_SWAYING + _MAX_OTHERS:
+    if len(used) > _MAX_INFLUENTIAL + _MAX_OTHERS:
         ends = [
-            used[np.argpartition(each[used], -_MAX_SWAYING // 2)[-_MAX_SWAYING // 2 :]]
-            for each in (sway, x)
+            used[np.argpartition(each[used], -_MAX_INFLUENTIAL // 2)[-_MAX_INFLUENTIAL // 2 :]]
+            for each in (distance, x)
         ]
         drawn = np.unique(np.concatenate([*ends, used[:: len(used) // _MAX_OTHERS + 1]]))
-    areas = 6 + 220 * sway / (sway.max() or 1)
+    areas = 6 + 220 * distance / (distance.max() or 1)
     ax = canvas.axes()
     model = Overlay(canvas, ax)
     ax.axhline(0, **GUIDE)
-    top = drawn[np.argsort(-sway[drawn], kind="stable")[:_NAMED]]
-
-    rings = ax.scatter(
-        x[drawn],
-        y[drawn],
-        areas[drawn],
-        edgecolors=model.colour,
-        alpha=0.6,
-        facecolors="none",
-        linewidths=0.8,
-    )
-    ax.scatter(x[top], y[top], areas[top], edgecolors=model.colour, facecolors="none", linewidths=2)
+    top = drawn[np.argsort(-distance[drawn], kind="stable")[:_NAMED]]
+    hollow: dict[str, Any] = {"edgecolors": model.colour, "facecolors": "none"}
+    rings = ax.scatter(x[drawn], y[drawn], areas[drawn], alpha=0.6, linewidths=0.8, **hollow)
+    ax.scatter(x[top], y[top], areas[top], linewidths=2, **hollow)
     ax.margins(0.12)
     ax.autoscale_view()
     taken: list[Bbox] = []
+    style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
     for at in top:
         text, shift = f"row {rows[at]:,}", np.sqrt(areas[at]) / 2 + 2
         centre = ax.transData.transform((x[at], y[at])) * 72 / ax.figure.dpi
@@ -130,14 +113,13 @@ def influence(canvas: Canvas, table: TableData) -> Figure:
             box = Bbox.from_bounds(centre[0] - width / 2, centre[1] + side * (shift + 5), width, 11)
             if not any(box.overlaps(each) for each in taken):
                 taken.append(box)
+                offset = (0, side * (shift + 5))
                 ax.annotate(
                     text,
                     (x[at], y[at]),
-                    (0, side * (shift + 5)),
-                    textcoords="offset points",
-                    ha="center",
-                    va="center",
+                    offset,
                     color=model.colour,
+                    **style,
                     **canvas.font(text, 8),
                 )
                 break

@@ -1,4 +1,4 @@
-"""The odds table's patterns: observed against multiplied, and on the sigmoid."""
+"""Covariate patterns: observed against fitted odds ratios, and on the logistic curve."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,25 +8,18 @@ from matplotlib.figure import Figure
 
 from oddsmith.core.table import Format, TableData
 from oddsmith.families.binary.likelihood import sigmoid
-from oddsmith.present.formatting import format_log, format_table, format_value
-from oddsmith.present.plots.axes import (
-    TextColumn,
-    draw_intervals,
-    percent_scale,
-    ratio_axis,
-    ratio_span,
-    table_axes,
-)
+from oddsmith.present.formatting import format_log, format_value, texts_by_column
+from oddsmith.present.plots.axes import TextColumn, table_axes
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, MARKERS, ORANGE, Canvas, shortened
 from oddsmith.present.plots.overlay import Overlay, colour
+from oddsmith.present.plots.scales import draw_intervals, percent_scale, ratio_axis, ratio_span
 
 _MAX_DOTS, _LEGEND_LETTERS = 2000, 44
 
 
 def draw_odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim: object) -> Figure:
     columns, observed = table.columns, "yes" in table.columns
-    by_column = zip(table.display, zip(*format_table(table).rows, strict=True), strict=True)
-    texts = {shown.column: TextColumn(shown.heading, cells) for shown, cells in by_column}
+    texts = {x.column: TextColumn(x.heading, cells) for x, cells in texts_by_column(table)}
     left, model = [TextColumn("Pattern", names, names=True)], columns["model_odds_ratio"]
     right = [TextColumn("Model\nOR", texts["model_odds_ratio"].cells)]
     seen = [columns[name] for name in ("odds_ratio", "lower", "upper")] if observed else [model] * 3
@@ -35,13 +28,8 @@ def draw_odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim
         counts = ["/".join(format_value(each, Format.COUNT) for each in pair) for pair in pairs]
         left.append(TextColumn("Events/n", counts))
         ratios = texts["odds_ratio"]
-        right.insert(
-            0,
-            TextColumn(
-                "Observed " + ratios.heading.replace("odds ratio", "OR").replace(" (", "\n("),
-                ratios.cells,
-            ),
-        )
+        heading = ratios.heading.replace("odds ratio", "OR").replace(" (", "\n(")
+        right.insert(0, TextColumn(f"Observed {heading}", ratios.cells))
     span = ratio_span(np.append(model, seen[0]), np.concatenate(seen[1:]), xlim)
     ax, y = table_axes(canvas, left, right)
     ratio_axis(canvas, ax, span, "Odds ratio against baseline (log scale)")
@@ -59,7 +47,7 @@ def draw_odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim
 def on_sigmoid(
     canvas: Canvas, table: TableData, names: Sequence[str] | None, outcome: str
 ) -> Figure:
-    """`names` are the patterns', where there are few enough for a legend."""
+    """`names` names the patterns, or is None if there are too many for a legend."""
     x = table.logs["model_odds"]
     y, placed = table.columns["model_probability"], np.flatnonzero(np.isfinite(x))
     placed = placed[:: len(placed) // _MAX_DOTS + 1]
@@ -85,19 +73,13 @@ def on_sigmoid(
             entries.append((mark[0], f"{names[at]}: {format_log(x[at], Format.PERCENT)}"))
     if "probability" in table.columns:
         share = table.columns["probability"][placed]
-        rings = ax.plot(
-            x[placed],
-            share,
-            "o",
-            color=model.colour if model.index else GREY,
-            mfc="none",
-            ms=4 if names is None else 9,
-        )
+        shade, size = model.colour if model.index else GREY, 4 if names is None else 9
+        rings = ax.plot(x[placed], share, "o", color=shade, mfc="none", ms=size)
         if names is not None:
             ax.vlines(x[placed], y[placed], share, GREY, linewidth=0.6)
-        entries.append((rings[0], "Observed share"))
+        entries.append((rings[0], "Observed proportion"))
     ax.set(xlim=(grid[0], grid[-1]), ylim=(-0.05, 1.05))
     percent_scale(ax.yaxis)
     canvas.label(ax, "Log odds", f"Probability of {outcome}")
-    model.finish(entries, most_lines=1000)  # Shortened again, only their risks might differ.
+    model.finish(entries, most_lines=1000)  # The names are already shortened.
     return canvas.finish()

@@ -8,23 +8,19 @@ from matplotlib.ticker import MaxNLocator
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import Format, TableData
-from oddsmith.present.formatting import format_log, format_table
-from oddsmith.present.plots.axes import TextColumn, ratio_axis, ratio_span, table_axes
+from oddsmith.present.formatting import format_log, texts_by_column
+from oddsmith.present.plots.axes import TextColumn, table_axes
 from oddsmith.present.plots.canvas import BLUE, GREY, ORANGE, Canvas
-
-# A card of points, with each bin's weight of evidence or each condition's points as a bar.
+from oddsmith.present.plots.scales import ratio_axis, ratio_span
 
 
 def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
-    """These `rows` of the card, on a scale that is the same for any of them."""
-    by_column = zip(
-        card.display, zip(*format_table(card, rows.tolist()).rows, strict=True), strict=True
-    )
+    """Bars of weight of evidence, or of points, for these `rows`, on the whole card's scale."""
     texts = {
         shown.column: TextColumn(
             shown.heading[0].upper() + shown.heading[1:], cells, shown.format is Format.TEXT
         )
-        for shown, cells in by_column
+        for shown, cells in texts_by_column(card, rows)
     }
     is_scorecard = "woe" in card.columns
     left = [texts[name] for name in (("column", "bin") if is_scorecard else ("condition",))]
@@ -45,11 +41,8 @@ def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
     return canvas.finish()
 
 
-# One prediction as a chain: the baseline odds, moved by each term's factor in turn.
-
-
 def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
-    """`log_odds` has the baseline's, then what each of `names` adds."""
+    """One prediction, term by term. `log_odds` is the intercept, then each term's part."""
     running = np.cumsum(np.append(log_odds, 0))
     with np.errstate(over="ignore"):
         odds = np.exp(running)

@@ -31,8 +31,6 @@ from oddsmith.model.points import Points
 from oddsmith.model.ranges import special_values
 from oddsmith.present.formatting import safe_text
 
-# The calculator's fields: one for each column, with the values that it takes.
-
 _OTHER = "(any other)"
 
 
@@ -48,7 +46,42 @@ class CalculatorField:
     special: Sequence[float] = ()  # Codes that have bins of their own, outside the range.
 
 
-def calculator_fields(model: FittedModel, labels: DisplayLabels) -> list[CalculatorField]:
+@dataclass(frozen=True)
+class Calculator:
+    """`terms` is a function's source. It takes a case, and gives each term's log odds or bin."""
+
+    fields: Sequence[CalculatorField]
+    terms: str
+    constants: dict[str, object]
+
+    @property
+    def unchecked(self) -> str:
+        """The numbers and dates that have no fitted range."""
+        return join_words(
+            x.label for x in self.fields if x.kind in ("number", "date") and not x.limits
+        )
+
+
+def build_calculator(model: FittedModel, labels: DisplayLabels) -> Calculator:
+    design = model.design
+    fields = _fields(model, labels)
+    constants: dict[str, object] = {
+        "fields": [asdict(each) for each in fields],
+        "outcome": safe_text(labels.outcome),
+        "intercept": float(model.prediction_coefficients[0]) if design.intercept else 0.0,
+        "names": [safe_text(labels.of(name)) for name in term_names(model)],
+        "card": None,
+    }
+    if not isinstance(model.origin, Points):
+        return Calculator(fields, term_functions(model), constants)
+    constants["names"] = [_item_name(factor, labels) for factor in design.factors]
+    constants["card"] = _card(design.factors, model.origin, labels)
+    # With each level's position as its weight, a term's value is the position of the case's bin.
+    positions = np.array([0, *(at for term in design.terms for at in term.parts[0])], np.float64)
+    return Calculator(fields, term_functions(model, positions), constants)
+
+
+def _fields(model: FittedModel, labels: DisplayLabels) -> list[CalculatorField]:
     readers: dict[str, list[Factor]] = {name: [] for name in model.design.plan.predictors}
     for factor in (*model.design.factors, *model.seen_levels.values()):
         for name in columns_in(factor.node):
@@ -98,7 +131,7 @@ def _choices(name: str, kind: Kind, factors: list[Factor], labels: DisplayLabels
     for factor in factors:
         if factor.role is Role.ZERO_ONE and factor.n and factor.node == Name(name):
             choices |= {str(at): labels.level(factor, at) for at in (0, 1)}
-        elif factor.levels and _subject(factor) == name and not is_call(factor.node, "bins"):
+        elif factor.levels and _source_column(factor) == name and not is_call(factor.node, "bins"):
             named = {level: labels.level(factor, at) for at, level in enumerate(factor.levels)}
             if isinstance(factor.node, Call) and factor.node.function == "groups":
                 groups, other = group_labels(factor.node)
@@ -118,7 +151,7 @@ def _choices(name: str, kind: Kind, factors: list[Factor], labels: DisplayLabels
     return {value: value for value in (_OTHER, *values)}
 
 
-def _subject(factor: Factor) -> str | None:
+def _source_column(factor: Factor) -> str | None:
     """The column that a factor is, or is a plain function of."""
     node = (
         strip_parentheses(factor.node.arguments[0])
@@ -126,44 +159,6 @@ def _subject(factor: Factor) -> str | None:
         else factor.node
     )
     return node.name if isinstance(node, Name) else None
-
-
-# The HTML report's calculator: its fields, and the model as JavaScript.
-
-
-@dataclass(frozen=True)
-class Calculator:
-    """`terms` is a function's source. It takes a case, and gives each term's log odds or bin."""
-
-    fields: Sequence[CalculatorField]
-    terms: str
-    constants: dict[str, object]
-
-    @property
-    def unchecked(self) -> str:
-        """The numbers and dates that have no fitted range."""
-        return join_words(
-            x.label for x in self.fields if x.kind in ("number", "date") and not x.limits
-        )
-
-
-def build_calculator(model: FittedModel, labels: DisplayLabels) -> Calculator:
-    design = model.design
-    form = calculator_fields(model, labels)
-    constants: dict[str, object] = {
-        "fields": [asdict(each) for each in form],
-        "outcome": safe_text(labels.outcome),
-        "intercept": float(model.prediction_coefficients[0]) if design.intercept else 0.0,
-        "names": [safe_text(labels.of(name)) for name in term_names(model)],
-        "card": None,
-    }
-    if not isinstance(model.origin, Points):
-        return Calculator(form, term_functions(model), constants)
-    constants["names"] = [_item_name(factor, labels) for factor in design.factors]
-    constants["card"] = _card(design.factors, model.origin_as(Points), labels)
-    # With each level's position as its weight, a term's value is the position of the case's bin.
-    positions = np.array([0, *(at for term in design.terms for at in term.parts[0])], np.float64)
-    return Calculator(form, term_functions(model, positions), constants)
 
 
 def _item_name(factor: Factor, labels: DisplayLabels) -> str:

@@ -10,15 +10,17 @@ from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import p_phrase
 
+ALPHA = 0.05  # The significance level of the tests that a report puts into words.
+
 
 def report_cautions(
     model: FittedModel, multiplicativity_p: float, labels: DisplayLabels
 ) -> Iterator[str]:
-    """Those that bear on every estimate come before the fit's warnings about single terms."""
+    """Cautions that bear on every estimate come before the fit's warnings about single terms."""
     if model.statistics.converged:
         yield from _search(model)
         yield from _overfitting(model)
-        if multiplicativity_p < 0.05:
+        if multiplicativity_p < ALPHA:
             yield (
                 "The odds ratios do not multiply as the model assumes "
                 f"({p_phrase(multiplicativity_p)}). Each is an average over groups that differ, "
@@ -34,27 +36,22 @@ def _search(model: FittedModel) -> Iterator[str]:
             "but new data will probably show odds ratios nearer to 1."
         )
     elif isinstance(model.origin, Points) and model.origin.items:
-        chosen = (
-            "The points were"
-            if model.origin_as(Points).scaling
-            else "The conditions and points were"
-        )
+        chosen = "The points were" if model.origin.scaling else "The conditions and points were"
         yield (
-            f"{chosen} chosen to fit these data, so the score will probably separate the "
-            "outcomes less well in new data. Judge it by validation."
+            f"{chosen} chosen to fit these data, so the score will probably discriminate "
+            "less well in new data. Judge it by validation."
         )
 
 
 def _overfitting(model: FittedModel) -> Iterator[str]:
-    evidence = model.statistics
-    slopes = (evidence.freedom or evidence.parameters) - model.design.intercept
-    rarer = min(evidence.events, evidence.n - evidence.events)
+    statistics = model.statistics
+    slopes = (statistics.freedom or statistics.parameters) - model.design.intercept
+    rarer = min(statistics.events, statistics.n - statistics.events)
     if slopes > 0 and rarer / slopes < FEW_EVENTS:
-        outcome = "event" if rarer == evidence.events else "non-event"
-        noun = "effective coefficient" if evidence.freedom else "coefficient"
+        outcome = "event" if rarer == statistics.events else "non-event"
+        noun = "effective coefficient" if statistics.freedom else "coefficient"
         yield (
             f"The model may be overfitted: it has {pluralize(round(rarer), outcome)} for "
-            f"{pluralize(round(slopes, 1), noun)}, under {FEW_EVENTS} for each. "
-            "Its estimates may be "
-            "too extreme, and it will probably predict less well in new data."
+            f"{pluralize(round(slopes, 1), noun)}, fewer than {FEW_EVENTS} per coefficient. "
+            "Its estimates may be too extreme, and it will probably predict less well in new data."
         )

@@ -18,21 +18,45 @@ from oddsmith.present.wrapping import WORDS, widest
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
-# A report's wide tables on a narrow screen: each row's name on a line above its figures.
-
 _PHONE_LETTERS = 46  # Across a screen of 360 pixels.
 
 
-def responsive_table(table: TableData) -> Markup:
-    """A table as HTML, with the lines that report.css shows if it is too wide for a phone."""
+def write(report: Report, path: Path) -> None:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "kind": lambda part: type(part).__name__,
+        "text": safe_text,
+        "table": _responsive_table,
+        "image": _image,
+    }
+    page = templates.get_template("report.html").render(report=report, table_css=Markup(TABLE_CSS))
+    path.write_text(page, encoding="utf-8")
+
+
+def _image(draw: Callable[[], "Figure"]) -> dict[str, object]:
+    content, width, height = Picture(draw, "").image("svg")
+    return {
+        "src": f"data:image/svg+xml;base64,{b64encode(content).decode()}",
+        "width": round(104 * width),
+        "height": round(104 * height),
+    }
+
+
+def _responsive_table(table: TableData) -> Markup:
+    """A table as HTML, with each row's name on a line of its own if it is too wide for a phone."""
     cells = format_table(table)
     names = len(list(takewhile(lambda numeric: not numeric, cells.numeric)))
-    folds = 0 < names < len(cells.numeric) and _letters(cells) > _PHONE_LETTERS
+    folds = 0 < names < len(cells.numeric) and _min_width(cells) > _PHONE_LETTERS
     return Markup(cells_html(cells, _row_names(cells, names) if folds else ()))
 
 
-def _letters(cells: FormattedTable) -> int:
+def _min_width(cells: FormattedTable) -> int:
     """The table's least width. Headings and text can wrap, and figures cannot."""
     columns = zip(cells.numeric, cells.headings, *cells.rows, strict=True)
     return sum(
@@ -54,33 +78,3 @@ def _row_names(cells: FormattedTable, count: int) -> list[str]:
         )
         for row in rows
     ]
-
-
-# A report as one HTML file, which needs no network.
-
-
-def write(report: Report, path: Path) -> None:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "kind": lambda part: type(part).__name__,
-        "text": safe_text,
-        "table": responsive_table,
-        "image": _image,
-    }
-    page = templates.get_template("report.html").render(report=report, table_css=Markup(TABLE_CSS))
-    path.write_text(page, encoding="utf-8")
-
-
-def _image(draw: Callable[[], "Figure"]) -> dict[str, object]:
-    content, width, height = Picture(draw, "").image("svg")
-    return {
-        "src": f"data:image/svg+xml;base64,{b64encode(content).decode()}",
-        "width": round(104 * width),
-        "height": round(104 * height),
-    }

@@ -1,4 +1,7 @@
-"""A report's prose: the findings and the methods paragraph."""
+"""A report's prose: the findings and the methods paragraph.
+
+Odds are never called risk, and an association is never called an effect.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -21,57 +24,14 @@ from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
-from oddsmith.present.report.cautions import report_cautions
+from oddsmith.present.report.cautions import ALPHA, report_cautions
 from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
 from oddsmith.present.summary import heading_lines, method_phrase
 from oddsmith.version import __version__
 
-# A curve in words: which way the odds go, whether they bend, and by how much they change.
-
-_SMALLEST_SWING = 0.05  # Of the curve's height. A smaller change of direction is not described.
-
-
-def direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: float) -> str:
-    """`the odds rise between 28 and 61`, or where they turn. Only a clear bend is described."""
-    design = model.design
-    if not design.factors[curve.factors[0]].percentiles:
-        return "the odds vary with it"
-    x, log_odds = curve_shape(model, curve)
-    if len(x) < 2 or not np.ptp(log_odds):
-        return "the odds vary with it"
-    turns = _turning_points(log_odds)
-    straight = nonlinearity_p >= 0.05
-    stops = [0, *([] if straight else turns), len(x) - 1]
-    moves = ["rise" if change > 0 else "fall" for change in np.diff(log_odds[stops])]
-    low, *middle, high = (value_label(design, curve, x[at], x[-1] - x[0]) for at in stops)
-    if middle:
-        return (
-            f"between {low} and {high} the odds {', then '.join(moves)}, "
-            f"turning near {join_words(middle)}"
-        )
-    return f"the odds {moves[0]}{' on the whole' * bool(turns)} as it goes from {low} to {high}"
-
-
-def nonlinearity_sentence(p: float) -> str:
-    if np.isnan(p):
-        return ""
-    verdict = (
-        "The relation is non-linear" if p < 0.05 else "There is no clear evidence of non-linearity"
-    )
-    return f" {verdict} ({p_phrase(p)})."
-
-
-def _turning_points(y: np.ndarray) -> list[int]:
-    from scipy.signal import find_peaks
-
-    peaks = (find_peaks(each, prominence=_SMALLEST_SWING * np.ptp(y))[0] for each in (y, -y))
-    return sorted(at for each in peaks for at in each.tolist())
-
-
-# What a model found, in plain words. Odds are never called risk, nor association cause.
-
-_MAX_SAID = 8
-_COMMON = 0.1  # From here on, an odds ratio is well beyond the ratio of probabilities.
+_MAX_BULLETS = 8
+_COMMON_EVENT = 0.1  # From this event rate on, an odds ratio clearly overstates the risk ratio.
+_MIN_PROMINENCE = 0.05  # Of a curve's range. A smaller change of direction is not described.
 _THRESHOLD = re.compile(
     r"(?P<subject>[^<>=]+) (?P<sign>[<>]=?) (?P<value>-?[\d.]+(e[-+]?\d+)?)"
     r"( (or|and not) missing\((?P=subject)\))?"
@@ -89,45 +49,46 @@ class ModelTests:
 def findings_section(
     model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
 ) -> Iterator[ReportPart]:
-    evidence, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
+    statistics, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
     yield from map(Caution, report_cautions(model, tests.multiplicativity, labels))
     if outcome is None:
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
         yield f"The event is {outcome}."
-    if model.from_data and not evidence.converged:
-        yield "The fit did not reach a maximum, so its odds ratios support no finding."
+    if model.from_data and not statistics.converged:
+        yield "The fit did not converge, so its odds ratios support no finding."
         return
     if not model.design.terms:
         yield "The model has no terms, so it gives every case the same probability."
         return
     if isinstance(model.origin, Points):
-        yield from _points(model, labels)
+        yield from _points(model, model.origin, labels)
     else:
         yield from _associations(model, ratios, labels, tests)
     if model.from_data:
-        nearer = ": with an event this common, a ratio of probabilities is nearer to 1"
+        common = statistics.events / statistics.n >= _COMMON_EVENT
         yield (
             "These are associations, and do not show that one thing causes another. Odds are "
             "events per non-event, not probabilities"
-            f"{nearer if evidence.events / evidence.n >= _COMMON else ''}."
+            f"{': with an event this common, a ratio of probabilities is nearer to 1' * common}."
         )
 
 
-def _points(model: FittedModel, labels: DisplayLabels) -> Iterator[ReportPart]:
-    per_point, factors = model.origin_as(Points).per_point, model.design.factors
+def _points(model: FittedModel, card: Points, labels: DisplayLabels) -> Iterator[ReportPart]:
     yield (
-        f"A case's points add up to a score. Every {np.log(2) / abs(per_point):.3g} more points "
-        f"{'double' if per_point > 0 else 'halve'} the odds of the event. These move it most:"
+        "A case's points add up to a score. "
+        f"Every {np.log(2) / abs(card.per_point):.3g} more points "
+        f"{'double' if card.per_point > 0 else 'halve'} the odds of the event. "
+        "These items have the widest range of points:"
     )
-    pairs = zip(factors, (item.points for item in model.origin_as(Points).items), strict=True)
-    most = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MAX_SAID]
+    pairs = zip(model.design.factors, (item.points for item in card.items), strict=True)
+    widest = sorted(pairs, key=lambda pair: min(pair[1]) - max(pair[1]))[:_MAX_BULLETS]
     yield Bullets(
         [
             (labels.of(factor.name), f"from {min(points)} to {pluralize(max(points), 'point')}.")
             if factor.levels
             else (_condition_label(factor, labels), f"{pluralize(points[1], 'point')}.")
-            for factor, points in most
+            for factor, points in widest
         ]
     )
 
@@ -141,75 +102,85 @@ def _associations(
 ) -> Iterator[ReportPart]:
     design, columns = model.design, ratios.columns
     terms = {design.names[at]: term for term in design.terms for at in term.columns}
-    every = term_groups(design, fitted_curves(model))
-    by_name = {design.names[at]: each for each in every for at in each.columns}
-    by_name |= {each.name: each for each in every}
+    groups = term_groups(design, fitted_curves(model))
+    group_of = {design.names[at]: each for each in groups for at in each.columns}
+    group_of |= {each.name: each for each in groups}
     rows = np.flatnonzero(~columns["reference"] & np.isnan(columns["start"]))
     names = columns["term"][rows].tolist()
     ratio, lower, upper, p = (columns[name][rows] for name in ("odds_ratio", "lower", "upper", "p"))
-    curved = np.array([name not in terms for name in names])
-    judged = np.where(curved, ~np.isnan(p), ~np.isnan(lower))
-    clear = np.where(curved, p < 0.05, (lower > 1) | (upper < 1))
-    for at in np.flatnonzero(curved & (not model.covariance.known)):
-        ratio[at] = np.nan if model.prediction_coefficients[by_name[names[at]].columns].any() else 1
-    # Among terms that have intervals, one that has none is separated, and is no finding.
-    plain = (curved | ~np.isnan(ratio)) & (ratio != 1) & (not model.covariance.known)
-    said = rows[clear | plain]
-    if len(said) > _MAX_SAID:
-        size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
-        said = np.sort(rows[np.lexsort((-size, p, ~(clear | plain)))[:_MAX_SAID]])
+    # A curve's row has a joint test in place of an odds ratio and its interval.
+    is_curve = np.array([name not in terms for name in names])
+    significant = np.where(is_curve, p < ALPHA, (lower > 1) | (upper < 1))
+    inconclusive = ~np.isnan(np.where(is_curve, p, lower)) & ~significant
+    reportable = significant
+    if not model.covariance.known:  # With no intervals, every non-zero term is reported.
+        for at in np.flatnonzero(is_curve):
+            used = model.prediction_coefficients[group_of[names[at]].columns].any()
+            ratio[at] = np.nan if used else 1
+        reportable = significant | ((is_curve | ~np.isnan(ratio)) & (ratio != 1))
+    size = np.nan_to_num(np.abs(np.log(ratio.clip(1e-300, 1e300))))
+    strongest = np.lexsort((-size, p, ~reportable))[: min(reportable.sum(), _MAX_BULLETS)]
+    reported = rows[np.sort(strongest)]
     bullets = [
-        _sentence(model, ratios, row, terms[name], labels)
+        _term_sentence(model, ratios, row, terms[name], labels)
         if name in terms
-        else _curve_sentence(model, ratios, row, by_name[name], tests)
-        for row, name in zip(said, columns["term"][said], strict=True)
+        else _curve_sentence(model, ratios, row, group_of[name], tests)
+        for row, name in zip(reported, columns["term"][reported], strict=True)
     ]
-    # One term's interval cannot show that a variable with several has no association.
-    main = np.array([len(by_name[name].variables) == 1 for name in names])
-    unclear = judged & ~clear
-    reads = [_columns_read(design, by_name[name]) for name in names]
-    for column, joint in _joint_tests(model, every).items():
-        own = np.array([column in each for each in reads])
-        if joint < 0.05 and (own & main & judged & ~clear).any():
-            unclear &= ~(own & main)
+    # One term's interval cannot show that a variable with several terms has no association.
+    is_main = np.array([len(group_of[name].variables) == 1 for name in names])
+    reads = [_columns_read(design, group_of[name]) for name in names]
+    main_inconclusive = inconclusive & is_main
+    for column, joint in _joint_tests(model, groups).items():
+        own = main_inconclusive & np.array([column in each for each in reads])
+        if joint < ALPHA and own.any():
+            inconclusive &= ~own
             together = f"its terms, tested together, show an association ({p_phrase(joint)})"
             bullets.append(
                 (labels.of(column), f"{together}, which no single odds ratio describes.")
             )
     if bullets:
-        if len(every) > 1:
-            yield "With the model's other terms held fixed:"
+        if len(groups) > 1:
+            yield "Adjusted for the model's other terms:"
         yield Bullets(bullets)
-    if more := int((clear | plain).sum()) - len(said):
+    if more := int(reportable.sum()) - len(reported):
         yield f"The table of odds ratios has {more:,} more of these."
-    for kind, some in (("association", unclear & main), ("interaction", unclear & ~main)):
-        if some.any():
+    for kind, measure, chosen in (
+        ("association", "an odds ratio", inconclusive & is_main),
+        ("interaction", "a ratio of odds ratios", inconclusive & ~is_main),
+    ):
+        if chosen.any():
             yield (
-                f"The data show no clear {kind} for {join_words(_names(ratios, rows[some]))}: they "
-                f"are compatible with {'an odds ratio' if kind == 'association' else 'a ratio'} "
-                "of 1, which is not proof that there is none."
+                f"The data show no clear {kind} for {join_words(_names(ratios, rows[chosen]))}: "
+                f"they are compatible with {measure} of 1, which is not proof that there is none."
             )
     if isinstance(model.origin, Penalty) and model.origin.strength:
         removed = join_words(_names(ratios, rows[ratio == 1]))
-        yield "The penalty draws every odds ratio towards 1, and no interval is given." + (
+        yield "The penalty shrinks every odds ratio towards 1, and no interval is given." + (
             f" It removes {removed} altogether." if removed else ""
         )
 
 
 def _names(ratios: TableData, rows: np.ndarray) -> list[str]:
-    return [re.sub(r", (per [^,]*)", r" \1", each) for each in ratios.columns["label"][rows]]
+    """Rows' labels for a list in a sentence: `smoke: 1` is `smoke`, and `per` loses its comma."""
+    names = []
+    for label, term in zip(*(ratios.columns[x][rows] for x in ("label", "term")), strict=True):
+        if "[" not in term:
+            label = re.sub(r": 1(?=$| \(at )", "", label)
+        names.append(re.sub(r", (per [^,]*)", r" \1", label))
+    return names
 
 
 def _columns_read(design: Design, group: TermGroup) -> set[str]:
     return {name for at in group.factors for name in columns_in(design.factors[at].node)}
 
 
-def _joint_tests(model: FittedModel, every: list[TermGroup]) -> dict[str, float]:
-    """For each column that several groups of terms read, the p-value of them all."""
+def _joint_tests(model: FittedModel, groups: list[TermGroup]) -> dict[str, float]:
+    """For each column that several groups of terms read, the p-value of their joint Wald test."""
     if isinstance(model.origin, SearchRecord):  # It would not allow for the search.
         return {}
     readers: dict[str, list[TermGroup]] = {}
-    for group in every:
+    for group in groups:
         for column in sorted(_columns_read(model.design, group)):
             readers.setdefault(column, []).append(group)
     return {
@@ -235,7 +206,7 @@ def _curve_sentence(
     end = f"{f', at {where}' * bool(where)}{'' if np.isnan(p) else f' (overall {p_phrase(p)})'}."
     if curve is None:
         return label, f"the odds depend on these in combination{end}"
-    bend, changes = tests.nonlinearity(curve.name), []
+    nonlinearity_p, changes = tests.nonlinearity(curve.name), []
     for step in range(row + 1, len(ratios)):
         if np.isnan(columns["start"][step]):
             break
@@ -243,13 +214,51 @@ def _curve_sentence(
             span = columns["term"][step].removeprefix(curve.name)[1:-1]
             changes.append(f"by {''.join(_estimate(ratios, step))} from {span}")
     sizes = f" The odds are multiplied {join_words(changes)}." if changes else ""
-    return label, f"{direction(model, curve, bend)}{end}{nonlinearity_sentence(bend)}{sizes}"
+    shape = _direction(model, curve, nonlinearity_p)
+    return label, f"{shape}{end}{_nonlinearity_sentence(nonlinearity_p)}{sizes}"
+
+
+def _direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: float) -> str:
+    """`the odds rise between 28 and 61`, with turning points if non-linearity is significant."""
+    design = model.design
+    if not design.factors[curve.factors[0]].percentiles:
+        return "the odds vary with it"
+    x, log_odds = curve_shape(model, curve)
+    if len(x) < 2 or not np.ptp(log_odds):
+        return "the odds vary with it"
+    turns = _turning_points(log_odds)
+    straight = nonlinearity_p >= ALPHA
+    stops = [0, *([] if straight else turns), len(x) - 1]
+    moves = ["rise" if change > 0 else "fall" for change in np.diff(log_odds[stops])]
+    low, *middle, high = (value_label(design, curve, x[at], x[-1] - x[0]) for at in stops)
+    if middle:
+        return (
+            f"between {low} and {high} the odds {', then '.join(moves)}, "
+            f"turning near {join_words(middle)}"
+        )
+    return f"the odds {moves[0]}{' on the whole' * bool(turns)} as it goes from {low} to {high}"
+
+
+def _nonlinearity_sentence(p: float) -> str:
+    if np.isnan(p):
+        return ""
+    verdict = (
+        "The relation is non-linear" if p < ALPHA else "There is no clear evidence of non-linearity"
+    )
+    return f" {verdict} ({p_phrase(p)})."
+
+
+def _turning_points(y: np.ndarray) -> list[int]:
+    from scipy.signal import find_peaks
+
+    peaks = (find_peaks(each, prominence=_MIN_PROMINENCE * np.ptp(y))[0] for each in (y, -y))
+    return sorted(at for each in peaks for at in each.tolist())
 
 
 def _bands(design: Design, factor: Factor) -> tuple[str, str] | None:
     """Where one number has several thresholds, each compares just the bands on its two sides.
 
-    That in which the condition holds comes first.
+    The band in which the condition holds comes first.
     """
     if not (own := _THRESHOLD.fullmatch(factor.name)):
         return None
@@ -273,7 +282,7 @@ def _cut(threshold: re.Match[str]) -> tuple[float, bool, str]:
     return float(threshold["value"]), threshold["sign"] in (">", "<="), threshold["value"]
 
 
-def _sentence(
+def _term_sentence(
     model: FittedModel, ratios: TableData, row: int, term: Term, labels: DisplayLabels
 ) -> tuple[str, str]:
     design, cell = model.design, {name: each[row] for name, each in ratios.columns.items()}
@@ -284,7 +293,7 @@ def _sentence(
     times, interval = _estimate(ratios, row)
     end = f"{at}{interval}."
     if len(factors) > 1:
-        unit = "" if all(each.discrete for each in factors) else " for each step"
+        unit = "" if all(each.discrete for each in factors) else " per unit"
         return label, f"this interaction multiplies the odds by {times}{unit}{end}"
     if factor.role is Role.CONDITION:
         if bands := _bands(design, factor):
@@ -292,7 +301,7 @@ def _sentence(
         return name, f"the odds where this holds are {times} times those where it does not{end}"
     if factor.role is Role.NUMBER or not factor.n:
         step = label.removeprefix(name).removeprefix(", per ").replace("SD", "one SD") or "1"
-        return name, f"the odds are multiplied by {times} for each rise of {step}{end}"
+        return name, f"the odds are multiplied by {times} per increase of {step}{end}"
     own = term.parts[0][design.column_index[cell["term"]] - term.columns.start]
     if factor.reference in term.parts[0]:
         return name, f"the baseline odds for {labels.level(factor, own)} are {times}{end}"
@@ -301,32 +310,26 @@ def _sentence(
     return name, f"the odds {word} {this} are {times} times those {word} {other}{end}"
 
 
-# The methods paragraph.
-
-
 def methods_section(
     model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels
 ) -> Iterator[ReportPart]:
-    design, evidence = model.design, model.statistics
-    method = (
-        labels.text(method_phrase(model))
-        .replace("Scorecard", "A scorecard")
-        .replace("Risk score", "A risk score")
-    )
-    sentences = [
-        "The method was "
-        f"{method if method.startswith('Firth') else method[0].lower() + method[1:]}."
-    ]
+    design, statistics = model.design, model.statistics
     if not model.from_data or design.plan.outcome is None:
         sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
     else:
         terms = join_words((labels.of(term.name) for term in design.terms), 12) or "a constant"
-        complete = "No row was left out for missing values."
-        if evidence.dropped:
-            complete = f"Missing values left out {pluralize(evidence.dropped, 'further row')}."
-        sentences[:0] = [
+        excluded = "No rows were excluded for missing values."
+        if dropped := statistics.dropped:
+            verb = "was" if dropped == 1 else "were"
+            excluded = f"A further {pluralize(dropped, 'row')} with missing values {verb} excluded."
+        method = labels.text(method_phrase(model))
+        if not method.startswith("Firth"):
+            method = "a " * isinstance(model.origin, Points) + method[0].lower() + method[1:]
+        sentences = [
             f"The log odds of {labels.outcome} were modelled by logistic regression on "
-            f"{terms}, in {pluralize(evidence.rows, 'row')}. {complete}"
+            f"{terms}, in {pluralize(statistics.rows, 'row')}.",
+            excluded,
+            f"The method was {method}.",
         ]
     sentences += (
         f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
@@ -337,5 +340,5 @@ def methods_section(
     sentences += map(labels.text, model.notes)
     if any(each.interval for each in ratios.display):
         sentences.append(f"For the odds ratios: {ratios.notes[0]}")
-    yield " ".join([*sentences, f"The software was Oddsmith {__version__}. This is the call:"])
+    yield " ".join([*sentences, f"The analysis used Oddsmith {__version__}, with this call:"])
     yield Code(f"import oddsmith as om\n\nmodel = {call}")

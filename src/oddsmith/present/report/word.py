@@ -47,10 +47,10 @@ def _add(document: Document, part: ReportPart) -> None:
                 part.endswith(":") or None
             )
         case Caution(text):
-            _led(document, "Note.", f" {text}")
+            _add_with_bold_lead(document, "Note.", f" {text}")
         case Bullets(items):
             for lead, rest in items:
-                _led(document, lead, f": {rest}", "List Bullet")
+                _add_with_bold_lead(document, lead, f": {rest}", "List Bullet")
         case Code(text):
             paragraph = document.add_paragraph()
             paragraph.paragraph_format.keep_together = True
@@ -63,7 +63,7 @@ def _add(document: Document, part: ReportPart) -> None:
             add_table(document, part)
 
 
-def _led(document: Document, lead: str, rest: str, style: str | None = None) -> None:
+def _add_with_bold_lead(document: Document, lead: str, rest: str, style: str | None = None) -> None:
     paragraph = document.add_paragraph(style=style)
     paragraph.add_run(safe_text(lead)).bold = True
     paragraph.add_run(safe_text(rest))

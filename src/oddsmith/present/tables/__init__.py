@@ -32,10 +32,8 @@ def save_table(table: TableData, path: PathLike) -> None:
         import_module(f"{__name__}.{writer}").write(table, scratch)
 
 
-# Refusing a table that a format cannot hold.
-
-
 def check_limit(count: int, most: int, noun: str, holder: str) -> None:
+    """Refuse a table that is too large for its format."""
     if count > most:
         raise OddsmithError(
             f"The table has {count:,} {noun}, and {holder} takes at most {most:,}. "

@@ -21,10 +21,10 @@ _FORMULA = re.compile(r"\s*(?![-+][0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?$)[-+=@ï¼ï
 _ROWS_AT_ONCE = 20_000
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Text that a spreadsheet will not run: an apostrophe goes before a would-be formula.
 
-    >>> inert("=1+1"), inert("-1.5")
+    >>> escape_formula("=1+1"), escape_formula("-1.5")
     ("'=1+1", '-1.5')
     """
     return f"'{text}" if _FORMULA.match(text) else text
@@ -32,7 +32,7 @@ def inert(text: str) -> str:
 
 def write(table: TableData, path: Path) -> None:
     as_lines, _ = data_writer_for("table.csv")
-    names = [inert(safe_text(name)) for name in table.columns]
+    names = [escape_formula(safe_text(name)) for name in table.columns]
 
     def lines(start: int) -> Any:
         cells = [_cells(each[start : start + _ROWS_AT_ONCE]) for each in table.columns.values()]
@@ -56,4 +56,4 @@ def _text(value: Any) -> str:
         return "TRUE" if value else "FALSE"
     if value is None or value != value:
         return ""
-    return str(value) if isinstance(value, int | float) else inert(safe_text(str(value)))
+    return str(value) if isinstance(value, int | float) else escape_formula(safe_text(str(value)))

@@ -90,13 +90,13 @@ def _columns(table: TableData, shown: DisplayColumn) -> Iterator[_Column]:
 def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: Style) -> None:
     widths = [min(widest([each.heading, *each.texts]), _WIDEST) + 3 for each in columns]
     groups = [column.group for column in columns]
-    _put(sheet, 0, 0, safe_text(table.title), style(bold=True))
+    _write_text(sheet, 0, 0, safe_text(table.title), style(bold=True))
     head = 2 if any(groups) else 1
     for name, start, stop in group_spans(groups) if any(groups) else ():
-        look = style(bold=True, align="center", top=2, bottom=int(bool(name)))
+        cell_format = style(bold=True, align="center", top=2, bottom=int(bool(name)))
         if stop - start > 1:
-            sheet.merge_range(1, start, 1, stop - 1, "", look)
-        _put(sheet, 1, start, name, look)
+            sheet.merge_range(1, start, 1, stop - 1, "", cell_format)
+        _write_text(sheet, 1, start, name, cell_format)
     last = head + len(table)
 
     @cache
@@ -106,8 +106,10 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
     for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
         side = "right" if column.numeric else "left"
         sheet.set_column(index, index, width)
-        look = style(bold=True, align=side, top=0 if any(groups) else 2, bottom=1, text_wrap=True)
-        _put(sheet, head, index, column.heading, look)
+        cell_format = style(
+            bold=True, align=side, top=0 if any(groups) else 2, bottom=1, text_wrap=True
+        )
+        _write_text(sheet, head, index, column.heading, cell_format)
         for row, (value, text) in enumerate(
             zip(column.values, column.texts, strict=True), head + 1
         ):
@@ -117,15 +119,15 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
                 sheet.write_number(row, index, value, number_style(side, rule, code))
             else:
                 wraps = text_width(text) > _WIDEST
-                look = style(
+                cell_format = style(
                     align=side, valign="top", bottom=rule, text_wrap=wraps, quote_prefix=True
                 )
-                _put(sheet, row, index, text, look)
+                _write_text(sheet, row, index, text, cell_format)
     for row, note in enumerate(map(safe_text, table.notes), last + 1):
-        look = style(text_wrap=True, valign="top", font_size=9)
+        cell_format = style(text_wrap=True, valign="top", font_size=9)
         if len(columns) > 1:
-            sheet.merge_range(row, 0, row, len(columns) - 1, "", look)
-        _put(sheet, row, 0, note, look)
+            sheet.merge_range(row, 0, row, len(columns) - 1, "", cell_format)
+        _write_text(sheet, row, 0, note, cell_format)
         sheet.set_row(row, _LINE_POINTS * len(wrap(note, sum(widths))))  # Merged cells do not grow.
     sheet.freeze_panes(head + 1, 0)
     sheet.repeat_rows(1, head)
@@ -139,14 +141,14 @@ def _data_sheet(sheet: Any, table: TableData, style: Style) -> None:
     text = style(quote_prefix=True)  # Still text after the cell is edited.
     for index, (name, column) in enumerate(table.columns.items()):
         sheet.set_column(index, index, min(max(text_width(name) + 3, 14), _WIDEST))
-        _put(sheet, 0, index, safe_text(name), style(bold=True, quote_prefix=True))
+        _write_text(sheet, 0, index, safe_text(name), style(bold=True, quote_prefix=True))
         for row, value in enumerate(plain_values(column), 1):
             if isinstance(value, bool):
                 sheet.write_boolean(row, index, value)
             elif _is_finite_number(value):
                 sheet.write_number(row, index, value)
             elif value is not None and value == value:
-                _put(sheet, row, index, safe_text(str(value)), text)
+                _write_text(sheet, row, index, safe_text(str(value)), text)
     sheet.freeze_panes(1, 0)
 
 
@@ -156,13 +158,13 @@ def _is_finite_number(value: Any) -> bool:
     return type(value) is float and math.isfinite(value)
 
 
-def _put(sheet: Any, row: int, column: int, text: str, look: Any) -> None:
+def _write_text(sheet: Any, row: int, column: int, text: str, cell_format: Any) -> None:
     """Write text as a string, which is never taken for a formula or a link."""
     check_limit(len(text), _MAX_CHARACTERS, "characters in one cell", "Excel")
     if text:
-        sheet.write_string(row, column, text, look)
+        sheet.write_string(row, column, text, cell_format)
     else:
-        sheet.write_blank(row, column, None, look)
+        sheet.write_blank(row, column, None, cell_format)
 
 
 @lru_cache(maxsize=4096)

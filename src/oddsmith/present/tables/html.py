@@ -99,5 +99,5 @@ def _heading(text: str) -> str:
 
 
 def _text(text: str) -> str:
-    # A dollar sign alone in an element has no partner, whichever typesetter looks for one.
+    # Each dollar sign gets its own element, so that no typesetter pairs two as mathematics.
     return escape(text).replace("$", "<span>$</span>")

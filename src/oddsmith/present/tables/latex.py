@@ -62,7 +62,12 @@ def write(table: TableData, path: Path) -> None:
     head = _head(cells, widths)
     lines = [_row(row, cells.numeric, "t") for row in rows]
     is_long = sum(max(map(len, row)) for row in rows) > _FLOAT_LINES
-    text = "\n".join((_long if is_long else _float)(cells, _length(widths), head, lines)) + "\n"
+    text = (
+        "\n".join(
+            (_long_table if is_long else _floating_table)(cells, _line_length(widths), head, lines)
+        )
+        + "\n"
+    )
     if re.search("[\u0370-\u1fff\u2100-\U0010ffff]", text):
         text = "% Needs XeLaTeX or LuaLaTeX, with a font that has these characters.\n" + text
     path.write_text(text, encoding="utf-8")
@@ -74,27 +79,29 @@ def _widths(cells: FormattedTable, rows: list[list[list[str]]]) -> list[int]:
     for unit, size in ((None, r"\small"), (WORDS, r"\scriptsize"), (PIECES, r"\scriptsize")):
         heads = [min(widest([heading], unit), _TEXT_WIDTH) for heading in cells.headings]
         widths = [max(*pair, 1) for pair in zip(body, heads, strict=True)]
-        if _length(widths) <= _SIZES[size]:
+        if _line_length(widths) <= _SIZES[size]:
             break
     return widths
 
 
-def _length(widths: list[int]) -> int:
+def _line_length(widths: list[int]) -> int:
     return sum(widths) + len(widths)
 
 
-def _size(length: float) -> str | None:
+def _font_size(length: float) -> str | None:
     return next((name for name, room in _SIZES.items() if length <= room), None)
 
 
-def _share(length: float) -> float:
+def _line_fraction(length: float) -> float:
     """How much of the line to fill: a narrow table is not stretched past easy reading."""
     return min(1, max(0.5, length / 50))
 
 
-def _float(cells: FormattedTable, length: int, head: list[str], rows: list[str]) -> list[str]:
-    upright = _size(length)
-    size, kind = upright or _size(length / _SIDEWAYS), "table" if upright else "sidewaystable"
+def _floating_table(
+    cells: FormattedTable, length: int, head: list[str], rows: list[str]
+) -> list[str]:
+    upright = _font_size(length)
+    size, kind = upright or _font_size(length / _SIDEWAYS), "table" if upright else "sidewaystable"
     lines, columns = [*head, *rows, r"\bottomrule"], _alignments(cells)
     if size:
         opening = rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}"
@@ -107,7 +114,7 @@ def _float(cells: FormattedTable, length: int, head: list[str], rows: list[str])
         rf"\begin{{{kind}}}[htbp]",
         r"\centering\setlength{\belowcaptionskip}{4pt}",
         rf"\caption{{{_escaped(cells.title)}}}",
-        rf"\begin{{minipage}}{{{_share(length):.2f}\linewidth}}",
+        rf"\begin{{minipage}}{{{_line_fraction(length):.2f}\linewidth}}",
         (size or r"\small") + r"\setlength{\tabcolsep}{2.5pt}",
         *lines,
         *_notes(cells),
@@ -116,16 +123,16 @@ def _float(cells: FormattedTable, length: int, head: list[str], rows: list[str])
     ]
 
 
-def _long(cells: FormattedTable, length: int, head: list[str], rows: list[str]) -> list[str]:
-    columns, margin = _alignments(cells), rf"{(1 - _share(length)) / 2:.2f}\linewidth"
-    upright = _size(length)
+def _long_table(cells: FormattedTable, length: int, head: list[str], rows: list[str]) -> list[str]:
+    columns, margin = _alignments(cells), rf"{(1 - _line_fraction(length)) / 2:.2f}\linewidth"
+    upright = _font_size(length)
     begin, end = (
         (r"\begingroup", r"\endgroup") if upright else (r"\begin{landscape}", r"\end{landscape}")
     )
     return [
         rf"% Needs \usepackage{{booktabs,longtable{'' if upright else ',lscape'}}}",
         begin
-        + (upright or _size(length / _SIDEWAYS) or r"\tiny")
+        + (upright or _font_size(length / _SIDEWAYS) or r"\tiny")
         + r"\setlength{\tabcolsep}{2.5pt}",
         rf"\setlength{{\LTleft}}{{{margin}}}\setlength{{\LTright}}{{{margin}}}",
         r"\setlength{\LTpost}{0pt}",
