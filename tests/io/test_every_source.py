@@ -15,7 +15,7 @@ from oddsmith.core.batch import Kind
 from oddsmith.io import tabular
 from oddsmith.io.formats import decoding
 from oddsmith.io.open_source import open_source
-from oddsmith.io.spark import dataframe
+from oddsmith.io.spark import stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.core.errors.OddsmithWarning")
 
@@ -58,7 +58,7 @@ def data(request, folder, monkeypatch):
     monkeypatch.setattr(tabular, "_BATCH_ROWS", 8_192)
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 400_000)
     monkeypatch.setattr(sequential, "MEMORY_BYTES", 500_000)  # The rest goes to a file.
-    monkeypatch.setattr(dataframe, "MAX_ROWS_IN_ORDER", 0)  # Only sums may come to the driver.
+    monkeypatch.setattr(stream, "MAX_ROWS_IN_ORDER", 0)  # Only sums may come to the driver.
     parquet = str(folder / "all.parquet")
     return {
         "csv": lambda: folder / "all.csv",

@@ -12,7 +12,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-SECONDS_PER_DAY = 86_400.0  # Seconds.
+SECONDS_PER_DAY = 86_400.0
 
 # The words that mean an event or its absence, in any letter case.
 BOOLEAN_WORDS = {"yes": True, "no": False, "true": True, "false": False}
@@ -32,8 +32,8 @@ class Column:
     | kind   | values                                | missing where          |
     |--------|---------------------------------------|------------------------|
     | NUMBER | float32 or float64                    | NaN                    |
-    | NUMBER | any integer type                      | `missing_mask`                 |
-    | FLAG   | bool                                  | `missing_mask`                 |
+    | NUMBER | any integer type                      | `missing_mask`         |
+    | FLAG   | bool                                  | `missing_mask`         |
     | TEXT   | signed integer positions in `labels`  | -1                     |
     | DATE   | float64 days since 1970-01-01, local  | NaN                    |
 
@@ -62,8 +62,8 @@ class Column:
         return self.values.astype(np.float64, copy=False)
 
     def take(self, rows: Array | slice) -> "Column":
-        gaps = None if self.missing_mask is None else self.missing_mask[rows]
-        return Column(self.kind, self.values[rows], gaps, self.labels)
+        mask = None if self.missing_mask is None else self.missing_mask[rows]
+        return Column(self.kind, self.values[rows], mask, self.labels)
 
 
 @dataclass(frozen=True, slots=True)

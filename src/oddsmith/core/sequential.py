@@ -25,7 +25,8 @@ MEMORY_BYTES = 200 << 20
 class SequentialStream(Stream[T]):
     """Each pass calls `tasks`, which reads on as it yields a task for each part.
 
-    `plain_bytes` is what a part takes in its source, if that is as cheap to read as a copy.
+    `plain_bytes` is the size of a part in an uncompressed source, which is read again rather than
+    copied to a temporary file of similar size.
     """
 
     def __init__(
@@ -55,34 +56,36 @@ class SequentialStream(Stream[T]):
         if len(first) == 1:
             yield SingleChunk(first.pop()())
             return
-        with closing(_Keeper(self, chain(first, tasks))) as keeper:
+        with closing(_PartCache(self, chain(first, tasks))) as cache:
             del first, tasks
-            yield SequentialStream(keeper.tasks, "Passing over the rows", self._total)
+            yield SequentialStream(cache.tasks, "Passing over the rows", self._total)
 
 
-class _Keeper(Generic[T]):
+class _PartCache(Generic[T]):
     """Holds the parts of a pass for later ones, unless reading them again costs less."""
 
-    def __init__(self, stream: SequentialStream[T], begun: Iterator[Callable[[], T]]) -> None:
-        self._anew, self._begun = stream._tasks, [begun]
-        self._most_worth_keeping, self._given_up = stream._plain_bytes / 2, False
+    def __init__(self, stream: SequentialStream[T], first_pass: Iterator[Callable[[], T]]) -> None:
+        self._reread, self._first_pass = stream._tasks, [first_pass]
+        self._max_spill_bytes, self._rereads = stream._plain_bytes / 2, False
         self._kept: dict[int, Callable[[], T]] = {}
-        self._count, self._room = -1, MEMORY_BYTES
+        self._count, self._free_bytes = -1, MEMORY_BYTES
         self._lock = threading.Lock()
         self._scratch: ScratchFile | None = None
 
     def tasks(self) -> Iterator[Callable[[], T]]:
-        if self._given_up:
+        if self._rereads:
             self._kept.clear()
-            yield from self._anew()
+            yield from self._reread()
             return
         if len(self._kept) == self._count:
             yield from (self._kept[index] for index in range(self._count))
             return
         # A query may give its rows in another order each time, so only one pass fills the store.
         kept = self._kept = {}
-        self._count, self._room, index = -1, MEMORY_BYTES, -1
-        for index, task in enumerate(self._begun.pop() if self._begun else self._anew()):
+        self._count, self._free_bytes, index = -1, MEMORY_BYTES, -1
+        for index, task in enumerate(
+            self._first_pass.pop() if self._first_pass else self._reread()
+        ):
             yield partial(self._keep, kept, index, task)
         if kept is self._kept:
             self._count = index + 1
@@ -94,12 +97,12 @@ class _Keeper(Generic[T]):
         pieces: list[bytes | memoryview] = [outline, *(each.raw() for each in buffers)]
         size = sum(map(len, pieces))
         with self._lock:
-            self._room -= size
-            if self._room >= 0:
+            self._free_bytes -= size
+            if self._free_bytes >= 0:
                 kept[index] = lambda: part
                 return part
-            self._given_up |= size > self._most_worth_keeping
-            if self._given_up:
+            self._rereads |= size > self._max_spill_bytes
+            if self._rereads:
                 return part
             scratch = self._scratch = self._scratch or ScratchFile()
         places = [(scratch.append(piece), len(piece)) for piece in pieces]
@@ -108,7 +111,7 @@ class _Keeper(Generic[T]):
 
     def close(self) -> None:
         self._kept.clear()
-        self._begun.clear()
+        self._first_pass.clear()
         if self._scratch is not None:
             self._scratch.close()
 

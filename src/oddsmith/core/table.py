@@ -23,7 +23,7 @@ class DisplayColumn:
     heading: str
     column: str
     format: Format = Format.TEXT
-    interval: tuple[str, str] | None = None  # The columns of its limits: 2.24 (1.01-4.95)
+    interval: tuple[str, str] | None = None  # Its lower and upper bound: 2.24 (1.01-4.95)
     denominator: str | None = None  # The column of its total: 29/115
     overrides: Mapping[int, str] = field(default_factory=dict)  # By row: "reference", "aliased"
     nan_text: str = "-"  # What stands for NaN.

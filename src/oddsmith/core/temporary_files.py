@@ -14,8 +14,6 @@ from typing import IO, Any
 
 from oddsmith.core.errors import OddsmithError
 
-# Writing a file whole or not at all.
-
 PathLike = str | os.PathLike[str]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -57,11 +55,11 @@ def _move(scratch: Path, target: Path, path: PathLike) -> None:
         ) from error
 
 
-# A temporary file with no name, which the system removes however the process ends.
-
-
 class ScratchFile:
-    """Written from start to end, and read anywhere by any thread."""
+    """A temporary file with no name, which the system removes however the process ends.
+
+    It is written from start to end, and can be read anywhere by any thread.
+    """
 
     def __init__(self) -> None:
         with _needing_room():

@@ -62,8 +62,7 @@ def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
 
 
 class _BlasLimit:
-    """Limits BLAS to one thread. It counts its users, since
-    passes overlap and the last to end must restore the setting."""
+    """Limits BLAS to one thread. Passes overlap, so the last to end restores the setting."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

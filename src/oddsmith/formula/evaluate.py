@@ -72,12 +72,12 @@ def fast_sum(values: Array) -> float:
 
 
 class Evaluator:
-    """Evaluates nodes on one batch. In every result, `gaps` alone says what is missing."""
+    """Evaluates nodes on one batch. Every result marks its missing values in `missing_mask`."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._columns: dict[str, Column] = {}
-        self._gappy = False  # Whether the last float column had gaps.
+        self._last_had_missing = False
         self.sums: dict[str, float] = {}  # Of each complete float column, from its check.
         self.unmatched: set[tuple[Node, Node]] = set()  # Values that no level of this batch equals.
 
@@ -97,8 +97,9 @@ class Evaluator:
         values = column.values
         if values.dtype.kind != "f":
             return Column(column.kind, values, column.missing(), column.labels)
-        # A finite sum rules out gaps and infinities. After a column with gaps, it seldom would.
-        if not self._gappy and isfinite(total := fast_sum(values)):
+        # A finite sum rules out NaN and infinity. Incomplete columns tend to come together, so
+        # the sum is not tried after one.
+        if not self._last_had_missing and isfinite(total := fast_sum(values)):
             self.sums[name] = total
             return column
         # More sweeps follow, and each one of a row-major table's column reads the whole table.
@@ -109,9 +110,9 @@ class Evaluator:
                 f"Column {name!r} has the infinite value {values[row]} in "
                 f"{self._batch.row_label(row)}. Correct it, or make it missing."
             )
-        gaps = np.isnan(values)
-        self._gappy = bool(np.count_nonzero(gaps))
-        return Column(column.kind, values, gaps) if self._gappy else column
+        is_missing = np.isnan(values)
+        self._last_had_missing = bool(np.count_nonzero(is_missing))
+        return Column(column.kind, values, is_missing) if self._last_had_missing else column
 
     def _value(self, node: Node) -> Column:
         match node:
@@ -119,8 +120,8 @@ class Evaluator:
                 return self.column(name)
             case Number(number, _):
                 return Column(Kind.NUMBER, np.broadcast_to(float(number), self._batch.n_rows))
-            case Boolean(truth):
-                return Column(Kind.FLAG, np.broadcast_to(truth, self._batch.n_rows))
+            case Boolean(boolean):
+                return Column(Kind.FLAG, np.broadcast_to(boolean, self._batch.n_rows))
             case Parenthesized(inner):
                 return self._value(inner)
             case Call():
@@ -131,7 +132,7 @@ class Evaluator:
                     return Column(Kind.FLAG, ~column.values, column.missing_mask)
                 return Column(Kind.NUMBER, -column.floats(), column.missing_mask)
             case Membership(operand, items, negated):
-                found = self._among(operand, items)
+                found = self._is_in(operand, items)
                 return Column(Kind.FLAG, ~found.values, found.missing_mask) if negated else found
             case OperatorChain(_, operators) if operators[0] in COMPARISONS:
                 return _logic("and", [self._compare(*link) for link in node.links()])
@@ -143,16 +144,14 @@ class Evaluator:
 
     def _arithmetic(self, node: OperatorChain) -> Column:
         first, *others = (self._value(operand) for operand in node.operands)
-        values, gaps = first.floats(), first.missing_mask
+        values, is_missing = first.floats(), first.missing_mask
         for operator, other in zip(node.operators, others, strict=True):
-            values, gaps = (
-                _UFUNCS[operator](values, other.floats()),
-                union_masks(gaps, other.missing_mask),
-            )
-        return self._finite(node, values, gaps)
+            values = _UFUNCS[operator](values, other.floats())
+            is_missing = union_masks(is_missing, other.missing_mask)
+        return self._finite(node, values, is_missing)
 
-    def _finite(self, node: Node, values: Floats, gaps: Mask | None) -> Column:
-        fine = np.isfinite(values) if gaps is None else np.isfinite(values) | gaps
+    def _finite(self, node: Node, values: Floats, is_missing: Mask | None) -> Column:
+        fine = np.isfinite(values) if is_missing is None else np.isfinite(values) | is_missing
         if not fine.all():
             row = int(fine.argmin())
             cells = (f"{name!r} is {self.column(name).values[row]}" for name in columns_in(node))
@@ -162,7 +161,7 @@ class Evaluator:
                 f"{' and '.join(cells) or 'it is constant'}. {need}"
                 "Correct the row, make the value missing, or change the term."
             )
-        return Column(Kind.NUMBER, values, gaps)
+        return Column(Kind.NUMBER, values, is_missing)
 
     def _call(self, call: Call) -> Column:
         column = self._value(call.arguments[0])
@@ -174,12 +173,10 @@ class Evaluator:
             case "lower":
                 return relabel_column(column, [label.lower() for label in column.labels])
             case "missing":
-                gaps = (
-                    np.zeros(self._batch.n_rows, bool)
-                    if column.missing_mask is None
-                    else column.missing_mask
+                none = np.zeros(self._batch.n_rows, bool)
+                return Column(
+                    Kind.FLAG, none if column.missing_mask is None else column.missing_mask
                 )
-                return Column(Kind.FLAG, gaps)
             case "days" | "spline":
                 return Column(Kind.NUMBER, column.floats(), column.missing_mask)
             case "year":
@@ -196,7 +193,7 @@ class Evaluator:
 
     def _compare(self, left: Node, operator: str, right: Node) -> Column:
         if on_scale := ordinal_threshold(left, operator, right):
-            return self._passing(*on_scale)
+            return self._on_scale(*on_scale)
         left, right = strip_parentheses(left), strip_parentheses(right)
         if isinstance(left, Number | Text | Boolean) and not isinstance(right, Text):
             left, operator, right = right, _MIRRORED[operator], left
@@ -205,13 +202,13 @@ class Evaluator:
             return _compare_columns(column, operator, self._value(right))
         if column.kind is Kind.TEXT:
             assert operator in ("==", "!="), "Text has no order without its scale."
-            found = self._among_levels(left, column, [right])
+            found = self._is_in_levels(left, column, [right])
             return Column(Kind.FLAG, found if operator == "==" else ~found, column.missing_mask)
         # NumPy compares a Python number at the column's own precision.
         limit = literal_days(right) if isinstance(right, Text) else right.value
         return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.missing_mask)
 
-    def _passing(self, subject: Name, passes: Mapping[str, bool]) -> Column:
+    def _on_scale(self, subject: Name, passes: Mapping[str, bool]) -> Column:
         column = as_levels(self.column(subject.name))
         found = [
             passes.get(level_key(x), passes.get(normalize_numeric_label(x))) for x in column.labels
@@ -223,10 +220,9 @@ class Evaluator:
                 label = column.labels[column.values[row]]
                 raise OddsmithError(
                     f"Column {subject.name!r} has {label!r} in {self._batch.row_label(row)}, "
-                    "which is "
-                    f"not on its scale of {join_words(map(repr, subject.scale or ()))}. "
-                    "If it stands "
-                    f"for no value, give om.source(..., missing={ {subject.name: label}!r}). "
+                    f"which is not on its scale of {join_words(map(repr, subject.scale or ()))}. "
+                    "If it stands for no value, give "
+                    f"om.source(..., missing={ {subject.name: label}!r}). "
                     "Otherwise correct it, or list the levels that you mean with 'in'."
                 )
         return Column(
@@ -235,18 +231,18 @@ class Evaluator:
             column.missing_mask,
         )
 
-    def _among(self, operand: Node, items: Sequence[Node]) -> Column:
+    def _is_in(self, operand: Node, items: Sequence[Node]) -> Column:
         column = self._value(operand)
         if column.kind is Kind.TEXT:
             return Column(
                 Kind.FLAG,
-                self._among_levels(strip_parentheses(operand), column, items),
+                self._is_in_levels(strip_parentheses(operand), column, items),
                 column.missing_mask,
             )
         found = reduce(np.logical_or, (self._compare(operand, "==", item).values for item in items))
         return Column(Kind.FLAG, found, column.missing_mask)
 
-    def _among_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
+    def _is_in_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
         wanted = {level_key(literal_label(item)): item for item in items}
         keys = [level_key(label) for label in column.labels]
         if all(isinstance(item, Number) for item in items):
@@ -287,19 +283,21 @@ def _compare_columns(left: Column, operator: str, right: Column) -> Column:
 
 
 def _logic(word: str, parts: list[Column]) -> Column:
-    """One false operand settles `and`, and one true operand `or`, whatever else is missing."""
+    """Three-valued logic: one false operand decides `and`, and one true operand decides `or`."""
     if len(parts) == 1:
         return parts[0]
     settled = np.zeros(len(parts[0].values), bool)
-    gaps = None
+    is_missing = None
     for part in parts:
         settles = part.values if word == "or" else ~part.values
         settled |= settles if part.missing_mask is None else settles & ~part.missing_mask
-        gaps = union_masks(gaps, part.missing_mask)
-    if gaps is not None:
-        gaps = gaps & ~settled
+        is_missing = union_masks(is_missing, part.missing_mask)
+    if is_missing is not None:
+        is_missing = is_missing & ~settled
     values = settled if word == "or" else ~settled
-    return Column(Kind.FLAG, values, gaps if gaps is not None and gaps.any() else None)
+    return Column(
+        Kind.FLAG, values, is_missing if is_missing is not None and is_missing.any() else None
+    )
 
 
 def _binned(call: Call, column: Column) -> Column:

@@ -88,7 +88,7 @@ def keeps_missing(call: Call) -> bool:
 
 
 def bin_labels(call: Call) -> tuple[str, ...]:
-    """The names of the ranges, from the lowest; then of any special codes; then of the gaps."""
+    """The names of the ranges, from the lowest; of any special codes; and of missing values."""
     edges = [edge.typed for edge in bin_edges(call)]
     inner = (f"{low} to <{high}" for low, high in pairwise(edges))
     ranges = (f"<{edges[0]}", *inner, f">={edges[-1]}") if edges else ("any",)

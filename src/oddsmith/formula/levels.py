@@ -7,7 +7,15 @@ from datetime import datetime
 
 import numpy as np
 
-from oddsmith.core.batch import BOOLEAN_WORDS, Array, Column, Kind, date_label, number_label
+from oddsmith.core.batch import (
+    BOOLEAN_WORDS,
+    SECONDS_PER_DAY,
+    Array,
+    Column,
+    Kind,
+    date_label,
+    number_label,
+)
 from oddsmith.core.errors import OddsmithError
 from oddsmith.formula.tree import Node, Number, Text, unparse
 
@@ -16,12 +24,12 @@ def level_key(label: str) -> str:
     """What a level is matched by. Yes and TRUE are one level, as are both ways to type é."""
     if not label.isascii():
         return unicodedata.normalize("NFC", label)
-    truth = BOOLEAN_WORDS.get(label.lower()) if len(label) <= 5 else None
-    return label if truth is None else "yes" if truth else "no"
+    boolean = BOOLEAN_WORDS.get(label.lower()) if len(label) <= 5 else None
+    return label if boolean is None else "yes" if boolean else "no"
 
 
 def literal_label(node: Node) -> str:
-    """The level that a number, a truth or a text in a formula stands for."""
+    """The level that a number, a boolean or a text in a formula stands for."""
     if isinstance(node, Number):
         return number_label(node.value)
     return node.value if isinstance(node, Text) else unparse(node)
@@ -55,7 +63,7 @@ def relabel_column(column: Column, labels: Sequence[str]) -> Column:
 
 
 def as_levels(column: Column) -> Column:
-    """A column of any kind as text, with a label for each value. Its `gaps` must be set."""
+    """A column of any kind as text, with a label for each value. `missing_mask` must be set."""
     if column.kind is Kind.TEXT:
         return column
     present = column.values if column.missing_mask is None else column.values[~column.missing_mask]
@@ -75,18 +83,14 @@ def as_levels(column: Column) -> Column:
 def factorize(values: Array) -> tuple[Array, Array]:
     """Sorted distinct values and each row's position among them; no sort for small integers."""
     small = max(2**15, len(values))
-    if (
-        len(values)
-        and values.dtype.kind in "iuf"
-        and -small <= (low := values.min()) <= values.max() < small
-    ):
+    is_numeric = len(values) and values.dtype.kind in "iuf"
+    if is_numeric and -small <= (low := values.min()) <= values.max() < small:
         whole = values.astype(np.intp)
         if values.dtype.kind != "f" or (whole == values).all():
             whole -= int(low)
             seen = np.bincount(whole) > 0
-            return np.flatnonzero(seen) + int(low), (np.cumsum(seen, dtype=np.int32) - 1).take(
-                whole
-            )
+            positions = np.cumsum(seen, dtype=np.int32) - 1
+            return np.flatnonzero(seen) + int(low), positions.take(whole)
     distinct, codes = np.unique(values, return_inverse=True)
     return distinct, codes.astype(np.int32)
 
@@ -95,6 +99,6 @@ def literal_days(literal: Text) -> float:
     """A date in quotes, as days since 1970."""
     try:
         moment = datetime.fromisoformat(literal.value)
-        return (moment - datetime(1970, 1, 1)).total_seconds() / 86_400
+        return (moment - datetime(1970, 1, 1)).total_seconds() / SECONDS_PER_DAY
     except (ValueError, TypeError):
         raise literal.span.error("Write a date as year, month, day: '2024-01-31'.") from None

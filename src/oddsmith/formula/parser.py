@@ -1,12 +1,10 @@
-"""Formula text to tokens, and tokens to a syntax tree. Nothing is ever run as code."""
+"""A formula to its syntax tree, by precedence climbing. Nothing is ever run as code."""
 
 import math
-import re
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import NamedTuple
 
 from oddsmith.core.errors import OddsmithError
+from oddsmith.formula.tokenizer import Token, TokenType, tokenize
 from oddsmith.formula.tree import (
     COMPARISONS,
     KEYWORDS,
@@ -20,96 +18,9 @@ from oddsmith.formula.tree import (
     Number,
     OperatorChain,
     Parenthesized,
-    Span,
     Text,
     Unary,
 )
-
-# Formula text to tokens.
-
-MAX_CHARACTERS = 500_000
-
-
-class TokenType(Enum):
-    NUMBER = auto()
-    NAME = auto()
-    QUOTED_NAME = auto()
-    TEXT = auto()
-    SIGN = auto()  # An operator, a bracket or a keyword.
-    END = auto()
-
-
-class Token(NamedTuple):
-    sort: TokenType
-    value: str
-    span: Span
-
-
-_TOKEN = re.compile(
-    r"""(?P<NUMBER>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-      | (?P<QUOTED_NAME>`(?:[^`]|``)*+`)
-      | (?P<TEXT>'(?:[^']|'')*+'|"(?:[^"]|"")*+")
-      | (?P<SIGN>\*\*|<=|>=|==|!=|[-+*/^:~()\[\],<>=.])""",
-    re.VERBOSE,
-)
-
-_CURLY = "Write straight quotes, ' or \", round text."
-_ADVICE = {
-    "&": "Write 'and' between conditions.",
-    "|": "Write 'or' between conditions. Random effects are not supported.",
-    "!": "Write 'not' before a condition, or '!=' for 'is not'.",
-    "%": "To test for one of several values, write (x in ['a', 'b']).",
-    "≥": "Write >= instead.",
-    "≤": "Write <= instead.",
-    "≠": "Write != instead.",
-    **dict.fromkeys("‘’“”", _CURLY),
-    **dict.fromkeys("'\"`", "It is never closed: add the closing one."),
-}
-
-
-def tokenize(text: str) -> list[Token]:
-    if len(text) > MAX_CHARACTERS:
-        raise OddsmithError(
-            f"The formula has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. "
-            "Write '.' for all other columns."
-        )
-    tokens, at = [], 0
-    while at < len(text):
-        if text[at].isspace():
-            at += 1
-        else:
-            tokens.append(_token_at(text, at))
-            at = tokens[-1].span.end
-    return [*tokens, Token(TokenType.END, "", Span(text, at, at))]
-
-
-def _token_at(text: str, start: int) -> Token:
-    if text[start].isidentifier():
-        end = start + 1
-        # Not \w, which leaves out the vowel signs of Indic scripts.
-        while end < len(text) and (text[end] == "." or ("a" + text[end]).isidentifier()):
-            end += 1
-        word = text[start:end]
-        return Token(
-            TokenType.SIGN if word in KEYWORDS else TokenType.NAME, word, Span(text, start, end)
-        )
-    match = _TOKEN.match(text, start)
-    if match is None:
-        advice = _ADVICE.get(
-            text[start], "If it is part of a column's name, put that in `backticks`."
-        )
-        raise Span(text, start, start + 1).error(
-            f"A formula cannot have {text[start]!r} here. {advice}"
-        )
-    sort, value = TokenType[str(match.lastgroup)], match.group()
-    if sort in (TokenType.TEXT, TokenType.QUOTED_NAME):
-        value = value[1:-1].replace(value[0] * 2, value[0])
-    elif value == "**":
-        value = "^"
-    return Token(sort, value, Span(text, start, match.end()))
-
-
-# Tokens to a tree, by operator precedence. Nothing is ever run as code.
 
 MAX_DEPTH = 100
 
@@ -123,6 +34,7 @@ _PRECEDENCE = {
     ":": 7,
     "^": _POWER,
 }
+_AFTER_OPERAND = (*"*/^:~)],=", *COMPARISONS, "and", "or", "in")
 _EXAMPLE = '"died ~ sex + (age >= 65)"'
 
 
@@ -139,7 +51,7 @@ def parse_formula(text: str) -> Formula:
             "It comes first, and the data second."
         )
     parser = _Parser(text)
-    if not any(token.sort is TokenType.SIGN and token.value == "~" for token in parser.tokens):
+    if not any(token.type is TokenType.SIGN and token.value == "~" for token in parser.tokens):
         raise parser.tokens[0].span.error(
             f"A formula needs '~' between the outcome and the terms, as in {_EXAMPLE}."
         )
@@ -160,7 +72,7 @@ class _Parser:
 
     def rest(self) -> Node:
         node = self.expression()
-        if self._next.sort is not TokenType.END:
+        if self._next.type is not TokenType.END:
             raise self._unexpected("the end of the formula")
         return node
 
@@ -191,7 +103,7 @@ class _Parser:
     @property
     def _sign(self) -> str:
         token = self.tokens[self._at]
-        return token.value if token.sort is TokenType.SIGN else ""
+        return token.value if token.type is TokenType.SIGN else ""
 
     def _take(self) -> Token:
         self._at += 1
@@ -219,22 +131,16 @@ class _Parser:
         return Membership(operand, listed.items, negated, span=operand.span.to(listed.span))
 
     def _operand(self) -> Node:
-        if self._next.sort is TokenType.END or self._sign in (
-            *"*/^:~)],=",
-            *COMPARISONS,
-            "and",
-            "or",
-            "in",
-        ):
+        if self._next.type is TokenType.END or self._sign in _AFTER_OPERAND:
             raise self._next.span.error("A column, a number or a condition is missing here.")
         token = self._take()
-        if token.sort is TokenType.NUMBER:
+        if token.type is TokenType.NUMBER:
             return _number(token)
-        if token.sort is TokenType.TEXT:
+        if token.type is TokenType.TEXT:
             return Text(token.value, span=token.span)
-        if token.sort is TokenType.NAME and self._sign == "(":
+        if token.type is TokenType.NAME and self._sign == "(":
             return self._call(token)
-        if token.sort is not TokenType.SIGN:
+        if token.type is not TokenType.SIGN:
             return Name(token.value, span=token.span)
         return self._after_sign(token)
 
@@ -269,10 +175,8 @@ class _Parser:
         self._take()
         arguments, options = [], []
         while self._sign != ")":
-            if self._next.sort is TokenType.NAME and self.tokens[self._at + 1][:2] == (
-                TokenType.SIGN,
-                "=",
-            ):
+            is_name = self._next.type is TokenType.NAME
+            if is_name and self.tokens[self._at + 1][:2] == (TokenType.SIGN, "="):
                 name, _ = self._take(), self._take()
                 options.append((name.value, self.expression()))
             else:
@@ -291,9 +195,9 @@ class _Parser:
         token = self._next
         if self._sign == "=":
             return token.span.error("Write '==' to test that two values are equal.")
-        if token.sort is TokenType.NAME and token.value.lower() in KEYWORDS:
+        if token.type is TokenType.NAME and token.value.lower() in KEYWORDS:
             return token.span.error(f"Write {token.value.lower()!r} in lower case.")
-        if token.sort not in (TokenType.SIGN, TokenType.END) or self._sign == "(":
+        if token.type not in (TokenType.SIGN, TokenType.END) or self._sign == "(":
             return token.span.error(
                 "An operator such as '+' is missing here. If this is part of a column's name, "
                 "put the whole name in backticks: `petal length (cm)`."

@@ -34,9 +34,7 @@ class Terms:
     factors: tuple[Node, ...]
     terms: tuple[tuple[int, ...], ...]
     intercept: bool
-    removed: tuple[
-        Node, ...
-    ] = ()  # Factors that were only taken away, whose spelling still counts.
+    removed: tuple[Node, ...] = ()  # Factors that were only taken away. They must still exist.
 
 
 def expand_terms(right: Node, others: Callable[[], Iterable[str]]) -> Terms:

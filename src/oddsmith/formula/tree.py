@@ -50,7 +50,7 @@ class Node:
 @dataclass(frozen=True)
 class Name(Node):
     name: str
-    # Beside a threshold.
+    # Set where an ordered column is compared with a threshold.
     scale: OrdinalScale | None = field(default=None, compare=False, kw_only=True)
 
 
@@ -200,8 +200,8 @@ def unparse(node: Node, *, backticks: bool = False) -> str:
             return node.typed
         case Text(value):
             return quoted_text(value)
-        case Boolean(truth):
-            return str(truth).lower()
+        case Boolean(boolean):
+            return str(boolean).lower()
         case ListLiteral(items):
             return f"[{', '.join(each(items))}]"
         case Parenthesized(inner):

@@ -61,9 +61,9 @@ def _bits(array: Arrow, buffer: int) -> Mask:
     return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(bool)
 
 
-def from_numpy(values: Array, gaps: Mask | None = None) -> Arrow:
-    """Numbers or truths as an Arrow array that is null at `gaps`."""
-    valid = None if gaps is None else _packed(~gaps)
+def from_numpy(values: Array, missing: Mask | None = None) -> Arrow:
+    """Numbers or booleans as an Arrow array that is null where `missing` is true."""
+    valid = None if missing is None else _packed(~missing)
     data = _packed(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
 

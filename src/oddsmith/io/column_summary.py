@@ -22,17 +22,17 @@ _MAX_LEVELS = 10_000  # Counting stops here, so that an identifier takes no more
 
 
 @dataclass
-class _Tally:
+class _ColumnSummary:
     missing: int = 0
-    strays: int = 0
+    invalid: int = 0
     low: float = np.inf
     high: float = -np.inf
     levels: Counter[str] = field(default_factory=Counter)
     problem: str = ""
 
-    def add(self, other: "_Tally") -> None:
+    def add(self, other: "_ColumnSummary") -> None:
         self.missing += other.missing
-        self.strays += other.strays
+        self.invalid += other.invalid
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         if len(self.levels) <= _MAX_LEVELS:
             self.levels.update(other.levels)
@@ -40,10 +40,10 @@ class _Tally:
 
 
 def describe_columns(source: Source) -> TableData:
-    """Each column's kind, gaps, range or levels, label and problem, from one pass."""
+    """Each column's kind, missing count, range or levels, label and problem, from one pass."""
     table = _tabular(source)
     profiles: dict[str, ColumnProfile] = {}
-    totals = {name: _Tally() for name in table.names}
+    totals = {name: _ColumnSummary() for name in table.names}
     for name in totals:
         try:
             profiles[name] = table.profile(table.resolve_name(name))
@@ -51,16 +51,16 @@ def describe_columns(source: Source) -> TableData:
             totals[name].problem = str(error)
     rows = 0
 
-    def tally(piece: Arrow, start: int) -> dict[str, _Tally]:
+    def summarise(piece: Arrow, start: int) -> dict[str, _ColumnSummary]:
         return {
-            name: _tally(table.cells_in(piece, start, name), each, start)
+            name: _summarise(table.cells_in(piece, start, name), each, start)
             for name, each in profiles.items()
         }
 
-    def tasks() -> Iterator[Callable[[], dict[str, _Tally]]]:
+    def tasks() -> Iterator[Callable[[], dict[str, _ColumnSummary]]]:
         nonlocal rows
         for piece in table.tables():
-            yield partial(tally, piece, rows)
+            yield partial(summarise, piece, rows)
             rows += piece.num_rows
 
     for part in track(run_in_order(tasks()), "Reading the rows"):
@@ -108,26 +108,26 @@ def _texts(cells: list[str]) -> Array:
     return np.array(cells, object)
 
 
-def _tally(cells: RawColumn, profile: ColumnProfile, start: int) -> _Tally:
+def _summarise(cells: RawColumn, profile: ColumnProfile, start: int) -> _ColumnSummary:
     kind = profile.field.kind
-    column, stray = try_convert(cells, profile, kind)
-    tally, gaps = _Tally(), column.missing()
-    values = column.values if gaps is None else column.values[~gaps]
-    if stray is not None and stray.any():
-        tally.strays = int(stray.sum())
-        tally.problem = str(first_parse_error(cells, stray, profile, kind, start))
-    tally.missing = len(column.values) - len(values) - tally.strays
+    column, invalid = try_convert(cells, profile, kind)
+    summary, is_missing = _ColumnSummary(), column.missing()
+    values = column.values if is_missing is None else column.values[~is_missing]
+    if invalid is not None and invalid.any():
+        summary.invalid = int(invalid.sum())
+        summary.problem = str(first_parse_error(cells, invalid, profile, kind, start))
+    summary.missing = len(column.values) - len(values) - summary.invalid
     if kind in (Kind.TEXT, Kind.FLAG):
         labels = column.labels if kind is Kind.TEXT else ("false", "true")
         counts = np.bincount(values, minlength=len(labels))
         present = np.flatnonzero(counts)[: _MAX_LEVELS + 1]
-        tally.levels.update({labels[code]: int(counts[code]) for code in present})
+        summary.levels.update({labels[code]: int(counts[code]) for code in present})
     elif len(values):
-        tally.low, tally.high = values.min(), values.max()
-    return tally
+        summary.low, summary.high = values.min(), values.max()
+    return summary
 
 
-def _values(profile: ColumnProfile, total: _Tally) -> str:
+def _values(profile: ColumnProfile, total: _ColumnSummary) -> str:
     if len(total.levels) > _MAX_LEVELS:
         return f"over {_MAX_LEVELS:,} levels"
     if total.levels:
@@ -146,9 +146,9 @@ def _short(value: float) -> str:
     return exact if len(exact) <= 10 or exact.isdigit() else f"{value:.6g}"
 
 
-def _problem(total: _Tally) -> str:
+def _problem(total: _ColumnSummary) -> str:
     if total.problem:
-        more = f" It has {total.strays:,} such cells." if total.strays > 1 else ""
+        more = f" It has {total.invalid:,} such cells." if total.invalid > 1 else ""
         return total.problem + more
     if total.low == -np.inf or total.high == np.inf:
         return "It has an infinite value, which no model can use."

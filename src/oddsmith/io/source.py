@@ -41,7 +41,7 @@ class ColumnInfo:
 
 @dataclass(frozen=True)
 class MissingRule:
-    """How a model's fit told a column's gaps from its values."""
+    """Which values of a column were missing when a model was fitted."""
 
     missing: frozenset[str]
     has_na: bool  # Whether `NA` is one of its levels, as it is for Namibia.
@@ -62,11 +62,11 @@ class Source(ABC):
     """A table whose columns are found by name and read in batches."""
 
     names: tuple[str, ...]
-    _gaps: Mapping[str, MissingRule] = MappingProxyType({})
+    _missing_rules: Mapping[str, MissingRule] = MappingProxyType({})
 
     @abstractmethod
     def field(self, name: str) -> ColumnInfo:
-        """What the column holds. Text that is mostly numbers, truths or dates is of that kind."""
+        """What the column holds. Text that is mostly numbers, booleans or dates is of that kind."""
 
     @abstractmethod
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
@@ -84,11 +84,11 @@ class Source(ABC):
     def retain(self, names: Iterable[str]) -> "Source":
         """These columns for later passes: a private copy if they are small, else a reference."""
 
-    def with_missing_rules(self, gaps: Mapping[str, MissingRule]) -> Self:
+    def with_missing_rules(self, rules: Mapping[str, MissingRule]) -> Self:
         """The same rows, in which these columns are read as a model's fit read them."""
-        told = copy(self)
-        told._gaps = gaps
-        return told
+        source = copy(self)
+        source._missing_rules = rules
+        return source
 
     @property
     def known_rows(self) -> int | None:
@@ -145,11 +145,8 @@ def _grouped(keys: Iterable[str], names: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
-# A source whose rows are a resample of another's.
-
-
 class ResampledSource(Source):
-    """`batches` hold the columns of `kinds`, which are handed over as the kinds that they are."""
+    """A resample of another source. `batches` already hold the columns as `kinds` names them."""
 
     def __init__(self, whole: Source, kinds: Mapping[str, Kind], batches: Stream[Batch]) -> None:
         self.names = whole.names

@@ -29,7 +29,7 @@ class LocalSource(Source):
     def _profile(self, name: str) -> ColumnProfile: ...
 
     @abstractmethod
-    def _is_ranked(self, name: str) -> bool: ...
+    def _is_ordered(self, name: str) -> bool: ...
 
     @abstractmethod
     def tables(self) -> Iterator[Arrow]:
@@ -43,13 +43,13 @@ class LocalSource(Source):
         """How to read the column that has exactly this name."""
         if name not in self._profiles:
             found = self._profile(name)
-            if found.field.order and self._is_ranked(name):
+            if found.field.order and self._is_ordered(name):
                 found = replace(found, field=replace(found.field, ordered=True))
             self._profiles[name] = found
         return self._profiles[name]
 
     def field(self, name: str) -> ColumnInfo:
-        return self.profile(self.resolve_name(name)).described(self._gaps.get(name))
+        return self.profile(self.resolve_name(name)).described(self._missing_rules.get(name))
 
     def resolve_name(self, name: str) -> str:
         try:
@@ -61,7 +61,9 @@ class LocalSource(Source):
     def wanted(self, kinds: Mapping[str, Kind]) -> dict[str, tuple[ColumnProfile, Kind]]:
         return {
             name: (
-                self.profile(self.resolve_name(name)).with_gaps(self._gaps.get(name), kind),
+                self.profile(self.resolve_name(name)).with_missing_rule(
+                    self._missing_rules.get(name), kind
+                ),
                 kind,
             )
             for name, kind in kinds.items()

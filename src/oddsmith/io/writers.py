@@ -24,13 +24,107 @@ from oddsmith.io.conversion import convert
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.io.tabular import LocalSource
 
-# Tables to CSV, TSV or Parquet: encoded on threads, then written whole or not at all.
-
+T = TypeVar("T")
 Encode = Callable[[Arrow, bool], Arrow]  # Given a table and whether it is the first.
 Write = Callable[[Iterator[Arrow]], None]
 
 _PIECE = 1 << 20
 _DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+
+
+@dataclass(frozen=True)
+class Written(Generic[T]):
+    rows: int
+    extras: list[T]  # One for each batch, in order.
+    notes: tuple[str, ...]  # Of new columns that had to take another name.
+
+
+def write_with_columns(
+    source: Source,
+    kinds: Mapping[str, Kind],
+    function: Callable[[Batch], tuple[Mapping[str, Floats], T]],
+    names: Sequence[str],
+    path: PathLike | None,
+    *,
+    whole: Collection[str] = ("class",),
+) -> Written[T]:
+    """Write every input cell as typed, then the columns `names` of `function(batch)`.
+
+    NaN becomes an empty cell, and the columns in `whole` become integers. The extension of `path`
+    gives the format; None or `-` is CSV on standard output. Nothing is written unless all is.
+    """
+    if not isinstance(source, LocalSource):
+        raise OddsmithError("Only files and tables on this machine can be written to a file.")
+    path = None if path == "-" else path
+    _refuse_input(source.paths, path)
+    encode, write = data_writer_for(path)
+    wanted, added = source.wanted(kinds), _free_names(names, source.names)
+    rows = 0
+    extras: list[T] = []
+
+    def extend(table: Arrow, start: int) -> tuple[Arrow, T]:
+        columns = {
+            name: convert(source.cells_in(table, start, each.name), each, kind, start)
+            for name, (each, kind) in wanted.items()
+        }
+        results, extra = function(Batch(columns, table.num_rows, start))
+        new = [with_nulls(results[name], name in whole) for name in names]
+        extended = pa.Table.from_arrays([*table.columns, *new], [*source.header, *added])
+        return encode(extended, start == 0), extra
+
+    def tasks() -> Iterator[Callable[[], tuple[Arrow, T]]]:
+        nonlocal rows
+        empty = None
+        for table in source.tables():
+            if table.num_rows:
+                yield partial(extend, table, rows)
+                rows += table.num_rows
+            else:
+                empty = table
+        if not rows:
+            yield partial(extend, empty, 0)
+
+    def pieces() -> Iterator[Arrow]:
+        for piece, extra in track(run_in_order(tasks()), "Writing the rows"):
+            extras.append(extra)
+            yield piece
+
+    write(pieces())
+    notes = (
+        f"The input already has a column {name!r}, so the new one is {free!r}."
+        for name, free in zip(names, added, strict=True)
+        if name != free
+    )
+    return Written(rows, extras, tuple(notes))
+
+
+def with_nulls(values: Floats, whole: bool) -> Arrow:
+    is_missing = np.isnan(values)
+    return from_numpy(
+        np.where(is_missing, 0, values).astype(np.int64) if whole else values, is_missing
+    )
+
+
+def _free_names(names: Sequence[str], taken: Iterable[str]) -> list[str]:
+    used, free = set(map(normalize_name, taken)), []
+    for name in names:
+        choices = chain([name], (f"{name}_{number}" for number in count(2)))
+        free.append(next(each for each in choices if normalize_name(each) not in used))
+        used.add(normalize_name(free[-1]))
+    return free
+
+
+def _refuse_input(inputs: Iterable[str], path: PathLike | None) -> None:
+    try:
+        target = os.stat(sys.stdout.fileno() if path is None else os.path.expanduser(path))
+        same = any(os.path.samestat(target, os.stat(each)) for each in inputs)
+    except (OSError, ValueError):
+        return
+    if same:
+        name = "Standard output" if path is None else repr(os.fspath(path))
+        raise OddsmithError(
+            f"{name} is the input, which is never overwritten. Choose another path."
+        )
 
 
 def data_writer_for(path: PathLike | None) -> tuple[Encode, Write]:
@@ -112,7 +206,7 @@ def _prepend(file: IO[bytes], start: bytes) -> None:
 
 
 def _print(pieces: Iterator[bytes]) -> None:
-    """Held back until the last row is done, so that a pipeline never gets half a table."""
+    """Buffered until the last row is done, so that a pipeline never gets half a table."""
     first, scratch = next(pieces), None
     for piece in pieces:
         scratch = scratch or ScratchFile()
@@ -154,101 +248,3 @@ def _write_parquet(path: PathLike, tables: Iterator[Arrow]) -> None:
                     f"Cannot write '{path}': a column's type differs between the input's files "
                     f"({error}). Write a .csv file instead."
                 ) from error
-
-
-# The input's rows with new columns beside them, written as they are read.
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Written(Generic[T]):
-    rows: int
-    extras: list[T]  # One for each batch, in order.
-    notes: tuple[str, ...]  # Of new columns that had to take another name.
-
-
-def write_with_columns(
-    source: Source,
-    kinds: Mapping[str, Kind],
-    function: Callable[[Batch], tuple[Mapping[str, Floats], T]],
-    names: Sequence[str],
-    path: PathLike | None,
-    *,
-    whole: Collection[str] = ("class",),
-) -> Written[T]:
-    """Write every input cell as typed, then the columns `names` of `function(batch)`.
-
-    NaN becomes an empty cell, and the columns in `whole` become integers. The extension of `path`
-    gives the format; None or `-` is CSV on standard output. Nothing is written unless all is.
-    """
-    if not isinstance(source, LocalSource):
-        raise OddsmithError("Only files and tables on this machine can be written to a file.")
-    path = None if path == "-" else path
-    _refuse_input(source.paths, path)
-    encode, write = data_writer_for(path)
-    wanted, added = source.wanted(kinds), _free_names(names, source.names)
-    rows = 0
-    extras: list[T] = []
-
-    def extend(table: Arrow, start: int) -> tuple[Arrow, T]:
-        columns = {
-            name: convert(source.cells_in(table, start, each.name), each, kind, start)
-            for name, (each, kind) in wanted.items()
-        }
-        results, extra = function(Batch(columns, table.num_rows, start))
-        new = [with_nulls(results[name], name in whole) for name in names]
-        extended = pa.Table.from_arrays([*table.columns, *new], [*source.header, *added])
-        return encode(extended, start == 0), extra
-
-    def tasks() -> Iterator[Callable[[], tuple[Arrow, T]]]:
-        nonlocal rows
-        empty = None
-        for table in source.tables():
-            if table.num_rows:
-                yield partial(extend, table, rows)
-                rows += table.num_rows
-            else:
-                empty = table
-        if not rows:
-            yield partial(extend, empty, 0)
-
-    def pieces() -> Iterator[Arrow]:
-        for piece, extra in track(run_in_order(tasks()), "Writing the rows"):
-            extras.append(extra)
-            yield piece
-
-    write(pieces())
-    notes = (
-        f"The input already has a column {name!r}, so the new one is {free!r}."
-        for name, free in zip(names, added, strict=True)
-        if name != free
-    )
-    return Written(rows, extras, tuple(notes))
-
-
-def with_nulls(values: Floats, whole: bool) -> Arrow:
-    gaps = np.isnan(values)
-    return from_numpy(np.where(gaps, 0, values).astype(np.int64) if whole else values, gaps)
-
-
-def _free_names(names: Sequence[str], taken: Iterable[str]) -> list[str]:
-    used, free = set(map(normalize_name, taken)), []
-    for name in names:
-        choices = chain([name], (f"{name}_{number}" for number in count(2)))
-        free.append(next(each for each in choices if normalize_name(each) not in used))
-        used.add(normalize_name(free[-1]))
-    return free
-
-
-def _refuse_input(inputs: Iterable[str], path: PathLike | None) -> None:
-    try:
-        target = os.stat(sys.stdout.fileno() if path is None else os.path.expanduser(path))
-        same = any(os.path.samestat(target, os.stat(each)) for each in inputs)
-    except (OSError, ValueError):
-        return
-    if same:
-        name = "Standard output" if path is None else repr(os.fspath(path))
-        raise OddsmithError(
-            f"{name} is the input, which is never overwritten. Choose another path."
-        )

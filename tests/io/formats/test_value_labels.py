@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 import oddsmith as om
 from answers import quietly
 from oddsmith.formula.response_labels import is_no_answer
-from oddsmith.io.formats.labelled import off_scale
+from oddsmith.io.formats.off_scale import off_scale
 
 RANDOM = np.random.default_rng(3)
 CLEAN = pd.DataFrame({"age": RANDOM.integers(18, 90, 2000), "ill": RANDOM.integers(0, 2, 2000)})

@@ -13,7 +13,7 @@ import pytest
 import oddsmith as om
 from oddsmith.core.batch import Kind
 from oddsmith.io.open_source import open_source
-from oddsmith.io.spark import dataframe
+from oddsmith.io.spark import stream
 from services import java
 
 ROWS = 400
@@ -191,11 +191,9 @@ def test_a_late_level_turns_a_column_of_numbers_to_text(spark):
 
 
 def test_many_partitions_merge_on_the_executors_in_order(spark, monkeypatch):
-    monkeypatch.setattr(dataframe, "MAX_SUMS", 3)
-    collected, arrived = dataframe._collected, []
-    monkeypatch.setattr(
-        dataframe, "_collected", lambda f: arrived.append(collected(f)) or arrived[-1]
-    )
+    monkeypatch.setattr(stream, "MAX_SUMS", 3)
+    collected, arrived = stream._collected, []
+    monkeypatch.setattr(stream, "_collected", lambda f: arrived.append(collected(f)) or arrived[-1])
     parts = ids(spark.range(90, numPartitions=9))
     assert parts.fold(np.ndarray.tolist) == parts.fold(np.ndarray.tolist) == list(range(90))
     assert list(map(len, arrived)) == [9, 3]

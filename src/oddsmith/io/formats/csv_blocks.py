@@ -114,7 +114,7 @@ class BlockParser:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=list(self.options.notation.usual_gaps) if marks else [],
+                null_values=list(self.options.notation.exact_markers) if marks else [],
                 decimal_point=mark,
             ),
         ).combine_chunks()

@@ -3,10 +3,9 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import pairwise
 from math import isfinite
 from typing import Any
 
@@ -20,52 +19,10 @@ from oddsmith.formula.response_labels import is_no_answer
 from oddsmith.io.buffers import Arrow, from_numpy, from_strings
 from oddsmith.io.conversion import column_notation, is_complete
 from oddsmith.io.files import DataFile
+from oddsmith.io.formats.off_scale import off_scale
 from oddsmith.io.formats.read_options import ReadOptions
 from oddsmith.io.frames.arrays import to_arrow, to_raw_column
 from oddsmith.io.frames.streamed import Reader
-
-# Which labelled codes of a Stata, SPSS or SAS column lie off its scale.
-
-_RESERVED = re.compile(r"9+[5-9]|9{2,}\d|6{3,}|7{3,}|8{3,}")  # As codebooks use 98 and 999.
-_SUSPECT = re.compile(r"-.*|[6-9]|66|77|88")
-
-
-def off_scale(labels: Mapping[float, str], measurements: Collection[float]) -> dict[float, str]:
-    """The codes that are no value of the variable, or may not be.
-
-    `measurements` are the values with no label. A code is on the scale if its label spells it
-    out, as `90 or older` does, or if it lies among the other values or next to them.
-    """
-    answers = {code: text for code, text in labels.items() if not is_no_answer(text)}
-    scale = sorted(measurements) or sorted(
-        code for code in answers if not (_is_reserved(code) or _SUSPECT.fullmatch(str(int(code))))
-    )
-    on_scale = {code for code, text in answers.items() if not scale or _spells(text, code)}
-    if scale:
-        low, high = scale[0], scale[-1]
-        reach = max(1, (high - low) / 10, *(b - a for a, b in pairwise(scale)))
-        signed = low < 0 or -min(answers, default=0) == max(answers, default=0)
-        for code in sorted(answers, key=lambda code: max(low - code, code - high)):
-            near = low - reach <= code <= high + reach and (signed or code >= 0)
-            if near and not _is_reserved(code):
-                on_scale.add(code)
-                low, high = min(low, code), max(high, code)
-    return {code: labels[code] for code in sorted(labels.keys() - on_scale)}
-
-
-def _is_reserved(code: float) -> bool:
-    return _RESERVED.fullmatch(str(int(code))) is not None
-
-
-def _spells(text: str, code: float) -> bool:
-    """`90+` and `90 years or more` do. `99. Other`, a label with its code in front, does not."""
-    number = re.escape(number_label(code))
-    beyond = r"\+|or (more|less|fewer|older|younger|over|above|below)|and (over|above|older|under)"
-    pattern = rf"{number}%?|[<>≤≥]=? ?{number}\b.*|{number}( ?\w+)? ?({beyond}).*"
-    return re.fullmatch(pattern, text.strip(), re.IGNORECASE) is not None
-
-
-# Stata, SPSS and SAS files, whose value labels become levels.
 
 _READERS = {
     ".dta": pyreadstat.read_dta,
@@ -94,8 +51,10 @@ class LabelledReader(Reader):
         for setting, pattern in _FORMATS.items():
             self._settings[setting] = [each for each in formats if re.fullmatch(pattern, each)]
         # Stata's usual type. pyreadstat widens it, and then a stored 1.7 is above 1.7.
-        self._singles = {
-            name for name, held in about.readstat_variable_types.items() if held == "float"
+        self._float32_columns = {
+            name
+            for name, stored_type in about.readstat_variable_types.items()
+            if stored_type == "float"
         }
         self.header = tuple(about.column_names)
         self.labels = {name: text for name, text in about.column_names_to_labels.items() if text}
@@ -105,7 +64,7 @@ class LabelledReader(Reader):
         self._given, self._names = options.notation, set(self.header)
         self._no_answers: list[str] = []
         codes = [
-            (name, self._judge(name, labels, columns[name]))
+            (name, self._apply_labels(name, labels, columns[name]))
             for name, labels in about.variable_value_labels.items()
         ]
         by_column = self._given.by_column + tuple(each for each in codes if each[1])
@@ -117,14 +76,16 @@ class LabelledReader(Reader):
         self.head = self._table(columns, self.header)
         self.complete = self.head.num_rows < step
 
-    def _judge(self, name: str, labels: Mapping[Any, str], values: Sequence[Any]) -> frozenset[str]:
+    def _apply_labels(
+        self, name: str, labels: Mapping[Any, str], values: Sequence[Any]
+    ) -> frozenset[str]:
         """Labels make a category, unless they only mark a few codes among measurements.
 
         Returns the column's missing codes, each as a code and as a label.
         """
         notation = column_notation(self._given, name, self._names)
         named = notation.missing or frozenset()
-        present = {x for x in values if not _is_gap(x) and x not in notation.missing_numbers}
+        present = {x for x in values if not _is_missing(x) and x not in notation.missing_numbers}
         numbered = {code: text for code, text in labels.items() if _is_number(code)}
         unlabelled = [value for value in present - labels.keys() if _is_number(value)]
         no_answers: set[float] = set()
@@ -190,12 +151,12 @@ class LabelledReader(Reader):
     def _array(self, name: str, values: Sequence[Any]) -> Arrow:
         if name in self._levels:
             return self._category(values, self._levels[name])
-        if name in self._singles and not any(isinstance(each, date) for each in values):
+        if name in self._float32_columns and not any(isinstance(each, date) for each in values):
             return to_arrow(to_raw_column(np.array(values, np.float32), name))
         return to_arrow(to_raw_column(values, name))
 
     def _category(self, values: Sequence[Any], labels: Mapping[Any, str]) -> Arrow:
-        known = [code for code in {*labels, *values} if not _is_gap(code)]
+        known = [code for code in {*labels, *values} if not _is_missing(code)]
         known.sort(key=lambda code: (isinstance(code, str), code))
         position = {code: index for index, code in enumerate(known)}
         codes = np.array([position.get(value, -1) for value in values], np.int32)
@@ -203,7 +164,7 @@ class LabelledReader(Reader):
         return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), names, ordered=True)
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     return value in (None, "") or value != value
 
 

@@ -7,7 +7,8 @@ from numbers import Integral
 
 from oddsmith.core.batch import number_label
 from oddsmith.core.errors import OddsmithError, join_words
-from oddsmith.io.text.notation import ORDERS, Notation
+from oddsmith.io.text.dates import ORDERS
+from oddsmith.io.text.notation import Notation
 
 Codes = str | float | Iterable[str | float]
 Missing = Codes | Mapping[str, Codes] | Iterable[str | float | Mapping[str, Codes]]

@@ -27,7 +27,7 @@ from oddsmith.io.formats.table_layout import (
     table_rows,
 )
 from oddsmith.io.formats.totals import TotalRowDetector, Verdict
-from oddsmith.io.text.notation import looks_like_date
+from oddsmith.io.text.dates import looks_like_date
 
 _NOTE_ROWS = 30  # Notes are looked for among so many last rows.
 _NOTE = re.compile(

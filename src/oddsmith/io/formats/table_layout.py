@@ -22,7 +22,8 @@ from oddsmith.io.buffers import (
     may_start_with,
     null_mask,
 )
-from oddsmith.io.text.notation import Notation, is_numeric, looks_like_date
+from oddsmith.io.text.dates import looks_like_date
+from oddsmith.io.text.notation import Notation, is_numeric
 
 Row = Sequence[str]  # Trimmed cells.
 
@@ -102,8 +103,8 @@ def table_rows(table: Arrow) -> list[Row]:
 def blank_rows(table: Arrow) -> Mask:
     blank = np.ones(table.num_rows, bool)
     for cells in map(combine_chunks, table.itercolumns()):
-        gaps = null_mask(cells)
-        empty = np.zeros(len(cells), bool) if gaps is None else gaps
+        is_missing = null_mask(cells)
+        empty = np.zeros(len(cells), bool) if is_missing is None else is_missing
         if is_text(cells.type) and may_start_with(cells):
             empty |= (np.diff(bytes_of(cells)[1]) == 0) | boolean_values(pc.utf8_is_space(cells))
         blank &= empty

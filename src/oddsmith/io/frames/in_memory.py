@@ -28,12 +28,12 @@ from oddsmith.io.frames.arrays import (
     with_order,
 )
 from oddsmith.io.tabular import LocalSource, batch_rows
+from oddsmith.io.text.codes import CodeCheck
 from oddsmith.io.text.notation import Notation
-from oddsmith.io.text.type_inference import CodeCheck
 
 SMALL_BYTES = 50 << 20
 _SAMPLE_PIECES, _PIECE_ROWS = 16, 1024
-_JUDGED_WHOLE = 65_536  # Up to so many rows, a sample would save little.
+_MAX_UNSAMPLED_ROWS = 65_536  # Up to so many rows, a sample would save little.
 
 
 class InMemorySource(LocalSource):
@@ -49,13 +49,13 @@ class InMemorySource(LocalSource):
         labels: Mapping[str, str] | None = None,
         notes: Sequence[str] = (),
         private: bool = False,
-        ranked: Callable[[], Collection[str]] = tuple,
+        ordered: Callable[[], Collection[str]] = tuple,
     ) -> None:
         super().__init__(map(str, names))
         self._rows, self._fetch, self._notation = rows, fetch, notation
         self._labels, self._notes, self._private = labels or {}, tuple(notes), private
         self._cells: dict[str, RawColumn] = {}
-        self._ranked = ranked
+        self._ordered = ordered
 
     @property
     def known_rows(self) -> int:
@@ -73,8 +73,8 @@ class InMemorySource(LocalSource):
         cells, notation = self._column(name), column_notation(self._notation, name, self.positions)
         return profile_column(name, samples(cells), notation, self._labels.get(name))
 
-    def _is_ranked(self, name: str) -> bool:
-        return is_ordered(self._fetch(self.positions[name])) or name in self._ranked()
+    def _is_ordered(self, name: str) -> bool:
+        return is_ordered(self._fetch(self.positions[name])) or name in self._ordered()
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         plan = [
@@ -105,7 +105,7 @@ class InMemorySource(LocalSource):
         )
 
     def checked_batches(self, kinds: Mapping[str, Kind], levels: Collection[str]) -> Stream[Batch]:
-        for name in levels if self._rows > _JUDGED_WHOLE else ():
+        for name in levels if self._rows > _MAX_UNSAMPLED_ROWS else ():
             if not isinstance(cells := self._column(self.resolve_name(name)), Column):
                 CodeCheck(name).check(cells)
         return self.batches(kinds)
@@ -119,7 +119,7 @@ class InMemorySource(LocalSource):
         copies = [_copied(cells) for cells in used.values()]
         kept = InMemorySource(used, self._rows, copies.__getitem__, self._notation, private=True)
         kept._cells = dict(zip(used, copies, strict=True))
-        kept._profiles, kept._gaps = copy(self._profiles), self._gaps
+        kept._profiles, kept._missing_rules = copy(self._profiles), self._missing_rules
         return kept
 
     def tables(self) -> Iterator[Arrow]:
@@ -147,7 +147,7 @@ def from_arrow(table: Arrow, notation: Notation) -> InMemorySource:
         return with_order(column, orders[names[index]]) if names[index] in orders else column
 
     return InMemorySource(
-        names, table.num_rows, fetch, notation, ranked=partial(ordered_columns, table.schema)
+        names, table.num_rows, fetch, notation, ordered=partial(ordered_columns, table.schema)
     )
 
 
@@ -170,7 +170,7 @@ def from_columns(columns: Mapping[Any, Any], notation: Notation) -> InMemorySour
 
 def samples(cells: RawColumn) -> Iterator[RawColumn]:
     """Pieces spread over the column and then, in case those are empty, all of it."""
-    if isinstance(cells, Column) or len(cells) <= _JUDGED_WHOLE:
+    if isinstance(cells, Column) or len(cells) <= _MAX_UNSAMPLED_ROWS:
         yield cells
         return
     step = (len(cells) - _PIECE_ROWS) // (_SAMPLE_PIECES - 1)

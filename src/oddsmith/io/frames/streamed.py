@@ -22,8 +22,8 @@ from oddsmith.io.conversion import (
 from oddsmith.io.files import DataFile
 from oddsmith.io.frames.in_memory import SMALL_BYTES, InMemorySource, samples
 from oddsmith.io.tabular import LocalSource
+from oddsmith.io.text.codes import CodeCheck
 from oddsmith.io.text.notation import Notation
-from oddsmith.io.text.type_inference import CodeCheck
 
 
 class Reader(ABC):
@@ -85,7 +85,7 @@ class _WholeFile(InMemorySource):
             labels=reader.labels,
             notes=tuple(reader.notes.values()),
             private=True,
-            ranked=reader.ordered,
+            ordered=reader.ordered,
         )
         self.paths = _paths(reader)
         self._reader = reader
@@ -119,7 +119,7 @@ class StreamedSource(LocalSource):
         found = profile_column(name, cells, notation, reader.labels.get(name))
         return reader.with_value_labels(found)
 
-    def _is_ranked(self, name: str) -> bool:
+    def _is_ordered(self, name: str) -> bool:
         return name in self._reader.ordered()
 
     def _samples(self, position: int) -> Iterator[Arrow]:

@@ -1,12 +1,8 @@
-"""A Spark DataFrame as a source, and the stream that keeps its batches on the executors."""
+"""A Spark DataFrame as a source, whose columns are converted like those of any other table."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
-from math import isqrt
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import functions, types
@@ -24,125 +20,10 @@ from oddsmith.io.conversion import (
 )
 from oddsmith.io.source import ColumnInfo, Source
 from oddsmith.io.spark import executors
-from oddsmith.io.spark.executors import NOT_INSTALLED, SCHEMA, Merge, PartitionReader
+from oddsmith.io.spark.stream import DataFrame, SparkStream, SparkTable
 from oddsmith.io.tabular import batch_rows
 from oddsmith.io.text.notation import Notation
 from oddsmith.io.writers import with_nulls
-
-# A stream whose parts stay on Spark's executors. Each pass is one job.
-
-T = TypeVar("T")
-U = TypeVar("U")
-DataFrame = Any
-
-MAX_ROWS_IN_ORDER = 100_000
-MAX_SUMS = 200  # From more partitions than this, sums are merged once more before the driver.
-
-
-@dataclass
-class SparkTable:
-    """The table behind a stream, and what its first pass found."""
-
-    frame: DataFrame
-    rows: int | None = None
-    partitions: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class SparkStream(Stream[T]):
-    """The parts are `functions` of what `read` makes of each partition of `frame`."""
-
-    origin: SparkTable
-    frame: DataFrame
-    read: PartitionReader
-    empty: Callable[[], Any]  # Makes the one part of a table that has no rows.
-    functions: tuple[Callable[[Any], Any], ...] = ()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        """A function may come with a record that holds the stream, which stays on the driver."""
-        return type(None), ()
-
-    def map(self, function: Callable[[T], U]) -> "SparkStream[U]":
-        return replace(self, functions=(*self.functions, function))  # type: ignore[return-value]
-
-    def __iter__(self) -> Iterator[T]:
-        rows = self.origin.rows
-        if rows is None:
-            rows = self.origin.frame.limit(MAX_ROWS_IN_ORDER + 1).count()
-        if rows > MAX_ROWS_IN_ORDER:
-            raise OddsmithError(
-                "This would bring a result for each row of the Spark DataFrame to the driver, and "
-                f"the limit for that is {MAX_ROWS_IN_ORDER:,} rows. Choose fewer with filter, "
-                "limit or sample. predict and classify take any number."
-            )
-        return iter(self.fold(lambda part: [part]))
-
-    @contextmanager
-    def cached(self) -> Iterator["SparkStream[T]"]:
-        from pyspark.errors import PySparkException
-
-        stored = _staged(self.frame, self.read, self.functions)
-        with ExitStack() as cleanup:
-            try:
-                cleanup.callback(stored.persist().unpersist)
-            except PySparkException as error:
-                # Databricks serverless keeps no cache, so there each pass reads the source.
-                if "NOT_SUPPORTED_WITH_SERVERLESS" not in str(error):
-                    raise
-            empty = partial(_applied_to, self.functions, self.empty)
-            yield SparkStream(self.origin, stored, executors.stored_items, empty)
-
-    def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
-        origin, functions = self.origin, (*self.functions, function)
-        sums = _staged(self.frame, self.read, functions, merge)
-        if origin.partitions > MAX_SUMS:
-            span = isqrt(origin.partitions)
-            groups = sums.repartition(span, (sums["partition"] / span).cast("long"))
-            in_order = groups.sortWithinPartitions("partition")
-            sums = _staged(in_order, executors.stored_items, (), merge, span)
-        found = sorted(_collected(sums), key=operator.itemgetter(0))
-        if found:
-            total = executors.merged((executors.unpacked(*row) for row in found), merge)
-        else:
-            total = executors.PartitionResult(0, 0, _applied_to(functions, self.empty))
-        if origin.rows is None:
-            origin.rows, origin.partitions = total.rows, len(found)
-        elif origin.rows != total.rows:
-            raise OddsmithError(
-                f"The Spark DataFrame changed between passes, from {origin.rows:,} rows to "
-                f"{total.rows:,}. Write it to a table that stays as it is, and use that."
-            )
-        return total.value  # type: ignore[no-any-return]
-
-
-def _applied_to(functions: tuple[Callable[[Any], Any], ...], make: Callable[[], Any]) -> Any:
-    return executors.applied(functions, make())
-
-
-def _staged(
-    frame: DataFrame,
-    read: PartitionReader,
-    functions: tuple[Callable[[Any], Any], ...],
-    merge: Merge | None = None,
-    span: int = 1,
-) -> DataFrame:
-    stage = partial(executors.run_stage, read, functions, merge, span)
-    return frame.mapInArrow(executors.shipped(stage), SCHEMA)
-
-
-def _collected(frame: DataFrame) -> list[tuple[int, int, Any]]:
-    from pyspark.errors import PythonException
-
-    try:
-        return list(frame.collect())
-    except PythonException as error:
-        for line in str(error).splitlines():
-            if (advice := line.strip().removeprefix("ImportError: ")).startswith(NOT_INSTALLED):
-                raise OddsmithError(advice) from None
-        raise
-
-
-# A Spark DataFrame's columns, read through the same conversion as any other table's.
 
 _JUDGED_ROWS = 4_096
 # For Spark's types, an Arrow type that is read as the same kind.
@@ -171,7 +52,7 @@ class SparkSource(Source):
         self._profiles: dict[str, ColumnProfile] = {}
 
     def field(self, name: str) -> ColumnInfo:
-        return self._profile(name).described(self._gaps.get(name))
+        return self._profile(name).described(self._missing_rules.get(name))
 
     def retain(self, names: Iterable[str]) -> "SparkSource":
         return self
@@ -221,29 +102,33 @@ class SparkSource(Source):
                 raise
             raise OddsmithError(
                 f"Spark cannot pass the intervals in {join_words(map(repr, spans))} through "
-                "Python. "
-                'Drop them, cast them to string, or score with expr(model.to_sql("spark")).'
+                "Python. Drop them, cast them to string, or score with "
+                'expr(model.to_sql("spark")).'
             ) from error
 
     def _wanted(self, kinds: Mapping[str, Kind]) -> _Wanted:
         return {
-            name: (self._profile(name).with_gaps(self._gaps.get(name), kind), kind)
+            name: (self._profile(name).with_missing_rule(self._missing_rules.get(name), kind), kind)
             for name, kind in kinds.items()
         }
 
     def _profile(self, name: str) -> ColumnProfile:
         if (name := self.resolve_name(name)) not in self._profiles:
-            held = self._type(name)
+            stored_type = self._type(name)
             notation = column_notation(self._notation, name, self.names)
-            sample = self._first_values(name, notation) if is_text(held) else pa.nulls(0, held)
+            sample = (
+                self._first_values(name, notation)
+                if is_text(stored_type)
+                else pa.nulls(0, stored_type)
+            )
             self._profiles[name] = profile_column(name, [sample], notation)
         return self._profiles[name]
 
     def _first_values(self, name: str, notation: Notation) -> Arrow:
-        """Enough of a column of text to tell whether it holds numbers, truths or dates."""
+        """Enough of a column of text to tell whether it holds numbers, booleans or dates."""
         column = functions.col(self._alias(name)).cast("string")
-        is_gap = functions.lower(functions.trim(column)).isin(*notation.markers)
-        rows = self._numbered.where(~is_gap).select(column).take(_JUDGED_ROWS)
+        is_missing = functions.lower(functions.trim(column)).isin(*notation.markers)
+        rows = self._numbered.where(~is_missing).select(column).take(_JUDGED_ROWS)
         return from_strings(value for (value,) in rows)
 
     def _alias(self, name: str) -> str:
@@ -260,11 +145,11 @@ class SparkSource(Source):
         )
 
     def _type(self, name: str) -> Arrow:
-        held = self._fields[self.names.index(name)].dataType
+        stored_type = self._fields[self.names.index(name)].dataType
         for spark_types, like in _LIKE.items():
-            if isinstance(held, spark_types):
+            if isinstance(stored_type, spark_types):
                 return like
-        raise unsupported_type_error(name, held.simpleString())
+        raise unsupported_type_error(name, stored_type.simpleString())
 
 
 def _batch(positions: Mapping[str, int], wanted: _Wanted, table: Arrow) -> Batch:

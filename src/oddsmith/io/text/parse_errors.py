@@ -5,15 +5,8 @@ import shlex
 
 from oddsmith.core.batch import Kind
 from oddsmith.io.source import CellParseError
-from oddsmith.io.text.notation import (
-    ACCOUNTING,
-    AmbiguousDateError,
-    Notation,
-    decimal_shown,
-    is_ambiguous,
-    is_numeric,
-    to_seconds,
-)
+from oddsmith.io.text.dates import AmbiguousDateError, to_seconds
+from oddsmith.io.text.notation import ACCOUNTING, Notation, decimal_shown, is_ambiguous, is_numeric
 
 _PLURAL = {
     Kind.NUMBER: "numbers",
@@ -30,12 +23,12 @@ def option_hint(name: str, value: str) -> str:
 
 
 def cell_parse_error(
-    name: str, held: Kind, asked: Kind, place: str, cell: str, notation: Notation
+    name: str, inferred: Kind, asked: Kind, place: str, cell: str, notation: Notation
 ) -> CellParseError:
-    """The error for `cell`, in a column that mostly holds `held` and is needed as `asked`."""
+    """The error for `cell`, in a column that mostly holds `inferred` and is needed as `asked`."""
     cell = cell if len(cell) <= _LONGEST else cell[:_LONGEST] + "..."
     written = name if name.isidentifier() else f"`{name}`"
-    if asked is Kind.NUMBER and held is Kind.DATE:
+    if asked is Kind.NUMBER and inferred is Kind.DATE:
         message = (
             f"Column {name!r} holds dates, such as {cell!r} in {place}, and a date is not a "
             f"number. Use year({written}) or days({written})."
@@ -65,9 +58,9 @@ def cell_parse_error(
             f"Column {name!r} has the date {cell!r} in {place}, which is ambiguous. Give the "
             f"order of day, month and year with {option_hint('dates', 'dmy')} (or mdy, or ymd)."
         )
-    elif held is asked:
+    elif inferred is asked:
         message = (
-            f"Column {name!r} holds {_PLURAL[held]}, but {place} has the text {cell!r}. "
+            f"Column {name!r} holds {_PLURAL[inferred]}, but {place} has the text {cell!r}. "
             f"Correct it, treat it as missing with {option_hint('missing', cell)}, or write "
             f"C({written}) to treat the column as a category."
         )

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.core.batch import Array, Kind
@@ -14,38 +13,31 @@ from oddsmith.io.buffers import (
     Arrow,
     boolean_values,
     bytes_of,
-    combine_chunks,
     from_numpy,
-    from_strings,
-    is_text,
     numpy_view,
 )
-from oddsmith.io.source import CellParseError
+from oddsmith.io.text.dates import date_order, looks_like_date
 from oddsmith.io.text.notation import (
     ACCOUNTING,
     CURRENCY,
     MINUS,
     Notation,
-    date_order,
     decimal_shown,
     is_ambiguous,
     is_numeric,
-    looks_like_date,
     number_pattern,
     to_half_width,
 )
-from oddsmith.io.text.value_parsing import plain_numbers, trimmed
+from oddsmith.io.text.value_parsing import plain_numbers
 
-_MAX_JUDGED = 600  # Distinct cells that decide a column's kind.
-_ZERO = ord("0")
-_PADDED = r"^\d+\.\d+0$"
+_SAMPLE_CELLS = 600  # Distinct cells that decide a column's kind.
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?([^\d\s.,]{1,10})")
-_MAX_DOSES = 12
+_MAX_DOSES = 12  # More distinct cells such as "10 mg" are measurements, not levels.
 _TOO_LONG = re.compile(r"\d{20,}")  # No integer type holds it, so it can only be a name.
 
 
 def infer_kind(text: Arrow, notation: Notation) -> tuple[Kind, Notation] | None:
-    """The kind and notation of an array of text; None if all its cells are gaps."""
+    """The kind and notation of an array of text; None if all its cells are missing."""
     if _are_plain_numbers(text, notation):
         return Kind.NUMBER, notation
     found = pc.value_counts(text)
@@ -60,50 +52,23 @@ def _are_plain_numbers(text: Arrow, notation: Notation) -> bool:
     if others.replace(b"NA", b""):
         return False
     # Dates and ranges consist of the same characters, so a sample is parsed too.
-    if (step := len(text) // _MAX_JUDGED) > 1:
+    if (step := len(text) // _SAMPLE_CELLS) > 1:
         text = text.take(from_numpy(np.arange(0, len(text), step)))
     values = plain_numbers(text, notation)
     return values is not None and not np.isnan(values).all()
 
 
-def are_codes(text: Arrow) -> bool:
-    """Whether numbers have zeros that only a code would have: 042, or 1.10 beside 1.1."""
-    data, edges = bytes_of(text)
-    if b" " in data or not data.isascii():
-        text = trimmed(text)
-        data, edges = bytes_of(text)
-    if len(data) <= len(text) and (np.diff(edges) <= 1).all():
-        return False
-    letters, starts, ends = np.frombuffer(data, np.uint8), edges[:-1], edges[1:]
-    first, second, last = (
-        each.take(at, mode="clip")
-        for each, at in ((letters, starts), (letters[1:], starts), (letters, ends - 1))
-    )
-    lengths = ends - starts
-    if ((first == _ZERO) & (second - _ZERO < 10) & (lengths > 1)).any():
-        return True
-    padded = np.flatnonzero((last == _ZERO) & (lengths > 3))
-    if b"." not in data or (letters[ends[padded] - 2] == ord(".")).all():
-        return False
-    points = numpy_view(pc.find_substring(text, "."))
-    places = (lengths - points)[points > 0]
-    if not len(places) or places.min() == places.max():
-        return False
-    return bool(
-        boolean_values(pc.match_substring_regex(pc.take(text, from_numpy(padded)), _PADDED)).any()
-    )
-
-
 def _counts(cells: Arrow, counts: Array) -> dict[str, int]:
-    """How often each cell occurs or, of many cells, how many rows each of some stands for."""
-    if len(cells) <= _MAX_JUDGED:
+    """The frequency of each distinct cell or, if there are many, of a weighted sample of them."""
+    if len(cells) <= _SAMPLE_CELLS:
         return dict(zip((cell or "" for cell in cells.to_pylist()), counts.tolist(), strict=True))
-    # One $1,200.50 among thousands of plain numbers settles a notation, so each sort is sampled.
+    # One $1,200.50 among thousands of plain numbers settles a notation, so plain
+    # and other cells are sampled separately.
     plain = boolean_values(pc.match_substring_regex(cells, r"^[0-9.]*$"))
     chosen: dict[int, int] = {}
-    for sort in (np.flatnonzero(plain), np.flatnonzero(~plain)):
-        step = len(sort) // _MAX_JUDGED + 1
-        chosen |= {int(at): int(counts[at]) * step for at in sort[::step]}
+    for group in (np.flatnonzero(plain), np.flatnonzero(~plain)):
+        step = len(group) // _SAMPLE_CELLS + 1
+        chosen |= {int(at): int(counts[at]) * step for at in group[::step]}
     chosen |= {int(at): int(counts[at]) for at in np.argsort(counts)[-20:]}
     return {cells[at].as_py() or "": count for at, count in chosen.items()}
 
@@ -175,24 +140,3 @@ def _are_accounts(numbers: list[str], money: bool) -> bool:
     amounts = money or any("." in cell or "," in cell for cell in marked)
     signed = any(cell[0] in "-" + MINUS for cell in numbers)
     return 0 < len(marked) < len(numbers) and amounts and not signed
-
-
-# Codes such as 07, or 250.10 beside 250.1, that first appear after a column has been judged.
-
-
-class CodeCheck:
-    """Checks each piece of a column whose numbers serve as levels, during one pass."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._decimals = from_strings([])  # 250.1 and 250.10 may lie in different pieces.
-
-    def check(self, cells: Arrow) -> None:
-        """Raises `CellParseError` if the column must be read as text to keep its levels apart."""
-        if not is_text(cells.type):
-            return
-        distinct = pc.cast(pc.dictionary_encode(combine_chunks(cells)).dictionary, pa.string())
-        seen = pc.dictionary_encode(pa.concat_arrays([self._decimals, distinct])).dictionary
-        if are_codes(seen):
-            raise CellParseError(f"Column {self._name!r} holds codes, not numbers.", self._name)
-        self._decimals = pc.filter(seen, pc.match_substring_regex(seen, r"\."))

@@ -1,4 +1,4 @@
-"""Arrays of text read as numbers, truths, dates or levels. Each reader also marks stray cells."""
+"""Text parsed as numbers, booleans, dates or levels, with a mask of the invalid cells."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,25 +20,21 @@ from oddsmith.io.buffers import (
     null_mask,
     numpy_view,
 )
-from oddsmith.io.text.notation import (
-    ACCOUNTING,
-    MINUS,
-    SPACERS,
-    Notation,
-    to_half_width,
-    to_seconds,
-)
+from oddsmith.io.text.dates import to_seconds
+from oddsmith.io.text.notation import ACCOUNTING, MINUS, SPACERS, Notation, to_half_width
 
 MAX_EXACT_INTEGER = 2.0**53  # From here on, float64 skips whole numbers.
 _DATE_AND_TIME = r"(?is)^(?P<date>.*?)(?P<time>(?:T|,? +)\d\d?:.*|)$"
 _FULL_WIDTH = 0xEF  # In UTF-8, each full-width character begins with this byte.
-_TRUTHS = {**BOOLEAN_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
+_BOOLEANS = {**BOOLEAN_WORDS, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
 def floats_of(array: Arrow) -> Array:
     """A float array with NaN for null."""
-    gaps = null_mask(array)
-    return numpy_view(array) if gaps is None else np.where(gaps, np.nan, numpy_view(array))
+    is_missing = null_mask(array)
+    return (
+        numpy_view(array) if is_missing is None else np.where(is_missing, np.nan, numpy_view(array))
+    )
 
 
 def may_be_rounded(values: Array) -> bool:
@@ -54,13 +50,13 @@ def has_rounded_floats(table: Arrow) -> bool:
 
 
 def plain_numbers(text: Arrow, notation: Notation) -> Array | None:
-    """Cells as floats, if each is a usual gap or a number that Arrow reads as it stands."""
+    """Cells as floats, if each is a usual missing marker or a number that Arrow can parse."""
     values = _cast(text) if notation.mark == "." else None
     if values is None:
         data, edges = bytes_of(text)
         if notation.other_mark.encode() in data:
             return None
-        present = from_numpy(~_is_among(text, notation.usual_gaps)).buffers()[1]
+        present = from_numpy(~_is_among(text, notation.exact_markers)).buffers()[1]
         buffers = [present, pa.py_buffer(edges), pa.py_buffer(data.replace(b",", b"."))]
         values = _cast(pa.Array.from_buffers(pa.large_string(), len(text), buffers))
     return None if values is None or may_be_rounded(values) else values
@@ -95,7 +91,7 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
         bare = pc.replace_substring_regex(text, f"^(?:{sign}-|-{sign})$", "0")
         bare = pc.replace_substring_regex(bare, sign, "")
     if notation.percent:
-        # Among percentages, 0.15 could mean 15% or 0.15%, so a cell without the sign is stray.
+        # Among percentages, 0.15 could mean 15% or 0.15%, so a cell with no sign is invalid.
         bare = pc.replace_substring_regex(bare, r"^(.*?)\pZ*%$|^.*$", r"\1")
     if notation.accounting:
         bare = pc.replace_substring_regex(bare, ACCOUNTING, r"-\1\2")
@@ -119,18 +115,18 @@ def read_numbers(text: Arrow, notation: Notation) -> tuple[Column, Mask | None]:
     is_whole = numbers.dtype.kind != "f"
     values = np.full(len(text), 0 if is_whole else np.nan, numbers.dtype)
     values[valid] = numbers
-    stray = ~valid
-    stray[~valid] = ~_is_marker(pc.filter(text, from_numpy(~valid)), notation)
-    return Column(Kind.NUMBER, values, ~valid if is_whole else None), stray
+    invalid = ~valid
+    invalid[~valid] = ~_is_marker(pc.filter(text, from_numpy(~valid)), notation)
+    return Column(Kind.NUMBER, values, ~valid if is_whole else None), invalid
 
 
 def read_flags(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
     text = trimmed(text)
     words = [(cell or "").strip().lower() for cell in text.to_pylist()]
-    gaps = _is_marker(text, notation)
-    values = np.array([_TRUTHS.get(word, False) for word in words], bool)
-    known = np.array([word in _TRUTHS for word in words], bool)
-    return Column(Kind.FLAG, values & ~gaps, gaps | ~known), ~(known | gaps)
+    is_missing = _is_marker(text, notation)
+    values = np.array([_BOOLEANS.get(word, False) for word in words], bool)
+    known = np.array([word in _BOOLEANS for word in words], bool)
+    return Column(Kind.FLAG, values & ~is_missing, is_missing | ~known), ~(known | is_missing)
 
 
 def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
@@ -165,8 +161,8 @@ def _is_among(text: Arrow, markers: frozenset[str]) -> Mask:
 
 
 @lru_cache(16)
-def _with_null(markers: frozenset[str], held: Arrow) -> Arrow:
-    return pc.cast(from_strings([*markers, None]), held)
+def _with_null(markers: frozenset[str], arrow_type: Arrow) -> Arrow:
+    return pc.cast(from_strings([*markers, None]), arrow_type)
 
 
 def _is_marker(text: Arrow, notation: Notation) -> Mask:
