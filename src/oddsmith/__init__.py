@@ -13,18 +13,20 @@ from oddsmith.version import __version__ as __version__
 
 TYPE_CHECKING = False  # Not from `typing`, which would load before a command can answer Ctrl-C.
 if TYPE_CHECKING:
+    from oddsmith.api.analyses import compare
     from oddsmith.api.constructors import fit, from_odds, load
     from oddsmith.api.found_model import FoundModel, find_conditions
-    from oddsmith.api.inference import compare
     from oddsmith.api.inspect_data import inspect
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
     from oddsmith.api.table import Table
+    from oddsmith.core.progress import Cancelled, progress
     from oddsmith.io.open_source import source
     from oddsmith.model.estimators.gradient_ascent import GradientAscent
     from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
 
 __all__ = [
+    "Cancelled",
     "ElasticNet",
     "FoundModel",
     "GradientAscent",
@@ -41,6 +43,7 @@ __all__ = [
     "from_odds",
     "inspect",
     "load",
+    "progress",
     "risk_score",
     "scorecard",
     "source",
@@ -50,13 +53,14 @@ __all__ = [
 _HOMES = {
     "api.found_model": ("FoundModel", "find_conditions"),
     "api.constructors": ("fit", "from_odds", "load"),
-    "api.inference": ("compare",),
+    "api.analyses": ("compare",),
     "api.inspect_data": ("inspect",),
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.table": ("Table",),
     "model.estimators.gradient_ascent": ("GradientAscent",),
     "model.estimators.penalised": ("ElasticNet", "Lasso", "Ridge"),
+    "core.progress": ("Cancelled", "progress"),
     "io.open_source": ("source",),
 }
 

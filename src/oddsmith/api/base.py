@@ -1,34 +1,85 @@
-"""What every model holds, and its plain figures."""
+"""What every model holds, and the one path that every public call takes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import wraps
+from inspect import isfunction
 from math import prod
-from typing import Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from oddsmith.api.capabilities import CAPABILITIES, require
+from oddsmith.api.inference import inference_for
+from oddsmith.api.searched import has_searched_terms
+from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
-from oddsmith.core.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.lazy import lazy
-from oddsmith.core.table import TableData
-from oddsmith.inference.wald import Intervals
 from oddsmith.model.fitted import Fit
-from oddsmith.model.intervals import (
-    check_likelihood_valid,
-    default_interval,
-    profile_intervals,
-    wald_coefficient_intervals,
-)
-from oddsmith.model.model import FitStatistics, FittedModel
+from oddsmith.model.model import FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
 from oddsmith.present.progress_bar import showing_progress
 
 
-class ModelBase:
+class Guarded:
+    """Each public method and property of a subclass goes through its entry in `CAPABILITIES`.
+
+    That refuses a model which lacks what the member needs, shows progress, and amends the table of
+    a searched model. It is applied to all members, so that a new one cannot be left out.
+    """
+
+    _prefix: ClassVar[str] = ""  # Of the members' names in `CAPABILITIES`.
+    _record: FittedModel
+    _fit: Fit | None
+
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()):
+            if name.startswith("_"):
+                continue
+            if isinstance(member, property) and member.fget:
+                setattr(cls, name, member.getter(_guarded(cls._prefix + name, member.fget)))
+            elif isfunction(member):
+                setattr(cls, name, _guarded(f"{cls._prefix}{name}()", member))
+
+    @property
+    def _rows(self) -> Fit:
+        """The fit, in a member whose capability needs the rows."""
+        assert self._fit is not None
+        return self._fit
+
+    def _require(self, name: str) -> None:
+        require(name, self._record, self._fit)
+
+
+def _guarded(name: str, member: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(member)
+    def call(self: Guarded, /, *args: Any, **kwargs: Any) -> Any:
+        capability = require(name, self._record, self._fit)
+        with showing_progress():
+            result = member(self, *args, **kwargs)
+        if isinstance(result, Table) and has_searched_terms(self._record):
+            result.data = capability.after_search(self._record, result.data)
+        return result
+
+    return call
+
+
+class ModelBase(Guarded):
     def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         self._record, self._fit = record, fit
-        self._profiles: dict[tuple[float, bool], Intervals] = {}
+        self._inference = inference_for(record, fit)
+
+    def supports(self, name: str) -> bool:
+        """Whether this model has an analysis, a plot or an export, named as in the manual's table.
+
+        >>> iris_model.supports("tests"), iris_model.supports("plot.path")
+        (True, False)
+        """
+        for key in (str(name), f"{name}()"):
+            if key in CAPABILITIES:
+                return CAPABILITIES[key].refusal(key, self._record, self._fit) is None
+        hint = did_you_mean(str(name), (key.removesuffix("()") for key in CAPABILITIES), "name")
+        raise OddsmithError(f"No model has {name!r}. {hint}")
 
     @property
     def formula(self) -> str:
@@ -38,18 +89,17 @@ class ModelBase:
     @property
     def coef(self) -> dict[str, float]:
         """Each coefficient's log odds, by name; NaN if it is aliased."""
-        return dict(zip(self._record.design.names, self._record.coefficients.tolist(), strict=True))
+        return dict(zip(self._record.layout.names, self._record.coefficients.tolist(), strict=True))
 
     @property
     def se(self) -> dict[str, float]:
         """Each coefficient's standard error, by name; NaN where there is none."""
-        return dict(zip(self._record.design.names, self._record.std_errors.tolist(), strict=True))
+        return dict(zip(self._record.layout.names, self._record.std_errors.tolist(), strict=True))
 
     @property
     def cov(self) -> Floats:
         """The coefficients' covariance matrix, in the order of `coef`."""
-        cov, width = self._record.covariance.matrix, self._record.design.n_columns
-        return np.full((width, width), np.nan) if cov is None else cov.copy()
+        return self._record.covariance.matrix.copy()
 
     @property
     def method(self) -> str:
@@ -59,28 +109,28 @@ class ModelBase:
     @property
     def loglik(self) -> float:
         """The log-likelihood at `coef`, with no penalty."""
-        return self._evidence("loglik").loglik
+        return self._record.statistics.loglik
 
     @property
     def aic(self) -> float:
         """Akaike's criterion: twice the estimated coefficients, less twice the log-likelihood."""
-        evidence = self._evidence("aic")
-        return 2 * (evidence.freedom or evidence.parameters) - 2 * evidence.loglik
+        statistics = self._record.statistics
+        return 2 * (statistics.freedom or statistics.parameters) - 2 * statistics.loglik
 
     @property
     def n(self) -> int:
         """The observations used. Counts and trials add up."""
-        return round(self._evidence("n").n)
+        return round(self._record.statistics.n)
 
     @property
     def events(self) -> int:
         """The observations that have the event."""
-        return round(self._evidence("events").events)
+        return round(self._record.statistics.events)
 
     @property
     def n_dropped(self) -> int:
         """The rows left out for missing values."""
-        return self._evidence("n_dropped").dropped
+        return self._record.statistics.dropped
 
     @property
     def n_patterns(self) -> int:
@@ -90,45 +140,31 @@ class ModelBase:
     @property
     def converged(self) -> bool:
         """False only where gradient ascent did not reach a maximum; other methods raise."""
-        return not self._record.from_data or self._record.statistics.converged
+        return self._record.statistics.converged
 
     @property
     def separation(self) -> tuple[str, ...]:
         """The coefficients that maximum likelihood would make infinite."""
-        return self._record.statistics.separation if self._record.from_data else ()
+        return self._record.statistics.separation
 
     @property
     def aliased(self) -> tuple[str, ...]:
         """The coefficients that earlier ones determine."""
-        return tuple(self._record.design.names[at] for at in sorted(self._record.aliases.columns))
+        columns = set(self._record.aliases.columns)
+        return tuple(each.name for each in self._record.layout.parameters if each.column in columns)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """The fit's warnings, then remarks on its method and its file."""
         return self._record.warnings + self._record.notes + self._record.source_notes
 
-    def __getstate__(self) -> dict[str, object]:
+    def __reduce__(self) -> tuple[type[Self], tuple[FittedModel]]:
         """A pickle is a saved model: it holds no rows."""
-        return {
-            "_record": replace(self._complete_record(), source_notes=(), ranges=self._ranges),
-            "_fit": None,
-            "_profiles": {},
-        }
+        return type(self), (replace(self._record_to_save(), source_notes=()),)
 
-    def _evidence(self, wanted: str) -> FitStatistics:
-        if not self._record.from_data:
-            raise _NotFittedError(
-                f"A model from known odds has no {wanted}. Fit one to data with om.fit."
-            )
-        return self._record.statistics
-
-    def _fitted(self, wanted: str) -> Fit:
-        if self._fit is None:
-            raise _NotFittedError(
-                f"{wanted} needs the rows that the model was fitted to, and this model holds none. "
-                "Refit it with om.fit(formula, data)."
-            )
-        return self._fit
+    def _record_to_save(self) -> FittedModel:
+        with showing_progress():
+            return replace(self._inference.model_to_save(), ranges=self._ranges)
 
     @contextmanager
     def _with_rows_open(self) -> Iterator[Self]:
@@ -136,55 +172,17 @@ class ModelBase:
         if self._fit is None:
             yield self
             return
-        with showing_progress(), self._fit.open() as prepared:
-            same = object.__new__(type(self))
-            vars(same).update(vars(self), _fit=replace(self._fit, cached_rows=prepared))
+        with self._fit.open() as prepared:
+            fit, same = replace(self._fit, cached_rows=prepared), object.__new__(type(self))
+            vars(same).update(vars(self), _fit=fit, _inference=replace(self._inference, fit=fit))
             yield same
-
-    def _method_table(self, name: str, method: str) -> TableData:
-        if self._fit is None or name not in self._fit.estimate.tables:
-            raise _NotFittedError(f"This model has no {name}. Refit it with method={method}.")
-        return self._fit.estimate.tables[name]
-
-    def _limits(self, interval: str | None = None, level: float = 0.95) -> Intervals:
-        record = self._record
-        if interval not in (None, "wald", "profile"):
-            raise OddsmithError(f"interval is 'wald' or 'profile', not {interval!r}.")
-        kind = interval or default_interval(record)
-        if kind == "wald":
-            return wald_coefficient_intervals(record, level)
-        for stored in record.stored_intervals:
-            if (stored.kind, stored.level) == (kind, level):
-                return stored
-        check_likelihood_valid(record, "Profile intervals")
-        fit, key = self._fitted("A profile interval at this level"), (level, interval is not None)
-        if key not in self._profiles:
-            with showing_progress(), fit.open() as prepared:
-                self._profiles[key] = profile_intervals(
-                    fit.estimate, prepared, level, all_terms=key[1]
-                )
-        return self._profiles[key]
 
     @lazy
     def _ranges(self) -> Mapping[str, ColumnRange]:
+        """The range that each column had in the fit."""
         if self._fit is None:
             return self._record.ranges
         try:
-            with showing_progress():
-                return column_ranges(self._record.design.plan, self._fit.batches())
+            return column_ranges(self._record.design.plan, self._fit.batches())
         except OddsmithError:
             return {}  # A model whose data have changed or gone can still be saved.
-
-    def _ranged_record(self) -> FittedModel:
-        """The model with the range that each column had in the fit."""
-        return replace(self._record, ranges=self._ranges)
-
-    def _complete_record(self) -> FittedModel:
-        """The model with the profile limits that it could not work out without its rows."""
-        if default_interval(self._record) == "profile":
-            return replace(self._record, stored_intervals=(self._limits(),))
-        return self._record
-
-
-class _NotFittedError(OddsmithError, AttributeError):
-    """Also an AttributeError, so that `hasattr` and a notebook's completion pass over it."""

@@ -1,39 +1,25 @@
 """Find the conditions in the data, with statistics that allow for the search."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 from oddsmith.api.model import Model
+from oddsmith.api.searched import threshold_table
 from oddsmith.api.table import Table
-from oddsmith.core.errors import OddsmithError, join_words, warn
+from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.seeds import checked_seed
 from oddsmith.core.table import TableData
 from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.parser import parse_formula
-from oddsmith.inference.distributions import critical_value
-from oddsmith.inference.wald import Intervals
 from oddsmith.io.open_source import open_source
-from oddsmith.io.source import normalize_name
 from oddsmith.model.estimators.fit_formula import ModelSpec
 from oddsmith.model.fitted import Fit
-from oddsmith.model.intervals import check_likelihood_valid
 from oddsmith.model.model import FittedModel
-from oddsmith.model.origin import Prespecified
-from oddsmith.model.search_record import Profile, SearchRecord
+from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.progress_bar import showing_progress
 from oddsmith.search.conditions import results
 from oddsmith.search.conditions.find_conditions import ConditionSearchSettings, fit_condition_search
-from oddsmith.search.conditions.selective_inference import (
-    SAVED_LEVELS,
-    condition_profiles,
-    post_selection_intervals,
-    profiles_by_default,
-)
-
-P = ParamSpec("P")
-T = TypeVar("T", bound=Table)
 
 
 def find_conditions(
@@ -90,21 +76,6 @@ def find_conditions(
     return FoundModel(fitted.model, fitted)
 
 
-def _amended(
-    method: Callable[Concatenate[Model, P], T], amend: Callable[[FittedModel, TableData], TableData]
-) -> Callable[Concatenate[Model, P], T]:
-    """A method of `Model` whose table is amended wherever a condition was found."""
-
-    @wraps(method)
-    def amended(self: Model, /, *arguments: P.args, **named: P.kwargs) -> T:
-        table, record = method(self, *arguments, **named), self._record
-        if isinstance(record.origin, SearchRecord) and record.origin.conditions:
-            table.data = amend(record, table.data)
-        return table
-
-    return amended
-
-
 class FoundModel(Model):
     """A model from `find_conditions`. Its intervals and p-values allow for the search.
 
@@ -116,17 +87,9 @@ class FoundModel(Model):
     "(species == 'virginica') ~ (sepal_length >= 5.8)"
     """
 
-    odds_ratios = _amended(Model.odds_ratios, results.with_shrunken)
-    odds_table = _amended(Model.odds_table, results.without_intervals)
-    multiplicativity = _amended(Model.multiplicativity, results.with_search_caveat)
-    effects = _amended(Model.effects, results.with_search_caveat)
-    curve = _amended(Model.curve, results.with_search_caveat)
-    interaction = _amended(Model.interaction, results.with_search_caveat)
-    predict_interval = _amended(Model.predict_interval, results.with_search_caveat)
-
     def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
         super().__init__(record, fit)
-        searched, design = self._searched, record.design
+        searched, design = record.origin_as(SearchRecord), record.design
         conditions = {factor.name for factor in design.factors if len(factor.n) == 2}
         if (
             not record.from_data
@@ -146,7 +109,7 @@ class FoundModel(Model):
         >>> table["threshold"], table["range"]
         (array([1.8]), array(['1.7 to 1.8'], dtype=object))
         """
-        return Table(results.condition_table(self._record, self._limits(None, level)))
+        return Table(results.condition_table(self._record, self._inference.intervals(None, level)))
 
     def threshold_curve(self, column: str) -> Table:
         """The `loglik` at each `threshold` of a column, with those `chosen` and `plausible`.
@@ -157,54 +120,10 @@ class FoundModel(Model):
         >>> curve["threshold"][curve["chosen"]]
         array([1.8])
         """
-        curves = self._fitted("threshold_curve()").estimate.tables
-        for name in sorted(curves, key=lambda name: name != column):
-            if normalize_name(name) == normalize_name(str(column)):
-                return Table(curves[name])
-        others = f" Ask for {join_words(map(repr, curves), last='or')}." if curves else ""
-        raise OddsmithError(f"No threshold was found on {column!r}.{others}")
-
-    def tests(self) -> Table:
-        """A test of each whole term. The found conditions' p-values allow for the search."""
-        fit = self._fitted("tests()")
-        record = replace(self._record, origin=Prespecified())
-        table = Model(record, replace(fit, estimate=replace(fit.estimate, model=record))).tests()
-        return Table(results.with_search_p(self._record, table.data, self._limits()))
-
-    @property
-    def _searched(self) -> SearchRecord:
-        return self._record.origin_as(SearchRecord)
-
-    def _limits(self, interval: str | None = None, level: float = 0.95) -> Intervals:
-        if interval not in (None, "wald", "profile"):
-            return super()._limits(interval, level)
-        critical_value(level)
-        key = level, interval == "profile"
-        if interval == "wald":
-            return post_selection_intervals(self._record, level)
-        if key not in self._profiles:
-            if interval == "profile":
-                check_likelihood_valid(
-                    replace(self._record, origin=Prespecified()), "Profile intervals"
-                )
-            profiled = self._profiled([level], always=interval == "profile")
-            self._profiles[key] = post_selection_intervals(self._record, level, profiled)
-        return self._profiles[key]
-
-    def _profiled(self, levels: Sequence[float], *, always: bool = False) -> tuple[Profile, ...]:
-        saved = self._searched.profiles
-        if saved or not (always or (self._fit and profiles_by_default(self._fit))):
-            return saved
-        fit = self._fitted("A profile interval")
-        with showing_progress(), fit.open() as prepared:
-            return condition_profiles(fit.estimate, prepared, levels)
-
-    def _complete_record(self) -> FittedModel:
-        searched = replace(self._searched, profiles=self._profiled(SAVED_LEVELS))
-        return replace(self._record, origin=searched)
+        return Table(threshold_table(self._rows, column))
 
     def _summary_tables(self) -> list[TableData]:
-        found = results.condition_table(self._record, self._limits())
+        found = results.condition_table(self._record, self._inference.intervals())
         if len(found) == len(self._record.design.terms):
             return [found]
         (every,) = super()._summary_tables()

@@ -1,25 +1,111 @@
-"""The model that users hold."""
+"""The model that users hold: its analyses, with its plots, report and exports."""
 
-from oddsmith.api.export import ExportMixin
-from oddsmith.api.graphics import PlotMixin
-from oddsmith.api.inference import InferenceMixin
-from oddsmith.api.model_tables import TablesMixin
-from oddsmith.api.predict import PredictionMixin
-from oddsmith.api.predict_to_file import WritePredictionsMixin
-from oddsmith.api.validation import ValidationMixin
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.api.analyses import Analyses
+from oddsmith.api.capabilities import rows_of
+from oddsmith.api.table import Table
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.temporary_files import PathLike, atomic_write
+
+if TYPE_CHECKING:
+    from oddsmith.api.plots import Plots  # Matplotlib is loaded on use.
 
 
-class Model(
-    InferenceMixin,
-    ValidationMixin,
-    PlotMixin,
-    ExportMixin,
-    WritePredictionsMixin,
-    TablesMixin,
-    PredictionMixin,
-):
+class Model(Analyses):
     """A logistic regression, from `fit`, `find_conditions`, `from_odds` or `load`. Print it.
 
     >>> iris_model.n, iris_model.method
     (150, 'ml')
     """
+
+    @property
+    def plot(self) -> "Plots":
+        """The model's plots. Each returns a Matplotlib figure, and draws on `ax=` if given one.
+
+        >>> iris_model.plot.forest().savefig("forest.png", dpi=300)
+        """
+        from oddsmith.api.plots import Plots
+
+        return Plots(self)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str | None = None,
+        crude: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: Mapping[str, str] | None = None,
+        data: Any = None,
+        validate: bool = False,
+        tables: Iterable[Table] = (),
+        rows: bool = False,
+    ) -> None:
+        """Write the finding, tables, figures, checks and methods as one .html or .docx file.
+
+        Args:
+            title: In place of "Logistic regression of" and the outcome.
+            crude, interval, level, per, labels: As in `odds_ratios`.
+            data: New rows to measure performance on, in place of the fitting rows.
+            validate: Add cross-validated performance.
+            tables: More tables to hold. One with the title of a usual table takes its place.
+            rows: Add the figures that show single rows: the scatter and influence plots.
+
+        >>> iris_model.report("iris.html", title="Telling virginica from other irises")
+        """
+        from oddsmith.api.report.context import ReportContext
+        from oddsmith.api.report.sections import build_report
+        from oddsmith.present.plots.canvas import Fonts
+        from oddsmith.present.report import report_writer_for
+
+        write, fonts = report_writer_for(path), Fonts()
+        given = [tables] if isinstance(tables, Table) else list(tables)
+        if not all(isinstance(each, Table) for each in given):
+            raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
+        if rows:
+            rows_of("rows=True", self._record, self._fit)
+        if data is not None and not self._record.from_data:
+            raise OddsmithError(
+                "A model from known odds has no outcome to test on data=. "
+                "Use tables=[model.performance(data, outcome='died')]."
+            )
+        own = [each.data for each in given]
+        with atomic_write(path) as scratch, self._with_rows_open() as model:
+            ratios = next((each for each in own if each.title == "Odds ratios"), None)
+            if ratios is None:
+                ratios = model.odds_ratios(crude, interval, level, per=per, labels=labels).data
+            context = ReportContext(model, labels, level, ratios, data, validate, rows, fonts)
+            write(build_report(context, title, own), scratch)
+        fonts.warn_of_lacking()
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, with none of its rows. `om.load` reads it back.
+
+        >>> iris_model.save("model.json")
+        >>> om.load("model.json").coef == iris_model.coef
+        True
+        """
+        from oddsmith.model.persist.file import save_model
+
+        save_model(self._record_to_save(), path)
+
+    def to_sql(self, dialect: str, *, points: bool = False) -> str:
+        """One SQL expression for the probability, which is NULL where `predict` gives NaN.
+
+        `dialect` is "duckdb", "sqlite", "postgresql" or "spark". With `points`, a risk score or a
+        scorecard gives the total of its points.
+
+        >>> import duckdb
+        >>> query = f"SELECT {iris_model.to_sql('duckdb')} FROM 'examples/iris.csv'"
+        >>> round(duckdb.sql(query).fetchall()[-1][0], 3)
+        0.998
+        """
+        from oddsmith.model.export.sql import to_sql
+
+        if points:
+            self._require("to_sql(points=True)")
+        return to_sql(self._record, dialect, points=points)

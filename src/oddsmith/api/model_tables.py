@@ -1,4 +1,4 @@
-"""A model's own tables."""
+"""A model's tables of estimates, and its printed summary."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from oddsmith.analysis.tables.odds_ratios import (
     odds_ratio_table,
 )
 from oddsmith.api.base import ModelBase
+from oddsmith.api.capabilities import rows_of
 from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
 from oddsmith.core.table import TableData
@@ -28,7 +29,7 @@ class TablesMixin(ModelBase):
         >>> iris_model.coefficients()["coef"].round(3)
         array([-4.659,  5.14 ,  5.64 ])
         """
-        return Table(coefficient_table(self._record, self._limits(interval, level)))
+        return Table(coefficient_table(self._record, self._inference.intervals(interval, level)))
 
     def odds_ratios(
         self,
@@ -54,14 +55,17 @@ class TablesMixin(ModelBase):
         from oddsmith.analysis.contrasts import chosen_units
         from oddsmith.analysis.tables.crude import crude_fits
 
-        record, limits, alone = self._record, self._limits(interval, level), None
+        record, intervals = self._record, self._inference.intervals(interval, level)
         layout = OddsRatioLayout(
-            DisplayLabels(record.design, labels), chosen_units(record, per, self._deviations)
+            DisplayLabels(record.design, labels),
+            chosen_units(record, per, self._standard_deviations),
         )
+        univariable = None
         if crude:
-            with showing_progress(), self._fitted("A crude odds ratio").open() as prepared:
-                alone = crude_fits(record, prepared, interval, level)
-        return Table(odds_ratio_table(record, limits, layout, alone))
+            self._require("odds_ratios(crude=True)")
+            with self._rows.open() as prepared:
+                univariable = crude_fits(record, prepared, interval, level)
+        return Table(odds_ratio_table(record, intervals, layout, univariable))
 
     def odds_table(self, level: float = 0.95) -> Table:
         """Counts, odds and odds ratio for each pattern of conditions, beside the model's values.
@@ -72,44 +76,28 @@ class TablesMixin(ModelBase):
         from oddsmith.analysis.covariate_patterns import observed_patterns
         from oddsmith.analysis.tables.odds_table import odds_table
 
-        observed = None
-        if self._fit is not None:
-            with showing_progress():
-                observed = observed_patterns(self._fit)
+        observed = None if self._fit is None else observed_patterns(self._fit)
         return Table(odds_table(self._record, observed, level))
-
-    def multiplicativity(self, seed: int = 0) -> Table:
-        """Test whether the odds ratios multiply, as the model assumes.
-
-        Where any expected count is below 5, the p-value is simulated from `seed`.
-
-        >>> iris_model.multiplicativity()["df"]
-        array([1])
-        """
-        from oddsmith.analysis.diagnostics.multiplicativity import multiplicativity_test
-
-        with showing_progress():
-            return Table(multiplicativity_test(self._fitted("multiplicativity()"), seed))
 
     @property
     def trace(self) -> Table:
         """Each step of a fit by `GradientAscent`: its gradient, coefficients and log-likelihood."""
-        return Table(self._method_table("trace", "om.GradientAscent()"))
+        return Table(self._rows.estimate.tables["trace"])
 
     @property
     def path(self) -> Table:
         """A penalised fit's coefficients at each strength, with any cross-validated deviance."""
         from oddsmith.model.estimators.penalty_path import path_for_model
 
-        if isinstance(self._record.origin, Penalty) and not self._record.origin_as(Penalty).folds:
-            with showing_progress(), self._fitted("The path").open() as prepared:
-                return Table(path_for_model(prepared, self._record))
-        return Table(self._method_table("path", "om.Lasso(), om.Ridge() or om.ElasticNet()"))
+        if self._record.origin_as(Penalty).folds:
+            return Table(self._rows.estimate.tables["path"])
+        with self._rows.open() as prepared:
+            return Table(path_for_model(prepared, self._record))
 
     def summary(
         self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
     ) -> str:
-        """What `print` shows; or the same round your own table of `odds_ratios`.
+        """What `print` shows; or the same with your own table of `odds_ratios`.
 
         `labels` renames the outcome, terms and levels, as in `odds_ratios`.
         """
@@ -128,14 +116,15 @@ class TablesMixin(ModelBase):
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return summary_html(self._record, self._summary_tables())
+        with showing_progress():
+            return summary_html(self._record, self._summary_tables())
 
     def _summary_tables(self) -> list[TableData]:
         layout = OddsRatioLayout(DisplayLabels(self._record.design), all_references=False)
-        return [odds_ratio_table(self._record, self._limits(), layout)]
+        return [odds_ratio_table(self._record, self._inference.intervals(), layout)]
 
-    def _deviations(self) -> Floats:
+    def _standard_deviations(self) -> Floats:
         from oddsmith.analysis.contrasts import standard_deviations
 
-        with self._fitted("A standard deviation").open() as prepared:
+        with rows_of("A standard deviation", self._record, self._fit).open() as prepared:
             return standard_deviations(prepared)

@@ -15,11 +15,12 @@ from oddsmith.api.table import Table
 from oddsmith.core.batch import Batch, Floats
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.stream import Stream
+from oddsmith.core.temporary_files import PathLike
+from oddsmith.inference.distributions import critical_value
 from oddsmith.io.frames.arrays import is_instance
 from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source
 from oddsmith.model.prediction import Predictor, UnscoredRows
-from oddsmith.present.progress_bar import showing_progress
 from oddsmith.present.summary import chain_sentence
 
 _Scores = Callable[[Batch], tuple[Floats, UnscoredRows]]
@@ -56,11 +57,55 @@ class PredictionMixin(ModelBase):
         """
         from oddsmith.analysis.tables.explain import explanation_table
 
-        with showing_progress():
-            table, unscored = explanation_table(self._record, self._batches(data))
+        table, unscored = explanation_table(self._record, self._batches(data))
         warn_unscored(unscored)
         one = len(table) == 1 and not unscored.n_rows
         return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
+
+    def predict_interval(self, data: Any, level: float = 0.95) -> Table:
+        """Each row's `probability`, with the `lower` and `upper` limits of its interval.
+
+        >>> case = {"petal_length": 5.1, "petal_width": 1.8}
+        >>> iris_model.predict_interval(case)["lower"].round(2)
+        array([0.96])
+        """
+        from oddsmith.analysis.tables.explain import interval_table, probabilities_with_intervals
+
+        score = partial(
+            probabilities_with_intervals, Predictor(self._record), critical_value(level)
+        )
+        return Table(interval_table(self._by_row(self._source(data), score), level))
+
+    def write_predictions(self, data: Any, path: PathLike, threshold: float = 0.5) -> None:
+        """Write each input row as typed, then its `probability`, `class` and any `points`.
+
+        `path` ends in .csv, .tsv or .parquet, or is "-" for standard output. The data may be
+        larger than memory. The file is written whole or not at all, and never over the input.
+
+        >>> iris_model.write_predictions("examples/iris.csv", "scored.csv")
+        >>> om.inspect("scored.csv")["column"][-2:].tolist()
+        ['probability', 'class']
+        """
+        from oddsmith.analysis.tables.points_tables import total_points
+        from oddsmith.io.writers import write_with_columns
+
+        check_threshold(threshold)
+        predictor, points = Predictor(self._record), self.supports("points")
+
+        def score(batch: Batch) -> tuple[dict[str, Floats], UnscoredRows]:
+            probability, unscored = predictor.probabilities(batch)
+            columns = {"probability": probability, "class": _classes(probability, threshold)}
+            if points:
+                columns["points"] = total_points(predictor, batch)[0]
+            return columns, unscored
+
+        names = ["probability", "class", *(["points"] if points else [])]
+        kinds = self._record.design.plan.predictors
+        source = open_source(data).with_missing_rules(self._record.gaps)
+        written = write_with_columns(source, kinds, score, names, path, whole=names[1:])
+        for note in written.notes:
+            warn(note)
+        warn_unscored(sum(written.extras, UnscoredRows()))
 
     def _source(self, data: Any) -> Source:
         return open_source(data, one_row=True).with_missing_rules(self._record.gaps)
@@ -70,16 +115,15 @@ class PredictionMixin(ModelBase):
 
     def _by_row(self, source: Source, function: _Scores) -> Floats:
         """`function` of each batch, joined along its last axis, with one warning for NaN rows."""
-        left_out = []
+        unscored_parts = []
 
         def parts() -> Iterator[Floats]:
             for part, unscored in source.batches(self._record.design.plan.predictors).map(function):
-                left_out.append(unscored)
+                unscored_parts.append(unscored)
                 yield part
 
-        with showing_progress():
-            values = concatenate_chunks(parts(), source.known_rows)
-        warn_unscored(reduce(add, left_out))
+        values = concatenate_chunks(parts(), source.known_rows)
+        warn_unscored(reduce(add, unscored_parts))
         return values
 
     def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
@@ -94,9 +138,11 @@ class PredictionMixin(ModelBase):
         return scored
 
 
-def _classified(scorer: Predictor, threshold: float, batch: Batch) -> tuple[Floats, UnscoredRows]:
-    probabilities, unscored = scorer.probabilities(batch)
-    return classify(probabilities, threshold), unscored
+def _classified(
+    predictor: Predictor, threshold: float, batch: Batch
+) -> tuple[Floats, UnscoredRows]:
+    probabilities, unscored = predictor.probabilities(batch)
+    return _classes(probabilities, threshold), unscored
 
 
 def warn_unscored(unscored: UnscoredRows) -> None:
@@ -109,7 +155,5 @@ def check_threshold(threshold: object) -> None:
         raise OddsmithError(f"threshold is a probability, from 0 to 1, not {threshold!r}.")
 
 
-def classify(probabilities: Floats, threshold: float) -> Floats:
-    found = (probabilities >= threshold).astype(np.float64)
-    found[np.isnan(probabilities)] = np.nan
-    return found
+def _classes(probabilities: Floats, threshold: float) -> Floats:
+    return np.where(np.isnan(probabilities), np.nan, probabilities >= threshold)

@@ -22,7 +22,6 @@ from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.table import TableData
 from oddsmith.io.open_source import open_source
-from oddsmith.present.progress_bar import showing_progress
 
 
 class ValidationMixin(ModelBase):
@@ -72,7 +71,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.decision_curve(thresholds=[0.2])["net_benefit"].round(3)
         array([0.328])
         """
-        chosen = None if thresholds is None else _rising(thresholds)
+        chosen = None if thresholds is None else _sorted_thresholds(thresholds)
         table = partial(curves.decision_table, thresholds=chosen)
         return self._measured(table, data, columns)
 
@@ -122,8 +121,7 @@ class ValidationMixin(ModelBase):
             )
         if bootstrap is not None and folds != 10:
             raise OddsmithError("Give bootstrap= or folds=, not both: they are two methods.")
-        with showing_progress():
-            table, warnings = validate(self._fitted("validate()"), bootstrap, folds, seed)
+        table, warnings = validate(self._rows, bootstrap, folds, seed)
         if warnings:
             warn(" ".join(warnings))
         return Table(table)
@@ -131,11 +129,11 @@ class ValidationMixin(ModelBase):
     def _measured(
         self, table: Callable[[EvaluationData], TableData], data: Any, columns: OutcomeColumns
     ) -> Table:
-        with self._scored(data, columns) as scored:
+        with self._evaluation_data(data, columns) as scored:
             return Table(table(scored))
 
     @contextmanager
-    def _scored(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
+    def _evaluation_data(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
         given = [
             name
             for name, value in columns.items()
@@ -148,13 +146,13 @@ class ValidationMixin(ModelBase):
             raise OddsmithError(f"{cause}. Give the data to measure on, as in performance(data).")
         else:
             rows = training_evaluation_data(self._fit)
-        with showing_progress(), rows as scored:
+        with rows as scored:
             yield scored
         if scored.warnings:
             warn(" ".join(scored.warnings))
 
 
-def _rising(thresholds: object) -> Floats:
+def _sorted_thresholds(thresholds: object) -> Floats:
     given = list(thresholds) if isinstance(thresholds, Iterable) else [thresholds]
     if not given or not all(isinstance(each, Real) and 0 <= float(each) < 1 for each in given):
         raise OddsmithError(

@@ -97,7 +97,7 @@ def _figures(model: "Model") -> dict[str, object]:
         "notes",
     )
     return {"coef": plain(model.coef), "se": plain(model.se)} | {
-        name: getattr(model, name) for name in names
+        name: getattr(model, name) for name in names if model.supports(name)
     }
 
 

@@ -75,7 +75,7 @@ class Tables:
         if self.coefficients or for_json:
             tables["coefficients"] = model.coefficients(self.interval, self.level)
         few = range(1, _MAX_PATTERNS_IN_JSON + 1) if for_json else range(2, _MAX_PATTERNS_SHOWN + 1)
-        if self.odds_table or model.n_patterns in few:
+        if self.odds_table or (model.supports("odds_table") and model.n_patterns in few):
             tables["odds_table"] = model.odds_table(self.level)
         if self.multiplicativity:
             tables["multiplicativity"] = model.multiplicativity(self.seed)
@@ -94,13 +94,13 @@ class Tables:
             tables["interaction"] = model.interaction(*self.interaction, self.level)
         if self.diagnostics:
             tables["diagnostics"] = checks = model.diagnostics()
-            if for_json and model.method in ("ml", "firth", "flic"):
+            if for_json and model.supports("diagnostics().vif"):
                 tables["vif"] = checks.vif
         if self.influence:
             tables["influence"] = model.diagnostics().rows
         if self.compare:
             tables["compare"] = om.compare(model, refit(self.compare))
-        if model.method == "gradient ascent":
+        if model.supports("trace"):
             tables["trace"] = model.trace
         return labelled(model, tables, labels)
 
@@ -110,13 +110,13 @@ def labelled(
 ) -> "dict[str, Table]":
     """The tables, to be shown with the labels. Their data keep the names."""
     from oddsmith.analysis.labels import DisplayLabels
-    from oddsmith.api.inference import Diagnostics
+    from oddsmith.api.analyses import Diagnostics
 
     if not labels:
         return tables
     names = DisplayLabels(model._record.design, labels)
     for table in tables.values():
-        for each in (table, *(table._others() if isinstance(table, Diagnostics) else ())):
+        for each in (table, *(table._subtables() if isinstance(table, Diagnostics) else ())):
             each.data = names.table(each.data)
     return tables
 

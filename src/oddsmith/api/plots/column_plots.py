@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,17 +15,15 @@ from oddsmith.analysis.tables.scatter_sample import (
     default_columns,
     sample_by_outcome,
 )
+from oddsmith.api.capabilities import rows_of
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
+from oddsmith.api.searched import has_searched_terms, threshold_table
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.table import TableData
 from oddsmith.io.open_source import open_source
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.plots import line_plots, scatter
-from oddsmith.present.progress_bar import showing_progress
-
-if TYPE_CHECKING:
-    from oddsmith.api.found_model import FoundModel
 
 
 class ColumnPlots(PlotsBase):
@@ -50,19 +48,15 @@ class ColumnPlots(PlotsBase):
         ('petal_length', 'petal_width')
         """
         design, plan, given = self._design, self._design.plan, DisplayLabels(self._design, labels)
-        if plan.outcome is None:
-            raise OddsmithError("A model from known odds has no outcome to plot. Use om.fit.")
-        fit = self._model._fitted("plot.scatter() without data=") if data is None else None
-        source = (
-            open_source(data).with_missing_rules(self._model._record.gaps)
-            if fit is None
-            else fit.source
-        )
+        if data is None:
+            source = rows_of("plot.scatter() without data=", self._record, self._fit).source
+        else:
+            source = open_source(data).with_missing_rules(self._record.gaps)
         kinds = dict(plan.kinds)
         for name in (x, y):
             if name is None or name in kinds:
                 continue
-            if fit is not None:
+            if data is None:
                 raise OddsmithError(
                     f"The model holds no column {name!r}. "
                     f"{did_you_mean(str(name), kinds, 'column')} "
@@ -70,9 +64,8 @@ class ColumnPlots(PlotsBase):
                 )
             kinds[name] = source.field(source.resolve_name(name)).kind
         names = default_columns(design, x, y)
-        with showing_progress():
-            batches = source.batches(kinds) if fit is None else fit.batches()
-            samples = sample_by_outcome(plan, batches, names, seed)
+        batches = self._rows.batches() if data is None else source.batches(kinds)
+        samples = sample_by_outcome(plan, batches, names, seed)
         if not any(each.rows for each in samples):
             raise OddsmithError(f"No row has an outcome and values of {' and '.join(names)}.")
         orders = {each.name: each.levels for each in design.factors}
@@ -113,17 +106,12 @@ class ColumnPlots(PlotsBase):
         >>> found = om.find_conditions("(species == 'virginica') ~ .", "examples/iris.csv")
         >>> figure = found.plot.threshold()
         """
-        if not isinstance(self._record.origin, SearchRecord):
-            raise OddsmithError("This model had no search for thresholds. Use om.find_conditions.")
-        cut = [
-            x.column
-            for x in self._record.origin_as(SearchRecord).conditions
-            if x.threshold is not None
-        ]
+        conditions = self._record.origin_as(SearchRecord).conditions
+        cut = [each.column for each in conditions if each.threshold is not None]
         if column is None and not cut:
             raise OddsmithError("The search found no threshold, so there is no curve to plot.")
         column = cut[0] if column is None else column
-        table = cast("FoundModel", self._model).threshold_curve(column).data
+        table = threshold_table(self._rows, column)
         return line_plots.threshold(
             self._canvas(ax), table, DisplayLabels(self._design, labels).of(column)
         )
@@ -155,7 +143,5 @@ class ColumnPlots(PlotsBase):
     ) -> Figure:
         given = DisplayLabels(self._design, labels)
         label, outcome = given.variable(column), given.outcome if risk else None
-        found = bool(
-            isinstance(self._record.origin, SearchRecord) and self._record.origin.conditions
-        )
-        return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=found)
+        searched = has_searched_terms(self._record)
+        return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=searched)

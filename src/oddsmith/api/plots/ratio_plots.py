@@ -1,7 +1,7 @@
 """The plots of odds ratios and points, and of how they combine."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,18 +10,15 @@ from matplotlib.figure import Figure
 from oddsmith.analysis.labels import DisplayLabels, case_names, pattern_names
 from oddsmith.analysis.tables.explain import term_contributions
 from oddsmith.api.plots.plots_base import AxisRange, LabelMap, PlotsBase
+from oddsmith.api.searched import card_table
 from oddsmith.core.batch import Array
 from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
 from oddsmith.core.stream import SingleChunk
 from oddsmith.core.table import TableData
 from oddsmith.design.design import Design
-from oddsmith.model.points import Points
 from oddsmith.present.plots import forest, pattern_plots, term_plots
 from oddsmith.present.plots.axes import check_rows
 from oddsmith.present.plots.canvas import MARKERS
-
-if TYPE_CHECKING:
-    from oddsmith.api.points import PointsModel
 
 
 class RatioPlots(PlotsBase):
@@ -67,11 +64,6 @@ class RatioPlots(PlotsBase):
 
         >>> figure = iris_model.plot.odds_table()
         """
-        if self._model.n_patterns == 1:
-            raise OddsmithError(
-                "The model has no condition or category, so it has no patterns to compare. "
-                "Use plot.forest()."
-            )
         table = self._model.odds_table(level).data
         check_rows(len(table), "The odds table's plot", "Use plot.forest() or plot.sigmoid().")
         names = pattern_names(self._design, table, DisplayLabels(self._design, labels))
@@ -111,11 +103,7 @@ class RatioPlots(PlotsBase):
         >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
         >>> figure = card.plot.bins()
         """
-        if not isinstance(self._record.origin, Points):
-            raise OddsmithError(
-                "This model has no card of points. Use om.scorecard or om.risk_score."
-            )
-        card = cast("PointsModel", self._model).card().data
+        card = card_table(self._record)
         names = next(iter(card.columns.values())).tolist()
         if not names:
             raise OddsmithError("The score has no condition, so there is nothing to plot.")

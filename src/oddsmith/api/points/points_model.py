@@ -13,6 +13,7 @@ from oddsmith.analysis.tables.points_tables import reason_codes, total_points
 from oddsmith.analysis.tables.stability import population_shifts, stability_by_bin, stability_table
 from oddsmith.api.model import Model
 from oddsmith.api.predict import warn_unscored
+from oddsmith.api.searched import card_table
 from oddsmith.api.table import Table
 from oddsmith.core.batch import Kind
 from oddsmith.core.errors import OddsmithError, warn
@@ -22,7 +23,7 @@ from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
-from oddsmith.model.points import Points, Scaling
+from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor
 from oddsmith.present.formatting import format_table
 from oddsmith.present.plain_text import PlainText
@@ -30,8 +31,7 @@ from oddsmith.present.progress_bar import showing_progress
 from oddsmith.present.summary import heading_lines
 from oddsmith.present.terminal import cells_text, labelled_text
 from oddsmith.search.candidates.search_plan import SearchPlan, check_number, plan_points
-from oddsmith.search.conditions.results import without_crude_intervals, without_intervals
-from oddsmith.search.scorecard.fit_scorecard import fit_scorecard, fixed_bins_notes
+from oddsmith.search.scorecard.fit_scorecard import fit_scorecard
 from oddsmith.search.scorecard.settings import (
     ScorecardSettings,
     bins_argument,
@@ -76,13 +76,8 @@ class PointsModel(Model):
         >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).card()["condition"]
         array(['x >= 5'], dtype=object)
         """
-        table = (
-            points_tables.scorecard_table
-            if self._points.scaling
-            else points_tables.risk_score_table
-        )
         names = DisplayLabels(self._record.design, labels)
-        return _WholeTable(names.table(table(self._record, self._points)))
+        return _WholeTable(names.table(card_table(self._record)))
 
     def risks(self, step: int = 1) -> Table:
         """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
@@ -125,10 +120,7 @@ class PointsModel(Model):
         if against not in ("best", "average"):
             raise OddsmithError(f"against is 'best' or 'average', not {against!r}.")
         names = DisplayLabels(self._record.design, labels)
-        with showing_progress():
-            table, unscored = reason_codes(
-                self._record, self._batches(data), int(most), against, names
-            )
+        table, unscored = reason_codes(self._record, self._batches(data), int(most), against, names)
         warn_unscored(unscored)
         return Table(table)
 
@@ -151,8 +143,7 @@ class PointsModel(Model):
                 "population. If they are a sample like the first, add the column."
             )
         batches = source.batches(plan.predictors | dict.fromkeys(amounts.values(), Kind.NUMBER))
-        with showing_progress():
-            found = population_shifts(self._record, batches, amounts)
+        found = population_shifts(self._record, batches, amounts)
         return Table(stability_by_bin(found) if by_bin else stability_table(found))
 
     def information(self) -> Table:
@@ -161,7 +152,6 @@ class PointsModel(Model):
         >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).information()["kept"]
         array([ True])
         """
-        self._scaling("information()")
         return Table(points_tables.information_table(self._record, self._points))
 
     def bins(self) -> dict[str, list[Any]]:
@@ -170,7 +160,6 @@ class PointsModel(Model):
         >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).bins()
         {'x': [5]}
         """
-        self._scaling("bins()")
         factors = self._record.design.factors
         return {x.name: bins_argument(x.node) for x in factors if isinstance(x.node, Call)}
 
@@ -182,14 +171,9 @@ class PointsModel(Model):
         >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).rebin({"x": [3]}).bins()
         {'x': [3]}
         """
-        self._scaling("rebin()")
-        if self._call is None or self._fit is None:
-            raise OddsmithError(
-                "rebin() needs the rows that the scorecard was fitted to, and this one holds none. "
-                "Use refit(data, bins)."
-            )
+        assert self._call is not None
         search, settings = self._call
-        self._fit.batches()  # Refuses data that have changed.
+        self._rows.batches()  # Refuses data that have changed.
         names = self.information()["column"].tolist()
         own = self.bins()
         edited = by_column("bins", settings.bins, names) | {
@@ -197,7 +181,7 @@ class PointsModel(Model):
             for name, given in by_column("bins", bins, names).items()
             if name not in own or not same_bins(given, own[name])
         }
-        return built_scorecard(search, replace(settings, bins=deepcopy(edited)), self._fit.source)
+        return built_scorecard(search, replace(settings, bins=deepcopy(edited)), self._rows.source)
 
     def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
         """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
@@ -206,7 +190,8 @@ class PointsModel(Model):
         >>> old.refit({"x": [1, 2, 6, 7] * 20, "y": [0, 0, 1, 0] * 20}).bins()
         {'x': [5]}
         """
-        settings = ScorecardSettings(self._scaling("refit()"), bins=deepcopy(bins), strict=False)
+        assert self._points.scaling is not None
+        settings = ScorecardSettings(self._points.scaling, bins=deepcopy(bins), strict=False)
         if not self._points.items:
             raise OddsmithError(
                 "This scorecard has no columns, so it has no bins to refit. Build one from the "
@@ -216,31 +201,6 @@ class PointsModel(Model):
         source = open_source(data).with_missing_rules(self._record.gaps)
         search = plan_points(self.formula, source, plan.special, None)
         return built_scorecard(search, settings, source)
-
-    def odds_ratios(
-        self,
-        crude: bool = False,
-        interval: str | None = None,
-        level: float = 0.95,
-        *,
-        per: Mapping[str, float | str] | str | None = None,
-        labels: Mapping[str, str] | None = None,
-    ) -> Table:
-        """As for any model, but not even the crude ratios have intervals or p-values."""
-        table = super().odds_ratios(crude, interval, level, per=per, labels=labels)
-        return Table(without_crude_intervals(table.data))
-
-    def odds_table(self, level: float = 0.95) -> Table:
-        """As for any model, but with no intervals: they would not allow for the search."""
-        table = super().odds_table(level)
-        if self._points.items:
-            table.data = without_intervals(self._record, table.data)
-        return table
-
-    def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
-        """As for any model: each resample repeats the search. A note names any fixed bins."""
-        table = super().validate(bootstrap, folds, seed).data
-        return Table(replace(table, notes=(*table.notes, *fixed_bins_notes(self._points))))
 
     def summary(
         self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
@@ -269,13 +229,6 @@ class PointsModel(Model):
     @property
     def _points(self) -> Points:
         return self._record.origin_as(Points)
-
-    def _scaling(self, wanted: str) -> Scaling:
-        if self._points.scaling is None:
-            raise OddsmithError(
-                f"{wanted} is for a scorecard's bins, and this is a risk score. See its card()."
-            )
-        return self._points.scaling
 
 
 def built_scorecard(search: SearchPlan, settings: ScorecardSettings, source: Source) -> PointsModel:

@@ -1,0 +1,262 @@
+"""What each public member needs of a model.
+
+Calls refuse through `CAPABILITIES`, and `Model.supports` answers from it. A member serves only
+binary models unless its entry names other `families`, and its table carries a caveat after a search
+unless its entry has another `after_search`.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from oddsmith.api import searched
+from oddsmith.api.searched import unchanged
+from oddsmith.core.errors import OddsmithError, join_words
+from oddsmith.core.table import TableData
+from oddsmith.families.family import LIKELIHOOD_METHODS
+from oddsmith.model.fitted import Fit
+from oddsmith.model.model import FittedModel
+from oddsmith.model.origin import Penalty
+from oddsmith.model.points import Points
+from oddsmith.model.search_record import SearchRecord
+
+
+class UnsupportedError(OddsmithError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and a notebook's completion pass over it."""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`is_met` is given the model and its fit, which is None for a model without its rows."""
+
+    is_met: Callable[[FittedModel, Fit | None], bool]
+    refusal: str  # Says why and what to use, with the member's {name} and the model's {method}.
+
+    def error(self, name: str, model: FittedModel) -> UnsupportedError:
+        return UnsupportedError(self.refusal.format(name=name, method=model.method))
+
+
+ROWS = Requirement(
+    lambda _, fit: fit is not None,
+    "{name} needs the rows that the model was fitted to, and this model holds none. "
+    "Refit it with om.fit(formula, data).",
+)
+FITTED = Requirement(
+    lambda model, _: model.from_data,
+    "A model from known odds has no {name}. Fit one to data with om.fit.",
+)
+OUTCOME = Requirement(
+    FITTED.is_met, "A model from known odds has no outcome for {name}. Fit one with om.fit."
+)
+ABSOLUTE_RISK = Requirement(
+    lambda model, _: model.family.name != "conditional",
+    "{name} needs absolute risks, which matched sets do not give. Use odds_ratios().",
+)
+STD_ERRORS = Requirement(
+    lambda model, _: model.covariance.known,
+    "{name} needs an unpenalised fit that converged: a model by {method} has no standard errors. "
+    "Fit the same terms with om.fit and no method=.",
+)
+MAXIMUM = Requirement(
+    lambda model, _: model.method in LIKELIHOOD_METHODS,
+    "{name} needs a fit by maximum likelihood or Firth's method, so its results are not valid for "
+    "this model, which is by {method}. Fit the same terms with om.fit and no method=.",
+)
+# Tests are of likelihood ratios, or else Wald's with a sandwich covariance.
+TESTS = Requirement(
+    lambda model, fit: model.covariance.sandwich or MAXIMUM.is_met(model, fit), MAXIMUM.refusal
+)
+LIKELIHOOD = Requirement(
+    lambda model, _: not model.covariance.sandwich,
+    "{name} rests on the likelihood, which is not valid with weights, robust or cluster errors. "
+    "Use the Wald intervals, which are the default there.",
+)
+PRESPECIFIED = Requirement(
+    lambda model, _: not isinstance(model.origin, SearchRecord | Points),
+    "{name} needs terms that were not chosen from the data, so its results are not valid for this "
+    "model. Fit its formula to new data with om.fit, or use validate().",
+)
+PROFILES = Requirement(
+    lambda model, fit: (
+        bool(fit or model.stored_intervals)
+        or (isinstance(model.origin, SearchRecord) and bool(model.origin.profiles))
+    ),
+    ROWS.refusal,
+)
+INTERACTION = Requirement(
+    lambda model, fit: (
+        bool(model.design.interactions)
+        or (TESTS.is_met(model, fit) and PRESPECIFIED.is_met(model, fit))
+    ),
+    "{name} refits the model with a:b, and its results are not valid for this model. It needs a "
+    "fit by maximum likelihood or Firth's method, of terms that were not chosen from the data. "
+    "Fit such a model with om.fit.",
+)
+PATTERNS = Requirement(
+    lambda model, _: any(each.discrete and each.n_levels > 1 for each in model.design.factors),
+    "The model has no condition or category, so it has no patterns to compare. Use plot.forest().",
+)
+TRACE = Requirement(
+    lambda model, fit: fit is not None and model.method == "gradient ascent",
+    "This model has no trace. Refit it with method=om.GradientAscent().",
+)
+PENALTY = Requirement(
+    lambda model, _: isinstance(model.origin, Penalty),
+    "This model has no path. Refit it with method=om.Lasso(), om.Ridge() or om.ElasticNet().",
+)
+FOUND = Requirement(
+    lambda model, _: isinstance(model.origin, SearchRecord),
+    "This model had no search for thresholds. Use om.find_conditions.",
+)
+POINTS = Requirement(
+    lambda model, _: isinstance(model.origin, Points),
+    "{name} needs a card of points, and this model has no points. Use om.scorecard or "
+    "om.risk_score.",
+)
+SCORECARD = Requirement(
+    lambda model, _: isinstance(model.origin, Points) and model.origin.scaling is not None,
+    "{name} is for a scorecard's bins, and this is a risk score. See its card().",
+)
+
+
+def families_of(model: FittedModel) -> set[str]:
+    """The names that a capability's `families` must all hold for it to serve this model.
+
+    An estimator or a design that changes what analyses are valid adds its own name here.
+    """
+    return {model.family.name}
+
+
+class Capability:
+    """What one member needs of a model. `families=None` serves every family."""
+
+    def __init__(
+        self,
+        *needs: Requirement,
+        families: Collection[str] | None = ("binary",),
+        after_search: Callable[[FittedModel, TableData], TableData] = searched.with_caveat,
+    ) -> None:
+        self.needs, self.families, self.after_search = needs, families, after_search
+
+    def refusal(self, name: str, model: FittedModel, fit: Fit | None) -> UnsupportedError | None:
+        unmet = [each for each in self.needs if not each.is_met(model, fit)]
+        others = set() if self.families is None else families_of(model) - set(self.families)
+        if others and ABSOLUTE_RISK not in unmet:
+            return UnsupportedError(
+                f"{name} is not available for {join_words(sorted(others))} models, only for "
+                f"{join_words(self.families or ())} ones. Use odds_ratios() or coefficients(), "
+                "or see supports() for what else this model offers."
+            )
+        return unmet[0].error(name, model) if unmet else None
+
+
+# By each member as it is written after `model.`, or by an option that needs more than its call.
+CAPABILITIES: dict[str, Capability] = {
+    "formula": Capability(families=None),
+    "method": Capability(families=None),
+    "notes": Capability(families=None),
+    "coef": Capability(families=None),
+    "se": Capability(families=None),
+    "cov": Capability(families=None),
+    "converged": Capability(families=None),
+    "separation": Capability(families=None),
+    "aliased": Capability(families=None),
+    "n_patterns": Capability(families=None),
+    "plot": Capability(families=None),
+    "supports()": Capability(families=None),
+    "save()": Capability(families=None),
+    "n": Capability(FITTED, families=None),
+    "n_dropped": Capability(FITTED, families=None),
+    "events": Capability(FITTED),
+    "loglik": Capability(FITTED),
+    "aic": Capability(FITTED),
+    # Tables of estimates
+    "summary()": Capability(),
+    "coefficients()": Capability(after_search=unchanged),
+    "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios),
+    "odds_ratios(crude=True)": Capability(ROWS),
+    "interval='profile'": Capability(LIKELIHOOD, MAXIMUM, PROFILES),
+    "odds_table()": Capability(ABSOLUTE_RISK, after_search=searched.without_exact_intervals),
+    "trace": Capability(TRACE),
+    "path": Capability(PENALTY, ROWS),
+    # Tests, effects and diagnostics
+    "describe()": Capability(ROWS, after_search=unchanged),
+    "tests()": Capability(ROWS, TESTS, after_search=unchanged),
+    "compare()": Capability(ROWS, TESTS, PRESPECIFIED),
+    "multiplicativity()": Capability(ROWS, STD_ERRORS),
+    "effects()": Capability(ABSOLUTE_RISK, ROWS),
+    "curve()": Capability(ABSOLUTE_RISK, ROWS),
+    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED),
+    "interaction()": Capability(ROWS, INTERACTION),
+    "diagnostics()": Capability(ROWS),
+    "diagnostics().vif": Capability(ROWS, MAXIMUM),
+    "diagnostics().rows": Capability(ROWS, MAXIMUM),
+    # Predictions
+    "predict()": Capability(ABSOLUTE_RISK),
+    "classify()": Capability(ABSOLUTE_RISK),
+    "explain()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS),
+    "write_predictions()": Capability(ABSOLUTE_RISK),
+    # Performance. On the fitting rows, its tables say that it is apparent.
+    "performance()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "roc()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "calibration()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "decision_curve()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "at_threshold()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS),
+    "validate()": Capability(ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted),
+    # Exports
+    "report()": Capability(),
+    "to_sql()": Capability(ABSOLUTE_RISK),
+    "to_sql(points=True)": Capability(POINTS),
+    # Found conditions
+    "conditions()": Capability(FOUND, after_search=unchanged),
+    "threshold_curve()": Capability(FOUND, ROWS, after_search=unchanged),
+    # Risk scores and scorecards
+    "card()": Capability(POINTS, after_search=unchanged),
+    "risks()": Capability(POINTS, after_search=unchanged),
+    "points()": Capability(POINTS),
+    "reasons()": Capability(POINTS, after_search=unchanged),
+    "stability()": Capability(POINTS, after_search=unchanged),
+    "information()": Capability(POINTS, SCORECARD, after_search=unchanged),
+    "bins()": Capability(POINTS, SCORECARD),
+    "rebin()": Capability(
+        POINTS,
+        SCORECARD,
+        Requirement(
+            ROWS.is_met,
+            "{name} needs the rows that the scorecard was fitted to, and this one holds none. "
+            "Use refit(data, bins).",
+        ),
+    ),
+    "refit()": Capability(POINTS, SCORECARD),
+    # Plots
+    "plot.forest()": Capability(),
+    "plot.odds_table()": Capability(ABSOLUTE_RISK, PATTERNS),
+    "plot.sigmoid()": Capability(ABSOLUTE_RISK),
+    "plot.explain()": Capability(ABSOLUTE_RISK),
+    "plot.scatter()": Capability(OUTCOME),
+    "plot.curve()": Capability(ABSOLUTE_RISK, ROWS),
+    "plot.threshold()": Capability(FOUND, ROWS),
+    "plot.bins()": Capability(POINTS),
+    "plot.convergence()": Capability(TRACE),
+    "plot.path()": Capability(PENALTY, ROWS),
+    "plot.roc()": Capability(ABSOLUTE_RISK),
+    "plot.calibration()": Capability(ABSOLUTE_RISK),
+    "plot.decision()": Capability(ABSOLUTE_RISK),
+    "plot.influence()": Capability(ROWS, MAXIMUM),
+}
+
+
+def require(name: str, model: FittedModel, fit: Fit | None) -> Capability:
+    """Raise unless the model has the capability. One with no entry gets the cautious defaults."""
+    capability = CAPABILITIES.get(name, Capability())
+    if error := capability.refusal(name, model, fit):
+        raise error
+    return capability
+
+
+def rows_of(name: str, model: FittedModel, fit: Fit | None) -> Fit:
+    """The fit, for an option that needs the rows where its call otherwise does not."""
+    if fit is None:
+        raise ROWS.error(name, model)
+    return fit
