@@ -167,8 +167,8 @@ CAPABILITIES: dict[str, Capability] = {
     "n": Capability(FITTED, families=None),
     "n_dropped": Capability(FITTED, families=None),
     "events": Capability(FITTED),
-    "loglik": Capability(FITTED),
-    "aic": Capability(FITTED),
+    "loglik": Capability(FITTED, families=None),
+    "aic": Capability(FITTED, families=None),
     # Tables of estimates
     "summary()": Capability(),
     "coefficients()": Capability(after_search=unchanged),

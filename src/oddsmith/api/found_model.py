@@ -10,13 +10,12 @@ from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.seeds import checked_seed
 from oddsmith.core.table import TableData
-from oddsmith.design.special import SpecialColumns
 from oddsmith.formula.parser import parse_formula
 from oddsmith.io.open_source import open_source
-from oddsmith.model.estimators.fit_formula import ModelSpec
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import SearchRecord
+from oddsmith.model.spec import ModelSpec
 from oddsmith.present.progress_bar import showing_progress
 from oddsmith.search.conditions import results
 from oddsmith.search.conditions.find_conditions import ConditionSearchSettings, fit_condition_search
@@ -58,20 +57,14 @@ def find_conditions(
     >>> om.find_conditions(formula, "examples/iris.csv", max_conditions=1).conditions()["term"]
     array(['petal_width >= 1.8'], dtype=object)
     """
+    spec = ModelSpec.from_arguments("find_conditions", locals())
     checked_seed(seed)
-    parsed, wanted = (
-        parse_formula(formula),
-        ConditionSearchSettings(max_conditions, min_share, alpha),
-    )
-    options = SpecialColumns(counts, trials, weights, offset, cluster)
-    settings = ModelSpec(event, {} if reference is None else reference, "auto", options, robust)
+    parsed = parse_formula(formula)
+    settings = ConditionSearchSettings(max_conditions, min_share, alpha)
     with showing_progress():
-        fitted = fit_condition_search(parsed, settings, wanted, open_source(data))
+        fitted = fit_condition_search(parsed, spec, settings, open_source(data)).with_spec(spec)
     for message in fitted.model.warnings:
-        if (
-            not isinstance(fitted.model.origin, SearchRecord)
-            or message not in fitted.model.origin_as(SearchRecord).remarks
-        ):
+        if message not in fitted.model.origin_as(SearchRecord).remarks:
             warn(message)
     return FoundModel(fitted.model, fitted)
 

@@ -72,7 +72,9 @@ class PredictionMixin(ModelBase):
         from oddsmith.analysis.tables.explain import interval_table, probabilities_with_intervals
 
         score = partial(
-            probabilities_with_intervals, Predictor(self._record), critical_value(level)
+            probabilities_with_intervals,
+            Predictor(self._record),
+            critical_value(level, self._record.covariance.df),
         )
         return Table(interval_table(self._by_row(self._source(data), score), level))
 

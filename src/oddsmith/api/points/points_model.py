@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from html import escape
 from typing import Any
@@ -25,6 +25,7 @@ from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor
+from oddsmith.model.spec import ModelSpec
 from oddsmith.present.formatting import format_table
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress_bar import showing_progress
@@ -181,7 +182,8 @@ class PointsModel(Model):
             for name, given in by_column("bins", bins, names).items()
             if name not in own or not same_bins(given, own[name])
         }
-        return built_scorecard(search, replace(settings, bins=deepcopy(edited)), self._rows.source)
+        settings, spec = replace(settings, bins=deepcopy(edited)), self._record.spec
+        return built_scorecard(search, settings, self._rows.source, spec.with_settings(bins=edited))
 
     def refit(self, data: Any, bins: Mapping[str, Sequence[Any]] | None = None) -> "PointsModel":
         """A new scorecard from other rows, with this one's columns, scale and bins, or `bins`.
@@ -200,7 +202,9 @@ class PointsModel(Model):
         plan = self._record.design.plan
         source = open_source(data).with_missing_rules(self._record.gaps)
         search = plan_points(self.formula, source, plan.special, None)
-        return built_scorecard(search, settings, source)
+        given = {"formula": self.formula, "bins": bins, **asdict(settings.scaling)}
+        spec = ModelSpec.from_arguments("scorecard", given | plan.special.given)
+        return built_scorecard(search, settings, source, replace(spec, refitted=True))
 
     def summary(
         self, odds_ratios: Table | None = None, *, labels: Mapping[str, str] | None = None
@@ -231,10 +235,12 @@ class PointsModel(Model):
         return self._record.origin_as(Points)
 
 
-def built_scorecard(search: SearchPlan, settings: ScorecardSettings, source: Source) -> PointsModel:
+def built_scorecard(
+    search: SearchPlan, settings: ScorecardSettings, source: Source, spec: ModelSpec
+) -> PointsModel:
     with showing_progress():
         fitted = fit_scorecard(search, settings, source)
-    model = warn_and_wrap(fitted)
+    model = warn_and_wrap(fitted.with_spec(spec))
     model._call = search, settings
     return model
 

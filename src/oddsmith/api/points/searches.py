@@ -94,4 +94,4 @@ def scorecard(
     settings = ScorecardSettings(scaling, **binning)
     source = open_source(data)
     search = plan_points(formula, source, spec.special, spec.event)
-    return built_scorecard(search, settings, source)
+    return built_scorecard(search, settings, source, spec)

@@ -2,14 +2,26 @@
 
 import json
 from collections.abc import Mapping
-from inspect import signature
 
-import oddsmith
-from oddsmith.model.model import FittedModel
 from oddsmith.model.spec import ModelSpec, ObjectSpec
 
 _INCOMPLETE = "  # A model file does not keep any other settings."
 _REFITTED = "  # As refit() made it. Take out of groups() any level that the data lack."
+
+# The defaults of the searches' own arguments, where they are not None. A test holds them to the
+# functions' signatures, which are out of reach here: those functions make the models that report.
+SETTING_DEFAULTS: dict[str, dict[str, object]] = {
+    "find_conditions": {"max_conditions": 5, "alpha": 0.05, "seed": 0},
+    "risk_score": {"max_conditions": 7, "max_points": 5},
+    "scorecard": {
+        "base_score": 600,
+        "base_odds": 50,
+        "pdo": 20,
+        "monotone": "auto",
+        "max_bins": 8,
+        "min_iv": 0,
+    },
+}
 
 
 def call_text(spec: ModelSpec) -> str:
@@ -18,19 +30,16 @@ def call_text(spec: ModelSpec) -> str:
         ratios = spec.settings["odds_ratios"].items()
         lines = "".join(f"    {_literal(term)}: {_literal(ratio)},\n" for term, ratio in ratios)
         return f"om.from_odds({_literal(spec.settings['baseline'])}, {{\n{lines}}})"
-    given, arguments = spec.arguments, [_literal(spec.formula), "data"]
-    for name, parameter in signature(getattr(oddsmith, spec.function)).parameters.items():
-        if name in given and _literal(given[name]) not in (_literal(parameter.default), "{}"):
-            arguments.append(f"{name}={_literal(given[name])}")
+    defaults = ModelSpec().arguments | SETTING_DEFAULTS.get(spec.function, {})
+    arguments = [_literal(spec.formula), "data"]
+    for name, value in {**spec.settings, **spec.arguments}.items():
+        if value not in (defaults.get(name), {}):
+            arguments.append(f"{name}={_literal(value)}")
     remark = _INCOMPLETE if spec.incomplete else ""
     if spec.refitted and "groups(" in spec.formula:
         remark += _REFITTED
     lines = "".join(f"    {each},\n" for each in arguments)
     return f"om.{spec.function}({remark}\n{lines})"
-
-
-def reproducing_call(model: FittedModel, fit: object = None) -> str:
-    return call_text(model.spec)
 
 
 def _literal(value: object) -> str:

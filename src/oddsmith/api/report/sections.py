@@ -13,7 +13,7 @@ from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.performance.curves import calibration_table, decision_table, roc_table
 from oddsmith.analysis.performance.metrics import performance_table
 from oddsmith.analysis.term_groups import fitted_curves
-from oddsmith.api.report.call import reproducing_call
+from oddsmith.api.report.call import call_text
 from oddsmith.api.report.context import ReportContext
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.core.batch import Kind
@@ -55,9 +55,7 @@ def build_report(
         "Figures": _figures(context),
         "Checks": checked,
         "Calculator": calculator,
-        "Methods": methods_section(
-            record, context.ratios, reproducing_call(record, context.model._fit), labels
-        ),
+        "Methods": methods_section(record, context.ratios, call_text(record.spec), labels),
     }
     return numbered_report(usual if title is None else str(title), sections)
 
