@@ -96,7 +96,7 @@ def test_a_column_s_code_from_the_command_line_to_predictions_and_sql(tmp_path):
     VISITS.replace({"visits": {0: "<=0"}}).to_csv(path := tmp_path / "v.csv", index=False)
     flags = ["--missing", "dose=9", "--missing", "<=0", "--save", str(tmp_path / "m.json")]
     assert main(["fit", str(path), "ill ~ dose + visits", *flags]) == 0
-    assert json.loads((tmp_path / "m.json").read_text())["missing"]["dose"] == ["9", "<=0"]
+    assert json.loads((tmp_path / "m.json").read_text())["missing_codes"]["dose"] == ["9", "<=0"]
     model, new = om.load(tmp_path / "m.json"), pd.DataFrame({"dose": [9, 1], "visits": [1, 9]})
     assert model.n == ((VISITS.dose != 9) & (VISITS.visits != 0)).sum()
     assert np.isnan(quietly(model.predict, new)).tolist() == [True, False]

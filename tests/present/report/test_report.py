@@ -159,7 +159,7 @@ def test_rows_and_paths_stay_out_unless_rows_are_asked_for(tmp_path, read):
     page = (private / "r.html").read_text("utf-8")
     page += "".join(base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]*)', page))
     assert not re.search(r"dr x|a\.csv|250\.123|row \d|PathCollection", page)
-    assert {"The rows by outcome", "The rows that sway"} <= set(
+    assert {"The rows by outcome", "Deviance residuals"} <= set(
         re.findall("The rows (?:by outcome|that sway)", read(model, rows=True))
     )
 
@@ -193,7 +193,7 @@ def test_new_data_validation_and_more_tables(read, tmp_path):
     )
     assert model.effects("smoke").title in text and model.validate().title in text
     assert text.count(". Odds ratios\n") == 1 and "Crude" in text
-    assert "data given for testing" in read(loaded(model, tmp_path), data=birthwt()[::2])
+    assert "Performance in the test data" in read(loaded(model, tmp_path), data=birthwt()[::2])
 
 
 def test_a_failure_is_raised_and_leaves_the_old_file(tmp_path, monkeypatch):
@@ -244,7 +244,7 @@ def test_a_forest_s_caption_speaks_of_an_arrow_only_if_it_has_one(read):
 
 def test_the_fitting_rows_are_not_called_test_data_when_given_again(read):
     again, others = (read(birthwt_model(), data=x) for x in (birthwt(), birthwt()[::2]))
-    assert "rows of the fit, so it flatters" in again and "given for testing" not in again
+    assert "Apparent performance, not corrected" in again and "given for testing" not in again
     assert "given for testing" in others
 
 
