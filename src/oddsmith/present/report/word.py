@@ -1,36 +1,22 @@
 """A report as a Word document, with real headings, tables and captions."""
 
-from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 
-import docx
 from docx.document import Document
-from docx.oxml.ns import qn
-from docx.shared import Inches, Pt, RGBColor
+from docx.shared import Inches, Pt
 
 from oddsmith.present.formatting import safe_text
 from oddsmith.present.report.calculator import Calculator
 from oddsmith.present.report.document import Bullets, Caution, Code, Picture, Report, ReportPart
-from oddsmith.present.tables.word import add_table, save
+from oddsmith.present.tables.word import add_table, new_document, save
 
 _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.
-_POINTS = {"Normal": 11, "Title": 20, "Heading 1": 14, "Caption": 10}
 
 
 def write(report: Report, path: Path) -> None:
-    document, title = docx.Document(), safe_text(report.title)
-    page = document.sections[0]
-    page.left_margin = page.right_margin = Inches(1)
-    for name, points in _POINTS.items():
-        style = document.styles[name]
-        for theme_font in style.element.findall(f".//{qn('w:rFonts')}"):
-            theme_font.getparent().remove(theme_font)
-        style.font.name, style.font.size = "Times New Roman", Pt(points)
-        style.font.color.rgb = RGBColor(0, 0, 0)
-    properties = document.core_properties
-    properties.title, properties.author, properties.comments = title[:255], "", ""
-    properties.created = properties.modified = datetime.now(UTC)
+    title = safe_text(report.title)
+    document = new_document(title)
     document.add_heading(title, 0)
     for name, parts in report.sections.items():
         if not any(isinstance(part, Calculator) for part in parts):

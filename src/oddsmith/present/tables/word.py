@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from html import escape
 from io import BytesIO
 from math import ceil
@@ -11,7 +12,7 @@ import docx
 from docx.document import Document
 from docx.enum.section import WD_ORIENT
 from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
+from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Pt, RGBColor, Twips
 
 from oddsmith.core.table import TableData
@@ -22,6 +23,7 @@ from oddsmith.present.wrapping import WORDS, text_width
 _MAX_ROWS, _MAX_COLUMNS = 20_000, 63  # The second is Word's own.
 _KEPT_TOGETHER = 25  # A table of up to this many rows is not split across pages.
 _POINTS = (10, 9, 8, 7)
+_STYLE_POINTS = {"Normal": 11, "Title": 20, "Heading 1": 14, "Caption": 10}
 
 # Lengths are in twips, twentieths of a point.
 _PADDING = 70
@@ -35,6 +37,23 @@ _WRAP_LABELS_AT, _LONGEST_WORD = 9.0, 15.0
 _MAX_STRETCH = 1.5  # A narrow table is not stretched past easy reading.
 
 
+def new_document(title: str) -> Document:
+    """An empty document in black Times New Roman, with margins of an inch."""
+    document = docx.Document()
+    page = document.sections[0]
+    page.left_margin = page.right_margin = Twips(_MARGIN)
+    for name, points in _STYLE_POINTS.items():
+        style = document.styles[name]
+        for theme_font in style.element.findall(f".//{qn('w:rFonts')}"):
+            theme_font.getparent().remove(theme_font)
+        style.font.name, style.font.size = "Times New Roman", Pt(points)
+        style.font.color.rgb = RGBColor(0, 0, 0)
+    properties = document.core_properties
+    properties.title, properties.author, properties.comments = title[:255], "", ""
+    properties.created = properties.modified = datetime.now(UTC)
+    return document
+
+
 def add_table(document: Document, table: TableData) -> None:
     """Append a table, with its title above and notes beneath, fitted to the document's page."""
     _add(document, _cells(table))
@@ -42,14 +61,8 @@ def add_table(document: Document, table: TableData) -> None:
 
 def write(table: TableData, path: Path) -> None:
     cells = _cells(table)
-    document = docx.Document()
-    document.styles["Normal"].font.name = "Times New Roman"
-    caption = document.styles["Caption"].font
-    caption.size, caption.color.rgb = Pt(11), RGBColor(0, 0, 0)
-    properties = document.core_properties
-    properties.title, properties.author, properties.comments = cells.title[:255], "", ""
+    document = new_document(cells.title)
     page = document.sections[-1]
-    page.left_margin = page.right_margin = Twips(_MARGIN)
     tightest = _column_ems(cells)[0]
     if sum(_twips(tightest, 9)) > _text_area_width(document):
         needed = sum(_twips(tightest, _POINTS[-1])) + 2 * _MARGIN
@@ -133,16 +146,12 @@ def _fit_to_width(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
     """The largest type that fits, and column widths that fill the line."""
     tight, body, loose = _column_ems(cells)
     points = next((each for each in _POINTS if sum(_twips(tight, each)) <= room), _POINTS[-1])
-    least, most = _twips(tight, points), _twips(loose, points)
-    widths = list(least)
-    # A heading is unwrapped wholly or not at all; long labels then share what is left.
-    for index in sorted(range(len(widths)), key=lambda each: most[each] - least[each]):
-        if sum(widths) + most[index] - least[index] <= room:
-            widths[index] = most[index]
-    wrapped = [at for at, width in enumerate(_twips(body, points)) if widths[at] < width]
-    spare = max(0, room - sum(widths))
-    for index in wrapped:
-        widths[index] += spare // len(wrapped)
+    widths = _twips(tight, points)
+    # Spare room goes first to labels that would wrap, and then to headings.
+    for ems in (body, loose):
+        wanted = [most - width for most, width in zip(_twips(ems, points), widths, strict=True)]
+        share = min(1, max(0, room - sum(widths)) / (sum(wanted) or 1))
+        widths = [width + int(share * more) for width, more in zip(widths, wanted, strict=True)]
     scale = min(room / sum(widths), _MAX_STRETCH)
     return points, [int(width * scale) for width in widths]
 
