@@ -104,7 +104,7 @@ def test_word_is_in_journal_style(saved):
     assert [c.paragraphs[0].alignment.name for c in table.rows[2].cells[1:3]] == ["LEFT", "RIGHT"]
 
 
-@pytest.mark.parametrize("table", [odds_table(("smoke", "ht")), ratio_table()])
+@pytest.mark.parametrize("table", [odds_table(("smoke", "ht", "ui")), ratio_table()])
 def test_word_columns_hold_their_words_and_numbers_in_a_wide_substitute_font(table, saved):
     rows = docx.Document(saved(table, ".docx")).tables[0].rows
     for cell in (cell for row in rows for cell in row.cells if cell.text):

@@ -32,7 +32,7 @@ _MARGIN, _WIDEST_PAGE = 1440, 31_680
 # Letter widths in ems, of DejaVu Serif: the widest font that commonly stands in for Times.
 _EM_WIDTHS = dict.fromkeys(" .,:;'/-ijl", 0.34) | dict.fromkeys("()[]ftrI", 0.44)
 _EM_WIDTHS |= dict.fromkeys("mwMW%@&<>=+", 0.95)
-_DIGIT, _CAPITAL, _BOLD = 0.64, 0.8, 1.12
+_DIGIT, _CAPITAL, _BOLD, _SLACK = 0.64, 0.8, 1.12, 0.2
 _WRAP_LABELS_AT, _LONGEST_WORD = 9.0, 15.0
 _MAX_STRETCH = 1.5  # A narrow table is not stretched past easy reading.
 
@@ -139,7 +139,7 @@ def _column_ems(cells: FormattedTable) -> tuple[list[float], list[float], list[f
 
 
 def _twips(ems: list[float], points: int) -> list[int]:
-    return [ceil(20 * points * each) + 2 * _PADDING for each in ems]
+    return [ceil(20 * points * (each + _SLACK)) + 2 * _PADDING for each in ems]
 
 
 def _fit_to_width(cells: FormattedTable, room: int) -> tuple[int, list[int]]:
