@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import xlogy
 
-from oddsmith.search.scorecard.binning import BinningConstraints, ClassTotals, best_cuts
+from oddsmith.search.scorecard.partition import BinningConstraints, best_cuts
+from oddsmith.search.woe import ClassTotals
 
 
 def worth(yes, no, cuts, rules):

@@ -1,7 +1,7 @@
 """Sampling weights, rescaled so that the events and the non-events each add up to their own rows.
 
 Rescaling by outcome moves only the intercept of a logistic model (Prentice and Pyke 1979). A search
-on these weights sees as much evidence as the sample holds, however rare the event is in the
+on these weights has the sample's own information, however rare the event is in the
 population that the weights stand for.
 """
 

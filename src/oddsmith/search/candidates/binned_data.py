@@ -29,16 +29,15 @@ from oddsmith.formula.type_check import kind_of
 from oddsmith.io.source import CellParseError, ResampledSource, Source
 from oddsmith.search.candidates.balance import ClassBalance
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.candidates.fine_bins import (
-    Histogram,
+from oddsmith.search.candidates.distributions import (
     UnbinnedChunk,
     ValueDistribution,
-    fine_bin_edges,
     has_many_levels,
     is_free_text,
     is_identifier,
     value_distributions,
 )
+from oddsmith.search.candidates.fine_bins import Histogram, fine_bin_edges
 from oddsmith.search.candidates.leakage import leakage_warnings
 from oddsmith.search.candidates.rounding import roundest_between, roundest_date_between
 from oddsmith.search.candidates.search_plan import SearchPlan
@@ -48,7 +47,7 @@ _FREE_TEXT = "Free text is not searched ({}), unless written as C(x)."
 
 @dataclass(frozen=True)
 class BinnedChunk:
-    """Some of the rows used. `rows` has the outcome, the options and the terms that stay."""
+    """Some of the rows used. `rows` has the outcome, special columns and fixed terms."""
 
     rows: Rows
     codes: tuple[Array, ...]  # One array for each candidate.
@@ -75,7 +74,7 @@ class BinnedChunk:
 
 @dataclass(frozen=True)
 class BinnedData:
-    """`prepared` is the same rows under the terms that stay, with their design and tally.
+    """`prepared` is the same rows under the fixed terms alone.
 
     Any sampling weights are balanced by outcome, in the candidates, `parts` and `prepared` alike.
     """
@@ -102,7 +101,7 @@ class BinnedData:
 
     @lazy
     def pilot_sample(self) -> BinnedChunk | None:
-        """Rows that stand for the rest, or None where the data are small."""
+        """A subsample for starting values, or None if the data are small."""
         prepared, own = self.prepared, len(self.prepared.design.factors)
         width = prepared.builder.n_dense_columns + len(self.candidates) // 4
         coded = self.parts.map(_with_codes)
@@ -119,7 +118,7 @@ def _with_codes(part: BinnedChunk) -> Rows:
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _CachedBatch:
     batch: Batch
 
     @property
@@ -135,53 +134,57 @@ def read_candidates(
     reference: Mapping[str, object] | None = None,
     *,
     bins: int = 250,
-    most_levels: int = MAX_LEVELS,
+    max_levels: int = MAX_LEVELS,
     special: Mapping[str, Sequence[float]] | None = None,
     resample: bool = False,
 ) -> Iterator[BinnedData]:
-    """Code every candidate on the same rows: a gap in a candidate drops no row.
+    """Code every candidate on the same rows: a missing candidate value drops no row.
 
     A number with up to `bins` distinct values gets a bin for each. Any other gets about `bins`
     bins, of which none holds more than 8 / `bins` of the observations, unless it is one value.
     The bins are the same from every source, and all sums by bin are exact. `special` gives, by
     name, a number's values that get a code each. Unless this is a `resample`, columns from '.'
-    are skipped if they are identifiers, free text or mixed, or have over `most_levels`.
-    BLAS is held to one thread until the block ends, for a search's products are small.
+    are skipped if they are identifiers, free text or mixed, or have over `max_levels`.
+    BLAS uses one thread until the block ends, because a search's products are small.
     """
     with one_blas_thread(), ExitStack() as stack:
         while True:
             plan = search.plan
             try:
-                kept = stack.enter_context(source.batches(plan.kinds).map(_Kept).cached())
+                kept = stack.enter_context(source.batches(plan.kinds).map(_CachedBatch).cached())
                 batches = kept.map(lambda each: each.batch)
-                raw = batches.map(partial(_raw, search))
+                raw = batches.map(partial(_evaluate_candidates, search))
                 found = collect_column_stats(plan, raw.map(lambda part: part.rows))
                 break
             except CellParseError as error:
                 stack.close()
-                search = search.past_stray(error)
+                search = search.after_parse_error(error)
         source = ResampledSource(source, plan.kinds, batches)
         if not resample:
             check_named_levels_exist(plan, found.tally, source)
         design = learn_design(
             plan, found, raw.map(lambda part: part.rows), reference or {}, resample
         )
-        apart = [tuple(sorted(set((special or {}).get(unparse(x), ())))) for x in search.nodes]
-        spreads = value_distributions(raw, apart, bins)
+        special_values = [
+            tuple(sorted(set((special or {}).get(unparse(x), ())))) for x in search.nodes
+        ]
+        distributions = value_distributions(raw, special_values, bins)
 
         coders: dict[int, Candidate] = {}
         skipped: dict[str, list[str]] = {}
-        for at, (node, spread) in enumerate(zip(search.nodes, spreads, strict=True)):
+        for at, (node, distribution) in enumerate(zip(search.nodes, distributions, strict=True)):
             optional = not resample and node not in search.named
-            if optional and (reason := _reason_to_skip(node, spread, most_levels)):
+            if optional and (reason := _reason_to_skip(node, distribution, max_levels)):
                 skipped.setdefault(reason, []).append(unparse(node))
-            elif isinstance(spread, Histogram) or not spread:
-                coders[at] = _number(search, node, spread, apart[at], bins)
+            elif isinstance(distribution, Histogram) or not distribution:
+                coders[at] = _numeric_candidate(
+                    search, node, distribution, special_values[at], bins
+                )
             else:
                 try:
-                    coders[at] = _levels(search, node, spread, found, resample)
+                    coders[at] = _categorical_candidate(search, node, distribution, found, resample)
                 except OddsmithError:  # Two of its values differ only in how they were typed.
-                    if not (optional and has_many_levels(spread)):
+                    if not (optional and has_many_levels(distribution)):
                         raise
                     skipped.setdefault(_FREE_TEXT, []).append(unparse(node))
         notes = [reason.format(join_words(names, 30)) for reason, names in skipped.items()]
@@ -192,7 +195,7 @@ def read_candidates(
         nodes = tuple(each.node for each in coders.values())
         search = replace(search, nodes=nodes, notes=(*search.notes, *notes))
 
-        parts = stack.enter_context(raw.map(partial(_coded, design, coders)).cached())
+        parts = stack.enter_context(raw.map(partial(_encode, design, coders)).cached())
         candidates, balance = _with_sums(tuple(coders.values()), parts, design.weight_scale)
         sampled = parts.map(lambda part: part.rows)
         if plan.special.weights is not None:
@@ -205,14 +208,14 @@ def read_candidates(
         yield BinnedData(search, candidates, parts, prepared, source, balance, sampled, warnings)
 
 
-def _reason_to_skip(node: Node, spread: ValueDistribution, most_levels: int) -> str | None:
+def _reason_to_skip(node: Node, distribution: ValueDistribution, max_levels: int) -> str | None:
     """Why '.' passes over a column, as a sentence with a place for the names."""
-    if is_identifier(node, spread):
+    if is_identifier(node, distribution):
         return "Likely identifiers are not searched ({}), unless named."
-    if is_free_text(spread):
+    if is_free_text(distribution):
         return _FREE_TEXT
-    if not isinstance(spread, Histogram) and len(spread) > most_levels:
-        return f"Text with over {most_levels:,} levels is not searched ({{}})."
+    if not isinstance(distribution, Histogram) and len(distribution) > max_levels:
+        return f"Text with over {max_levels:,} levels is not searched ({{}})."
     return None
 
 
@@ -220,7 +223,7 @@ def _with_sums(
     candidates: tuple[Candidate, ...], parts: Stream[BinnedChunk], weight_scale: float
 ) -> tuple[tuple[Candidate, ...], ClassBalance]:
     sizes = [each.n_codes for each in candidates]
-    sums = parts.fold(partial(_sums, sizes, weight_scale))
+    sums = parts.fold(partial(_counts_by_code, sizes, weight_scale))
     by_column = np.split(sums, np.cumsum(sizes)[:-1], axis=1)
     no, yes, others, events = by_column[0].sum(axis=1).tolist()
     balance = ClassBalance(yes / events, no / others, weight_scale)
@@ -231,7 +234,7 @@ def _with_sums(
     return summed, balance
 
 
-def _raw(search: SearchPlan, batch: Batch) -> UnbinnedChunk:
+def _evaluate_candidates(search: SearchPlan, batch: Batch) -> UnbinnedChunk:
     rows, evaluator = encode_rows(search.plan, batch), Evaluator(batch)
     columns = tuple(map(evaluator.value, search.nodes))
     if rows.used is not None:
@@ -240,20 +243,26 @@ def _raw(search: SearchPlan, batch: Batch) -> UnbinnedChunk:
     return UnbinnedChunk(rows, columns)
 
 
-def _number(
-    search: SearchPlan, node: Node, spread: ValueDistribution, special: tuple[float, ...], bins: int
+def _numeric_candidate(
+    search: SearchPlan,
+    node: Node,
+    distribution: ValueDistribution,
+    special: tuple[float, ...],
+    bins: int,
 ) -> Candidate:
     kind = kind_of(node, search.plan.kinds)
-    if not isinstance(spread, Histogram):  # Text with no value at all.
+    if not isinstance(distribution, Histogram):  # Text with no value at all.
         return Candidate(node, kind)
     edges = fine_bin_edges(
-        spread, bins, roundest_date_between if is_call(node, "days") else roundest_between
+        distribution, bins, roundest_date_between if is_call(node, "days") else roundest_between
     )
-    every_value = len(spread.n) <= len(edges) + 1 and bool((spread.low == spread.high).all())
-    return Candidate(node, kind, edges, None, special, spread.medians(edges), every_value)
+    every_value = len(distribution.n) <= len(edges) + 1 and bool(
+        (distribution.low == distribution.high).all()
+    )
+    return Candidate(node, kind, edges, None, special, distribution.medians(edges), every_value)
 
 
-def _levels(
+def _categorical_candidate(
     search: SearchPlan, node: Node, counts: Counter[str], found: ColumnStats, resample: bool
 ) -> Candidate:
     if len(counts) > MAX_LEVELS:
@@ -269,12 +278,12 @@ def _levels(
     return Candidate(node, Kind.TEXT, category=replace(category, n=(), events=()))
 
 
-def _coded(design: Design, coders: dict[int, Candidate], part: UnbinnedChunk) -> BinnedChunk:
+def _encode(design: Design, coders: dict[int, Candidate], part: UnbinnedChunk) -> BinnedChunk:
     codes = tuple(each.codes(part.columns[at]) for at, each in coders.items())
     return BinnedChunk(recode_rows(design, part.rows), codes)
 
 
-def _sums(sizes: list[int], weight_scale: float, part: BinnedChunk) -> Floats:
+def _counts_by_code(sizes: list[int], weight_scale: float, part: BinnedChunk) -> Floats:
     """(4, all the codes): the weight without the event and with it; then the same, unweighted."""
     weighted = counts = part.counts_by_code(sizes, weight_scale)[:, 0]
     if part.rows.weights is not None:

@@ -22,7 +22,7 @@ from oddsmith.search.candidates.rounding import date_parts, rounded_down, signif
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """Codes run over the ranges or the levels, then the special values; the last is for gaps.
+    """Codes run over the ranges or the levels, then the special values; the last is missing.
 
     A number's code i holds `edges[i - 1] <= x < edges[i]`, so `x >= edges[i - 1]` is the codes
     from i on. Each edge is a round number. True and false count as the numbers 1 and 0.
@@ -72,7 +72,7 @@ class Candidate:
 
     @property
     def digits(self) -> Array:
-        """How much there is to remember of each edge."""
+        """The significant digits of each edge, or the parts needed to name its date."""
         return date_parts(self.edges) if self.is_date else significant_digits(self.edges)
 
     @property
@@ -86,7 +86,7 @@ class Candidate:
 
     @property
     def n_codes(self) -> int:
-        """How many codes there are. That for gaps is counted even if no row has it."""
+        """How many codes there are. The missing code is counted even if no row has it."""
         return self.n_regular_codes + len(self.special) + 1
 
     @property
@@ -99,7 +99,7 @@ class Candidate:
         return bool(self.n[-1])
 
     def codes(self, column: Column) -> Array:
-        """Each row's code, in the narrowest unsigned type. An unseen level counts as a gap."""
+        """Each row's code, in the narrowest unsigned type. An unseen level counts as missing."""
         values, last = column.values, self.n_codes - 1
         narrow = np.min_scalar_type(last)
         if self.category is not None:
@@ -132,11 +132,11 @@ class Candidate:
         """The condition that is true for just the codes where `holds`, and keeps every row.
 
         For a number these are the ranges from an edge up, or those below it, or none; with or
-        without the gaps. Special values go with the range that they lie in.
+        without the missing values. Special values go with the range that they lie in.
         """
-        within, gaps = holds[: self.n_regular_codes], f"missing({self.operand_text})"
+        within, missing = holds[: self.n_regular_codes], f"missing({self.operand_text})"
         if within.all() or not within.any():
-            return self.parsed(gaps if holds[-1] else f"not {gaps}")
+            return self.parsed(missing if holds[-1] else f"not {missing}")
         if self.levels:
             chosen = [quoted_text(self.levels[at]) for at in np.flatnonzero(within)]
             test = f"in [{', '.join(chosen)}]" if len(chosen) > 1 else f"== {chosen[0]}"
@@ -146,10 +146,10 @@ class Candidate:
             test = "== 1" if within[-1] else "== 0"
         else:
             edge = self.edges.item(np.flatnonzero(within[1:] != within[:-1])[0])
-            limit = quoted_text(date_label(edge)) if self.is_date else number_label(edge)
-            test = f"{'>=' if within[-1] else '<'} {limit}"
+            threshold = quoted_text(date_label(edge)) if self.is_date else number_label(edge)
+            test = f"{'>=' if within[-1] else '<'} {threshold}"
         if self.has_missing:
-            test += f" or {gaps}" if holds[-1] else f" and not {gaps}"
+            test += f" or {missing}" if holds[-1] else f" and not {missing}"
         return self.parsed(f"{self.operand_text} {test}")
 
     def parsed(self, condition: str) -> Node:

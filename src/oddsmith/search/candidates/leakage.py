@@ -1,4 +1,4 @@
-"""Target leakage: a column that alone all but tells the outcome, as one recorded after it does."""
+"""Target leakage: a column that almost determines the outcome, as one recorded after it does."""
 
 from collections.abc import Iterable, Iterator
 

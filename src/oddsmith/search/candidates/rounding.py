@@ -54,7 +54,7 @@ def _decimal(units: Floats, power: Floats) -> Floats:
 
 
 def roundest_date_between(low: Floats, high: Floats) -> Floats:
-    """As `roundest`, in days since 1970: the start of a year, or else of a month, and so on.
+    """As `roundest_between`, in days since 1970: the start of a year, else of a month, and so on.
 
     A pair that has no whole second between its two gets no threshold.
 

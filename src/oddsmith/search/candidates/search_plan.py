@@ -1,4 +1,4 @@
-"""Which of a formula's terms are searched, and which stay in the model as they are."""
+"""Which of a formula's terms are searched, and which are fixed in the model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from oddsmith.formula.terms import Terms, expand_terms
 from oddsmith.formula.tree import Name, Node, OperatorChain, columns_in, is_call
 from oddsmith.io.source import CellParseError, Source
 
-_PASSED_OVER = {
+_SKIPPED_KINDS = {
     Kind.DATE: "Dates are not searched ({}), unless written as year(d) or days(d).",
     None: "Columns that are not numbers, text or true/false are not searched ({}).",
 }
@@ -22,7 +22,7 @@ _PASSED_OVER = {
 
 @dataclass(frozen=True)
 class SearchPlan:
-    """`plan` has the outcome, the options, and the terms that stay. Its `kinds` cover `nodes`."""
+    """`plan` has the outcome, special columns and fixed terms. Its `kinds` also cover `nodes`."""
 
     plan: Plan
     nodes: tuple[Node, ...]  # What is searched: a column, or an expression of one.
@@ -38,7 +38,7 @@ class SearchPlan:
         ordered = tuple(sorted(terms.terms + added, key=len))
         return replace(self.plan, terms=Terms(terms.factors + new, ordered, terms.intercept))
 
-    def past_stray(self, error: CellParseError) -> "SearchPlan":
+    def after_parse_error(self, error: CellParseError) -> "SearchPlan":
         """The search that can go on after a cell that is not of its column's kind, if any can.
 
         A column that only '.' brought in is left out, and one that is written C(x) is read as text.
@@ -65,7 +65,7 @@ class SearchPlan:
 def plan_search(
     formula: Formula,
     source: Source,
-    options: SpecialColumns,
+    special: SpecialColumns,
     event: object = None,
     *,
     every_term: bool = False,
@@ -86,19 +86,20 @@ def plan_search(
     right, kinds = formula.right, {}
     if len(expand_terms(right, lambda: [""]).factors) > len(named):
         kinds = {name: _kind(source, name) for name in source.names if name not in mentioned}
-    if passed := [name for name, kind in kinds.items() if kind in (Kind.DATE, None)]:
-        right = OperatorChain((right, *map(Name, passed)), ("-",) * len(passed), span=right.span)
-    plan = make_plan(Formula(formula.outcome, right), source, options, event)
+    if skipped := [name for name, kind in kinds.items() if kind in (Kind.DATE, None)]:
+        right = OperatorChain((right, *map(Name, skipped)), ("-",) * len(skipped), span=right.span)
+    plan = make_plan(Formula(formula.outcome, right), source, special, event)
 
     factors, terms = plan.terms.factors, plan.terms.terms
-    entangled = {at for term in terms if len(term) > 1 for at in term}
+    in_interaction = {at for term in terms if len(term) > 1 for at in term}
     searched = [
-        at not in entangled and _searchable(node, every_term) for at, node in enumerate(factors)
+        at not in in_interaction and _searchable(node, every_term)
+        for at, node in enumerate(factors)
     ]
     notes = [
         sentence.format(join_words(names))
-        for kind, sentence in _PASSED_OVER.items()
-        if (names := [name for name in passed if kinds[name] is kind and name not in plan.kinds])
+        for kind, sentence in _SKIPPED_KINDS.items()
+        if (names := [name for name in skipped if kinds[name] is kind and name not in plan.kinds])
     ]
     if notes and not any(searched):
         raise formula.right.span.error(" ".join(["There is no column to search.", *notes]))
@@ -109,14 +110,14 @@ def plan_search(
         )
     if not plan.terms.intercept:
         raise formula.right.span.error("A search needs the intercept. Do not take it out.")
-    place = {old: new for new, old in enumerate(at for at, x in enumerate(searched) if not x)}
-    staying = Terms(
-        tuple(factors[at] for at in place),
-        tuple(tuple(place[at] for at in term) for term in terms if term[0] in place),
+    new_index = {old: new for new, old in enumerate(at for at, x in enumerate(searched) if not x)}
+    fixed = Terms(
+        tuple(factors[at] for at in new_index),
+        tuple(tuple(new_index[at] for at in term) for term in terms if term[0] in new_index),
         intercept=True,
     )
     return SearchPlan(
-        replace(plan, terms=staying),
+        replace(plan, terms=fixed),
         tuple(node for node, is_searched in zip(factors, searched, strict=True) if is_searched),
         named,
         tuple(notes),
@@ -138,9 +139,6 @@ def _searchable(node: Node, every_term: bool) -> bool:
     return isinstance(node, Name) or is_call(node, "lower", "year", "days")
 
 
-# What the searches ask of a setting that is a number.
-
-
 def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
     if (
@@ -153,11 +151,9 @@ def check_number(name: str, value: object, low: float, high: float, *, whole: bo
         raise OddsmithError(f"{name} is {kind} from {low:,.10g} to {high:,.10g}, not {value!r}.")
 
 
-# What a points model asks of its formula.
-
-
-def plan_points(formula: str, source: Source, options: SpecialColumns, event: object) -> SearchPlan:
-    search = plan_search(parse_formula(formula), source, options, event, every_term=True)
+def plan_points(formula: str, source: Source, special: SpecialColumns, event: object) -> SearchPlan:
+    """The search of a scorecard or risk score, which can have no fixed terms."""
+    search = plan_search(parse_formula(formula), source, special, event, every_term=True)
     for node in search.plan.terms.factors:
         raise node.span.error(
             "Splines and interactions cannot be given whole points. Name the columns on their "

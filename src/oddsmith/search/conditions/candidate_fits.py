@@ -1,8 +1,6 @@
-"""The highest likelihood of many models at once. Models on the same rows share each pass."""
+"""Maximised log-likelihoods of many models, which share each pass over the rows."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import accumulate, pairwise
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,90 +13,45 @@ from oddsmith.families.binary.objectives import likelihood_supremum
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
 from oddsmith.optimize.newton import OptimizeResult
 
-# Some rows, as the fits that are still running see them.
-BlockForFits = Callable[[Array], BinomialBlock]
-
-_SAMPLE_STEPS = 8  # A fit that needs more is separated in the sample, and gains nothing from it.
+_PILOT_TOLERANCE = 0.5  # In standard errors.
+_PILOT_STEPS = 8  # A fit that needs more is separated in the sample, and gains nothing from it.
+_MAX_STEPS = 200
 
 
 class TrialFits(NamedTuple):
-    """Fits of one width, from `starts`. `make_blocks` takes a part of `rows`, or of their
-    `pilot_sample`.
+    """Models with equally many coefficients, one to each row of `starts`.
+
+    `make_block` takes a chunk of `rows` or `pilot_sample`, and the indices of the unfinished fits.
     """
 
     rows: Stream[Any]
     pilot_sample: Stream[Any] | None
-    make_blocks: Callable[[Any], BlockForFits]
+    make_block: Callable[[Any, Array], BinomialBlock]
     starts: Floats
 
+    def fit(self, tolerance: float, *, warm: bool = False) -> OptimizeResult:
+        """Each log-likelihood's supremum, to within `tolerance` squared, even under separation.
 
-def fit_trials(
-    trials: Sequence[TrialFits], tolerance: float, *, near: bool = False
-) -> list[OptimizeResult]:
-    """Each fit's height, to within `tolerance` squared even if it has no finite place.
+        Unless the starts are `warm`, fits to the pilot sample replace them.
+        """
+        starts = self.starts
+        if self.pilot_sample is not None and not warm:
+            pilot = self._maximise(self.pilot_sample, starts, _PILOT_TOLERANCE, _PILOT_STEPS)
+            starts = np.where(pilot.converged[:, np.newaxis], pilot.coefficients, starts)
+        return self._maximise(self.rows, starts, tolerance, _MAX_STEPS)
 
-    Unless the starts are `near`, a sample's own fits take their place.
-    """
-    peaks: dict[int, OptimizeResult] = {}
-    for rows, sample in {each[:2] for each in trials}:
-        places = [at for at, each in enumerate(trials) if each.rows is rows]
-        views, starts = (
-            [trials[at].make_blocks for at in places],
-            [trials[at].starts for at in places],
-        )
-        if sample is not None and not near:
-            starts = [
-                np.where(peak.converged[:, np.newaxis], peak.coefficients, start)
-                for peak, start in zip(
-                    _fit_batch(sample, views, starts, 0.5, _SAMPLE_STEPS), starts, strict=True
-                )
-            ]
-        peaks.update(zip(places, _fit_batch(rows, views, starts, tolerance, 200), strict=True))
-    return [peaks[at] for at in range(len(trials))]
+    def _maximise(
+        self, rows: Stream[Any], starts: Floats, tolerance: float, max_steps: int
+    ) -> OptimizeResult:
+        make_block = self.make_block
 
-
-def maximised_logliks(peak: OptimizeResult) -> Floats:
-    return np.where(peak.converged, peak.value, -np.inf)
-
-
-def _fit_batch(
-    rows: Stream[Any],
-    views: list[Callable[[Any], BlockForFits]],
-    starts: list[Floats],
-    tolerance: float,
-    most_steps: int,
-) -> list[OptimizeResult]:
-    """One climb, in which narrower fits are filled out with columns of 0."""
-    firsts, widths = list(accumulate(map(len, starts), initial=0)), [x.shape[1] for x in starts]
-    filled = np.zeros((firsts[-1], max(widths)))
-    for first, start in zip(firsts, starts, strict=False):
-        filled[first : first + len(start), : start.shape[1]] = start
-    seen = rows.map(lambda part: [see(part) for see in views])
-
-    def sums_at(coefficients: Floats, fits: Array) -> LikelihoodSums:
-        return seen.fold(partial(_sums, firsts, coefficients, fits), add_sums)
-
-    peak = likelihood_supremum(sums_at, filled, tolerance, most_steps)
-    peaks = [OptimizeResult._make(each[slice(*ends)] for each in peak) for ends in pairwise(firsts)]
-    return [
-        x._replace(coefficients=x.coefficients[:, :k]) for x, k in zip(peaks, widths, strict=True)
-    ]
-
-
-def _sums(
-    firsts: list[int], coefficients: Floats, fits: Array, views: list[BlockForFits]
-) -> LikelihoodSums:
-    if len(views) == 1:
-        return block_sums(coefficients, True, views[0](fits))
-    loglik, worst = np.empty((2, len(fits)))
-    gradient = np.zeros_like(coefficients)
-    curvature = np.zeros((*gradient.shape, gradient.shape[1]))
-    spans = pairwise(np.searchsorted(fits, firsts).tolist())
-    for seen, first, (start, stop) in zip(views, firsts, spans, strict=False):
-        if start < stop:
-            block, own = seen(fits[start:stop] - first), slice(start, stop)
-            k = slice(block.n_columns)
-            loglik[own], gradient[own, k], curvature[own, k, k], worst[own] = block_sums(
-                coefficients[own, k], True, block
+        def sums_at(coefficients: Floats, fits: Array) -> LikelihoodSums:
+            return rows.fold(
+                lambda chunk: block_sums(coefficients, True, make_block(chunk, fits)), add_sums
             )
-    return LikelihoodSums(loglik, gradient, curvature, worst)
+
+        return likelihood_supremum(sums_at, starts, tolerance, max_steps)
+
+
+def maximised_logliks(optimum: OptimizeResult) -> Floats:
+    return np.where(optimum.converged, optimum.value, -np.inf)

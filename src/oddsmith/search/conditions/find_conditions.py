@@ -22,8 +22,8 @@ from oddsmith.model.search_record import FoundCondition, Multiplicity, SearchRec
 from oddsmith.search.candidates.binned_data import BinnedData, read_candidates
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.search_plan import SearchPlan, check_number, plan_search
+from oddsmith.search.conditions.describe import condition_of, names_of, with_search_results
 from oddsmith.search.conditions.max_statistic import selection_adjusted_p
-from oddsmith.search.conditions.results import condition_of, names_of, with_search_results
 from oddsmith.search.conditions.selective_inference import post_selection_intervals
 from oddsmith.search.conditions.splits import Split, Splits, without_split
 from oddsmith.search.conditions.stepwise import StepwiseSelector
@@ -63,52 +63,54 @@ class ConditionSearchSettings:
         return self.min_share * n - 1e-9
 
 
-def _within(value: object, most: float) -> bool:
-    return isinstance(value, Real) and 0 < float(value) <= most
+def _within(value: object, upper: float) -> bool:
+    return isinstance(value, Real) and 0 < float(value) <= upper
 
 
 def fit_condition_search(
-    formula: Formula, settings: ModelSpec, wanted: ConditionSearchSettings, source: Source
+    formula: Formula, settings: ModelSpec, search_settings: ConditionSearchSettings, source: Source
 ) -> Fit:
     search = plan_search(formula, source, settings.special, settings.event)
-    return _find(search, settings, wanted, source)
+    return _find(search, settings, search_settings, source)
 
 
 def _find(
     search: SearchPlan,
     settings: ModelSpec,
-    wanted: ConditionSearchSettings,
+    search_settings: ConditionSearchSettings,
     source: Source,
     *,
     resample: bool = False,
 ) -> Fit:
-    """A `resample` is only for its predictions, so it goes without ranges and remarks."""
+    """Search, then fit. A `resample` only predicts, so it skips threshold ranges and remarks."""
     kept, reference = source.retain(search.plan.kinds), settings.reference
     searched = {name for node in search.nodes for name in names_of(node)}
-    staying = {name for node in search.plan.terms.factors for name in names_of(node)}
-    theirs = {name: x for name, x in reference.items() if name in staying or name not in searched}
+    fixed = {name for node in search.plan.terms.factors for name in names_of(node)}
+    fixed_reference = {
+        name: x for name, x in reference.items() if name in fixed or name not in searched
+    }
     reading = read_candidates(
         search,
         kept,
-        theirs,
+        fixed_reference,
         bins=CONDITION_FINE_BINS,
-        most_levels=MAX_SEARCHED_LEVELS,
+        max_levels=MAX_SEARCHED_LEVELS,
         resample=resample,
     )
     with reading as found:
         search, candidates = found.search, found.candidates
-        _check_levels(candidates, {} if resample else reference, theirs)
-        chooser = StepwiseSelector(
-            found, wanted.min_group_size(found.prepared.tally.n), wanted.alpha
+        _check_levels(candidates, {} if resample else reference, fixed_reference)
+        selector = StepwiseSelector(
+            found, search_settings.min_group_size(found.prepared.tally.n), search_settings.alpha
         )
-        refit = partial(_find, search, settings, wanted, resample=True)
-        for chosen, loglik in reversed(chooser.path(int(wanted.max_conditions))):
+        refit = partial(_find, search, settings, search_settings, resample=True)
+        for chosen, loglik in reversed(selector.path(int(search_settings.max_conditions))):
             nodes = {
                 split: condition_of(candidates[split.column], split, reference)
                 for split in sorted(chosen, key=lambda split: (split.column, split.cut))
             }
             plan = search.plan_with(nodes.values())
-            with prepare(plan, found.source, theirs, resample=True) as prepared:
+            with prepare(plan, found.source, fixed_reference, resample=True) as prepared:
                 fit = finalize_fit(
                     MaximumLikelihood("auto").estimate(prepared, settings.robust),
                     prepared,
@@ -116,18 +118,20 @@ def _find(
                     kept,
                     refit,
                 )
-            fit = _with_record(fit, chooser, chosen, loglik, nodes)
-            if _passes_robust_tests(fit, found, wanted.alpha, resample):
+            fit = _with_record(fit, selector, chosen, loglik, nodes)
+            if _passes_robust_tests(fit, found, search_settings.alpha, resample):
                 break
         return (
             fit
             if resample
-            else with_search_results(fit, found, chooser, chosen, loglik, list(nodes))
+            else with_search_results(fit, found, selector, chosen, loglik, list(nodes))
         )
 
 
 def _check_levels(
-    candidates: tuple[Candidate, ...], reference: Mapping[str, object], theirs: Mapping[str, object]
+    candidates: tuple[Candidate, ...],
+    reference: Mapping[str, object],
+    fixed_reference: Mapping[str, object],
 ) -> None:
     for each in candidates:
         if len(each.levels) > MAX_SEARCHED_LEVELS:
@@ -136,7 +140,7 @@ def _check_levels(
                 f"groups is {MAX_SEARCHED_LEVELS:,}. Leave it out of the formula, "
                 "or group its levels."
             )
-        for name in (reference.keys() - theirs.keys()) & set(names_of(each.node)):
+        for name in (reference.keys() - fixed_reference.keys()) & set(names_of(each.node)):
             label = as_label(reference[name])
             if each.category is None:
                 raise OddsmithError(
@@ -151,26 +155,28 @@ def _check_levels(
 
 
 def _with_record(
-    fit: Fit, chooser: StepwiseSelector, chosen: Splits, loglik: float, nodes: dict[Split, Node]
+    fit: Fit, selector: StepwiseSelector, chosen: Splits, loglik: float, nodes: dict[Split, Node]
 ) -> Fit:
     conditions, seen = [], {}
     for split, node in nodes.items():
-        slot, candidate = (
-            chooser.step(without_split(chosen, split), chosen),
-            chooser.candidates[split.column],
+        step, candidate = (
+            selector.step(without_split(chosen, split), chosen),
+            selector.candidates[split.column],
         )
-        family = slot.multiplicity(split)
+        multiplicity = step.multiplicity(split)
         if fit.model.covariance.sandwich:
             # The model's correlations no longer hold, so each condition counts as a test alone.
-            family = Multiplicity(family.runs + family.steps, columns=family.columns)
+            multiplicity = Multiplicity(
+                multiplicity.runs + multiplicity.steps, columns=multiplicity.columns
+            )
         has_threshold = split.cut and not candidate.levels and not candidate.is_binary
         threshold = float(candidate.edges[split.cut - 1]) if has_threshold else None
         conditions.append(
             FoundCondition(
                 factor_name(node),
                 factor_name(candidate.operand),
-                family,
-                slot.chi2(loglik),
+                multiplicity,
+                step.chi2(loglik),
                 threshold,
             )
         )
@@ -181,7 +187,7 @@ def _with_record(
 
 
 def _passes_robust_tests(fit: Fit, found: BinnedData, alpha: float, resample: bool) -> bool:
-    """Under sandwich errors the likelihood only proposes conditions, and their own tests decide."""
+    """Whether every condition is significant by its sandwich standard error, if there is one."""
     model = fit.model
     if 0 < model.covariance.clusters < MIN_CLUSTERS and not resample:
         raise OddsmithError(
@@ -197,9 +203,9 @@ def _passes_robust_tests(fit: Fit, found: BinnedData, alpha: float, resample: bo
         if np.isnan(own):
             # A separated term has no such test. It must hold even if all weights were the largest,
             # and a cluster's rows were copies of one.
-            heaviest = found.sampled.fold(found.balance.heaviest, max)
-            copies = model.statistics.n / (model.covariance.clusters or model.statistics.n)
-            own = selection_adjusted_p(each.family, sqrt(each.chi2 / (heaviest * copies)))
+            max_weight = found.sampled.fold(found.balance.heaviest, max)
+            cluster_size = model.statistics.n / (model.covariance.clusters or model.statistics.n)
+            own = selection_adjusted_p(each.family, sqrt(each.chi2 / (max_weight * cluster_size)))
         if own > alpha:
             return False
     return True

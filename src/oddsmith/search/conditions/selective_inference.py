@@ -20,52 +20,56 @@ from oddsmith.search.conditions.max_statistic import (
 )
 
 SAVED_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.999_99)
-_MAX_PROFILED_CELLS = 200_000  # Past this, and unless separated, Wald's limits are as good.
+_MAX_PROFILED_CELLS = 200_000  # Past this, and unless separated, Wald intervals are as good.
 _MAX_SEPARATED = 10
 # Set by simulation: `benchmarks.search_honesty` has the cases with few effective events.
 _WIDENING, _MAX_WIDENING = 8, 3
 
 
 def profiles_by_default(fit: Fit) -> bool:
-    evidence = fit.model.statistics
+    statistics = fit.model.statistics
     small = fit.size * fit.model.design.n_columns <= _MAX_PROFILED_CELLS
-    return not fit.model.covariance.sandwich and (small or bool(evidence.separation))
+    return not fit.model.covariance.sandwich and (small or bool(statistics.separation))
 
 
 def condition_profiles(
     found: Estimate, prepared: PreparedData, levels: Sequence[float]
 ) -> tuple[Profile, ...]:
-    """Of each found condition, and of other terms that are separated, for these rising levels.
+    """Profile intervals at increasing `levels`, for found conditions and separated terms.
 
-    A coefficient whose limits cannot be found is left out, and so gets Wald's.
+    A coefficient whose bounds cannot be found is left out, and so gets a Wald interval.
     """
-    model, basis, peak = found.model, found.basis, found.optimum
-    assert basis is not None and peak is not None
+    model, basis, optimum = found.model, found.basis, found.optimum
+    assert basis is not None and optimum is not None
     separated = [name for name in model.statistics.separation if model.design.column_index[name]]
-    families = dict.fromkeys(separated[:_MAX_SEPARATED], Multiplicity()) | _multiplicities(model)
-    if not families:
+    multiplicities = dict.fromkeys(separated[:_MAX_SEPARATED], Multiplicity()) | _multiplicities(
+        model
+    )
+    if not multiplicities:
         return ()
-    objective, several_peaks = objective_of(found, prepared)
-    at_once = max(fits_per_batch(prepared) // 2, 1)
-    contrasts = basis.contrasts(np.array([model.design.column_index[name] for name in families]))
+    objective, multimodal = objective_of(found, prepared)
+    batch_size = max(fits_per_batch(prepared) // 2, 1)
+    contrasts = basis.contrasts(
+        np.array([model.design.column_index[name] for name in multiplicities])
+    )
     z = np.array(
         [
-            [simultaneous_critical_value(family, level) for level in levels]
-            for family in families.values()
+            [simultaneous_critical_value(multiplicity, level) for level in levels]
+            for multiplicity in multiplicities.values()
         ]
     )
-    chi2, ends = np.empty(len(z)), np.empty((2, *z.shape))
-    for some in (slice(at, at + at_once) for at in range(0, len(z), at_once)):
+    chi2, bounds = np.empty(len(z)), np.empty((2, *z.shape))
+    for some in (slice(at, at + batch_size) for at in range(0, len(z), batch_size)):
         own = contrasts[some]
-        chi2[some] = profile.lr_statistic(objective, peak, own[:, np.newaxis], several_peaks)
+        chi2[some] = profile.lr_statistic(objective, optimum, own[:, np.newaxis], multimodal)
         for level, own_z in enumerate(z[some].T):
-            ends[:, some, level] = profile.profile_bounds(
-                objective, peak, own, own_z, several_peaks
+            bounds[:, some, level] = profile.profile_bounds(
+                objective, optimum, own, own_z, multimodal
             )
-    known = np.logical_and.accumulate(np.isfinite(ends.sum(axis=0) + chi2[:, np.newaxis]), axis=1)
+    known = np.logical_and.accumulate(np.isfinite(bounds.sum(axis=0) + chi2[:, np.newaxis]), axis=1)
     return tuple(
-        Profile(name, chi2.item(at), *(tuple(x[at, known[at]].tolist()) for x in (z, *ends)))
-        for at, name in enumerate(families)
+        Profile(name, chi2.item(at), *(tuple(x[at, known[at]].tolist()) for x in (z, *bounds)))
+        for at, name in enumerate(multiplicities)
         if known[at, 0]
     )
 
@@ -73,28 +77,28 @@ def condition_profiles(
 def post_selection_intervals(
     model: FittedModel, level: float, profiled: Iterable[Profile] = ()
 ) -> Intervals:
-    """From the `profiled` likelihood of the coefficients that have one, and else Wald's."""
-    plain, families = wald_coefficient_intervals(model, level), _multiplicities(model)
+    """Simultaneous intervals and adjusted p-values: by profile likelihood if given, else Wald."""
+    intervals, multiplicities = wald_coefficient_intervals(model, level), _multiplicities(model)
     by_name = {each.name: each for each in profiled}
-    for name in families | by_name:
-        at, family = model.design.column_index[name], families.get(name, Multiplicity())
-        value, error, z = (
+    for name in multiplicities | by_name:
+        at, multiplicity = model.design.column_index[name], multiplicities.get(name, Multiplicity())
+        value, std_error, z = (
             model.coefficients[at],
             _std_error(model, name),
-            simultaneous_critical_value(family, level),
+            simultaneous_critical_value(multiplicity, level),
         )
         if known := by_name.get(name):
             # Between the levels that were worked out, the width for each unit of z is interpolated.
-            plain.lower[at], plain.upper[at] = (
-                value + z * np.interp(z, known.z, (np.array(ends) - value) / known.z)
-                for ends in (known.lower, known.upper)
+            intervals.lower[at], intervals.upper[at] = (
+                value + z * np.interp(z, known.z, (np.array(bounds) - value) / known.z)
+                for bounds in (known.lower, known.upper)
             )
-            plain.p[at] = selection_adjusted_p(family, sqrt(max(known.chi2, 0)))
-        elif error > 0:
-            plain.lower[at], plain.upper[at] = value - z * error, value + z * error
-            plain.p[at] = selection_adjusted_p(family, value / error)
-    notes = _notes(model, families, by_name)
-    return Intervals("search", level, plain.lower, plain.upper, plain.p, notes)
+            intervals.p[at] = selection_adjusted_p(multiplicity, sqrt(max(known.chi2, 0)))
+        elif std_error > 0:
+            intervals.lower[at], intervals.upper[at] = value - z * std_error, value + z * std_error
+            intervals.p[at] = selection_adjusted_p(multiplicity, value / std_error)
+    notes = _notes(model, multiplicities, by_name)
+    return Intervals("search", level, intervals.lower, intervals.upper, intervals.p, notes)
 
 
 def _std_error(model: FittedModel, name: str) -> float:
@@ -105,46 +109,50 @@ def _std_error(model: FittedModel, name: str) -> float:
     would be without weights. The widening is capped, or no nearly perfect split could be found.
     """
     design = model.design
-    error = float(model.std_errors[design.column_index[name]])
-    if design.plan.special.weights is None or name not in _multiplicities(model) or not error > 0:
-        return error
+    std_error = float(model.std_errors[design.column_index[name]])
+    if (
+        design.plan.special.weights is None
+        or name not in _multiplicities(model)
+        or not std_error > 0
+    ):
+        return std_error
     factor = next(each for each in design.factors if each.name == name)
     cells = np.append(factor.events, np.subtract(factor.n, factor.events))
     shares = 1 / np.maximum(cells, 0.5)
     shares /= shares.sum()
-    freedom = 1 / (error**2 * float(np.sum(shares**3)))
-    return error * sqrt(min(1 + _WIDENING / freedom, _MAX_WIDENING))
+    df = 1 / (std_error**2 * float(np.sum(shares**3)))
+    return std_error * sqrt(min(1 + _WIDENING / df, _MAX_WIDENING))
 
 
 def shrunken_coefficients(model: FittedModel) -> Floats:
-    """Each found condition's log odds, less what the choice of it tends to add."""
+    """Each found condition's log odds ratio, corrected for selection bias."""
     values = []
     for each in conditions_of(model):
         at = model.design.column_index[each.name]
         value, chi2 = model.coefficients[at], each.chi2
         if model.covariance.sandwich and model.std_errors[at] > 0:
             chi2 = (value / _std_error(model, each.name)) ** 2
-        real = chi2 - (0 if each.threshold is None else THRESHOLD_OPTIMISM)
+        corrected_chi2 = chi2 - (0 if each.threshold is None else THRESHOLD_OPTIMISM)
         share = (
             _shrinkage_factor(sqrt(chi2), simultaneous_critical_value(each.family, 0.95))
-            if real > 0
+            if corrected_chi2 > 0
             else 0
         )
-        values.append(value * share * sqrt(real / chi2) if share else 0.0)
+        values.append(value * share * sqrt(corrected_chi2 / chi2) if share else 0.0)
     return np.array(values)
 
 
-def _shrinkage_factor(z: float, hurdle: float) -> float:
-    """The mean of the likelihood of z's true size, given that it passed the hurdle; over z.
+def _shrinkage_factor(z: float, critical: float) -> float:
+    """The mean of the conditional likelihood of E[z] given |z| > `critical`, divided by z.
 
-    See Ghosh, Zou and Wright (2008). One that did not pass counts as having only just passed.
+    See Ghosh, Zou and Wright (2008). A z below the critical value is treated as equal to it.
     """
-    hurdle = min(hurdle, z)
-    if z > hurdle + 8:
+    critical = min(critical, z)
+    if z > critical + 8:
         return 1.0
     sizes = np.linspace(-z - 8, z + 8, 301)
-    halves = np.array([erfc((hurdle - size) / sqrt(2)) for size in sizes.tolist()])
-    logs = -((z - sizes) ** 2) / 2 - np.log(halves + halves[::-1] + 1e-320)
+    tails = np.array([erfc((critical - size) / sqrt(2)) for size in sizes.tolist()])
+    logs = -((z - sizes) ** 2) / 2 - np.log(tails + tails[::-1] + 1e-320)
     return float(np.average(sizes, weights=np.exp(logs - logs.max()))) / z
 
 

@@ -1,4 +1,4 @@
-"""The best condition for a slot. Scores shortlist the conditions, and the likelihood decides."""
+"""The best condition to add. Score statistics make a shortlist, and the likelihood decides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.lazy import lazy
 from oddsmith.model.search_record import Multiplicity
-from oddsmith.search.conditions.candidate_fits import fit_trials, maximised_logliks
+from oddsmith.search.conditions.candidate_fits import maximised_logliks
 from oddsmith.search.conditions.evaluators import SplitEvaluator
 from oddsmith.search.conditions.max_statistic import (
     THRESHOLD_OPTIMISM,
@@ -20,12 +20,18 @@ from oddsmith.search.conditions.max_statistic import (
 from oddsmith.search.conditions.score_scan import ScoreScan
 from oddsmith.search.conditions.splits import NestedSplits, Split, Splits
 
-# The place for one more condition, and how its claimants are ranked.
+_WORK_BUDGET = (
+    3e6  # Fits x rows x (coefficients^2 + 30) for one shortlist: some tens of milliseconds.
+)
+_MIN_SCORE_RATIO = 0.4  # A score can be as little as half of the likelihood-ratio statistic.
+# In standard errors: the last step of a fit that is only compared with others.
+TRIAL_TOLERANCE = 1e-3
+LOGLIK_TIE_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
 class SelectionStep:
-    """The place for one more condition beside a base model, and all that could fill it."""
+    """A fitted base model, with the score statistic of every condition that could be added."""
 
     base: Splits  # In the order of their coefficients.
     coefficients: Floats
@@ -39,7 +45,7 @@ class SelectionStep:
 
     @lazy
     def critical_chi2(self) -> dict[int, float]:
-        """The chi-squared that is significant in each column. More conditions raise it."""
+        """Each column's 5% critical value, which rises with its number of conditions."""
         return {
             at: simultaneous_critical_value(each, 0.95) ** 2
             for at, each in self.scan.multiplicities.items()
@@ -55,76 +61,57 @@ class SelectionStep:
         return selection_adjusted_p(self.multiplicity(split), sqrt(self.chi2(loglik)))
 
     def excess_chi2(self, split: Split, loglik: float) -> float:
-        spare = self.chi2(loglik) - self.critical_chi2.get(split.column, np.inf)
-        return float(_prefer_missing_indicator(spare, not split.holds[:-1].any()))
+        excess = self.chi2(loglik) - self.critical_chi2.get(split.column, np.inf)
+        return float(_prefer_missing_indicator(excess, not split.holds[:-1].any()))
 
     def excess_chi2_by_run(self, runs: Sequence[NestedSplits], chi2: Floats) -> Floats:
-        """How far each condition's chi-squared exceeds its column's hurdle, run after run."""
-        hurdles = np.repeat(
+        """How far each condition's chi-squared exceeds its column's critical value."""
+        critical = np.repeat(
             [self.critical_chi2[x.column] for x in runs], [len(x.cuts) for x in runs]
         )
-        only_gaps = np.concatenate([run.cuts > run.rank[:-1].max() for run in runs])
-        return _prefer_missing_indicator(chi2 - hurdles, only_gaps)
+        only_missing = np.concatenate([run.cuts > run.rank[:-1].max() for run in runs])
+        return _prefer_missing_indicator(chi2 - critical, only_missing)
 
 
-def _prefer_missing_indicator(spare: float | Floats, only_gaps: bool | Mask) -> Floats:
-    """A threshold whose chief work is to set the gaps apart should lose to `missing(x)`."""
-    return np.asarray(spare + 2 * THRESHOLD_OPTIMISM * (only_gaps & (spare > 0)))
+def _prefer_missing_indicator(excess: float | Floats, only_missing: bool | Mask) -> Floats:
+    """Favour `missing(x)` over a threshold that does little but isolate the missing values."""
+    return np.asarray(excess + 2 * THRESHOLD_OPTIMISM * (only_missing & (excess > 0)))
 
 
-# The best condition for a slot. Scores shortlist the conditions, and the likelihood decides.
-
-_WORK = 3e6  # Fits x rows x (coefficients^2 + 30) for one shortlist: some tens of milliseconds.
-_MIN_SHARE = 0.4  # A score can be as little as half of the likelihood-ratio statistic.
-# In standard errors: the last step of a fit that is only compared with others.
-TRIAL_TOLERANCE = 1e-3
-LOGLIK_TIE_TOLERANCE = 1e-5
-_MANY = 24  # Fewer fits cost about as much as one.
-_SLACK = 0.05  # In chi-squared: far more than rounding leaves in a bound.
-
-
-def max_exact_fits(slot: SelectionStep, ground: SplitEvaluator) -> int:
+def max_exact_fits(step: SelectionStep, evaluator: SplitEvaluator) -> int:
     """How many exact fits one shortlist may have."""
-    width = len(slot.coefficients) + 1
-    return int(_WORK / (2 * ground.n_rows * (width**2 + 30) + width**3))
+    width = len(step.coefficients) + 1
+    return int(_WORK_BUDGET / (2 * evaluator.n_rows * (width**2 + 30) + width**3))
 
 
-def best_by_score(slot: SelectionStep) -> Split:
-    return _split_at(_shortlist(slot, 1), 0)
+def best_by_score(step: SelectionStep) -> Split:
+    return _split_at(_shortlist(step, 1), 0)
 
 
 def best_by_likelihood(
-    slot: SelectionStep, ground: SplitEvaluator
+    step: SelectionStep, evaluator: SplitEvaluator
 ) -> tuple[Split, float, Floats | None]:
     """The best condition, its log-likelihood, and its model's coefficients if they converged."""
-    runs = _shortlist(slot, max_exact_fits(slot, ground))
-    if (
-        _run_offsets(runs)[-1] > _MANY
-        and (bounds := ground.loglik_bounds(runs, slot.coefficients)) is not None
-    ):
-        least, most = (_excess_chi2(slot, runs, each) for each in bounds)
-        runs = _among(runs, np.flatnonzero(~(most < least.max() - _SLACK)))
-    starts = np.tile(np.append(slot.coefficients, 0), (_run_offsets(runs)[-1], 1))
-    (peak,) = fit_trials([ground.split_fits(runs, starts)], TRIAL_TOLERANCE)
-    merits = _excess_chi2(slot, runs, maximised_logliks(peak))
-    at = int(np.argmax(merits >= merits.max() - LOGLIK_TIE_TOLERANCE))
-    coefficients = peak.coefficients[at] if peak.converged[at] else None
-    return _split_at(runs, at), max(maximised_logliks(peak).item(at), slot.loglik), coefficients
+    runs = _shortlist(step, max_exact_fits(step, evaluator))
+    starts = np.tile(np.append(step.coefficients, 0), (_run_offsets(runs)[-1], 1))
+    optimum = evaluator.split_fits(runs, starts).fit(TRIAL_TOLERANCE)
+    excess = step.excess_chi2_by_run(
+        runs, 2 * np.maximum(maximised_logliks(optimum) - step.loglik, 0)
+    )
+    at = int(np.argmax(excess >= excess.max() - LOGLIK_TIE_TOLERANCE))
+    coefficients = optimum.coefficients[at] if optimum.converged[at] else None
+    return _split_at(runs, at), max(maximised_logliks(optimum).item(at), step.loglik), coefficients
 
 
-def _shortlist(slot: SelectionStep, most: int) -> list[NestedSplits]:
-    runs = slot.scan.runs
+def _shortlist(step: SelectionStep, max_fits: int) -> list[NestedSplits]:
+    runs = step.scan.runs
     scores = np.concatenate([run.scores for run in runs])
-    merits = slot.excess_chi2_by_run(runs, scores).round(6)
-    needed = scores - merits + max(merits.max(), 0)
-    listed = np.flatnonzero((scores >= _MIN_SHARE * needed) | (merits == merits.max()))
-    if len(listed) > most:
-        listed = np.sort(listed[np.argsort(-merits[listed], kind="stable")[:most]])
-    return _among(runs, listed)
-
-
-def _excess_chi2(slot: SelectionStep, runs: list[NestedSplits], logliks: Floats) -> Floats:
-    return slot.excess_chi2_by_run(runs, 2 * np.maximum(logliks - slot.loglik, 0))
+    excess = step.excess_chi2_by_run(runs, scores).round(6)
+    needed = scores - excess + max(excess.max(), 0)
+    listed = np.flatnonzero((scores >= _MIN_SCORE_RATIO * needed) | (excess == excess.max()))
+    if len(listed) > max_fits:
+        listed = np.sort(listed[np.argsort(-excess[listed], kind="stable")[:max_fits]])
+    return _take_splits(runs, listed)
 
 
 def _run_offsets(runs: Sequence[NestedSplits]) -> list[int]:
@@ -133,12 +120,12 @@ def _run_offsets(runs: Sequence[NestedSplits]) -> list[int]:
 
 
 def _split_at(runs: Sequence[NestedSplits], at: int) -> Split:
-    (run,) = _among(runs, np.array([at]))
+    (run,) = _take_splits(runs, np.array([at]))
     return run.split(run.cuts.item())
 
 
-def _among(runs: Sequence[NestedSplits], listed: Array) -> list[NestedSplits]:
-    """Just the conditions at these rising places."""
+def _take_splits(runs: Sequence[NestedSplits], listed: Array) -> list[NestedSplits]:
+    """The conditions at these increasing indices, counted across the runs."""
     starts = _run_offsets(runs)
     spans = pairwise(np.searchsorted(listed, starts).tolist())
     return [

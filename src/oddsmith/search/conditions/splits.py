@@ -22,7 +22,7 @@ class Split:
 
     @lazy
     def cut(self) -> int:
-        """For a number, the first range that it holds for; 0 if it is just about the gaps."""
+        """For a number, the first bin in which it holds; 0 if it only tests for missing values."""
         return int(self.holds[:-1].argmax())
 
     def indicator(self, codes: Sequence[Array]) -> Mask:

@@ -1,6 +1,6 @@
-"""The joint choice: add the best condition, let each in turn give way to a better, and repeat.
+"""Forward selection with exchanges: add the best condition, then try to replace each in turn.
 
-Under separation, a model's likelihood is the height that it approaches.
+Under separation, a model's log-likelihood is its supremum.
 """
 
 from math import sqrt
@@ -12,7 +12,6 @@ from oddsmith.core.batch import Floats
 from oddsmith.core.progress import track
 from oddsmith.optimize.newton import raise_not_converged
 from oddsmith.search.candidates.binned_data import BinnedData
-from oddsmith.search.conditions.candidate_fits import fit_trials
 from oddsmith.search.conditions.evaluators import EvaluatorCache, SplitEvaluator
 from oddsmith.search.conditions.max_statistic import selection_adjusted_p
 from oddsmith.search.conditions.score_scan import ScoreScanner, efficient_scores
@@ -34,31 +33,31 @@ class BestSplit(NamedTuple):
 
 
 class StepwiseSelector:
-    """Remembers every slot that it has looked at. A condition stays if its p is at most `alpha`."""
+    """Keeps conditions whose adjusted p-value is at most `alpha`, and caches every model tried."""
 
-    def __init__(self, found: BinnedData, fewest: float, alpha: float) -> None:
+    def __init__(self, found: BinnedData, min_group_size: float, alpha: float) -> None:
         self.candidates, self.evaluators = found.candidates, EvaluatorCache(found)
-        self._scanner, self._alpha = ScoreScanner(found, fewest), alpha
-        # A step of this many errors leaves about its square over the root of the observations.
-        self.last_step = 0.003 * found.prepared.tally.n**0.25
-        self._peaks: dict[frozenset[Split], tuple[Splits, Floats]] = {}
-        if len(self.evaluators.start) == 1:  # The overall log odds need no climb.
-            self._peaks[frozenset()] = (), self.evaluators.start
-        self._slots: dict[frozenset[Split], SelectionStep] = {}
+        self._scanner, self._alpha = ScoreScanner(found, min_group_size), alpha
+        # After a Newton step of d standard errors, the error is about d^2 / sqrt(n).
+        self.step_tolerance = 0.003 * found.prepared.tally.n**0.25
+        self._coefficients: dict[frozenset[Split], tuple[Splits, Floats]] = {}
+        if len(self.evaluators.start) == 1:  # The intercept-only fit has a closed form.
+            self._coefficients[frozenset()] = (), self.evaluators.start
+        self._steps: dict[frozenset[Split], SelectionStep] = {}
         self._best: dict[frozenset[Split], BestSplit | None] = {}
 
-    def path(self, most: int) -> list[tuple[Splits, float]]:
-        """Ever better sets of conditions, from none, each with its log-likelihood."""
+    def path(self, max_conditions: int) -> list[tuple[Splits, float]]:
+        """The selected sets of conditions, from the empty set on, each with its log-likelihood."""
         path: list[tuple[Splits, float]] = [((), self.step((), ()).loglik)]
-        for _ in track(range(4 * most), "Adding conditions"):
+        for _ in track(range(4 * max_conditions), "Adding conditions"):
             chosen, loglik = path[-1]
-            if len(chosen) >= most or (best := self.best(chosen, chosen)) is None:
+            if len(chosen) >= max_conditions or (best := self.best(chosen, chosen)) is None:
                 break
-            slot = self.step(chosen, chosen)
-            # The others' moves add to its gain, but are not worth trying for one that is far off.
+            step = self.step(chosen, chosen)
+            # Exchanges add to its gain, so stop here only if twice the gain is not significant.
             if (
                 selection_adjusted_p(
-                    slot.multiplicity(best.split), sqrt(2 * slot.chi2(best.loglik))
+                    step.multiplicity(best.split), sqrt(2 * step.chi2(best.loglik))
                 )
                 > self._alpha
             ):
@@ -66,50 +65,51 @@ class StepwiseSelector:
             trial, after = self._exchange((*chosen, best.split), best.loglik)
             longer = len(trial) > len(chosen)
             if after <= loglik + LOGLIK_TIE_TOLERANCE or (
-                longer and slot.p(best.split, after) > self._alpha
+                longer and step.p(best.split, after) > self._alpha
             ):
                 break
             path.append((trial, after))
         return path
 
-    def step(self, base: Splits, within: Splits) -> SelectionStep:
+    def step(self, base: Splits, superset: Splits) -> SelectionStep:
+        """The fit of `base` and its score scan. `superset` is as in `EvaluatorCache.for_base`."""
         key = frozenset(base)
-        if key not in self._slots:
-            base, coefficients = self._peaks.get(key, (base, None))
-            ground = self.evaluators.for_base(base, within)
+        if key not in self._steps:
+            base, coefficients = self._coefficients.get(key, (base, None))
+            evaluator = self.evaluators.for_base(base, superset)
             if coefficients is None:
                 start = np.append(self.evaluators.start, np.zeros(len(base)))
-                coefficients = _base_coefficients(ground, start, self.last_step, near=False)
-            sums, by_code = ground.score_sums(coefficients)
-            by_code, left = efficient_scores(sums, by_code)
-            if left > _BASE_FIT_TOLERANCE:
+                coefficients = _base_coefficients(evaluator, start, self.step_tolerance, warm=False)
+            sums, by_code = evaluator.score_sums(coefficients)
+            by_code, decrement = efficient_scores(sums, by_code)
+            if decrement > _BASE_FIT_TOLERANCE:
                 coefficients = _base_coefficients(
-                    ground, coefficients, _BASE_FIT_TOLERANCE / 10, near=True
+                    evaluator, coefficients, _BASE_FIT_TOLERANCE / 10, warm=True
                 )
-                sums, by_code = ground.score_sums(coefficients)
-                by_code, left = efficient_scores(sums, by_code)
+                sums, by_code = evaluator.score_sums(coefficients)
+                by_code, decrement = efficient_scores(sums, by_code)
             found = self._scanner.scan(by_code, base)
-            self._slots[key] = SelectionStep(
-                base, coefficients, sums.loglik.item() + left**2 / 2, found
+            self._steps[key] = SelectionStep(
+                base, coefficients, sums.loglik.item() + decrement**2 / 2, found
             )
-        return self._slots[key]
+        return self._steps[key]
 
-    def best(self, base: Splits, within: Splits) -> BestSplit | None:
-        """The condition whose gain most exceeds its column's hurdle, or least falls short."""
-        key, slot = frozenset(base), self.step(base, within)
+    def best(self, base: Splits, superset: Splits) -> BestSplit | None:
+        """The condition whose likelihood-ratio statistic is highest above its critical value."""
+        key, step = frozenset(base), self.step(base, superset)
         if key not in self._best:
-            self._best[key] = self._best_by_likelihood(slot, within) if slot.scan.runs else None
+            self._best[key] = self._best_by_likelihood(step, superset) if step.scan.runs else None
         return self._best[key]
 
-    def _best_by_likelihood(self, slot: SelectionStep, within: Splits) -> BestSplit:
-        ground = self.evaluators.for_base(slot.base, within)
-        if max_exact_fits(slot, ground) <= 1:
+    def _best_by_likelihood(self, step: SelectionStep, superset: Splits) -> BestSplit:
+        evaluator = self.evaluators.for_base(step.base, superset)
+        if max_exact_fits(step, evaluator) <= 1:
             # On so many rows the score decides, and the fit is used again.
-            model = (*slot.base, best_by_score(slot))
+            model = (*step.base, best_by_score(step))
             return BestSplit(model[-1], self.step(model, model).loglik)
-        split, loglik, coefficients = best_by_likelihood(slot, ground)
+        split, loglik, coefficients = best_by_likelihood(step, evaluator)
         if coefficients is not None:
-            self._peaks[frozenset((*slot.base, split))] = (*slot.base, split), coefficients
+            self._coefficients[frozenset((*step.base, split))] = (*step.base, split), coefficients
         return BestSplit(split, loglik)
 
     def _exchange(self, chosen: Splits, loglik: float) -> tuple[Splits, float]:
@@ -118,26 +118,26 @@ class StepwiseSelector:
         while True:
             for split in chosen:
                 rest = without_split(chosen, split)
-                slot, best = self.step(rest, chosen), self.best(rest, chosen)
+                step, best = self.step(rest, chosen), self.best(rest, chosen)
                 if best is None or frozenset((*rest, best.split)) in seen:
                     continue
-                if slot.excess_chi2(*best) > slot.excess_chi2(split, loglik) + LOGLIK_TIE_TOLERANCE:
+                if step.excess_chi2(*best) > step.excess_chi2(split, loglik) + LOGLIK_TIE_TOLERANCE:
                     chosen, loglik = (*rest, best.split), best.loglik
                     seen.add(frozenset(chosen))
                     break
             else:
-                slots = {each: self.step(without_split(chosen, each), chosen) for each in chosen}
-                p = {each: slot.p(each, loglik) for each, slot in slots.items()}
+                steps = {each: self.step(without_split(chosen, each), chosen) for each in chosen}
+                p = {each: step.p(each, loglik) for each, step in steps.items()}
                 if max(p.values(), default=0) <= self._alpha:
                     return chosen, loglik
                 weakest = max(p, key=p.__getitem__)
-                chosen, loglik = without_split(chosen, weakest), slots[weakest].loglik
+                chosen, loglik = without_split(chosen, weakest), steps[weakest].loglik
 
 
 def _base_coefficients(
-    ground: SplitEvaluator, start: Floats, tolerance: float, *, near: bool
+    evaluator: SplitEvaluator, start: Floats, tolerance: float, *, warm: bool
 ) -> Floats:
-    (peak,) = fit_trials([ground.base_fit(start)], tolerance, near=near)
-    if not peak.converged[0]:
+    optimum = evaluator.base_fit(start).fit(tolerance, warm=warm)
+    if not optimum.converged[0]:
         raise_not_converged()
-    return np.asarray(peak.coefficients[0])
+    return np.asarray(optimum.coefficients[0])

@@ -1,4 +1,4 @@
-"""How sure a threshold is: the likelihood of every other place for it."""
+"""The profile likelihood of each threshold, and its 95% confidence set."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats, Mask, date_label
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.conditions.candidate_fits import TrialFits, fit_trials, maximised_logliks
+from oddsmith.search.conditions.candidate_fits import TrialFits, maximised_logliks
 from oddsmith.search.conditions.shortlist import TRIAL_TOLERANCE, SelectionStep, max_exact_fits
 from oddsmith.search.conditions.splits import NestedSplits, Split, Splits, without_split
 from oddsmith.search.conditions.stepwise import StepwiseSelector
@@ -23,7 +23,7 @@ _MAX_WARM_START_COEFFICIENT = 5.0
 
 @dataclass(frozen=True)
 class ThresholdProfile:
-    """By threshold, with the other conditions held and every coefficient refitted."""
+    """The log-likelihood by threshold, with the other conditions fixed."""
 
     thresholds: Floats
     logliks: Floats
@@ -36,9 +36,9 @@ class ThresholdProfile:
 
 @dataclass(frozen=True)
 class _ThresholdFits:
-    """A threshold's places, and the fits of those that are `tried`, from the highest score down."""
+    """A condition's possible thresholds. Those `tried`, by decreasing score, get exact fits."""
 
-    slot: SelectionStep
+    step: SelectionStep
     split: Split
     cuts: Array
     scores: Floats
@@ -47,48 +47,50 @@ class _ThresholdFits:
 
 
 def threshold_profiles(
-    chooser: StepwiseSelector, model: Splits, inflations: Mapping[Split, float]
+    selector: StepwiseSelector, model: Splits, design_effects: Mapping[Split, float]
 ) -> list[ThresholdProfile]:
-    """An inflation is how many times the model's own variance the sandwich's is, or 1."""
-    places = [_threshold_fits(chooser, model, split) for split in inflations]
-    dear = all(len(each.tried) == _MIN_FITS for each in places)
-    peaks = fit_trials(
-        [x.trials for x in places], chooser.last_step if dear else TRIAL_TOLERANCE, near=True
-    )
+    """A design effect is the sandwich variance over the model-based one, and at least 1."""
+    fits = [_threshold_fits(selector, model, split) for split in design_effects]
+    costly = all(len(each.tried) == _MIN_FITS for each in fits)
+    tolerance = selector.step_tolerance if costly else TRIAL_TOLERANCE
     return [
         _threshold_profile(
-            chooser.candidates[x.split.column], x, maximised_logliks(peak), inflations[x.split]
+            selector.candidates[x.split.column],
+            x,
+            maximised_logliks(x.trials.fit(tolerance, warm=True)),
+            design_effects[x.split],
         )
-        for x, peak in zip(places, peaks, strict=True)
+        for x in fits
     ]
 
 
-def _threshold_fits(chooser: StepwiseSelector, model: Splits, split: Split) -> _ThresholdFits:
-    slot = chooser.step(without_split(model, split), model)
-    ground, run = chooser.evaluators.for_base(slot.base, model), _run(split, slot)
-    cuts, scores = run.cuts - (not split.holds[-1]), run.scores  # Gaps that are false rank first.
+def _threshold_fits(selector: StepwiseSelector, model: Splits, split: Split) -> _ThresholdFits:
+    step = selector.step(without_split(model, split), model)
+    evaluator, run = selector.evaluators.for_base(step.base, model), _run(split, step)
+    cuts, scores = run.cuts - (not split.holds[-1]), run.scores  # If false, missing ranks first.
     ranked = np.argsort(-np.where(cuts == split.cut, np.inf, scores.round(6)), kind="stable")
-    tried = ranked[: max(3 * max_exact_fits(slot, ground), _MIN_FITS)]
+    tried = ranked[: max(3 * max_exact_fits(step, evaluator), _MIN_FITS)]
     # Each fit starts between the base model and the chosen one, as far along as its score is.
-    base = np.append(slot.coefficients, 0)
-    way = chooser.step(model, model).coefficients_of((*slot.base, split)) - base
-    tame = (
-        np.abs((base + way)[len(chooser.evaluators.start) :]).max() <= _MAX_WARM_START_COEFFICIENT
+    base = np.append(step.coefficients, 0)
+    direction = selector.step(model, model).coefficients_of((*step.base, split)) - base
+    moderate = (
+        np.abs((base + direction)[len(selector.evaluators.start) :]).max()
+        <= _MAX_WARM_START_COEFFICIENT
     )
-    shares = tame * np.sqrt(np.minimum(scores[tried] / max(scores[tried[0]], 1e-9), 1))
-    trials = ground.split_fits([run.take(tried)], base + shares[:, np.newaxis] * way)
-    return _ThresholdFits(slot, split, cuts, scores, tried, trials)
+    shares = moderate * np.sqrt(np.minimum(scores[tried] / max(scores[tried[0]], 1e-9), 1))
+    trials = evaluator.split_fits([run.take(tried)], base + shares[:, np.newaxis] * direction)
+    return _ThresholdFits(step, split, cuts, scores, tried, trials)
 
 
 def _threshold_profile(
-    candidate: Candidate, places: _ThresholdFits, fitted: Floats, inflation: float
+    candidate: Candidate, fits: _ThresholdFits, fitted: Floats, design_effect: float
 ) -> ThresholdProfile:
-    """Where exact fits are dear, the last of them scales the scores of the rest."""
-    slot, cuts, scores, tried = places.slot, places.cuts, places.scores, places.tried
-    gains, chosen = np.maximum(fitted - slot.loglik, 0), cuts == places.split.cut
-    logliks = slot.loglik + scores * (gains[-1] / max(scores[tried[-1]], 1e-9))
-    logliks[tried] = slot.loglik + gains
-    plausible = chosen | (logliks >= logliks.max() - PLAUSIBLE_LOGLIK_DROP * inflation)
+    """Thresholds without an exact fit use their score statistic, scaled to match the last fit."""
+    step, cuts, scores, tried = fits.slot, fits.cuts, fits.scores, fits.tried
+    gains, chosen = np.maximum(fitted - step.loglik, 0), cuts == fits.split.cut
+    logliks = step.loglik + scores * (gains[-1] / max(scores[tried[-1]], 1e-9))
+    logliks[tried] = step.loglik + gains
+    plausible = chosen | (logliks >= logliks.max() - PLAUSIBLE_LOGLIK_DROP * design_effect)
 
     ends = cuts[plausible][[0, -1]] - 1
     if not candidate.one_value_per_bin:  # The true threshold may lie inside the next bin.
@@ -100,23 +102,23 @@ def _threshold_profile(
     )
 
 
-def _run(split: Split, slot: SelectionStep) -> NestedSplits:
-    """Every threshold that the condition could have, with the gaps on the same side."""
-    size, gaps_first = len(split.holds), not split.holds[-1]
-    rank = np.roll(np.arange(size, dtype=np.int16), -gaps_first)
+def _run(split: Split, step: SelectionStep) -> NestedSplits:
+    """Every threshold that the condition could have, with missing values on the same side."""
+    size, missing_first = len(split.holds), not split.holds[-1]
+    rank = np.roll(np.arange(size, dtype=np.int16), -missing_first)
     scores = np.full(size, np.nan)
-    scores[split.cut + gaps_first] = 0
-    for run in slot.scan.runs:
+    scores[split.cut + missing_first] = 0
+    for run in step.scan.runs:
         if run.column == split.column and np.array_equal(run.rank, rank):
             scores[run.cuts] = run.scores
-    cuts = np.flatnonzero(~np.isnan(scores[: size - 1 + gaps_first]))
+    cuts = np.flatnonzero(~np.isnan(scores[: size - 1 + missing_first]))
     return NestedSplits(split.column, rank, cuts, scores[cuts])
 
 
 def threshold_profile_table(
     column: str, curves: list[ThresholdProfile], constant: float, dated: bool
 ) -> TableData:
-    """With several thresholds on one column, each place gets the best of moving any one there."""
+    """The profile of one column. With several thresholds, it is the maximum of their profiles."""
     thresholds, at = np.unique(np.concatenate([x.thresholds for x in curves]), return_inverse=True)
     logliks = np.full(len(thresholds), -np.inf)
     np.maximum.at(logliks, at, np.concatenate([each.logliks for each in curves]))

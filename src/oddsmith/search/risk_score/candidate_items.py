@@ -11,15 +11,15 @@ from oddsmith.search.candidates.candidate import Candidate
 
 RISK_SCORE_FINE_BINS = 100
 _MAX_COLUMNS = 80
-_CELLS = 900  # Over all columns. The table of each pair of them is the search's largest.
-_MIN_CELLS, _MAX_LEVELS = 12, 40
+_MAX_TOTAL_BINS = 900  # Over all columns. The table of each pair of them is the search's largest.
+_MIN_BINS, _MAX_LEVELS = 12, 40
 _MIN_ROWS = 10
 _DIGIT_COST, _LEVEL_COST = 0.1, 0.5  # In deviance, for what is harder to remember.
 
 
 @dataclass(frozen=True)
 class CoarseBins:
-    """A candidate's codes, joined into fewer cells. The last is for gaps."""
+    """A candidate's codes, joined into fewer cells. The last is for missing values."""
 
     candidate_index: int
     candidate: Candidate
@@ -38,21 +38,23 @@ class ConditionPool:
 
 
 def coarse_bins(found: BinnedData) -> list[CoarseBins]:
-    """Of very many columns, those that do best alone; each in as many cells as can be afforded."""
+    """The columns with the strongest marginal association, binned within a total budget."""
     usable = [at for at, each in enumerate(found.candidates) if np.count_nonzero(each.n) > 1]
     if len(usable) > _MAX_COLUMNS:
-        usable.sort(key=lambda at: -_strength(found.candidates[at]))
+        usable.sort(key=lambda at: -_marginal_chi2(found.candidates[at]))
         usable = sorted(usable[:_MAX_COLUMNS])
     sizes = np.array([found.candidates[at].n_regular_codes for at in usable])
     fitting = (
-        x for x in range(RISK_SCORE_FINE_BINS + 10, 0, -1) if np.minimum(sizes, x).sum() <= _CELLS
+        x
+        for x in range(RISK_SCORE_FINE_BINS + 10, 0, -1)
+        if np.minimum(sizes, x).sum() <= _MAX_TOTAL_BINS
     )
-    most = max(next(fitting), _MIN_CELLS)
-    return [_coarsen(at, found.candidates[at], most) for at in usable]
+    max_bins = max(next(fitting), _MIN_BINS)
+    return [_coarsen(at, found.candidates[at], max_bins) for at in usable]
 
 
-def _strength(candidate: Candidate) -> float:
-    """The chi-square of the best threshold or gap; or of the levels, less what chance gives."""
+def _marginal_chi2(candidate: Candidate) -> float:
+    """The chi-square of the best split; or of the levels, less its degrees of freedom."""
     n = candidate.yes + candidate.no
     rate = candidate.yes.sum() / n.sum()
     excess = (candidate.yes - n * rate) / np.sqrt(rate * (1 - rate))
@@ -62,7 +64,7 @@ def _strength(candidate: Candidate) -> float:
     return float(np.max(np.cumsum(excess)[:-1] ** 2 / (below * (1 - below / n.sum()) + 1)))
 
 
-def _coarsen(at: int, candidate: Candidate, most: int) -> CoarseBins:
+def _coarsen(at: int, candidate: Candidate, max_bins: int) -> CoarseBins:
     n = candidate.yes + candidate.no
     cells, pooled = np.arange(candidate.n_regular_codes), False
     if candidate.levels:
@@ -70,9 +72,9 @@ def _coarsen(at: int, candidate: Candidate, most: int) -> CoarseBins:
         if pooled := len(common) < len(cells):
             cells[:] = len(common)
             cells[np.sort(common)] = np.arange(len(common))
-    elif len(cells) > most:
+    elif len(cells) > max_bins:
         # Of the edges that lie in each run of about equal rows, the roundest stays.
-        runs = np.cumsum(n[:-2]) * (most - 1) // n[:-1].sum()
+        runs = np.cumsum(n[:-2]) * (max_bins - 1) // n[:-1].sum()
         order = np.lexsort((candidate.digits, runs))
         edges = np.sort(order[np.unique(runs[order], return_index=True)[1]])
         cells = np.searchsorted(edges, cells)
@@ -81,7 +83,7 @@ def _coarsen(at: int, candidate: Candidate, most: int) -> CoarseBins:
 
 
 def condition_pool(cells: CoarseBins, effects: Floats) -> ConditionPool:
-    """Each threshold, level and run of levels in order of `effects`; with the gaps or without."""
+    """Each threshold, level and run of levels in order of `effects`; with missing values or not."""
     size = len(cells.n) - 1
     if cells.candidate.levels:
         ranks = np.argsort(np.argsort(effects[:size], kind="stable"))
@@ -97,8 +99,11 @@ def condition_pool(cells: CoarseBins, effects: Floats) -> ConditionPool:
         costs = _DIGIT_COST * np.maximum(digits - 1.0, 0)
     holds = np.column_stack([holds, np.zeros(len(holds), bool)])
     if cells.n[-1]:
-        gaps = np.arange(size + 1) == size
-        holds, costs = np.vstack([holds, holds | gaps, gaps]), np.concatenate([costs, costs, [0]])
+        missing = np.arange(size + 1) == size
+        holds, costs = (
+            np.vstack([holds, holds | missing, missing]),
+            np.concatenate([costs, costs, [0]]),
+        )
     rows = np.bincount(cells.bin_of_code, cells.candidate.n)  # Unweighted.
     within = holds @ rows
     enough = np.minimum(within, rows.sum() - within) >= min(_MIN_ROWS, rows.sum() / 10)

@@ -13,20 +13,21 @@ from oddsmith.model.fitted import Fit
 from oddsmith.model.points import Points, round_for_exact_sums
 from oddsmith.search.candidates.binned_data import BinnedData, read_candidates
 from oddsmith.search.candidates.search_plan import SearchPlan, check_number
-from oddsmith.search.points_regression import (
+from oddsmith.search.points_fit import (
     card_item,
     count_totals,
     points_fit,
     population_shift,
-    ridge_fit,
     totals_block,
 )
+from oddsmith.search.points_regression import ridge_fit
 from oddsmith.search.risk_score.additive_model import (
     RIDGE,
     fit_additive_model,
     quadratic_approximation,
 )
-from oddsmith.search.risk_score.best_subset import best_subset, measure_aucs, refine_by_auc
+from oddsmith.search.risk_score.auc_refinement import measure_aucs, refine_by_auc
+from oddsmith.search.risk_score.best_subset import best_subset
 from oddsmith.search.risk_score.candidate_items import (
     RISK_SCORE_FINE_BINS,
     CoarseBins,
@@ -65,8 +66,8 @@ def fit_risk_score(
     kept = source.retain(search.plan.kinds)
     with read_candidates(search, kept, bins=RISK_SCORE_FINE_BINS, resample=resample) as found:
         lines = _search(found, settings)
-        gaps = any(each.has_missing for each in found.candidates)
-        factors = [_factor(line, gaps) for line in lines]
+        any_missing = any(each.has_missing for each in found.candidates)
+        factors = [_factor(line, any_missing) for line in lines]
         notes = [] if lines else ["No condition tells the risks apart, so every total is 0."]
         refit = partial(fit_risk_score, found.search, settings, resample=True)
         seen = {
@@ -80,18 +81,18 @@ def fit_risk_score(
 
 def _search(found: BinnedData, settings: RiskScoreSettings) -> list[_CardItem]:
     columns = coarse_bins(found)
-    smooth, effects = fit_additive_model(found, columns)
-    offers = [each for each in map(condition_pool, columns, effects) if len(each.holds)]
-    if not offers:
+    additive, effects = fit_additive_model(found, columns)
+    pools = [each for each in map(condition_pool, columns, effects) if len(each.holds)]
+    if not pools:
         return []
-    problem = quadratic_approximation(found, smooth, offers)
+    problem = quadratic_approximation(found, additive, pools)
     chosen = best_subset(problem, int(settings.max_conditions))
     if not chosen:
         return []
 
-    conditions = [(each.bins, holds) for each in offers for holds in each.holds]
+    conditions = [(each.bins, holds) for each in pools for holds in each.holds]
     tests = [(cells.candidate_index, holds[cells.bin_of_code]) for cells, holds in conditions]
-    aucs = partial(measure_aucs, found.parts, tests, smooth.events)
+    aucs = partial(measure_aucs, found.parts, tests, additive.events)
     lines = []
     for at, points in sorted(
         refine_by_auc(problem, chosen, int(settings.max_points), aucs).items()
@@ -126,8 +127,8 @@ def _points(found: BinnedData, lines: list[_CardItem]) -> Points:
     at_zero, per_point = found.log_odds, 1.0
     if lines:
         ridge = np.array([0, RIDGE * sum(line.points**2 for line in lines)])
-        peak = ridge_fit(SingleChunk(totals_block(totals)), ridge, at_zero, 1e-6)
-        at_zero, per_point = peak.coefficients[0].tolist()
+        optimum = ridge_fit(SingleChunk(totals_block(totals)), ridge, at_zero, 1e-6)
+        at_zero, per_point = optimum.coefficients[0].tolist()
     at_zero += population_shift(found, totals, at_zero, per_point)
     items = tuple(card_item(found, np.array([0, x.points]), x.observed) for x in lines)
     return Points(

@@ -1,1 +1,1 @@
-"""A credit scorecard: bins for each column, a regression on their evidence, and whole points."""
+"""A credit scorecard: bins, a regression on their weights of evidence, and whole points."""

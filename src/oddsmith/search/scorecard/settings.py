@@ -122,13 +122,13 @@ def resolve_binning_specs(
     for option in {"monotone", "special", "bins", "unseen"} - shared.keys():
         for name, value in by_column(option, getattr(settings, option), by_name).items():
             asked[name][option] = value
-    wishes, named = {}, set()
+    specs, named = {}, set()
     for name, node in by_name.items():
-        read, wish = _column_spec(node, search.plan, asked[name], shared)
-        wishes[read] = wish
+        read, spec = _column_spec(node, search.plan, asked[name], shared)
+        specs[read] = spec
         if node in search.named or asked[name]:
             named.add(read)
-    return replace(search, nodes=tuple(wishes), named=frozenset(named)), wishes
+    return replace(search, nodes=tuple(specs), named=frozenset(named)), specs
 
 
 def by_column(option: str, given: object, names: Iterable[str]) -> dict[str, Any]:
@@ -196,13 +196,18 @@ def _column_spec(
         raise OddsmithError(
             f"bins= for {name!r} lists each level once, in its group: [['a', 'b'], ['c']]."
         )
-    apart = tuple(map(as_label, _listed(own.get("special"))))
+    special_levels = tuple(map(as_label, _listed(own.get("special"))))
     unseen = as_label(own["unseen"]) if "unseen" in own else None
     read = (
         subject if node is subject and kind_of(node, kinds) is Kind.TEXT else Call("C", (subject,))
     )
     return read, ColumnBinningSpec(
-        subject, shapes, special_levels=apart, groups=groups, unseen=unseen, ordered=in_order
+        subject,
+        shapes,
+        special_levels=special_levels,
+        groups=groups,
+        unseen=unseen,
+        ordered=in_order,
     )
 
 
