@@ -22,6 +22,15 @@ def two_steps(rows):
     return table.assign(y=random.random(rows) < 1 / (1 + np.exp(-log_odds)))
 
 
+def many_steps(rows=200_000, columns=40, conditions=24):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
+    thresholds = random.uniform(-1, 1, conditions)
+    effects = random.uniform(0.3, 0.8, conditions) * random.choice([-1, 1], conditions)
+    log_odds = (table.to_numpy()[:, :conditions] >= thresholds) @ effects
+    return table.assign(y=random.random(rows) < 1 / (1 + np.exp(log_odds.mean() + 1 - log_odds)))
+
+
 def ours(formula, table):
     return om.find_conditions(formula, table, max_conditions=2).conditions()
 

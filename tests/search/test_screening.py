@@ -108,3 +108,20 @@ def test_a_column_that_gives_away_only_some_events_is_named(search):
 def test_many_small_levels_of_noise_give_nothing_away(search):
     table = LOANS.assign(zone=[f"z{at % 900}" for at in ROWS], bad=ROWS % 299 == 0)
     assert not leaks(quietly(search, "bad ~ .", table))
+
+
+@pytest.mark.parametrize("term", ["lower(job)", "C(job)"])
+def test_the_way_out_of_a_misspelt_category_works_beside_a_dot(search, term):
+    table = LOANS.assign(job=["Clerk", *LOANS["job"][1:]])
+    model = quietly(search, f"bad ~ . + {term}", table)
+    assert model.formula == quietly(search, f"bad ~ owner + {term}", table).formula
+
+
+def test_a_column_with_an_infinite_value_is_skipped_and_named(search):
+    table = LOANS.assign(ratio=np.where(ROWS == 2900, np.inf, ROWS % 17))
+    with pytest.warns(om.OddsmithWarning, match="'ratio' is not searched.*infinite value inf"):
+        model = search("bad ~ .", table)
+    assert model.predict(table) == pytest.approx(search("bad ~ .", LOANS).predict(LOANS))
+    model.validate(folds=2)
+    with pytest.raises(om.OddsmithError, match="infinite value"):
+        search("bad ~ . + ratio", table)

@@ -34,15 +34,17 @@ class ClassTotals:
         A sparse bin is shrunk by Breiman's garrote, 1 - c / chi-squared. c is the 5% critical value
         for a bin that lacks an outcome, and falls to 0 as the count of its scarcer outcome grows.
         """
-        # Weights set a bin's odds, but neither outcome counts for more rows than it has.
-        weighted = np.array([yes, no])
-        per_weight = np.where(observed > 0, observed / np.maximum(weighted, _TINY), 1 / _TINY)
-        yes, no = weighted * per_weight.min(axis=0) * observed.any(axis=0)
         scarcer = observed.min(axis=0)
         enough = min(SPARSE_BIN, _SPARSE_SHARE * min(self.yes, self.no))
-        critical = _CRITICAL_CHI2 * np.maximum(1 - scarcer / enough, 0)
-        kept = np.maximum(1 - critical / np.maximum(self._chi2(yes, no), _TINY), 0)
-        return np.asarray(kept * self._padded_woe(yes, no, scarcer < _PADDED_BELOW))
+        kept = self.garrote(yes, no, observed, np.maximum(1 - scarcer / enough, 0))
+        return np.asarray(
+            kept * self._padded_woe(*_effective_counts(yes, no, observed), scarcer < _PADDED_BELOW)
+        )
+
+    def garrote(self, yes: Floats, no: Floats, observed: Floats, sparseness: Floats) -> Floats:
+        """The factor 1 - c / chi-squared, or 0, where c is `sparseness` x the 5% critical value."""
+        chi2 = self._chi2(*_effective_counts(yes, no, observed))
+        return np.asarray(np.maximum(1 - _CRITICAL_CHI2 * sparseness / np.maximum(chi2, _TINY), 0))
 
     def _padded_woe(self, yes: Floats, no: Floats, padded: Mask) -> Floats:
         """The `padded` bins get rows at the overall rate, as many as hold one rarer outcome."""
@@ -59,3 +61,10 @@ class ClassTotals:
         pearson = np.sum((counts - expected) ** 2 / expected, axis=0)
         ratio = 2 * np.sum(counts * np.log(counts / expected + _TINY), axis=0)
         return np.asarray(np.minimum(pearson, ratio))
+
+
+def _effective_counts(yes: Floats, no: Floats, observed: Floats) -> Floats:
+    """Weights set a bin's odds, but neither outcome counts for more rows than it has."""
+    weighted = np.array([yes, no])
+    per_weight = np.where(observed > 0, observed / np.maximum(weighted, _TINY), 1 / _TINY)
+    return np.asarray(weighted * per_weight.min(axis=0) * observed.any(axis=0))

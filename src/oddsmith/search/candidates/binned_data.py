@@ -10,7 +10,7 @@ from math import log
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Batch, Floats, Kind
+from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.lazy import lazy
 from oddsmith.core.stream import InMemoryStream, Stream
@@ -24,7 +24,7 @@ from oddsmith.design.pilot_sample import draw_pilot_sample
 from oddsmith.design.prepare import PreparedData
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.terms import Terms
-from oddsmith.formula.tree import Node, is_call, unparse
+from oddsmith.formula.tree import Name, Node, columns_in, is_call, unparse
 from oddsmith.formula.type_check import kind_of
 from oddsmith.io.source import CellParseError, ResampledSource, Source
 from oddsmith.search.candidates.balance import ClassBalance
@@ -43,6 +43,7 @@ from oddsmith.search.candidates.rounding import roundest_between, roundest_date_
 from oddsmith.search.candidates.search_plan import SearchPlan
 
 _FREE_TEXT = "Free text is not searched ({}), unless written as C(x)."
+_REWRITTEN = "Text with several spellings of a level is used only as the formula writes it ({})."
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ def read_candidates(
     bins, of which none holds more than 8 / `bins` of the observations, unless it is one value.
     The bins are the same from every source, and all sums by bin are exact. `special` gives, by
     name, a number's values that get a code each. Unless this is a `resample`, columns from '.'
-    are skipped if they are identifiers, free text or mixed, or have over `max_levels`.
+    are skipped if they are identifiers, free text, mixed or infinite, or have over `max_levels`.
     BLAS uses one thread until the block ends, because a search's products are small.
     """
     with one_blas_thread(), ExitStack() as stack:
@@ -184,9 +185,15 @@ def read_candidates(
                 try:
                     coders[at] = _categorical_candidate(search, node, distribution, found, resample)
                 except OddsmithError:  # Two of its values differ only in how they were typed.
-                    if not (optional and has_many_levels(distribution)):
+                    # With few levels, only the user can say whether the two are one level.
+                    rewritten = any(
+                        set(columns_in(node)) == set(columns_in(x)) for x in search.named
+                    )
+                    if not (optional and (rewritten or has_many_levels(distribution))):
                         raise
-                    skipped.setdefault(_FREE_TEXT, []).append(unparse(node))
+                    skipped.setdefault(_REWRITTEN if rewritten else _FREE_TEXT, []).append(
+                        unparse(node)
+                    )
         notes = [reason.format(join_words(names, 30)) for reason, names in skipped.items()]
         if not coders:
             raise OddsmithError(
@@ -236,11 +243,21 @@ def _with_sums(
 
 def _evaluate_candidates(search: SearchPlan, batch: Batch) -> UnbinnedChunk:
     rows, evaluator = encode_rows(search.plan, batch), Evaluator(batch)
-    columns = tuple(map(evaluator.value, search.nodes))
+    columns = tuple(_evaluate(search, evaluator, node) for node in search.nodes)
     if rows.used is not None:
         used = np.flatnonzero(rows.used)
         columns = tuple(column.take(used) for column in columns)
     return UnbinnedChunk(rows, columns)
+
+
+def _evaluate(search: SearchPlan, evaluator: Evaluator, node: Node) -> Column:
+    try:
+        return evaluator.value(node)
+    except OddsmithError as error:
+        # An infinite value in a column from '.' skips that column, as a cell of stray text does.
+        if isinstance(node, Name) and not any(node.name in columns_in(x) for x in search.named):
+            raise CellParseError(str(error), node.name) from None
+        raise
 
 
 def _numeric_candidate(

@@ -15,10 +15,11 @@ from oddsmith.design.prepare import prepare
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.tree import Node
 from oddsmith.io.source import Source
-from oddsmith.model.estimators.fit_formula import ModelSpec, finalize_fit
+from oddsmith.model.estimators.fit_formula import finalize_fit
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.fitted import Fit
 from oddsmith.model.search_record import FoundCondition, Multiplicity, SearchRecord
+from oddsmith.model.spec import ModelSpec
 from oddsmith.search.candidates.binned_data import BinnedData, read_candidates
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.candidates.search_plan import SearchPlan, check_number, plan_search

@@ -86,7 +86,7 @@ def _threshold_profile(
     candidate: Candidate, fits: _ThresholdFits, fitted: Floats, design_effect: float
 ) -> ThresholdProfile:
     """Thresholds without an exact fit use their score statistic, scaled to match the last fit."""
-    step, cuts, scores, tried = fits.slot, fits.cuts, fits.scores, fits.tried
+    step, cuts, scores, tried = fits.step, fits.cuts, fits.scores, fits.tried
     gains, chosen = np.maximum(fitted - step.loglik, 0), cuts == fits.split.cut
     logliks = step.loglik + scores * (gains[-1] / max(scores[tried[-1]], 1e-9))
     logliks[tried] = step.loglik + gains

@@ -128,6 +128,8 @@ def quadratic_approximation(
     half -= np.outer(means, pairs[0])
     information = by_condition(half.T)
     information[np.diag_indices_from(information)] += RIDGE
+    # A ridge that multiplies a sparse condition's log odds ratio by its shrinkage factor.
+    information[np.diag_indices_from(information)] /= np.concatenate([x.shrinkage for x in pools])
     linear = by_condition(sums) - means * sums[0]
     # With many rows, a condition must matter as well as be real.
     unit = max(1.0, _MIN_DEVIANCE_SHARE * np.max(linear**2 / information.diagonal()))

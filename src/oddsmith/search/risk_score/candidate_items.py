@@ -8,12 +8,15 @@ from oddsmith.core.batch import Array, Floats, Kind, Mask
 from oddsmith.formula.tree import Node, is_condition, quoted_text, strip_parentheses, unparse
 from oddsmith.search.candidates.binned_data import BinnedData
 from oddsmith.search.candidates.candidate import Candidate
+from oddsmith.search.woe import ClassTotals
 
 RISK_SCORE_FINE_BINS = 100
 _MAX_COLUMNS = 80
 _MAX_TOTAL_BINS = 900  # Over all columns. The table of each pair of them is the search's largest.
 _MIN_BINS, _MAX_LEVELS = 12, 40
 _MIN_ROWS = 10
+# A condition that expects this count or this share of the rarer outcome is not sparse.
+_ENOUGH_EXPECTED, _ENOUGH_SHARE = 20, 0.1
 _DIGIT_COST, _LEVEL_COST = 0.1, 0.5  # In deviance, for what is harder to remember.
 
 
@@ -35,6 +38,7 @@ class ConditionPool:
     bins: CoarseBins
     holds: Mask
     costs: Floats
+    shrinkage: Floats  # The factor on each log odds ratio: below 1 if the condition is sparse.
 
 
 def coarse_bins(found: BinnedData) -> list[CoarseBins]:
@@ -107,7 +111,24 @@ def condition_pool(cells: CoarseBins, effects: Floats) -> ConditionPool:
     rows = np.bincount(cells.bin_of_code, cells.candidate.n)  # Unweighted.
     within = holds @ rows
     enough = np.minimum(within, rows.sum() - within) >= min(_MIN_ROWS, rows.sum() / 10)
-    return ConditionPool(cells, holds[enough], costs[enough])
+    shrinkage = _shrinkage(cells.candidate, holds[:, cells.bin_of_code])
+    usable = enough & (shrinkage > 0)
+    return ConditionPool(cells, holds[usable], costs[usable], shrinkage[usable])
+
+
+def _shrinkage(candidate: Candidate, holds: Mask) -> Floats:
+    """The garrote factor of each condition, from the rows on its smaller side.
+
+    Sparseness goes by the expected count of the rarer outcome. The observed count would exempt
+    the very conditions that have many events by chance.
+    """
+    smaller = holds ^ (holds @ candidate.n > candidate.n.sum() / 2)[:, np.newaxis]
+    observed, rarer = candidate.observed @ smaller.T, candidate.observed.sum(axis=1).min()
+    expected = rarer * observed.sum(axis=0) / candidate.n.sum()
+    enough = min(_ENOUGH_EXPECTED, _ENOUGH_SHARE * rarer)
+    sparseness = np.interp(expected, [enough / 2, enough], [1, 0])
+    overall = ClassTotals(candidate.yes.sum(), candidate.no.sum())
+    return overall.garrote(smaller @ candidate.yes, smaller @ candidate.no, observed, sparseness)
 
 
 def _listed_levels(cells: CoarseBins, holds: Mask) -> Mask:
