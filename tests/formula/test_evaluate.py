@@ -34,6 +34,7 @@ def values(text, **columns):
         "not (a > 0 and b <= 0)",
         "a in [0, 2] or b not in [1]",
         "a + b * 2 - 1 >= 1",
+        "a > 0 and true",
     ],
 )
 def test_logic_is_sqls(text):

@@ -12,7 +12,7 @@ from functools import partial, reduce
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from oddsmith.core.progress import track
+from oddsmith.core.progress import check_cancelled, track
 from oddsmith.core.threads import run_in_order
 
 T = TypeVar("T")
@@ -56,6 +56,7 @@ class SingleChunk(Stream[T]):
         self.part = part
 
     def map(self, function: Callable[[T], U]) -> "SingleChunk[U]":
+        check_cancelled()
         return SingleChunk(function(self.part))
 
     def flat_map(self, function: Callable[[T], Iterator[U]]) -> Stream[U]:

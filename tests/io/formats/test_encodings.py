@@ -5,7 +5,7 @@ import pytest
 import oddsmith as om
 
 JAPANESE = (
-    "東京 はい いいえ 男 女 男性 大阪 京都 有 無 あり 死亡 北海道 カナ ｶﾅ 内科 A型 10mg錠 田中"
+    "東京 はい いいえ 男 女 男性 大阪 京都 有 無 あり 死亡 北海道 カナ ｶﾅ 内科 A型 10mg錠 田中 鬱"
 )
 WESTERN = "España Größe Créé €uro café São él École ÉTÉ AÇÃO µg °C O’Brien it’s “yes” 18–24 £x cœur"
 

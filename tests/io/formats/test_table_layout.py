@@ -298,6 +298,7 @@ def test_columns_parted_by_spaces(saved, small_pieces, header, row, options, cop
         ("town\nNew York\nSan Jose\n", {"town": ["New York", "San Jose"]}),
         ("home town\nNew York\nSan Jose\n", {"home town": ["New York", "San Jose"]}),
         ("dose\n10 mg\n20 mg\n", {"dose": ["10 mg", "20 mg"]}),
+        ("     [,1] [,2]\n[1,]    5    3\n[2,]    6    4\n", {"[,1]": [5, 6], "[,2]": [3, 4]}),
         ("x\n1 200\n2 500\n", {"x": [1200, 2500]}),
         (
             "my site,my dose\nSite 1,3\nSite 2,4\n\n",

@@ -34,8 +34,8 @@ def find_delimiter(text: str, given: str | None) -> tuple[str, int]:
         return told[1], 0
     if given not in (None, " ") or (given and not re.search("  |^ ", text, re.MULTILINE)):
         return given, 0
-    # Quoted cells hold no delimiter, and nor do the row names of R's matrices, such as [1,].
-    bare = re.sub(r'(?m)"[^"\n]*"|^ *\[\d+,\]', "_", text)
+    # Quoted cells hold no delimiter, and nor do R's matrix headings, [1,] and [,1].
+    bare = re.sub(r'(?m)"[^"\n]*"|^ *\[\d+,\]|\[,\d+\]', "_", text)
     scores = {(each, 0): _agreement(text, each) for each in given or _DELIMITERS if each in bare}
     # Spaces also stand beside other delimiters, so they must do twice as well as those.
     rival = not given and any(scores.values()) and re.search(r"[\t;|]|\D,|,\D", bare)

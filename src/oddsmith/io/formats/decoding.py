@@ -16,6 +16,8 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _SPOKEN = {"cp932": "Shift JIS", "cp1252": "Windows-1252"}
 _MARGIN = 16  # Bytes past a block, so that no letter that begins in it is cut short.
 _INNER_PUNCTUATION = re.compile(rb"(?<=[A-Za-z])[\x92\x96\x97](?=[A-Za-z])")  # Apostrophes, dashes.
+# Kana and everyday kanji, then the rarer kanji whose first byte no Western word is likely to hold.
+_JAPANESE_LEAD_BYTES = frozenset([*range(0x81, 0x99), 0x9B, 0x9F])
 _HALF_WIDTH_WORD = re.compile(r"(?<![A-Za-z])[ｦ-ﾟ]{2,}+(?![A-Za-z])")
 
 
@@ -91,7 +93,7 @@ def _refuse_two_readings(chunk: bytes, detected: str, file: DataFile) -> None:
 def _is_japanese(data: bytes) -> bool:
     """Whether Shift JIS finds kana or everyday kanji. Western accents turn into rare kanji."""
     text = _INNER_PUNCTUATION.sub(b"'", data).decode("cp932", "ignore")
-    everyday = any(0x81 <= letter.encode("cp932")[0] <= 0x98 for letter in set(text))
+    everyday = any(letter.encode("cp932")[0] in _JAPANESE_LEAD_BYTES for letter in set(text))
     return everyday or _HALF_WIDTH_WORD.search(text) is not None
 
 
