@@ -18,9 +18,12 @@ from oddsmith.model.search_record import SearchRecord
 from oddsmith.optimize import profile
 from oddsmith.optimize.newton import Objective
 
-_DEFAULT_WORK = 1e11  # Arithmetic that the default intervals may take: some seconds.
+# Work is counted in arithmetic operations.
+_DEFAULT_WORK = 1e11  # What the default intervals may take: some seconds.
+_MULTIMODAL_WORK = 2e6  # Up to this much a pass, other modes of Firth's likelihood are looked for.
+_PASSES_PER_INTERVAL, _MIN_PROFILED = 20, 3
 _FITS_IN_A_PASS = 24
-_SMALL_WORK = 2e6  # Up to here, other peaks of Firth's likelihood are looked for.
+_MAX_ROW_CELLS, _MAX_INFORMATION_CELLS = 130_000, 1e7  # Fits x rows; fits x columns^2.
 
 
 def wald_coefficient_intervals(model: FittedModel, level: float) -> Intervals:
@@ -33,7 +36,7 @@ def default_interval(model: FittedModel) -> str:
 
 
 def check_likelihood_valid(model: FittedModel, wanted: str) -> None:
-    """Refuse what rests on the likelihood where the likelihood does not describe the errors."""
+    """Refuse profile intervals or likelihood-ratio tests for a model in which they are invalid."""
     if model.covariance.sandwich:
         raise OddsmithError(
             f"{wanted} rest on the likelihood, which is not valid with weights, robust or cluster "
@@ -46,24 +49,26 @@ def check_likelihood_valid(model: FittedModel, wanted: str) -> None:
         )
 
 
-def objective_of(found: Estimate, prepared: PreparedData) -> tuple[Objective, bool]:
-    """What the fit maximised, and whether to look for several peaks in it."""
-    assert found.basis is not None
-    firth = found.model.method in FIRTH_METHODS
-    objective = found.model.family.objective(prepared, found.basis, firth)
-    return objective, firth and _pass_work(prepared) <= _SMALL_WORK
+def objective_of(estimate: Estimate, prepared: PreparedData) -> tuple[Objective, bool]:
+    """What the fit maximised, and whether to look for several modes in it."""
+    assert estimate.basis is not None
+    firth = estimate.model.method in FIRTH_METHODS
+    objective = estimate.model.family.objective(prepared, estimate.basis, firth)
+    return objective, firth and _pass_work(prepared) <= _MULTIMODAL_WORK
 
 
 def profile_intervals(
-    found: Estimate, prepared: PreparedData, level: float, *, all_terms: bool
+    estimate: Estimate, prepared: PreparedData, level: float, *, all_terms: bool
 ) -> Intervals:
-    """Unless `all_terms`, a large model profiles only those whose Wald limits are most in doubt."""
-    model, basis, peak = found.model, found.basis, found.optimum
-    assert basis is not None and peak is not None
-    limits = wald_coefficient_intervals(model, level)
+    """Unless `all_terms`, a large model profiles only its least precise separated terms."""
+    model, basis, optimum = estimate.model, estimate.basis, estimate.optimum
+    assert basis is not None and optimum is not None
+    intervals = wald_coefficient_intervals(model, level)
     columns: Array = basis.kept[1:] if model.method == "flic" else basis.kept
     notes = ["The intercept's interval is Wald's."] if model.method == "flic" else []
-    affordable = max(int(_DEFAULT_WORK / (20 * _pass_work(prepared))), 3)
+    affordable = max(
+        int(_DEFAULT_WORK / (_PASSES_PER_INTERVAL * _pass_work(prepared))), _MIN_PROFILED
+    )
     if not all_terms and len(columns) > affordable:
         separated = [at for at in columns if model.layout.names[at] in model.statistics.separation]
         columns = np.array(
@@ -74,28 +79,27 @@ def profile_intervals(
             f"The model is large, so the intervals are Wald's, except for these: {names}. "
             "interval='profile' profiles every term, slowly."
         ]
-    objective, several_peaks = objective_of(found, prepared)
-    at_once = max(fits_per_batch(prepared) // 2, 1)
-    starts = range(0, len(columns), at_once)
+    objective, multimodal = objective_of(estimate, prepared)
+    batch_size = max(fits_per_batch(prepared) // 2, 1)
+    starts = range(0, len(columns), batch_size)
     for start in track(starts, "Profiling the likelihood", len(starts)):
-        some = columns[start : start + at_once]
-        contrasts = basis.contrasts(some)
-        found_limits = profile.profile_bounds(
-            objective, peak, contrasts, critical_value(level), several_peaks
+        batch = columns[start : start + batch_size]
+        contrasts = basis.contrasts(batch)
+        bounds = profile.profile_bounds(
+            objective, optimum, contrasts, critical_value(level), multimodal
         )
-        limits.lower[some], limits.upper[some] = found_limits
-        chi2 = profile.lr_statistic(objective, peak, contrasts[:, np.newaxis], several_peaks)
-        limits.p[some] = two_sided_p(np.sqrt(chi2))
-    return replace(limits, kind="profile", notes=tuple(notes))
+        intervals.lower[batch], intervals.upper[batch] = bounds
+        chi2 = profile.lr_statistic(objective, optimum, contrasts[:, np.newaxis], multimodal)
+        intervals.p[batch] = two_sided_p(np.sqrt(chi2))
+    return replace(intervals, kind="profile", notes=tuple(notes))
 
 
 def fits_per_batch(prepared: PreparedData) -> int:
-    """How many fits to run as one batch, so that their rows and curvatures stay small."""
-    # Rows that come in blocks are dear to pass over, and only a block of them is held at a time.
-    by_rows = (
-        130_000 / prepared.n_rows if isinstance(prepared.blocks, SingleChunk) else _FITS_IN_A_PASS
-    )
-    return max(int(min(by_rows, 1e7 / prepared.design.n_columns**2)), 1)
+    """How many fits to run as one batch, so that their rows and information matrices stay small."""
+    # A pass over a stream is slow and holds only one block at a time, so more fits can share it.
+    in_memory = isinstance(prepared.blocks, SingleChunk)
+    by_rows = _MAX_ROW_CELLS / prepared.n_rows if in_memory else _FITS_IN_A_PASS
+    return max(int(min(by_rows, _MAX_INFORMATION_CELLS / prepared.design.n_columns**2)), 1)
 
 
 def _pass_work(prepared: PreparedData) -> float:

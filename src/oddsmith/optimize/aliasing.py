@@ -1,7 +1,7 @@
 """Independent, well-conditioned columns to fit on, and the aliased columns that are left over.
 
 A column that nearly repeats earlier ones, such as a timestamp beside the intercept, is replaced by
-what is left of it after regressing on them. If only rounding error is left, it is aliased.
+its residual from a regression on them. If the residual is only rounding error, it is aliased.
 Repeating this gives the accuracy of a QR factorisation from sums alone.
 """
 
@@ -19,16 +19,20 @@ from oddsmith.design.matrix import DesignMatrix
 
 B = TypeVar("B", bound=DesignMatrix)
 
-# The least share of a column's square that earlier columns must leave unexplained.
+# The least 1 - R^2 (uncentred) that a column may have on the earlier ones.
 COLLINEARITY_TOLERANCE = 1e-6
-_ROUNDING = 1e-12
-_PANEL = 128
+# Relative to the size of the terms that cancel in a residual:
+_ROUNDING = 1e-12  # A smaller residual is rounding error.
+_NEGLIGIBLE_TERM = 1e-13  # A smaller term is dropped from a null vector.
+_ALIAS_TOLERANCE = 1e-10  # How far a row may be from satisfying an alias.
+_PANEL = 128  # Columns in each block of the Cholesky factorisation.
 
 
 @dataclass(frozen=True)
 class Aliases:
-    """X times each row of `null_vectors` is 0, to within `tolerances`; each has a 1 at its own
-    column.
+    """The `columns` that are linear combinations of earlier ones.
+
+    Each has a row of `null_vectors`, v, with a 1 at that column and X v = 0 to within `tolerances`.
     """
 
     columns: Array
@@ -42,8 +46,9 @@ class Aliases:
 
 @dataclass(frozen=True)
 class Basis:
-    """The `kept` columns, of which those at `replaced` are replaced by X times a row of
-    `combinations`.
+    """The columns of X that a fit uses, and the way back to X's own coefficients.
+
+    Of the `kept` columns, each in `replaced` gives way to X times its row of `combinations`.
     """
 
     kept: Array
@@ -98,12 +103,12 @@ class Basis:
         return (cov + cov.T) / 2
 
     def covariance_root(self, inverse: Floats) -> Floats | None:
-        """R with R'R the covariance in X's columns, if any were too alike to use as they are."""
+        """R with R'R the covariance of X's coefficients, if any column had to be replaced."""
         if not len(self.replaced):
             return None
         scales = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
-        sizes, directions = np.linalg.eigh(inverse / np.outer(scales, scales))
-        return self.to_original((directions * np.sqrt(np.maximum(sizes, 0))).T * scales)
+        eigenvalues, directions = np.linalg.eigh(inverse / np.outer(scales, scales))
+        return self.to_original((directions * np.sqrt(np.maximum(eigenvalues, 0))).T * scales)
 
     def contrasts(self, columns: Array) -> Floats:
         """For each column of X, the vector whose product with the coefficients gives its own."""
@@ -121,11 +126,17 @@ class Basis:
 
 
 def find_basis(
-    blocks: Stream[B], width: int, start: Basis | None = None, sound: float = COLLINEARITY_TOLERANCE
+    blocks: Stream[B],
+    width: int,
+    start: Basis | None = None,
+    tolerance: float = COLLINEARITY_TOLERANCE,
 ) -> Basis:
-    """Earlier columns win over later ones. Rows that count for nothing are ignored."""
+    """Replace or drop columns until each has 1 - R^2 above `tolerance` on the earlier ones.
+
+    The regressions are weighted by the blocks' totals. `start` is a basis to refine.
+    """
     basis = start or Basis.identity(width)
-    sizes = (
+    original_norms = (
         None
         if start is None
         else np.sqrt(blocks.fold(partial(_gram, Basis.identity(width)), _add)[0].diagonal())
@@ -135,38 +146,46 @@ def find_basis(
         if not np.isfinite(gram).all():
             raise OddsmithError("A term's values are too large to square. Rescale its columns.")
         norms = np.sqrt(gram.diagonal())
-        sizes = norms if sizes is None else sizes
+        original_norms = norms if original_norms is None else original_norms
         scales = 1 / np.where(norms > 0, norms, 1)
         gram *= scales
         gram *= scales[:, np.newaxis]
-        # What is left of a column may be nothing but rounding error, which no other column gives.
-        least, mixed = np.full(len(gram), sound), np.searchsorted(basis.kept, basis.replaced)
-        noise = _ROUNDING / 2 * (np.abs(basis.combinations) @ sizes) * scales[mixed]
-        least[mixed] = np.maximum(noise**2, sound)
-        suspects, left, regressions = _nearly_dependent_columns(gram, least)
-        if not len(suspects):
-            break
-        remainders = -regressions * scales * np.where(norms > 0, norms, 1)[suspects, np.newaxis]
-        remainders[np.arange(len(suspects)), suspects] = 1
-        remainders = basis.to_original(remainders)
-        extent = np.abs(remainders) @ sizes
-        aliased = (
-            np.sqrt(np.maximum(left, COLLINEARITY_TOLERANCE)) * norms[suspects]
-            <= _ROUNDING * extent
+        # A replaced column's rounding error is independent of the other columns, but is no signal.
+        thresholds, replaced = (
+            np.full(len(gram), tolerance),
+            np.searchsorted(basis.kept, basis.replaced),
         )
-        vectors = remainders[aliased]
-        vectors[np.abs(vectors) * sizes < 1e-13 * extent[aliased, np.newaxis]] = 0
-        columns = basis.kept[suspects]
+        noise = _ROUNDING / 2 * (np.abs(basis.combinations) @ original_norms) * scales[replaced]
+        thresholds[replaced] = np.maximum(noise**2, tolerance)
+        dependent, unexplained, regressions = _nearly_dependent_columns(gram, thresholds)
+        if not len(dependent):
+            break
+        residuals = -regressions * scales * np.where(norms > 0, norms, 1)[dependent, np.newaxis]
+        residuals[np.arange(len(dependent)), dependent] = 1
+        residuals = basis.to_original(residuals)
+        magnitude = np.abs(residuals) @ original_norms
+        aliased = (
+            np.sqrt(np.maximum(unexplained, COLLINEARITY_TOLERANCE)) * norms[dependent]
+            <= _ROUNDING * magnitude
+        )
+        vectors = residuals[aliased]
+        vectors[
+            np.abs(vectors) * original_norms < _NEGLIGIBLE_TERM * magnitude[aliased, np.newaxis]
+        ] = 0
+        columns = basis.kept[dependent]
         vectors[np.arange(len(vectors)), columns[aliased]] = 1
-        found, still = basis.aliases, ~np.isin(basis.replaced, columns)
+        found, unchanged = basis.aliases, ~np.isin(basis.replaced, columns)
         basis = Basis(
             np.setdiff1d(basis.kept, columns[aliased]),
-            np.append(basis.replaced[still], columns[~aliased]),
-            np.concatenate([basis.combinations[still], remainders[~aliased]]),
+            np.append(basis.replaced[unchanged], columns[~aliased]),
+            np.concatenate([basis.combinations[unchanged], residuals[~aliased]]),
             Aliases(
                 np.append(found.columns, columns[aliased]),
                 np.concatenate([found.null_vectors, vectors]),
-                np.append(found.tolerances, 1e-10 * extent[aliased] / np.sqrt(max(rows, 1e-300))),
+                np.append(
+                    found.tolerances,
+                    _ALIAS_TOLERANCE * magnitude[aliased] / np.sqrt(max(rows, 1e-300)),
+                ),
             ),
         )
         if aliased.all():
@@ -183,26 +202,29 @@ def _add(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Flo
     return np.add(first[0], second[0], out=first[0]), first[1] + second[1]
 
 
-def _nearly_dependent_columns(gram: Floats, least: Floats) -> tuple[Array, Floats, Floats]:
-    """The columns that earlier ones nearly give, the share of each left, and their regressions."""
+def _nearly_dependent_columns(gram: Floats, thresholds: Floats) -> tuple[Array, Floats, Floats]:
+    """The columns whose 1 - R^2 is below its threshold, those values, and their regressions."""
     width = len(gram)
     try:
-        if (np.linalg.cholesky(gram).diagonal() ** 2 > least).all():
+        if (np.linalg.cholesky(gram).diagonal() ** 2 > thresholds).all():
             return np.empty(0, np.intp), np.empty(0), np.empty((0, width))
     except np.linalg.LinAlgError:
         pass
-    # Cholesky again, passing over each suspect. LAPACK's pivoting would lose the columns' order.
-    factor, left = np.zeros((width, width)), np.zeros(width)
+    # Cholesky again, skipping dependent columns. LAPACK's pivoting would reorder them.
+    factor, unexplained = np.zeros((width, width)), np.zeros(width)
     for start in range(0, width, _PANEL):
         panel = slice(start, min(start + _PANEL, width))
         rest = gram[start:, panel] - factor[start:, :start] @ factor[panel, :start].T
         for at in range(start, panel.stop):
             column = rest[at - start :, at - start] - factor[at:, start:at] @ factor[at, start:at]
-            left[at] = column[0]
-            if column[0] > least[at]:
+            unexplained[at] = column[0]
+            if column[0] > thresholds[at]:
                 factor[at:, at] = column / np.sqrt(column[0])
-    sound, suspects = np.flatnonzero(left > least), np.flatnonzero(left <= least)
-    regressions = np.zeros((len(suspects), width))
-    upper = factor[np.ix_(sound, sound)].T
-    regressions[:, sound] = np.linalg.solve(upper, factor[np.ix_(suspects, sound)].T).T
-    return suspects, left[suspects], regressions
+    independent, dependent = (
+        np.flatnonzero(unexplained > thresholds),
+        np.flatnonzero(unexplained <= thresholds),
+    )
+    regressions = np.zeros((len(dependent), width))
+    upper = factor[np.ix_(independent, independent)].T
+    regressions[:, independent] = np.linalg.solve(upper, factor[np.ix_(dependent, independent)].T).T
+    return dependent, unexplained[dependent], regressions

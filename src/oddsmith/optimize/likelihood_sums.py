@@ -19,13 +19,13 @@ class LikelihoodSums(NamedTuple):
 
 
 def add_sums(first: LikelihoodSums, second: LikelihoodSums) -> LikelihoodSums:
-    curvature = first.information
-    if curvature is not None and second.information is not None:
-        curvature += second.information
+    information = first.information
+    if information is not None and second.information is not None:
+        information += second.information
     return LikelihoodSums(
         first.loglik + second.loglik,
         first.gradient + second.gradient,
-        curvature,
+        information,
         np.maximum(first.max_loss, second.max_loss),
     )
 

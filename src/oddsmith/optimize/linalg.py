@@ -1,54 +1,54 @@
-"""Inverses of curvatures, at any scale of the columns."""
+"""Inverses and determinants of information matrices, at any scale of the columns."""
 
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 
-_SINGULAR_VIF = 1e13  # A variance inflated more than this is rounding error.
+_SINGULAR_VIF = 1e13  # A larger variance inflation factor (VIF) is rounding error.
 LARGE_MATRIX_SIZE = 200  # From here, SciPy's symmetric inverse repays its import.
 
 
-def invert(curvatures: Floats) -> Floats:
+def invert(matrices: Floats) -> Floats:
     """The inverse of each of (m, k, k) matrices; all NaN for one that is singular."""
-    scales, unit = _unit_diagonal(curvatures)
+    scales, equilibrated = _equilibrate(matrices)
     inverses: Array
-    if unit.shape[1] >= LARGE_MATRIX_SIZE:
-        inverses = np.array([_large_inverse(each) for each in unit])
+    if equilibrated.shape[1] >= LARGE_MATRIX_SIZE:
+        inverses = np.array([_cholesky_inverse(each) for each in equilibrated])
     else:
         try:
-            inverses = np.linalg.inv(unit)
+            inverses = np.linalg.inv(equilibrated)
         except np.linalg.LinAlgError:
-            if len(unit) == 1:
-                return np.full_like(unit, np.nan)
-            return np.concatenate([invert(each[np.newaxis]) for each in curvatures])
-    inflated = inverses.diagonal(axis1=1, axis2=2)
-    sound = (inflated > 0.5) & (inflated < _SINGULAR_VIF)
-    if np.count_nonzero(sound) < sound.size:
-        inverses[~sound.all(axis=1)] = np.nan
+            if len(equilibrated) == 1:
+                return np.full_like(equilibrated, np.nan)
+            return np.concatenate([invert(each[np.newaxis]) for each in matrices])
+    vifs = inverses.diagonal(axis1=1, axis2=2)
+    # A true VIF is at least 1.
+    inverses[~((vifs > 0.5) & (vifs < _SINGULAR_VIF)).all(axis=1)] = np.nan
     inverses *= scales[:, :, np.newaxis]
     inverses *= scales[:, np.newaxis, :]
     return inverses
 
 
-def max_vif(curvatures: Floats, inverses: Floats) -> Floats:
-    """For each fit, the most by which the other columns inflate a variance."""
-    inflated = curvatures.diagonal(axis1=1, axis2=2) * inverses.diagonal(axis1=1, axis2=2)
-    return np.asarray(inflated.max(axis=1))
+def max_vif(matrices: Floats, inverses: Floats) -> Floats:
+    """The largest variance inflation factor of each of (m, k, k) information matrices."""
+    vifs = matrices.diagonal(axis1=1, axis2=2) * inverses.diagonal(axis1=1, axis2=2)
+    return np.asarray(vifs.max(axis=1))
 
 
-def log_determinants(curvatures: Floats) -> Floats:
-    scales, unit = _unit_diagonal(curvatures)
-    return np.asarray(np.linalg.slogdet(unit).logabsdet - 2 * np.log(scales).sum(axis=1))
+def log_determinants(matrices: Floats) -> Floats:
+    scales, equilibrated = _equilibrate(matrices)
+    return np.asarray(np.linalg.slogdet(equilibrated).logabsdet - 2 * np.log(scales).sum(axis=1))
 
 
-def _unit_diagonal(curvatures: Floats) -> tuple[Floats, Floats]:
-    scales = np.maximum(curvatures.diagonal(axis1=1, axis2=2), 1e-290) ** -0.5
-    unit = curvatures * scales[:, :, np.newaxis]
-    unit *= scales[:, np.newaxis, :]
-    return scales, unit
+def _equilibrate(matrices: Floats) -> tuple[Floats, Floats]:
+    scales = np.maximum(matrices.diagonal(axis1=1, axis2=2), 1e-290) ** -0.5
+    equilibrated = matrices * scales[:, :, np.newaxis]
+    equilibrated *= scales[:, np.newaxis, :]
+    return scales, equilibrated
 
 
-def _large_inverse(matrix: Floats) -> Floats:
+def _cholesky_inverse(matrix: Floats) -> Floats:
+    """By Cholesky factorisation, which takes half the arithmetic of a general inverse."""
     from scipy.linalg.lapack import dpotrf, dpotri
 
     factor, failed = dpotrf(matrix.T, overwrite_a=True)

@@ -1,4 +1,8 @@
-"""Newton's method with step halving, for m fits at once and any likelihood."""
+"""Newton's method with step halving, for any likelihood and for m fits at once.
+
+With gradient g and information I (minus the Hessian), the step is I^-1 g. Its length in standard
+errors is the Newton decrement, sqrt(g' I^-1 g).
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
@@ -11,11 +15,13 @@ from oddsmith.optimize.linalg import invert
 
 _MAX_HALVINGS = 25
 _LBFGS_MEMORY = 6
+ARMIJO_SHARE = 0.01  # The share of its predicted gain that a step must achieve.
 
 
 class Iterate(NamedTuple):
-    """A likelihood at one place for each fit. `inverse_information` is of its curvature, or of
-    one near it.
+    """An objective, evaluated at one parameter vector for each fit.
+
+    Unless `exact`, `inverse_information` only approximates the inverse of minus its Hessian.
     """
 
     value: Floats
@@ -35,7 +41,7 @@ class Iterate(NamedTuple):
 
 
 class OptimizeResult(NamedTuple):
-    """Where each fit ended. Unless it has `converged`, that is only the best point so far."""
+    """Each fit's maximum if it has `converged`, and otherwise its last iterate."""
 
     coefficients: Floats
     value: Floats
@@ -44,70 +50,78 @@ class OptimizeResult(NamedTuple):
     converged: Mask
 
 
-# Given the coefficients of the fits that are still running, and which fits those are.
+# Takes the coefficients of the fits that are still running, and those fits' indices.
 Objective = Callable[[Floats, Array], Iterate]
-# Given the point, the step from it, and the step's length in standard errors.
+# Takes an iterate, the Newton step from it and the Newton decrement.
 StoppingRule = Callable[[Iterate, Floats, Floats], Mask]
-_Secant = tuple[Floats, Floats, Floats]  # A step, the fall in the gradient, 1 / their product.
+_Secant = tuple[Floats, Floats, Floats]  # The s, y and rho of L-BFGS.
 
 
 def step_tolerance(tolerance: float) -> StoppingRule:
-    return lambda _point, _step, length: length < tolerance
+    return lambda _point, _step, decrement: decrement < tolerance
 
 
 def newton(
     objective: Objective,
     start: Floats,
-    settled: StoppingRule,
+    has_converged: StoppingRule,
     *,
-    held: Floats | None = None,
+    constraints: Floats | None = None,
     most_steps: int = 200,
-    secants_within: float = 1.0,
-    first: Iterate | None = None,
+    max_secant_decrement: float = 1.0,
+    initial: Iterate | None = None,
 ) -> OptimizeResult:
-    """Climb from each row of `start`, keeping its products with its `held` (m, c, k) as they are.
+    """Maximise from each row of `start`, keeping `constraints` (m, c, k) times it constant.
 
-    Where the curvature is not exact, the last few steps shorter than `secants_within` standard
-    errors correct it, as in L-BFGS (Nocedal 1980). `first` is the objective at `start`, if known.
+    An inexact information is corrected as in L-BFGS (Nocedal 1980), from the last few steps whose
+    decrement is below `max_secant_decrement`. `initial` is the objective at `start`, if known.
     """
     fits: Array = np.arange(len(start))
-    at = start
-    point = first or objective(at, fits)
-    peak: OptimizeResult | None = None
+    coefficients = start
+    point = initial or objective(coefficients, fits)
+    result: OptimizeResult | None = None
     secants: list[_Secant] = []
     for remaining in reversed(range(most_steps)):
-        step = _search_direction(point, held, secants)
+        step = _search_direction(point, constraints, secants)
         gain = np.vecdot(step, point.gradient)
-        length = np.sqrt(np.abs(gain))
-        done = settled(point, step, length)
-        ended = done | ~(length < np.inf) if remaining else np.ones_like(done)
+        decrement = np.sqrt(np.abs(gain))
+        done = has_converged(point, step, decrement)
+        ended = done | ~(decrement < np.inf) if remaining else np.ones_like(done)
         if count := np.count_nonzero(ended):
-            end = np.where(done[:, np.newaxis], at + step, at)
+            end = np.where(done[:, np.newaxis], coefficients + step, coefficients)
             value = point.value + np.where(done, gain / 2, 0)
-            found = OptimizeResult(end, value, point.gradient, point.inverse_information, done)
-            if peak is None:  # It has a place for every fit, for none has left yet.
-                peak = OptimizeResult._make(each.copy() for each in found)
+            current = OptimizeResult(end, value, point.gradient, point.inverse_information, done)
+            if result is None:  # No fit has ended before, so this has a row for each.
+                result = OptimizeResult._make(each.copy() for each in current)
             else:
-                for record, values in zip(peak, found, strict=True):
+                for record, values in zip(result, current, strict=True):
                     record[fits[ended]] = values[ended]
             if count == len(fits):
                 break
-            going = ~ended
-            fits = fits[going]
-            at, step, gain, length = at[going], step[going], gain[going], length[going]
-            point, held = point.take(going), None if held is None else held[going]
-            secants = [(s[going], y[going], r[going]) for s, y, r in secants]
-        step, after = _line_search(objective, at, step, gain, point, fits)
-        if after.exact:
+            running = ~ended
+            fits = fits[running]
+            coefficients, step, gain, decrement = (
+                coefficients[running],
+                step[running],
+                gain[running],
+                decrement[running],
+            )
+            point, constraints = (
+                point.take(running),
+                None if constraints is None else constraints[running],
+            )
+            secants = [(s[running], y[running], r[running]) for s, y, r in secants]
+        step, trial = _line_search(objective, coefficients, step, gain, point, fits)
+        if trial.exact:
             secants = []
         else:
-            fall = point.gradient - after.gradient
-            bend = np.vecdot(step, fall)
-            usable = (bend > 0) & (length < secants_within)
-            secants = [*secants, (step, fall, usable / np.where(usable, bend, 1))][-_LBFGS_MEMORY:]
-        at, point = at + step, after
-    assert peak is not None
-    return peak
+            y = point.gradient - trial.gradient
+            sy = np.vecdot(step, y)
+            usable = (sy > 0) & (decrement < max_secant_decrement)
+            secants = [*secants, (step, y, usable / np.where(usable, sy, 1))][-_LBFGS_MEMORY:]
+        coefficients, point = coefficients + step, trial
+    assert result is not None
+    return result
 
 
 def raise_not_converged() -> NoReturn:
@@ -122,53 +136,70 @@ def batched_matvec(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def project_onto_constraints(
-    points: Floats, inverse: Floats, held: Floats, values: Floats | float
+    points: Floats, inverse: Floats, constraints: Floats, values: Floats | float
 ) -> Floats:
-    """The nearest points, in standard errors, whose products with `held` (m, c, k) are `values`."""
-    along = inverse @ held.transpose(0, 2, 1)
-    spread, miss = held @ along, values - batched_matvec(held, points)
-    shares = miss / spread[:, 0] if held.shape[1] == 1 else batched_matvec(invert(spread), miss)
-    return points + batched_matvec(along, shares)
+    """The nearest points, in the information metric, at which `constraints` give `values`."""
+    directions = inverse @ constraints.transpose(0, 2, 1)
+    covariance, residuals = constraints @ directions, values - batched_matvec(constraints, points)
+    multipliers = (
+        residuals / covariance[:, 0]
+        if constraints.shape[1] == 1
+        else batched_matvec(invert(covariance), residuals)
+    )
+    return points + batched_matvec(directions, multipliers)
 
 
-def _search_direction(point: Iterate, held: Floats | None, secants: list[_Secant]) -> Floats:
-    pull, shares = point.gradient, []
-    for step, fall, reciprocal in reversed(secants):
-        shares.append((reciprocal * np.vecdot(step, pull))[:, np.newaxis])
-        pull = pull - shares[-1] * fall
-    direction = batched_matvec(point.inverse_information, pull)
-    if held is not None:
-        direction = project_onto_constraints(direction, point.inverse_information, held, 0.0)
-    for step, fall, reciprocal in secants:
-        direction += step * (
-            shares.pop() - (reciprocal * np.vecdot(fall, direction))[:, np.newaxis]
-        )
+def max_allowed_loss(current: Floats) -> Floats:
+    """The largest loss that a step may give any one observation, given the largest now.
+
+    Without this bound a step can raise the likelihood as a whole, yet push the rows of a rare level
+    so far to the wrong side that their information vanishes.
+    """
+    return 1.5 * current + 8
+
+
+def _search_direction(point: Iterate, constraints: Floats | None, secants: list[_Secant]) -> Floats:
+    """The L-BFGS two-loop recursion. With no secants, this is the Newton step."""
+    gradient, alphas = point.gradient, []
+    for s, y, rho in reversed(secants):
+        alphas.append((rho * np.vecdot(s, gradient))[:, np.newaxis])
+        gradient = gradient - alphas[-1] * y
+    direction = batched_matvec(point.inverse_information, gradient)
+    if constraints is not None:
+        direction = project_onto_constraints(direction, point.inverse_information, constraints, 0.0)
+    for s, y, rho in secants:
+        direction += s * (alphas.pop() - (rho * np.vecdot(y, direction))[:, np.newaxis])
     return direction
 
 
 def _line_search(
-    objective: Objective, at: Floats, step: Floats, gain: Floats, point: Iterate, fits: Array
+    objective: Objective,
+    coefficients: Floats,
+    step: Floats,
+    gain: Floats,
+    point: Iterate,
+    fits: Array,
 ) -> tuple[Floats, Iterate]:
-    """Shorten each step until it gains, and throws no row far to the wrong side.
+    """Backtrack until each step meets Armijo's condition and leaves the information invertible.
 
-    A rare level can be thrown to where its curvature vanishes while the other rows still gain.
+    A fit for which no step does gets a gradient of NaN, which ends it.
     """
-    floor = point.value - 1e-12 * (np.abs(point.value) + 1e3)
-    allowed = 1.5 * point.max_loss + 8
-    after = objective(at + step, fits)
+    floor = point.value - 1e-12 * (np.abs(point.value) + 1e3)  # Allows for rounding.
+    allowed = max_allowed_loss(point.max_loss)
+    trial = objective(coefficients + step, fits)
     for _ in range(_MAX_HALVINGS):
-        good = (after.value >= floor + 0.01 * gain) & (after.max_loss <= allowed)
-        good &= after.inverse_information[:, 0, 0] > 0
-        if np.count_nonzero(good) == len(good):
-            return step, after
-        bad = np.flatnonzero(~good)
-        shrink = np.where(good, 1, np.fmin(0.5, allowed / np.maximum(after.max_loss, 1)))
+        accepted = (trial.value >= floor + ARMIJO_SHARE * gain) & (trial.max_loss <= allowed)
+        accepted &= trial.inverse_information[:, 0, 0] > 0
+        if accepted.all():
+            return step, trial
+        rejected = np.flatnonzero(~accepted)
+        shrink = np.where(accepted, 1, np.fmin(0.5, allowed / np.maximum(trial.max_loss, 1)))
         step, gain = step * shrink[:, np.newaxis], gain * shrink
-        again = objective(at[bad] + step[bad], fits[bad])
-        if len(bad) == len(fits):
-            after = again
+        shorter = objective(coefficients[rejected] + step[rejected], fits[rejected])
+        if len(rejected) == len(fits):
+            trial = shorter
         else:
-            for whole, part in zip(after[:4], again[:4], strict=True):
-                whole[bad] = part
-    after.gradient[bad] = np.nan
-    return step, after
+            for whole, part in zip(trial[:4], shorter[:4], strict=True):
+                whole[rejected] = part
+    trial.gradient[rejected] = np.nan
+    return step, trial

@@ -10,8 +10,12 @@ from scipy.special import expit
 
 import oddsmith as om
 from answers import close, quietly
+from oddsmith.core.stream import SingleChunk
 from oddsmith.design.block import BinomialBlock
-from oddsmith.families.binary.likelihood import null_sums
+from oddsmith.families.binary.accelerated_newton import AcceleratedNewton
+from oddsmith.families.binary.maximise import maximise_likelihood
+from oddsmith.families.binary.plain_newton import PlainNewton
+from oddsmith.families.binary.problem import make_problem
 from oracles import firth, glm, infinite_columns, numbers, patients, penalised, with_one
 
 SEEDS = st.integers(0, 10**6)
@@ -48,7 +52,7 @@ def test_large_fits_end_on_the_exact_answer(shape):
 
 @settings(max_examples=12)
 @given(SEEDS, st.sampled_from([(20_000, 9), (3_000, 25), (20_000, 30)]))
-def test_middling_fits_that_reuse_a_curvature_end_on_the_exact_answer(seed, shape):
+def test_medium_sized_fits_end_on_the_exact_answer(seed, shape):
     random = np.random.default_rng(seed)
     x = random.normal(size=shape) ** random.choice([1, 2, 3], shape[1])
     y = random.logistic(size=len(x)) < x @ random.normal(0, 1 / shape[1], shape[1]) - 2
@@ -56,18 +60,39 @@ def test_middling_fits_that_reuse_a_curvature_end_on_the_exact_answer(seed, shap
     assert_exact(model, with_one(*x.T), y * 1.0)
 
 
-@given(SEEDS, st.floats(-8, 8), st.booleans())
-def test_the_sums_at_one_log_odds_for_all_are_the_usual_ones(seed, log_odds, single):
-    random = np.random.default_rng(seed)
-    totals = np.ones(40) if single else random.integers(1, 9, 40) * 1.0
-    yes, x = random.binomial(totals.astype(int), 0.4) * 1.0, with_one(random.normal(size=40))
-    sums, p = (
-        null_sums(log_odds, BinomialBlock(x.T, yes, totals - yes, single=single)),
-        expit(log_odds),
-    )
-    assert sums.loglik[0] == close(yes.sum() * log_odds + totals.sum() * np.log1p(-p))
-    assert sums.gradient[0] == close((yes - totals * p) @ x)
-    assert sums.information[0] == close(x.T * totals * p * (1 - p) @ x)
+def solve_counting_passes(method, x, y, stride):
+    """The optimum, and how many times the information of all the rows was computed for it."""
+    passes = []
+
+    class CountedBlock(BinomialBlock):
+        def gram(self, weights):
+            passes.append(1)
+            return super().gram(weights)
+
+    sample = None
+    if stride:
+        yes = y[::stride] * stride
+        sample = BinomialBlock(x[::stride].T.copy(), yes, stride - yes)
+    blocks = SingleChunk(CountedBlock(x.T.copy(), y, 1 - y, single=True))
+    _, optimum = maximise_likelihood(make_problem(blocks, sample, np.zeros(x.shape[1])), method)
+    return optimum, len(passes)
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "stride"), [(60_000, 8, 6), (60_000, 30, 6), (8_000, 70, None)]
+)
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_shortcuts_give_plain_newtons_result_with_less_work(rows, width, stride, power):
+    random = np.random.default_rng(width)
+    x = with_one(*random.normal(size=(width, rows)) ** power)
+    y = 1.0 * (random.logistic(size=rows) < x @ random.normal(0, width**-0.5, width + 1))
+    plain, plain_passes = solve_counting_passes(PlainNewton, x, y, stride)
+    fast, fast_passes = solve_counting_passes(AcceleratedNewton, x, y, stride)
+    std_errors = np.sqrt(plain.inverse_information[0].diagonal())
+    assert np.abs((fast.coefficients - plain.coefficients) / std_errors).max() < 1e-8
+    assert np.sqrt(fast.inverse_information[0].diagonal()) == close(std_errors)
+    assert fast.value == pytest.approx(plain.value, rel=1e-12)
+    assert fast_passes < plain_passes
 
 
 @pytest.mark.parametrize(("width", "tolerance"), [(8, 1e-8), (20, 3e-7)])

@@ -23,7 +23,7 @@ class AscentTrace:
 
 
 def safe_learning_rate(blocks: Stream[BinomialBlock]) -> float:
-    """One over the largest curvature that the likelihood can have, so that every step gains."""
+    """1 / L, where L = max eigenvalue of X'X / 4 bounds the Hessian, so that every step gains."""
     return float(4 / np.linalg.eigvalsh(blocks.fold(_gram))[-1])
 
 
@@ -36,24 +36,24 @@ def gradient_ascent(
     start: Floats,
     rate: float,
     steps: int,
-    arrived: Callable[[Floats], bool],
+    has_converged: Callable[[Floats], bool],
 ) -> AscentTrace:
-    """Take `steps` steps, or fewer if `arrived` accepts a gradient or the numbers overflow."""
+    """Take `steps` steps, or fewer if the gradient `has_converged` or the numbers overflow."""
     coefficients, gradients = np.empty((2, steps, len(start)))
     loglik = np.empty(steps)
     at, taken = start[np.newaxis], 0
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = likelihood_sums(blocks, at, curvature=False)
-        first = float(sums.loglik[0])
+        sums = likelihood_sums(blocks, at, information=False)
+        initial_loglik = float(sums.loglik[0])
         for step in track(range(steps), "Climbing", steps):
             before, at = sums, at + rate * sums.gradient
-            sums = likelihood_sums(blocks, at, curvature=False)
+            sums = likelihood_sums(blocks, at, information=False)
             if not np.isfinite(sums.loglik[0]):
                 break
             coefficients[step], gradients[step], loglik[step] = at, before.gradient, sums.loglik[0]
             taken = step + 1
-            if arrived(sums.gradient[0]):
+            if has_converged(sums.gradient[0]):
                 break
     return AscentTrace(
-        coefficients[:taken].copy(), loglik[:taken].copy(), gradients[:taken].copy(), first
+        coefficients[:taken].copy(), loglik[:taken].copy(), gradients[:taken].copy(), initial_loglik
     )

@@ -1,5 +1,6 @@
 """The binary family: logit P(event) = x'b + offset."""
 
+from functools import partial
 from math import log
 
 import numpy as np
@@ -12,6 +13,7 @@ from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
+from oddsmith.families.binary.accelerated_newton import pilot_information_objective
 from oddsmith.families.binary.firth import firth_objective, fit_firth, flic_intercept_shift
 from oddsmith.families.binary.likelihood import (
     block_sums,
@@ -20,7 +22,7 @@ from oddsmith.families.binary.likelihood import (
     sigmoid,
 )
 from oddsmith.families.binary.maximise import maximise_likelihood
-from oddsmith.families.binary.objectives import likelihood_objective
+from oddsmith.families.binary.objectives import exact_iterate
 from oddsmith.families.binary.problem import LikelihoodProblem, make_problem
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.fit_notes import no_maximum
@@ -72,42 +74,43 @@ class Binary(Family[BinomialBlock]):
             raise OddsmithError(
                 "FLIC refits the intercept, and this model has none. Use method='firth'."
             )
-        problem, found = maximise_likelihood(likelihood_problem(prepared))
-        if isinstance(found, OptimizeResult):
-            separation, start = None, found.coefficients
+        problem, result = maximise_likelihood(likelihood_problem(prepared))
+        if isinstance(result, OptimizeResult):
+            separation, start = None, result.coefficients
             if method in ("auto", "ml"):
                 estimates = problem.basis.to_original(start[0]).copy()
-                return Solution("ml", estimates, found.value.item(), problem.basis, found)
+                return Solution("ml", estimates, result.value.item(), problem.basis, result)
         else:
-            separation, start = found, None
+            separation, start = result, None
             if method == "ml":
                 raise no_maximum(design, separation)
             if method == "auto":
                 method = "flic" if design.intercept else "firth"
-        problem, peak = fit_firth(problem, start)
-        estimates = problem.basis.to_original(peak.coefficients[0]).copy()
+        problem, optimum = fit_firth(problem, start)
+        estimates = problem.basis.to_original(optimum.coefficients[0]).copy()
         if method == "flic":
-            shift, loglik = flic_intercept_shift(problem.blocks, peak.coefficients[0])
+            shift, loglik = flic_intercept_shift(problem.blocks, optimum.coefficients[0])
             estimates[0] += shift
         else:
             loglik = log_likelihood(problem.original_blocks, estimates)
-        return Solution(method, estimates, loglik, problem.basis, peak, separation)
+        return Solution(method, estimates, loglik, problem.basis, optimum, separation)
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = basis.transform_stream(prepared.blocks)
         if firth:
             return firth_objective(blocks)
-        sample = prepared.pilot_sample
-        return likelihood_objective(blocks, None if sample is None else basis.transform(sample))
+        if prepared.pilot_sample is None:
+            return partial(exact_iterate, blocks)
+        return pilot_information_objective(blocks, basis.transform(prepared.pilot_sample))
 
 
 def likelihood_problem(prepared: PreparedData) -> LikelihoodProblem:
     """The likelihood of the rows, started from the intercept alone."""
-    design, tally = prepared.design, prepared.tally
+    design, counts = prepared.design, prepared.tally
     start = np.zeros(design.n_columns)
     has_offset = design.plan.special.offset is not None
     if design.intercept:
-        start[0] = log(tally.events / (tally.n - tally.events))
+        start[0] = log(counts.events / (counts.n - counts.events))
         if has_offset:
             start[0] -= prepared.rows.fold(_offset_sum) / prepared.n_rows
     return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)

@@ -1,4 +1,7 @@
-"""Firth's (1993) penalised likelihood, loglik + log det(curvature) / 2, which is always finite."""
+"""Firth's (1993) penalised likelihood, loglik + log det(information) / 2.
+
+Its maximum is finite even under separation, but need not be its only mode.
+"""
 
 from functools import partial
 
@@ -8,6 +11,7 @@ from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import SingleChunk, Stream
 from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.block import BinomialBlock
+from oddsmith.families.binary.accelerated_newton import pilot_estimate
 from oddsmith.families.binary.likelihood import (
     TailProbabilities,
     event_probabilities,
@@ -15,11 +19,10 @@ from oddsmith.families.binary.likelihood import (
     sums_from_tails,
     tail_probabilities,
 )
-from oddsmith.families.binary.objectives import likelihood_objective, split_for_threads
+from oddsmith.families.binary.objectives import exact_iterate, split_for_threads
 from oddsmith.families.binary.problem import (
     STEPS_PER_RESTART,
     LikelihoodProblem,
-    pilot_estimate,
     reparameterize,
     solve_with_restarts,
 )
@@ -33,8 +36,10 @@ from oddsmith.optimize.newton import (
     step_tolerance,
 )
 
-_MAX_REPARAMETERIZATIONS = 60
-_HIGH_LEVERAGE = 0.1
+_TOLERANCE, _RESTART_TOLERANCE, _PILOT_TOLERANCE = 1e-8, 1e-3, 0.05  # Newton decrements.
+_MAX_COLUMNS_TO_REPARAMETERIZE = 60
+_HIGH_LEVERAGE = 0.1  # If no row has this much, other modes are not looked for.
+_MODE_TOLERANCE = 1e-5  # The gain in penalised log-likelihood that counts as a higher mode.
 _RESTART_SCALES = (2.0, 4.0, 8.0, 0.5, 1.0, 16.0)
 _MAX_RESTARTS = 60
 _MAX_MODES = 5
@@ -48,59 +53,64 @@ def firth_objective(blocks: Stream[BinomialBlock]) -> Objective:
 def fit_firth(
     problem: LikelihoodProblem, unpenalised: Floats | None
 ) -> tuple[LikelihoodProblem, OptimizeResult]:
-    """The peak, and the problem in the basis that it ended in.
+    """The problem in the basis that the fit ended in, and the penalised maximum.
 
     `unpenalised` is the ordinary maximum, where there is one: a close start on large data.
     """
-    problem, peak = _maximise(problem, unpenalised)
+    problem, optimum = _maximise(problem, unpenalised)
     small = (
-        isinstance(problem.blocks, SingleChunk) and len(problem.start) <= _MAX_REPARAMETERIZATIONS
+        isinstance(problem.blocks, SingleChunk)
+        and len(problem.start) <= _MAX_COLUMNS_TO_REPARAMETERIZE
     )
-    if unpenalised is None and small and peak.converged[0]:
-        # Profiles go on to where still fewer rows have any curvature.
-        problem, peak = solve_with_restarts(*reparameterize(problem, peak.coefficients), _run)
-    if not peak.converged[0]:
+    if unpenalised is None and small and optimum.converged[0]:
+        # Profiles go further out, where conditioning is worse, so choose the basis here.
+        problem, optimum = solve_with_restarts(*reparameterize(problem, optimum.coefficients), _run)
+    if not optimum.converged[0]:
         raise_not_converged()
     for _ in range(_MAX_MODES):
-        if (start := _higher_mode(problem.blocks, peak)) is None:
+        if (start := _higher_mode(problem.blocks, optimum)) is None:
             break
         refitted, higher = solve_with_restarts(*reparameterize(problem, start), _run)
         if not higher.converged[0]:
             break
-        problem, peak = refitted, higher
-    return problem, peak
+        problem, optimum = refitted, higher
+    return problem, optimum
 
 
 @one_blas_thread()
-def _higher_mode(blocks: Stream[BinomialBlock], peak: OptimizeResult) -> Floats | None:
-    """A point above `peak`, if restarts find one. Only small data are searched.
+def _higher_mode(blocks: Stream[BinomialBlock], optimum: OptimizeResult) -> Floats | None:
+    """A point above `optimum`, if restarts find one. Only small data are searched.
 
     The penalty acts as half an event and half a non-event for each unit of leverage. Where single
     rows have much leverage, a different set of rows can take it over and make another mode.
     """
     if not isinstance(blocks, SingleChunk):
         return None
-    block, width = blocks.part, peak.coefficients.shape[1]
+    block, width = blocks.part, optimum.coefficients.shape[1]
     count = min(int(_RESTART_WORK / (len(block) * (width**2 + 50))), _MAX_RESTARTS)
     if count < len(_RESTART_SCALES):
         return None
-    p, q = event_probabilities(block.log_odds(peak.coefficients))
-    if (p * q * block.quadratic_forms(peak.inverse_information)).max() < _HIGH_LEVERAGE:
+    p, q = event_probabilities(block.log_odds(optimum.coefficients))
+    if (p * q * block.quadratic_forms(optimum.inverse_information)).max() < _HIGH_LEVERAGE:
         return None
-    variances, axes = np.linalg.eigh(peak.inverse_information[0])
+    variances, axes = np.linalg.eigh(optimum.inverse_information[0])
     draws = np.random.default_rng(0).normal(size=(count, width))
     draws[: len(_RESTART_SCALES)] = 0
-    nearby = peak.coefficients + (draws * np.sqrt(np.abs(variances))) @ axes.T
+    nearby = optimum.coefficients + (draws * np.sqrt(np.abs(variances))) @ axes.T
     starts = np.resize(_RESTART_SCALES, (count, 1)) * nearby
     with np.errstate(all="ignore"):  # A far start may have no information, and is then dropped.
         found = newton(
             firth_objective(SingleChunk(block.densified())),
             starts,
-            step_tolerance(1e-3),
+            step_tolerance(_RESTART_TOLERANCE),
             most_steps=30,
         )
     best = np.argmax(np.nan_to_num(found.value, nan=-np.inf))
-    return found.coefficients[[best]] if found.value[best] > peak.value[0] + 1e-5 else None
+    return (
+        found.coefficients[[best]]
+        if found.value[best] > optimum.value[0] + _MODE_TOLERANCE
+        else None
+    )
 
 
 def _maximise(
@@ -109,28 +119,33 @@ def _maximise(
     if problem.pilot_sample is not None:
         if unpenalised is not None:
             return solve_with_restarts(problem, unpenalised, _run)
-        reached, peak = solve_with_restarts(
+        solved, optimum = solve_with_restarts(
             problem, _pilot_estimate(problem, problem.pilot_sample), _run, rounds=2
         )
-        # One row by the boundary, weighted for many, can put the sample's peak far beyond the
-        # true one, from where the way back is slower than the way up.
-        if peak.converged[0]:
-            return reached, peak
+        # One heavily weighted row by the boundary can put the sample's maximum far beyond the true
+        # one. Starting again is then quicker than coming back.
+        if optimum.converged[0]:
+            return solved, optimum
     return solve_with_restarts(problem, problem.start[np.newaxis], _run)
 
 
 def _pilot_estimate(problem: LikelihoodProblem, sample: BinomialBlock) -> Floats:
-    """The sample's own peak: its weights make up all the rows, so the penalty counts as it will."""
+    """The sample's Firth estimates. It is weighted up to all the rows, so the penalty is too."""
     start = pilot_estimate(problem)[0]
-    peak = newton(
-        firth_objective(split_for_threads(sample)), start, step_tolerance(0.05), most_steps=40
+    optimum = newton(
+        firth_objective(split_for_threads(sample)),
+        start,
+        step_tolerance(_PILOT_TOLERANCE),
+        most_steps=40,
     )
-    return peak.coefficients if peak.converged[0] else start
+    return optimum.coefficients if optimum.converged[0] else start
 
 
 def _run(problem: LikelihoodProblem, start: Floats) -> OptimizeResult:
-    settled = step_tolerance(1e-8)
-    return newton(firth_objective(problem.blocks), start, settled, most_steps=STEPS_PER_RESTART)
+    has_converged = step_tolerance(_TOLERANCE)
+    return newton(
+        firth_objective(problem.blocks), start, has_converged, most_steps=STEPS_PER_RESTART
+    )
 
 
 def flic_intercept_shift(
@@ -138,15 +153,15 @@ def flic_intercept_shift(
 ) -> tuple[float, float]:
     """What to add to the intercept so that the mean prediction is the event rate (Puhr 2017).
 
-    The log-likelihood there comes second.
+    Also returns the log-likelihood with that intercept.
     """
     with blocks.map(partial(_intercept_only, coefficients[np.newaxis])).cached() as shifted:
-        peak = newton(likelihood_objective(shifted), np.zeros((1, 1)), step_tolerance(1e-8))
-    return (
-        (peak.coefficients.item(), peak.value.item())
-        if peak.converged[0]
-        else raise_not_converged()
-    )
+        optimum = newton(
+            partial(exact_iterate, shifted), np.zeros((1, 1)), step_tolerance(_TOLERANCE)
+        )
+    if not optimum.converged[0]:
+        raise_not_converged()
+    return optimum.coefficients.item(), optimum.value.item()
 
 
 def _intercept_only(coefficients: Floats, block: BinomialBlock) -> BinomialBlock:
@@ -157,25 +172,25 @@ def _intercept_only(coefficients: Floats, block: BinomialBlock) -> BinomialBlock
 
 def _firth_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: Array) -> Iterate:
     if isinstance(blocks, SingleChunk):  # One block's probabilities serve both passes.
-        known = tail_probabilities(coefficients, blocks.part)
-        sums = sums_from_tails(known, True, blocks.part)
+        tails = tail_probabilities(coefficients, blocks.part)
+        sums = sums_from_tails(tails, True, blocks.part)
     else:
-        known, sums = None, likelihood_sums(blocks, coefficients)
+        tails, sums = None, likelihood_sums(blocks, coefficients)
     assert sums.information is not None
     inverse = invert(sums.information)
-    pull = blocks.fold(partial(_penalty_gradient, coefficients, known, inverse))
+    penalty_gradient = blocks.fold(partial(_penalty_gradient, coefficients, tails, inverse))
     value = sums.loglik + log_determinants(sums.information) / 2
-    return Iterate(value, sums.gradient + pull, inverse, sums.max_loss, exact=False)
+    return Iterate(value, sums.gradient + penalty_gradient, inverse, sums.max_loss, exact=False)
 
 
 def _penalty_gradient(
-    coefficients: Floats, known: TailProbabilities | None, inverse: Floats, block: BinomialBlock
+    coefficients: Floats, tails: TailProbabilities | None, inverse: Floats, block: BinomialBlock
 ) -> Floats:
     """X' (h (1/2 - p)), where h is each row's leverage."""
-    rows = known or tail_probabilities(coefficients, block)
-    pulls = block.quadratic_forms(inverse)
-    pulls *= rows.minority_probability
-    pulls /= rows.inverse_majority_probability
-    pulls *= 0.5 - rows.minority_probability
-    pulls *= block.totals * block.sides
-    return block.rmatvec(pulls)
+    rows = tails or tail_probabilities(coefficients, block)
+    adjustments = block.quadratic_forms(inverse)
+    adjustments *= rows.minority_probability
+    adjustments /= rows.inverse_majority_probability
+    adjustments *= 0.5 - rows.minority_probability
+    adjustments *= block.totals * block.sides
+    return block.rmatvec(adjustments)

@@ -1,4 +1,4 @@
-"""The ordinary likelihood as Newton's method takes it: with its own curvature, or a cheaper one."""
+"""The binomial likelihood as an objective for Newton's method."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,38 +12,15 @@ from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
 from oddsmith.design.block import BinomialBlock
 from oddsmith.families.binary.likelihood import likelihood_sums, max_log_odds_change
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums
-from oddsmith.optimize.newton import Iterate, Objective, OptimizeResult, newton
+from oddsmith.optimize.newton import Iterate, OptimizeResult, newton
 
-
-def likelihood_objective(
-    blocks: Stream[BinomialBlock], sample: BinomialBlock | None = None
-) -> Objective:
-    """With a `sample`, the curvature is the sample's: the value and gradient are still exact."""
-    return (
-        partial(exact_iterate, blocks)
-        if sample is None
-        else partial(_pilot_information_iterate, blocks, split_for_threads(sample))
-    )
-
-
-def _pilot_information_iterate(
-    blocks: Stream[BinomialBlock], sample: Stream[BinomialBlock], coefficients: Floats, fits: Array
-) -> Iterate:
-    inverse = exact_iterate(sample, coefficients, fits).inverse_information
-    if np.isnan(inverse[:, 0, 0]).any():
-        return exact_iterate(blocks, coefficients, fits)
-    return reused_information_iterate(blocks, inverse, coefficients, fits)
+# Added to the diagonal of the information, relative to it, so that separation leaves it invertible.
+_DAMPING = 1e-11
+_MIN_CELLS_TO_SPLIT, _CELLS_PER_PAIR = 400_000, 1_500_000
 
 
 def exact_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: Array) -> Iterate:
     return iterate_from_sums(likelihood_sums(blocks, coefficients))
-
-
-def reused_information_iterate(
-    blocks: Stream[BinomialBlock], inverse: Floats, coefficients: Floats, _fits: Array
-) -> Iterate:
-    sums = likelihood_sums(blocks, coefficients, curvature=False)
-    return Iterate(sums.loglik, sums.gradient, inverse, sums.max_loss, exact=False)
 
 
 def likelihood_supremum(
@@ -52,33 +29,32 @@ def likelihood_supremum(
     tolerance: float = 1e-5,
     most_steps: int = 200,
 ) -> OptimizeResult:
-    """The highest likelihood that many fits approach, whether or not it has a finite place.
+    """The supremum of each fit's log-likelihood, which exists even under separation.
 
     It is found to within about `tolerance` squared, or 1e-12 of itself if that is more.
     `sums_at` takes what an `Objective` does.
     """
 
-    def point(coefficients: Floats, fits: Array) -> Iterate:
+    def objective(coefficients: Floats, fits: Array) -> Iterate:
         sums = sums_at(coefficients, fits)
         assert sums.information is not None
-        # A little extra curvature shortens only steps along which there is nothing left to gain.
         diagonal = np.einsum("mkk->mk", sums.information)
-        diagonal += 1e-11 * diagonal + 1e-200
+        diagonal += _DAMPING * diagonal + 1e-200
         return iterate_from_sums(sums)
 
-    def settled(at: Iterate, _step: Floats, length: Floats) -> Mask:
-        # The extra curvature grows with the data, and under separation slows such steps to a crawl.
-        return np.asarray(length < np.maximum(tolerance, 1e-7 * np.sqrt(np.abs(at.value))))
+    def has_converged(point: Iterate, _step: Floats, decrement: Floats) -> Mask:
+        # The damping grows with the data and slows the last steps, so the tolerance grows too.
+        return np.asarray(decrement < np.maximum(tolerance, 1e-7 * np.sqrt(np.abs(point.value))))
 
-    return newton(point, start, settled, most_steps=most_steps)
+    return newton(objective, start, has_converged, most_steps=most_steps)
 
 
 def split_for_threads(block: BinomialBlock) -> Stream[BinomialBlock]:
-    """A large block as a few, for the threads to share."""
-    count = min(-(-(block.dense.size + 4 * len(block) * len(block.coded)) // 1_500_000), 4)
-    if len(block) * block.n_columns < 400_000:
+    """Cut a large block into two to eight parts, for the threads to share."""
+    pairs = min(-(-(block.dense.size + 4 * len(block) * len(block.coded)) // _CELLS_PER_PAIR), 4)
+    if len(block) * block.n_columns < _MIN_CELLS_TO_SPLIT:
         return SingleChunk(block)
-    cuts = pairwise(np.linspace(0, len(block), 2 * count + 1).astype(int))
+    cuts = pairwise(np.linspace(0, len(block), 2 * pairs + 1).astype(int))
     make = cache(lambda start, stop: _contiguous(block.take(slice(start, stop))))
     return InMemoryStream([partial(make, *ends) for ends in cuts], 0)
 
@@ -88,5 +64,5 @@ def _contiguous(block: BinomialBlock) -> BinomialBlock:
 
 
 def largest_log_odds_step(blocks: Stream[BinomialBlock], step: Floats) -> float:
-    """One fit's step's reach over all the blocks."""
+    """The most that one fit's step changes any row's linear predictor."""
     return blocks.fold(lambda block: float(max_log_odds_change(step, block)[0]), max)

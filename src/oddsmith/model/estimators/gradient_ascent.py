@@ -1,4 +1,4 @@
-"""Gradient ascent as a method of fitting: for learning how a fit climbs."""
+"""Gradient ascent as a method of fitting: for teaching, since it records every step."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,8 @@ from oddsmith.optimize.newton import OptimizeResult
 
 MAX_TRACE_CELLS = 50_000_000
 _STOP_TOLERANCE, _CONVERGED_TOLERANCE = 1e-7, 1e-3  # In standard errors from the maximum.
-_MAX_OPEN_STEPS = 200_000
+# Limits on the steps when the user sets none.
+_MAX_OPEN_STEPS, _STEPS_UNDER_SEPARATION, _MIN_STEPS = 200_000, 10_000, 100
 _MAX_OPEN_WORK = 2e10  # Rows x coefficients x steps.
 
 
@@ -34,7 +35,7 @@ _MAX_OPEN_WORK = 2e10  # Rows x coefficients x steps.
 class GradientAscent(Estimator):
     """Plain ascent on the summed log-likelihood: coefficients += rate * gradient, step by step.
 
-    Left out, `rate` is the largest that is sure to climb, and `steps` run until the maximum is
+    Left out, `rate` is the largest that is sure to converge, and `steps` run until the maximum is
     reached. `start` is one number for every coefficient, or a list or dict of them. The model's
     `trace` records each step.
 
@@ -58,13 +59,13 @@ class GradientAscent(Estimator):
             raise OddsmithError(f"steps must be a whole number above 0, not {steps!r}.")
 
     def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
-        problem, best = maximise_likelihood(likelihood_problem(prepared))
+        problem, maximum = maximise_likelihood(likelihood_problem(prepared))
         design, basis = prepared.design, problem.basis
-        safe = safe_learning_rate(prepared.blocks)
-        rate = self.rate or safe
+        safe_rate = safe_learning_rate(prepared.blocks)
+        rate = self.rate or safe_rate
         cov = (
-            basis.covariance(best.inverse_information[0])
-            if isinstance(best, OptimizeResult)
+            basis.covariance(maximum.inverse_information[0])
+            if isinstance(maximum, OptimizeResult)
             else None
         )
 
@@ -81,7 +82,7 @@ class GradientAscent(Estimator):
         )
         if not len(trace.loglik):
             raise OddsmithError(
-                f"Gradient ascent diverged at once. Use a rate of {safe:.2g} or less."
+                f"Gradient ascent diverged at once. Use a rate of {safe_rate:.2g} or less."
             )
         end, loglik = trace.coefficients[-1], float(trace.loglik[-1])
         with np.errstate(over="ignore", invalid="ignore"):
@@ -89,24 +90,28 @@ class GradientAscent(Estimator):
                 distance(likelihood_sums(prepared.blocks, end[np.newaxis], False).gradient[0])
                 < _CONVERGED_TOLERANCE
             )
-        evidence = fit_statistics(
+        statistics = fit_statistics(
             prepared, "gradient ascent", loglik, len(basis.kept), converged=converged
         )
         notes = [f"Gradient ascent took {pluralize(len(trace.loglik), 'step')} at rate {rate:.3g}."]
         warnings, covariance = [], Covariance.none(design.n_columns)
-        if not isinstance(best, OptimizeResult):
-            evidence = replace(evidence, separation=tuple(design.names[at] for at in best.columns))
+        if not isinstance(maximum, OptimizeResult):
+            statistics = replace(
+                statistics, separation=tuple(design.names[at] for at in maximum.columns)
+            )
             warnings.append(
-                f"{separation_sentence(design, best)} No maximum exists for gradient ascent to "
+                f"{separation_sentence(design, maximum)} No maximum exists for gradient ascent to "
                 "reach: the coefficients grow with every step, and these are only where it stopped."
             )
         elif converged:
-            covariance, more = covariance_of(Binary(), prepared, basis, best, robust)
+            covariance, more = covariance_of(Binary(), prepared, basis, maximum, robust)
             notes += more
-        if not converged and (isinstance(best, OptimizeResult) or _decreased_late(trace)):
+        if not converged and (isinstance(maximum, OptimizeResult) or _decreased_late(trace)):
             warnings.append(
                 _not_converged_message(
-                    trace, safe, best.value[0] - loglik if isinstance(best, OptimizeResult) else 0
+                    trace,
+                    safe_rate,
+                    maximum.value[0] - loglik if isinstance(maximum, OptimizeResult) else 0,
                 )
             )
         if len(basis.aliases.columns):
@@ -116,19 +121,28 @@ class GradientAscent(Estimator):
             )
             covariance = covariance.withheld(np.flatnonzero(basis.aliases.null_vectors.any(axis=0)))
         model = FittedModel(
-            design, end, basis.aliases, covariance, evidence, warnings=(*warnings,), notes=(*notes,)
+            design,
+            end,
+            basis.aliases,
+            covariance,
+            statistics,
+            warnings=(*warnings,),
+            notes=(*notes,),
         )
-        return Estimate(model, tables={"trace": _table(design, trace, prepared.tally.constant)})
+        return Estimate(
+            model, tables={"trace": _trace_table(design, trace, prepared.tally.constant)}
+        )
 
     def _steps(self, prepared: PreparedData, has_maximum: bool) -> int:
         width = prepared.design.n_columns
-        most = MAX_TRACE_CELLS // (2 * width)
+        max_steps = MAX_TRACE_CELLS // (2 * width)
         if self.steps is None:
             affordable = int(_MAX_OPEN_WORK / (prepared.n_rows * (width + 20)))
-            return max(min(_MAX_OPEN_STEPS if has_maximum else 10_000, affordable, most), 100)
-        if self.steps > most:
+            wanted = _MAX_OPEN_STEPS if has_maximum else _STEPS_UNDER_SEPARATION
+            return max(min(wanted, affordable, max_steps), _MIN_STEPS)
+        if self.steps > max_steps:
             raise OddsmithError(
-                f"The trace of this model holds at most {most:,} steps. Ask for fewer."
+                f"The trace of this model holds at most {max_steps:,} steps. Ask for fewer."
             )
         return int(self.steps)
 
@@ -160,20 +174,21 @@ def _decreased_late(trace: AscentTrace) -> bool:
     )
 
 
-def _not_converged_message(trace: AscentTrace, safe: float, gap: float) -> str:
+def _not_converged_message(trace: AscentTrace, safe_rate: float, shortfall: float) -> str:
     if _decreased_late(trace):
         return (
             "Gradient ascent diverged: its steps overshoot, so the log-likelihood falls instead of "
-            f"rising. These are not estimates. Use a rate of {safe:.2g} or less, or leave it out."
+            f"rising. These are not estimates. Use a rate of {safe_rate:.2g} or less, or leave "
+            "it out."
         )
     return (
         f"Gradient ascent stopped short: after {pluralize(len(trace.loglik), 'step')} the "
-        f"log-likelihood is still {gap:.3g} below its maximum, so these are not the estimates. "
-        "Take more steps, centre and scale the columns, or leave method= out."
+        f"log-likelihood is still {shortfall:.3g} below its maximum, so these are not the "
+        "estimates. Take more steps, centre and scale the columns, or leave method= out."
     )
 
 
-def _table(design: Design, trace: AscentTrace, constant: float) -> TableData:
+def _trace_table(design: Design, trace: AscentTrace, constant: float) -> TableData:
     names = distinct_names(design.names, taken=("step", "loglik"))
     columns = {"step": np.arange(1, len(trace.loglik) + 1), "loglik": trace.loglik + constant}
     shown = [

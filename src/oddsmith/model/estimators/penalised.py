@@ -23,12 +23,8 @@ from oddsmith.model.origin import Penalty
 from oddsmith.model.resampling import canonical_rows, stratified_folds
 from oddsmith.optimize.aliasing import Aliases
 from oddsmith.optimize.newton import OptimizeResult
-from oddsmith.optimize.penalties.proximal_newton import (
-    PenalisedProblem,
-    ProximalIterate,
-    penalised_df,
-    solve_exactly,
-)
+from oddsmith.optimize.penalties.path import penalised_df, solve_exactly
+from oddsmith.optimize.penalties.proximal_newton import PenalisedProblem, ProximalIterate
 
 
 @dataclass(frozen=True)
@@ -72,13 +68,13 @@ class PenalisedMethod(Estimator):
             batches = partial(prepared.source.batches, prepared.design.plan.kinds)
             with canonical_rows(prepared, batches) as rows:
                 return self._cross_validated(rows, penalty)
-        surface = penalised_problem(prepared, penalty.standardize)
-        start = penalised_warm_start(prepared, surface, penalty.strength, penalty.mix)
-        return Estimate(_model(prepared, surface, start, penalty))
+        problem = penalised_problem(prepared, penalty.standardize)
+        start = penalised_warm_start(prepared, problem, penalty.strength, penalty.mix)
+        return Estimate(_penalised_model(prepared, problem, start, penalty))
 
     def _cross_validated(self, prepared: PreparedData, penalty: Penalty) -> Estimate:
         folds = stratified_folds(prepared.rows, self.folds, self.seed)
-        path, surface, solved = cross_validate_path(
+        path, problem, solved = cross_validate_path(
             prepared, penalty.mix, penalty.standardize, folds
         )
         assert path.deviance is not None
@@ -86,8 +82,8 @@ class PenalisedMethod(Estimator):
         best = int(np.argmax(path.deviance <= path.deviance.min() * (1 + 1e-12)))
         strength = float(path.strengths[best])
         penalty = replace(penalty, strength=strength, folds=folds.count, seed=int(self.seed))
-        start = surface.evaluate(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)
-        model = _model(prepared, surface, start, penalty)
+        start = problem.evaluate(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)
+        model = _penalised_model(prepared, problem, start, penalty)
         if 0 < best == len(solved) - 1:
             weakest = "That is the weakest strength tried, so a weaker one may predict better."
             model = replace(model, notes=(model.notes[0], weakest, *model.notes[1:]))
@@ -100,7 +96,7 @@ class Ridge(PenalisedMethod):
     """Shrink every coefficient: minimise -loglik / n + strength * sum(b^2) / 2.
 
     With `standardize`, b is each coefficient times its column's standard deviation. With no
-    `strength`, stratified cross-validation over `folds` folds, dealt from `seed`, picks it.
+    `strength`, stratified cross-validation over `folds` folds, drawn from `seed`, picks it.
 
     >>> formula = "(species == 'virginica') ~ petal_length + petal_width"
     >>> model = om.fit(formula, "examples/iris.csv", method=om.Ridge(0.1))
@@ -139,26 +135,25 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _model(
-    prepared: PreparedData, surface: PenalisedProblem, start: ProximalIterate, penalty: Penalty
+def _penalised_model(
+    prepared: PreparedData, problem: PenalisedProblem, start: ProximalIterate, penalty: Penalty
 ) -> FittedModel:
-    design, scaling = prepared.design, surface.scaling
-    found, place = solve_exactly(surface, start, penalty.strength, penalty.mix)
-    freedom = penalised_df(surface, place, found, penalty.strength * (1 - penalty.mix))
-    loglik = place.loglik[0] + place.gradient[0] @ (found - place.coefficients[0])
-    model = _described(
+    design, scaling = prepared.design, problem.scaling
+    coefficients, point = solve_exactly(problem, start, penalty.strength, penalty.mix)
+    effective_df = penalised_df(problem, point, coefficients, penalty.strength * (1 - penalty.mix))
+    loglik = point.loglik[0] + point.gradient[0] @ (coefficients - point.coefficients[0])
+    model = _model_with_notes(
         prepared,
-        scaling.to_original(found, 0),
+        scaling.to_original(coefficients, 0),
         float(loglik * scaling.weights[0]),
-        freedom,
+        effective_df,
         penalty,
     )
     notes, warnings = list(model.notes), []
     if constant := [design.names[at] for at in np.flatnonzero(scaling.scales[0] == 0)]:
         notes.append(f"The same in every row, and so left at 0: {join_words(constant)}.")
-    if penalty.mix == 1 and freedom < np.count_nonzero(found[1:]) + (
-        design.intercept or found[0] != 0
-    ):
+    n_nonzero = np.count_nonzero(coefficients[1:]) + (design.intercept or coefficients[0] != 0)
+    if penalty.mix == 1 and effective_df < n_nonzero:
         warnings.append(
             "Some of the terms that the lasso kept follow exactly from others, so they could share "
             "their effect in other ways that fit these rows as well. Take out the repeats, or use "
@@ -168,19 +163,25 @@ def _model(
 
 
 def _unpenalised(prepared: PreparedData, penalty: Penalty) -> FittedModel:
-    problem, peak = maximise_likelihood(likelihood_problem(prepared))
+    problem, optimum = maximise_likelihood(likelihood_problem(prepared))
     design, basis = prepared.design, problem.basis
-    if not isinstance(peak, OptimizeResult):
-        raise OddsmithError(f"{separation_sentence(design, peak)} Use a strength above 0.")
-    coefficients = basis.to_original(peak.coefficients[0]).copy()
+    if not isinstance(optimum, OptimizeResult):
+        raise OddsmithError(f"{separation_sentence(design, optimum)} Use a strength above 0.")
+    coefficients = basis.to_original(optimum.coefficients[0]).copy()
     coefficients[basis.aliases.columns] = np.nan
-    model = _described(prepared, coefficients, float(peak.value[0]), len(basis.kept), penalty)
+    model = _model_with_notes(
+        prepared, coefficients, float(optimum.value[0]), len(basis.kept), penalty
+    )
     warnings = (aliasing_sentence(design, basis.aliases),) if len(basis.aliases.columns) else ()
     return replace(model, aliases=basis.aliases, warnings=warnings)
 
 
-def _described(
-    prepared: PreparedData, coefficients: Floats, loglik: float, freedom: float, penalty: Penalty
+def _model_with_notes(
+    prepared: PreparedData,
+    coefficients: Floats,
+    loglik: float,
+    effective_df: float,
+    penalty: Penalty,
 ) -> FittedModel:
     design = prepared.design
     name = {0.0: "ridge", 1.0: "lasso"}.get(penalty.mix, "elastic net")
@@ -199,15 +200,15 @@ def _described(
             f"It keeps {np.count_nonzero(slopes):,} of {pluralize(len(slopes), 'coefficient')}."
         )
     notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
-    evidence = fit_statistics(
-        prepared, name, loglik, round(freedom), asked=name, freedom=float(freedom)
+    statistics = fit_statistics(
+        prepared, name, loglik, round(effective_df), asked=name, freedom=float(effective_df)
     )
     return FittedModel(
         design,
         coefficients,
         Aliases.none(design.n_columns),
         Covariance.none(design.n_columns),
-        evidence,
+        statistics,
         penalty,
         notes=tuple(notes),
     )

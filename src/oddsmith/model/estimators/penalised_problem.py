@@ -12,22 +12,22 @@ from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, concatenate_rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.binary.objectives import split_for_threads
-from oddsmith.families.binary.penalised_loss import TallProblem, WideProblem
+from oddsmith.families.binary.penalised_loss import NARROW_COLUMNS, TallProblem
+from oddsmith.families.binary.wide_penalised_loss import WideProblem
 from oddsmith.model.resampling import Folds, ResampleCounts, full_sample_counts
 from oddsmith.optimize.penalties.column_scaling import find_origins, find_scaling, shift_columns
+from oddsmith.optimize.penalties.path import approximate_solution
 from oddsmith.optimize.penalties.proximal_newton import (
     PenalisedProblem,
     ProximalIterate,
-    approximate_solution,
 )
 
 ALL_ROWS = -1  # A sample is this, or the number of the fold that it leaves out.
-_NARROW = 64  # Up to here a k by k curvature is cheap, however few the rows.
-_TINY = 300_000  # Rows x columns^2 below which a curvature costs less than deciding against it.
+_TINY = 300_000  # Rows x columns^2 up to which it is quickest to recompute the information always.
 
 
 def is_wide(prepared: PreparedData) -> bool:
-    return prepared.design.n_columns > max(prepared.n_rows, _NARROW)
+    return prepared.design.n_columns > max(prepared.n_rows, NARROW_COLUMNS)
 
 
 def is_tiny(prepared: PreparedData) -> bool:
@@ -41,12 +41,12 @@ def penalised_problem(
     samples: Sequence[int] = (ALL_ROWS,),
 ) -> PenalisedProblem:
     """`ALL_ROWS` comes first, if it is among the `samples`."""
-    rows, packer, intercept = prepared.rows, prepared.builder, prepared.design.intercept
+    rows, builder, intercept = prepared.rows, prepared.builder, prepared.design.intercept
     counts = partial(_training, folds, samples)
     blocks: Stream[BinomialBlock]
     probes: Stream[BinomialBlock]
     if isinstance(rows, SingleChunk) or is_wide(prepared):
-        whole = _one_block(packer, counts, list(rows))
+        whole = _one_block(builder, counts, list(rows))
         blocks = probes = SingleChunk(
             whole.densified() if is_wide(prepared) or is_tiny(prepared) else whole
         )
@@ -69,19 +69,22 @@ def penalised_problem(
 
 
 def penalised_warm_start(
-    prepared: PreparedData, surface: PenalisedProblem, strength: float, mix: float
+    prepared: PreparedData, problem: PenalisedProblem, strength: float, mix: float
 ) -> ProximalIterate:
-    """A place near the fit to all the rows: that of a subsample, where the rows are many."""
-    if not isinstance(surface, TallProblem) or (sample := prepared.pilot_sample) is None:
-        return surface.start()
+    """The starting iterate: the pilot sample's fit if there is a sample, else the null model."""
+    if not isinstance(problem, TallProblem) or (sample := prepared.pilot_sample) is None:
+        return problem.start()
     sample = sample.with_response(sample.yes[np.newaxis], sample.no[np.newaxis])
-    small = replace(
-        surface, blocks=split_for_threads(shift_columns(surface.scaling.origins, sample))
+    pilot = replace(
+        problem, blocks=split_for_threads(shift_columns(problem.scaling.origins, sample))
     )
-    found, near = approximate_solution(small, strength, mix)
-    # With no step from it, the subsample's curvature is taken over as it is.
-    return surface.evaluate(
-        near.samples, found, np.zeros(1, bool), near._replace(coefficients=found)
+    coefficients, pilot_point = approximate_solution(pilot, strength, mix)
+    # A step of zero makes the BFGS update keep the sample's information as it is.
+    return problem.evaluate(
+        pilot_point.samples,
+        coefficients,
+        np.zeros(1, bool),
+        pilot_point._replace(coefficients=coefficients),
     )
 
 
@@ -93,19 +96,19 @@ def resample_weighted_blocks(
 
 
 def _each_block(
-    packer: DesignMatrixBuilder, counts: Callable[[Rows], ResampleCounts], part: Rows
+    builder: DesignMatrixBuilder, counts: Callable[[Rows], ResampleCounts], part: Rows
 ) -> Iterator[BinomialBlock]:
-    yes, no = counts(part).weighted(part, packer.design.weight_scale)
-    for cut in packer.block_slices(len(part)):
-        yield packer.from_rows(part.take(cut)).with_response(yes[:, cut], no[:, cut])
+    yes, no = counts(part).weighted(part, builder.design.weight_scale)
+    for cut in builder.block_slices(len(part)):
+        yield builder.from_rows(part.take(cut)).with_response(yes[:, cut], no[:, cut])
 
 
 def _one_block(
-    packer: DesignMatrixBuilder, counts: Callable[[Rows], ResampleCounts], parts: list[Rows]
+    builder: DesignMatrixBuilder, counts: Callable[[Rows], ResampleCounts], parts: list[Rows]
 ) -> BinomialBlock:
-    scale = packer.design.weight_scale
+    scale = builder.design.weight_scale
     yes, no = np.concatenate([counts(part).weighted(part, scale) for part in parts], axis=2)
-    return packer.from_rows(concatenate_rows(parts)).with_response(yes, no)
+    return builder.from_rows(concatenate_rows(parts)).with_response(yes, no)
 
 
 def _training(folds: Folds | None, samples: Sequence[int], part: Rows) -> ResampleCounts:

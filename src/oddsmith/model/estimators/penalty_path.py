@@ -25,19 +25,17 @@ from oddsmith.model.estimators.penalised_problem import (
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.resampling import Folds
-from oddsmith.optimize.penalties.proximal_newton import (
-    PenalisedProblem,
-    follow_path,
-    null_iterate,
-    strength_grid,
-)
+from oddsmith.optimize.penalties.path import follow_path, null_iterate, strength_grid
+from oddsmith.optimize.penalties.proximal_newton import PenalisedProblem
 
 # Tolerances for all the rows, and for a fold that is only scored.
 _PATH_TOLERANCE, _FOLD_TOLERANCE = 1e-7, 3e-5
-_MAX_CELLS = 12_000_000  # Of the curvatures, or of the rows' counts, that are held at once.
+_MAX_CELLS = 12_000_000  # Of information matrices, or of rows' counts, in memory at once.
 _CELLS_AT_ONCE = 200_000  # Fits x held-out rows.
+_MAX_STRENGTHS_AT_ONCE = 8
+_MIN_RATIO, _MIN_RATIO_WIDE = 1e-4, 1e-2  # Of the last strength to the first, as in glmnet.
 _MAX_SHOWN = 12
-_FIXED = ("strength", "nonzero", "cv_deviance", "cv_se", "chosen")
+_FIXED_COLUMNS = ("strength", "nonzero", "cv_deviance", "cv_se", "chosen")
 
 
 @dataclass(frozen=True)
@@ -52,21 +50,23 @@ class RegularizationPath:
 def cross_validate_path(
     prepared: PreparedData, mix: float, standardize: bool, folds: Folds
 ) -> tuple[RegularizationPath, PenalisedProblem, Floats]:
-    """The path; a surface whose first sample is all the rows; and the path on that surface."""
+    """The path, a problem whose first sample is all the rows, and the path on its scale."""
     samples = [ALL_ROWS, *range(folds.count)]
     side = min(prepared.design.n_columns, prepared.n_rows)
     at_once = max(min(_MAX_CELLS // side**2, _MAX_CELLS // min(3 * prepared.n_rows, 10**6)), 2)
     strengths, scores = None, []
     for start in range(0, len(samples), at_once):
-        some = samples[start : start + at_once]
-        surface = penalised_problem(prepared, standardize, folds, some)
-        strengths, found = _fits(prepared, surface, mix, some, strengths)
-        plain = np.array([surface.scaling.to_original(found[:, at], at) for at in range(len(some))])
+        batch = samples[start : start + at_once]
+        problem = penalised_problem(prepared, standardize, folds, batch)
+        strengths, scaled = _fit_path(prepared, problem, mix, batch, strengths)
+        original = np.array(
+            [problem.scaling.to_original(scaled[:, at], at) for at in range(len(batch))]
+        )
         if not start:
-            whole, solved, coefficients = surface, found[:, 0], plain[0]
-            some, plain = some[1:], plain[1:]
-        blocks = resample_weighted_blocks(prepared, partial(folds.testing, which=some))
-        scores.append(blocks.fold(partial(_held_out_loglik, plain), add_elementwise))
+            full_problem, solved, coefficients = problem, scaled[:, 0], original[0]
+            batch, original = batch[1:], original[1:]
+        blocks = resample_weighted_blocks(prepared, partial(folds.testing, which=batch))
+        scores.append(blocks.fold(partial(_held_out_loglik, original), add_elementwise))
     assert strengths is not None
     weights, logliks = map(np.concatenate, zip(*scores, strict=True))
     by_fold = -2 * logliks / weights[:, np.newaxis]
@@ -75,7 +75,7 @@ def cross_validate_path(
     path = RegularizationPath(
         strengths, coefficients, deviance, np.sqrt(variance / (folds.count - 1))
     )
-    return path, whole, solved
+    return path, full_problem, solved
 
 
 @one_blas_thread()
@@ -83,13 +83,13 @@ def path_for_model(prepared: PreparedData, model: FittedModel) -> TableData:
     """The path of a model whose strength was given, with the model's own row among the others."""
     penalty = model.origin_as(Penalty)
     assert penalty is not None
-    surface = penalised_problem(prepared, penalty.standardize)
-    strengths, found = _fits(prepared, surface, penalty.mix, [ALL_ROWS], None)
-    plain = surface.scaling.to_original(found[:, 0], 0)
+    problem = penalised_problem(prepared, penalty.standardize)
+    strengths, scaled = _fit_path(prepared, problem, penalty.mix, [ALL_ROWS], None)
+    original = problem.scaling.to_original(scaled[:, 0], 0)
     above, below = strengths > penalty.strength, strengths < penalty.strength
     path = RegularizationPath(
         np.concatenate([strengths[above], [penalty.strength], strengths[below]]),
-        np.vstack([plain[above], model.coefficients, plain[below]]),
+        np.vstack([original[above], model.coefficients, original[below]]),
     )
     return path_table(prepared.design, path, int(above.sum()))
 
@@ -112,7 +112,7 @@ def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableDa
     columns["chosen"] = np.arange(len(path.strengths)) == chosen
     others = dict.fromkeys(np.flatnonzero(~columns["chosen"]).tolist(), "")
     shown.append(DisplayColumn("chosen", "chosen", overrides=others))
-    names = distinct_names(design.names, taken=_FIXED)
+    names = distinct_names(design.names, taken=_FIXED_COLUMNS)
     columns |= zip(names, path.coefficients.T, strict=True)
     if len(names) <= _MAX_SHOWN:
         shown += (DisplayColumn(name, name, Format.NUMBER, group="Coefficient") for name in names)
@@ -121,25 +121,27 @@ def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableDa
     return TableData("Penalty path", columns, tuple(shown), tuple(notes))
 
 
-def _fits(
+def _fit_path(
     prepared: PreparedData,
-    surface: PenalisedProblem,
+    problem: PenalisedProblem,
     mix: float,
     samples: Sequence[int],
     strengths: Floats | None,
 ) -> tuple[Floats, Floats]:
     """The strengths, by default the first sample's, and coefficients (strengths, samples, k)."""
-    null, width = null_iterate(surface), prepared.design.n_columns
+    null, width = null_iterate(problem), prepared.design.n_columns
     if strengths is None:
-        strengths = strength_grid(surface, null, mix, 1e-2 if prepared.tally.n < width else 1e-4)
+        strengths = strength_grid(
+            problem, null, mix, _MIN_RATIO_WIDE if prepared.tally.n < width else _MIN_RATIO
+        )
     # Sharing passes costs some arithmetic. It pays where a pass has a large fixed cost.
     at_once = 1
     if not is_wide(prepared) and (is_tiny(prepared) or not isinstance(prepared.rows, SingleChunk)):
-        at_once = min(max(_MAX_CELLS // (len(samples) * width**2), 1), 8)
+        at_once = min(max(_MAX_CELLS // (len(samples) * width**2), 1), _MAX_STRENGTHS_AT_ONCE)
     tolerances = np.array(
         [_PATH_TOLERANCE if each == ALL_ROWS else _FOLD_TOLERANCE for each in samples]
     )
-    fits = follow_path(surface, null, strengths, mix, tolerances, at_once)
+    fits = follow_path(problem, null, strengths, mix, tolerances, at_once)
     return strengths, np.array(list(track(fits, "Following the penalty's path", len(strengths))))
 
 
@@ -147,7 +149,11 @@ def _held_out_loglik(coefficients: Floats, block: BinomialBlock) -> tuple[Floats
     """Each fold's weight, and its log-likelihood at each of its (folds, strengths, k) fits."""
     logliks = []
     for fits, yes, no in zip(coefficients, block.yes, block.no, strict=True):
-        held = block.with_response(yes, no).take(np.flatnonzero(yes + no))
-        groups = np.array_split(fits, min(len(fits) * len(held) // _CELLS_AT_ONCE + 1, len(fits)))
-        logliks.append(np.concatenate([block_sums(each, False, held).loglik for each in groups]))
+        held_out = block.with_response(yes, no).take(np.flatnonzero(yes + no))
+        groups = np.array_split(
+            fits, min(len(fits) * len(held_out) // _CELLS_AT_ONCE + 1, len(fits))
+        )
+        logliks.append(
+            np.concatenate([block_sums(each, False, held_out).loglik for each in groups])
+        )
     return block.totals.sum(axis=1), np.array(logliks)

@@ -1,18 +1,16 @@
-"""The one resampler: stratified folds and bootstrap resamples of a stream of rows.
+"""Stratified folds and bootstrap resamples of a stream of rows.
 
-A row with counts or trials is that many observations, which may go different ways. A cluster goes
-whole. Once the resamples are planned, any part of the same stream can be asked for its
-share, on any thread or machine, in any order and as often as needed, with the same answer:
+A row with counts or trials is that many observations, which are resampled separately. A cluster is
+resampled whole. Once the resamples are planned, any chunk of the same stream can be asked for its
+counts, on any thread or machine, in any order and as often as needed, with the same answer:
 
-    with settled(prepared, batches) as prepared:
-        folds = deal_folds(prepared.rows, 10, seed)
+    with canonical_rows(prepared, batches) as prepared:
+        folds = stratified_folds(prepared.rows, 10, seed)
+        for chunk in prepared.rows:
+            yes, no = folds.training(chunk)  # Each (folds.count, len(chunk)).
 
-    def sums(part):
-        yes, no = folds.training(part).weighted(part, design.weight_scale)  # (folds.count, n)
-        block = packer.block(part.values, yes, no, part.offset)
-
-The answer depends on the rows, their order and the seed, and not on where the parts begin and end.
-A part is recognised by its contents, so cut it into blocks only after asking.
+The answer depends on the rows, their order and the seed, and not on where the chunks begin and end.
+A chunk is recognised by its contents, so cut it into blocks only after asking.
 """
 
 from oddsmith.model.resampling.canonical_rows import canonical_rows

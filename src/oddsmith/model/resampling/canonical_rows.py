@@ -1,6 +1,6 @@
-"""A fit's rows in a form that does not depend on their source, so that nor do their resamples.
+"""A fit's rows in a form that is the same for every source, so that their resamples are too.
 
-A fit counts equal rows batch by batch, where that pays, and in the order of each batch's labels.
+A fit may aggregate equal rows batch by batch, and batches differ from one source to another.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,17 +29,17 @@ def canonical_rows(
 ) -> Iterator[PreparedData]:
     """One sorted table of counts where few rows differ, and otherwise the rows as they came."""
     design, used = prepared.design, prepared.tally.rows - prepared.tally.dropped
-    table = _table(prepared, max(min(used // 2, _MAX_PATTERNS), ALWAYS_AGGREGATE_ROWS))
+    table = _pattern_table(prepared, max(min(used // 2, _MAX_PATTERNS), ALWAYS_AGGREGATE_ROWS))
     if table is not None:
         yield replace(prepared, rows=SingleChunk(_sorted(table)), n_rows=len(table))
-    elif prepared.rows.fold(lambda part: part.reduced, or_):
+    elif prepared.rows.fold(lambda chunk: chunk.reduced, or_):
         with batches().map(partial(encode_rows, design.plan)).cached() as rows:
             yield replace(prepared, rows=rows.map(partial(recode_rows, design)), n_rows=used)
     else:
         yield prepared
 
 
-def _table(prepared: PreparedData, most: int) -> Rows | None:
+def _pattern_table(prepared: PreparedData, max_patterns: int) -> Rows | None:
     design, rows = prepared.design, prepared.rows
     if design.plan.special.given.keys() - {"counts", "trials"} or not all(
         factor.discrete for factor in design.factors
@@ -48,31 +48,33 @@ def _table(prepared: PreparedData, most: int) -> Rows | None:
     if isinstance(rows, SingleChunk):
         tables = [rows.part] if rows.part.reduced else None
     else:
-        tables = rows.fold(lambda part: [_counted([part])], partial(_merged, most))
+        tables = rows.fold(
+            lambda chunk: [_aggregate([chunk])], partial(_merge_tables, max_patterns)
+        )
     if tables is None:
         return None
-    table = tables[0] if len(tables) == 1 else _counted(tables)
-    return replace(table, tally=prepared.tally) if len(table) <= most else None
+    table = tables[0] if len(tables) == 1 else _aggregate(tables)
+    return replace(table, tally=prepared.tally) if len(table) <= max_patterns else None
 
 
-def _counted(parts: list[Rows]) -> Rows:
-    rows = concatenate_rows(parts)
+def _aggregate(chunks: list[Rows]) -> Rows:
+    rows = concatenate_rows(chunks)
     return aggregate_rows(
         rows if rows.totals is not None else replace(rows, totals=np.ones(len(rows)))
     )
 
 
-def _merged(most: int, first: _Tables, second: _Tables) -> _Tables:
+def _merge_tables(max_patterns: int, first: _Tables, second: _Tables) -> _Tables:
     if first is None or second is None:
         return None
-    if sum(map(len, tables := first + second)) <= 2 * most:
+    if sum(map(len, tables := first + second)) <= 2 * max_patterns:
         return tables
-    table = _counted(tables)
-    return [table] if len(table) <= most else None
+    table = _aggregate(tables)
+    return [table] if len(table) <= max_patterns else None
 
 
 def _sorted(table: Rows) -> Rows:
-    """By the levels' names, for only some sources can declare an order."""
+    """Sort by the levels' labels, since only some sources can declare an order of levels."""
     if not any(table.labels):
         return table
     keys = [

@@ -20,7 +20,8 @@ from oddsmith.model.resampling.unit_index import (
     index_units,
 )
 
-# What folds and bootstrap resamples have in common.
+MAX_FOLDS, MAX_RESAMPLES = 1_000, 100_000
+_MAX_HYPERGEOMETRIC = 10**9  # NumPy's limit for drawing without replacement.
 
 ResampleIndices = Sequence[int] | None  # Some of the resamples, by number from 0; None for all.
 
@@ -31,64 +32,62 @@ class Resamples(ABC):
 
     count: int
     seed: int
-    _census: ClusterIndex | RowIndex
+    _units: ClusterIndex | RowIndex
 
     @abstractmethod
-    def training(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        """The part's observations to fit on."""
+    def training(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        """The chunk's observations to fit on."""
 
     @abstractmethod
-    def testing(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        """The part's observations to test on: the fold held out, or for the bootstrap all."""
+    def testing(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        """The chunk's observations to test on: the fold held out, or for the bootstrap all."""
 
-    def _numbers(self, which: ResampleIndices) -> Array:
+    def _indices(self, which: ResampleIndices) -> Array:
         return np.arange(self.count) if which is None else np.asarray(which, np.intp)
 
 
-def check_count(name: str, count: object, least: int, most: int) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise OddsmithError(f"{name} is a whole number from {least} to {most:,}, not {count!r}.")
-
-
-# Folds that share each outcome evenly.
-
-MAX_FOLDS = 1_000
-_MAX_FOR_URN = 10**9  # NumPy's limit for drawing without replacement.
+def check_count(name: str, count: object, minimum: int, maximum: int) -> None:
+    if not isinstance(count, Integral) or not minimum <= int(count) <= maximum:
+        raise OddsmithError(
+            f"{name} is a whole number from {minimum} to {maximum:,}, not {count!r}."
+        )
 
 
 @dataclass(frozen=True)
 class Folds(Resamples):
-    _dealt: Array  # Each cluster's fold; or each run's quotas, (2, folds, runs).
+    """Cross-validation folds, stratified by the outcome."""
 
-    def training(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        whole, held = full_sample_counts(part), self.testing(part, which)
+    _assignment: Array  # Each cluster's fold; or each run's fold sizes, (2, folds, runs).
+
+    def training(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        whole, held_out = full_sample_counts(chunk), self.testing(chunk, which)
         return ResampleCounts(
-            *(np.subtract(x, own, out=own) for x, own in zip(whole, held, strict=True))
+            *(np.subtract(x, own, out=own) for x, own in zip(whole, held_out, strict=True))
         )
 
-    def testing(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        numbers, census = self._numbers(which), self._census
-        if isinstance(census, ClusterIndex):
-            inside = self._dealt.take(census.cluster_codes(part)) == numbers[:, np.newaxis]
-            return ResampleCounts(*(each * inside for each in full_sample_counts(part)))
+    def testing(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        indices, units = self._indices(which), self._units
+        if isinstance(units, ClusterIndex):
+            inside = self._assignment.take(units.cluster_codes(chunk)) == indices[:, np.newaxis]
+            return ResampleCounts(*(each * inside for each in full_sample_counts(chunk)))
 
-        def deal(run: int, sizes: Array) -> Array:
-            random, pairs = make_rng(self.seed, 1, run), zip(sizes, self._dealt, strict=True)
-            return np.array([_deal(random, x, quotas[:, run], numbers) for x, quotas in pairs])
+        def assign(run: int, sizes: Array) -> Array:
+            rng, pairs = make_rng(self.seed, 1, run), zip(sizes, self._assignment, strict=True)
+            return np.array([_partition(rng, x, quotas[:, run], indices) for x, quotas in pairs])
 
-        return census.draw_for_chunk(part, len(numbers), deal)
+        return units.draw_for_chunk(chunk, len(indices), assign)
 
 
 def stratified_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
-    """Deal the observations at random into folds that share each outcome evenly.
+    """Assign the observations at random to folds that share each outcome evenly.
 
     Every fold holds both outcomes, so `count` is less than `folds` where fewer observations (or
     clusters) than that have the rarer one. Where fewer than two do, this is an error.
     """
     check_count("folds", folds, 2, MAX_FOLDS)
-    random, census = make_rng(seed, 0), index_units(rows)
-    clustered = isinstance(census, ClusterIndex)
-    yes, no = census.sizes > 0 if clustered else census.sizes
+    rng, units = make_rng(seed, 0), index_units(rows)
+    clustered = isinstance(units, ClusterIndex)
+    yes, no = units.sizes > 0 if clustered else units.sizes
     count = int(min(folds, yes.sum(), no.sum()))
     if count < 2:
         unit = "cluster" if clustered else "observation"
@@ -98,91 +97,90 @@ def stratified_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
             "It takes more data."
         )
     if clustered:
-        # Clusters with the event are then neighbours, and so are those without.
-        order = np.lexsort((random.random(len(yes)), yes.astype(int) - no))
-        return Folds(count, seed, census, np.argsort(order) % count)
+        # Sorting by outcome first makes the round-robin assignment stratified.
+        order = np.lexsort((rng.random(len(yes)), yes.astype(int) - no))
+        return Folds(count, seed, units, np.argsort(order) % count)
     every = np.arange(count)
-    # The spare events go to the first folds and the spare others to the last.
+    # Leftover events go to the first folds, and leftover non-events to the last.
     quotas = [
-        _deal(random, sizes, sizes.sum() // count + (turn < sizes.sum() % count), every)
+        _partition(rng, sizes, sizes.sum() // count + (turn < sizes.sum() % count), every)
         for sizes, turn in ((yes, every), (no, every[::-1]))
     ]
-    return Folds(count, seed, census, np.array(quotas, np.int64))
+    return Folds(count, seed, units, np.array(quotas, np.int64))
 
 
-def _deal(random: "np.random.Generator", sizes: Array, quotas: Array, wanted: Array) -> Array:
-    """Deal `sizes` of each kind into hands of `quotas`; the `wanted` hands, (hands, kinds)."""
+def _partition(rng: "np.random.Generator", sizes: Array, quotas: Array, wanted: Array) -> Array:
+    """Split groups of `sizes` observations at random into folds of `quotas` observations.
+
+    Returns the counts of the `wanted` folds: (folds, groups).
+    """
     if len(sizes) == 1:
         return quotas[wanted, np.newaxis]
     if sizes.max(initial=0) <= 1:
-        hand, cards = np.full(len(sizes), -1, np.int16), np.arange(len(quotas)).repeat(quotas)
-        random.shuffle(cards)
-        hand[(sizes > 0).nonzero()] = cards
-        return np.asarray(hand == wanted.astype(np.int16)[:, np.newaxis])
-    if sizes.sum() >= _MAX_FOR_URN:
-        # Among so many, chance alone fills the quotas to within a part in a thousand.
-        return random.multinomial(sizes, quotas / quotas.sum()).T[wanted]
-    hands = []
+        fold_of, labels = np.full(len(sizes), -1, np.int16), np.arange(len(quotas)).repeat(quotas)
+        rng.shuffle(labels)
+        fold_of[(sizes > 0).nonzero()] = labels
+        return np.asarray(fold_of == wanted.astype(np.int16)[:, np.newaxis])
+    if sizes.sum() >= _MAX_HYPERGEOMETRIC:
+        # With so many, independent draws meet the quotas to within a part in a thousand.
+        return rng.multinomial(sizes, quotas / quotas.sum()).T[wanted]
+    counts = []
     for quota in quotas:
-        hands.append(random.multivariate_hypergeometric(sizes, quota))
-        sizes = sizes - hands[-1]
-    return np.array(hands)[wanted]
-
-
-# Resamples drawn with replacement.
-
-MAX_RESAMPLES = 100_000
+        counts.append(rng.multivariate_hypergeometric(sizes, quota))
+        sizes = sizes - counts[-1]
+    return np.array(counts)[wanted]
 
 
 @dataclass(frozen=True)
 class Bootstrap(Resamples):
-    def training(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        numbers, census = self._numbers(which).tolist(), self._census
-        if isinstance(census, ClusterIndex):
-            whole, clusters, count = (
-                full_sample_counts(part),
-                census.cluster_codes(part),
-                len(census.names),
-            )
-            draws = (_draw(make_rng(self.seed, 2, each), count, count) for each in numbers)
+    """Resamples of observations, or of clusters, drawn with replacement."""
+
+    def training(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        indices, units = self._indices(which).tolist(), self._units
+        if isinstance(units, ClusterIndex):
+            whole, clusters = full_sample_counts(chunk), units.cluster_codes(chunk)
+            count = len(units.names)
+            draws = (_multinomial(make_rng(self.seed, 2, each), count, count) for each in indices)
             times = np.array([each.take(clusters) for each in draws])
             return ResampleCounts(whole.yes * times, whole.no * times)
-        totals = census.sizes.sum(axis=0)
+        totals = units.sizes.sum(axis=0)
         quotas = [
-            _draw(make_rng(self.seed, 2, each), totals, totals.sum()) if len(totals) > 1 else totals
-            for each in numbers
+            _multinomial(make_rng(self.seed, 2, each), totals, totals.sum())
+            if len(totals) > 1
+            else totals
+            for each in indices
         ]
 
         def draw(run: int, sizes: Array) -> Array:
-            cells = sizes.shape[1] if part.totals is None else sizes.ravel()
-            pairs = zip(numbers, quotas, strict=True)
+            cells = sizes.shape[1] if chunk.totals is None else sizes.ravel()
+            pairs = zip(indices, quotas, strict=True)
             times = np.array(
-                [_draw(make_rng(self.seed, 3, x, run), cells, n[run]) for x, n in pairs]
+                [_multinomial(make_rng(self.seed, 3, x, run), cells, n[run]) for x, n in pairs]
             )
-            if part.totals is None:
+            if chunk.totals is None:
                 return np.asarray(sizes[:, np.newaxis] * times)
-            return times.reshape(len(numbers), 2, -1).swapaxes(0, 1)
+            return times.reshape(len(indices), 2, -1).swapaxes(0, 1)
 
-        return census.draw_for_chunk(part, len(numbers), draw)
+        return units.draw_for_chunk(chunk, len(indices), draw)
 
-    def testing(self, part: Rows, which: ResampleIndices = None) -> ResampleCounts:
-        shape = (len(self._numbers(which)), len(part))
-        return ResampleCounts(*(np.broadcast_to(each, shape) for each in full_sample_counts(part)))
+    def testing(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
+        shape = (len(self._indices(which)), len(chunk))
+        return ResampleCounts(*(np.broadcast_to(each, shape) for each in full_sample_counts(chunk)))
 
 
 def draw_bootstrap(rows: Stream[Rows], count: int, seed: int) -> Bootstrap:
     """Draw as many observations (or clusters) as there are, with replacement, `count` times."""
     check_count("bootstrap", count, 2, MAX_RESAMPLES)
-    make_rng(seed)
+    make_rng(seed)  # Refuses a bad seed before the rows are read.
     return Bootstrap(int(count), seed, index_units(rows))
 
 
-def _draw(random: "np.random.Generator", sizes: Array | int, draws: int) -> Array:
-    """How many draws with replacement fall on each kind. A number stands for that many ones."""
+def _multinomial(rng: "np.random.Generator", sizes: Array | int, draws: int) -> Array:
+    """Multinomial counts for groups of `sizes`. An integer means that many groups of one."""
     if isinstance(sizes, int):
-        return np.bincount(random.integers(max(sizes, 1), size=draws), minlength=sizes)
+        return np.bincount(rng.integers(max(sizes, 1), size=draws), minlength=sizes)
     if not draws:
         return np.zeros(len(sizes), np.int64)
     present, times = np.flatnonzero(sizes), np.zeros(len(sizes), np.int64)
-    times[present] = random.multinomial(draws, sizes[present] / sizes.sum())
+    times[present] = rng.multinomial(draws, sizes[present] / sizes.sum())
     return times

@@ -1,4 +1,7 @@
-"""The rows or clusters of a stream, known again on any later pass, however it is cut into parts."""
+"""An index of the units that are resampled: rows or clusters.
+
+It identifies them on any later pass over the stream, however that is cut into chunks.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +18,12 @@ from oddsmith.core.stream import Stream
 from oddsmith.design.model_frame import RowCounts, Rows
 from oddsmith.inference.sandwich import cluster_groups
 
-# How many of each row's observations a resample holds.
+# Rows in a run. Longer runs need more memory where they span chunks; shorter ones, more generators.
+RUN_LENGTH = 8_192
+
+# A piece is the rows of one run in one chunk. By the index of its first row: its events and
+# non-events, (2,), and those of each row if the piece is not the whole run.
+_Pieces = dict[int, tuple[Array, Array | None]]
 
 
 class ResampleCounts(NamedTuple):
@@ -33,26 +41,20 @@ class ResampleCounts(NamedTuple):
     def rows(self, rows: Rows, resample: int = 0) -> Rows:
         """One of the m resamples as counted rows, without those that it lacks."""
         totals = self.yes[resample] + self.no[resample]
-        held = replace(rows, response=self.yes[resample], totals=totals).take(
+        resampled = replace(rows, response=self.yes[resample], totals=totals).take(
             np.flatnonzero(totals)
         )
-        n, events = float(totals.sum()), float(held.response.sum())
-        weight = float(np.sum(held.weighted_outcomes()))
-        return replace(held, tally=RowCounts(len(held), n=n, events=events, weight=weight))
+        n, events = float(totals.sum()), float(resampled.response.sum())
+        weight = float(np.sum(resampled.weighted_outcomes()))
+        return replace(
+            resampled, tally=RowCounts(len(resampled), n=n, events=events, weight=weight)
+        )
 
 
 def full_sample_counts(rows: Rows) -> ResampleCounts:
     """All the rows, as one resample."""
     yes = rows.response.astype(np.float64)[np.newaxis]
     return ResampleCounts(yes, (1.0 if rows.totals is None else rows.totals) - yes)
-
-
-# The rows or clusters of a stream, known again on any later pass, however it is cut into parts.
-
-RUN_LENGTH = 8_192  # Rows. A run that lies across parts is held, and each run costs a generator.
-
-# By its first row's number: a piece's sums, (2,), and its rows' own if it is only some of a run.
-_Pieces = dict[int, tuple[Array, Array | None]]
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,17 @@ class ClusterIndex:
 class RowIndex:
     """The rows in runs of a fixed length, each of which is resampled from a seed of its own."""
 
-    starts: Mapping[str, int]  # By a part's fingerprint, the number of rows before it.
+    starts: Mapping[str, int]  # By a chunk's fingerprint, the number of rows before it.
     sizes: Array  # (2, runs): observations with the event, and without.
-    shared: Mapping[int, Array]  # The same for each row, in the runs that no one part holds.
+    shared: Mapping[int, Array]  # The same for each row, in the runs that span chunks.
 
     def draw_for_chunk(
-        self, part: Rows, count: int, draw: Callable[[int, Array], Array]
+        self, chunk: Rows, count: int, draw: Callable[[int, Array], Array]
     ) -> ResampleCounts:
-        """The part's share of `draw`, which takes a run's number and (2, n) to (2, count, n)."""
-        start, own = _start(self.starts, part), _sizes(part)
-        drawn = np.empty((2, count, len(part)))
-        for cut in _cuts(start, len(part)):
+        """The chunk's share of `draw`, which takes a run's number and (2, n) to (2, count, n)."""
+        start, own = _chunk_start(self.starts, chunk), _outcome_counts(chunk)
+        drawn = np.empty((2, count, len(chunk)))
+        for cut in _run_slices(start, len(chunk)):
             run, skip = divmod(start + cut.start, RUN_LENGTH)
             whole = draw(run, self.shared.get(run, own[:, cut]).astype(np.int64, copy=False))
             drawn[:, :, cut] = whole[:, :, skip : skip + cut.stop - cut.start]
@@ -91,14 +93,14 @@ class RowIndex:
 
 
 def index_units(rows: Stream[Rows]) -> ClusterIndex | RowIndex:
-    parts = rows.fold(lambda part: [_chunk_index(part)])
-    if clusters := [each for each in parts if isinstance(each, ClusterIndex)]:
+    chunks = rows.fold(lambda chunk: [_chunk_index(chunk)])
+    if clusters := [each for each in chunks if isinstance(each, ClusterIndex)]:
         names, groups = np.unique(np.concatenate([x.names for x in clusters]), return_inverse=True)
         sizes = np.concatenate([each.sizes for each in clusters], axis=1)
         return ClusterIndex(names, np.array([np.bincount(groups, each) for each in sizes]))
-    # Parts that cannot be told apart are resampled alike.
+    # Chunks that cannot be told apart are resampled alike.
     starts, total = {}, 0
-    for name, length in dict(each for each in parts if isinstance(each, tuple)).items():
+    for name, length in dict(each for each in chunks if isinstance(each, tuple)).items():
         starts[name], total = total, total + length
     sizes, shared = np.zeros((2, -(-total // RUN_LENGTH)), np.int64), dict[int, list[Array]]()
     for first, (sums, each) in rows.fold(partial(_pieces, starts, total), or_).items():
@@ -117,10 +119,10 @@ def _chunk_index(rows: Rows) -> ClusterIndex | tuple[str, int]:
     )
 
 
-def _pieces(starts: Mapping[str, int], total: int, part: Rows) -> _Pieces:
-    start, own = _start(starts, part), _sizes(part)
+def _pieces(starts: Mapping[str, int], total: int, chunk: Rows) -> _Pieces:
+    start, own = _chunk_start(starts, chunk), _outcome_counts(chunk)
     pieces: _Pieces = {}
-    for cut in _cuts(start, len(part)):
+    for cut in _run_slices(start, len(chunk)):
         first, end, sizes = start + cut.start, start + cut.stop, own[:, cut]
         whole = first % RUN_LENGTH == 0 and end == min(first + RUN_LENGTH, total)
         kept = None if whole else sizes.astype(np.min_scalar_type(int(sizes.max())))
@@ -128,30 +130,30 @@ def _pieces(starts: Mapping[str, int], total: int, part: Rows) -> _Pieces:
     return pieces
 
 
-def _cuts(start: int, rows: int) -> Iterator[slice]:
-    """A part's rows, cut where a run begins."""
+def _run_slices(start: int, rows: int) -> Iterator[slice]:
+    """A chunk's rows, cut where a run begins."""
     for first in range(-(start % RUN_LENGTH), rows, RUN_LENGTH) if rows else ():
         yield slice(max(first, 0), min(first + RUN_LENGTH, rows))
 
 
-def _sizes(rows: Rows) -> Array:
+def _outcome_counts(rows: Rows) -> Array:
     if rows.totals is None:
         return np.array([rows.response, rows.response == 0], bool)
     return np.array([rows.response, rows.totals - rows.response], np.int64)
 
 
-def _start(starts: Mapping[str, int], part: Rows) -> int:
-    start = starts.get(_fingerprint(part))
+def _chunk_start(starts: Mapping[str, int], chunk: Rows) -> int:
+    start = starts.get(_fingerprint(chunk))
     return _raise_rows_changed() if start is None else start
 
 
 def _fingerprint(rows: Rows) -> str:
-    """What tells a part from the others: its contents too, since on Spark it has no `start`."""
-    check = 0
+    """Identifies a chunk. It includes the contents, since on Spark a chunk has no `start`."""
+    checksum = 0
     for values in (rows.response, rows.totals, *(each[:256] for each in rows.values)):
         if values is not None:
-            check = crc32(values.tobytes(), check)
-    return f"{rows.start} {len(rows)} {check}"
+            checksum = crc32(values.tobytes(), checksum)
+    return f"{rows.start} {len(rows)} {checksum}"
 
 
 def _named_groups(rows: Rows) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """The exact minimum of a quadratic plus a sum of absolute values, for m problems at once.
 
-With the signs held, the minimum is one linear solve. A coefficient that would cross zero leaves,
-and those that pull harder than their threshold enter, as in Lawson and Hanson (1974). The
-objective never rises, so no set of signs comes twice.
+An active-set method, after Lawson and Hanson (1974). With the signs fixed, the minimum is one
+linear solve. A coefficient that would cross zero leaves the active set, and those whose gradient
+exceeds their L1 weight enter it. The objective never rises, so no set of signs comes twice.
 """
 
 from dataclasses import dataclass
@@ -11,11 +11,12 @@ from typing import Protocol
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats, Mask
+from oddsmith.optimize.linalg import LARGE_MATRIX_SIZE
 from oddsmith.optimize.newton import batched_matvec, raise_not_converged
 
-_DAMPING = 1e-13  # Keeps repeated columns solvable. It shortens steps, but moves no minimum.
-_TIE = 1 + 1e-9  # A pull must pass its threshold by more than rounding.
-_FEW, _MANY = 32, 200  # Columns: masking beats gathering; SciPy's Cholesky repays its import.
+_DAMPING = 1e-13  # Keeps aliased columns solvable. It shortens steps, but moves no minimum.
+_TIE = 1 + 1e-9  # A gradient must exceed its L1 weight by more than rounding.
+_MAX_BATCHED_COLUMNS = 32  # Up to here, one masked solve for all fits beats a solve for each.
 
 
 class LinearSystem(Protocol):
@@ -34,10 +35,10 @@ class DenseSystem:
     matrices: Floats
 
     @staticmethod
-    def of(curvatures: Floats, ridges: Floats) -> "DenseSystem":
-        matrices = curvatures.copy()
+    def of(information: Floats, l2: Floats) -> "DenseSystem":
+        matrices = information.copy()
         diagonal = matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
-        diagonal += _DAMPING * diagonal + (ridges + 1e-30)
+        diagonal += _DAMPING * diagonal + (l2 + 1e-30)
         return DenseSystem(matrices)
 
     def matvec(self, vectors: Floats) -> Floats:
@@ -45,13 +46,10 @@ class DenseSystem:
 
     def solve(self, active: Mask, right: Floats) -> Floats:
         width, matrices = active.shape[1], self.matrices
-        if width <= _FEW:
-            if np.count_nonzero(active) < active.size:
-                both = active[:, :, np.newaxis] & active[:, np.newaxis, :]
-                matrices = np.where(both, matrices, np.eye(width))
-                right = right * active
-            sides = right[:, :, np.newaxis]
-            return np.asarray(np.linalg.solve(matrices, sides)[:, :, 0], np.float64)
+        if width <= _MAX_BATCHED_COLUMNS:
+            both = active[:, :, np.newaxis] & active[:, np.newaxis, :]
+            masked, sides = np.where(both, matrices, np.eye(width)), right * active
+            return np.asarray(np.linalg.solve(masked, sides[:, :, np.newaxis])[:, :, 0], np.float64)
         solutions = np.zeros_like(right)
         for solution, matrix, used, side in zip(solutions, matrices, active, right, strict=True):
             at = np.flatnonzero(used)
@@ -64,7 +62,7 @@ class DenseSystem:
 
 
 def solve_positive_definite(matrix: Floats, right: Floats) -> Floats:
-    if len(matrix) >= _MANY:
+    if len(matrix) >= LARGE_MATRIX_SIZE:
         from scipy.linalg.lapack import dposv
 
         _, solution, failed = dposv(matrix.T, right, lower=True)
@@ -73,69 +71,68 @@ def solve_positive_definite(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(np.linalg.solve(matrix, right), np.float64)
 
 
-def solve_l1_quadratic(
-    system: LinearSystem, start: Floats, pull: Floats, thresholds: Floats
-) -> Floats:
-    """The b that minimises d' system d / 2 - pull' d + thresholds' |b|, where d = b - start."""
-    if not np.count_nonzero(thresholds):  # Ridge has no signs to find.
-        return start + system.solve(np.ones(start.shape, bool), pull)
-    found, fits = np.empty_like(start), np.arange(len(start))
+def solve_l1_quadratic(system: LinearSystem, start: Floats, gradient: Floats, l1: Floats) -> Floats:
+    """The b that minimises d' system d / 2 - gradient' d + l1' |b|, where d = b - start."""
+    if not l1.any():  # Ridge has no signs to find.
+        return start + system.solve(np.ones(start.shape, bool), gradient)
+    solutions, fits = np.empty_like(start), np.arange(len(start))
     at, signs = start, np.sign(start)
-    signs += np.sign(pull) * _entering(signs, pull, thresholds)
+    signs += np.sign(gradient) * _entering(signs, gradient, l1)
     last_signs = np.full(signs.shape, np.nan)  # At the last minimum for fixed signs.
     for _ in range(100 + 10 * start.shape[1]):
-        barriers = thresholds * signs
-        step = system.solve(signs != 0, pull - barriers)
-        ahead = at + step
-        crossed = ahead * barriers < 0
-        if np.count_nonzero(crossed):
-            at, pull, left = _step_to_sign_change(system, at, pull, thresholds, step, crossed)
-            signs[left] = 0
+        l1_gradient = l1 * signs
+        step = system.solve(signs != 0, gradient - l1_gradient)
+        target = at + step
+        crossed = target * l1_gradient < 0
+        if crossed.any():
+            at, gradient, leaving = _step_to_sign_change(system, at, gradient, l1, step, crossed)
+            signs[leaving] = 0
         else:
-            at, pull = ahead, pull - system.matvec(step)
-        entering = _entering(signs, pull, thresholds)
-        if not np.count_nonzero(crossed | entering):
-            found[fits] = at
-            return found
-        arrived = np.asarray(~crossed.any(axis=1))
-        entering &= arrived[:, np.newaxis]
+            at, gradient = target, gradient - system.matvec(step)
+        entering = _entering(signs, gradient, l1)
+        if not (crossed | entering).any():
+            solutions[fits] = at
+            return solutions
+        at_minimum = np.asarray(~crossed.any(axis=1))
+        entering &= at_minimum[:, np.newaxis]
         # Only rounding error can bring the same signs back.
-        done = arrived & (~entering.any(axis=1) | (signs == last_signs).all(axis=1))
-        last_signs[arrived] = signs[arrived]
-        signs += np.sign(pull) * entering
-        if np.count_nonzero(done):
-            found[fits[done]] = at[done]
-            if not len(going := np.flatnonzero(~done)):
-                return found
-            fits, at, pull, signs = fits[going], at[going], pull[going], signs[going]
-            thresholds, last_signs, system = (
-                thresholds[going],
-                last_signs[going],
-                system.take(going),
+        done = at_minimum & (~entering.any(axis=1) | (signs == last_signs).all(axis=1))
+        last_signs[at_minimum] = signs[at_minimum]
+        signs += np.sign(gradient) * entering
+        if done.any():
+            solutions[fits[done]] = at[done]
+            if not len(running := np.flatnonzero(~done)):
+                return solutions
+            fits, at, gradient, signs = (
+                fits[running],
+                at[running],
+                gradient[running],
+                signs[running],
             )
+            l1, last_signs, system = l1[running], last_signs[running], system.take(running)
     return raise_not_converged()
 
 
-def _entering(signs: Floats, pull: Floats, thresholds: Floats) -> Mask:
-    return np.asarray((signs == 0) & (np.abs(pull) > _TIE * thresholds))
+def _entering(signs: Floats, gradient: Floats, l1: Floats) -> Mask:
+    return np.asarray((signs == 0) & (np.abs(gradient) > _TIE * l1))
 
 
 def _step_to_sign_change(
-    system: LinearSystem, at: Floats, pull: Floats, thresholds: Floats, step: Floats, crossed: Mask
+    system: LinearSystem, at: Floats, gradient: Floats, l1: Floats, step: Floats, crossed: Mask
 ) -> tuple[Floats, Floats, Mask]:
     """Stop where the first coefficient reaches zero, or zero all that cross, whichever is lower."""
-    shares = np.divide(at, -step, out=np.ones_like(at), where=crossed & (step != 0))
-    share = shares.min(axis=1, keepdims=True)
-    first = crossed & (shares <= share)
-    moves = [np.where(first, -at, share * step), np.where(crossed, -at, step)]
-    bends = [system.matvec(move) for move in moves]
-    safe, bold = (
-        np.vecdot(move, bend / 2 - pull) + np.vecdot(thresholds, np.abs(at + move) - np.abs(at))
-        for move, bend in zip(moves, bends, strict=True)
+    fractions = np.divide(at, -step, out=np.ones_like(at), where=crossed & (step != 0))
+    fraction = fractions.min(axis=1, keepdims=True)
+    first = crossed & (fractions <= fraction)
+    moves = [np.where(first, -at, fraction * step), np.where(crossed, -at, step)]
+    products = [system.matvec(move) for move in moves]
+    change_at_first, change_at_all = (
+        np.vecdot(move, product / 2 - gradient) + np.vecdot(l1, np.abs(at + move) - np.abs(at))
+        for move, product in zip(moves, products, strict=True)
     )
-    keep_safe = (safe <= bold)[:, np.newaxis]
+    stop_at_first = (change_at_first <= change_at_all)[:, np.newaxis]
     return (
-        at + np.where(keep_safe, *moves),
-        pull - np.where(keep_safe, *bends),
-        np.where(keep_safe, first, crossed),
+        at + np.where(stop_at_first, *moves),
+        gradient - np.where(stop_at_first, *products),
+        np.where(stop_at_first, first, crossed),
     )

@@ -1,4 +1,4 @@
-"""Each sample's own scale for the columns, and how much the penalty weighs on each."""
+"""Centring and scaling of the columns for a penalised fit, separately for each sample."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,13 +10,14 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import Stream, add_elementwise
 from oddsmith.design.block import BinomialBlock
 
-_PROBES = 33
+_PROBES = 33  # Rows from which the columns' quartiles are estimated.
+_FAR_FROM_ZERO = 3  # In interquartile ranges: a column whose median is further out is shifted.
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class ColumnScaling:
-    """The solver's column is X less its origin, times its scale. One of scale 0 is left out."""
+    """The solver's column is (x - origin) * scale. A constant column gets a scale of 0."""
 
     intercept: bool
     origins: Floats  # Of the stored dense columns; all 0 with no intercept.
@@ -28,19 +29,19 @@ class ColumnScaling:
 
     def to_original(self, coefficients: Floats, sample: int) -> Floats:
         """The solver's coefficients, in the last axis, as those of X."""
-        plain: Floats = coefficients * self.scales[sample] + 0.0  # Adding 0 turns -0 into 0.
-        plain[..., 0] -= plain @ self.shifts
-        return plain
+        original: Floats = coefficients * self.scales[sample] + 0.0  # Adding 0 turns -0 into 0.
+        original[..., 0] -= original @ self.shifts
+        return original
 
 
 def find_origins(blocks: Stream[BinomialBlock], intercept: bool) -> tuple[Floats, Floats]:
-    """A typical value of each column that lies far from 0: as stored, and by coefficient.
+    """The median of each column that lies far from 0, in storage and in coefficient order.
 
     It is a value that occurs, unlike a mean, so a constant column becomes exactly 0.
     """
     probe = blocks.fold(_probe, lambda first, second: first if len(first) else second)
     low, origins, high = np.sort(probe.dense)[:, np.arange(1, 4) * len(probe) // 4].T
-    origins = np.where(np.abs(origins) > 3 * (high - low), origins, 0.0)
+    origins = np.where(np.abs(origins) > _FAR_FROM_ZERO * (high - low), origins, 0.0)
     origins[:intercept] = 0
     if probe.order is None:
         return origins, origins
@@ -63,7 +64,7 @@ def find_scaling(
     intercept: bool,
     standardize: bool,
 ) -> ColumnScaling:
-    """`blocks` count the rows once for each sample, and are already shifted if `intercept`."""
+    """`blocks` have a response for each sample, and are already shifted if `intercept`."""
     weights, events, offsets, sums, squares = blocks.fold(
         partial(_moments, 0 * origins if intercept else origins), add_elementwise
     )
