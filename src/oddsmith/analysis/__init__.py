@@ -1,1 +1,1 @@
-"""A fitted model to tables."""
+"""Tables, tests, effects, diagnostics, performance and validation of a fitted model."""

@@ -1,6 +1,6 @@
-"""Many ordinary fits in the same passes over the rows, where their maxima are plain to see.
+"""Newton's method for many binary maximum-likelihood fits in the same passes over the rows.
 
-Whichever is not, for it separates or aliases, is left to `estimate`, which fits one at a time.
+A fit that is separated or nearly aliased is not solved here, and needs an `Estimator`.
 """
 
 from collections.abc import Callable
@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.fitted_rows import elementwise_max
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import Stream
 from oddsmith.design.block import BinomialBlock
@@ -17,14 +16,14 @@ from oddsmith.optimize.likelihood_sums import iterate_from_sums
 from oddsmith.optimize.linalg import max_vif
 from oddsmith.optimize.newton import Iterate, OptimizeResult, batched_matvec, newton, step_tolerance
 
-# The last step, in standard errors, that leaves exact the errors, the coefficients, or the height.
+# The size of the last Newton step, in standard errors, at which each quantity is accurate.
 STD_ERROR_TOLERANCE, COEFFICIENT_TOLERANCE, LOGLIK_TOLERANCE = 1e-7, 1e-4, 3e-3
 _MAX_STEPS = 12
-# A last step that moves no log odds farther proves that the maximum is finite.
+# Under separation, every Newton step moves some row's linear predictor by more than this.
 _FINAL_STEP_BOUND = 0.01
-_MAX_INFLATION = 1e7  # Of a variance: beyond, the columns need the basis that `estimate` finds.
+_MAX_VIF = 1e7  # Beyond this, the fit needs a well-conditioned basis.
 
-# The rows as the given fits take them.
+# From the numbers of some fits to their blocks.
 BlocksForFits = Callable[[Array | slice], Stream[BinomialBlock]]
 
 
@@ -36,36 +35,39 @@ class UnivariableBlock(BinomialBlock):
         product += vectors[:, :1]
         return product
 
-    def rmatvec(self, amounts: Floats) -> Floats:
-        return np.array([amounts.sum(axis=1), np.vecdot(amounts, self.dense)]).T
+    def rmatvec(self, residuals: Floats) -> Floats:
+        return np.array([residuals.sum(axis=1), np.vecdot(residuals, self.dense)]).T
 
     def gram(self, weights: Floats) -> Floats:
-        once = weights * self.dense
-        across = once.sum(axis=1)
-        return np.array([[weights.sum(axis=1), across], [across, np.vecdot(once, self.dense)]]).T
+        weighted = weights * self.dense
+        cross = weighted.sum(axis=1)
+        return np.array([[weights.sum(axis=1), cross], [cross, np.vecdot(weighted, self.dense)]]).T
 
 
-def batched_newton(blocks: BlocksForFits, start: Floats, step: float) -> OptimizeResult:
+def batched_newton(blocks: BlocksForFits, start: Floats, tolerance: float) -> OptimizeResult:
     """Newton's method from each row of `start`."""
-    return newton(partial(_evaluate, blocks), start, step_tolerance(step), most_steps=_MAX_STEPS)
+    return newton(
+        partial(_evaluate, blocks), start, step_tolerance(tolerance), most_steps=_MAX_STEPS
+    )
 
 
-def batched_mle(blocks: BlocksForFits, start: Floats, step: float) -> OptimizeResult:
-    """As `climb`, with NaN for a fit that is not soon within a `step` of a sure maximum."""
-    peak = batched_newton(blocks, start, step)
-    steps = batched_matvec(peak.inverse_information, peak.gradient)
-    moved = blocks(slice(None)).fold(partial(max_log_odds_change, steps), elementwise_max)
-    sure = peak.converged & (moved < _FINAL_STEP_BOUND)
-    return peak._replace(
-        coefficients=np.where(sure[:, np.newaxis], peak.coefficients, np.nan), converged=sure
+def batched_mle(blocks: BlocksForFits, start: Floats, tolerance: float) -> OptimizeResult:
+    """Newton's method, with NaN for a fit that does not soon reach a finite maximum."""
+    optimum = batched_newton(blocks, start, tolerance)
+    steps = batched_matvec(optimum.inverse_information, optimum.gradient)
+    moved = blocks(slice(None)).fold(partial(max_log_odds_change, steps), np.maximum)
+    converged = optimum.converged & (moved < _FINAL_STEP_BOUND)
+    return optimum._replace(
+        coefficients=np.where(converged[:, np.newaxis], optimum.coefficients, np.nan),
+        converged=converged,
     )
 
 
 def _evaluate(blocks: BlocksForFits, coefficients: Floats, fits: Array) -> Iterate:
     sums = likelihood_sums(blocks(fits), coefficients)
     assert sums.information is not None
-    point = iterate_from_sums(sums)
-    point.inverse_information[
-        max_vif(sums.information, point.inverse_information) > _MAX_INFLATION
+    iterate = iterate_from_sums(sums)
+    iterate.inverse_information[
+        max_vif(sums.information, iterate.inverse_information) > _MAX_VIF
     ] = np.nan
-    return point
+    return iterate

@@ -33,9 +33,10 @@ from oddsmith.formula.tree import (
 from oddsmith.formula.type_check import kind_of
 from oddsmith.model.fitted import Fit
 
-# The rows of a fit, counted by their pattern of conditions and categories.
+T = TypeVar("T")
 
 MAX_PATTERNS = 2_000_000
+_MAX_PROBES = 500_000  # With more probe values, every combination of levels is taken as possible.
 
 _Sums = list[tuple[list[Array], list[Floats]]]
 
@@ -79,20 +80,15 @@ def observed_patterns(fit: Fit) -> CovariatePatterns:
     sizes = [design.factors[at].n_levels for at in factors]
     merge = grouped_merge(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
     with fit.predictions(factors) as rows:
-        parts = rows.fold(partial(_count, design.weight_scale, sizes), merge)
+        parts = rows.fold(partial(_pattern_sums, design.weight_scale, sizes), merge)
     levels, (yes, no, expected) = _combined(sizes, parts)
     return CovariatePatterns(levels, yes, no, expected)
 
 
-def _count(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
+def _pattern_sums(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
     p, codes = sigmoid(rows.values[0]), rows.values[1:]
-    if not rows.single:
-        yes, no = rows.weighted_outcomes(weight_scale)
-        return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
-    # Counting is faster than summing, so the event goes into the key.
-    levels, (n, expected) = sums_by_pattern([*codes, rows.response], [*sizes, 2], len(p), [None, p])
-    yes = n * levels.pop()
-    return [(levels, [yes, n - yes, expected])]
+    yes, no = rows.weighted_outcomes(weight_scale)
+    return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
 
 
 def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]]:
@@ -109,30 +105,23 @@ def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]
     return codes, sums
 
 
-# The patterns of conditions and categories that logic allows: no one is under 40 and over 65.
-#
-# Whatever the factors compare or classify is given trial values on, between and beyond every
-# constant in them, and the patterns that come out are the possible ones.
-
-T = TypeVar("T")
-
-_MAX_TRIALS = 500_000
-
-
 def possible_patterns(design: Design, factors: Sequence[Factor]) -> Array:
-    """One row for each pattern, holding each factor's level."""
-    groups = connected_components(set(_subjects(factor.node)) for factor in factors)
+    """The logically possible patterns, as rows of levels: no one is under 40 and over 65.
+
+    The factors are evaluated at probe values on, between and beyond all their constants.
+    """
+    groups = connected_components(set(_operands(factor.node)) for factor in factors)
     patterns = np.zeros((1, len(factors)), np.intp)
-    for subjects, members in groups:
-        allowed = _allowed(design, list(subjects), [factors[at] for at in members])
+    for operands, members in groups:
+        feasible = _feasible_levels(design, list(operands), [factors[at] for at in members])
         before = len(patterns)
-        patterns = np.repeat(patterns, len(allowed), axis=0)
-        patterns[:, members] = np.tile(allowed, (before, 1))
+        patterns = np.repeat(patterns, len(feasible), axis=0)
+        patterns[:, members] = np.tile(feasible, (before, 1))
     return patterns
 
 
 def connected_components(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]]]:
-    """Groups of the sets that share a key, directly or through others: their keys, and places."""
+    """Groups of the sets that share a key, directly or not: each one's keys and positions."""
     groups: list[tuple[set[T], list[int]]] = []
     for at, own in enumerate(keys):
         joined = [group for group in groups if group[0] & own]
@@ -142,24 +131,24 @@ def connected_components(keys: Iterable[set[T]]) -> list[tuple[set[T], list[int]
     return groups
 
 
-def _subjects(node: Node) -> Iterator[Node]:
-    """The columns, or the expressions of columns, whose values settle a factor."""
+def _operands(node: Node) -> Iterator[Node]:
+    """The columns, or the expressions of columns, whose values determine a factor."""
     node = strip_parentheses(node)
     if is_condition(node) or is_call(node, "C", "I", "bins", "groups", "missing"):
         for child in children(node):
-            yield from _subjects(child)
+            yield from _operands(child)
     elif columns_in(node):
         yield node
 
 
-def _allowed(design: Design, subjects: list[Node], factors: list[Factor]) -> Array:
+def _feasible_levels(design: Design, operands: list[Node], factors: list[Factor]) -> Array:
     if len(factors) > 1:
-        trials = [_trial_values(kind_of(each, design.plan.kinds), factors) for each in subjects]
-        sizes = [len(each.values) for each in trials]
-        if prod(sizes) <= _MAX_TRIALS:
+        probes = [_probe_values(kind_of(each, design.plan.kinds), factors) for each in operands]
+        sizes = [len(each.values) for each in probes]
+        if prod(sizes) <= _MAX_PROBES:
             grid = np.indices(sizes).reshape(len(sizes), -1)
             given = {
-                node: each.take(at) for node, each, at in zip(subjects, trials, grid, strict=True)
+                node: each.take(at) for node, each, at in zip(operands, probes, grid, strict=True)
             }
             evaluator = _ProbeEvaluator(given, grid.shape[1])
             levels = np.array(
@@ -173,14 +162,12 @@ def _levels(factor: Factor, column: Column) -> Array:
     if factor.role is Role.CATEGORY:
         return lookup_by_code(factor.level_indices(column.labels), -1, column.values)
     known = (column.values == 0) | (column.values == 1)
-    return np.where(
-        known if column.missing_mask is None else known & ~column.missing_mask,
-        column.values == 1,
-        -1,
-    )
+    if column.missing_mask is not None:
+        known &= ~column.missing_mask
+    return np.where(known, column.values == 1, -1)
 
 
-def _trial_values(kind: Kind, factors: list[Factor]) -> Column:
+def _probe_values(kind: Kind, factors: list[Factor]) -> Column:
     """Values of every sort that the factors can tell apart. The last one is missing."""
     constants = [
         node

@@ -1,17 +1,21 @@
-"""Functions of the coefficients, with delta-method intervals."""
+"""Functions of the parameters, with delta-method standard errors and Wald intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
+from oddsmith.analysis.parameters import to_parameters
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import interval_heading
-from oddsmith.inference.distributions import critical_value, two_sided_p
+from oddsmith.inference.covariance import Covariance
+from oddsmith.inference.wald import wald_intervals
 from oddsmith.model.model import FittedModel
 
-_MOSTLY = 0.25  # Of a variance.
+# A measure gets no interval if separated terms give more than this share of its variance.
+_MAX_SEPARATED_SHARE = 0.25
 
 
 class IntervalScale(Enum):
@@ -22,6 +26,8 @@ class IntervalScale(Enum):
 
 @dataclass(frozen=True)
 class DeltaEstimate:
+    """The value of a function of the parameters, and its gradient in them."""
+
     value: float
     gradient: Floats
     scale: IntervalScale = IntervalScale.DIFFERENCE
@@ -30,42 +36,80 @@ class DeltaEstimate:
         scale = IntervalScale.LOG if self.scale is IntervalScale.LOG else IntervalScale.DIFFERENCE
         return DeltaEstimate(self.value - other.value, self.gradient - other.gradient, scale)
 
-    def log(self) -> "DeltaEstimate":
-        return DeltaEstimate(np.log(self.value), self.gradient / self.value, IntervalScale.LOG)
-
     def exp(self) -> "DeltaEstimate":
         return DeltaEstimate(np.exp(self.value), self.gradient * np.exp(self.value))
 
     def divided_by(self, other: "DeltaEstimate") -> "DeltaEstimate":
-        share = self.value / other.value
-        return DeltaEstimate(share, (self.gradient - share * other.gradient) / other.value)
+        ratio = self.value / other.value
+        return DeltaEstimate(ratio, (self.gradient - ratio * other.gradient) / other.value)
+
+
+def linear_estimate(model: FittedModel, design_row: Floats) -> DeltaEstimate:
+    """The linear predictor of a row of the design matrix, or of a difference of rows."""
+    contrast = to_parameters(model, design_row)
+    return DeltaEstimate(
+        float(contrast @ model.prediction_coefficients), contrast, IntervalScale.LOG
+    )
+
+
+class DeltaIntervals(NamedTuple):
+    """Wald inference on each measure's own scale, so that a ratio's is for its logarithm."""
+
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    p: Floats
+
+
+def delta_intervals(
+    model: FittedModel, measures: Sequence[DeltaEstimate], level: float
+) -> DeltaIntervals:
+    """The variance is g'Vg. Intervals and p-values use the covariance's degrees of freedom."""
+    values = np.array([each.value for each in measures])
+    gradients = np.array([each.gradient for each in measures])
+    variances = model.variances(gradients)
+    if model.statistics.separation:
+        # The likelihood is far from quadratic in a separated term, and the delta method fails.
+        separated = np.isin(model.layout.names, model.statistics.separation)
+        unreliable = model.variances(gradients * separated) > _MAX_SEPARATED_SHARE * variances
+        variances[unreliable] = np.nan
+    std_errors = np.sqrt(variances)
+    wald = wald_intervals(values, std_errors, model.covariance.df, level)
+    return DeltaIntervals(values, std_errors, wald.lower, wald.upper, wald.p)
 
 
 def measure_columns(
     model: FittedModel, measures: Sequence[DeltaEstimate], level: float
-) -> dict[str, Array]:
-    """`estimate, se, lower, upper, p`. A ratio's `se` is that of its logarithm."""
-    values = np.array([each.value for each in measures])
-    gradients = np.array([each.gradient for each in measures])
-    errors = np.sqrt(model.variances(gradients))
-    if model.statistics.separation:
-        # The likelihood is far from quadratic in a separated term, and the delta method fails.
-        separated = np.isin(model.design.names, model.statistics.separation)
-        errors[model.variances(gradients * separated) > _MOSTLY * errors**2] = np.nan
-    risks, logs = (
-        np.array([each.scale is scale for each in measures])
-        for scale in (IntervalScale.RISK, IntervalScale.LOG)
-    )
-    with np.errstate(all="ignore"):
-        ends = values + critical_value(level) * np.outer([0, -1, 1], errors)
-        ends[0] = values
-        ends = np.where(logs, np.exp(ends), np.where(risks, np.clip(ends, 0, 1), ends))
-        p = np.where(risks, np.nan, two_sided_p(values / errors))
-    return {"estimate": ends[0], "se": errors, "lower": ends[1], "upper": ends[2], "p": p}
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The columns `estimate, se, lower, upper, p`, and the logarithms of the ratios in them.
+
+    A ratio's `se` is that of its logarithm.
+    """
+    columns, logs = delta_intervals(model, measures, level)._asdict(), {}
+    is_risk = np.array([each.scale is IntervalScale.RISK for each in measures])
+    is_ratio = np.array([each.scale is IntervalScale.LOG for each in measures])
+    for name in ("estimate", "lower", "upper"):
+        values = np.where(is_risk, np.clip(columns[name], 0, 1), columns[name])
+        logs[name] = np.where(is_ratio, values, np.nan)
+        with np.errstate(over="ignore"):
+            columns[name] = np.where(is_ratio, np.exp(values), values)
+    columns["p"] = np.where(is_risk, np.nan, columns["p"])
+    return columns, logs
+
+
+def covariance_phrase(covariance: Covariance) -> str:
+    """`, with robust (HC0) standard errors`: how Wald inference differs from the usual, if so."""
+    parts = [covariance.label] if covariance.sandwich else []
+    if np.isfinite(covariance.df):
+        parts.append(f"{covariance.df:.4g} degrees of freedom")
+    return f", with {' and '.join(parts)}" if parts else ""
 
 
 def delta_notes(model: FittedModel, estimates: Floats) -> list[str]:
-    notes = [] if not model.covariance.known else ["Intervals are by the delta method."]
+    notes = []
+    if model.covariance.known:
+        notes.append(f"Intervals are by the delta method{covariance_phrase(model.covariance)}.")
     if model.statistics.separation and model.covariance.known:
         notes.append(
             "What rests on a separated term has no interval or p-value: see odds_ratios()."

@@ -28,7 +28,7 @@ _OPERATOR = r"(?= [<>=!]| in \[|[\[^)])"
 
 
 class DisplayLabels:
-    """The user's labels, by a term's or a coefficient's name; else a file's own; else the names."""
+    """Each name's label: from `labels=`, else from the data file, else the name itself."""
 
     def __init__(self, design: Design, given: Mapping[str, str] | None = None) -> None:
         if not isinstance(given, Mapping | None):
@@ -85,7 +85,7 @@ class DisplayLabels:
         return self._event_label() or self.of(outcome.name)
 
     def _event_label(self) -> str | None:
-        """The user's only: a file's label names the variable, as "Vital status" does."""
+        """Only from `labels=`: a file's label, such as "Vital status", does not name the event."""
         outcome = self._design.plan.outcome
         if outcome is None or self._design.plan.special.trials:
             return None
@@ -114,7 +114,7 @@ class DisplayLabels:
                             labels[part_name(factor, at)] = f"{name}: {self.level(factor, at)}"
         if (outcome := design.plan.outcome) and (event := self._event_label()):
             labels[outcome.name] = event
-        # A label stands for itself, so that a message that has labels already is unchanged.
+        # Each label maps to itself, so that labelling a message twice changes nothing.
         labels = {label: label for label in labels.values() if label} | labels
         # Unlabelled columns are matched too, so that `age` is not found inside `age group`.
         names = sorted({*labels, *design.plan.kinds}, key=len, reverse=True)
@@ -208,9 +208,6 @@ def _names(factor: Factor) -> list[str]:
 
 def _spline_argument(factor: Factor) -> str:
     return factor.name.removeprefix("spline(").removesuffix(")")
-
-
-# Patterns and single cases in words.
 
 
 def pattern_names(design: Design, odds_table: TableData, labels: DisplayLabels) -> list[str]:

@@ -39,32 +39,28 @@ class TermGroup:
 
 
 def aliased_factors(model: FittedModel) -> set[int]:
-    """The factors that have no coefficient in any term."""
-    design, missing = model.design, np.isnan(model.coefficients).tolist()
-    estimated = (term for term in design.terms if not all(missing[at] for at in term.columns))
-    return set(range(len(design.factors))).difference(*(term.factors for term in estimated))
+    """The factors that have no estimated parameter in any term."""
+    pairs = zip(model.layout.parameters, np.isnan(model.coefficients), strict=True)
+    estimated = {parameter.term for parameter, aliased in pairs if not aliased}
+    used = {at for term in model.design.terms if term.name in estimated for at in term.factors}
+    return set(range(len(model.design.factors))) - used
 
 
 def fitted_curves(model: FittedModel) -> list[ContinuousEffect]:
-    """Odds ratios given by hand, found conditions and aliased terms keep rows of their own."""
+    """The variables read as one curve: never stated odds, found conditions or aliased terms."""
     if not model.from_data:
         return []
-    names = (
-        {each.name for each in model.origin_as(SearchRecord).conditions}
-        if isinstance(model.origin, SearchRecord)
-        else set()
-    )
+    conditions = model.origin.conditions if isinstance(model.origin, SearchRecord) else ()
+    names = {each.name for each in conditions}
     found = {at for at, factor in enumerate(model.design.factors) if factor.name in names}
     return continuous_effects(model.design, aliased_factors(model) | found)
 
 
-def term_groups(design: Design, found: list[ContinuousEffect]) -> list[TermGroup]:
-    owners: dict[int, ContinuousEffect | int] = {
-        at: curve for curve in found for at in curve.factors
-    }
+def term_groups(design: Design, curves: list[ContinuousEffect]) -> list[TermGroup]:
+    curve_of = {at: curve for curve in curves for at in curve.factors}
     grouped: dict[frozenset[ContinuousEffect | int], TermGroup] = {}
     for term in design.terms:
-        variables = tuple(dict.fromkeys(owners.get(at, at) for at in term.factors))
+        variables = tuple(dict.fromkeys(curve_of.get(at, at) for at in term.factors))
         earlier = grouped.get(frozenset(variables), TermGroup(variables, ()))
         grouped[frozenset(variables)] = TermGroup(earlier.variables, (*earlier.terms, term))
     return list(grouped.values())

@@ -1,4 +1,4 @@
-"""How well a model fits its own rows, and how much its terms overlap."""
+"""Measures and tests of goodness of fit, and variance inflation factors."""
 
 from functools import partial
 from math import expm1, log
@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.covariate_patterns import has_continuous_terms
 from oddsmith.analysis.fitted_rows import bin_indices
+from oddsmith.analysis.parameters import parameters_of
 from oddsmith.analysis.performance.discrimination import TIE_TOLERANCE
 from oddsmith.analysis.term_groups import fitted_curves, term_groups
 from oddsmith.core.batch import Array, Floats
@@ -14,24 +15,25 @@ from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.learning.quantiles import WeightedValues, empirical_distribution
 from oddsmith.design.model_frame import Rows
 from oddsmith.families.binary.likelihood import saturated_loglik, sigmoid
+from oddsmith.families.layout import ParameterRole
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.optimize.linalg import invert, log_determinants
 
-_GROUPS = 10
+_N_DECILES = 10
 FEW_EVENTS = 10
-_WORDS = {
+_MEASURE_LABELS = {
     "n": "observations",
     "parameters": "coefficients, without the intercept",
     "events_per_parameter": "events per coefficient",
     "loglik": "log-likelihood",
-    "null_loglik": "log-likelihood with no terms",
+    "null_loglik": "null log-likelihood",
     "aic": "AIC",
     "bic": "BIC",
     "model_chi2": "all terms together, chi-squared",
-    "deviance": "deviance of the rows",
+    "deviance": "residual deviance",
     "hosmer_lemeshow": "Hosmer-Lemeshow chi-squared",
     "r2_mcfadden": "R-squared, McFadden",
     "r2_cox_snell": "R-squared, Cox and Snell",
@@ -39,13 +41,13 @@ _WORDS = {
     "r2_tjur": "R-squared, Tjur",
 }
 # A measure's value, and the degrees of freedom of its test if it is one.
-_Figures = dict[str, tuple[float, int]]
+_Measures = dict[str, tuple[float, int]]
 
 
 def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
-    model, evidence, design, tally = fit.model, fit.model.statistics, fit.model.design, fit.tally
-    n, slopes = evidence.n, evidence.parameters - design.intercept
+    model, statistics, design, tally = fit.model, fit.model.statistics, fit.model.design, fit.tally
+    n, slopes = statistics.n, statistics.parameters - design.intercept
     n_in, yes_in, expected_in, p_yes_in = _risk_deciles(fit)
     chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
     yes, p_yes = yes_in.sum(), p_yes_in.sum()
@@ -53,67 +55,55 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     null = float(saturated_loglik(np.array([yes]), np.array([no])))
     if design.plan.special.offset is not None:
         with fit.open() as prepared:
-            empty = (
-                MaximumLikelihood("ml").estimate(prepared.with_terms([]), False).model.statistics
-            )
-        assert empty is not None
-        null = empty.loglik - tally.constant
-    gain = evidence.loglik - tally.constant - null
-    per_parameter = min(evidence.events, n - evidence.events) / slopes if slopes > 0 else np.inf
+            null_fit = MaximumLikelihood("ml").estimate(prepared.with_terms([]), False)
+        null = null_fit.model.statistics.loglik - tally.constant
+    loglik_gain = statistics.loglik - tally.constant - null
+    per_parameter = min(statistics.events, n - statistics.events) / slopes if slopes > 0 else np.inf
     plain = {
         "n": n,
-        "events": evidence.events,
+        "events": statistics.events,
         "parameters": slopes,
         "events_per_parameter": per_parameter,
     }
-    plain |= {"loglik": evidence.loglik, "null_loglik": null + tally.constant}
-    figures: _Figures = {name: (value, 0) for name, value in plain.items()}
+    plain |= {"loglik": statistics.loglik, "null_loglik": null + tally.constant}
+    measures: _Measures = {name: (value, 0) for name, value in plain.items()}
     notes = []
     if model.covariance.sandwich:
-        notes.append(
-            "Tests of fit and AIC do not hold under sandwich errors, so they are left out."
-        )
+        notes.append(f"Tests of fit and AIC do not apply with {model.covariance.label}.")
     elif model.method == "ml" and not isinstance(model.origin, SearchRecord):
-        figures["aic"] = 2 * evidence.parameters - 2 * evidence.loglik, 0
-        figures["bic"] = log(n) * evidence.parameters - 2 * evidence.loglik, 0
-        figures["model_chi2"] = 2 * gain, slopes if design.intercept else 0
+        measures["aic"] = 2 * statistics.parameters - 2 * statistics.loglik, 0
+        measures["bic"] = log(n) * statistics.parameters - 2 * statistics.loglik, 0
+        measures["model_chi2"] = 2 * loglik_gain, slopes if design.intercept else 0
     if model.covariance.known and not model.covariance.sandwich:
         if deviance is not None:
-            figures["deviance"] = deviance, evidence.rows - evidence.parameters
+            measures["deviance"] = deviance, statistics.rows - statistics.parameters
         if df > 0 and has_continuous_terms(design):
-            figures["hosmer_lemeshow"] = chi2, df
+            measures["hosmer_lemeshow"] = chi2, df
             notes.append("A small p for a test of fit says that the predictions miss the data.")
-    cox_snell = -expm1(-2 * gain / n)
-    squares = {
-        "mcfadden": -gain / null,
+    cox_snell = -expm1(-2 * loglik_gain / n)
+    r_squared = {
+        "mcfadden": -loglik_gain / null,
         "cox_snell": cox_snell,
         "nagelkerke": cox_snell / -expm1(2 * null / n),
         "tjur": p_yes / yes - p_no / no,
     }
-    figures |= {f"r2_{name}": (value, 0) for name, value in squares.items()}
+    measures |= {f"r2_{name}": (value, 0) for name, value in r_squared.items()}
     if per_parameter < FEW_EVENTS:
         notes.append(
             f"There are under {FEW_EVENTS} of the rarer outcome for each coefficient, so the "
             "model may overfit: see validate()."
         )
     columns: dict[str, Array] = {
-        "measure": np.array(list(figures), object),
-        "value": np.array([value for value, _ in figures.values()], np.float64),
-        "df": np.array([df or np.nan for _, df in figures.values()], np.float64),
-        "p": np.array([chi2_p(*each) for each in figures.values()]),
+        "measure": np.array(list(measures), object),
+        "value": np.array([value for value, _ in measures.values()], np.float64),
+        "df": np.array([df or np.nan for _, df in measures.values()], np.float64),
+        "p": np.array([chi2_p(*each) for each in measures.values()]),
     }
+    labels = {at: _MEASURE_LABELS.get(name, name) for at, name in enumerate(measures)}
+    counts = {at: f"{value:,.10g}" for at, value in enumerate((n, statistics.events, slopes))}
     shown = (
-        DisplayColumn(
-            "measure",
-            "measure",
-            overrides={at: _WORDS.get(name, name) for at, name in enumerate(figures)},
-        ),
-        DisplayColumn(
-            "value",
-            "value",
-            Format.NUMBER,
-            overrides={at: f"{columns['value'][at]:,.10g}" for at in range(3)},
-        ),
+        DisplayColumn("measure", "measure", overrides=labels),
+        DisplayColumn("value", "value", Format.NUMBER, overrides=counts),
         DisplayColumn("df", "df", Format.COUNT, nan_text=""),
         DisplayColumn("p", "p", Format.P, nan_text=""),
     )
@@ -121,31 +111,33 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
 
 
 def _risk_deciles(fit: Fit) -> Floats:
-    """The observations, their events, and the sum of the predictions of each, (4, tenths).
+    """By decile of risk: observations, events, and the sum of the predictions of each, (4, 10).
 
-    A tenth of the predictions is closed on the right, and equal predictions stay together.
+    A decile is closed on the right, and tied predictions stay together.
     """
     scale = fit.model.design.weight_scale
     with fit.predictions() as rows:
-        spread = empirical_distribution(rows.map(partial(_points, scale)), fit.size)
+        distribution = empirical_distribution(
+            rows.map(partial(_weighted_log_odds, scale)), fit.size
+        )
         # No row lies between a quantile and the value below it, so that value is as good an edge.
-        ranks = np.arange(1, _GROUPS, dtype=np.float64) * (spread.n - 1) // _GROUPS
+        ranks = np.arange(1, _N_DECILES, dtype=np.float64) * (distribution.n - 1) // _N_DECILES
         return rows.fold(
-            partial(_sums_between, scale, spread.order_statistics(ranks) + TIE_TOLERANCE)
+            partial(_decile_sums, scale, distribution.order_statistics(ranks) + TIE_TOLERANCE)
         )
 
 
-def _points(scale: float, rows: Rows) -> WeightedValues:
+def _weighted_log_odds(scale: float, rows: Rows) -> WeightedValues:
     return rows.values[0], None if rows.single else np.add(*rows.weighted_outcomes(scale))
 
 
-def _sums_between(scale: float, edges: Floats, rows: Rows) -> Floats:
+def _decile_sums(scale: float, edges: Floats, rows: Rows) -> Floats:
     log_odds, p = rows.values[0], sigmoid(rows.values[0])
     groups = bin_indices(edges, log_odds).astype(np.intp)
     yes, no = rows.weighted_outcomes(scale)
     n = None if rows.single else yes + no
-    amounts = n, yes, p if n is None else n * p, yes * p
-    return np.array([np.bincount(groups, each, _GROUPS) for each in amounts], np.float64)
+    summands = n, yes, p if n is None else n * p, yes * p
+    return np.array([np.bincount(groups, each, _N_DECILES) for each in summands], np.float64)
 
 
 def _hosmer_lemeshow(n: Floats, observed: Floats, expected: Floats) -> tuple[float, int]:
@@ -155,17 +147,17 @@ def _hosmer_lemeshow(n: Floats, observed: Floats, expected: Floats) -> tuple[flo
     return float(chi2), int(np.count_nonzero(used)) - 2
 
 
-def vif_table(found: Estimate) -> TableData:
+def vif_table(estimate: Estimate) -> TableData:
     """Fox and Monette's (1992) generalised factor for each term, from the inverse information."""
-    design, basis, peak = found.model.design, found.basis, found.optimum
-    assert basis is not None and peak is not None
-    slopes = basis.kept[int(design.intercept) :]
-    cov = basis.covariance(peak.inverse_information[0])[np.ix_(slopes, slopes)][np.newaxis]
+    design, basis, optimum = estimate.model.design, estimate.basis, estimate.optimum
+    assert basis is not None and optimum is not None
+    slopes = np.intersect1d(basis.kept, estimate.model.layout.where(role=ParameterRole.SLOPE))
+    cov = basis.covariance(optimum.inverse_information[0])[np.ix_(slopes, slopes)][np.newaxis]
     both = np.concatenate([cov, invert(cov)])
-    terms = term_groups(design, fitted_curves(found.model))
+    terms = term_groups(design, fitted_curves(estimate.model))
     vif, df = np.full(len(terms), np.nan), np.zeros(len(terms), np.int64)
     for at, term in enumerate(terms):
-        own = np.flatnonzero(np.isin(slopes, term.columns))
+        own = np.flatnonzero(np.isin(slopes, parameters_of(estimate.model, term.columns)))
         if len(own):
             finite = np.isfinite(both[1, 0, 0])
             vif[at] = np.exp(log_determinants(both[:, own][:, :, own]).sum()) if finite else np.inf
@@ -178,12 +170,12 @@ def vif_table(found: Estimate) -> TableData:
     }
     shown = (
         DisplayColumn("term", "term"),
-        DisplayColumn("inflation", "vif", Format.RATIO, nan_text="aliased"),
+        DisplayColumn("GVIF", "vif", Format.RATIO, nan_text="aliased"),
         DisplayColumn("df", "df", Format.COUNT),
-        DisplayColumn("errors widened by", "se_factor", Format.RATIO),
+        DisplayColumn("GVIF^(1/2df)", "se_factor", Format.RATIO),
     )
     note = (
-        "1 means that a term overlaps no other. Errors widened by more than about 2 are a sign of "
-        "terms that nearly repeat each other."
+        "GVIF^(1/2df) is the factor by which collinearity widens a term's standard errors. It is 1 "
+        "with none; above about 2, some terms nearly repeat each other."
     )
     return TableData("Variance inflation", columns, shown, (note,))

@@ -13,7 +13,7 @@ from oddsmith.analysis.covariate_patterns import (
     has_continuous_terms,
     observed_patterns,
 )
-from oddsmith.analysis.hypothesis_tests import TEST_COLUMNS
+from oddsmith.analysis.linear_hypotheses import TEST_COLUMNS
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.progress import track

@@ -1,4 +1,4 @@
-"""How the odds and the risk change along a number."""
+"""The odds ratio and the standardised risk along a continuous variable."""
 
 from collections.abc import Iterable, Mapping
 
@@ -6,10 +6,9 @@ import numpy as np
 
 from oddsmith.analysis.contrasts import joint_p
 from oddsmith.analysis.delta_method import (
-    DeltaEstimate,
-    IntervalScale,
+    delta_intervals,
     delta_notes,
-    measure_columns,
+    linear_estimate,
     measure_heading,
 )
 from oddsmith.analysis.effects.standardisation import (
@@ -21,17 +20,18 @@ from oddsmith.analysis.effects.standardisation import (
     predictive_margins,
     set_columns,
 )
-from oddsmith.analysis.hypothesis_tests import drop_columns_hypothesis, hypothesis_table
-from oddsmith.core.batch import Column, Kind
+from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, hypothesis_table
+from oddsmith.core.batch import Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.design import Design, Role
+from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.tree import Name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import SearchRecord
 
-_POINTS = 51
+_GRID_POINTS = 51
 
 
 def effect_curve_table(
@@ -48,11 +48,10 @@ def effect_curve_table(
         raise OddsmithError(
             f"curve() follows a number that at= does not fix. For {name!r}, use effects({name!r})."
         )
-    batches = fit.batches()
     if values is None or reference is None:
-        low, median, high = column_distribution(fit, batches, name).quantiles([0.01, 0.5, 0.99])
+        low, median, high = column_distribution(fit, name).quantiles([0.01, 0.5, 0.99])
         reference = median if reference is None else reference
-        values = np.linspace(low, high, _POINTS) if values is None else values
+        values = np.linspace(low, high, _GRID_POINTS) if values is None else values
     try:
         grid = np.array([reference, *values], np.float64)
     except (TypeError, ValueError):
@@ -61,42 +60,22 @@ def effect_curve_table(
         raise OddsmithError("reference= and values= need finite numbers.")
     fixed = one_row(design, at) if at else {}
     changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
-    found = predictive_margins(fit, batches, [Scenario(change=each) for each in changes])
-    contrasts = found.mean_design_row[1:] - found.mean_design_row[0]
-    ratios = measure_columns(
-        model,
-        [DeltaEstimate(each @ model.prediction_coefficients, each) for each in contrasts],
-        level,
+    base, *margins = predictive_margins(fit, [Scenario(change=each) for each in changes])
+    ratios = delta_intervals(
+        model, [linear_estimate(model, x.design_row - base.design_row) for x in margins], level
     )
-    logs = {"odds_ratio": ratios["estimate"], "lower": ratios["lower"], "upper": ratios["upper"]}
-    # On the log-odds scale, the band stays between 0 and 1 and follows the skew near either.
-    with np.errstate(all="ignore"):
-        pairs = zip(found.risk[1:], found.gradient[1:], strict=True)
-        odds = measure_columns(
-            model,
-            [
-                DeltaEstimate(np.log(r / (1 - r)), g / (r * (1 - r)), IntervalScale.LOG)
-                for r, g in pairs
-            ],
-            level,
-        )
-        columns = {"value": grid[1:]} | {name: np.exp(each) for name, each in logs.items()}
-        risk_lower, risk_upper = (1 / (1 + 1 / odds[end]) for end in ("lower", "upper"))
-    columns |= {"risk": found.risk[1:], "risk_lower": risk_lower, "risk_upper": risk_upper}
+    # On the logit scale, the band stays between 0 and 1 and follows the skew near either.
+    logits = delta_intervals(model, [each.logit for each in margins], level)
+    log_ratios = {"odds_ratio": ratios.estimate, "lower": ratios.lower, "upper": ratios.upper}
+    log_odds = {"risk": logits.estimate, "risk_lower": logits.lower, "risk_upper": logits.upper}
+    with np.errstate(over="ignore"):
+        columns = {"value": grid[1:]} | {key: np.exp(each) for key, each in log_ratios.items()}
+    columns |= {key: sigmoid(each) for key, each in log_odds.items()}
+    ratio_heading, risk_heading = (measure_heading(model, x, level) for x in ("odds ratio", "risk"))
     shown = (
-        DisplayColumn(name, "value", Format.NUMBER),
-        DisplayColumn(
-            measure_heading(model, "odds ratio", level),
-            "odds_ratio",
-            Format.RATIO,
-            ("lower", "upper"),
-        ),
-        DisplayColumn(
-            measure_heading(model, "risk", level),
-            "risk",
-            Format.PERCENT,
-            ("risk_lower", "risk_upper"),
-        ),
+        DisplayColumn(name, "value", Format.NUMBER, overrides=_close_value_texts(grid[1:])),
+        DisplayColumn(ratio_heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
+        DisplayColumn(risk_heading, "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
     )
     given = "".join(f" and {column} = {value}" for column, value in at.items())
     notes = [
@@ -114,28 +93,33 @@ def effect_curve_table(
             f"{join_words(design.factors[each].name for each in sorted(partners))}: this "
             "is its geometric mean over the rows. Choose values with at=."
         )
-    return TableData(
-        f"Odds and risk along {name}",
-        columns,
-        shown,
-        (*notes, *delta_notes(model, found.risk)),
-        logs,
-    )
+    notes += delta_notes(model, logits.estimate)
+    title = f"Odds and risk along {name}"
+    return TableData(title, columns, shown, tuple(notes), log_ratios | log_odds)
+
+
+def _close_value_texts(values: Floats) -> dict[int, str]:
+    """More decimals, where the usual three significant digits would print two values alike."""
+    distinct = np.unique(values)
+    if len({f"{each:.3g}" for each in distinct}) == len(distinct):
+        return {}
+    decimals = max(1 - int(np.floor(np.log10(np.diff(distinct).min()))), 0)
+    return {at: f"{each:,.{decimals}f}" for at, each in enumerate(values)}
 
 
 def nonlinearity_test(fit: Fit, name: str) -> TableData | None:
-    """The test of all that the model has beyond a straight line, if it holds a line and more."""
+    """The joint test of a variable's non-linear columns; None unless it has a linear one too."""
     design = fit.model.design
-    bending = _nonlinear_columns(design, name)
-    if not bending:
+    nonlinear = _nonlinear_columns(design, name)
+    if not nonlinear:
         return None
     return hypothesis_table(
-        "Test of non-linearity", [name], fit, [drop_columns_hypothesis(fit.model, bending)]
+        "Test of non-linearity", [name], fit, [drop_columns_hypothesis(fit.model, nonlinear)]
     )
 
 
 def nonlinearity_p(model: FittedModel, fit: Fit | None, name: str) -> float:
-    """As `curve` reports it where the rows are at hand, and otherwise by a Wald test."""
+    """The p-value of `nonlinearity_test` if the rows are at hand, and otherwise Wald's."""
     if (
         fit is not None
         and fit.estimate.optimum is not None
@@ -149,16 +133,16 @@ def nonlinearity_p(model: FittedModel, fit: Fit | None, name: str) -> float:
 def _nonlinear_columns(design: Design, name: str) -> list[int]:
     factors = {at: design.factors[at] for at in factors_using(design, name)}
     factors |= {at: x for at, x in enumerate(design.factors) if x.name == f"spline({name})"}
-    lines = {
+    linear = {
         at for at, each in factors.items() if each.node == Name(name) or each.role is Role.SPLINE
     }
     return [
         column
         for term in design.terms
         for column, parts in zip(term.columns, term.combinations(), strict=True)
-        if lines
+        if linear
         and any(
-            at in factors and (at not in lines or (factors[at].role is Role.SPLINE and part > 0))
+            at in factors and (at not in linear or (factors[at].role is Role.SPLINE and part > 0))
             for at, part in zip(term.factors, parts, strict=True)
         )
     ]

@@ -7,11 +7,12 @@ import numpy as np
 
 from oddsmith.analysis.delta_method import (
     DeltaEstimate,
-    IntervalScale,
     delta_notes,
+    linear_estimate,
     measure_columns,
 )
 from oddsmith.analysis.effects.standardisation import Scenario, level_margins, settable_factor
+from oddsmith.analysis.fitted_rows import refit
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError
@@ -19,12 +20,11 @@ from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names
 from oddsmith.design.design import Design
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.intervals import check_likelihood_valid
 from oddsmith.model.model import FittedModel
 
 MAX_STRATA = 400
-_COMMON = 0.1
+_COMMON_RISK = 0.1  # Above this, odds ratios are poor approximations to risk ratios.
 _WORDS = {
     "reri": "RERI, from odds",
     "attributable_proportion": "attributable proportion, from odds",
@@ -37,10 +37,7 @@ _Stratum = tuple[int, int]
 def interaction_table(
     model: FittedModel, prepared: PreparedData, first: str, second: str, level: float
 ) -> TableData:
-    evidence, pair = (
-        model.statistics,
-        (_exposure(model.design, first), _exposure(model.design, second)),
-    )
+    pair = _exposure(model.design, first), _exposure(model.design, second)
     a, b = (model.design.factors[at] for at in pair)
     if pair[0] == pair[1] or a.n_levels * b.n_levels > MAX_STRATA:
         raise OddsmithError(
@@ -52,26 +49,15 @@ def interaction_table(
         if not model.covariance.sandwich:
             check_likelihood_valid(model, "Measures of interaction")
         prepared = prepared.with_terms(sorted([*terms, *lacking], key=len))
-        model = (
-            MaximumLikelihood("auto" if evidence.asked == "ml" else evidence.asked)
-            .estimate(prepared, model.covariance.sandwich)
-            .model
-        )
+        model = refit(model, prepared).model
         notes = [f"The model was refitted with {a.name}:{b.name}.", *model.warnings]
 
-    strata: list[_Stratum] = [(i, j) for i, j in product(a.level_order, b.level_order)]
-    found = level_margins(
-        model, prepared, [Scenario(dict(zip(pair, each, strict=True))) for each in strata]
-    )
-    log_odds = {
-        each: DeltaEstimate(row @ model.prediction_coefficients, row, IntervalScale.LOG)
-        for each, row in zip(strata, found.mean_design_row, strict=True)
-    }
-    risks = {
-        each: DeltaEstimate(r, g, IntervalScale.RISK)
-        for each, r, g in zip(strata, found.risk, found.gradient, strict=True)
-    }
-    lowest = strata[np.argmin(np.nan_to_num(found.risk, nan=np.inf))]
+    strata: list[_Stratum] = list(product(a.level_order, b.level_order))
+    scenarios = [Scenario(dict(zip(pair, each, strict=True))) for each in strata]
+    margins = dict(zip(strata, level_margins(model, prepared, scenarios), strict=True))
+    log_odds = {each: linear_estimate(model, margins[each].design_row) for each in strata}
+    risks = {each: margins[each].risk for each in strata}
+    lowest = min(strata, key=lambda each: np.nan_to_num(risks[each].value, nan=np.inf))
     with np.errstate(all="ignore"):
         kinds, where, measures = zip(
             *_stratum_measures(strata, log_odds, risks),
@@ -88,25 +74,17 @@ def interaction_table(
     for side, (name, factor) in enumerate(zip(names, (a, b), strict=True)):
         columns[name] = np.array([labels.level(factor, each[side]) for each in where], object)
     for name, counts in (("events", events), ("n", n)):
-        columns[name] = np.array(
-            [
-                counts[each] if kind == "odds_ratio" else np.nan
-                for kind, each in zip(kinds, where, strict=True)
-            ]
-        )
-    columns |= measure_columns(model, measures, level)
+        columns[name] = np.full(len(kinds), np.nan)
+        columns[name][: len(strata)] = [counts[each] for each in strata]
+    results, logs = measure_columns(model, measures, level)
+    columns |= results
     words = _WORDS | {
         "odds_ratio_of_first": f"odds ratio of {a.name}",
         "odds_ratio_of_second": f"odds ratio of {b.name}",
     }
+    texts = {at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)}
     shown = (
-        DisplayColumn(
-            "measure",
-            "measure",
-            overrides={
-                at: words.get(kind, kind.replace("_", " ")) for at, kind in enumerate(kinds)
-            },
-        ),
+        DisplayColumn("measure", "measure", overrides=texts),
         *(DisplayColumn(factor.name, name) for name, factor in zip(names, (a, b), strict=True)),
         DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text=""),
         DisplayColumn(
@@ -128,17 +106,13 @@ def interaction_table(
             f"from the stratum of lowest risk: {a.name} = {labels.level(a, lowest[0])}, "
             f"{b.name} = {labels.level(b, lowest[1])}."
         )
-    if evidence.events / evidence.n > _COMMON:
+    if model.statistics.events / model.statistics.n > _COMMON_RISK:
         notes.append(
             "The outcome is common, so odds ratios overstate risk ratios: read the additive "
             "measures from risks."
         )
-    return TableData(
-        f"Interaction of {a.name} and {b.name}",
-        columns,
-        shown,
-        (*notes, *delta_notes(model, columns["estimate"])),
-    )
+    notes += delta_notes(model, columns["estimate"])
+    return TableData(f"Interaction of {a.name} and {b.name}", columns, shown, tuple(notes), logs)
 
 
 def _exposure(design: Design, name: str) -> int:
@@ -146,8 +120,7 @@ def _exposure(design: Design, name: str) -> int:
     if at is None:
         raise OddsmithError(
             f"interaction() takes conditions and categories, and {name!r} is not one term of that "
-            "kind. "
-            "Fit it as a condition such as (age >= 65), or use curve() with at=."
+            "kind. Fit it as a condition such as (age >= 65), or use curve() with at=."
         )
     return at
 
@@ -163,6 +136,7 @@ def _stratum_measures(
     log_odds: Mapping[_Stratum, DeltaEstimate],
     risks: Mapping[_Stratum, DeltaEstimate],
 ) -> Iterator[tuple[str, _Stratum, DeltaEstimate]]:
+    """Each measure's name, stratum and estimate. The strata's own odds ratios come first."""
     base = a0, b0 = strata[0]
     yield from (("odds_ratio", each, log_odds[each] - log_odds[base]) for each in strata)
     yield from (
@@ -189,7 +163,7 @@ def _additive_measures(
     log_odds: Mapping[_Stratum, DeltaEstimate],
     risks: Mapping[_Stratum, DeltaEstimate],
 ) -> Iterator[tuple[str, _Stratum, DeltaEstimate]]:
-    """These hold only for risk factors, so the reference is the `lowest` risk (Knol 2011)."""
+    """RERI assumes risk factors, so its reference is the `lowest` risk (Knol and others 2011)."""
     odds = {each: (log_odds[each] - log_odds[lowest]).exp() for each in strata}
     for both in strata:
         if both[0] != lowest[0] and both[1] != lowest[1]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from oddsmith.analysis.delta_method import (
     DeltaEstimate,
-    IntervalScale,
+    delta_intervals,
     delta_notes,
     measure_columns,
     measure_heading,
 )
 from oddsmith.analysis.effects.standardisation import (
-    PredictiveMargins,
+    Margin,
     Scenario,
     check_column,
     column_range,
@@ -32,7 +32,7 @@ from oddsmith.design.outcome import as_label
 from oddsmith.formula.tree import is_call, walk
 from oddsmith.model.fitted import Fit
 
-_STEP = 1e-5  # Of a column's range or value: central differences are then good to 1e-9.
+_RELATIVE_STEP = 1e-5  # Of a column's range or value: central differences are good to 1e-9.
 
 
 def marginal_effects_table(
@@ -41,11 +41,11 @@ def marginal_effects_table(
     design = fit.model.design
     if values is None and (at := settable_factor(design, name)) is not None:
         factor, labels = design.factors[at], DisplayLabels(design)
-        settings = [Scenario({at: each}) for each in factor.level_order]
+        scenarios = [Scenario({at: each}) for each in factor.level_order]
         with fit.open() as prepared:
-            found = level_margins(fit.model, prepared, settings)
+            margins = level_margins(fit.model, prepared, scenarios)
         names = [labels.level(factor, each) for each in factor.level_order]
-        return _contrasts(fit, factor.name, names, found, level)
+        return _contrasts(fit, factor.name, names, margins, level)
     check_column(design, name)
     if values is None:
         values = _default_values(fit, name)
@@ -55,9 +55,9 @@ def marginal_effects_table(
         raise OddsmithError(
             f"values= takes a list of values of {name!r}; the first is the reference."
         )
-    settings = [Scenario(change=set_columns(one_row(design, {name: value}))) for value in values]
-    found = predictive_margins(fit, fit.batches(), settings)
-    return _contrasts(fit, name, [as_label(value) for value in values], found, level)
+    scenarios = [Scenario(change=set_columns(one_row(design, {name: value}))) for value in values]
+    margins = predictive_margins(fit, scenarios)
+    return _contrasts(fit, name, [as_label(value) for value in values], margins, level)
 
 
 def _default_values(fit: Fit, name: str) -> list[object] | None:
@@ -78,95 +78,69 @@ def _default_values(fit: Fit, name: str) -> list[object] | None:
 
 
 def _contrasts(
-    fit: Fit, name: str, labels: list[str], found: PredictiveMargins, level: float
+    fit: Fit, name: str, labels: list[str], margins: list[Margin], level: float
 ) -> TableData:
-    risks = [
-        DeltaEstimate(*pair, IntervalScale.RISK)
-        for pair in zip(found.risk, found.gradient, strict=True)
-    ]
-    measures = (
-        risks
-        + [each - risks[0] for each in risks[1:]]
-        + [each.log() - risks[0].log() for each in risks[1:]]
-    )
-    kinds = (
-        ["risk"] * len(risks)
-        + ["risk_difference"] * len(labels[1:])
-        + ["risk_ratio"] * len(labels[1:])
-    )
+    base, compared = margins[0], list(zip(labels, margins, strict=True))
+    rows = [("risk", label, each.risk) for label, each in compared]
+    rows += [("risk_difference", label, x.risk - base.risk) for label, x in compared[1:]]
+    rows += [("risk_ratio", label, x.log_risk - base.log_risk) for label, x in compared[1:]]
     note = (
         f"Each risk is the mean prediction over the rows used, with {name} set to that level. "
         f"Differences and ratios are against {labels[0]}."
     )
-    return _table(fit, name, kinds, labels + 2 * labels[1:], measures, level, note)
+    table = _table(fit, name, rows, level, note)
+    # A risk r that underflows is printed from its logarithm, and its limits as r (1 +- t se / r).
+    log_risks = delta_intervals(fit.model, [each.log_risk for each in margins], level)
+    for column, logs in table.logs.items():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            relative = np.log1p(getattr(log_risks, column) - log_risks.estimate)
+        logs[: len(margins)] = log_risks.estimate + relative
+    return table
 
 
 def _average_slope_table(fit: Fit, name: str, level: float) -> TableData:
+    """The average marginal effect, by central differences."""
     design = fit.model.design
     factors = [design.factors[at] for at in factors_using(design, name)]
-    batches = fit.batches()
-    step = _STEP * (column_range(fit, batches, name) or 1)
-    steep_at_zero = any(
-        is_call(node, "log", "log2", "log10", "sqrt")
-        for each in factors
-        for node in walk(each.node)
-    )
-    if any(is_call(node, "year") for each in factors for node in walk(each.node)):
+    nodes = [node for each in factors for node in walk(each.node)]
+    step = _RELATIVE_STEP * (column_range(fit, name) or 1)
+    if any(is_call(node, "year") for node in nodes):
         raise OddsmithError(
             f"year({name}) moves in steps. Give dates to compare: effects({name!r}, values=[...])."
         )
-    nudges = (
-        partial(_finite_difference_change, name, step, steep_at_zero, side) for side in (1, -1)
-    )
-    found = predictive_margins(
-        fit, batches, [Scenario(change=nudge, smooth=True) for nudge in nudges]
-    )
+    steep_at_zero = any(is_call(node, "log", "log2", "log10", "sqrt") for node in nodes)
+    changes = (partial(_finite_difference_change, name, step, steep_at_zero, x) for x in (1, -1))
+    up, down = predictive_margins(fit, [Scenario(change=each, smooth=True) for each in changes])
+    slope = DeltaEstimate(up.risk.value + down.risk.value, up.risk.gradient + down.risk.gradient)
     note = f"The slope is the change in risk for each unit of {name}, averaged over the rows used."
     if jumps := join_words(factor.name for factor in factors if factor.discrete):
         note += f" It leaves out the jumps at {jumps}: give values= to include them."
-    return _table(
-        fit,
-        name,
-        ["slope"],
-        ["per unit"],
-        [DeltaEstimate(found.risk.sum(), found.gradient.sum(axis=0))],
-        level,
-        note,
-    )
+    return _table(fit, name, [("slope", "per unit", slope)], level, note)
 
 
 def _finite_difference_change(
     name: str, step: float, steep_at_zero: bool, side: int, batch: Batch
 ) -> tuple[dict[str, Column], Floats]:
+    """One side of the central difference: the moved column, and each row's signed 1 / 2h."""
     column = batch.columns[name]
     x = column.floats()
-    steps = np.where(x > 0, np.minimum(step, _STEP * x), step) if steep_at_zero else step
+    steps = np.where(x > 0, np.minimum(step, _RELATIVE_STEP * x), step) if steep_at_zero else step
     return {name: Column(column.kind, x + side * steps)}, side / ((x + steps) - (x - steps))
 
 
 def _table(
-    fit: Fit,
-    name: str,
-    kinds: list[str],
-    labels: list[str],
-    measures: list[DeltaEstimate],
-    level: float,
-    note: str,
+    fit: Fit, name: str, rows: list[tuple[str, str, DeltaEstimate]], level: float, note: str
 ) -> TableData:
-    columns = {"measure": np.array(kinds, object), "level": np.array(labels, object)}
-    columns |= measure_columns(fit.model, measures, level)
+    kinds, labels, measures = zip(*rows, strict=True)
+    results, logs = measure_columns(fit.model, measures, level)
+    columns = {"measure": np.array(kinds, object), "level": np.array(labels, object)} | results
     words = {at: kind.replace("_", " ") for at, kind in enumerate(kinds)}
+    heading = measure_heading(fit.model, "estimate", level)
     shown = (
         DisplayColumn("measure", "measure", overrides=words),
         DisplayColumn(name, "level"),
-        DisplayColumn(
-            measure_heading(fit.model, "estimate", level),
-            "estimate",
-            Format.NUMBER,
-            ("lower", "upper"),
-        ),
+        DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper")),
         DisplayColumn("p", "p", Format.P, nan_text=""),
     )
-    return TableData(
-        f"Effects of {name}", columns, shown, (note, *delta_notes(fit.model, columns["estimate"]))
-    )
+    notes = (note, *delta_notes(fit.model, columns["estimate"]))
+    return TableData(f"Effects of {name}", columns, shown, notes, logs)

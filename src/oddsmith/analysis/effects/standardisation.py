@@ -1,28 +1,33 @@
-"""What the model predicts on average if every row is given the same setting."""
+"""Predictive margins: the mean prediction when every row is given the same scenario."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.fitted_rows import elementwise_max, used_rows
+from oddsmith.analysis.delta_method import DeltaEstimate, IntervalScale
+from oddsmith.analysis.fitted_rows import used_rows
+from oddsmith.analysis.parameters import to_columns
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
-from oddsmith.core.stream import Stream, add_elementwise
+from oddsmith.core.stream import Stream
 from oddsmith.design.design import Design, Role
 from oddsmith.design.learning.quantiles import EmpiricalDistribution, empirical_distribution
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.binary.likelihood import event_probabilities
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import columns_in
 from oddsmith.io.open_source import open_source
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
+
+# Beyond these, a risk or its complement has lost too many digits to give its logit.
+_MIN_RISK, _MAX_RISK = 1e-100, 1 - 1e-9
 
 # From a batch of the rows used: new values for some columns, and a multiplier for each row.
 ColumnChange = Callable[[Batch], tuple[Mapping[str, Column], Floats | float]]
@@ -30,7 +35,7 @@ ColumnChange = Callable[[Batch], tuple[Mapping[str, Column], Floats | float]]
 
 @dataclass(frozen=True)
 class Scenario:
-    """Levels for some discrete factors, and a change to the columns under others."""
+    """Levels for some discrete factors, and a change to some columns of the data."""
 
     levels: Mapping[int, int] = field(default_factory=dict)
     change: ColumnChange | None = None
@@ -38,12 +43,22 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class PredictiveMargins:
-    """One row for each setting. All are NaN where aliasing leaves a prediction undetermined."""
+class Margin:
+    """One scenario's means over the rows. All are NaN where aliasing leaves them undetermined."""
 
-    risk: Floats
-    gradient: Floats  # Of the risk, in the coefficients.
-    mean_design_row: Floats  # The mean row of the design matrix.
+    risk: DeltaEstimate
+    logit: DeltaEstimate  # Of the mean risk: finite even where that rounds to 0 or 1.
+    design_row: Floats
+
+    @property
+    def log_risk(self) -> DeltaEstimate:
+        value, complement = -np.logaddexp(0, -self.logit.value), 1 - self.risk.value
+        return DeltaEstimate(value, complement * self.logit.gradient, IntervalScale.LOG)
+
+
+# From a design matrix and its rows' weights to some weighted sums, and their gradients.
+_Summand = Callable[[DesignMatrix, Floats], tuple[Floats, Floats]]
+_Targets = Sequence[tuple[Scenario, _Summand]]
 
 
 def set_columns(values: Mapping[str, Column]) -> ColumnChange:
@@ -59,80 +74,96 @@ def set_columns(values: Mapping[str, Column]) -> ColumnChange:
     return change
 
 
-def predictive_margins(
-    fit: Fit, batches: Stream[Batch], settings: Sequence[Scenario]
-) -> PredictiveMargins:
-    """For settings that change columns. The `batches` are the fit's own."""
-    sums = partial(_batch_sums, fit.model, DesignMatrixBuilder(fit.model.design), settings)
-    return _averaged(batches.fold(sums, add_elementwise), fit.tally.n)
+def predictive_margins(fit: Fit, scenarios: Sequence[Scenario]) -> list[Margin]:
+    """For scenarios that change columns, which need the fit's raw data."""
+    builder, batches = DesignMatrixBuilder(fit.model.design), fit.batches()
+
+    def means(targets: _Targets) -> Floats:
+        return batches.fold(partial(_batch_sums, fit.model, builder, targets)) / fit.tally.n
+
+    return _margins(fit.model, scenarios, means)
 
 
 def level_margins(
-    model: FittedModel, prepared: PreparedData, settings: Sequence[Scenario]
-) -> PredictiveMargins:
-    """For settings of levels alone, which a table of counts can answer."""
-    sums = partial(_sums, model, prepared.builder, settings, None)
-    return _averaged(
-        prepared.builder.split_rows(prepared.rows).fold(sums, add_elementwise), prepared.tally.n
-    )
+    model: FittedModel, prepared: PreparedData, scenarios: Sequence[Scenario]
+) -> list[Margin]:
+    """For scenarios that only set levels, which aggregated rows can answer."""
+    builder, rows = prepared.builder, prepared.builder.split_rows(prepared.rows)
+
+    def means(targets: _Targets) -> Floats:
+        return rows.fold(partial(_sums, model, builder, targets, None)) / prepared.tally.n
+
+    return _margins(model, scenarios, means)
 
 
-def _averaged(sums: tuple[Floats, ...], n: float) -> PredictiveMargins:
-    return PredictiveMargins(*(each / n for each in sums))
+def _margins(
+    model: FittedModel, scenarios: Sequence[Scenario], means: Callable[[_Targets], Floats]
+) -> list[Margin]:
+    parameters, size = model.prediction_coefficients, len(model.layout)
+    expected_counts = partial(model.family.expected_counts, parameters)
+    margins = []
+    for scenario, row in zip(
+        scenarios, means([(x, expected_counts) for x in scenarios]), strict=True
+    ):
+        risk, gradient, design_row = row[0], row[1 : size + 1], row[size + 1 :]
+        with np.errstate(all="ignore"):
+            logit = DeltaEstimate(np.log(risk / (1 - risk)), gradient / (risk * (1 - risk)))
+        if not scenario.smooth and (risk < _MIN_RISK or risk > _MAX_RISK):
+            # In a tail, the rarer outcome's probability is exp(sign * linear predictor).
+            sign, slopes = np.sign(0.5 - risk), to_columns(model, parameters)
+            centre = design_row @ slopes
+            (tail,) = means([(scenario, partial(_tail_sums, slopes, sign, centre))])
+            logit = DeltaEstimate(centre + sign * np.log(tail[0]), tail[1 : size + 1] / tail[0])
+        margins.append(Margin(DeltaEstimate(risk, gradient, IntervalScale.RISK), logit, design_row))
+    return margins
+
+
+def _tail_sums(
+    slopes: Floats, sign: float, centre: float, matrix: DesignMatrix, weights: Floats
+) -> tuple[Floats, Floats]:
+    scaled = weights * np.exp(sign * (matrix.log_odds(slopes[np.newaxis]) - centre))
+    return scaled.sum(axis=1), matrix.rmatvec(scaled)
 
 
 def _batch_sums(
-    model: FittedModel, packer: DesignMatrixBuilder, settings: Sequence[Scenario], batch: Batch
-) -> tuple[Floats, ...]:
-    design = model.design
-    rows = used_rows(design, batch)
-    used = rows.places
-    cuts = packer.block_slices(len(rows))
-    return reduce(
-        add_elementwise,
-        (_sums(model, packer, settings, batch.take(used[cut]), rows.take(cut)) for cut in cuts),
-    )
+    model: FittedModel, builder: DesignMatrixBuilder, targets: _Targets, batch: Batch
+) -> Floats:
+    rows = used_rows(model.design, batch)
+    places, cuts = rows.places, builder.block_slices(len(rows))
+    sums = [_sums(model, builder, targets, batch.take(places[x]), rows.take(x)) for x in cuts]
+    return np.asarray(np.sum(sums, axis=0))
 
 
 def _sums(
     model: FittedModel,
-    packer: DesignMatrixBuilder,
-    settings: Sequence[Scenario],
+    builder: DesignMatrixBuilder,
+    targets: _Targets,
     batch: Batch | None,
     rows: Rows,
-) -> tuple[Floats, ...]:
-    design, aliases, coefficients = (
-        model.design,
-        model.aliases,
-        model.prediction_coefficients[np.newaxis],
-    )
-    yes, no = rows.weighted_outcomes(design.weight_scale)
-    risk, (gradient, mean) = np.zeros(len(settings)), np.zeros((2, len(settings), design.n_columns))
-    for at, setting in enumerate(settings):
-        values, weights = list(rows.values), yes + no
-        if setting.change is not None and batch is not None:
-            columns, multiplier = setting.change(batch)
-            weights = weights * multiplier
-            for factor, new in _evaluated(
-                design, batch.with_columns(columns), columns, setting.smooth
-            ).items():
-                values[factor] = new
-        for factor, level in setting.levels.items():
-            values[factor] = np.broadcast_to(level, len(rows))
-        block = packer.from_values(values, yes, no, rows.offset)
-        p, q = event_probabilities(block.log_odds(coefficients)[0])
-        risk[at] = weights @ p
-        gradient[at], mean[at] = block.rmatvec(np.array([weights * p * q, weights]))
-        if (np.abs(block.matvec(aliases.null_vectors)) > aliases.tolerances[:, np.newaxis]).any():
-            risk[at] = gradient[at] = mean[at] = np.nan
-    return risk, gradient, mean
+) -> Floats:
+    """A row for each target: its sum, that sum's gradient, and the sum of the design rows."""
+    design, null_vectors = model.design, to_columns(model, model.aliases.null_vectors)
+    totals, sums = np.add(*rows.weighted_outcomes(design.weight_scale)), []
+    for scenario, summand in targets:
+        values, weights = dict(enumerate(rows.values)), totals
+        if scenario.change is not None and batch is not None:
+            columns, multiplier = scenario.change(batch)
+            weights = totals * multiplier
+            values |= _changed_factors(design, batch, columns, scenario.smooth)
+        values |= {at: np.broadcast_to(level, len(rows)) for at, level in scenario.levels.items()}
+        matrix = builder.matrix(list(values.values()), len(rows), rows.offset)
+        (total,), (gradient,) = summand(matrix, weights)
+        sums.append(np.concatenate([[total], gradient, matrix.rmatvec(weights[np.newaxis])[0]]))
+        if (np.abs(matrix.matvec(null_vectors)) > model.aliases.tolerances[:, np.newaxis]).any():
+            sums[-1][:] = np.nan
+    return np.array(sums)
 
 
-def _evaluated(
+def _changed_factors(
     design: Design, batch: Batch, changed: Mapping[str, Column], smooth: bool
 ) -> dict[int, Array]:
     """The new values of the factors that read a changed column."""
-    evaluator, values = Evaluator(batch), {}
+    evaluator, values = Evaluator(batch.with_columns(changed)), {}
     for at, factor in enumerate(design.factors):
         if not changed.keys() & columns_in(factor.node) or (
             smooth and factor.role in (Role.CONDITION, Role.CATEGORY)
@@ -154,9 +185,6 @@ def _evaluated(
                     f"{did_you_mean(label, factor.levels, 'level')}"
                 )
     return values
-
-
-# From the names and values that users give to settings of a model's columns and factors.
 
 
 def factors_using(design: Design, column: str) -> list[int]:
@@ -197,11 +225,8 @@ def settable_factor(design: Design, name: str) -> int | None:
             f"{join_words(design.factors[each].name for each in others)} "
             "stays as it is. Name the column, with values to set it to."
         )
-    return (
-        at
-        if factor.discrete and not others and (named or len(columns_in(factor.node)) == 1)
-        else None
-    )
+    settable = factor.discrete and not others and (named or len(columns_in(factor.node)) == 1)
+    return at if settable else None
 
 
 def _unspaced(name: str) -> str:
@@ -222,34 +247,33 @@ def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
     return dict(batch.columns)
 
 
-def column_distribution(fit: Fit, batches: Stream[Batch], column: str) -> EmpiricalDistribution:
-    """Of a number, over the rows used."""
-    return empirical_distribution(_numbers(fit, batches, column), fit.tally.rows)
+def column_distribution(fit: Fit, column: str) -> EmpiricalDistribution:
+    """Of a numeric column, over the rows used."""
+    return empirical_distribution(_numbers(fit, column), fit.tally.rows)
 
 
-def column_range(fit: Fit, batches: Stream[Batch], column: str) -> float:
-    """From a number's least to its greatest, over the rows used."""
-    return float(_numbers(fit, batches, column).fold(_ends, elementwise_max).sum())
+def column_range(fit: Fit, column: str) -> float:
+    """The maximum less the minimum of a numeric column, over the rows used."""
+    return float(_numbers(fit, column).fold(_extremes, np.maximum).sum())
 
 
-def _ends(part: tuple[Array, Array | None]) -> Floats:
-    """Minus the least, and the greatest."""
+def _extremes(part: tuple[Array, Array | None]) -> Floats:
     values = part[0].astype(np.float64, copy=False)
     return np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)])
 
 
-def _numbers(fit: Fit, batches: Stream[Batch], column: str) -> Stream[tuple[Array, Array | None]]:
+def _numbers(fit: Fit, column: str) -> Stream[tuple[Array, Array | None]]:
     plan = fit.model.design.plan
     if plan.kinds[column] not in (Kind.NUMBER, Kind.DATE):
         raise OddsmithError(
             f"{column!r} is not a number. Use effects({column!r}) to compare its levels."
         )
-    return batches.map(partial(_used_values, plan, column))
+    return fit.batches().map(partial(_used_values, plan, column))
 
 
 def _used_values(plan: Plan, name: str, batch: Batch) -> tuple[Array, Array | None]:
     rows = encode_rows(plan, batch)
     column = batch.columns[name] if rows.used is None else batch.columns[name].take(rows.used)
-    gaps = column.missing()
-    present = slice(None) if gaps is None else np.flatnonzero(~gaps)
+    missing = column.missing()
+    present = slice(None) if missing is None else np.flatnonzero(~missing)
     return column.values[present], None if rows.totals is None else rows.totals[present]

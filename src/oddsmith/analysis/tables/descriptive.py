@@ -1,4 +1,4 @@
-"""The predictors by outcome, with their missing values: a paper's first table."""
+"""The predictors by outcome, with their missing values: a paper's Table 1."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -8,23 +8,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.fitted_rows import run_all
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.design.design import Design, Factor, Role
-from oddsmith.design.learning.quantiles import MAX_EXACT_ROWS, empirical_distribution
+from oddsmith.design.learning.quantiles import (
+    MAX_EXACT_ROWS,
+    WeightedValues,
+    empirical_distribution,
+)
 from oddsmith.design.model_frame import encode_rows
 from oddsmith.design.plan import Plan
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, walk
 from oddsmith.model.fitted import Fit
 
-# Each variable's counts by outcome, and a number's moments and quartiles, in few passes.
+OUTCOME_GROUPS = ("all", "no", "yes")
+STATISTIC_SUFFIXES = ("", "_share", "_sd", "_lower", "_upper")
+_UNUSED_LEVEL = "(only in dropped rows)"
+_MAX_HELD = 3 * MAX_EXACT_ROWS  # Values in memory at once; more variables take more passes.
 
-_MAX_HELD = 3 * MAX_EXACT_ROWS  # Values gathered in one pass.
-
-_Points = tuple[Array, Array | None]  # Values, and what each counts for: None for 1.
+# A variable, a level, a statistic, and for each suffix its value in each outcome group.
+_TableRow = tuple[str, str, str, dict[str, Floats]]
 
 
 class VariableSummary(NamedTuple):
@@ -34,16 +39,16 @@ class VariableSummary(NamedTuple):
     statistics: Floats | None  # A number's mean, standard deviation, median and outer quartiles.
 
 
-class _Part(NamedTuple):
-    sides: tuple[_Points, ...]  # The places of the rows without the event, and with it.
+class _Chunk(NamedTuple):
+    by_outcome: tuple[WeightedValues, ...]  # The places of the rows without the event, and with it.
     columns: tuple[Column, ...]
 
 
-class _Piece(NamedTuple):
+class _NumericPiece(NamedTuple):
     """Some of a number's values, in rows with one outcome."""
 
-    points: _Points
-    moments: tuple[float, float, float]  # The count, the mean, and the squares about it.
+    points: WeightedValues
+    moments: tuple[float, float, float]  # The count, mean and centred sum of squares.
 
 
 def summarise_variables(
@@ -51,16 +56,18 @@ def summarise_variables(
 ) -> tuple[Floats, list[VariableSummary]]:
     """The observations in each group, and each variable's summary. There are `rows` at most."""
     numbers = np.cumsum([not each.discrete for each in variables], dtype=np.intp)
-    turns = np.maximum(numbers - 1, 0) // (_MAX_HELD // min(rows, MAX_EXACT_ROWS))
-    count, found = int(turns.max(initial=0)) + 1, list[VariableSummary]()
-    parts = batches.map(partial(_part, plan, variables, scale))
+    passes = np.maximum(numbers - 1, 0) // (_MAX_HELD // min(rows, MAX_EXACT_ROWS))
+    count, found = int(passes.max(initial=0)) + 1, list[VariableSummary]()
+    parts = batches.map(partial(_chunk, plan, variables, scale))
     with parts.cached() if count > 1 else nullcontext(parts) as parts:
-        for turn in range(count):
-            some = {at: variables[at] for at in np.flatnonzero(turns == turn).tolist()}
-            totals, *sums = parts.fold(partial(_sums, some, rows), add_elementwise)
+        for number in range(count):
+            some = {at: variables[at] for at in np.flatnonzero(passes == number).tolist()}
+            totals, *sums = parts.fold(partial(_chunk_sums, some, rows), add_elementwise)
             for counts, pieces in zip(sums[::2], sums[1::2], strict=True):
                 found.append(
-                    VariableSummary(_with_all(counts), _figures(pieces) if pieces else None)
+                    VariableSummary(
+                        _with_all(counts), _statistics_by_group(pieces) if pieces else None
+                    )
                 )
     return _with_all(totals), found
 
@@ -69,90 +76,85 @@ def _with_all(by_outcome: Floats) -> Floats:
     return np.array([by_outcome.sum(axis=0), *by_outcome])
 
 
-def _part(plan: Plan, variables: list[Factor], scale: float, batch: Batch) -> _Part:
+def _chunk(plan: Plan, variables: list[Factor], scale: float, batch: Batch) -> _Chunk:
     rows, evaluator = encode_rows(plan, batch), Evaluator(batch)
-    sides: list[_Points]
+    by_outcome: list[WeightedValues]
     if rows.single:
-        sides = [(np.flatnonzero(~rows.response), None), (np.flatnonzero(rows.response), None)]
+        by_outcome = [(np.flatnonzero(~rows.response), None), (np.flatnonzero(rows.response), None)]
     else:
-        sides = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted_outcomes(scale)[::-1]]
+        by_outcome = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted_outcomes(scale)[::-1]]
     if rows.used is not None:
-        sides = [(rows.places[at], amounts) for at, amounts in sides]
-    return _Part(tuple(sides), tuple(evaluator.value(each.node) for each in variables))
+        by_outcome = [(rows.places[at], weights) for at, weights in by_outcome]
+    return _Chunk(tuple(by_outcome), tuple(evaluator.value(each.node) for each in variables))
 
 
-def _sums(variables: dict[int, Factor], rows: int, part: _Part) -> list[Any]:
+def _chunk_sums(variables: dict[int, Factor], rows: int, part: _Chunk) -> list[Any]:
     """The observations by outcome; then each variable's counts, and its pieces by outcome."""
-    sums: list[Any] = [np.array([_count(side) for side in part.sides])]
+    sums: list[Any] = [np.array([_count(side) for side in part.by_outcome])]
     for at, factor in variables.items():
         counts, pieces = [], []
-        for places, amounts in part.sides:
+        for places, weights in part.by_outcome:
             column, missing = part.columns[at].take(places), 0.0
             values = column.values
-            if (gaps := column.missing_mask) is not None:
-                missing = float(np.count_nonzero(gaps) if amounts is None else amounts[gaps].sum())
-                values, amounts = values[~gaps], None if amounts is None else amounts[~gaps]
+            if (is_missing := column.missing_mask) is not None:
+                missing = float(
+                    np.count_nonzero(is_missing) if weights is None else weights[is_missing].sum()
+                )
+                values, weights = (
+                    values[~is_missing],
+                    None if weights is None else weights[~is_missing],
+                )
             if factor.discrete:
-                counts.append([*_by_level(factor, column.labels, values, amounts), missing])
+                counts.append([*_by_level(factor, column.labels, values, weights), missing])
             else:
-                counts.append([_count((values, amounts)), missing])
-                pieces.append(_piece(values, amounts, rows))
+                counts.append([_count((values, weights)), missing])
+                pieces.append(_numeric_piece(values, weights, rows))
         sums += [np.array(counts, np.float64), pieces]
     return sums
 
 
-def _count(points: _Points) -> float:
+def _count(points: WeightedValues) -> float:
     return float(len(points[0]) if points[1] is None else points[1].sum())
 
 
-def _by_level(factor: Factor, labels: Sequence[str], values: Array, amounts: Array | None) -> Array:
+def _by_level(factor: Factor, labels: Sequence[str], values: Array, weights: Array | None) -> Array:
     if factor.levels:
         levels = factor.level_indices(labels) % (factor.n_levels + 1)
     else:
         levels = np.arange(3)
         values = values if values.dtype == bool else (values != 0) * (2 - (values == 1))
-    return np.bincount(levels, np.bincount(values, amounts, len(levels)), factor.n_levels + 1)
+    return np.bincount(levels, np.bincount(values, weights, len(levels)), factor.n_levels + 1)
 
 
-def _piece(values: Array, amounts: Array | None, rows: int) -> _Piece:
-    if not (n := _count((values, amounts))):
-        return _Piece((values, amounts), (0, 0, 0))
-    mean = (values.sum(dtype=np.float64) if amounts is None else np.dot(amounts, values)) / n
-    gaps = np.subtract(values, mean, dtype=np.float64)
-    squares = np.dot(gaps, gaps if amounts is None else gaps * amounts)
+def _numeric_piece(values: Array, weights: Array | None, rows: int) -> _NumericPiece:
+    if not (n := _count((values, weights))):
+        return _NumericPiece((values, weights), (0, 0, 0))
+    mean = (values.sum(dtype=np.float64) if weights is None else np.dot(weights, values)) / n
+    deviations = np.subtract(values, mean, dtype=np.float64)
+    squares = np.dot(deviations, deviations if weights is None else deviations * weights)
     if rows > MAX_EXACT_ROWS:
-        thinned = empirical_distribution(SingleChunk((values, amounts)), rows)
-        values, amounts = thinned.values, np.diff(thinned.cumulative_counts, prepend=0)
-    return _Piece((values, amounts), (n, mean, squares))
+        thinned = empirical_distribution(SingleChunk((values, weights)), rows)
+        values, weights = thinned.values, np.diff(thinned.cumulative_counts, prepend=0)
+    return _NumericPiece((values, weights), (n, mean, squares))
 
 
-def _figures(pieces: list[_Piece]) -> Floats:
-    size = sum(len(each.points[0]) for each in pieces)
-    groups = pieces, pieces[::2], pieces[1::2]
-    return np.array(run_all((partial(_of_group, each) for each in groups), size))
+def _statistics_by_group(pieces: list[_NumericPiece]) -> Floats:
+    """The pieces alternate between rows without the event and rows with it."""
+    return np.array([_statistics(each) for each in (pieces, pieces[::2], pieces[1::2])])
 
 
-def _of_group(pieces: list[_Piece]) -> Floats:
+def _statistics(pieces: list[_NumericPiece]) -> Floats:
+    """The pooled mean and standard deviation (Chan and others 1979), and the quartiles."""
     counts, means, squares = np.array([each.moments for each in pieces], np.float64).T
     if not (n := counts.sum()):
         return np.full(5, np.nan)
     mean = counts @ means / n
     with np.errstate(all="ignore"):
         deviation = np.sqrt((squares.sum() + counts @ (means - mean) ** 2) / (n - 1))
-    values, amounts = zip(*(each.points for each in pieces if each.moments[0]), strict=True)
-    points = np.concatenate(values), None if amounts[0] is None else np.concatenate(amounts)
-    spread = empirical_distribution(SingleChunk(points), 1)  # Any thinning is done.
-    return np.array([mean, deviation, *spread.quantiles([0.5, 0.25, 0.75])])
-
-
-# The predictors by outcome, with their missing values: a paper's first table.
-
-OUTCOME_GROUPS = ("all", "no", "yes")
-STATISTIC_SUFFIXES = ("", "_share", "_sd", "_lower", "_upper")
-_ELSEWHERE = "(only in dropped rows)"
-
-# A variable, a level, a statistic, and for each of the PARTS its value in each of the GROUPS.
-_Line = tuple[str, str, str, dict[str, Floats]]
+    values, weights = zip(*(each.points for each in pieces if each.moments[0]), strict=True)
+    points = np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
+    distribution = empirical_distribution(SingleChunk(points), 1)  # Any thinning is done.
+    return np.array([mean, deviation, *distribution.quantiles([0.5, 0.25, 0.75])])
 
 
 class DescriptiveStatistics(NamedTuple):
@@ -175,10 +177,10 @@ def descriptive_statistics(
     totals, found = summarise_variables(
         plan, variables, design.weight_scale, fit.batches(), fit.tally.rows
     )
-    lines: list[_Line] = [("Observations", "", "count", {"": totals})]
+    lines: list[_TableRow] = [("Observations", "", "count", {"": totals})]
     for factor, summary in zip(variables, found, strict=True):
         with np.errstate(all="ignore"):
-            lines += _lines(factor, labels, summary, totals)
+            lines += _table_rows(factor, labels, summary, totals)
     columns: dict[str, Array] = {
         name: np.array([line[at] for line in lines], object)
         for at, name in enumerate(("variable", "level", "statistic"))
@@ -217,14 +219,14 @@ def _variables(design: Design) -> list[Factor]:
     return list(variables.values())
 
 
-def _lines(
+def _table_rows(
     factor: Factor, labels: DisplayLabels, summary: VariableSummary, totals: Floats
-) -> Iterator[_Line]:
+) -> Iterator[_TableRow]:
     name, counts, missing = labels.of(factor.name), summary.counts[:, :-1], summary.counts[:, -1]
     if summary.statistics is None:
-        levels = [labels.level(factor, at) for at in range(factor.n_levels)] + [_ELSEWHERE]
+        levels = [labels.level(factor, at) for at in range(factor.n_levels)] + [_UNUSED_LEVEL]
         for level, each in zip(levels, counts.T, strict=True):
-            if each[0] or level is not _ELSEWHERE:
+            if each[0] or level is not _UNUSED_LEVEL:
                 yield name, level, "count", {"": each, "_share": each / counts.sum(axis=1)}
     else:
         mean, deviation, median, lower, upper = summary.statistics.T

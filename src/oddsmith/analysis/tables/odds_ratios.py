@@ -7,12 +7,17 @@ from math import floor, log10
 import numpy as np
 
 from oddsmith.analysis.contrasts import ValueChange, contrast, joint_p, value_changes
-from oddsmith.analysis.delta_method import DeltaEstimate, measure_columns
+from oddsmith.analysis.delta_method import (
+    covariance_phrase,
+    delta_intervals,
+    linear_estimate,
+    measure_heading,
+)
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.term_groups import TermGroup, aliased_factors, fitted_curves, term_groups
 from oddsmith.core.batch import Array, Kind, date_label
 from oddsmith.core.errors import OddsmithError, join_words
-from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
+from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.design import Design, Factor, Role, Term, part_name
 from oddsmith.design.variables import ContinuousEffect, interacting_factors
 from oddsmith.families.fit_notes import level_phrase
@@ -20,63 +25,52 @@ from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.inference.wald import Intervals
 from oddsmith.model.model import FittedModel
 
-# The coefficients, on the log-odds scale.
-
-_SANDWICH = {"robust": " from robust (HC0) errors", "cluster": " from cluster-robust errors"}
-
-
-def coefficient_table(model: FittedModel, limits: Intervals) -> TableData:
-    columns = {
-        "term": np.array(model.design.names, object),
-        "coef": model.coefficients,
-        "se": model.std_errors,
-        "lower": limits.lower,
-        "upper": limits.upper,
-        "p": limits.p,
-    }
-    aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
-    shown = [
-        DisplayColumn("term", "term"),
-        DisplayColumn("log odds", "coef", Format.NUMBER, overrides=aliased),
-    ]
-    if model.covariance.known:
-        heading = interval_heading("log odds", limits.level)
-        shown[1] = DisplayColumn(
-            heading, "coef", Format.NUMBER, ("lower", "upper"), overrides=aliased
-        )
-        shown += [
-            DisplayColumn("standard error", "se", Format.NUMBER),
-            DisplayColumn("p", "p", Format.P),
-        ]
-    return TableData("Coefficients", columns, tuple(shown), interval_notes(model, limits))
-
-
-def interval_notes(model: FittedModel, limits: Intervals) -> tuple[str, ...]:
-    if not model.covariance.known or not model.from_data:
-        return ()
-    if limits.kind == "wald":
-        return (
-            f"Wald intervals and p-values{_SANDWICH.get(model.covariance.kind, '')}.",
-            *limits.notes,
-        )
-    if limits.kind == "profile":
-        tests = "likelihood-ratio" if model.method == "ml" else "penalised likelihood-ratio"
-        return (f"Profile intervals; p-values from {tests} tests.", *limits.notes)
-    return limits.notes
-
-
-# Odds ratios with their counts and reference rows, crude beside adjusted.
-
 _RATIOS = ("odds_ratio", "lower", "upper")
 ModelWithIntervals = tuple[FittedModel, Intervals]
-_Readers = Mapping[str, Sequence[int]]
+_FactorsByColumn = Mapping[str, Sequence[int]]
+
+
+def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
+    columns = {
+        "term": np.array(model.layout.names, object),
+        "coef": model.coefficients,
+        "se": model.std_errors,
+        "lower": intervals.lower,
+        "upper": intervals.upper,
+        "p": intervals.p,
+    }
+    aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
+    heading = measure_heading(model, "log odds", intervals.level)
+    bounds = ("lower", "upper") if model.covariance.known else None
+    shown = [
+        DisplayColumn("term", "term"),
+        DisplayColumn(heading, "coef", Format.NUMBER, bounds, overrides=aliased),
+    ]
+    if model.covariance.known:
+        shown.append(DisplayColumn("standard error", "se", Format.NUMBER))
+        shown.append(DisplayColumn("p", "p", Format.P))
+    return TableData("Coefficients", columns, tuple(shown), interval_notes(model, intervals))
+
+
+def interval_notes(model: FittedModel, intervals: Intervals) -> tuple[str, ...]:
+    if not model.covariance.known or not model.from_data:
+        return ()
+    if intervals.kind == "wald":
+        return (
+            f"Wald intervals and p-values{covariance_phrase(model.covariance)}.",
+            *intervals.notes,
+        )
+    if intervals.kind == "profile":
+        tests = "likelihood-ratio" if model.method == "ml" else "penalised likelihood-ratio"
+        return (f"Profile intervals; p-values from {tests} tests.", *intervals.notes)
+    return intervals.notes
 
 
 @dataclass(frozen=True)
 class CrudeEstimates:
-    """Each main effect's own estimates, in the places of the model's; and those terms' factors.
+    """The unadjusted estimates in the model's own layout, and the terms that have one.
 
-    A curve's odds ratios need more than its coefficients, so `curves` has its whole crude fit.
+    A curve's odds ratios need its covariance too, so `curves` has its whole unadjusted fit.
     """
 
     estimated: ModelWithIntervals
@@ -110,25 +104,25 @@ class _Row:
 
 def odds_ratio_table(
     model: FittedModel,
-    limits: Intervals,
+    intervals: Intervals,
     layout: OddsRatioLayout,
     crude: CrudeEstimates | None = None,
 ) -> TableData:
     design = model.design
-    readers = _readers(model)
+    by_column = _factors_by_column(model)
     rows = [
         row
         for group in term_groups(design, fitted_curves(model))
-        for row in _group_rows(model, group, layout, readers)
+        for row in _group_rows(model, group, layout, by_column)
     ]
-    ends = np.array([row.step or (np.nan, np.nan) for row in rows], np.float64).reshape(-1, 2)
+    bounds = np.array([row.step or (np.nan, np.nan) for row in rows], np.float64).reshape(-1, 2)
     columns: dict[str, Array] = {
         "term": np.array([row.name for row in rows], object),
         "label": np.array([f"{x.label} (at {x.at})" if x.at else x.label for x in rows], object),
         "at": np.array([row.at for row in rows], object),
         "reference": np.array([row.reference for row in rows], bool),
-        "start": ends[:, 0],
-        "end": ends[:, 1],
+        "start": bounds[:, 0],
+        "end": bounds[:, 1],
         "events": np.array([row.events for row in rows], np.float64),
         "n": np.array([row.n for row in rows], np.float64),
     }
@@ -138,7 +132,7 @@ def odds_ratio_table(
             DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text="")
         )
     sides: list[tuple[str, str, list[ModelWithIntervals | None]]] = [
-        ("", "Adjusted" if crude else "", [(model, limits)] * len(rows))
+        ("", "Adjusted" if crude else "", [(model, intervals)] * len(rows))
     ]
     if crude is not None:
         sides.insert(0, ("crude_", "Crude", [_crude_fit(row, crude) for row in rows]))
@@ -151,24 +145,15 @@ def odds_ratio_table(
             columns |= {name: np.exp(each) for name, each in own.items()}
         columns[prefix + "p"], logs = values[:, -1], logs | own
         words = {index: word for index, (_, word) in enumerate(results) if word}
-        if not model.covariance.known:
-            shown.append(
-                DisplayColumn(
-                    "odds ratio", prefix + "odds_ratio", Format.RATIO, overrides=words, group=group
-                )
-            )
-            continue
-        heading, interval = (
-            interval_heading("odds ratio", limits.level),
-            (prefix + "lower", prefix + "upper"),
-        )
+        heading = measure_heading(model, "odds ratio", intervals.level)
+        ratio, lower, upper = own
+        interval = (lower, upper) if model.covariance.known else None
         shown.append(
-            DisplayColumn(
-                heading, prefix + "odds_ratio", Format.RATIO, interval, overrides=words, group=group
-            )
+            DisplayColumn(heading, ratio, Format.RATIO, interval, overrides=words, group=group)
         )
-        shown.append(DisplayColumn("p", prefix + "p", Format.P, nan_text="", group=group))
-    notes = interval_notes(model, limits) + _notes(model, rows) + (crude.notes if crude else ())
+        if model.covariance.known:
+            shown.append(DisplayColumn("p", prefix + "p", Format.P, nan_text="", group=group))
+    notes = interval_notes(model, intervals) + _notes(model, rows) + (crude.notes if crude else ())
     return TableData(
         "Odds ratios", columns, tuple(shown), tuple(map(layout.labels.text, notes)), logs
     )
@@ -181,19 +166,23 @@ def value_label(design: Design, curve: ContinuousEffect, value: float, span: flo
     return f"{round(value, 2 - floor(log10(abs(span)))):z.12g}"
 
 
-def _readers(model: FittedModel) -> dict[str, list[int]]:
+def _factors_by_column(model: FittedModel) -> dict[str, list[int]]:
     """The factors that read each column's values."""
-    readers: dict[str, list[int]] = {}
+    by_column: dict[str, list[int]] = {}
     aliased = aliased_factors(model)
     for at, factor in enumerate(model.design.factors):
         if at not in aliased and not is_call(factor.node, "missing"):
             for column in columns_in(factor.node):
-                readers.setdefault(column, []).append(at)
-    return readers
+                by_column.setdefault(column, []).append(at)
+    return by_column
 
 
-def _holds_at(
-    design: Design, group: TermGroup, own: Sequence[int], labels: DisplayLabels, readers: _Readers
+def _conditioning_phrase(
+    design: Design,
+    group: TermGroup,
+    own: Sequence[int],
+    labels: DisplayLabels,
+    by_column: _FactorsByColumn,
 ) -> str:
     """Where an odds ratio for a change in the factors `own` holds.
 
@@ -212,7 +201,7 @@ def _holds_at(
         labels.of(factors[other].name)
         for at in (own if len(group.variables) == 1 else ())
         for column in columns_in(factors[at].node)
-        for other in readers.get(column, ())
+        for other in by_column.get(column, ())
         if other not in (*own, *others) and not (factors[at].discrete and factors[other].discrete)
     ]
     return ", ".join(phrases + [f"fixed {join_words(dict.fromkeys(fixed))}"] * bool(fixed))
@@ -234,17 +223,17 @@ def _counts(
 
 
 def _group_rows(
-    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, readers: _Readers
+    model: FittedModel, group: TermGroup, layout: OddsRatioLayout, by_column: _FactorsByColumn
 ) -> Iterator[_Row]:
     design, labels, first = model.design, layout.labels, group.terms[0]
     terms = group.terms
     if group.curve or len(terms) > 1 or any(design.factors[at].knots for at in first.factors):
-        at = _holds_at(design, group, group.factors, labels, readers)
+        at = _conditioning_phrase(design, group, group.factors, labels, by_column)
         yield from _curve_rows(model, group, layout, at)
         # A jump in a curve, as in `x + (x > 0)`, has an odds ratio of its own too.
         terms = tuple(x for x in terms if all(design.factors[at].discrete for at in x.factors))
     for term in terms:
-        at = _holds_at(design, group, term.factors, labels, readers)
+        at = _conditioning_phrase(design, group, term.factors, labels, by_column)
         yield from _term_rows(model, group, term, layout, at)
 
 
@@ -285,12 +274,14 @@ def _term_rows(
 ) -> Iterator[_Row]:
     design, labels = model.design, layout.labels
     factor, alone = design.factors[term.factors[0]], len(term.factors) == 1
-    # A rise in a curve's variable scales only the factor that is the variable itself.
-    owners = {at: x for x in group.variables if isinstance(x, ContinuousEffect) for at in x.factors}
+    # The unit of a curve's variable scales only the factor that is the variable itself.
+    curve_of = {
+        at: x for x in group.variables if isinstance(x, ContinuousEffect) for at in x.factors
+    }
     scaled = (
-        owners[each].factors[0] if each in owners else each
+        curve_of[each].factors[0] if each in curve_of else each
         for each in term.factors
-        if each not in owners or design.factors[each].node == owners[each].node
+        if each not in curve_of or design.factors[each].node == curve_of[each].node
     )
     units = [layout.units[each] for each in scaled if each in layout.units]
     unit = float(np.prod([size for size, _ in units]))
@@ -323,29 +314,30 @@ def _crude_fit(row: _Row, crude: CrudeEstimates) -> ModelWithIntervals | None:
 
 
 def _result(row: _Row, fit: ModelWithIntervals | None) -> tuple[tuple[float, ...], str]:
-    """The log odds ratio, its limits and its p-value; and any word that stands in their place."""
-    nothing = (np.nan,) * 4
+    """The log odds ratio, its interval and its p-value; and any word to print in their place."""
+    undefined = (np.nan,) * 4
     if fit is None:
-        return nothing, ""
+        return undefined, ""
     if row.reference:
-        return (0.0, *nothing[1:]), "1 (reference)"
-    model, limits = fit
+        return (0.0, *undefined[1:]), "1 (reference)"
+    model, intervals = fit
     if row.step is not None and row.group.curve is not None:
-        weights = contrast(model, row.group.curve, row.step)
-        if np.isnan(weights).any():
-            return nothing, "not estimable"
-        measure = DeltaEstimate(float(weights @ model.prediction_coefficients), weights)
-        found = measure_columns(model, [measure], limits.level)
-        return tuple(found[name][0] for name in ("estimate", "lower", "upper", "p")), ""
+        difference = contrast(model, row.group.curve, row.step)
+        if np.isnan(difference).any():
+            return undefined, "not estimable"
+        wald = delta_intervals(model, [linear_estimate(model, difference)], intervals.level)
+        return (wald.estimate[0], wald.lower[0], wald.upper[0], wald.p[0]), ""
     if row.term is None:
         own = {term.factors for term in row.group.terms}
         columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
-        return (*nothing[1:], joint_p(model, columns)), "overall"
-    at = model.design.column_index[row.name]
+        return (*undefined[1:], joint_p(model, columns)), "overall"
+    at = model.layout.names.index(row.name)
     if np.isnan(model.coefficients[at]):
-        return nothing, "aliased"
-    ratio, *ends = (row.unit * x[at] for x in (model.coefficients, limits.lower, limits.upper))
-    return (ratio, *(ends if row.unit > 0 else ends[::-1]), limits.p[at]), ""
+        return undefined, "aliased"
+    ratio, *bounds = (
+        row.unit * x[at] for x in (model.coefficients, intervals.lower, intervals.upper)
+    )
+    return (ratio, *(bounds if row.unit > 0 else bounds[::-1]), intervals.p[at]), ""
 
 
 def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The odds table: what each pattern of conditions shows, beside what multiplying gives."""
+"""The odds table: each covariate pattern's observed odds, beside the model's."""
 
 from math import prod
 
@@ -11,6 +11,7 @@ from oddsmith.analysis.covariate_patterns import (
     has_continuous_terms,
     possible_patterns,
 )
+from oddsmith.analysis.parameters import to_columns
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names, interval_heading
@@ -22,7 +23,8 @@ from oddsmith.inference.exact_intervals import exact_odds_ratio_interval
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor
 
-_ALL_WITH_DATA, _ALL_WITHOUT = 256, 4096  # Up to so many patterns, every possible one is listed.
+# Up to this many patterns, every possible one is listed.
+_MAX_LISTED_WITH_DATA, _MAX_LISTED_WITHOUT_DATA = 256, 4096
 _OBSERVED = ("yes", "no", "probability", "odds", "odds_ratio", "lower", "upper")
 _MODEL = ("model_probability", "model_odds", "model_odds_ratio")
 
@@ -34,13 +36,12 @@ def odds_table(
     critical_value(level)
     design = model.design
     factors = [design.factors[at] for at in discrete_factors(design)]
-    levels, (yes, no, expected), notes = _listed(model, factors, observed)
+    levels, (yes, no, expected), notes = _listed_patterns(model, factors, observed)
     reference = [np.array([factor.reference]) for factor in factors]
-    baseline = np.flatnonzero(
-        np.all(
-            [each == at for each, at in zip(levels, reference, strict=True)] + [yes >= 0], axis=0
-        )
-    )
+    is_baseline = np.ones(len(yes), bool)
+    for each, factor in zip(levels, factors, strict=True):
+        is_baseline &= each == factor.reference
+    baseline = np.flatnonzero(is_baseline)
     marked = dict.fromkeys(baseline.tolist(), "1 (baseline)")
 
     names = distinct_names((factor.name for factor in factors), taken=_OBSERVED + _MODEL)
@@ -75,30 +76,32 @@ def odds_table(
 
 def pattern_log_odds(model: FittedModel, levels: list[Array], rows: int) -> Floats:
     """With numbers at their means and no offset; NaN where aliasing leaves it undetermined."""
-    coefficients = model.prediction_coefficients[np.newaxis]
+    coefficients = to_columns(model, model.prediction_coefficients[np.newaxis])
     values = at_means(model.design, levels, rows)
-    log_odds, broken = Predictor(model).apply_to_values(
+    log_odds, undetermined = Predictor(model).apply_to_values(
         values, None, rows, lambda block: block.matvec(coefficients)
     )
-    return log_odds[0] if broken is None else np.where(broken.any(axis=0), np.nan, log_odds[0])
+    return (
+        log_odds[0]
+        if undetermined is None
+        else np.where(undetermined.any(axis=0), np.nan, log_odds[0])
+    )
 
 
-def _listed(
+def _listed_patterns(
     model: FittedModel, factors: list[Factor], observed: CovariatePatterns | None
 ) -> tuple[list[Array], list[Floats], list[str]]:
     """The patterns to show, from the baseline on with the first factor varying fastest."""
     sizes, notes = [factor.n_levels for factor in factors], []
-    if prod(sizes) <= (_ALL_WITHOUT if observed is None else _ALL_WITH_DATA):
+    if prod(sizes) <= (_MAX_LISTED_WITHOUT_DATA if observed is None else _MAX_LISTED_WITH_DATA):
         others = possible_patterns(model.design, factors)
     else:
         others = np.array([[factor.reference for factor in factors]])
         notes = ["There are many patterns, so only those that occur are listed."]
         if observed is None:
-            changes = [(at, level) for at, size in enumerate(sizes) for level in range(size)]
-            others = np.repeat(others, len(changes), axis=0)
-            others[np.arange(len(changes)), [at for at, _ in changes]] = [
-                level for _, level in changes
-            ]
+            factor_at, level = np.array([(at, x) for at, n in enumerate(sizes) for x in range(n)]).T
+            others = np.repeat(others, len(level), axis=0)
+            others[np.arange(len(level)), factor_at] = level
             notes = [
                 "There are many patterns, so only those one change from the baseline are listed."
             ]
@@ -131,8 +134,8 @@ def _observed_columns(
         lower[compared], upper[compared] = exact_odds_ratio_interval(
             yes[compared], no[compared], base_yes, base_no, level
         )
-    whole = model.design.plan.special.weights is None
-    counts = (each.astype(np.int64) if whole else each for each in (yes, no))
+    unweighted = model.design.plan.special.weights is None
+    counts = (each.astype(np.int64) if unweighted else each for each in (yes, no))
     return dict(
         zip(_OBSERVED, (*counts, yes / (yes + no), yes / no, ratio, lower, upper), strict=True)
     )
@@ -168,13 +171,13 @@ def _notes(
     if observed:
         assert design.plan.outcome is not None
         kind = "Counts are weighted. " if design.plan.special.weights else ""
-        limits = (
-            "Exact intervals do not hold under sandwich errors."
+        method = (
+            f"Exact intervals do not apply with {model.covariance.label}."
             if model.covariance.sandwich
             else "Intervals are exact."
         )
         notes.append(
-            f"Yes and no count the rows with and without {design.plan.outcome.name}. {kind}{limits}"
+            f"Yes and no count the rows with and without {design.plan.outcome.name}. {kind}{method}"
         )
         if not has_baseline or np.isnan(columns["odds_ratio"][0]):
             notes.append("No row has the baseline pattern, so no observed odds ratio is defined.")

@@ -20,8 +20,7 @@ from oddsmith.model.model import FittedModel
 from oddsmith.model.points import SPARSE_BIN, Points, reachable_totals
 from oddsmith.model.prediction import Predictor, UnscoredRows
 
-# A points model's own tables: its card, the risk at each total, and each column's information.
-
+_NEGLIGIBLE_POINTS = 1e-9
 _MAX_PATTERNS = 100_000
 _COUNTS = (
     DisplayColumn("events/n", "events", Format.COUNT, denominator="n"),
@@ -30,14 +29,14 @@ _COUNTS = (
 
 
 def information_value_by_bin(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
-    """Each bin's part of its column's information value."""
+    """Each bin's (share of non-events - share of events) times its weight of evidence."""
     yes = np.array(factor.events)
     no = np.array(factor.n) - yes
     return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
 
 
 def three_decimals(heading: str, column: str, values: Iterable[float]) -> DisplayColumn:
-    """As analysts print evidence and its indices, however small."""
+    """Weights of evidence, information values and PSI are printed so, however small."""
     texts = {at: f"{value:z.3f}" for at, value in enumerate(values)}
     return DisplayColumn(heading, column, Format.NUMBER, overrides=texts)
 
@@ -45,7 +44,7 @@ def three_decimals(heading: str, column: str, values: Iterable[float]) -> Displa
 def _counts(
     model: FittedModel, n: Floats, events: Floats
 ) -> tuple[dict[str, Array], tuple[str, ...]]:
-    """The columns of `_COUNTS`, and what to say of them."""
+    """The columns of `_COUNTS`, and a note if they are weighted."""
     rate = np.divide(events, n, out=np.full(len(n), np.nan), where=n > 0)
     weights = model.design.plan.special.weights
     notes = (f"Counts are weighted by {weights}.",) if weights else ()
@@ -53,13 +52,13 @@ def _counts(
 
 
 def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[float]) -> TableData:
-    """A weighted card prints the real rows behind each line, beside its weighted rate."""
+    """A weighted card prints each line's unweighted counts beside its weighted rate."""
     if not n:
         return table
     columns = {"unweighted_n": np.array(n), "unweighted_events": np.array(events)}
     texts = {at: f"{yes:,.0f}/{n[at]:,.0f}" for at, yes in enumerate(events)}
-    real = replace(_COUNTS[0], overrides=texts)
-    shown = tuple(real if each == _COUNTS[0] else each for each in table.display)
+    unweighted = replace(_COUNTS[0], overrides=texts)
+    shown = tuple(unweighted if each == _COUNTS[0] else each for each in table.display)
     note = f"{table.notes[-1].replace('Counts', 'Rates', 1)} Events/n are the unweighted rows."
     return replace(
         table, columns={**table.columns, **columns}, display=shown, notes=(*table.notes[:-1], note)
@@ -81,7 +80,7 @@ def scorecard_table(model: FittedModel, points: Points) -> TableData:
             strict=True,
         )
     ] or [("(all rows)", "any", model.statistics.n, sum(points.totals.yes), 0, 0, points.base)]
-    names, bins, n, events, woe, iv, worth = zip(*rows, strict=True)
+    names, bins, n, events, woe, iv, item_points = zip(*rows, strict=True)
     counts, notes = _counts(model, np.array(n, np.float64), np.array(events, np.float64))
     columns = {"column": np.array(names, object), "bin": np.array(bins, object), **counts}
     columns |= {"woe": np.array(woe, np.float64), "iv": np.array(iv, np.float64)}
@@ -95,24 +94,26 @@ def scorecard_table(model: FittedModel, points: Points) -> TableData:
         DisplayColumn("points", "points", Format.COUNT),
     )
     scale = points.scaling
-    reading = [
+    guide = [
         f"Add one bin's points from each column. At {scale.base_score:g} points the odds against "
         f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them."
     ]
     if 0 in n:
-        reading.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
+        guide.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
     if np.isin(counts["rate"], (0, 1)).any():
-        reading.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
-    real_n = [each for item in points.items for each in item.n]
-    real_events = [each for item in points.items for each in item.events]
-    sizes = zip(real_n or n, real_events or events, strict=True)
+        guide.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
+    unweighted_n = [each for item in points.items for each in item.n]
+    unweighted_events = [each for item in points.items for each in item.events]
+    sizes = zip(unweighted_n or n, unweighted_events or events, strict=True)
     if points.items and any(size and min(yes, size - yes) < SPARSE_BIN for size, yes in sizes):
-        reading.append(
+        guide.append(
             f"A bin with fewer than {SPARSE_BIN} of either outcome may have its points drawn "
             "toward those of average risk."
         )
-    table = TableData("Scorecard", columns | {"points": np.array(worth)}, shown, (*reading, *notes))
-    return _with_unweighted(table, real_n, real_events)
+    table = TableData(
+        "Scorecard", columns | {"points": np.array(item_points)}, shown, (*guide, *notes)
+    )
+    return _with_unweighted(table, unweighted_n, unweighted_events)
 
 
 def risk_score_table(model: FittedModel, points: Points) -> TableData:
@@ -132,10 +133,10 @@ def risk_score_table(model: FittedModel, points: Points) -> TableData:
         DisplayColumn("points", "points", Format.COUNT),
         *_COUNTS,
     )
-    reading = "Add the points of each condition that holds."
+    guide = "Add the points of each condition that holds."
     if short:
-        reading += " A missing value meets only a condition that says so."
-    table = TableData("Risk score", columns | counts, shown, (reading, *notes))
+        guide += " A missing value meets only a condition that says so."
+    table = TableData("Risk score", columns | counts, shown, (guide, *notes))
     weighted = [item for item in points.items if item.n]
     return _with_unweighted(table, [x.n[1] for x in weighted], [x.events[1] for x in weighted])
 
@@ -155,11 +156,11 @@ def _possible_totals(model: FittedModel, points: Points) -> Array:
     for columns, members in connected_components(
         set(columns_in(factor.node)) for factor in factors
     ):
-        worth = [np.array(points.items[at].points) for at in members]
-        if len(columns) == 1 or prod(map(len, worth)) <= _MAX_PATTERNS:
+        item_points = [np.array(points.items[at].points) for at in members]
+        if len(columns) == 1 or prod(map(len, item_points)) <= _MAX_PATTERNS:
             patterns = possible_patterns(model.design, [factors[at] for at in members])
-            worth = [np.sum(list(map(np.take, worth, patterns.T)), axis=0)]
-        choices += worth
+            item_points = [np.sum(list(map(np.take, item_points, patterns.T)), axis=0)]
+        choices += item_points
     return points.base + reachable_totals(choices)
 
 
@@ -205,12 +206,9 @@ def information_table(model: FittedModel, points: Points) -> TableData:
     return TableData("Information value", columns, shown)
 
 
-# Each row's total of points, and the terms that did most to raise its risk.
-
-
-def total_points(scorer: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
-    levels, _, bad, unscored = scorer.factor_values(batch)
-    return summed_points(scorer.model, levels, bad, batch.n_rows), unscored
+def total_points(predictor: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
+    levels, _, bad, unscored = predictor.factor_values(batch)
+    return summed_points(predictor.model, levels, bad, batch.n_rows), unscored
 
 
 def summed_points(model: FittedModel, levels: list[Array], bad: Mask | None, rows: int) -> Floats:
@@ -227,7 +225,7 @@ def reason_codes(
     model: FittedModel, batches: Stream[Batch], most: int, against: str, labels: DisplayLabels
 ) -> tuple[TableData, UnscoredRows]:
     """Every level of every term is ranked once, so that a row only needs its lowest ranks."""
-    factors, costs = model.design.factors, _costs(model, against)
+    factors, costs = model.design.factors, _points_lost(model, against)
     flat = np.concatenate([*costs, [0.0]])  # The last stands for no reason.
     order = np.argsort(-flat, kind="stable")
     ranks = np.argsort(order).astype(np.min_scalar_type(len(flat)))
@@ -238,56 +236,53 @@ def reason_codes(
     names = np.array([*(labels.of(x.name) for x in factors), None], object)
     names = names.repeat([*map(len, costs), 1])
     names, flat = names[order], flat[order]
-    no_reason = flat <= 1e-9
+    no_reason = flat <= _NEGLIGIBLE_POINTS
     names[no_reason], flat[no_reason] = None, np.nan
     found = ((names.take(x), flat.take(x)) for x in np.concatenate(lowest, axis=1))
-    return _table(model, np.concatenate(totals), found, against), sum(unscored, UnscoredRows())
+    return _reasons_table(model, np.concatenate(totals), found, against), sum(
+        unscored, UnscoredRows()
+    )
 
 
-def _costs(model: FittedModel, against: str) -> list[Floats]:
+def _points_lost(model: FittedModel, against: str) -> list[Floats]:
     """The points by which each level of each term raises the risk."""
-    riskier, costs = np.sign(model.origin_as(Points).per_point), []
+    direction, costs = np.sign(model.origin_as(Points).per_point), []
     for item, factor in zip(model.origin_as(Points).items, model.design.factors, strict=True):
-        own = riskier * (np.array(item.points) - item.points[0])
+        own = direction * (np.array(item.points) - item.points[0])
         costs.append(own - (own.min() if against == "best" else own @ factor.n / sum(factor.n)))
     return costs
 
 
 def _lowest_ranks(
-    scorer: Predictor, by_term: list[Array], none: np.integer, most: int, batch: Batch
+    predictor: Predictor, by_term: list[Array], none: np.integer, most: int, batch: Batch
 ) -> tuple[Floats, Array, UnscoredRows]:
-    levels, _, bad, unscored = scorer.factor_values(batch)
+    levels, _, bad, unscored = predictor.factor_values(batch)
     lowest = np.full((most, batch.n_rows), none)
     for count, (ranks, each) in enumerate(zip(by_term, levels, strict=True), 1):
-        # Each term is sorted into its place in all the rows at once.
+        # An insertion sort, run on all the rows at once.
         passed_on = ranks.take(each)
         for kept in lowest[:count]:
             passed_on, kept[:] = np.maximum(kept, passed_on), np.minimum(kept, passed_on)
     if bad is not None:
         lowest[:, bad] = none
-    return summed_points(scorer.model, levels, bad, batch.n_rows), lowest, unscored
+    return summed_points(predictor.model, levels, bad, batch.n_rows), lowest, unscored
 
 
-def _table(
+def _reasons_table(
     model: FittedModel, totals: Floats, found: Iterable[tuple[Array, Floats]], against: str
 ) -> TableData:
     points = model.origin_as(Points)
-    assert points is not None
     columns: dict[str, Array] = {"points": totals}
     shown = [DisplayColumn("points", "points", Format.COUNT)]
     style = Format.COUNT if against == "best" else Format.NUMBER
+    heading = "lost" if points.scaling else "adds"
     for rank, (names, costs) in enumerate(found, 1):
         columns[f"reason_{rank}"], columns[f"points_{rank}"] = names, costs
         shown.append(DisplayColumn(f"reason {rank}", f"reason_{rank}"))
-        shown.append(
-            DisplayColumn(
-                "lost" if points.scaling else "adds", f"points_{rank}", style, nan_text=""
-            )
-        )
+        shown.append(DisplayColumn(heading, f"points_{rank}", style, nan_text=""))
     if points.scaling:
         rule = f"Columns, by the points that the row lost against each one's {against} points."
     else:
-        rule = "Conditions, by the points that they add" + (
-            "." if against == "best" else " above the average."
-        )
+        above = "" if against == "best" else " above the average"
+        rule = f"Conditions, by the points that they add{above}."
     return TableData("Reasons", columns, tuple(shown), (f"{rule} Ties go in the card's order.",))

@@ -1,4 +1,4 @@
-"""A bounded sample of columns by outcome."""
+"""What a scatter plot shows: a bounded sample by outcome, and the model's thresholds."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,24 +18,23 @@ from oddsmith.formula.levels import literal_days
 from oddsmith.formula.ordered_scales import ordinal_threshold
 from oddsmith.formula.tree import Call, Name, Number, OperatorChain, Text, strip_parentheses, walk
 
-# The values at which a model cuts a column.
-
+MAX_SCATTER_POINTS = 2_500  # For each outcome: more would only hide one another.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def column_thresholds(design: Design, name: str) -> Mapping[float, str]:
     """Each value at which a term cuts a column, with how it does so: `>= 5`."""
-    return dict(sorted(_cuts(design, name)))
+    return dict(sorted(_thresholds(design, name)))
 
 
-def _cuts(design: Design, name: str) -> Iterator[tuple[float, str]]:
+def _thresholds(design: Design, name: str) -> Iterator[tuple[float, str]]:
     for node in (each for factor in design.factors for each in walk(factor.node)):
         if isinstance(node, Call) and node.function == "bins":
             if strip_parentheses(node.arguments[0]) == Name(name):
                 yield from ((edge.value, edge.typed) for edge in bin_edges(node))
         elif isinstance(node, OperatorChain):
             for left, sign, right in node.links():
-                # A scale is no number.
+                # A threshold on an ordered scale has no place on a numeric axis.
                 if sign not in _MIRRORED or ordinal_threshold(left, sign, right):
                     continue
                 left, right = strip_parentheses(left), strip_parentheses(right)
@@ -45,11 +44,6 @@ def _cuts(design: Design, name: str) -> Iterator[tuple[float, str]]:
                     yield right.value, f"{sign} {right.typed}"
                 elif left == Name(name) and isinstance(right, Text):
                     yield literal_days(right), f"{sign} {right.value}"
-
-
-# A bounded sample of columns by outcome.
-
-MAX_SCATTER_POINTS = 2_500  # For each outcome: more would only hide one another.
 
 
 @dataclass(frozen=True)
@@ -79,19 +73,18 @@ def _sampled(
     places = rows.places
     complete = np.ones(len(places), bool)
     for column in columns:
-        if (gaps := column.missing()) is not None:
-            complete &= ~gaps[places]
+        if (missing := column.missing()) is not None:
+            complete &= ~missing[places]
     keys = make_rng(seed, batch.start or 0).random(len(places))
 
     def sample(counts: Array) -> ScatterSample:
         having = np.flatnonzero(complete & (counts > 0))
         kept = having[_lowest(keys[having])]
-        values = tuple(_plain(column.take(places[kept])) for column in columns)
+        values = tuple(_plotted_values(column.take(places[kept])) for column in columns)
         return ScatterSample(values, counts[kept].astype(np.float64), keys[kept], len(having))
 
-    return sample((1 if rows.totals is None else rows.totals) - rows.response), sample(
-        rows.response
-    )
+    non_events = (1 if rows.totals is None else rows.totals) - rows.response
+    return sample(non_events), sample(rows.response)
 
 
 def _lowest(keys: Floats) -> Array:
@@ -108,7 +101,7 @@ def _merged(first: ScatterSample, second: ScatterSample) -> ScatterSample:
     return ScatterSample(tuple(values), counts, keys[kept], first.rows + second.rows)
 
 
-def _plain(column: Column) -> Array:
+def _plotted_values(column: Column) -> Array:
     if column.kind is Kind.TEXT:
         return np.asarray(np.array(column.labels, object)[column.values])
     if column.kind is Kind.FLAG:
@@ -117,7 +110,7 @@ def _plain(column: Column) -> Array:
 
 
 def default_columns(design: Design, x: str | None, y: str | None) -> list[str]:
-    """Columns with thresholds are the most telling, then other numbers, then the rest."""
+    """The columns to plot: first those with thresholds, then other numbers, then the rest."""
     plan = design.plan
     coded = {each.name for each in design.factors if each.discrete and each.node == Name(each.name)}
     coded |= {each.name for each in design.factors if each.levels}

@@ -1,4 +1,4 @@
-"""Population stability: how far new rows lie from those that a points model was fitted to."""
+"""The population stability index (PSI) of new rows against a points model's training rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor
 
 TOTAL, UNSCORED = "(total points)", "(unscored)"
-_BANDS = 10
-_MODERATE, _LARGE = 0.1, 0.25
+_N_BANDS = 10
+_MODERATE_PSI, _LARGE_PSI = 0.1, 0.25
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class PopulationShift:
 
     @lazy
     def psi(self) -> Floats:
-        """Each bin's part of the index. A bin that is empty on one side has half a row there."""
+        """Each bin's (a - e) log(a / e), in shares. An empty bin counts as half a row."""
         before, after = (np.where(x > 0, x, 0.5) / x.sum() for x in (self.expected, self.actual))
         return np.where(
             self.expected + self.actual > 0, (after - before) * np.log(after / before), 0
@@ -42,14 +42,13 @@ class PopulationShift:
 
 
 def population_shifts(
-    model: FittedModel, batches: Stream[Batch], amounts: Mapping[str, str]
+    model: FittedModel, batches: Stream[Batch], weight_columns: Mapping[str, str]
 ) -> list[PopulationShift]:
-    """For the total, then for each term. `amounts` has the columns of counts and weights."""
+    """For the total, then for each term. `weight_columns` names any counts and weights."""
     points = model.origin_as(Points)
-    assert points is not None
     edges, bands = _bands(points)
     observations, *counts = batches.fold(
-        partial(_counts, Predictor(model), edges, amounts), add_elementwise
+        partial(_counts, Predictor(model), edges, weight_columns), add_elementwise
     )
     if not counts[0].sum():
         raise OddsmithError("The new data have no rows to compare. Check any filter on them.")
@@ -68,22 +67,22 @@ def population_shifts(
 
 
 def _bands(points: Points) -> tuple[Array, Floats]:
-    """The totals at which each tenth of the fitting rows starts, and the rows in each band."""
+    """The totals at which each decile of the fitting rows starts, and the rows in each band."""
     totals, n = np.array(points.totals.points), np.add(points.totals.yes, points.totals.no)
     totals, n = totals[n > 0], n[n > 0]
-    tenths = (np.cumsum(n) - n / 2) * _BANDS // n.sum()
-    _, starts, band = np.unique(tenths, return_index=True, return_inverse=True)
+    deciles = (np.cumsum(n) - n / 2) * _N_BANDS // n.sum()
+    _, starts, band = np.unique(deciles, return_index=True, return_inverse=True)
     return totals[starts[1:]], np.bincount(band, n).astype(np.float64)
 
 
 def _counts(
-    scorer: Predictor, edges: Array, amounts: Mapping[str, str], batch: Batch
+    predictor: Predictor, edges: Array, weight_columns: Mapping[str, str], batch: Batch
 ) -> list[Array]:
     """The observations; their weight by band; then by each term's level, with the unscored last."""
-    model = scorer.model
+    model = predictor.model
     weights: Floats | None = None
     observations = np.ones(batch.n_rows)
-    for option, name in amounts.items():
+    for option, name in weight_columns.items():
         each = batch.columns[name].floats()
         for wrong in each[(each < 0) | np.isinf(each)][:1]:
             raise OddsmithError(
@@ -92,43 +91,45 @@ def _counts(
             )
         weights = np.nan_to_num(each) * (1.0 if weights is None else weights)
         observations *= each > 0 if option == "weights" else np.nan_to_num(each)
-    values, _, bad, _ = scorer.factor_values(batch)
+    values, _, unscored, _ = predictor.factor_values(batch)
     counts = []
     for factor, codes in zip(model.design.factors, values, strict=True):
-        if bad is not None:
-            codes = np.where(codes < 0 if factor.levels else bad, np.intp(factor.n_levels), codes)
+        if unscored is not None:
+            codes = np.where(
+                codes < 0 if factor.levels else unscored, np.intp(factor.n_levels), codes
+            )
         counts.append(np.bincount(codes, weights, factor.n_levels + 1))
-    totals = summed_points(model, values, bad, batch.n_rows)
+    totals = summed_points(model, values, unscored, batch.n_rows)
     bands = bin_indices(edges, totals)
-    if bad is not None:
-        bands[bad] = len(edges) + 1
+    if unscored is not None:
+        bands[unscored] = len(edges) + 1
     return [observations.sum(keepdims=True), np.bincount(bands, weights, len(edges) + 2), *counts]
 
 
-def stability_table(found: list[PopulationShift]) -> TableData:
-    psi = np.array([each.psi.sum() for each in found])
+def stability_table(shifts: list[PopulationShift]) -> TableData:
+    psi = np.array([each.psi.sum() for each in shifts])
     words = np.array(["small", "moderate", "large"], object)
     columns = {
-        "column": np.array([each.column for each in found], object),
+        "column": np.array([each.column for each in shifts], object),
         "psi": psi,
-        "shift": words[np.searchsorted([_MODERATE, _LARGE], psi, "right")],
+        "shift": words[np.searchsorted([_MODERATE_PSI, _LARGE_PSI], psi, "right")],
     }
     shown = (
         DisplayColumn("column", "column"),
         three_decimals("PSI", "psi", psi),
         DisplayColumn("shift", "shift"),
     )
-    note = f"By custom, a shift is moderate from {_MODERATE} and large from {_LARGE}."
+    note = f"By custom, a shift is moderate from {_MODERATE_PSI} and large from {_LARGE_PSI}."
     return TableData("Population stability", columns, shown, (note,))
 
 
-def stability_by_bin(found: list[PopulationShift]) -> TableData:
+def stability_by_bin(shifts: list[PopulationShift]) -> TableData:
     columns = {
-        "column": np.array([each.column for each in found for _ in each.bins], object),
-        "bin": np.array([name for each in found for name in each.bins], object),
-        "expected": np.concatenate([each.expected / each.expected.sum() for each in found]),
-        "actual": np.concatenate([each.actual / each.actual.sum() for each in found]),
-        "psi": np.concatenate([each.psi for each in found]),
+        "column": np.array([each.column for each in shifts for _ in each.bins], object),
+        "bin": np.array([name for each in shifts for name in each.bins], object),
+        "expected": np.concatenate([each.expected / each.expected.sum() for each in shifts]),
+        "actual": np.concatenate([each.actual / each.actual.sum() for each in shifts]),
+        "psi": np.concatenate([each.psi for each in shifts]),
     }
     shown = (
         DisplayColumn("column", "column"),
