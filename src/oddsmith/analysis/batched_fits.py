@@ -4,7 +4,7 @@ A fit that is separated or nearly aliased is not solved here, and needs an `Esti
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from oddsmith.optimize.linalg import max_vif
 from oddsmith.optimize.newton import Iterate, OptimizeResult, batched_matvec, newton, step_tolerance
 
 # The size of the last Newton step, in standard errors, at which each quantity is accurate.
-STD_ERROR_TOLERANCE, COEFFICIENT_TOLERANCE, LOGLIK_TOLERANCE = 1e-7, 1e-4, 3e-3
+STD_ERROR_TOLERANCE, COEFFICIENT_TOLERANCE = 1e-7, 1e-4
 _MAX_STEPS = 12
 # Under separation, every Newton step moves some row's linear predictor by more than this.
 _FINAL_STEP_BOUND = 0.01
@@ -55,7 +55,7 @@ def batched_mle(blocks: BlocksForFits, start: Floats, tolerance: float) -> Optim
     """Newton's method, with NaN for a fit that does not soon reach a finite maximum."""
     optimum = batched_newton(blocks, start, tolerance)
     steps = batched_matvec(optimum.inverse_information, optimum.gradient)
-    moved = blocks(slice(None)).fold(partial(max_log_odds_change, steps), np.maximum)
+    moved = reduce(np.maximum, blocks(slice(None)).map(partial(max_log_odds_change, steps)))
     converged = optimum.converged & (moved < _FINAL_STEP_BOUND)
     return optimum._replace(
         coefficients=np.where(converged[:, np.newaxis], optimum.coefficients, np.nan),

@@ -12,7 +12,8 @@ from oddsmith.design.matrix_builder import recode_rows
 from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import FIRTH_METHODS
-from oddsmith.model.estimators.maximum_likelihood import Estimator, MaximumLikelihood
+from oddsmith.model.estimators.base import Estimator
+from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.model import FittedModel
 

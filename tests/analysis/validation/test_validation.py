@@ -12,7 +12,6 @@ import oddsmith as om
 from answers import IRIS_FILE, IRIS_FORMULA
 from oddsmith.analysis.validation import validate
 from oddsmith.analysis.validation.refit import source_refitter
-from oddsmith.api import validation as api
 from oddsmith.core.progress import use_display
 from oddsmith.core.stream import InMemoryStream
 from oddsmith.io import tabular
@@ -165,7 +164,7 @@ def test_a_search_that_found_nothing_is_still_repeated():
 def test_a_table_of_counts_is_resampled_alike_in_a_batch_and_one_by_one(monkeypatch):
     model = om.fit(IRIS_FORMULA, IRIS_FILE)
     batched = model.validate(bootstrap=30)
-    monkeypatch.setattr(validate.BatchedBootstrap, "of", lambda *_: None)
+    monkeypatch.setattr(validate.BatchedRefits, "of", lambda *_: None)
     alone = model.validate(bootstrap=30)
     np.testing.assert_allclose(batched["corrected"], alone["corrected"], atol=1e-7)
     assert batched.notes == alone.notes
@@ -251,16 +250,17 @@ def test_counts_that_cannot_be_rewritten_are_refused():
         om.fit("y ~ x + k", table(), counts="k", method=ascent).validate()
 
 
-def test_progress_is_reported(monkeypatch):
+def test_progress_is_reported():
     steps = []
 
     @contextmanager
     def display(description, total):
         yield lambda: steps.append((description, total))
 
-    monkeypatch.setattr(api, "showing_progress", lambda: use_display(display))
-    om.fit("y ~ x", table()).validate(bootstrap=7)
-    om.fit("y ~ x", table()).validate(folds=2)
+    model = om.fit("y ~ x", table())
+    with use_display(display):
+        model.validate(bootstrap=7)
+        model.validate(folds=2)
     assert steps == [("Bootstrapping", 7)] * 7 + [("Cross-validating", 2)] * 2
 
 

@@ -1,19 +1,18 @@
 """Each input row's residual, leverage and influence (Pregibon 1981)."""
 
+from functools import partial
+
 import numpy as np
 
 from oddsmith.analysis.fitted_rows import concatenate_chunks, unaggregated_rows
-from oddsmith.core.table import DisplayColumn, Format, TableData
-from oddsmith.model.fitted import Fit
-from oddsmith.analysis.fitted_rows import unaggregated_rows
-from functools import partial
-from oddsmith.model.fitted import Estimate
-from oddsmith.families.binary.likelihood import event_probabilities
-from oddsmith.design.model_frame import Rows
-from oddsmith.design.matrix_builder import DesignMatrixBuilder
-from oddsmith.design.block import BinomialBlock
 from oddsmith.core.batch import Floats
 from oddsmith.core.stream import Stream
+from oddsmith.core.table import DisplayColumn, Format, TableData
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.matrix_builder import DesignMatrixBuilder
+from oddsmith.design.model_frame import Rows
+from oddsmith.families.binary.likelihood import event_probabilities
+from oddsmith.model.fitted import Estimate, Fit
 
 _MAX_LEVERAGE = 1 - 1e-9  # A row that is fitted exactly has no Cook's distance.
 _MEASURES = {

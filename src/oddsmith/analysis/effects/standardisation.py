@@ -114,6 +114,8 @@ def _margins(
             centre = design_row @ slopes
             (tail,) = means([(scenario, partial(_tail_sums, slopes, sign, centre))])
             logit = DeltaEstimate(centre + sign * np.log(tail[0]), tail[1 : size + 1] / tail[0])
+            if sign > 0:  # Let the risk underflow to 0, where the sums stop at a floor.
+                risk, gradient = np.exp(logit.value), np.exp(logit.value) * logit.gradient
         margins.append(Margin(DeltaEstimate(risk, gradient, IntervalScale.RISK), logit, design_row))
     return margins
 
@@ -254,7 +256,7 @@ def column_distribution(fit: Fit, column: str) -> EmpiricalDistribution:
 
 def column_range(fit: Fit, column: str) -> float:
     """The maximum less the minimum of a numeric column, over the rows used."""
-    return float(_numbers(fit, column).fold(_extremes, np.maximum).sum())
+    return float(np.max(list(_numbers(fit, column).map(_extremes)), axis=0).sum())
 
 
 def _extremes(part: tuple[Array, Array | None]) -> Floats:

@@ -24,12 +24,13 @@ from oddsmith.design.model_frame import Rows
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.functions import MIN_KNOTS
 from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.wald import wald_intervals
 
 _MAX_ROC_POINTS = 10_000
-_CURVE_SHARES = np.linspace(0, 1, 100)
+_CURVE_GRID = np.linspace(0, 1, 100)
 
-# Each share's label, and which of TN, FP, FN and TP are its numerator and its denominator.
-_SHARES = {
+# Each proportion's label, and which of TN, FP, FN and TP are its numerator and its denominator.
+_PROPORTIONS = {
     "sensitivity": ("Sensitivity", (0, 0, 0, 1), (0, 0, 1, 1)),
     "specificity": ("Specificity", (1, 0, 0, 0), (1, 1, 0, 0)),
     "ppv": ("Positive predictive value", (0, 0, 0, 1), (0, 1, 0, 1)),
@@ -41,20 +42,26 @@ _SHARES = {
 def roc_table(data: EvaluationData) -> TableData:
     ranking = _ranking(data, "An ROC curve")
     yes, no = (np.cumsum(np.append(0, each[::-1])) for each in (ranking.yes, ranking.no))
-    caught, false_alarms = yes / yes[-1], no / no[-1]
+    sensitivity, false_positive_rate = yes / yes[-1], no / no[-1]
     notes = [f"AUC {auc_and_ks(ranking.yes, ranking.no)[0]:.3f}.", *approximation_notes(ranking)]
     at: Array = np.arange(len(yes))
     if len(at) > _MAX_ROC_POINTS:
-        steps = np.searchsorted(caught + false_alarms, np.linspace(0, 2, _MAX_ROC_POINTS // 2))
+        steps = np.searchsorted(
+            sensitivity + false_positive_rate, np.linspace(0, 2, _MAX_ROC_POINTS // 2)
+        )
         chosen = np.zeros(len(at), bool)
         chosen[steps] = chosen[np.maximum(steps - 1, 0)] = True
         at = np.flatnonzero(chosen)
         notes.append(f"These are {len(at):,} of the curve's points, evenly spread along it.")
-    # A hair below each prediction, so that rounding cannot leave it under its own threshold.
+    # Just below each prediction, so that rounding cannot leave it under its own threshold.
     threshold = np.append(np.inf, sigmoid(ranking.lower_edges[-at[1:]] - TIE_TOLERANCE / 10))
     return TableData(
         data.title("ROC curve"),
-        {"threshold": threshold, "sensitivity": caught[at], "specificity": 1 - false_alarms[at]},
+        {
+            "threshold": threshold,
+            "sensitivity": sensitivity[at],
+            "specificity": 1 - false_positive_rate[at],
+        },
         (
             DisplayColumn("Threshold", "threshold", Format.NUMBER),
             DisplayColumn("Sensitivity", "sensitivity", Format.PERCENT),
@@ -65,11 +72,8 @@ def roc_table(data: EvaluationData) -> TableData:
 
 
 def calibration_table(data: EvaluationData, level: float) -> TableData:
-    z, ranking, totals = (
-        critical_value(level),
-        _ranking(data, "Calibration"),
-        data.predictions.totals,
-    )
+    """A restricted cubic spline in the predicted log odds, with more knots for more events."""
+    ranking, totals = _ranking(data, "Calibration"), data.predictions.totals
     rarer = min(totals.events, totals.n - totals.events)
     count = 3 if rarer < 100 else 4 if rarer < 500 else 5
     outer = 0.1 if count == 3 else 0.05
@@ -78,24 +82,24 @@ def calibration_table(data: EvaluationData, level: float) -> TableData:
     knots = tuple(sorted(set(found))) if len(set(found)) >= MIN_KNOTS else ()
 
     least, most = sigmoid(np.array([low, high])).tolist()
-    predicted = np.unique(least + (most - least) * _CURVE_SHARES)
+    predicted = np.unique(least + (most - least) * _CURVE_GRID)
     with np.errstate(divide="ignore"):
         log_odds = (np.log(predicted) - np.log1p(-predicted)).clip(low, high)
-    scores, firth = aggregate_predictions(data.predictions, ranking), ""
-    design = scores.columns(knots, log_odds)
-    if peak := scores.quick_calibration_fit(knots):
-        middle = design @ peak.coefficients[0]
-        variances = np.vecdot(design @ peak.inverse_information[0], design)
-    else:
-        model = scores.calibration_fit(knots)
-        middle, variances = design @ model.prediction_coefficients, model.variances(design)
-        if model.method != "ml":
-            firth = ", by Firth's method since they separate the outcomes"
-    lower, upper = sigmoid(middle + np.multiply.outer((-z, z), np.sqrt(variances)))
-    shape = f"a spline with {len(knots)} knots" if len(knots) else "a line"
+    predictions = aggregate_predictions(data.predictions, ranking)
+    coefficients, covariance, separated = predictions.calibration_fit(knots)
+    design = predictions.calibration_design(knots, log_odds)
+    fitted = design @ np.nan_to_num(coefficients)
+    kept = ~np.isnan(coefficients)  # A constant prediction leaves the slope aliased.
+    variances = np.vecdot(design[:, kept] @ covariance.matrix[kept][:, kept], design[:, kept])
+    if covariance.root is not None and np.isfinite(variances).all():
+        variances = np.square(design @ covariance.root.T).sum(axis=1)
+    wald = wald_intervals(fitted, np.sqrt(np.maximum(variances, 0)), covariance.df, level)
+    observed, lower, upper = sigmoid(np.array([fitted, wald.lower, wald.upper]))
+    firth = ", by Firth's method since they separate the outcomes" if separated else ""
+    shape = f"a spline with {len(knots)} knots" if knots else "a line"
     return TableData(
         data.title("calibration curve"),
-        {"predicted": predicted, "observed": sigmoid(middle), "lower": lower, "upper": upper},
+        {"predicted": predicted, "observed": observed, "lower": lower, "upper": upper},
         (
             DisplayColumn("Predicted", "predicted", Format.PERCENT),
             DisplayColumn(
@@ -131,34 +135,35 @@ def decision_table(data: EvaluationData, thresholds: Floats | None = None) -> Ta
 
 def threshold_table(data: EvaluationData, threshold: float, level: float) -> TableData:
     """Wilson's intervals; with weights or clusters, at the effective number of observations."""
-    z, scores = critical_value(level), data.predictions
-    cells = _confusion_counts(scores, np.array([threshold]))[:, 0]
-    labels, hits, among = zip(*_SHARES.values(), strict=True)
-    sizes = np.array(among) @ cells
+    predictions, df = data.predictions, np.inf
+    cells = _confusion_counts(predictions, np.array([threshold]))[:, 0]
+    labels, numerators, denominators = zip(*_PROPORTIONS.values(), strict=True)
+    sizes = np.array(denominators) @ cells
     sizes[sizes == 0] = np.nan
-    shares, n = np.array(hits) @ cells / sizes, sizes
-    if not scores.independent:
-        moves = (np.array(hits) - shares[:, np.newaxis] * among) / sizes[:, np.newaxis]
-        variances = scores.variances(partial(_by_cell, threshold, np.nan_to_num(moves)), len(sizes))
-        # A share of 0 or 1 has no spread to go by, so it takes the number of observations.
-        n = np.array(among) @ scores.rows.fold(partial(_observations_by_cell, threshold))
+    shares, n = np.array(numerators) @ cells / sizes, sizes
+    if not predictions.independent:
+        influence = (np.array(numerators) - shares[:, np.newaxis] * denominators) / sizes[
+            :, np.newaxis
+        ]
+        by_cell = partial(_by_cell, threshold, np.nan_to_num(influence))
+        covariance = predictions.covariance(by_cell, len(sizes))
+        variances, df = covariance.matrix.diagonal(), covariance.df
+        # A proportion of 0 or 1 has no variance, so its n is the number of observations.
+        n = np.array(denominators) @ predictions.rows.fold(
+            partial(_observations_by_cell, threshold)
+        )
         np.divide(shares * (1 - shares), variances, out=n, where=variances > 1e-30)
         n[n == 0] = np.nan
+    z = critical_value(level, df)
     centre = (shares + z * z / (2 * n)) / (1 + z * z / n)
     width = z * np.sqrt(shares * (1 - shares) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)
+    lower, upper = np.clip(centre - width, 0, shares), np.clip(centre + width, shares, 1)
+    heading = interval_heading("Estimate", level)
     return measures_table(
         data.title(f"performance at a threshold of {threshold:.6g}"),
-        dict(zip(_SHARES, labels, strict=True)),
-        {
-            "estimate": shares,
-            "lower": np.clip(centre - width, 0, shares),
-            "upper": np.clip(centre + width, shares, 1),
-        },
-        [
-            DisplayColumn(
-                interval_heading("Estimate", level), "estimate", Format.PERCENT, ("lower", "upper")
-            )
-        ],
+        dict(zip(_PROPORTIONS, labels, strict=True)),
+        {"estimate": shares, "lower": lower, "upper": upper},
+        [DisplayColumn(heading, "estimate", Format.PERCENT, ("lower", "upper"))],
         data.notes,
     )
 
@@ -172,15 +177,15 @@ def _ranking(data: EvaluationData, subject: str) -> RankedOutcomes:
     return rank_outcomes(data.predictions)
 
 
-def _confusion_counts(scores: PredictedOutcomes, thresholds: Floats) -> Floats:
+def _confusion_counts(predictions: PredictedOutcomes, thresholds: Floats) -> Floats:
     """TN, FP, FN and TP at each of some rising thresholds, (4, thresholds)."""
-    sums = scores.rows.fold(partial(_between, thresholds))
+    sums = predictions.rows.fold(partial(_counts_between, thresholds))
     below, above = np.cumsum(sums, axis=1)[:, :-1], np.cumsum(sums[:, ::-1], axis=1)[:, -2::-1]
     return np.array([below[1], above[1], below[0], above[0]])
 
 
-def _between(thresholds: Floats, rows: Rows) -> Floats:
-    """The amounts with the event and without, below each threshold and above the one before."""
+def _counts_between(thresholds: Floats, rows: Rows) -> Floats:
+    """The weighted events and non-events between each threshold and the one before."""
     p = sigmoid(rows.values[0])
     if rows.single and len(thresholds) > 1:
         # Sorting is several times faster than a search for each row.

@@ -18,11 +18,9 @@ _EDGES = 65_536
 
 @dataclass(frozen=True)
 class RankedOutcomes:
-    """Groups of tied observations, by rising log odds; each group's are `lower_edges` or just
-    above.
+    """The events and non-events in each group of tied log odds, in rising order.
 
-    Of very many rows, close ones are taken as tied, which moves the AUC by at most
-    `auc_error_bound`.
+    On very large data close values count as tied, moving the AUC by at most `auc_error_bound`.
     """
 
     lower_edges: Floats
@@ -32,7 +30,7 @@ class RankedOutcomes:
     auc_error_bound: float = 0.0
 
     def placements(self) -> tuple[Floats, Floats]:
-        """For each group, the share of non-events below it and of events above it; ties halve."""
+        """DeLong's placement values: the share of non-events below, and of events above."""
         return _share_below(self.no), 1 - _share_below(self.yes)
 
     def quantiles(self, shares: Floats) -> Floats:
@@ -41,19 +39,19 @@ class RankedOutcomes:
 
 
 def auc_and_ks(yes: Floats, no: Floats) -> tuple[Floats, Floats]:
-    """From the sums in groups of ties, in rising order along the last axis."""
-    yes_so_far, no_so_far = yes.cumsum(axis=-1).T, no.cumsum(axis=-1).T
-    all_yes, all_no = yes_so_far[-1].copy(), no_so_far[-1].copy()
-    pairs = np.vecdot(yes, no_so_far.T) - np.vecdot(yes, no) / 2
-    yes_so_far /= all_yes
-    no_so_far /= all_no
-    yes_so_far -= no_so_far
-    return pairs / (all_yes * all_no), np.abs(yes_so_far, out=yes_so_far).max(axis=0)
+    """The AUC and Kolmogorov-Smirnov statistic, from groups of ties rising along the last axis."""
+    yes_below, no_below = yes.cumsum(axis=-1), no.cumsum(axis=-1)
+    all_yes, all_no = yes_below[..., -1:], no_below[..., -1:]
+    concordant = np.vecdot(yes, no_below) - np.vecdot(yes, no) / 2
+    ks = np.abs(yes_below / all_yes - no_below / all_no).max(axis=-1)
+    return concordant / (all_yes * all_no)[..., 0], ks
 
 
-def rank_outcomes(scores: PredictedOutcomes) -> RankedOutcomes:
+def rank_outcomes(predictions: PredictedOutcomes) -> RankedOutcomes:
     """Exact up to `MAX_EXACT_ROWS` rows, and beyond that in bounded memory."""
-    return next(rank_outcomes_each(scores.rows.map(lambda rows: [rows]), [scores.totals.n_rows]))
+    return next(
+        rank_outcomes_each(predictions.rows.map(lambda rows: [rows]), [predictions.totals.n_rows])
+    )
 
 
 def rank_outcomes_each(parts: Stream[list[Rows]], sizes: Sequence[int]) -> Iterator[RankedOutcomes]:
@@ -64,22 +62,22 @@ def rank_outcomes_each(parts: Stream[list[Rows]], sizes: Sequence[int]) -> Itera
         ):
             yield _rank_sorted(pieces[0] if len(pieces) == 1 else _joined(pieces))
         return
-    found = parts.fold(lambda sets: tuple(map(_edges, sizes, sets)), add_elementwise)
+    found = parts.fold(lambda sets: tuple(map(_edge_candidates, sizes, sets)), add_elementwise)
     edges = [_group_edges(np.concatenate(each)) for each in found]
-    sums = parts.fold(lambda sets: tuple(map(_binned, edges, sets)), add_elementwise)
-    for lowest, (yes, no) in zip(edges, sums, strict=True):
+    sums = parts.fold(lambda sets: tuple(map(_group_sums, edges, sets)), add_elementwise)
+    for lower_edges, (yes, no) in zip(edges, sums, strict=True):
         error = float(yes[1::2] @ no[1::2] / (2 * yes.sum() * no.sum()))
         present = yes + no > 0
         yield RankedOutcomes(
-            lowest[present], yes[present], no[present], not present[1::2].any(), error
+            lower_edges[present], yes[present], no[present], not present[1::2].any(), error
         )
 
 
-def rank_groups(lowest: Floats, log_odds: Floats) -> Array:
+def rank_groups(lower_edges: Floats, log_odds: Floats) -> Array:
     """Each row's place among the groups of a ranking."""
     order, groups = np.argsort(log_odds), np.empty(len(log_odds), np.intp)
     # In order, the search stays in cache.
-    groups[order] = np.searchsorted(lowest, log_odds[order] + TIE_TOLERANCE, side="right") - 1
+    groups[order] = np.searchsorted(lower_edges, log_odds[order] + TIE_TOLERANCE, side="right") - 1
     return groups
 
 
@@ -89,7 +87,7 @@ def _share_below(counts: Floats) -> Floats:
 
 
 def _sort_keys(rows: Rows) -> Floats:
-    """The log odds, and then any amounts. The outcome takes their last bit, so it sorts along."""
+    """The log odds with the outcome in their last bit, so one sort does; then any weights."""
     marked = ((rows.values[0].view(np.int64) & -2) | (rows.response > 0)).view(np.float64)
     if rows.single:
         return marked[np.newaxis]
@@ -105,24 +103,24 @@ def _joined(pieces: list[Floats]) -> Floats:
 
 
 def _rank_sorted(packed: Floats) -> RankedOutcomes:
-    amounts: Floats | float = 1.0
+    weights: Floats | float = 1.0
     if len(packed) == 1:
         log_odds = packed[0]
         log_odds.sort()
     else:
-        log_odds, amounts = packed.take(np.argsort(packed[0]), axis=1)
-    yes = (log_odds.view(np.int64) & 1) * amounts
-    no = amounts - yes
-    rises = log_odds[1:] - log_odds[:-1] > TIE_TOLERANCE
-    if np.count_nonzero(rises) == len(rises):
+        log_odds, weights = packed.take(np.argsort(packed[0]), axis=1)
+    yes = (log_odds.view(np.int64) & 1) * weights
+    no = weights - yes
+    is_new = log_odds[1:] - log_odds[:-1] > TIE_TOLERANCE
+    if np.count_nonzero(is_new) == len(is_new):
         return RankedOutcomes(log_odds, yes, no)
-    starts = np.flatnonzero(np.append(True, rises))
+    starts = np.flatnonzero(np.append(True, is_new))
     return RankedOutcomes(
         log_odds[starts], np.add.reduceat(yes, starts), np.add.reduceat(no, starts)
     )
 
 
-def _edges(size: int, rows: Rows) -> list[Floats]:
+def _edge_candidates(size: int, rows: Rows) -> list[Floats]:
     """Some of the part's log odds, evenly spread by rank, and among them the least."""
     log_odds = np.sort(rows.values[0])
     if not len(log_odds):
@@ -135,13 +133,13 @@ def _edges(size: int, rows: Rows) -> list[Floats]:
 
 def _group_edges(values: Floats) -> Floats:
     """Ties at an edge are a group of their own, and all that lies before the next edge another."""
-    lowest = np.unique(values)
-    lowest = lowest[np.diff(lowest, prepend=-np.inf) > 2 * TIE_TOLERANCE]
-    return np.column_stack([lowest, lowest + 2 * TIE_TOLERANCE]).ravel()
+    lower_edges = np.unique(values)
+    lower_edges = lower_edges[np.diff(lower_edges, prepend=-np.inf) > 2 * TIE_TOLERANCE]
+    return np.column_stack([lower_edges, lower_edges + 2 * TIE_TOLERANCE]).ravel()
 
 
-def _binned(lowest: Floats, rows: Rows) -> Floats:
+def _group_sums(lower_edges: Floats, rows: Rows) -> Floats:
     part = _rank_sorted(_sort_keys(rows))
-    groups = np.searchsorted(lowest, part.lower_edges + TIE_TOLERANCE, side="right") - 1
-    sums = [np.bincount(groups, each, len(lowest)) for each in (part.yes, part.no)]
+    groups = np.searchsorted(lower_edges, part.lower_edges + TIE_TOLERANCE, side="right") - 1
+    sums = [np.bincount(groups, each, len(lower_edges)) for each in (part.yes, part.no)]
     return np.array(sums, np.float64)

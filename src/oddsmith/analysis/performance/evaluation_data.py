@@ -31,7 +31,7 @@ from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor, UnscoredRows
 
-_WITHOUT = {
+_IF_ABSENT = {
     "counts": "each row counts once",
     "weights": "the rows are not weighted",
     "cluster": "the intervals take the rows as independent",
@@ -63,7 +63,7 @@ class EvaluationData:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Chunk:
     rows: Rows
     tally: RowCounts
     unscored: UnscoredRows
@@ -78,7 +78,9 @@ def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
     with fit.predictions() as predicted:
         rows = predicted.map(lambda part: prediction_rows(part, part.values[0]))
         plan = fit.model.design.plan
-        yield _with_notes(plan, _scores(plan, rows, rows.fold(outcome_totals)), True, ())
+        yield _with_notes(
+            plan, _predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
+        )
 
 
 @contextmanager
@@ -88,7 +90,7 @@ def new_evaluation_data(
     plan, warnings = _outcome_plan(model, source, columns)
     source = source.with_missing_rules(model.gaps)
     batches = source.batches({**plan.kinds, **model.design.plan.predictors})
-    with batches.map(partial(_batch_part, Predictor(model), plan)).cached() as parts:
+    with batches.map(partial(_predict_chunk, Predictor(model), plan)).cached() as parts:
         totals, tally, unscored = parts.fold(
             lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
         )
@@ -105,18 +107,18 @@ def new_evaluation_data(
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
-        scores = _scores(plan, parts.map(lambda part: part.rows), totals)
-        yield _with_notes(plan, scores, _is_training_data(model, scores, tally), warnings)
+        predictions = _predicted_outcomes(plan, parts.map(lambda part: part.rows), totals)
+        yield _with_notes(plan, predictions, _is_training_data(model, predictions, tally), warnings)
 
 
-def _batch_part(scorer: Predictor, plan: Plan, batch: Batch) -> _Part:
-    log_odds, unscored = scorer.log_odds(batch)
+def _predict_chunk(predictor: Predictor, plan: Plan, batch: Batch) -> _Chunk:
+    log_odds, unscored = predictor.log_odds(batch)
     # As the plan's only term, a missing prediction drops its row like any missing value.
     (name,) = distinct_names([LOG_ODDS.name], batch.columns)
     plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
     rows = encode_rows(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
     del rows.tally.gaps[name]
-    return _Part(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
+    return _Chunk(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
 
 
 def _outcome_plan(
@@ -130,15 +132,15 @@ def _outcome_plan(
     node = _outcome_node(fitted, outcome, event)
     present = set(map(normalize_name, source.names))
     options: dict[str, object] = {}
-    lacking = []
+    warnings = []
     for option in ("counts", "trials", "weights", "cluster"):
         name = getattr(fitted.special, option)
         if option in columns:
             options[option] = columns.get(option)
         elif name is not None and normalize_name(name) in present:
             options[option] = name
-        elif name is not None and option in _WITHOUT:
-            lacking.append(f"The data have no column {name!r}, so {_WITHOUT[option]}.")
+        elif name is not None and option in _IF_ABSENT:
+            warnings.append(f"The data have no column {name!r}, so {_IF_ABSENT[option]}.")
         elif name is not None and outcome is None:
             raise OddsmithError(
                 f"The data have no column {name!r}, which held the trials. Name theirs with "
@@ -146,7 +148,7 @@ def _outcome_plan(
             )
     formula = Formula(node, Number(1, "1"))
     plan = make_plan(formula, source, SpecialColumns(**options), event)  # type: ignore[arg-type]
-    return plan, tuple(lacking)
+    return plan, tuple(warnings)
 
 
 def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
@@ -166,16 +168,16 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
     return fitted.outcome.node
 
 
-def _is_training_data(model: FittedModel, scores: PredictedOutcomes, tally: RowCounts) -> bool:
-    """Whether these are the rows of the fit, handed over again: they have its likelihood."""
-    evidence, totals = model.statistics, scores.totals
-    if not model.from_data or (evidence.n, evidence.events) != (totals.n, totals.events):
+def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally: RowCounts) -> bool:
+    """Whether these are the rows of the fit, passed in again: they have its likelihood."""
+    statistics, totals = model.statistics, predictions.totals
+    if not model.from_data or (statistics.n, statistics.events) != (totals.n, totals.events):
         return False
-    _, log_loss = scores.mean_losses[0]
-    return isclose(tally.constant - log_loss * totals.n, evidence.loglik, rel_tol=1e-9)
+    _, log_loss = predictions.mean_losses[0]
+    return isclose(tally.constant - log_loss * totals.n, statistics.loglik, rel_tol=1e-9)
 
 
-def _scores(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
+def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
     cluster = plan.special.cluster if len(totals.clusters) > 1 else None
     return PredictedOutcomes(
         rows, totals, SpecialColumns(weights=plan.special.weights, cluster=cluster)
@@ -183,22 +185,19 @@ def _scores(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedO
 
 
 def _with_notes(
-    plan: Plan, scores: PredictedOutcomes, apparent: bool, warnings: tuple[str, ...]
+    plan: Plan, predictions: PredictedOutcomes, apparent: bool, warnings: tuple[str, ...]
 ) -> EvaluationData:
     assert plan.outcome is not None
-    totals, weights, cluster = scores.totals, plan.special.weights, plan.special.cluster
+    totals, weights, cluster = predictions.totals, plan.special.weights, plan.special.cluster
     notes = [
         f"{plan.outcome.name} in {totals.events:,.0f} of {pluralize(totals.n, 'observation')}."
     ]
     if apparent:
-        notes.append(
-            "Apparent: these are the rows that the model was fitted to, so it will do less well on "
-            "new ones. validate() estimates by how much."
-        )
+        notes.append("Apparent performance, not corrected for optimism: see validate().")
     if weights is not None:
         notes.append(f"Weighted by {weights!r}.")
-    if cluster is not None and scores.options.cluster is None:
-        notes.append(f"All rows have one value of {cluster!r}, so {_WITHOUT['cluster']}.")
+    if cluster is not None and predictions.options.cluster is None:
+        notes.append(f"All rows have one value of {cluster!r}, so {_IF_ABSENT['cluster']}.")
     elif cluster is not None:
         notes.append(f"Intervals allow for the clusters in {cluster!r}.")
     if not totals.both_outcomes:
@@ -206,4 +205,4 @@ def _with_notes(
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
             "these rows, so the measures that need both outcomes are NaN.",
         )
-    return EvaluationData(scores, apparent, (*notes, *warnings), warnings)
+    return EvaluationData(predictions, apparent, (*notes, *warnings), warnings)

@@ -1,11 +1,12 @@
-"""How well predictions rank the outcomes, and how near they come to them."""
+"""The measures of discrimination and calibration, with their confidence intervals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from oddsmith.analysis.performance.discrimination import (
     RankedOutcomes,
@@ -15,6 +16,7 @@ from oddsmith.analysis.performance.discrimination import (
 )
 from oddsmith.analysis.performance.evaluation_data import EvaluationData
 from oddsmith.analysis.performance.predicted_outcomes import (
+    CalibrationFit,
     PredictedOutcomes,
     losses,
     prediction_rows,
@@ -24,10 +26,10 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import SingleChunk
 from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
 from oddsmith.design.model_frame import Rows
-from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.wald import wald_intervals
 from oddsmith.model.model import FittedModel
 
-# Each measure's name for people, and the least and the most that it can be.
+# Each measure's label and range.
 MEASURES = {
     "auc": ("AUC", 0.0, 1.0),
     "gini": ("Gini", -1.0, 1.0),
@@ -37,111 +39,135 @@ MEASURES = {
     "calibration_intercept": ("Calibration intercept", -np.inf, np.inf),
     "calibration_slope": ("Calibration slope", -np.inf, np.inf),
 }
-AUC, GINI, KS, BRIER, LOG_LOSS, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE = range(len(MEASURES))
+_ZERO_INTERCEPT = 1e-8  # A fit's own calibration intercept is 0, and should not print as 3e-16.
 MEASURE_LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
-_LEAST, _MOST = np.array([ends for _, *ends in MEASURES.values()]).T
+_MINIMA, _MAXIMA = np.array([ends for _, *ends in MEASURES.values()]).T
 
 
 class CalibrationEstimate(NamedTuple):
-    estimate: float
+    estimate: float = np.nan
     std_error: float = np.nan
     notes: tuple[str, ...] = ()
 
 
-class PerformanceEstimates(NamedTuple):
-    """`estimates` are in the order of `MEASURES`; `std_errors` has only the calibration's so
-    far.
-    """
-
-    estimates: Floats
-    std_errors: Floats
-    ranking: RankedOutcomes | None = None
-    notes: tuple[str, ...] = ()
+def measure_array(
+    losses: Floats, auc: ArrayLike, ks: ArrayLike, intercept: ArrayLike, slope: ArrayLike
+) -> Floats:
+    """In the order of `MEASURES`, on the last axis. `losses` are the Brier score and log loss."""
+    gini = 2 * np.asarray(auc) - 1
+    return np.stack(np.broadcast_arrays(auc, gini, ks, *losses, intercept, slope), axis=-1)
 
 
-def measure_performance(
-    scores: PredictedOutcomes, *, calibrated: bool = False
-) -> PerformanceEstimates:
-    """Predictions that are known to be perfectly `calibrated` get no errors for that."""
-    estimates, errors = np.full((2, len(MEASURES)), np.nan)
-    estimates[BRIER], estimates[LOG_LOSS] = scores.mean_losses[0]
-    if not scores.totals.both_outcomes:
-        return PerformanceEstimates(estimates, errors)
-    ranking = rank_outcomes(scores)
+class Performance(NamedTuple):
+    estimates: Floats  # In the order of `MEASURES`.
+    intercept: CalibrationEstimate = CalibrationEstimate()
+    slope: CalibrationEstimate = CalibrationEstimate()
+    ranking: RankedOutcomes | None = None  # None if there is only one outcome.
+
+
+def measure_performance(predictions: PredictedOutcomes, *, calibrated: bool = False) -> Performance:
+    """Predictions that are known to be perfectly `calibrated` need no calibration fit."""
+    mean_losses = predictions.mean_losses[0]
+    if not predictions.totals.both_outcomes:
+        return Performance(measure_array(mean_losses, np.nan, np.nan, np.nan, np.nan))
+    ranking = rank_outcomes(predictions)
+    intercept, slope = CalibrationEstimate(0.0), CalibrationEstimate(1.0)
+    if not calibrated or len(ranking.lower_edges) == 1:
+        counts = aggregate_predictions(predictions, ranking)
+        intercept, slope = calibration_intercept(counts), calibration_slope(counts, ranking)
     auc, ks = auc_and_ks(ranking.yes, ranking.no)
-    estimates[AUC], estimates[GINI], estimates[KS] = auc, 2 * auc - 1, ks
-    if calibrated and len(ranking.lower_edges) > 1:
-        estimates[[CALIBRATION_INTERCEPT, CALIBRATION_SLOPE]] = 0, 1
-        return PerformanceEstimates(estimates, errors, ranking)
-    scores = aggregate_predictions(scores, ranking)
-    estimates[CALIBRATION_INTERCEPT], errors[CALIBRATION_INTERCEPT], of_intercept = (
-        calibration_intercept(scores)
+    estimates = measure_array(mean_losses, auc, ks, intercept.estimate, slope.estimate)
+    return Performance(estimates, intercept, slope, ranking)
+
+
+def calibration_intercept(predictions: PredictedOutcomes) -> CalibrationEstimate:
+    """The shift in the log odds that makes the mean prediction equal the event rate."""
+    intercept = _last_coefficient(predictions.intercept_fit, "intercept")
+    is_zero = abs(intercept.estimate) < _ZERO_INTERCEPT
+    return intercept._replace(estimate=0.0) if is_zero else intercept
+
+
+def calibration_slope(
+    predictions: PredictedOutcomes, ranking: RankedOutcomes
+) -> CalibrationEstimate:
+    if len(ranking.lower_edges) == 1:
+        note = "Every row has the same prediction, so there is no calibration slope."
+        return CalibrationEstimate(notes=(note,))
+    return _last_coefficient(predictions.calibration_fit, "slope")
+
+
+def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> CalibrationEstimate:
+    try:
+        coefficients, covariance, firth = fit()
+    except OddsmithError:
+        note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
+        return CalibrationEstimate(notes=(note,))
+    note = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
+    return CalibrationEstimate(
+        coefficients[-1], covariance.std_errors[-1], (note,) if firth else ()
     )
-    estimates[CALIBRATION_SLOPE], errors[CALIBRATION_SLOPE], of_slope = calibration_slope(
-        scores, ranking
-    )
-    return PerformanceEstimates(estimates, errors, ranking, of_intercept + of_slope)
 
 
 def is_calibrated_in_sample(model: FittedModel) -> bool:
-    """With an intercept and no offset, a maximum of the likelihood is perfectly calibrated."""
+    """With an intercept and no offset, a maximum-likelihood fit is perfectly calibrated."""
     design = model.design
     return model.method == "ml" and design.intercept and design.plan.special.offset is None
 
 
-def calibration_intercept(scores: PredictedOutcomes) -> CalibrationEstimate:
-    """How far the log odds must all move for the mean prediction to be the event rate."""
-    found = _calibration(scores, slope=False)
-    # A fit's own is 0, and should not be shown as 3e-16.
-    return found._replace(estimate=0.0) if abs(found.estimate) < 1e-8 else found
-
-
-def calibration_slope(scores: PredictedOutcomes, ranking: RankedOutcomes) -> CalibrationEstimate:
-    if len(ranking.lower_edges) == 1:
-        note = "Every row has the same prediction, so there is no calibration slope."
-        return CalibrationEstimate(np.nan, notes=(note,))
-    return _calibration(scores, slope=True)
-
-
-def aggregate_predictions(scores: PredictedOutcomes, ranking: RankedOutcomes) -> PredictedOutcomes:
+def aggregate_predictions(
+    predictions: PredictedOutcomes, ranking: RankedOutcomes
+) -> PredictedOutcomes:
     """The same observations as counts, where there are few distinct predictions."""
     distinct = len(ranking.lower_edges)
     if (
-        not scores.independent
-        or scores.totals.n != scores.totals.weight
+        not predictions.independent
+        or predictions.totals.n != predictions.totals.weight
         or not ranking.exact
-        or distinct > scores.totals.n_rows / 4
+        or distinct > predictions.totals.n_rows / 4
     ):
-        return scores
+        return predictions
     rows = prediction_rows(Rows((), (), ranking.yes, ranking.yes + ranking.no), ranking.lower_edges)
-    return replace(scores, rows=SingleChunk(rows), totals=replace(scores.totals, n_rows=len(rows)))
+    return replace(
+        predictions, rows=SingleChunk(rows), totals=replace(predictions.totals, n_rows=len(rows))
+    )
 
 
 def performance_table(data: EvaluationData, level: float) -> TableData:
-    z, scores = critical_value(level), data.predictions
-    estimates, errors, ranking, notes = measure_performance(scores)
-    if scores.totals.n > 1:
-        errors[BRIER], errors[LOG_LOSS] = np.sqrt(_loss_variances(scores))
+    predictions, auc_error = data.predictions, np.nan
+    estimates, intercept, slope, ranking = measure_performance(predictions)
+    (brier_error, log_loss_error), df = _loss_std_errors(predictions)
+    notes = data.notes + intercept.notes + slope.notes
     if ranking is not None:
-        errors[AUC] = np.sqrt(_auc_variance(scores, ranking, estimates[AUC]))
-        errors[GINI] = 2 * errors[AUC]
+        auc_error = np.sqrt(_auc_variance(predictions, ranking, estimates[0]))
         notes += approximation_notes(ranking)
-    lower, upper = clip_to_range(estimates + np.multiply.outer((-z, z), errors))
+    errors = [auc_error, 2 * auc_error, np.nan, brier_error, log_loss_error]
+    wald = wald_intervals(
+        estimates, np.array([*errors, intercept.std_error, slope.std_error]), df, level
+    )
+    lower, upper = clip_to_range(wald.lower), clip_to_range(wald.upper)
+    heading = interval_heading("Estimate", level)
     return measures_table(
         data.title("performance"),
         MEASURE_LABELS,
         {"estimate": estimates, "lower": lower, "upper": upper},
-        [
-            DisplayColumn(
-                interval_heading("Estimate", level), "estimate", Format.NUMBER, ("lower", "upper")
-            )
-        ],
-        data.notes + notes,
+        [DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper"))],
+        notes,
     )
 
 
-def clip_to_range(figures: Floats) -> Floats:
-    return np.asarray(np.minimum(np.maximum(figures, _LEAST), _MOST))
+def _loss_std_errors(predictions: PredictedOutcomes) -> tuple[Floats, float]:
+    """Of the Brier score and the log loss; and the degrees of freedom that these rows give."""
+    (means, squares), weight = predictions.mean_losses, predictions.totals.weight
+    if predictions.totals.n <= 1:
+        return np.full(2, np.nan), np.inf
+    if predictions.independent:  # The sandwich is then the plain variance, with no further pass.
+        return np.sqrt(np.maximum(squares - means * means, 0) / weight), np.inf
+    covariance = predictions.covariance(partial(_loss_influence, means, weight), 2)
+    return covariance.std_errors, covariance.df
+
+
+def clip_to_range(measures: Floats) -> Floats:
+    return np.asarray(np.clip(measures, _MINIMA, _MAXIMA))
 
 
 def measures_table(
@@ -168,49 +194,27 @@ def approximation_notes(ranking: RankedOutcomes) -> tuple[str, ...]:
     return (note,) if ranking.auc_error_bound else ()
 
 
-def _calibration(scores: PredictedOutcomes, slope: bool) -> CalibrationEstimate:
-    if peak := scores.quick_calibration_fit(slope=slope):
-        return CalibrationEstimate(
-            float(peak.coefficients[0, -1]), np.sqrt(peak.inverse_information[0, -1, -1])
-        )
-    name = "slope" if slope else "intercept"
-    try:
-        model = scores.calibration_fit() if slope else scores.intercept_fit()
-    except OddsmithError:
-        note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
-        return CalibrationEstimate(np.nan, notes=(note,))
-    firth = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
-    notes = () if model.method == "ml" else (firth,)
-    return CalibrationEstimate(float(model.coefficients[-1]), model.std_errors[-1], notes)
-
-
-def _loss_variances(scores: PredictedOutcomes) -> Floats:
-    (means, squares), weight = scores.mean_losses, scores.totals.weight
-    if scores.independent:  # The sandwich is then the plain variance, which needs no more passes.
-        return np.asarray(np.maximum(squares - means * means, 0) / weight)
-    return scores.variances(partial(_loss_influence, means, weight), 2)
-
-
 def _loss_influence(means: Floats, weight: float, rows: Rows) -> Floats:
     return (losses(rows.values[0], rows.response > 0) - means[:, np.newaxis]) / weight
 
 
-def _auc_variance(scores: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
+def _auc_variance(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
     """DeLong's, or with weights or clusters the sandwich of the same terms (Obuchowski 1997)."""
-    totals = scores.totals
+    totals = predictions.totals
     counts = (totals.events, totals.n - totals.events)
     if min(counts) < 2:
         return np.nan
     terms = [places - auc for places in ranking.placements()]
-    if scores.independent:
+    if predictions.independent:
         sums = zip((ranking.yes, ranking.no), terms, counts, strict=True)
-        return sum(float(amounts @ np.square(each)) / (n * (n - 1)) for amounts, each, n in sums)
+        return sum(float(weights @ np.square(each)) / (n * (n - 1)) for weights, each, n in sums)
     for each, weight, n in zip(terms, (totals.yes, totals.no), counts, strict=True):
         # The sandwich has its own small-sample factor only for clusters.
-        each *= (1 if scores.options.cluster else np.sqrt(n / (n - 1))) / weight
-    return float(scores.variances(partial(_auc_influence, ranking.lower_edges, terms), 1)[0])
+        each *= (1 if predictions.options.cluster else np.sqrt(n / (n - 1))) / weight
+    influence = partial(_auc_influence, ranking.lower_edges, terms)
+    return float(predictions.covariance(influence, 1).matrix[0, 0])
 
 
-def _auc_influence(lowest: Floats, terms: list[Floats], rows: Rows) -> Floats:
-    groups = rank_groups(lowest, rows.values[0])
+def _auc_influence(lower_edges: Floats, terms: list[Floats], rows: Rows) -> Floats:
+    groups = rank_groups(lower_edges, rows.values[0])
     return np.where(rows.response > 0, terms[0][groups], terms[1][groups])[np.newaxis]

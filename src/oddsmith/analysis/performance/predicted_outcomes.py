@@ -6,6 +6,7 @@ They are `Rows` whose one value is the log odds, so the ordinary fit and sandwic
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,9 @@ from oddsmith.design.special import SpecialColumns
 from oddsmith.families.binary.family import Binary
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
+from oddsmith.inference.covariance import Covariance, CovarianceKind
 from oddsmith.inference.sandwich import sandwich
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
-from oddsmith.model.model import FittedModel
 from oddsmith.model.resampling import ResampleCounts
 from oddsmith.optimize.newton import OptimizeResult
 
@@ -32,9 +33,15 @@ LOG_ODDS = Name("log odds")
 _SATURATED_LOG_ODDS = 36.0  # Log odds beyond this are a probability of 0 or 1, to within rounding.
 
 
+class CalibrationFit(NamedTuple):
+    coefficients: Floats
+    covariance: Covariance
+    firth: bool  # Whether the predictions separate the outcomes.
+
+
 @dataclass(frozen=True)
 class OutcomeTotals:
-    n_rows: int  # Rows.
+    n_rows: int
     n: float  # Observations.
     events: float
     yes: float  # Weighted, as are the rest.
@@ -82,58 +89,47 @@ class PredictedOutcomes:
         """The mean squared error and log loss; and below them, the means of their squares."""
         return self.rows.fold(_summed_losses) / (self.totals.weight or np.nan)
 
-    def calibration_fit(self, knots: tuple[float, ...] = ()) -> FittedModel:
-        """The outcome fitted to the log odds: a line, or a spline with these knots."""
-        return MaximumLikelihood("auto").estimate(self._curve(knots), False).model
+    def calibration_fit(self, knots: tuple[float, ...] = ()) -> CalibrationFit:
+        """The outcome regressed on the log odds: a line, or a spline with these knots."""
+        return self._fit(self._curve(knots))
 
-    def intercept_fit(self) -> FittedModel:
-        """The outcome fitted to an intercept, with the log odds as an offset."""
+    def intercept_fit(self) -> CalibrationFit:
+        """Calibration in the large: an intercept alone, with the log odds as an offset."""
         options = replace(self.options, offset=LOG_ODDS.name)
-        # One wild prediction would spoil the start, and capping it changes nothing near 0.
+        # One extreme prediction would spoil the start, and capping it changes nothing near 0.
         for cap in (2 * _SATURATED_LOG_ODDS, np.inf):
-            rows = self.rows.map(partial(_as_offset, cap))
-            model = (
-                MaximumLikelihood("auto").estimate(self._prepared(rows, (), options), False).model
-            )
-            if abs(model.coefficients[0]) < _SATURATED_LOG_ODDS:
+            fit = self._fit(self._prepared(self.rows.map(partial(_as_offset, cap)), (), options))
+            if abs(fit.coefficients[0]) < _SATURATED_LOG_ODDS:
                 break
-        return model
+        return fit
 
-    def quick_calibration_fit(
-        self, knots: tuple[float, ...] = (), *, slope: bool = True
-    ) -> OptimizeResult | None:
-        """`calibration_fit`, or with no `slope` `shift`, where a climb from perfect soon ends."""
-        if not self.independent:
-            return None
-        if slope:
-            prepared = self._curve(knots)
-        else:
-            prepared = self._prepared(self.rows.map(partial(_as_offset, np.inf)), (), self.options)
-        perfect = np.eye(1, prepared.design.n_columns, 1)  # A slope of 1, and 0 for all else.
-        peak = batched_mle(lambda _: prepared.blocks, perfect, STD_ERROR_TOLERANCE)
-        return peak if peak.converged[0] else None
-
-    def columns(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
-        """Those of `calibration_fit` at other log odds, (n, k)."""
+    def calibration_design(self, knots: tuple[float, ...], log_odds: Floats) -> Floats:
+        """The design matrix of `calibration_fit` at other log odds, (n, k)."""
         return self._curve(knots).builder.matrix([log_odds], len(log_odds)).to_dense()
+
+    def _fit(self, prepared: PreparedData) -> CalibrationFit:
+        if self.independent:
+            # On large data, starting from perfect calibration takes half the time of a new fit.
+            perfect = np.eye(1, prepared.design.n_columns, 1)
+            optimum = batched_mle(lambda _: prepared.blocks, perfect, STD_ERROR_TOLERANCE)
+            if optimum.converged[0]:
+                covariance = Covariance(CovarianceKind.MODEL, optimum.inverse_information[0])
+                return CalibrationFit(optimum.coefficients[0], covariance, firth=False)
+        model = MaximumLikelihood("auto").estimate(prepared, False).model
+        return CalibrationFit(model.coefficients, model.covariance, model.method != "ml")
 
     def _curve(self, knots: tuple[float, ...]) -> PreparedData:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
         return self._prepared(self.rows, (factor,), self.options)
 
-    def variances(self, influence: Callable[[Rows], Floats], count: int) -> Floats:
-        """Of `count` statistics, given how far each unit of weight moves them, (count, n)."""
-        at_zero = OptimizeResult(
-            np.zeros((1, count)),
-            np.zeros(1),
-            np.zeros((1, count)),
-            np.eye(count)[np.newaxis],
-            np.ones(1, bool),
-        )
+    def covariance(self, influence: Callable[[Rows], Floats], count: int) -> Covariance:
+        """The sandwich for `count` statistics with this influence function, (count, n)."""
+        zeros, identity = np.zeros((1, count)), np.eye(count)[np.newaxis]
+        at_zero = OptimizeResult(zeros, np.zeros(1), zeros, identity, np.ones(1, bool))
         prepared = self._prepared(self.rows, (), self.options)
         scale = prepared.design.weight_scale
-        block_of = partial(_influence_block, influence, scale)
-        return sandwich(Binary(), prepared, block_of, at_zero).matrix.diagonal() / scale**2
+        scaled = sandwich(Binary(), prepared, partial(_influence_block, influence, scale), at_zero)
+        return replace(scaled, matrix=scaled.matrix / scale**2)
 
     def _prepared(
         self, rows: Stream[Rows], factors: tuple[Factor, ...], options: SpecialColumns
@@ -173,19 +169,9 @@ def outcome_totals(rows: Rows) -> OutcomeTotals:
         ends = [rows.cluster.values.min().item(), rows.cluster.values.max().item()]
         text = rows.cluster.kind is Kind.TEXT
         clusters = [rows.cluster.labels[each] if text else each for each in ends]
-    if rows.single:
-        yes = events = float(np.count_nonzero(rows.response))
-        no = len(rows) - events
-    else:
-        yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
-    return OutcomeTotals(
-        len(rows),
-        len(rows) if rows.totals is None else float(rows.totals.sum()),
-        events,
-        yes,
-        no,
-        frozenset(clusters),
-    )
+    yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
+    n = len(rows) if rows.totals is None else float(rows.totals.sum())
+    return OutcomeTotals(len(rows), n, events, yes, no, frozenset(clusters))
 
 
 def _summed_losses(rows: Rows) -> Floats:
@@ -196,11 +182,11 @@ def _summed_losses(rows: Rows) -> Floats:
 
 def losses(log_odds: Floats, event: Mask | bool) -> Floats:
     """The squared error and the log loss of each prediction, in a new first axis."""
-    against = log_odds * (1.0 - 2.0 * event)
-    odds = np.exp(np.minimum(against, 2 * _SATURATED_LOG_ODDS))
-    both = np.empty((2, *against.shape))
+    wrong_way = log_odds * (1.0 - 2.0 * event)
+    odds = np.exp(np.minimum(wrong_way, 2 * _SATURATED_LOG_ODDS))
+    both = np.empty((2, *wrong_way.shape))
     np.square(odds / (1 + odds), out=both[0])
-    np.maximum(np.log1p(odds), against, out=both[1])
+    np.maximum(np.log1p(odds), wrong_way, out=both[1])
     return both
 
 

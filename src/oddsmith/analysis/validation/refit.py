@@ -1,20 +1,17 @@
-"""Fitting a model again to a resample of its rows, and applying the result to those rows."""
+"""Fitting a model again to a resample of its rows, and the log of how the refits went."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.batched_fits import COEFFICIENT_TOLERANCE, BlocksForFits, batched_mle
-from oddsmith.analysis.fitted_rows import used_batch
-from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
+from oddsmith.analysis.fitted_rows import refit_estimator, used_batch
+from oddsmith.core.batch import Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, pluralize
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import InMemoryStream, Stream
 from oddsmith.design.learning.splines import place_knots
-from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import PreparedData
@@ -22,18 +19,11 @@ from oddsmith.design.special import SpecialColumns
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.tree import Call, Name, columns_in, strip_parentheses
 from oddsmith.io.source import ResampledSource
-from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
-from oddsmith.model.estimators.penalised_problem import resample_weighted_blocks
-from oddsmith.model.fitted import Estimate, Fit
-from oddsmith.model.intervals import fits_per_batch
+from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Prespecified
 from oddsmith.model.prediction import Predictor
 from oddsmith.model.resampling import Resamples, canonical_rows
-from oddsmith.optimize.aliasing import Basis
-
-FOLDS_PER_BATCH = 10  # Folds whose counts of a part are held together.
-_MAX_TOGETHER = 30  # Dense columns. With more, a fit of its own gains by sparing curvatures.
 
 
 @dataclass(frozen=True)
@@ -43,28 +33,28 @@ class RefitChunk:
     rows: Rows
     batch: Batch | None = None
 
-    def log_odds(self, scorer: Predictor) -> Floats:
+    def log_odds(self, predictor: Predictor) -> Floats:
         """NaN in the rows that the model cannot score."""
         if self.batch is None:
-            return scorer.log_odds_of_rows(self.rows)
-        return scorer.log_odds(self.batch)[0]
+            return predictor.log_odds_of_rows(self.rows)
+        return predictor.log_odds(self.batch)[0]
 
 
-class Refitter(ABC):
+@dataclass(frozen=True)
+class Refitter:
+    """`refit` fits the numbered resample, or raises an `OddsmithError` that says why it cannot."""
+
     parts: Stream[RefitChunk]
-    builder: DesignMatrixBuilder | None = None  # Of the design that the refits may keep.
-
-    @abstractmethod
-    def refit(self, resamples: Resamples, number: int) -> FittedModel:
-        """An `OddsmithError` says why the resample has no model."""
-
-    def refit_batch(self, resamples: Resamples) -> dict[int, FittedModel]:
-        """The refits that come from one climb, by number. The rest each need `refit`."""
-        return {}
+    refit: Callable[[Resamples, int], FittedModel]
+    prepared: PreparedData | None = None  # If the refits keep the model's terms.
 
     @property
     def rows(self) -> Stream[Rows]:
         return self.parts.map(lambda part: part.rows)
+
+    def predictor(self, model: FittedModel) -> Predictor:
+        """For the model or a batched refit of it, which share one design matrix builder."""
+        return Predictor(model, None if self.prepared is None else self.prepared.builder)
 
 
 def has_fixed_terms(model: FittedModel) -> bool:
@@ -72,122 +62,55 @@ def has_fixed_terms(model: FittedModel) -> bool:
     return model.method in LIKELIHOOD_METHODS and isinstance(model.origin, Prespecified)
 
 
-def can_batch_refits(found: Estimate) -> bool:
-    """Whether a resample's fit is a maximum near this one, in the very same columns."""
-    model = found.model
-    return model.method == "ml" and not any(factor.knots for factor in model.design.factors)
-
-
-class RowRefitter(Refitter):
-    """For a model that keeps its terms, so that the source need not be read again.
-
-    A level that a resample lacks is an aliased column, and its rows get no prediction.
-    """
-
-    def __init__(self, found: Estimate, prepared: PreparedData) -> None:
-        model = found.model
-        self._found, self.prepared = found, prepared
-        self.parts, self.builder = prepared.rows.map(RefitChunk), prepared.builder
-        # Leaving out the resamples that separate would hide the worst overfitting.
-        self.method = "auto" if model.statistics.asked == "ml" else model.statistics.asked
-
-    def refit_batch(self, resamples: Resamples) -> dict[int, FittedModel]:
-        model, basis, peak = self._found.model, self._found.basis, self._found.optimum
-        if (
-            not can_batch_refits(self._found)
-            or self.prepared.builder.n_dense_columns > _MAX_TOGETHER
-        ):
-            return {}
-        assert basis is not None and peak is not None
-        models, at_once = {}, min(fits_per_batch(self.prepared), FOLDS_PER_BATCH)
-        for first in range(0, resamples.count, at_once):
-            numbers = np.arange(first, min(first + at_once, resamples.count))
-            start = np.repeat(peak.coefficients, len(numbers), axis=0)
-            found = batched_mle(
-                self._blocks(basis, resamples, numbers), start, COEFFICIENT_TOLERANCE
-            )
-            for at in np.flatnonzero(found.converged):
-                coefficients = basis.to_original(found.coefficients[at]).copy()
-                coefficients[basis.aliases.columns] = np.nan
-                models[int(numbers[at])] = replace(model, coefficients=coefficients)
-        return models
-
-    def _blocks(self, basis: Basis, resamples: Resamples, numbers: Array) -> BlocksForFits:
-        prepared = self.prepared
-        if isinstance(prepared.rows, SingleChunk) and isinstance(prepared.blocks, SingleChunk):
-            rows, block = prepared.rows.part, basis.transform(prepared.blocks.part)
-            counts = resamples.training(rows, numbers.tolist())
-            yes, no = counts.weighted(rows, prepared.design.weight_scale)
-            return lambda fits: SingleChunk(block.with_response(yes[fits], no[fits]))
-        return lambda fits: basis.transform_stream(
-            resample_weighted_blocks(
-                prepared, partial(resamples.training, which=numbers[fits].tolist())
-            )
-        )
-
-    def refit(self, resamples: Resamples, number: int) -> FittedModel:
-        design = self.prepared.design
-        rows = self.prepared.rows.map(partial(_chosen, resamples, number))
-        with rows.cached() as rows:
-            tally = rows.fold(lambda part: part.tally)
-            if tally.events in (0, tally.n):
-                raise OddsmithError("It has only one of the outcomes.")
-            factors = tuple(
-                replace(factor, knots=place_knots(factor.node, at, rows, tally.rows))
-                if factor.knots and isinstance(factor.node, Call)
-                else factor
-                for at, factor in enumerate(design.factors)
-            )
-            # The other options are in the rows already, and would only add sandwich errors.
-            plan = replace(design.plan, special=SpecialColumns(offset=design.plan.special.offset))
-            design = replace(
-                design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight
-            )
-            return (
-                MaximumLikelihood(self.method)
-                .estimate(PreparedData(design, tally, rows, tally.rows), False)
-                .model
-            )
-
-
-class SourceRefitter(Refitter):
-    """For any model: `Fit.refit` is handed the resample as a source.
-
-    The plan of a search reads every column that was searched, whether or not it was chosen.
-    """
-
-    def __init__(self, fit: Fit, parts: Stream[RefitChunk]) -> None:
-        self._fit, self.parts = fit, parts
-
-    def refit(self, resamples: Resamples, number: int) -> FittedModel:
-        plan = self._fit.model.design.plan
-        batches = self.parts.map(partial(_resampled, plan, resamples, number))
-        return self._fit.refit(ResampledSource(self._fit.source, plan.kinds, batches)).model
-
-
 @contextmanager
 def row_refitter(fit: Fit) -> Iterator[Refitter]:
+    """Repeats only the estimation, on the encoded rows: for a model with fixed terms."""
     with fit.open() as opened, canonical_rows(opened, fit.batches) as prepared:
-        yield RowRefitter(fit.estimate, prepared)
+        refit = partial(_refit_rows, fit.model, prepared)
+        yield Refitter(prepared.rows.map(RefitChunk), refit, prepared)
+
+
+def _refit_rows(
+    model: FittedModel, prepared: PreparedData, resamples: Resamples, number: int
+) -> FittedModel:
+    """A level that the resample lacks is an aliased column, and its rows get no prediction."""
+    design = prepared.design
+    with prepared.rows.map(lambda x: resamples.training(x, [number]).rows(x)).cached() as rows:
+        tally = rows.fold(lambda part: part.tally)
+        if tally.events in (0, tally.n):
+            raise OddsmithError("It has only one of the outcomes.")
+        factors = tuple(
+            replace(factor, knots=place_knots(factor.node, at, rows, tally.rows))
+            if factor.knots and isinstance(factor.node, Call)
+            else factor
+            for at, factor in enumerate(design.factors)
+        )
+        # The rows carry their weights already, and a sandwich covariance would go unused.
+        plan = replace(design.plan, special=SpecialColumns(offset=design.plan.special.offset))
+        design = replace(design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight)
+        resample = PreparedData(design, tally, rows, tally.rows)
+        # Leaving out the resamples that separate would hide the worst overfitting.
+        return refit_estimator(model).estimate(resample, False).model
 
 
 @contextmanager
 def source_refitter(fit: Fit) -> Iterator[Refitter]:
+    """Repeats the whole fit, any search or tuning included, on the resample's raw columns."""
     plan = fit.model.design.plan
     _check_recountable(plan)
-    parts = fit.batches().map(partial(_used, plan))
+
+    def chunk(batch: Batch) -> RefitChunk:
+        rows = encode_rows(plan, batch)
+        return RefitChunk(rows, used_batch(batch, rows))
+
+    def refit(resamples: Resamples, number: int) -> FittedModel:
+        batches = parts.map(partial(_resampled, plan, resamples, number))
+        return fit.refit(ResampledSource(fit.source, plan.kinds, batches)).model
+
+    parts = fit.batches().map(chunk)
     # A file is parsed only once. Data in memory leave their budget to each refit's own cache.
     with nullcontext(parts) if isinstance(parts, InMemoryStream) else parts.cached() as parts:
-        yield SourceRefitter(fit, parts)
-
-
-def _chosen(resamples: Resamples, number: int, part: Rows) -> Rows:
-    return resamples.training(part, [number]).rows(part)
-
-
-def _used(plan: Plan, batch: Batch) -> RefitChunk:
-    rows = encode_rows(plan, batch)
-    return RefitChunk(rows, used_batch(batch, rows))
+        yield Refitter(parts, refit)
 
 
 def _resampled(plan: Plan, resamples: Resamples, number: int, part: RefitChunk) -> Batch:
@@ -224,12 +147,9 @@ def _check_recountable(plan: Plan) -> None:
         )
 
 
-# What befell the resamples of a validation, so that none is passed over in silence.
-
-
 @dataclass
 class ResampleLog:
-    """`noun` is what one of the resamples is called."""
+    """Failures and fallbacks, so that each is reported. `noun` is "fold" or "resample"."""
 
     noun: str
     resamples: Resamples
@@ -259,40 +179,42 @@ class ResampleLog:
         if observations:
             self.unscored.append(observations)
 
-    def mean(self, found: Floats, labels: Sequence[str]) -> Floats:
+    def mean(self, values: Floats, labels: Sequence[str]) -> Floats:
         """Of each column, over the resamples in which it has a value."""
-        defined = np.isfinite(found).sum(axis=0)
+        defined = np.isfinite(values).sum(axis=0)
         for label, count in zip(labels, defined.tolist(), strict=True):
-            if count < len(found):
-                self.remarks.append(f"{label} has no value in {self._some(len(found) - count)}.")
-        sums = np.where(np.isfinite(found), found, 0).sum(axis=0)
+            if count < len(values):
+                self.remarks.append(f"{label} has no value in {self._some(len(values) - count)}.")
+        sums = np.where(np.isfinite(values), values, 0).sum(axis=0)
         return np.asarray(sums / np.where(defined, defined, np.nan))
 
     @property
     def warnings(self) -> list[str]:
         """Where the figures rest on less than all the resamples or all the rows."""
-        said = []
+        messages = []
         if self.failures:
-            said.append(
+            messages.append(
                 f"Left out {self._some(len(self.failures))}, which could not be fitted. The "
                 f"first: {self.failures[0]}"
             )
         if self.unscored:
-            said.append(
+            messages.append(
                 f"In {self._some(len(self.unscored))} the refit lacked a level, or a term was "
                 "aliased, so it could not predict some rows. Those were left out of its test: "
                 f"{pluralize(sum(self.unscored), 'observation')} in all."
             )
-        return said
+        return messages
 
     @property
     def notes(self) -> list[str]:
-        said = []
+        messages = []
         if self.separated:
-            said.append(f"In {self._some(self.separated)} separation called for Firth's estimates.")
+            messages.append(
+                f"In {self._some(self.separated)} separation called for Firth's estimates."
+            )
         if self.unconverged:
-            said.append(f"In {self._some(self.unconverged)} the refit did not converge.")
-        return said + self.warnings + self.remarks
+            messages.append(f"In {self._some(self.unconverged)} the refit did not converge.")
+        return messages + self.warnings + self.remarks
 
     def _some(self, count: int) -> str:
         return f"{count:,} of the {pluralize(self.resamples.count, self.noun)}"

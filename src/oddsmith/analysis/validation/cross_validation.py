@@ -1,0 +1,141 @@
+"""Cross-validation: each observation is predicted by a refit that never saw it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from oddsmith.analysis.performance.discrimination import (
+    auc_and_ks,
+    rank_outcomes,
+    rank_outcomes_each,
+)
+from oddsmith.analysis.performance.metrics import (
+    calibration_intercept,
+    calibration_slope,
+    measure_array,
+)
+from oddsmith.analysis.performance.predicted_outcomes import (
+    OutcomeTotals,
+    PredictedOutcomes,
+    outcome_totals,
+    prediction_rows,
+)
+from oddsmith.analysis.validation.batched_refits import FOLDS_PER_BATCH, BatchedRefits
+from oddsmith.analysis.validation.refit import (
+    RefitChunk,
+    Refitter,
+    ResampleLog,
+)
+from oddsmith.core.batch import Floats
+from oddsmith.core.progress import track
+from oddsmith.core.stream import Stream, add_elementwise
+from oddsmith.design.model_frame import Rows, concatenate_rows
+from oddsmith.design.special import SpecialColumns
+from oddsmith.model.prediction import Predictor
+from oddsmith.model.resampling import (
+    ResampleCounts,
+    Resamples,
+    full_sample_counts,
+)
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """A chunk's held-out predictions, by fold."""
+
+    folds: list[Rows]
+    # By fold: its refit's summed log odds over all the observations that it can score, their
+    # number, and the number of held-out observations that it cannot score.
+    sums: Floats
+
+    @property
+    def owned_bytes(self) -> int:
+        return sum(each.owned_bytes for each in self.folds)
+
+
+def cross_validated_performance(
+    refitter: Refitter, batched: BatchedRefits | None, log: ResampleLog
+) -> Floats:
+    """The AUC is the mean of the folds'; the other measures pool their predictions."""
+    count, predictors = log.resamples.count, {}
+    solved = {} if batched is None else batched.fold_models(log.resamples)
+    for number in track(range(count), "Cross-validating", count):
+        if (model := solved.get(number) or log.refit(refitter, number)) is not None:
+            predictors[number] = refitter.predictor(model)
+    with refitter.parts.map(partial(_predict_folds, log.resamples, predictors)).cached() as held:
+        sums, *totals = held.fold(_sums_and_totals, add_elementwise)
+        total, n, unscored = sums.T
+        for each in unscored:
+            log.left_out(each)
+        (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
+        rows = held.map(partial(_pooled, np.zeros(len(n))))
+        pooled = PredictedOutcomes(rows, reduce(add, totals), SpecialColumns())
+        if not pooled.totals.both_outcomes:
+            return measure_array(pooled.mean_losses[0], auc, np.nan, np.nan, np.nan)
+        # A fold with more events leaves its refit a lower intercept. Unless they are centred, the
+        # pooled predictions of a weak model would seem to run against the outcome.
+        centres = total / n - total.sum() / n.sum()
+        centred = replace(pooled, rows=held.map(partial(_pooled, centres)))
+        ranking = rank_outcomes(centred)
+        _, ks = auc_and_ks(ranking.yes, ranking.no)
+        intercept, slope = calibration_intercept(pooled), calibration_slope(centred, ranking)
+        log.remarks += slope.notes
+        return measure_array(pooled.mean_losses[0], auc, ks, intercept.estimate, slope.estimate)
+
+
+def _predict_folds(
+    folds: Resamples, predictors: dict[int, Predictor], part: RefitChunk
+) -> _HeldOut:
+    totals, held_out, sums = np.add(*full_sample_counts(part.rows))[0], [], []
+    for predictor, counts in zip(
+        predictors.values(), _test_counts(folds, list(predictors), part.rows), strict=True
+    ):
+        log_odds = part.log_odds(predictor)
+        known = ~np.isnan(log_odds)
+        held_out.append(prediction_rows(part.rows, log_odds, counts))
+        if known.all():
+            sums.append([np.dot(log_odds, totals), totals.sum(), 0])
+        else:
+            lost = np.add(*counts)[0, ~known].sum()
+            sums.append([np.dot(log_odds[known], totals[known]), totals[known].sum(), lost])
+    return _HeldOut(held_out, np.array(sums))
+
+
+def _test_counts(folds: Resamples, numbers: list[int], rows: Rows) -> Iterator[ResampleCounts]:
+    """Each fold's held-out counts. One assignment of the rows serves several folds."""
+    for first in range(0, len(numbers), FOLDS_PER_BATCH):
+        for yes, no in zip(
+            *folds.testing(rows, numbers[first : first + FOLDS_PER_BATCH]), strict=True
+        ):
+            yield ResampleCounts(yes[np.newaxis], no[np.newaxis])
+
+
+def _pooled(centres: Floats, part: _HeldOut) -> Rows:
+    pairs = zip(part.folds, centres, strict=True)
+    return concatenate_rows(
+        [replace(rows, values=(rows.values[0] - centre,)) for rows, centre in pairs]
+    )
+
+
+def _aucs(held_out: Stream[_HeldOut], totals: list[OutcomeTotals]) -> Floats:
+    aucs = np.full(len(totals), np.nan)
+    mixed = [at for at, each in enumerate(totals) if each.both_outcomes]
+    for first in range(0, len(mixed), FOLDS_PER_BATCH):
+        some = mixed[first : first + FOLDS_PER_BATCH]
+        rankings = rank_outcomes_each(
+            held_out.map(partial(_folds, some)), [totals[at].n_rows for at in some]
+        )
+        aucs[some] = [auc_and_ks(each.yes, each.no)[0] for each in rankings]
+    return aucs
+
+
+def _folds(some: list[int], part: _HeldOut) -> list[Rows]:
+    return [part.folds[at] for at in some]
+
+
+def _sums_and_totals(part: _HeldOut) -> tuple[Any, ...]:
+    return part.sums, *map(outcome_totals, part.folds)
