@@ -181,7 +181,7 @@ def calls(table, folder):
     glm, saved, scored = peer.glm, folder / "model", folder / "scored.parquet"
 
     def profile():
-        model._profiles.clear()
+        model._inference.cache.clear()
         return model.coefficients("profile")
 
     return {

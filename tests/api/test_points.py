@@ -64,7 +64,7 @@ def test_a_saved_model_keeps_all_that_needs_no_rows(model, tmp_path):
         lambda points: points.update(at_zero=3),
         lambda points: points["items"].pop(),
         lambda points: points["items"][0]["points"].__setitem__(1, 999),
-        lambda points: points["totals"]["events"].pop(),
+        lambda points: points["totals"]["event_weights"].pop(),
     ],
 )
 def test_a_card_that_does_not_match_its_model_is_refused(model, damage, tmp_path):

@@ -160,7 +160,7 @@ def test_rows_and_paths_stay_out_unless_rows_are_asked_for(tmp_path, read):
     page += "".join(base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]*)', page))
     assert not re.search(r"dr x|a\.csv|250\.123|row \d|PathCollection", page)
     assert {"The rows by outcome", "Deviance residuals"} <= set(
-        re.findall("The rows (?:by outcome|that sway)", read(model, rows=True))
+        re.findall("The rows by outcome|Deviance residuals", read(model, rows=True))
     )
 
 
@@ -244,8 +244,8 @@ def test_a_forest_s_caption_speaks_of_an_arrow_only_if_it_has_one(read):
 
 def test_the_fitting_rows_are_not_called_test_data_when_given_again(read):
     again, others = (read(birthwt_model(), data=x) for x in (birthwt(), birthwt()[::2]))
-    assert "Apparent performance, not corrected" in again and "given for testing" not in again
-    assert "given for testing" in others
+    assert "Apparent performance, not corrected" in again and "in the test data" not in again
+    assert "in the test data" in others
 
 
 def test_multiplicativity_is_tested_wherever_two_conditions_meet(read):

@@ -1,0 +1,110 @@
+"""Every kind of model. A line in `KINDS` puts a kind through the contract suite and in the manual.
+
+To write the manual's table again: `python tests/contract/kinds.py`.
+"""
+
+import pickle
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import oddsmith as om
+from oddsmith.api.capabilities import CAPABILITIES
+
+MANUAL = Path(__file__).parents[2] / "docs" / "capabilities.md"
+TABLE_START = "| Name |"
+
+
+def simulate(n=600):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "x": random.normal(size=n).round(1),
+            "flag": random.integers(0, 2, n),
+            "group": random.choice(["a", "b", "c"], n),
+            "site": random.integers(0, 30, n),
+            "weight": random.uniform(0.5, 2, n),
+            "count": random.integers(1, 4, n),
+        }
+    )
+    log_odds = 1.5 * (data.x >= 0) + 1.2 * data.flag + 0.5 * (data.group == "c") - 1.5
+    return data.assign(y=(random.logistic(size=n) < log_odds).astype(int))
+
+
+DATA = simulate()
+
+
+@dataclass(frozen=True)
+class Kind:
+    make: Callable  # From data and further options of the fit.
+    heading: str | None = None  # Of its column in the manual, if it has one.
+    counts: bool = True  # Whether it takes `counts=`.
+    tolerance: float = 1e-6
+
+
+def fit(formula="y ~ x + (flag == 1) + group", function=om.fit, **options):
+    return partial(function, formula, **options)
+
+
+def loaded(data, **options):
+    return pickle.loads(pickle.dumps(fit()(data, **options)))
+
+
+def known_odds(_data):
+    return om.from_odds(0.2, {"x": 2, "flag == 1": 3})
+
+
+KINDS = {
+    "ml": Kind(fit(), "Ordinary"),
+    "firth": Kind(fit(method="firth")),
+    "flic": Kind(fit(method="flic")),
+    "robust": Kind(fit(robust=True)),
+    "weights": Kind(fit(weights="weight")),
+    "cluster": Kind(fit(cluster="site"), "Sandwich"),
+    "ascent": Kind(fit(method=om.GradientAscent()), "Ascent", tolerance=1e-4),
+    "unconverged ascent": Kind(fit(method=om.GradientAscent(rate=1e-4, steps=3))),
+    "ridge": Kind(fit(method=om.Ridge(0.01))),
+    "lasso": Kind(fit(method=om.Lasso(0.01)), "Penalised"),
+    "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),
+    "risk score": Kind(fit("y ~ x + flag + group", om.risk_score), "Risk score"),
+    "scorecard": Kind(fit("y ~ x + flag + group", om.scorecard), "Scorecard"),
+    "loaded": Kind(loaded, "Loaded"),
+    "known odds": Kind(known_odds, "Known odds", counts=False),
+}
+
+
+def make(kind, data, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", om.OddsmithWarning)
+        return KINDS[kind].make(data, **options)
+
+
+@cache
+def model_of(kind):
+    return make(kind, DATA)
+
+
+def manual_table():
+    """One row for each set of members that work with the same kinds of model."""
+    shown = {kind.heading: model_of(name) for name, kind in KINDS.items() if kind.heading}
+    rows = {}
+    for name in CAPABILITIES:
+        marks = tuple("yes" if model.supports(name) else "-" for model in shown.values())
+        rows.setdefault(marks, []).append(f"`{name.removesuffix('()')}`")
+    lines = [f"{TABLE_START} {' | '.join(shown)} |", "|---" * (len(shown) + 1) + "|"]
+    lines += [f"| {', '.join(names)} | {' | '.join(marks)} |" for marks, names in rows.items()]
+    return "\n".join(lines)
+
+
+def manual_with_table():
+    before, _, rest = MANUAL.read_text("utf-8").partition(TABLE_START)
+    return before + manual_table() + "\n\n" + rest.partition("\n\n")[2]
+
+
+if __name__ == "__main__":
+    MANUAL.write_text(manual_with_table(), "utf-8")
