@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import oddsmith as om
 from contract.kinds import DATA, KINDS, make, model_of
+from oddsmith.io.frames import in_memory
 
 WITH_ROWS = [kind for kind in KINDS if kind not in ("loaded", "known odds")]
 
@@ -42,12 +43,13 @@ def test_the_order_of_the_rows_changes_nothing(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_how_the_rows_are_chunked_changes_nothing(kind, tmp_path):
-    """The first files hold one outcome and one level each."""
-    rows = DATA.sort_values(["y", "group"])
-    for number, part in enumerate(np.split(np.arange(len(rows)), [1, 40, 333])):
-        rows.iloc[part].to_parquet(tmp_path / f"{number}.parquet", index=False)
-    assert_same_estimates(kind, make(kind, str(tmp_path / "*.parquet")), model_of(kind))
+def test_how_the_rows_are_chunked_changes_nothing(kind, monkeypatch):
+    """Sorted, so that most chunks lack an outcome and a level."""
+    whole = model_of(kind)
+    monkeypatch.setattr(in_memory, "batch_rows", lambda columns: 37)
+    chunked = make(kind, DATA.sort_values(["y", "group"]))
+    assert kind not in WITH_ROWS or len(list(chunked._fit.batches())) > 4
+    assert_same_estimates(kind, chunked, whole)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if KINDS[kind].counts])

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from oddsmith.core.progress import track, use_display
+import oddsmith as om
+from oddsmith.core.progress import track
 from oddsmith.present import progress_bar
-from oddsmith.present.progress_bar import display, showing_progress
+from oddsmith.present.progress_bar import showing_progress
 
 
 class Screen(io.StringIO):
@@ -18,8 +19,9 @@ class Screen(io.StringIO):
         return self.terminal
 
     def work(self, steps, seconds, description="Reading", total=None):
-        for _ in track(range(steps), description, total):
-            self.now += seconds
+        with showing_progress():
+            for _ in track(range(steps), description, total):
+                self.now += seconds
 
     def visible(self):
         line = ""
@@ -34,11 +36,10 @@ def watch(monkeypatch):
         screen = screen or Screen()
         monkeypatch.setattr(sys, "stderr", screen)
         monkeypatch.setattr(progress_bar, "monotonic", lambda: screen.now)
-        monkeypatch.setattr(progress_bar, "_latest", None)
         return screen
 
-    with use_display(display):
-        yield start
+    monkeypatch.setenv("COLUMNS", "80")
+    return start
 
 
 def test_short_work_shows_nothing(watch):
@@ -50,7 +51,7 @@ def test_short_work_shows_nothing(watch):
 def test_long_work_shows_a_bar_and_wipes_it(watch):
     screen = watch()
     screen.work(4, 0.5, total=4)
-    assert screen.getvalue().startswith("\rReading [############............]  50%  0:01\r")
+    assert screen.getvalue().startswith(f"\rReading {'━' * 12:24} 50% 0:00:01\r")
     assert screen.visible() == ""
 
 
@@ -68,10 +69,11 @@ def test_a_notebook_is_shown_the_bar(watch):
     assert "Reading 3 done" in screen.getvalue()
 
 
-def test_passes_in_a_row_count_as_one_piece_of_work(watch):
+def test_the_passes_of_one_call_count_as_one_piece_of_work(watch):
     screen = watch()
-    for _ in range(3):
-        screen.work(2, 0.2)
+    with showing_progress():
+        for _ in range(3):
+            screen.work(2, 0.2)
     assert "Reading" in screen.getvalue()
     screen.now += 5
     screen.work(2, 0.2, "Later")
@@ -80,9 +82,10 @@ def test_passes_in_a_row_count_as_one_piece_of_work(watch):
 
 def test_only_the_outermost_track_shows(watch):
     screen = watch()
-    for _ in track(range(2), "Folds", 2):
-        screen.work(3, 1)
-        assert screen.visible().startswith("Folds")
+    with showing_progress():
+        for _ in track(range(2), "Folds", 2):
+            screen.work(3, 1)
+            assert screen.visible().startswith("Folds")
     assert "Reading" not in screen.getvalue()
 
 
@@ -97,8 +100,9 @@ def test_an_error_wipes_the_bar_and_frees_it(watch, error, held):
             raise error
 
     def fail():
-        for _ in track(range(5), "First"):
-            step()
+        with showing_progress():
+            for _ in track(range(5), "First"):
+                step()
 
     def fail_holding_the_track():
         with showing_progress():
@@ -112,3 +116,17 @@ def test_an_error_wipes_the_bar_and_frees_it(watch, error, held):
     assert screen.visible() == ""
     screen.work(2, 1, "Second")
     assert "Second" in screen.getvalue()
+
+
+def test_the_caller_can_turn_the_bar_off(watch):
+    screen = watch()
+    with om.progress(False):
+        screen.work(4, 1)
+    assert screen.getvalue() == ""
+
+
+def test_the_line_fits_a_narrow_terminal(watch, monkeypatch):
+    screen = watch()
+    monkeypatch.setenv("COLUMNS", "30")
+    screen.work(4, 1, "Following the penalty's path", 4)
+    assert 0 < max(map(len, screen.getvalue().split("\r"))) < 30

@@ -40,7 +40,7 @@ class Diagnostics(Table):
 
     @cached_property
     def vif(self) -> Table:
-        """Each term's variance inflation."""
+        """Each term's generalised variance inflation factor (GVIF)."""
         from oddsmith.analysis.diagnostics.goodness_of_fit import vif_table
 
         self._model._require("diagnostics().vif")
@@ -84,11 +84,11 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin):
 
         design = self._record.design
         names = DisplayLabels(design, labels)
-        found = descriptive_statistics(self._rows, names, complete)
-        return Table(description_table(found, design.plan, names.outcome, complete))
+        statistics = descriptive_statistics(self._rows, names, complete)
+        return Table(description_table(statistics, design.plan, names.outcome, complete))
 
     def tests(self) -> Table:
-        """A likelihood-ratio test of each whole term; a Wald test under sandwich errors.
+        """A likelihood-ratio test of each whole term; a Wald test with a sandwich covariance.
 
         The terms of one continuous variable, such as `age + I(age^2)`, are tested together.
         The p-values of found conditions allow for the search.

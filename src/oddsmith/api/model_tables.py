@@ -106,16 +106,17 @@ class TablesMixin(ModelBase):
         if labels and odds_ratios is None:
             own = self.odds_ratios(labels=labels).data
             tables = [own if each.title == own.title else each for each in tables]
-        return PlainText(
-            summary_text(
-                self._record, [names.table(each) for each in tables], names if labels else None
-            )
-        )
+        tables = [names.table(each) for each in tables]
+        return PlainText(summary_text(self._record, tables, names if labels else None))
 
     def __repr__(self) -> str:
+        if not self.supports("summary"):
+            return f"<{self._record.family.name} model: {self.formula}>"
         return self.summary()
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if not self.supports("summary"):
+            return None
         with showing_progress():
             return summary_html(self._record, self._summary_tables())
 

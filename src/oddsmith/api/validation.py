@@ -38,7 +38,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.performance()["estimate"][:3].round(3)
         array([0.992, 0.984, 0.97 ])
         """
-        return self._measured(partial(metrics.performance_table, level=level), data, columns)
+        return self._evaluate(partial(metrics.performance_table, level=level), data, columns)
 
     def roc(self, data: Any = None, **columns: Unpack[OutcomeColumns]) -> Table:
         """Sensitivity and specificity at each threshold, from the highest down. See `performance`.
@@ -46,7 +46,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.roc()["sensitivity"]
         array([0.  , 0.8 , 0.92, 1.  , 1.  ])
         """
-        return self._measured(curves.roc_table, data, columns)
+        return self._evaluate(curves.roc_table, data, columns)
 
     def calibration(
         self, data: Any = None, *, level: float = 0.95, **columns: Unpack[OutcomeColumns]
@@ -56,8 +56,7 @@ class ValidationMixin(ModelBase):
         >>> len(iris_model.calibration())
         100
         """
-        table = partial(curves.calibration_table, level=level)
-        return self._measured(table, data, columns)
+        return self._evaluate(partial(curves.calibration_table, level=level), data, columns)
 
     def decision_curve(
         self,
@@ -72,8 +71,7 @@ class ValidationMixin(ModelBase):
         array([0.328])
         """
         chosen = None if thresholds is None else _sorted_thresholds(thresholds)
-        table = partial(curves.decision_table, thresholds=chosen)
-        return self._measured(table, data, columns)
+        return self._evaluate(partial(curves.decision_table, thresholds=chosen), data, columns)
 
     def at_threshold(
         self,
@@ -95,8 +93,9 @@ class ValidationMixin(ModelBase):
                 "The threshold comes first, then the data: at_threshold(0.5, data)."
             )
         check_threshold(threshold)
-        table = partial(curves.threshold_table, threshold=float(threshold), level=level)
-        return self._measured(table, data, columns)
+        return self._evaluate(
+            partial(curves.threshold_table, threshold=float(threshold), level=level), data, columns
+        )
 
     def validate(self, bootstrap: int | None = None, folds: int = 10, seed: int = 0) -> Table:
         """How well the model will do on new rows like these: `performance`, less its optimism.
@@ -126,11 +125,11 @@ class ValidationMixin(ModelBase):
             warn(" ".join(warnings))
         return Table(table)
 
-    def _measured(
+    def _evaluate(
         self, table: Callable[[EvaluationData], TableData], data: Any, columns: OutcomeColumns
     ) -> Table:
-        with self._evaluation_data(data, columns) as scored:
-            return Table(table(scored))
+        with self._evaluation_data(data, columns) as evaluated:
+            return Table(table(evaluated))
 
     @contextmanager
     def _evaluation_data(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
@@ -146,10 +145,10 @@ class ValidationMixin(ModelBase):
             raise OddsmithError(f"{cause}. Give the data to measure on, as in performance(data).")
         else:
             rows = training_evaluation_data(self._fit)
-        with rows as scored:
-            yield scored
-        if scored.warnings:
-            warn(" ".join(scored.warnings))
+        with rows as evaluated:
+            yield evaluated
+        if evaluated.warnings:
+            warn(" ".join(evaluated.warnings))
 
 
 def _sorted_thresholds(thresholds: object) -> Floats:

@@ -29,18 +29,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         raise KeyboardInterrupt
 
     # A scheduler's request to stop must clear away a half-written file, as Ctrl-C does.
-    heeded = (x for x in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(x) != signal.SIG_IGN)
-    before = {each: signal.signal(each, stop) for each in heeded}
+    handled = (x for x in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(x) != signal.SIG_IGN)
+    before = {each: signal.signal(each, stop) for each in handled}
     try:
         from oddsmith.cli.app import dispatch
 
         with warnings.catch_warnings():
             warnings.simplefilter("always", OddsmithWarning)
-            warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _print_message(f"Warning: {message}")
             dispatch(arguments)
         sys.stdout.flush()
     except OddsmithError as error:
-        _tell(f"Error: {error}")
+        _print_message(f"Error: {error}")
         return 2
     except BrokenPipeError:
         pass  # The reader, such as `head`, has had enough.
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _tell(message: str) -> None:
+def _print_message(message: str) -> None:
     from oddsmith.present.formatting import safe_text
 
     print("\n".join(map(safe_text, message.split("\n"))), file=sys.stderr)

@@ -20,7 +20,7 @@ FormulaText = Annotated[str, Parameter(help="The outcome, ~, and the terms, in q
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     sheet: str | None = None
     """The sheet of an Excel workbook."""
     encoding: str | None = None
@@ -55,7 +55,7 @@ def _missing_code(text: str) -> str | dict[str, str]:
 
 @Parameter(name="*", group="The rows")
 @dataclass(frozen=True)
-class Outcomes:
+class OutcomeOptions:
     event: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """The outcome's value that is the event."""
     counts: str | None = None
@@ -68,7 +68,7 @@ class Outcomes:
 
 @Parameter(name="*", group="The rows")
 @dataclass(frozen=True)
-class Counting(Outcomes):
+class RowOptions(OutcomeOptions):
     reference: list[str] | None = None
     """COLUMN=LEVEL: the level that a category's others are compared with. Repeat it for more."""
     offset: str | None = None
@@ -80,7 +80,7 @@ class Counting(Outcomes):
 
     def arguments(self) -> dict[str, Any]:
         """Those that were given, as `om.fit` takes them."""
-        given = asdict(self) | {"reference": pairs(self.reference, "--reference race=white")}
+        given = asdict(self) | {"reference": parse_pairs(self.reference, "--reference race=white")}
         return {name: value for name, value in given.items() if value not in (None, False)}
 
 
@@ -106,8 +106,8 @@ class MethodOptions:
 
     def chosen(self) -> Any:
         given = {name: value for name, value in asdict(self).items() if value is not None}
-        name, takes = _METHOD_OBJECTS.get(given.pop("method"), (None, ()))
-        for option in given.keys() - takes:
+        name, accepted = _METHOD_OBJECTS.get(given.pop("method"), (None, ()))
+        for option in given.keys() - accepted:
             raise om.OddsmithError(
                 f"--{option} has no meaning with --method {self.method}. Choose the method that "
                 "takes it."
@@ -129,7 +129,7 @@ def name_and_value(text: str) -> tuple[str, str | None]:
     return (text.strip(), None) if match is None else (match[1].strip(), match[2].strip())
 
 
-def pairs(given: Iterable[str] | None, example: str) -> dict[str, str] | None:
+def parse_pairs(given: Iterable[str] | None, example: str) -> dict[str, str] | None:
     """Repeated NAME=VALUE options as a dict."""
     found = {}
     for name, value in map(name_and_value, given or ()):

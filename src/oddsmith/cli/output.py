@@ -9,18 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from glob import glob
 from math import isfinite
-from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
 
-from oddsmith.cli.options import pairs
+import oddsmith as om
+from oddsmith.cli.options import parse_pairs
 from oddsmith.cli.table_options import labelled
 from oddsmith.core.errors import OddsmithError, OddsmithWarning
 
-if TYPE_CHECKING:
-    from oddsmith.api.model import Model
-    from oddsmith.api.points import PointsModel
-    from oddsmith.api.table import Table
+_JSON_FIELDS = (
+    *("formula", "method", "n", "events", "n_dropped", "loglik", "aic"),
+    *("converged", "separation", "aliased", "notes"),
+)
 
 
 @Parameter(name="*", group="Output")
@@ -35,7 +35,7 @@ class Output:
 
     @contextmanager
     def fitting(self, data: str) -> Iterator[None]:
-        """Round the fit: refuse first what would spoil the data, and say no warning twice."""
+        """Refuse to overwrite the data, and hide warnings that the printed summary repeats."""
         for path in (self.save, self.report):
             refuse_to_overwrite(data, path, "the data")
         with warnings.catch_warnings():
@@ -44,7 +44,10 @@ class Output:
             yield
 
     def write(
-        self, model: "Model", tables: "Mapping[str, Table]", labels: Mapping[str, str] | None = None
+        self,
+        model: "om.Model",
+        tables: "Mapping[str, om.Table]",
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         """The model, then `tables`. JSON always has the coefficients and odds ratios."""
         if self.json:
@@ -54,16 +57,16 @@ class Output:
                 **tables,
             }
             text = json.dumps(
-                _figures(model) | {name: each.to_dict() for name, each in tables.items()},
+                _json_fields(model) | {name: each.to_dict() for name, each in tables.items()},
                 allow_nan=False,
             )
         else:
             others = [str(table) for name, table in tables.items() if name != "odds_ratios"]
             text = "\n\n".join([model.summary(tables.get("odds_ratios"), labels=labels), *others])
         if self.report:
-            long = ("trace", "influence")
+            too_long = ("trace", "influence")
             model.report(
-                self.report, labels=labels, tables=[tables[x] for x in tables if x not in long]
+                self.report, labels=labels, tables=[tables[x] for x in tables if x not in too_long]
             )
         if self.save:
             model.save(self.save)
@@ -79,39 +82,22 @@ def refuse_to_overwrite(read: str, written: str | None, what: str) -> None:
             raise OddsmithError(f"Writing '{written}' would overwrite {what}. Choose another name.")
 
 
-def _figures(model: "Model") -> dict[str, object]:
+def _json_fields(model: "om.Model") -> dict[str, object]:
     def plain(numbers: dict[str, float]) -> dict[str, float | None]:
         return {name: value if isfinite(value) else None for name, value in numbers.items()}
 
-    names = (
-        "formula",
-        "method",
-        "n",
-        "events",
-        "n_dropped",
-        "loglik",
-        "aic",
-        "converged",
-        "separation",
-        "aliased",
-        "notes",
-    )
-    return {"coef": plain(model.coef), "se": plain(model.se)} | {
-        name: getattr(model, name) for name in names if model.supports(name)
-    }
-
-
-# What `oddsmith score` and `oddsmith scorecard` share.
+    fields = {name: getattr(model, name) for name in _JSON_FIELDS if model.supports(name)}
+    return {"coef": plain(model.coef), "se": plain(model.se), **fields}
 
 
 def write_points(
-    model: "PointsModel",
+    model: "om.PointsModel",
     output: Output,
-    in_summary: "Mapping[str, Table]",
-    more: "Mapping[str, Table]",
+    in_summary: "Mapping[str, om.Table]",
+    more: "Mapping[str, om.Table]",
     labels: list[str] | None,
 ) -> None:
     """The text has the card, the risks and `in_summary` already. JSON needs them by name."""
     own = {"card": model.card(), "risks": model.risks(), **in_summary} if output.json else {}
-    names = pairs(labels, "--labels age=Age")
+    names = parse_pairs(labels, "--labels age=Age")
     output.write(model, labelled(model, {**own, **more}, names), names)

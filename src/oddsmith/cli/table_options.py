@@ -2,26 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import name_and_value, pairs
-
-if TYPE_CHECKING:
-    from oddsmith.api.model import Model
-    from oddsmith.api.table import Table
-
-
-# The options that choose a fitted model's tables.
+from oddsmith.cli.options import name_and_value, parse_pairs
 
 _MAX_PATTERNS_SHOWN, _MAX_PATTERNS_IN_JSON = 32, 4096
 
 
 @Parameter(name="*", group="Tables")
 @dataclass(frozen=True)
-class Tables:
+class TableOptions:
     crude: bool = False
     """Show crude odds ratios beside the adjusted ones."""
     interval: Literal["wald", "profile"] | None = None
@@ -58,15 +51,15 @@ class Tables:
     """For whatever is random."""
 
     def named_labels(self) -> dict[str, str] | None:
-        return pairs(self.labels, "--labels lwt=Weight")
+        return parse_pairs(self.labels, "--labels lwt=Weight")
 
-    def of(
-        self, model: "Model", refit: "Callable[[str], Model]", for_json: bool
-    ) -> "dict[str, Table]":
+    def build(
+        self, model: "om.Model", refit: "Callable[[str], om.Model]", for_json: bool
+    ) -> "dict[str, om.Table]":
         """`refit` fits another formula with the same data and options."""
-        tables: dict[str, Table] = {}
+        tables: dict[str, om.Table] = {}
         labels = self.named_labels()
-        given = pairs(self.per, "--per age=10") or {}
+        given = parse_pairs(self.per, "--per age=10") or {}
         per = {name: _number(size) for name, size in given.items()}
         if self.crude or self.interval or self.level != 0.95 or per or labels:
             tables["odds_ratios"] = model.odds_ratios(
@@ -106,8 +99,8 @@ class Tables:
 
 
 def labelled(
-    model: "Model", tables: "dict[str, Table]", labels: dict[str, str] | None
-) -> "dict[str, Table]":
+    model: "om.Model", tables: "dict[str, om.Table]", labels: dict[str, str] | None
+) -> "dict[str, om.Table]":
     """The tables, to be shown with the labels. Their data keep the names."""
     from oddsmith.analysis.labels import DisplayLabels
     from oddsmith.api.analyses import Diagnostics
@@ -128,12 +121,9 @@ def _number(text: str) -> float | str:
         return text
 
 
-# The options that add a searched model's validation to its tables.
-
-
 @Parameter(name="*", group="Validation")
 @dataclass(frozen=True)
-class Validating:
+class ValidationOptions:
     validate: bool = False
     """Estimate how well this model will do on new rows, repeating its search in each fold."""
     folds: int | None = None
@@ -141,7 +131,7 @@ class Validating:
     bootstrap: int | None = None
     """Validate with this many bootstrap resamples, in place of folds."""
 
-    def of(self, model: "Model", seed: int) -> "dict[str, Table]":
+    def tables(self, model: "om.Model", seed: int) -> "dict[str, om.Table]":
         if not self.validate and self.folds is None and self.bootstrap is None:
             return {}
         folds = 10 if self.folds is None else self.folds

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
 from oddsmith.core.table import distinct_names
@@ -99,4 +98,4 @@ class CheckPlots(PlotsBase):
     def _labelled(
         self, names: Iterable[str], labels: LabelMap, taken: Iterable[str] = ()
     ) -> list[str]:
-        return distinct_names(map(DisplayLabels(self._design, labels).of, names), taken)
+        return distinct_names(map(self._names(labels).of, names), taken)

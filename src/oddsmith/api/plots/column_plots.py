@@ -1,4 +1,4 @@
-"""The plots along the data's own columns."""
+"""Plots against the data's columns."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.scatter_sample import (
     column_thresholds,
     default_columns,
@@ -47,7 +46,7 @@ class ColumnPlots(PlotsBase):
         >>> figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()
         ('petal_length', 'petal_width')
         """
-        design, plan, given = self._design, self._design.plan, DisplayLabels(self._design, labels)
+        design, plan, display = self._design, self._design.plan, self._names(labels)
         if data is None:
             source = rows_of("plot.scatter() without data=", self._record, self._fit).source
         else:
@@ -71,11 +70,11 @@ class ColumnPlots(PlotsBase):
         orders = {each.name: each.levels for each in design.factors}
         dimensions = [
             scatter.Dimension(
-                given.of(name), kinds[name], column_thresholds(design, name), orders.get(name, ())
+                display.of(name), kinds[name], column_thresholds(design, name), orders.get(name, ())
             )
             for name in names
         ]
-        return scatter.scatter(self._canvas(ax), samples, dimensions, given.outcome)
+        return scatter.scatter(self._canvas(ax), samples, dimensions, display.outcome)
 
     def curve(
         self,
@@ -93,9 +92,9 @@ class ColumnPlots(PlotsBase):
 
         >>> figure = iris_model.plot.curve("petal_width", risk=True)
         """
-        along = partial(self._model.curve, column, reference, at=at, level=level)
-        return self._drawn_curve(
-            self._stepped(column, along, values), column, labels, level, risk, ax
+        curve_at = partial(self._model.curve, column, reference, at=at, level=level)
+        return self._draw_curve(
+            self._curve_with_steps(column, curve_at, values), column, labels, level, risk, ax
         )
 
     def threshold(
@@ -107,32 +106,33 @@ class ColumnPlots(PlotsBase):
         >>> figure = found.plot.threshold()
         """
         conditions = self._record.origin_as(SearchRecord).conditions
-        cut = [each.column for each in conditions if each.threshold is not None]
-        if column is None and not cut:
+        columns = [each.column for each in conditions if each.threshold is not None]
+        if column is None and not columns:
             raise OddsmithError("The search found no threshold, so there is no curve to plot.")
-        column = cut[0] if column is None else column
+        column = columns[0] if column is None else column
         table = threshold_table(self._rows, column)
-        return line_plots.threshold(
-            self._canvas(ax), table, DisplayLabels(self._design, labels).of(column)
-        )
+        return line_plots.threshold(self._canvas(ax), table, self._names(labels).of(column))
 
-    def _stepped(
+    def _curve_with_steps(
         self,
         column: str,
-        along: Callable[[Iterable[float] | None], Table],
+        curve_at: Callable[[Iterable[float] | None], Table],
         values: Iterable[float] | None,
     ) -> TableData:
         """A curve with rows just either side of each threshold, so that a step is drawn upright."""
-        table = along(values).data
-        x, cuts = table.columns["value"], np.array(list(column_thresholds(self._design, column)))
-        sides = np.append(np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf))
+        table = curve_at(values).data
+        x, thresholds = (
+            table.columns["value"],
+            np.array(list(column_thresholds(self._design, column))),
+        )
+        sides = np.append(np.nextafter(thresholds, -np.inf), np.nextafter(thresholds, np.inf))
         if not len(sides := sides[(sides > x.min()) & (sides < x.max())]):
             return table
-        more = along(sides).data.columns
+        more = curve_at(sides).data.columns
         columns = {name: np.append(each, more[name]) for name, each in table.columns.items()}
         return replace(table, columns=columns)
 
-    def _drawn_curve(
+    def _draw_curve(
         self,
         table: TableData,
         column: str,
@@ -141,7 +141,7 @@ class ColumnPlots(PlotsBase):
         risk: bool = False,
         ax: Axes | None = None,
     ) -> Figure:
-        given = DisplayLabels(self._design, labels)
-        label, outcome = given.variable(column), given.outcome if risk else None
+        display = self._names(labels)
+        label, outcome = display.variable(column), display.outcome if risk else None
         searched = has_searched_terms(self._record)
         return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=searched)

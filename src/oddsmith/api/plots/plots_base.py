@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.analyses import Analyses
 from oddsmith.api.base import Guarded
 from oddsmith.present.plots.canvas import Canvas, Fonts
@@ -21,3 +22,6 @@ class PlotsBase(Guarded):
 
     def _canvas(self, ax: Axes | None) -> Canvas:
         return Canvas(ax, self._fonts)
+
+    def _names(self, labels: LabelMap) -> DisplayLabels:
+        return DisplayLabels(self._design, labels)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.labels import DisplayLabels, case_names, pattern_names
+from oddsmith.analysis.labels import case_names, pattern_names
 from oddsmith.analysis.tables.explain import term_contributions
 from oddsmith.api.plots.plots_base import AxisRange, LabelMap, PlotsBase
 from oddsmith.api.searched import card_table
@@ -66,17 +66,17 @@ class RatioPlots(PlotsBase):
         """
         table = self._model.odds_table(level).data
         check_rows(len(table), "The odds table's plot", "Use plot.forest() or plot.sigmoid().")
-        names = pattern_names(self._design, table, DisplayLabels(self._design, labels))
+        names = pattern_names(self._design, table, self._names(labels))
         return pattern_plots.draw_odds_table(self._canvas(ax), table, names, xlim)
 
     def sigmoid(self, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
-        """The curve from log odds to probability, with each pattern of the odds table on it.
+        """The logistic curve, with each pattern of the odds table on it.
 
         >>> figure = om.from_odds(0.1, {"smoker": 16, "age >= 65": 15}).plot.sigmoid()
         """
-        table, given = self._model.odds_table().data, DisplayLabels(self._design, labels)
-        names = pattern_names(self._design, table, given) if len(table) <= len(MARKERS) else None
-        return pattern_plots.on_sigmoid(self._canvas(ax), table, names, given.outcome)
+        table, display = self._model.odds_table().data, self._names(labels)
+        names = pattern_names(self._design, table, display) if len(table) <= len(MARKERS) else None
+        return pattern_plots.on_sigmoid(self._canvas(ax), table, names, display.outcome)
 
     def explain(self, case: Any, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """One prediction as a chain: the baseline odds, times each term's factor.
@@ -94,7 +94,7 @@ class RatioPlots(PlotsBase):
         parts, unscored = term_contributions(self._record, SingleChunk(batch))
         if unscored.n_rows:
             raise OddsmithError(f"{unscored.sentence()} Give a case that the model can score.")
-        names = case_names(self._record, batch, DisplayLabels(self._design, labels))
+        names = case_names(self._record, batch, self._names(labels))
         return term_plots.chain(self._canvas(ax), names, parts[:, 0])
 
     def bins(self, *columns: str, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
@@ -113,23 +113,21 @@ class RatioPlots(PlotsBase):
                 raise OddsmithError(f"{name!r} is not on the card. {hint}")
         rows = np.flatnonzero([not columns or name in columns for name in names])
         check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
-        return term_plots.bins(
-            self._canvas(ax), DisplayLabels(self._design, labels).table(card), rows
-        )
+        return term_plots.bins(self._canvas(ax), self._names(labels).table(card), rows)
 
 
 def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
     """The rows of a table of odds ratios that belong to the named terms or coefficients."""
     groups: dict[str, list[int]] = {}
-    owners = {design.names[at]: term.name for term in design.terms for at in term.columns}
+    term_of = {design.names[at]: term.name for term in design.terms for at in term.columns}
     names, references = table.columns["term"], table.columns["reference"]
-    steps = ~np.isnan(table.columns["start"])
+    is_contrast = ~np.isnan(table.columns["start"])
     for row, name in enumerate(names):
         first = names[row + 1] if references[row] else name  # A reference row leads its term.
-        keys = {name, owners.get(first, first)}
-        if steps[row] or steps[row + 1 : row + 2].any():
+        keys = {name, term_of.get(first, first)}
+        if is_contrast[row] or is_contrast[row + 1 : row + 2].any():
             # A curve's rows go by its variable, or by any of its terms.
-            head = np.flatnonzero(~steps[: row + 1])[-1]
+            head = np.flatnonzero(~is_contrast[: row + 1])[-1]
             variable = names[head + 1].rpartition("[")[0]
             keys |= {variable, names[head], *names[head].split(" + ")}
         for key in keys:

@@ -41,7 +41,7 @@ from oddsmith.search.scorecard.settings import (
 )
 
 
-class _WholeTable(Table):
+class _UnabridgedTable(Table):
     """A card is of no use without its middle rows, so it is never cut to fit a screen."""
 
     def __repr__(self) -> str:
@@ -78,7 +78,7 @@ class PointsModel(Model):
         array(['x >= 5'], dtype=object)
         """
         names = DisplayLabels(self._record.design, labels)
-        return _WholeTable(names.table(card_table(self._record)))
+        return _UnabridgedTable(names.table(card_table(self._record)))
 
     def risks(self, step: int = 1) -> Table:
         """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
@@ -134,18 +134,20 @@ class PointsModel(Model):
         """
         plan, source = self._record.design.plan, self._source(data)
         present = set(map(normalize_name, source.names))
-        amounts = {
+        weight_columns = {
             option: x for option, x in plan.special.given.items() if normalize_name(x) in present
         }
-        if plan.special.weights is not None and "weights" not in amounts:
+        if plan.special.weights is not None and "weights" not in weight_columns:
             warn(
                 f"The fitting rows were weighted by {plan.special.weights!r}, but the new data "
                 "have no such column, so each new row counts once. That is right for a whole "
                 "population. If they are a sample like the first, add the column."
             )
-        batches = source.batches(plan.predictors | dict.fromkeys(amounts.values(), Kind.NUMBER))
-        found = population_shifts(self._record, batches, amounts)
-        return Table(stability_by_bin(found) if by_bin else stability_table(found))
+        batches = source.batches(
+            plan.predictors | dict.fromkeys(weight_columns.values(), Kind.NUMBER)
+        )
+        shifts = population_shifts(self._record, batches, weight_columns)
+        return Table(stability_by_bin(shifts) if by_bin else stability_table(shifts))
 
     def information(self) -> Table:
         """A scorecard's information value for each column, and why any was left out.
@@ -213,11 +215,11 @@ class PointsModel(Model):
         tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
         names = DisplayLabels(self._record.design, labels)
         heading = labelled_text(self._heading(names if labels else None))
-        parts = [heading, *(repr(_WholeTable(names.table(x))) for x in tables)]
+        parts = [heading, *(repr(_UnabridgedTable(names.table(x))) for x in tables)]
         return PlainText("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
-        tables = (_WholeTable(each)._repr_html_() for each in self._summary_tables())
+        tables = (_UnabridgedTable(each)._repr_html_() for each in self._summary_tables())
         heading = escape(labelled_text(self._heading()))
         return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
 

@@ -27,7 +27,8 @@ def risk_score(
     """Find a few conditions, each worth small whole points, and the risk at each total.
 
     Args:
-        formula: The outcome, `~`, and the raw columns to search: `"died ~ ."`. Gaps are welcome.
+        formula: The outcome, `~`, and the raw columns to search: `"died ~ ."`.
+            They may have missing values.
         data: Any table or file that `fit` takes.
         max_conditions: The most conditions. One that adds too little is left out.
         max_points: The most that one condition is worth.
@@ -67,7 +68,7 @@ def scorecard(
     """Build a credit scorecard: bins for each column, with more points for lower risk.
 
     Args:
-        formula: The outcome, `~`, and the raw columns: `"status ~ ."`. Gaps are welcome.
+        formula: The outcome, `~`, and the raw columns: `"status ~ ."`. Values may be missing.
         data: Any table or file that `fit` takes.
         base_score, base_odds, pdo: At `base_score` points, the odds against the event are
             `base_odds` to 1. Each `pdo` more points double them.

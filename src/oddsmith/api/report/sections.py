@@ -30,7 +30,7 @@ from oddsmith.present.summary import reading_lines
 from oddsmith.search.conditions.results import condition_table
 
 _MAX_CURVES, _MAX_FORESTS = 6, 4
-_CARD_ROWS = 32
+_CARD_ROWS = 32  # The bins that fit in a figure of one page.
 
 
 def build_report(
@@ -40,7 +40,9 @@ def build_report(
     labels, outcome = context.names, record.design.plan.outcome
     usual = f"Logistic regression of {labels.outcome}" if outcome else "A model from known odds"
     others = list(own_tables)
-    tables, checked = (_replaced(parts(context), others, labels) for parts in (_tables, _checks))
+    tables, checked = (
+        _with_replacements(parts(context), others, labels) for parts in (_tables, _checks)
+    )
     tests = ModelTests(
         _multiplicativity_p([*checked, *others]),
         partial(nonlinearity_p, record, context.model._fit),
@@ -84,7 +86,7 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
         yield model.odds_table(context.level).data
 
 
-def _replaced(
+def _with_replacements(
     parts: Iterator[ReportPart], others: list[TableData], labels: DisplayLabels
 ) -> list[ReportPart]:
     """Each table gives way to one of the same title in `others`, which is taken from that list."""
@@ -131,14 +133,14 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
 
 
 def _performance(context: ReportContext) -> Iterator[ReportPart]:
-    """From one scoring of the rows."""
+    """The measures and curves of performance, which share one pass of predictions."""
     level = context.level
-    with context.model._evaluation_data(context.data, {}) as scored:
-        measures, roc = performance_table(scored, level), roc_table(scored)
-        calibration, decision = calibration_table(scored, level), decision_table(scored)
+    with context.model._evaluation_data(context.data, {}) as evaluated:
+        measures, roc = performance_table(evaluated, level), roc_table(evaluated)
+        calibration, decision = calibration_table(evaluated, level), decision_table(evaluated)
     where = (
         "Apparent performance, not corrected for optimism."
-        if scored.apparent
+        if evaluated.apparent
         else "Performance in the test data."
     )
     yield measures
@@ -158,8 +160,8 @@ def _figures(context: ReportContext) -> Iterator[ReportPart]:
         yield from _forests(context)
     if model.supports("plot.threshold"):
         searched = model._record.origin_as(SearchRecord)
-        cut = (each.column for each in searched.conditions if each.threshold is not None)
-        for name in list(dict.fromkeys(cut))[:_MAX_CURVES]:
+        columns = (each.column for each in searched.conditions if each.threshold is not None)
+        for name in list(dict.fromkeys(columns))[:_MAX_CURVES]:
             yield Picture(
                 partial(plots.threshold, name, labels=labels),
                 f"Profile log-likelihood of the threshold of {context.names.of(name)}. A flat top "
@@ -210,14 +212,14 @@ def _forests(context: ReportContext) -> Iterator[Picture]:
 def _cards(context: ReportContext) -> Iterator[Picture]:
     """A scorecard's columns, as many to a figure as fit a page."""
     pages: list[list[str]] = []
-    room = 0
+    rows_left = 0
     for factor in context.model._record.design.factors:
         if factor.levels:
-            if factor.n_levels > room:
+            if factor.n_levels > rows_left:
                 pages.append([])
-                room = _CARD_ROWS
+                rows_left = _CARD_ROWS
             pages[-1].append(factor.name)
-            room -= factor.n_levels
+            rows_left -= factor.n_levels
     for at, names in enumerate(pages):
         yield Picture(
             partial(context.plots.bins, *names, labels=context.labels),
@@ -228,20 +230,20 @@ def _cards(context: ReportContext) -> Iterator[Picture]:
 
 def _curves(context: ReportContext) -> Iterator[Picture]:
     design = context.model._record.design
-    bent = [
+    nonlinear = [
         columns_in(each.node)
         for each in design.factors
         if each.role is Role.SPLINE
         or (each.role is Role.NUMBER and is_call(each.node, "log", "log2", "log10", "sqrt", "I"))
     ]
-    bent += [columns_in(curve.node) for curve in fitted_curves(context.model._record)]
-    names = dict.fromkeys(each[0] for each in bent if len(each) == 1)
+    nonlinear += [columns_in(curve.node) for curve in fitted_curves(context.model._record)]
+    names = dict.fromkeys(each[0] for each in nonlinear if len(each) == 1)
     for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MAX_CURVES]:
-        along = partial(context.model.curve, name, None, level=context.level)
-        table = context.plots._stepped(name, along, None)
+        curve_at = partial(context.model.curve, name, None, level=context.level)
+        table = context.plots._curve_with_steps(name, curve_at, None)
         label = context.names.variable(name)
         notes = [context.names.text(note.partition(" The risk")[0]) for note in table.notes]
         yield Picture(
-            partial(context.plots._drawn_curve, table, name, context.labels, context.level),
+            partial(context.plots._draw_curve, table, name, context.labels, context.level),
             " ".join([f"Odds ratio by {label}.", *notes]),
         )

@@ -1,9 +1,9 @@
 """`oddsmith find`."""
 
 import oddsmith as om
-from oddsmith.cli.options import Counting, DataPath, FormulaText, Reading
+from oddsmith.cli.options import DataPath, FileOptions, FormulaText, RowOptions
 from oddsmith.cli.output import Output
-from oddsmith.cli.table_options import Tables, Validating, labelled
+from oddsmith.cli.table_options import TableOptions, ValidationOptions, labelled
 
 
 def command(
@@ -14,11 +14,11 @@ def command(
     max_conditions: int = 5,
     min_share: float | None = None,
     alpha: float = 0.05,
-    counting: Counting = Counting(),
-    tables: Tables = Tables(),
-    validating: Validating = Validating(),
+    row_options: RowOptions = RowOptions(),
+    tables: TableOptions = TableOptions(),
+    validation: ValidationOptions = ValidationOptions(),
     output: Output = Output(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Find thresholds and groups of levels, with p-values that allow for the search.
 
@@ -29,21 +29,19 @@ def command(
         min_share: The least share of the rows on each side of a condition.
         alpha: Keep a condition if its p-value, allowing for the search, is at most this.
     """
-    from oddsmith.api.found_model import find_conditions
-
     with output.fitting(data):
         source = reading.open(data)
-        model = find_conditions(
+        model = om.find_conditions(
             formula,
             source,
             max_conditions=max_conditions,
             min_share=min_share,
             alpha=alpha,
             seed=tables.seed,
-            **counting.arguments(),
+            **row_options.arguments(),
         )
-    chosen = tables.of(
-        model, lambda other: om.fit(other, source, **counting.arguments()), for_json=output.json
+    chosen = tables.build(
+        model, lambda other: om.fit(other, source, **row_options.arguments()), for_json=output.json
     )
     # Odds ratios that were asked for take the place of the summary's own table of conditions.
     if output.json or "odds_ratios" in chosen:
@@ -51,4 +49,4 @@ def command(
             labelled(model, {"conditions": model.conditions(tables.level)}, tables.named_labels())
             | chosen
         )
-    output.write(model, chosen | validating.of(model, tables.seed), tables.named_labels())
+    output.write(model, chosen | validation.tables(model, tables.seed), tables.named_labels())

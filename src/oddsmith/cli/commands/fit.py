@@ -3,9 +3,9 @@
 from functools import partial
 
 import oddsmith as om
-from oddsmith.cli.options import Counting, DataPath, FormulaText, MethodOptions, Reading
+from oddsmith.cli.options import DataPath, FileOptions, FormulaText, MethodOptions, RowOptions
 from oddsmith.cli.output import Output
-from oddsmith.cli.table_options import Tables
+from oddsmith.cli.table_options import TableOptions
 
 
 def command(
@@ -13,20 +13,20 @@ def command(
     formula: FormulaText,
     /,
     *,
-    counting: Counting = Counting(),
+    row_options: RowOptions = RowOptions(),
     method: MethodOptions = MethodOptions(),
-    tables: Tables = Tables(),
+    tables: TableOptions = TableOptions(),
     output: Output = Output(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Fit a model, and show its odds ratios and its odds table."""
     with output.fitting(data):
         fit = partial(
-            om.fit, data=reading.open(data), method=method.chosen(), **counting.arguments()
+            om.fit, data=reading.open(data), method=method.chosen(), **row_options.arguments()
         )
         model = fit(formula=formula)
     output.write(
         model,
-        tables.of(model, lambda other: fit(formula=other, reference=None), for_json=output.json),
+        tables.build(model, lambda other: fit(formula=other, reference=None), for_json=output.json),
         tables.named_labels(),
     )

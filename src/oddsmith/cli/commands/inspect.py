@@ -2,10 +2,10 @@
 
 from json import dumps
 
-from oddsmith.cli.options import DataPath, Reading
+from oddsmith.cli.options import DataPath, FileOptions
 
 
-def command(data: DataPath, /, *, json: bool = False, reading: Reading = Reading()) -> None:
+def command(data: DataPath, /, *, json: bool = False, reading: FileOptions = FileOptions()) -> None:
     """Show the columns, their kinds, levels and missing values, and the first rows.
 
     Args:

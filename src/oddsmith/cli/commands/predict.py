@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, Reading
+from oddsmith.cli.options import DataPath, FileOptions
 from oddsmith.cli.output import refuse_to_overwrite
 from oddsmith.core.errors import warn
 
@@ -17,7 +17,7 @@ def command(
     *,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     threshold: float = 0.5,
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Write the input's columns, then each row's probability and class.
 

@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
-from oddsmith.cli.options import DataPath, FormulaText, Outcomes, Reading
+import oddsmith as om
+from oddsmith.cli.options import DataPath, FileOptions, FormulaText, OutcomeOptions
 from oddsmith.cli.output import Output, write_points
-from oddsmith.cli.table_options import Validating
+from oddsmith.cli.table_options import ValidationOptions
 
 
 def command(
@@ -16,10 +17,10 @@ def command(
     max_points: int = 5,
     seed: int = 0,
     labels: list[str] | None = None,
-    outcomes: Outcomes = Outcomes(),
-    validating: Validating = Validating(),
+    outcomes: OutcomeOptions = OutcomeOptions(),
+    validation: ValidationOptions = ValidationOptions(),
     output: Output = Output(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Find a risk score: a few conditions worth whole points, and the risk at each total.
 
@@ -29,14 +30,12 @@ def command(
         seed: The same seed gives the same resamples in validation.
         labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
-    from oddsmith.api.points import risk_score
-
     with output.fitting(data):
-        model = risk_score(
+        model = om.risk_score(
             formula,
             reading.open(data),
             max_conditions=max_conditions,
             max_points=max_points,
             **asdict(outcomes),
         )
-    write_points(model, output, {}, validating.of(model, seed), labels)
+    write_points(model, output, {}, validation.tables(model, seed), labels)

@@ -6,15 +6,23 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from oddsmith.cli.options import DataPath, FormulaText, Outcomes, Reading, name_and_value, pairs
+import oddsmith as om
+from oddsmith.cli.options import (
+    DataPath,
+    FileOptions,
+    FormulaText,
+    OutcomeOptions,
+    name_and_value,
+    parse_pairs,
+)
 from oddsmith.cli.output import Output, write_points
-from oddsmith.cli.table_options import Validating
+from oddsmith.cli.table_options import ValidationOptions
 from oddsmith.core.errors import OddsmithError
 
 
 @Parameter(name="*", group="The card")
 @dataclass(frozen=True)
-class Card:
+class CardOptions:
     base_score: float = 600
     """The total at which the odds against the event are --base-odds to 1."""
     base_odds: float = 50
@@ -37,12 +45,12 @@ class Card:
     """COLUMN=LEVEL: the level whose bin takes unseen levels. Repeat it for more."""
 
     def arguments(self) -> dict[str, Any]:
-        bins = pairs(self.bins, "--bins age=25,40") or {}
+        bins = parse_pairs(self.bins, "--bins age=25,40") or {}
         return asdict(self) | {
             "monotone": _by_column("--monotone", self.monotone or ["auto"], _shape),
             "special": _by_column("--special", self.special or [], _items),
             "bins": {name: _bins(text) for name, text in bins.items()},
-            "unseen": pairs(self.unseen, "--unseen job=other"),
+            "unseen": parse_pairs(self.unseen, "--unseen job=other"),
         }
 
 
@@ -54,11 +62,11 @@ def command(
     stability: str | None = None,
     seed: int = 0,
     labels: list[str] | None = None,
-    card: Card = Card(),
-    outcomes: Outcomes = Outcomes(),
-    validating: Validating = Validating(),
+    card: CardOptions = CardOptions(),
+    outcomes: OutcomeOptions = OutcomeOptions(),
+    validation: ValidationOptions = ValidationOptions(),
     output: Output = Output(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Build a credit scorecard: bins for each column, with more points for lower risk.
 
@@ -67,12 +75,10 @@ def command(
         seed: The same seed gives the same resamples in validation.
         labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
-    from oddsmith.api.points import scorecard
-
     with output.fitting(data), output.fitting(stability or data):
-        model = scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
+        model = om.scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
         more = {"stability": model.stability(reading.open(stability))} if stability else {}
-    more |= validating.of(model, seed)
+    more |= validation.tables(model, seed)
     write_points(model, output, {"information": model.information()}, more, labels)
 
 

@@ -1,7 +1,7 @@
 """`oddsmith validate`."""
 
 import oddsmith as om
-from oddsmith.cli.options import Counting, DataPath, FormulaText, MethodOptions, Reading
+from oddsmith.cli.options import DataPath, FileOptions, FormulaText, MethodOptions, RowOptions
 from oddsmith.cli.output import Output
 
 
@@ -13,10 +13,10 @@ def command(
     bootstrap: int | None = None,
     folds: int = 10,
     seed: int = 0,
-    counting: Counting = Counting(),
+    row_options: RowOptions = RowOptions(),
     method: MethodOptions = MethodOptions(),
     output: Output = Output(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
 ) -> None:
     """Fit a model, and estimate how well it will do on new rows.
 
@@ -28,6 +28,8 @@ def command(
         seed: The same seed gives the same resamples.
     """
     with output.fitting(data):
-        model = om.fit(formula, reading.open(data), method=method.chosen(), **counting.arguments())
+        model = om.fit(
+            formula, reading.open(data), method=method.chosen(), **row_options.arguments()
+        )
         validation = model.validate(bootstrap, folds, seed)
     output.write(model, {"validation": validation})
