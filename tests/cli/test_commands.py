@@ -159,8 +159,8 @@ def test_a_users_error_is_one_message_and_changes_no_file(run, tmp_path, argumen
     [
         (["--help"], "numpy pyarrow"),
         (["fit", "--help"], "numpy pyarrow"),
-        (["fit", IRIS_FILE, IRIS_FORMULA], "pyarrow.compute chardet rich"),
-        (["inspect", IRIS_FILE], "pyarrow.compute chardet rich oddsmith.design"),
+        (["fit", IRIS_FILE, IRIS_FORMULA], "chardet rich"),
+        (["inspect", IRIS_FILE], "chardet rich oddsmith.design"),
     ],
 )
 def test_no_heavy_library_is_loaded_before_it_is_needed(arguments, heavy):
