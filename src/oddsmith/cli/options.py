@@ -76,7 +76,7 @@ class RowOptions(OutcomeOptions):
     cluster: str | None = None
     """The column that groups rows which are not independent."""
     robust: bool = False
-    """Use sandwich (HC0) errors."""
+    """Use robust (HC0) standard errors."""
 
     def arguments(self) -> dict[str, Any]:
         """Those that were given, as `om.fit` takes them."""

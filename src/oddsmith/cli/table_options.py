@@ -26,7 +26,7 @@ class TableOptions:
     labels: list[str] | None = None
     """NAME=LABEL: what to call the outcome, a column, a term or a level. Repeat it for more."""
     coefficients: bool = False
-    """Show the log odds and their errors."""
+    """Show the log odds and their standard errors."""
     odds_table: bool = False
     """Show the odds table even where it is long."""
     multiplicativity: bool = False
