@@ -35,11 +35,16 @@ def ours(formula, table):
     return om.find_conditions(formula, table, max_conditions=2).conditions()
 
 
-def tree_then_fit(table, adjustment):
+def tree_then_fit(table, adjustment, leaves=3):
     x = table.drop(columns=["y", *adjustment])
-    grown = DecisionTreeClassifier(criterion="log_loss", max_leaf_nodes=3).fit(x, table.y).tree_
+    grown = (
+        DecisionTreeClassifier(criterion="log_loss", max_leaf_nodes=leaves).fit(x, table.y).tree_
+    )
     inner = grown.feature >= 0
-    splits = x.to_numpy()[:, grown.feature[inner]] > grown.threshold[inner]
+    columns, thresholds = zip(
+        *set(zip(grown.feature[inner], grown.threshold[inner], strict=True)), strict=True
+    )
+    splits = x.to_numpy()[:, columns] > thresholds
     design = np.column_stack([np.ones(len(x)), splits, table[adjustment]])
     return sm.Logit(table.y.to_numpy(float), design).fit(disp=0).conf_int()
 
@@ -60,3 +65,18 @@ def results(only=None):
                 note="we also allow for the search and give each threshold's range; "
                 f"adds {peak_megabytes(call):.0f} MB",
             )
+    if only in (None, "200000"):
+        table = many_steps()
+        call = partial(om.find_conditions, "y ~ .", table, max_conditions=30)
+        assert call().conditions()["column"].tolist() == [f"x{at}" for at in range(24)]
+        yield Result(
+            "24 thresholds in 40 columns, 200,000 rows",
+            best(call, 0, 1),
+            {
+                "a scikit-learn tree, then statsmodels": best(
+                    partial(tree_then_fit, table, [], 25), 0, 1
+                )
+            },
+            goal=1,
+            note=f"the tree's 24 splits are not the true ones; adds {peak_megabytes(call):.0f} MB",
+        )

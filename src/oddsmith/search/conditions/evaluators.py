@@ -17,7 +17,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.lazy import lazy
-from oddsmith.core.stream import SingleChunk, Stream
+from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.families.binary.family import likelihood_problem
@@ -32,6 +32,10 @@ from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
 from oddsmith.search.candidates.binned_data import BinnedChunk, BinnedData
 from oddsmith.search.conditions.candidate_fits import TrialFits
 from oddsmith.search.conditions.splits import NestedSplits, Splits
+
+_MAX_CELLS = 4_000_000  # In a contingency table.
+_SPARSE_PRODUCT_CELLS = 200_000  # A smaller block does not repay SciPy's import.
+_CANDIDATES_PER_PRODUCT = 8  # With more, their sums no longer fit in the cache.
 
 
 class ScoreSums(NamedTuple):
@@ -129,16 +133,51 @@ class RowEvaluator(SplitEvaluator):
 def _score_sums(
     base: Splits, coefficients: Floats, sizes: list[int], chunk: CodedBlock
 ) -> ScoreSums:
-    block, by_code = chunk.with_splits(base), list[Array]()
+    block = chunk.with_splits(base)
     rows = tail_probabilities(coefficients[np.newaxis], block)
     expected = rows.minority_probability[0] * block.totals
     variances = expected / rows.inverse_majority_probability[0]
     residuals = ((0 if block.rarer is None else block.rarer) - expected) * block.sides
-    for narrow, size in zip(chunk.codes, sizes, strict=True):
-        codes = narrow.astype(np.intp)
-        both = np.bincount(codes, residuals, size), block.group_sums(variances, codes, size).T
-        by_code.append(np.vstack(both))
+    if block.order is None and block.dense.size > _SPARSE_PRODUCT_CELLS:
+        by_code = _sparse_sums(np.vstack([residuals, block.dense * variances]), chunk.codes, sizes)
+    else:
+        by_code = [
+            np.vstack(
+                [np.bincount(codes, residuals, size), block.group_sums(variances, codes, size).T]
+            )
+            for codes, size in zip((x.astype(np.intp) for x in chunk.codes), sizes, strict=True)
+        ]
     return ScoreSums(sums_from_tails(rows, True, block), np.hstack(by_code))
+
+
+def _sparse_sums(amounts: Floats, codes: Sequence[Array], sizes: list[int]) -> list[Array]:
+    """Each row of `amounts` summed by code, as products with the codes' indicator matrix."""
+    from scipy.sparse import csc_array
+
+    by_row, sums = np.ascontiguousarray(amounts.T), []
+    ones = np.ones(len(by_row) * _CANDIDATES_PER_PRODUCT)
+    for first in range(0, len(codes), _CANDIDATES_PER_PRODUCT):
+        group = slice(first, first + _CANDIDATES_PER_PRODUCT)
+        offsets = np.cumsum([0, *sizes[group]], dtype=np.int32)
+        indices = np.add(np.array(codes[group]).T, offsets[:-1], order="C").ravel()
+        starts = np.arange(0, len(indices) + 1, len(offsets) - 1, dtype=np.int32)
+        indicators = csc_array((ones[: len(indices)], indices, starts), (offsets[-1], len(by_row)))
+        sums.append((indicators @ by_row).T)
+    return sums
+
+
+def _indicator_gains(
+    base: Splits, coefficients: Floats, sizes: list[int], chunk: CodedBlock
+) -> list[Array]:
+    block, gains = chunk.with_splits(base), []
+    log_odds = block.log_odds(coefficients[np.newaxis])[0]
+    log_normaliser = np.logaddexp(0, log_odds)
+    for split, effect in zip(base, coefficients[-len(base) :], strict=True):
+        sign = 1 - 2.0 * split.indicator(chunk.codes)  # The indicator's change, if it is flipped.
+        change = np.logaddexp(0, log_odds + sign * effect) - log_normaliser
+        gain = block.yes * effect - sign * block.totals * change
+        gains.append(np.bincount(chunk.codes[split.column], gain, sizes[split.column]))
+    return gains
 
 
 def _add_score_sums(first: ScoreSums, second: ScoreSums) -> ScoreSums:
@@ -182,9 +221,6 @@ class _BlockWithSplit(BinomialBlock):
         full[:, :-1, :-1] = self.shared.gram(weights)
         full[:, -1] = full[:, :, -1] = self.rmatvec(weights * self.own)
         return full
-
-
-_MAX_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -314,6 +350,13 @@ class EvaluatorCache:
                 return replace(self._row_evaluator, base=base)
             self._table = tabulate(self._found, self._basis, superset)
         return TableEvaluator(self._table, base)
+
+    def indicator_gains(self, base: Splits, coefficients: Floats) -> Sequence[Array]:
+        """For each split, by code: the log-likelihood if it holds, less that if it does not."""
+        rows = self._row_evaluator
+        return rows.blocks.fold(
+            partial(_indicator_gains, base, coefficients, rows.sizes), add_elementwise
+        )
 
     @lazy
     def _row_evaluator(self) -> RowEvaluator:

@@ -15,10 +15,6 @@ _OPTIMISM = (
     "A searched odds ratio is optimistic, for the search favours what chance has enlarged. The "
     "shrunken one is a more cautious guess at what new data will show."
 )
-_AS_GIVEN = (
-    "Not adjusted for the search: these figures treat the conditions as fixed in advance, so "
-    "effects are optimistic, intervals too narrow and p-values not valid. See conditions()."
-)
 
 
 def condition_table(model: FittedModel, intervals: Intervals) -> TableData:
@@ -111,11 +107,6 @@ def without_intervals(_model: FittedModel, table: TableData) -> TableData:
     why = "The conditions came from a search, so these ratios are optimistic and have no intervals."
     columns = {**table.columns, "lower": nothing, "upper": nothing}
     return replace(table, columns=columns, display=tuple(shown), notes=(*notes, why))
-
-
-def with_search_caveat(_model: FittedModel, table: TableData) -> TableData:
-    title = f"{table.title} (not adjusted for the search)"
-    return replace(table, title=title, notes=(_AS_GIVEN, *table.notes))
 
 
 def _is_found(model: FittedModel, table: TableData) -> Mask:

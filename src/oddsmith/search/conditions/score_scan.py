@@ -15,7 +15,7 @@ from oddsmith.model.search_record import Multiplicity
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
 from oddsmith.search.candidates.binned_data import BinnedData
 from oddsmith.search.candidates.candidate import Candidate
-from oddsmith.search.conditions.splits import NestedSplits, Splits
+from oddsmith.search.conditions.splits import NestedSplits, Split, Splits
 
 _MIN_CORRELATION = 0.5  # Neighbouring statistics that are less correlated start a new run.
 # Below these relative and absolute variances, a condition is aliased with the base model.
@@ -78,6 +78,19 @@ class ScoreScanner:
         numbers = (at for at in multiplicities if not self._candidates[at].levels)
         return ScoreScan(runs, multiplicities, {at: linear_chi2[at] for at in numbers})
 
+    def best_threshold(self, split: Split, gains: Floats, others: Splits) -> Split:
+        """The allowed threshold with the highest sum of `gains` over its codes, or else `split`."""
+        best, highest = split, gains @ split.holds
+        for order in self._orders_beside(split.column, others):
+            above = gains[order.rank.argsort()][::-1].cumsum()[::-1]
+            above[~order.allowed] = -np.inf
+            if above.max() > highest:
+                best, highest = (
+                    Split(split.column, (order.rank >= above.argmax()).tobytes()),
+                    above.max(),
+                )
+        return best
+
     def _orders(self, column: int, by_code: Floats, base: Splits) -> list[_Order]:
         candidate = self._candidates[column]
         if candidate.levels:
@@ -86,7 +99,11 @@ class ScoreScanner:
             means = (residual / np.maximum(variance, 1e-9)).round(9)
             order = np.where(candidate.n > 0, means, -np.inf).argsort(kind="stable")
             return [self._order(column, order)]
-        orders = self._numeric_orders[column]
+        return self._orders_beside(column, base)
+
+    def _orders_beside(self, column: int, base: Splits) -> list[_Order]:
+        """A number's orders, with no cut allowed near a threshold that `base` has."""
+        candidate, orders = self._candidates[column], self._numeric_orders[column]
         for cut in (split.cut for split in base if split.column == column and split.cut):
             below = candidate.n.cumsum() - candidate.n
             apart = np.abs(below - below[cut]) >= self._min_group_size

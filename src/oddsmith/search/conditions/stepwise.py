@@ -25,6 +25,7 @@ from oddsmith.search.conditions.shortlist import (
 from oddsmith.search.conditions.splits import Split, Splits, without_split
 
 _BASE_FIT_TOLERANCE = 1e-4  # In standard errors: what may be left for a base model to move.
+_MAX_EAGER_CONDITIONS = 8
 
 
 class BestSplit(NamedTuple):
@@ -55,14 +56,12 @@ class StepwiseSelector:
                 break
             step = self.step(chosen, chosen)
             # Exchanges add to its gain, so stop here only if twice the gain is not significant.
-            if (
-                selection_adjusted_p(
-                    step.multiplicity(best.split), sqrt(2 * step.chi2(best.loglik))
-                )
-                > self._alpha
-            ):
+            doubled = sqrt(2 * step.chi2(best.loglik))
+            if selection_adjusted_p(step.multiplicity(best.split), doubled) > self._alpha:
                 break
-            trial, after = self._exchange((*chosen, best.split), best.loglik)
+            trial, after = (*chosen, best.split), best.loglik
+            if not self._can_defer_exchanges(trial, max_conditions):
+                trial, after = self._exchange(*self._settle_thresholds(trial, after))
             longer = len(trial) > len(chosen)
             if after <= loglik + LOGLIK_TIE_TOLERANCE or (
                 longer and step.p(best.split, after) > self._alpha
@@ -70,6 +69,43 @@ class StepwiseSelector:
                 break
             path.append((trial, after))
         return path
+
+    def _is_large(self, chosen: Splits) -> bool:
+        """Whether the model has many conditions, and so many rows that each refit is costly."""
+        return (
+            len(chosen) > _MAX_EAGER_CONDITIONS
+            and max_exact_fits(self.step(chosen, chosen), self.evaluators.for_base(chosen, chosen))
+            <= 1
+        )
+
+    def _can_defer_exchanges(self, chosen: Splits, max_conditions: int) -> bool:
+        """In a large model, exchanges wait for as long as another condition is sure to follow.
+
+        They cost one refit for each condition, so this keeps the number of refits linear.
+        """
+        if len(chosen) >= max_conditions or not self._is_large(chosen):
+            return False
+        following = self.best(chosen, chosen)
+        return following is not None and self.step(chosen, chosen).p(*following) <= self._alpha
+
+    def _settle_thresholds(self, chosen: Splits, loglik: float) -> tuple[Splits, float]:
+        """In a large model, maximise over the thresholds and the coefficients in turn.
+
+        That takes one refit for all the thresholds, and leaves few exchanges to be made.
+        """
+        while self._is_large(chosen):
+            step = self.step(chosen, chosen)
+            moved = list(step.base)
+            for at, gains in enumerate(
+                self.evaluators.indicator_gains(step.base, step.coefficients)
+            ):
+                others = without_split(tuple(moved), moved[at])
+                moved[at] = self._scanner.best_threshold(moved[at], gains, others)
+            trial = tuple(moved)
+            if (after := self.step(trial, trial).loglik) <= loglik + LOGLIK_TIE_TOLERANCE:
+                break
+            chosen, loglik = trial, after
+        return chosen, loglik
 
     def step(self, base: Splits, superset: Splits) -> SelectionStep:
         """The fit of `base` and its score scan. `superset` is as in `EvaluatorCache.for_base`."""
@@ -122,6 +158,9 @@ class StepwiseSelector:
                 if best is None or frozenset((*rest, best.split)) in seen:
                     continue
                 if step.excess_chi2(*best) > step.excess_chi2(split, loglik) + LOGLIK_TIE_TOLERANCE:
+                    if self._is_large(chosen):  # Go on round the conditions; do not start again.
+                        at = chosen.index(split)
+                        rest = rest[at:] + rest[:at]
                     chosen, loglik = (*rest, best.split), best.loglik
                     seen.add(frozenset(chosen))
                     break
