@@ -40,13 +40,13 @@ def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> FittedModel
     nodes = [Parenthesized(parse_expression(key)) for key in ratios]
     by_term: dict[frozenset[Node], float] = {}
     for node, (key, ratio) in zip(nodes, ratios.items(), strict=True):
-        own = expand_terms(node, tuple)
-        if len(own.terms) != 1 or frozenset(own.factors) in by_term:
+        expanded = expand_terms(node, tuple)
+        if len(expanded.terms) != 1 or frozenset(expanded.factors) in by_term:
             raise OddsmithError(
                 f"{key!r} must be one term, given once: a condition, a column, or a product with "
                 "':'."
             )
-        by_term[frozenset(own.factors)] = _log_of(ratio, f"The odds ratio of {key!r}")
+        by_term[frozenset(expanded.factors)] = _log_of(ratio, f"The odds ratio of {key!r}")
     terms = expand_terms(
         OperatorChain((Number(1, "1"), *nodes), ("+",) * len(nodes)) if nodes else Number(1, "1"),
         tuple,
@@ -86,7 +86,7 @@ def _factor(node: Node, kinds: Mapping[str, Kind]) -> Factor:
 
 
 def _implied_kinds(factors: tuple[Node, ...]) -> dict[str, Kind]:
-    """With no data to look at, a column's kind is what its uses ask of it."""
+    """With no data, each column's kind is inferred from how the terms use it."""
     mentions = [mention for factor in factors for mention in column_uses(factor)]
     # Text is the one kind that any cell can be read as, which is all that missing(x) needs.
     kinds = {column.name: Kind.TEXT for column, _ in mentions}
@@ -98,13 +98,9 @@ def _implied_kinds(factors: tuple[Node, ...]) -> dict[str, Kind]:
     for node in (each for factor in factors for each in walk(factor)):
         parts = [strip_parentheses(child) for child in children(node)]
         names = [part.name for part in parts if isinstance(part, Name)]
-        operator = (
-            node.operators[0]
-            if isinstance(node, OperatorChain)
-            else node.operator
-            if isinstance(node, Unary)
-            else ""
-        )
+        operator = node.operator if isinstance(node, Unary) else ""
+        if isinstance(node, OperatorChain):
+            operator = node.operators[0]
         if operator in ("and", "or", "not"):
             kinds |= dict.fromkeys(names, Kind.FLAG)
         elif is_call(node, "year", "days") or (

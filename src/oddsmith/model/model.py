@@ -1,4 +1,4 @@
-"""A model: a design, its coefficients, and what is known of how they were estimated."""
+"""A fitted model: its design, its coefficients and their covariance, and the fit's statistics."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -27,15 +27,15 @@ T = TypeVar("T", bound=Origin)
 
 @dataclass(frozen=True)
 class FitStatistics:
-    """How the coefficients were estimated, and from how much."""
+    """The method of estimation, the log-likelihood and the sample size."""
 
     method: str
     loglik: float
     n: float  # Observations.
     events: float
-    rows: int  # Used.
+    rows: int  # Those used in the fit.
     dropped: int
-    parameters: int  # The coefficients that were estimated.
+    parameters: int  # The number of coefficients that are not aliased.
     separation: tuple[str, ...] = ()
     converged: bool = True
     asked: str = "auto"  # The method as the user gave it.
@@ -57,13 +57,13 @@ class FittedModel:
     origin: Origin = field(default_factory=Prespecified)
     _: KW_ONLY
     spec: ModelSpec = field(default_factory=ModelSpec)  # Set by `Fit.with_spec`.
-    warnings: tuple[str, ...] = ()  # What the user must know: each is raised once, at the fit.
+    warnings: tuple[str, ...] = ()  # Each is raised once, at the fit.
     notes: tuple[str, ...] = ()
     # How the data were read. These name paths and quote lines, so no file or report has them.
     source_notes: tuple[str, ...] = ()
-    # Intervals that take the rows to work out, kept for a model that is saved without them.
+    # Profile intervals need the rows, so a saved model keeps them.
     stored_intervals: tuple[Intervals, ...] = ()
-    # By the name of each condition that a search made of levels: the category that it saw.
+    # For each condition that a search made from a category: that category, with its levels.
     seen_levels: Mapping[str, Factor] = field(default_factory=dict)
     # By column. They cost a pass, so a fit leaves them out until it is saved or reported.
     ranges: Mapping[str, ColumnRange] = field(default_factory=dict)
@@ -100,9 +100,9 @@ class FittedModel:
 
     @lazy
     def gaps(self) -> dict[str, MissingRule]:
-        """The columns in which the fit did not take the usual cells for gaps."""
+        """The rules for missing values, in the columns where they differ from the default."""
         plan, factors = self.design.plan, (*self.design.factors, *self.seen_levels.values())
-        named = {name for each in factors if _names_na(each) for name in columns_in(each.node)}
+        named = {name for each in factors if _has_na_level(each) for name in columns_in(each.node)}
         found = {
             name: MissingRule(each.missing, name in named and plan.kinds[name] is Kind.TEXT)
             for name, each in plan.fields.items()
@@ -113,24 +113,22 @@ class FittedModel:
         """The variance of each row of `contrasts` times the coefficients; NaN where unknown."""
         return self.row_variances(DesignMatrix(contrasts.T))
 
-    def row_variances(self, block: DesignMatrix) -> Floats:
-        """The variance of each row's log odds; NaN where it rests on a term that has no error."""
+    def row_variances(self, matrix: DesignMatrix) -> Floats:
+        """x'Vx for each row; NaN where it involves a coefficient that has no standard error."""
         cov, root = self.covariance.matrix, self.covariance.root
         if not self.covariance.known:
-            return np.full(len(block), np.nan)
+            return np.full(len(matrix), np.nan)
         if root is None:
-            variances = np.maximum(block.quadratic_forms(np.nan_to_num(cov)[np.newaxis])[0], 0)
+            variances = np.maximum(matrix.quadratic_forms(np.nan_to_num(cov)[np.newaxis])[0], 0)
         else:
-            variances = np.square(block.matvec(root)).sum(axis=0)
+            variances = np.square(matrix.matvec(root)).sum(axis=0)
         unknown = np.flatnonzero(np.isnan(cov.diagonal()) & ~np.isnan(self.coefficients))
-        return (
-            np.where(block.select(unknown).to_dense().any(axis=1), np.nan, variances)
-            if len(unknown)
-            else variances
-        )
+        if len(unknown):
+            variances[matrix.select(unknown).to_dense().any(axis=1)] = np.nan
+        return np.asarray(variances)
 
 
-def _names_na(factor: Factor) -> bool:
+def _has_na_level(factor: Factor) -> bool:
     nodes = list(walk(factor.node))
     level = "na" if any(is_call(each, "lower") for each in nodes) else "NA"
     return level in factor.levels or any(isinstance(x, Text) and x.value == level for x in nodes)

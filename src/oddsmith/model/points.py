@@ -11,11 +11,12 @@ from oddsmith.core.batch import Array, Floats
 from oddsmith.design.design import Design
 
 SPARSE_BIN = 10  # With fewer rows of either outcome, a scorecard's bin has its points shrunk.
+_GRID_STEP = 2.0**-44  # About 6e-14.
 
 
 @dataclass(frozen=True)
 class Item:
-    """What one term is worth at each level: false then true for a condition."""
+    """One term's points at each of its levels. A condition's levels are false, then true."""
 
     points: tuple[int, ...]
     woe: tuple[float, ...] = ()  # On a scorecard, each bin's weight of evidence.
@@ -30,15 +31,15 @@ class Item:
 
 @dataclass(frozen=True)
 class Totals:
-    """Totals in rising order, with the fitting rows' weight for and against the event at each."""
+    """The total scores in increasing order, with the weighted events and non-events at each."""
 
     points: tuple[int, ...] = ()
     yes: tuple[float, ...] = ()
     no: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        rising = all(low < high for low, high in pairwise(self.points))
-        if not rising or not len(self.points) == len(self.yes) == len(self.no):
+        increasing = all(low < high for low, high in pairwise(self.points))
+        if not increasing or not len(self.points) == len(self.yes) == len(self.no):
             raise ValueError("its totals of points do not match their counts")
 
 
@@ -104,10 +105,10 @@ class Points:
         )
 
 
-def reachable_totals(worth: Iterable[Array]) -> Array:
-    """Every sum of one of the points from each array, in rising order."""
+def reachable_totals(item_points: Iterable[Array]) -> Array:
+    """Every sum of one of the points from each array, in increasing order."""
     totals, least = np.zeros(1, np.intp), 0
-    for points in worth:
+    for points in item_points:
         above = np.flatnonzero(np.bincount(points - points.min()))
         totals = np.flatnonzero(np.bincount(np.add.outer(totals, above).ravel()))
         least += int(points.min())
@@ -115,5 +116,5 @@ def reachable_totals(worth: Iterable[Array]) -> Array:
 
 
 def round_for_exact_sums(log_odds: float) -> float:
-    """Moved by under 1e-13 to where sums are exact, so that equal totals tie to the last bit."""
-    return round(log_odds * 2**44) / 2**44
+    """Round to a binary grid, on which sums are exact, so that equal totals tie exactly."""
+    return round(log_odds / _GRID_STEP) * _GRID_STEP

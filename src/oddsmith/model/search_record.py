@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Multiplicity:
-    """The conditions that were tried in one column, as much as their maximal statistic needs.
+    """The candidate conditions of one column, summarised for the p-value of their maximum.
 
-    They lie in `runs` of nested conditions, with `steps` from one to the next in all. `span` sums
-    -2 log of the correlation across each step. `columns` such families competed.
+    They form `runs` sequences of nested conditions, with `steps` neighbouring pairs in all. `span`
+    is the sum of -2 log(correlation) over those pairs. `columns` columns were searched.
     """
 
     runs: float = 1.0
     steps: int = 0
     span: float = 0.0
     columns: int = 1
-    excess: float = 1.0  # How much a likelihood ratio runs above chi-squared in groups this small.
+    excess: float = 1.0  # Bartlett's factor for the likelihood ratio statistic in small groups.
 
     def __post_init__(self) -> None:
         if min(self.runs, self.columns, self.excess) < 1 or min(self.steps, self.span) < 0:
@@ -29,7 +29,7 @@ class FoundCondition:
     name: str
     column: str
     family: Multiplicity
-    chi2: float  # What it adds to twice the log-likelihood, beside the other terms.
+    chi2: float  # The likelihood ratio statistic, adjusted for the other terms.
     threshold: float | None = None
     lowest: float | None = None
     highest: float | None = None
@@ -37,21 +37,21 @@ class FoundCondition:
 
 @dataclass(frozen=True)
 class Profile:
-    """A coefficient's limits where its profile likelihood has fallen by each `z` squared over 2."""
+    """A coefficient's profile likelihood intervals, one for each critical value `z`."""
 
     name: str
-    chi2: float  # Twice the fall at 0.
+    chi2: float  # The likelihood ratio statistic for a coefficient of 0.
     z: tuple[float, ...]
     lower: tuple[float, ...]
     upper: tuple[float, ...]
 
     def __post_init__(self) -> None:
         if not len(self.z) == len(self.lower) == len(self.upper) or min(self.z, default=0) <= 0:
-            raise ValueError(f"the limits of {self.name} are not whole")
+            raise ValueError(f"the intervals of {self.name} are incomplete")
 
 
 @dataclass(frozen=True)
 class SearchRecord:
     conditions: tuple[FoundCondition, ...]
     remarks: tuple[str, ...] = ()  # That none was found, or that a smooth term fits better.
-    profiles: tuple[Profile, ...] = ()  # Kept in a file, which has no rows to work them out from.
+    profiles: tuple[Profile, ...] = ()  # Saved, since a model file has no rows to profile.

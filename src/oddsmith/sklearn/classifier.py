@@ -1,4 +1,4 @@
-"""The estimator itself."""
+"""Logistic regression as a scikit-learn classifier."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -34,7 +34,6 @@ from oddsmith.sklearn.input_checks import (
 )
 
 _NESTED = "method__"
-_ROWS_IN_CACHE = 30_000
 
 
 class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,8 +81,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         outcome, weight = distinct_names([outcome_name(y, classes), "sample_weight"], columns)
         columns[outcome], options = events.view(np.uint8), {}
         if sample_weight is not None:
-            amounts = columns[weight] = weights_of(sample_weight, events)
-            whole = (amounts == np.rint(amounts)).all()
+            weights = columns[weight] = weights_of(sample_weight, events)
+            whole = (weights == np.rint(weights)).all()
             options = {"counts" if whole else "weights": weight}
         arguments = self.get_params(deep=False) | {"formula": _formula(outcome, self.formula)}
         spec = ModelSpec.from_arguments("fit", arguments | options)
@@ -103,14 +102,14 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.intercept_ = record.prediction_coefficients[:1] if first else np.zeros(1)
         # A classifier must answer for every row, so an aliased term counts as 0.
         self._record = replace(record, aliases=Aliases.none(record.design.n_columns))
-        self._plain = self.formula is None and not is_frame(X)
+        self._linear_in_columns = self.formula is None and not is_frame(X)
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's log odds of the second class."""
         check_is_fitted(self)
         X = checked(self, X, reset=False)
-        if self._plain and not is_frame(X):
+        if self._linear_in_columns and not is_frame(X):
             with np.errstate(invalid="ignore", over="ignore"):
                 log_odds: Floats = X @ self.coef_[0] + self.intercept_[0]
             if np.isfinite(log_odds).all():
@@ -134,12 +133,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
-        log_odds = self.decision_function(X)
-        both = np.empty((2, len(log_odds)))
-        for start in range(0, len(log_odds), _ROWS_IN_CACHE):
-            cut = slice(start, start + _ROWS_IN_CACHE)
-            both[1, cut], both[0, cut] = event_probabilities(log_odds[cut])
-        return both.T
+        p, q = event_probabilities(self.decision_function(X))
+        return np.column_stack([q, p])
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""

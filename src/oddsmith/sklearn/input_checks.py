@@ -11,8 +11,6 @@ from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.io.frames.arrays import is_instance
 
-# X as scikit-learn hands it over, checked and made into named columns.
-
 MAX_SPARSE_CELLS = 500_000_000
 _FRAMES = (("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table"))
 
@@ -23,15 +21,6 @@ def is_frame(X: object) -> bool:
 
 def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
     """A frame as it is, or else an array or sparse matrix of numbers. The fit finds NaN itself."""
-    # scikit-learn's checks take longer than a small prediction, so what must pass them is spared.
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-    if plain and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
-            return X
-    if not reset and has_fitted_names(estimator, X):
-        return X
     given = X
     if not is_frame(X):
         X = check_array(X, "csr", ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -42,7 +31,7 @@ def checked(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 
 def columns_of(estimator: Any, X: Any) -> dict[str, Any]:
-    """By position, under the names seen in `fit`, as scikit-learn's contract has it."""
+    """By position, under the names seen in `fit`, as scikit-learn requires."""
     if issparse(X):
         if X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS:
             raise OddsmithError(
@@ -77,9 +66,6 @@ def has_fitted_names(estimator: Any, X: Any) -> bool:
     return bool(names == estimator.feature_names_in_.tolist())
 
 
-# The labels and weights that scikit-learn hands over, checked as its contract has it.
-
-
 def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
     """The labels in order, and where y has the second. Sorting y would take longer than the fit."""
     if y is None:
@@ -90,8 +76,8 @@ def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
             f"X has {rows:,} rows and y has {len(labels):,}. Give each row a label."
         )
     try:
-        unlike = labels != labels[0]
-        classes = np.sort(labels[[0, unlike.argmax()]])
+        differs = labels != labels[0]
+        classes = np.sort(labels[[0, differs.argmax()]])
         events = labels == classes[1]
         if not (events | (labels == classes[0])).all():
             classes = np.unique(labels)
@@ -103,7 +89,7 @@ def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
             "y has missing labels (NaN or None), infinity, or labels of mixed types. "
             "Correct them, or leave out their rows."
         )
-    if not unlike.any():
+    if not differs.any():
         raise OddsmithError(f"y has only one class, {labels[0]}. A fit needs rows of two.")
     if len(classes) > 2 or (classes.dtype.kind == "f" and (classes % 1).any()):
         check_classification_targets(labels)  # Refuses fractions, which no scorer takes as labels.
@@ -123,16 +109,16 @@ def outcome_name(y: Any, classes: Array) -> str:
 def weights_of(sample_weight: Any, events: Mask) -> Floats:
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(events), sample_weight)
-    amounts: Floats = check_array(
+    weights: Floats = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
-    if amounts.shape != events.shape:
+    if weights.shape != events.shape:
         raise OddsmithError(
-            f"sample_weight has the shape {amounts.shape}. Give one for each of {len(events):,} "
+            f"sample_weight has the shape {weights.shape}. Give one for each of {len(events):,} "
             "rows."
         )
-    if not (amounts[events].any() and amounts[~events].any()):
+    if not (weights[events].any() and weights[~events].any()):
         raise OddsmithError(
             "sample_weight is zero in every row of a class. A fit needs both classes."
         )
-    return amounts
+    return weights

@@ -1,4 +1,7 @@
-"""Arithmetic and comparisons that give the same result in every database."""
+"""Arithmetic and comparisons that give the same result in every database.
+
+Where an operation has no finite value the result is null, and no database raises an error.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ from oddsmith.model.export.expression import (
     when,
 )
 
-# Arithmetic that is null wherever it has no finite value, and that no database refuses.
+TableSearch = Callable[[Expression, dict[Constant, Expression]], Expression]
 
 _EXP_RANGE = (-700.0, 709.78)  # PostgreSQL raises an error on underflow as well as on overflow.
 _BASES = {"log2": 2.0, "log10": 10.0}
@@ -70,18 +73,18 @@ def function_of(name: str, x: Expression) -> Expression:
     return when(apply("==", apply("power", _BASES[name], whole), x), whole, ratio)
 
 
-def spline_pieces(x: Expression, knots: Sequence[float]) -> list[Expression]:
-    """The columns of `design.learning.splines.spline_columns`."""
+def spline_basis(x: Expression, knots: Sequence[float]) -> list[Expression]:
+    """The restricted cubic spline's basis, as in `design.learning.splines.spline_columns`."""
     before_last, last = knots[-2:]
     span = last - knots[0]
 
     def cube(knot: float) -> Expression:
-        reach = (last - knot) / span
-        beyond = multiply(3 * reach**2, combine("+", [x, -last]))
+        fraction = (last - knot) / span
+        beyond = multiply(3 * fraction**2, combine("+", [x, -last]))
         inside = apply("power", apply("/", combine("+", [x, -knot]), span), 3.0)
         return CaseWhen(
             [(apply("<=", x, knot), 0.0), (apply("<=", x, last), multiply(span, inside))],
-            combine("+", [reach**3 * span, beyond]),
+            combine("+", [fraction**3 * span, beyond]),
         )
 
     tail = cube(before_last)
@@ -94,48 +97,49 @@ def spline_pieces(x: Expression, knots: Sequence[float]) -> list[Expression]:
     ]
 
 
-# Numbers compared as their columns store them: as float32, or with more digits than a float.
-
-TableSearch = Callable[[Expression, dict[Constant, Expression]], Expression]
-
-
 @dataclass(frozen=True)
 class NumericOperand:
+    """A number that is compared at its column's precision: float32, double or long integer."""
+
     number: Expression  # In double precision.
-    cell: ColumnRef | None  # Where the number is a column's, just as it is stored.
+    cell: ColumnRef | None  # The column, if the number is one with nothing applied.
 
     def compared(self, operator: str, other: "NumericOperand") -> Expression:
         exact = apply(operator, self.number, other.number)
-        singles = [apply("is single", each.cell) for each in (self, other) if each.cell]
-        narrow = apply(operator, apply("single", self.number), apply("single", other.number))
-        return when(combine("or", singles), narrow, exact) if singles else exact
+        is_float32 = [apply("is float32", each.cell) for each in (self, other) if each.cell]
+        float32 = apply(operator, apply("float32", self.number), apply("float32", other.number))
+        return when(combine("or", is_float32), float32, exact) if is_float32 else exact
 
-    def beside(self, limit: float) -> tuple[Expression, Expression]:
+    def aligned_with(self, constant: float) -> tuple[Expression, Expression]:
         """The number and a constant, at one precision."""
-        if self._needs_digits([limit]):
-            return apply("digits", self.cell), int(limit)
-        exact = float(limit)
+        if self._needs_exact_integer([constant]):
+            return apply("exact integer", self.cell), int(constant)
+        exact = float(constant)
         if self.cell is None or _as_float32(exact) == exact:
             return self.number, exact
-        return self.number, when(apply("is single", self.cell), _as_float32(exact), exact)
+        return self.number, when(apply("is float32", self.cell), _as_float32(exact), exact)
 
     def search(self, table: Mapping[float, Expression], search: TableSearch) -> Expression:
         """`search` of the number in the table, whose keys are brought to its precision."""
-        if self._needs_digits(table):
-            return search(apply("digits", self.cell), {int(key): table[key] for key in table})
+        if self._needs_exact_integer(table):
+            return search(
+                apply("exact integer", self.cell), {int(key): table[key] for key in table}
+            )
         exact: dict[Constant, Expression] = {float(key): table[key] for key in table}
-        # Of the keys that one float32 could stand for, it is named by the shortest.
+        # Of the keys that one float32 could stand for, the shortest wins.
         longest_first = sorted(table, key=lambda key: -len(repr(key)))
-        narrow: dict[Constant, Expression] = {_as_float32(key): table[key] for key in longest_first}
+        float32: dict[Constant, Expression] = {
+            _as_float32(key): table[key] for key in longest_first
+        }
         found = search(self.number, exact)
-        if self.cell is None or narrow == exact:
+        if self.cell is None or float32 == exact:
             return found
-        return when(apply("is single", self.cell), search(self.number, narrow), found)
+        return when(apply("is float32", self.cell), search(self.number, float32), found)
 
     def among(self, numbers: Iterable[float]) -> Expression:
         return self.search(dict.fromkeys(numbers, True), lambda x, table: InList(x, list(table)))
 
-    def _needs_digits(self, numbers: Collection[float]) -> bool:
+    def _needs_exact_integer(self, numbers: Collection[float]) -> bool:
         """Whether a column meets whole numbers that floats cannot tell from their neighbours."""
         whole = all(isinstance(each, int) for each in numbers)
         return (

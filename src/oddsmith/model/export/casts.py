@@ -1,4 +1,8 @@
-"""Stored cells read as numbers, booleans, text, dates and levels, as the sources read them."""
+"""Stored cells read as numbers, booleans, text and levels, by the same rules as a data source.
+
+The types of a database's columns are not known when its SQL is written, so each reader takes any
+type that could hold such values.
+"""
 
 import re
 import unicodedata
@@ -26,14 +30,10 @@ from oddsmith.model.export.expression import (
     when,
 )
 
-# Stored cells read as numbers, truths, text and dates, as the sources read them.
-#
-# The types of a database's columns are not known when its SQL is written, so each reader takes any
-# type that could hold such values.
-
 _LAST_SPACE, _LAST_CASED = 0x3000, 0x1E943
 _SPACES = "".join(filter(str.isspace, map(chr, range(_LAST_SPACE + 1))))
 _DOTTED_I = "İ"  # The one letter whose lower case is two characters.
+_NO_LEVEL = " "  # No level can be this, since levels are trimmed.
 
 
 def text_of(cell: ColumnRef, *, maybe_float: bool = False, has_na: bool = False) -> Expression:
@@ -61,7 +61,7 @@ def boolean_of(cell: ColumnRef) -> Expression:
 def number_or_boolean_of(cell: ColumnRef) -> Expression:
     """A column of 0 and 1 may well be stored as true and false."""
     words: dict[Constant, Expression] = {
-        word: float(truth) for word, truth in BOOLEAN_WORDS.items()
+        word: float(value) for word, value in BOOLEAN_WORDS.items()
     }
     return apply(
         "coalesce", apply("any number", cell), Lookup(apply("lower", text_of(cell)), words)
@@ -90,11 +90,6 @@ def _cased() -> dict[str, str]:
     return {each: each.lower() for each in letters if each.lower() != each and each != _DOTTED_I}
 
 
-# A cell matched to a level, however its database stores and spells it.
-
-_NO_LEVEL = " "  # Levels are trimmed.
-
-
 def key_of(text: Expression) -> Expression:
     """`level_key` of a text."""
     keys: dict[Constant, Expression] = {word: level_key(word) for word in BOOLEAN_WORDS}
@@ -107,7 +102,7 @@ def key_among(
     """The one of `keys` that a text stands for, if any. `cell` is where the text came from."""
     if BOOLEAN_WORDS.keys() & keys:
         if cell and not {"0", "1"} & {*keys}:
-            text = apply("truth word", cell, text)
+            text = apply("boolean text", cell, text)
         text = key_of(text)
     numbers: dict[float, str] = {}
     for key in keys:
@@ -119,7 +114,7 @@ def key_among(
     if cell is None or not numbers:
         return text
     # Each database has its own spelling of 1e-05 or of a decimal 1.10, and SQLite's drops digits.
-    number = apply("shown", cell)
+    number = apply("printed number", cell)
     small: dict[Constant, Expression] = {
         float(x): numbers[x] for x in numbers if abs(x) < MAX_EXACT_INTEGER
     }
@@ -131,8 +126,8 @@ def key_among(
     return when(apply("is float", cell), by_number, text)
 
 
-def accented(factors: Sequence[Factor]) -> list[str]:
-    """The levels and texts of a model that were typed with accents apart from their letters."""
+def decomposed_labels(factors: Sequence[Factor]) -> list[str]:
+    """The levels and texts of a model whose accents are not composed (not in NFC)."""
     texts = (node.value for each in factors for node in walk(each.node) if isinstance(node, Text))
     labels = chain(texts, *(each.levels for each in factors))
     return [label for label in labels if not unicodedata.is_normalized("NFC", label)]
@@ -141,7 +136,7 @@ def accented(factors: Sequence[Factor]) -> list[str]:
 def with_spellings(
     table: Mapping[str, Expression], typed: Iterable[str]
 ) -> dict[Constant, Expression]:
-    """With each date's midnight, as a timestamp spells it, and each other way to type an accent.
+    """The table with more spellings of its keys: dates as timestamps, and decomposed accents.
 
     Not every database can compose accents, so they are listed: decomposed, and as in `typed`.
     """

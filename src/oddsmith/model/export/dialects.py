@@ -28,16 +28,16 @@ _STANDARD = {
     "is null": "({0} IS NULL)",
     "null if": "nullif({0}, {1})",
     "coalesce": "coalesce({0}, {1})",
-    "one if": "CAST({0} AS DOUBLE)",
+    "indicator": "CAST({0} AS DOUBLE)",
     "integer": "CAST({0} AS BIGINT)",
-    "single": "CAST({0} AS FLOAT)",
+    "float32": "CAST({0} AS FLOAT)",
     "text": "CAST({0} AS TEXT)",
     "whole part": f"nullif(regexp_extract({{0}}, '{_PADDED}', 1), '')",
     "trim": "trim({0}, {1})",
     "replace": "replace({0}, {1}, {2})",
     "lower with": "lower({0})",
-    "truth word": "{1}",
-    "digits": "TRY_CAST({0} AS DECIMAL(38, 0))",
+    "boolean text": "{1}",
+    "exact integer": "TRY_CAST({0} AS DECIMAL(38, 0))",
     "year": "CAST(extract(YEAR FROM {0}) AS DOUBLE)",
     "sigmoid": "(1 / (1 + exp(-{0})))",
 }
@@ -103,16 +103,16 @@ class DuckDBDialect(Dialect):
         _STANDARD
         | _TRIED_NUMBER
         | {
-            "is single": "(typeof({0}) = 'FLOAT')",
+            "is float32": "(typeof({0}) = 'FLOAT')",
             "is float": "regexp_matches(typeof({0}), '^(FLOAT|DOUBLE|DECIMAL)')",
-            "shown": _finite("TRY_CAST(CAST({0} AS TEXT) AS DOUBLE)"),
+            "printed number": _finite("TRY_CAST(CAST({0} AS TEXT) AS DOUBLE)"),
             "text": "(CAST({0} AS TEXT) COLLATE C)",
             # Trimming a set of characters takes ten times as long as all the rest of a model.
             "trim": (
                 "CASE WHEN contains({1}, left({0}, 1)) OR contains({1}, right({0}, 1)) "
                 "THEN trim({0}, {1}) ELSE {0} END"
             ),
-            "moment": (
+            "timestamp": (
                 "CASE WHEN typeof({0}) <> 'VARCHAR' OR "
                 f"regexp_matches(CAST({{0}} AS TEXT), '{_PLAIN_DATE}') "
                 "THEN TRY_CAST({0} AS TIMESTAMP) END"
@@ -139,12 +139,12 @@ class SQLiteDialect(Dialect):
         "False": "0",
         "number": _NUMBER,
         "any number": _NUMBER,
-        "digits": "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS NUMERIC) END",
-        "is single": "0",
+        "exact integer": "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS NUMERIC) END",
+        "is float32": "0",
         "is float": "(typeof({0}) = 'real')",
-        "shown": _NUMBER,
+        "printed number": _NUMBER,
         # It has no booleans, and stores them as 1 and 0.
-        "truth word": "CASE WHEN +{0} = 1 THEN 'true' WHEN +{0} = 0 THEN 'false' ELSE {1} END",
+        "boolean text": "CASE WHEN +{0} = 1 THEN 'true' WHEN +{0} = 0 THEN 'false' ELSE {1} END",
         "whole part": (
             "CASE WHEN {0} GLOB '*.0*' AND ltrim(rtrim({0}, '0'), '-0123456789') = '.' "
             "THEN rtrim(rtrim({0}, '0'), '.') END"
@@ -157,7 +157,7 @@ class SQLiteDialect(Dialect):
             "SELECT so_far FROM lowering WHERE at > length(so_far))"
         ),
         # The clock as written: SQLite would move a time with an offset to UTC.
-        "moment": (
+        "timestamp": (
             "CASE WHEN {0} GLOB '????-??-???*[+-]??:??' THEN substr({0}, 1, length({0}) - 6) "
             "WHEN {0} GLOB '????-??-???*[+-]??' THEN substr({0}, 1, length({0}) - 3) "
             "WHEN {0} GLOB '????-??-??*' THEN {0} END"
@@ -184,15 +184,15 @@ class PostgreSQLDialect(Dialect):
         "whole part": f"substring({{0}} FROM '{_PADDED}')",
         "number": _finite("CAST({0} AS float8)"),
         "any number": _PG_NUMBER,
-        "shown": _PG_NUMBER,
-        "digits": "nullif(CAST({0} AS numeric), 'NaN')",
-        "one if": "CAST({0} AS integer)::float8",
-        "single": "CAST({0} AS real)",
-        "is single": "(pg_typeof({0}) = 'real'::regtype)",
+        "printed number": _PG_NUMBER,
+        "exact integer": "nullif(CAST({0} AS numeric), 'NaN')",
+        "indicator": "CAST({0} AS integer)::float8",
+        "float32": "CAST({0} AS real)",
+        "is float32": "(pg_typeof({0}) = 'real'::regtype)",
         "is float": "(pg_typeof({0}) IN ('real'::regtype, 'float8'::regtype, 'numeric'::regtype))",
         "trim": "btrim({0}, {1})",
         "lower with": "lower(translate({0}, {1}, {2}))",
-        "moment": (
+        "timestamp": (
             "CASE WHEN pg_typeof({0}) IN ('date'::regtype, 'timestamp'::regtype, "
             f"'timestamptz'::regtype) OR {_PG_TEXT} ~ '{_PLAIN_DATE}' "
             "THEN nullif(nullif(CAST({0} AS timestamp), 'infinity'), '-infinity') END"
@@ -226,10 +226,10 @@ class SparkDialect(Dialect):
             "round": "rint({0})",
             "text": "CAST({0} AS STRING)",
             "trim": "btrim({0}, {1})",
-            "is single": "(typeof({0}) = 'float')",
+            "is float32": "(typeof({0}) = 'float')",
             "is float": "(typeof({0}) RLIKE '^(float|double|decimal)')",
-            "shown": _finite("TRY_CAST(CAST({0} AS STRING) AS DOUBLE)"),
-            "moment": (
+            "printed number": _finite("TRY_CAST(CAST({0} AS STRING) AS DOUBLE)"),
+            "timestamp": (
                 "CASE WHEN typeof({0}) NOT LIKE 'string%' OR "
                 f"CAST({{0}} AS STRING) RLIKE '{_PLAIN_DATE}' "
                 "THEN TRY_CAST({0} AS TIMESTAMP_NTZ) END"

@@ -1,4 +1,4 @@
-"""The expressions that every language can print. As in SQL, null goes through every operation."""
+"""An expression tree, and its printing in any language. As in SQL, null propagates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,10 @@ Expression: TypeAlias = (
     "Constant | ColumnRef | Operation | NaryOperation | CaseWhen | Lookup | InList"
 )
 
-_LONGEST_RUN = 32  # Databases parse a + b + c as a tree, and limit its depth.
+Pairs = Sequence[tuple[str, str]]
+
+_MAX_CHARACTERS = 100_000_000
+_MAX_OPERANDS = 32  # Databases parse a + b + c as a tree, and limit its depth.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +66,9 @@ def apply(form: str, *parts: Expression) -> Operation:
 
 def combine(operator: str, parts: Iterable[Expression]) -> Expression:
     run = tuple(parts)
-    if len(run) > _LONGEST_RUN:
-        starts = range(0, len(run), _LONGEST_RUN)
-        return combine(operator, (combine(operator, run[at : at + _LONGEST_RUN]) for at in starts))
+    if len(run) > _MAX_OPERANDS:
+        starts = range(0, len(run), _MAX_OPERANDS)
+        return combine(operator, (combine(operator, run[at : at + _MAX_OPERANDS]) for at in starts))
     if not run:
         return {"+": 0.0, "*": 1.0, "and": True, "or": False}[operator]
     return run[0] if len(run) == 1 else NaryOperation(operator, run)
@@ -98,15 +101,8 @@ def lookup_expression(
     return CaseWhen([(apply("is null", subject), missing), *(listed if table else [])], otherwise)
 
 
-# An expression as text, in any language that says how it writes each part.
-
-_MAX_CHARACTERS = 100_000_000
-
-Pairs = Sequence[tuple[str, str]]
-
-
 class Language(ABC):
-    """Whatever it writes can stand anywhere, with no more parentheses."""
+    """Prints expressions. Each piece of its output is safe to nest without parentheses."""
 
     forms: Mapping[str, str]  # For each `Operation` and kind of constant, with {0} for a part.
 

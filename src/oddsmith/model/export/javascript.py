@@ -8,7 +8,7 @@ from oddsmith.model.export.expression import Language, Pairs
 from oddsmith.model.export.linear_predictor import term_expressions
 from oddsmith.model.model import FittedModel
 
-# Null goes through each of these, as it does in SQL.
+# Null propagates through each of these, as it does in SQL.
 _HELPERS = r"""
 const cell = name => Object.hasOwn(row, name) ? row[name] ?? null : null;
 const on = (f, ...parts) => parts.includes(null) ? null : f(...parts);
@@ -31,16 +31,18 @@ const moment = x => {
 """
 _OF_ONE = {
     **{name: f"Math.{name}" for name in ("abs", "exp", "round", "sqrt")},
-    **{name: name for name in ("number", "digits", "moment")},
+    "number": "number",
+    "exact integer": "digits",
+    "timestamp": "moment",
     **dict.fromkeys(("lower", "lower with"), "a => a.toLowerCase()"),
     "ln": "Math.log",
     "negative": "a => -a",
     "not": "a => !a",
-    "one if": "Number",
-    **dict.fromkeys(("any number", "shown"), "number"),
+    "indicator": "Number",
+    **dict.fromkeys(("any number", "printed number"), "number"),
     "whole part": r"a => /^(-?\d+)\.0+$/.exec(a)?.[1] ?? null",
     "integer": "Math.round",
-    "single": "Math.fround",
+    "float32": "Math.fround",
     "text": "String",
     "days": "a => a / 86400e3",
     "year": "a => new Date(a).getUTCFullYear()",
@@ -58,7 +60,7 @@ class _JavaScript(Language):
         **{form: f"on({function}, {{0}})" for form, function in _OF_ONE.items()},
         **{form: f"on({function}, {{0}}, {{1}})" for form, function in _OF_TWO.items()},
         "replace": "on(a => a.replaceAll({1}, {2}), {0})",
-        "truth word": "{1}",
+        "boolean text": "{1}",
         "None": "null",
         "True": "true",
         "False": "false",
@@ -66,7 +68,7 @@ class _JavaScript(Language):
         "in": "on(a => [{1}].includes(a), {0})",
         "is null": "({0} === null)",
         "coalesce": "({0} ?? {1})",
-        "is single": "false",
+        "is float32": "false",
         "is float": "(typeof {0} === 'number')",
     }
 

@@ -12,19 +12,16 @@ from oddsmith.model.points import Points
 
 def to_sql(model: FittedModel, dialect: str, *, points: bool = False) -> str:
     """The probability, or with `points` the total of the points."""
-    language, weights, intercept = (
-        _dialect(dialect),
-        model.prediction_coefficients,
-        model.design.intercept,
-    )
+    language, intercept = _dialect(dialect), model.design.intercept
+    weights = model.prediction_coefficients
     if points:
         if not isinstance(model.origin, Points):
             raise OddsmithError(
                 "This model has no points: only a risk score or a scorecard has. "
                 "Leave out points for the probability."
             )
-        weights[0] -= intercept * model.origin_as(Points).at_zero
-        weights = np.rint(weights / model.origin_as(Points).per_point)
+        weights[0] -= intercept * model.origin.at_zero
+        weights = np.rint(weights / model.origin.per_point)
     total = combine("+", [*weights[: int(intercept)].tolist(), *term_expressions(model, weights)])
     return language.write(apply("integer" if points else "sigmoid", total))
 

@@ -47,11 +47,11 @@ from oddsmith.model.model import FittedModel
 
 
 class ExpressionCompiler:
-    """Lowers the nodes of one model."""
+    """Translates the nodes of one model's formula."""
 
     def __init__(self, model: FittedModel) -> None:
-        self._plan, self._gaps = model.design.plan, model.gaps
-        self._typed = casts.accented(model.design.factors)
+        self._plan, self._missing_rules = model.design.plan, model.gaps
+        self._decomposed = casts.decomposed_labels(model.design.factors)
         self.value = cache(self._value)
 
     def kind(self, node: Node) -> Kind:
@@ -59,7 +59,7 @@ class ExpressionCompiler:
 
     def number(self, node: Node) -> Expression:
         value = self.value(node)
-        return apply("one if", value) if self.kind(node) is Kind.FLAG else value
+        return apply("indicator", value) if self.kind(node) is Kind.FLAG else value
 
     def by_level(
         self,
@@ -73,7 +73,7 @@ class ExpressionCompiler:
 
         Unless `exact`, the text `2.0` is the level 2.
         """
-        node = _plain(node, "C")
+        node = _unwrapped(node, "C")
         if self.kind(node) is not Kind.TEXT:
             return self._by_value(node, table, otherwise, missing)
         if isinstance(node, Call) and node.function == "bins":
@@ -97,17 +97,19 @@ class ExpressionCompiler:
         else:
             inner, text = node, self.value(node)
         key = casts.key_among(text, self._stored(inner), table, exact)
-        return lookup_expression(key, casts.with_spellings(table, self._typed), otherwise, missing)
+        return lookup_expression(
+            key, casts.with_spellings(table, self._decomposed), otherwise, missing
+        )
 
     def _value(self, node: Node) -> Expression:
-        """A number, a truth or a text. A date is its days since 1970."""
-        match node := _plain(node):
+        """A number, a boolean or a text. A date is its days since 1970."""
+        match node := _unwrapped(node):
             case Name(name):
                 return self._column(name)
             case Number(number, _):
                 return float(number)
-            case Boolean(truth):
-                return truth
+            case Boolean(flag):
+                return flag
             case Text():
                 return literal_days(node)
             case Call():
@@ -135,13 +137,13 @@ class ExpressionCompiler:
             case Kind.FLAG:
                 return casts.boolean_of(cell)
             case Kind.DATE:
-                days = apply("days", apply("moment", cell))
+                days = apply("days", apply("timestamp", cell))
                 if not (codes := self._codes(name)):
                     return days
                 seconds = apply("round", multiply(days, SECONDS_PER_DAY))
                 return when(apply("not", InList(seconds, [*codes])), days)
         maybe_float = field is None or field.kind is not Kind.TEXT
-        has_na = name in self._gaps and self._gaps[name].has_na
+        has_na = name in self._missing_rules and self._missing_rules[name].has_na
         text = casts.text_of(cell, maybe_float=maybe_float, has_na=has_na)
         if field is None or not field.missing:
             return text
@@ -170,7 +172,7 @@ class ExpressionCompiler:
             case "days":
                 return self.value(argument)
             case "year":
-                year = apply("year", apply("moment", self._stored(argument)))
+                year = apply("year", apply("timestamp", self._stored(argument)))
                 if not any(map(self._codes, columns_in(argument))):
                     return year
                 return when(apply("not", apply("is null", self.value(argument))), year)
@@ -189,7 +191,7 @@ class ExpressionCompiler:
     def _label(self, node: Node) -> Expression:
         value = self.value(node)
         if self.kind(node) is Kind.FLAG:
-            return lookup_expression(apply("one if", value), {1.0: "true", 0.0: "false"})
+            return lookup_expression(apply("indicator", value), {1.0: "true", 0.0: "false"})
         if self.kind(node) is Kind.TEXT:
             return value
         whole = apply("==", value, apply("round", value))
@@ -205,7 +207,7 @@ class ExpressionCompiler:
             if self.kind(subject) is Kind.TEXT:
                 found = self._among(subject, [literal])
                 return found if operator == "==" else apply("not", found)
-            sides = self._operand(subject).beside(_literal(literal))
+            sides = self._operand(subject).aligned_with(_literal(literal))
             return apply(operator, *(sides if subject is left else sides[::-1]))
         if self.kind(left) is Kind.TEXT:
             return apply(operator, casts.key_of(self.value(left)), casts.key_of(self.value(right)))
@@ -234,7 +236,7 @@ class ExpressionCompiler:
         otherwise: Expression,
         missing: Expression,
     ) -> Expression:
-        """`by_level` for a number, a truth or a date, whose values are its levels."""
+        """`by_level` for a number, a boolean or a date, whose values are its levels."""
         kind, entries = self.kind(node), {}
         for label, entry in table.items():
             with suppress(ValueError):
@@ -250,12 +252,12 @@ class ExpressionCompiler:
         """`results` has one for each of the `bin_labels`."""
         node, edges = call.arguments[0], functions.bin_edges(call)
         special = zip(functions.special_codes(call), results[len(edges) + 1 :], strict=False)
-        gaps = results[-1] if functions.keeps_missing(call) else missing
-        branches = [(apply("is null", self.number(node)), gaps)]
-        for operator, limits in (("==", special), ("<", zip(edges, results, strict=False))):
+        if_missing = results[-1] if functions.keeps_missing(call) else missing
+        branches = [(apply("is null", self.number(node)), if_missing)]
+        for operator, bounds in (("==", special), ("<", zip(edges, results, strict=False))):
             branches += [
-                (apply(operator, *self._operand(node).beside(limit.value)), result)
-                for limit, result in limits
+                (apply(operator, *self._operand(node).aligned_with(bound.value)), result)
+                for bound, result in bounds
             ]
         return CaseWhen(branches, results[len(edges)])
 
@@ -265,10 +267,10 @@ class ExpressionCompiler:
 
     def _stored(self, node: Node) -> ColumnRef | None:
         """The cell, if the node is just a column."""
-        return ColumnRef(column.name) if isinstance(column := _plain(node), Name) else None
+        return ColumnRef(column.name) if isinstance(column := _unwrapped(node), Name) else None
 
 
-def _plain(node: Node, *also: str) -> Node:
+def _unwrapped(node: Node, *also: str) -> Node:
     """A node without the parentheses and the calls that leave its value as it is."""
     while isinstance(node := strip_parentheses(node), Call) and node.function in ("I", *also):
         node = node.arguments[0]
