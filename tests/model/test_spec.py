@@ -18,7 +18,7 @@ CALLS = [
     'om.fit("y ~ age", data, event=0, weights="weight", cluster="clinic", robust=True)',
     'om.fit("y ~ age + dose", data, method=om.ElasticNet(mix=0.3, folds=3, seed=2))',
     'om.fit("y ~ sex", data, method=om.GradientAscent(steps=3, start={"Intercept": 0.5}))',
-    'om.find_conditions("y ~ age + ward", data, max_conditions=1, alpha=0.2, robust=True, seed=1)',
+    'om.find_conditions("y ~ age + ward", data, max_conditions=1, alpha=0.2, seed=1, robust=True)',
     'om.risk_score("y ~ age + ward", data, max_points=3, event=0)',
     'om.scorecard("y ~ age + count", data, pdo=40, special={"count": [1]}, bins={"age": [60]})',
     'om.from_odds(0.1, {"age >= 65": 2, "dose": 1.1})',

@@ -1,7 +1,7 @@
 """The model specification: all that the user asked for, as plain data."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ class ObjectSpec:
             raise ValueError("an option's class or argument has no valid name")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelSpec:
     """The call that made a model, without its data.
 
@@ -34,16 +34,15 @@ class ModelSpec:
     then saved, and written in the report's call, with no more code.
     """
 
+    function: Function = "fit"
+    formula: str = ""  # As typed.
+    family: str = "binary"
+    order: list[Any] | None = None
     event: Any = None
     reference: Mapping[str, Any] = field(default_factory=dict)
     method: str | ObjectSpec = "auto"
     special: SpecialColumns = field(default_factory=SpecialColumns)
     robust: bool = False
-    _: KW_ONLY
-    function: Function = "fit"
-    formula: str = ""  # As typed.
-    family: str = "binary"
-    order: list[Any] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # The function's own arguments.
     incomplete: bool = False  # From a file of format 1, which did not keep every setting.
     refitted: bool = False  # A scorecard from `refit`, whose groups may name absent levels.
@@ -71,8 +70,8 @@ class ModelSpec:
     @property
     def arguments(self) -> dict[str, Any]:
         """Every option by the name of its argument."""
-        options = {name: getattr(self, name) for name in _OPTIONS}
-        return {**options, **self.special.given, **self.settings}
+        options = {name: getattr(self, name) for name in _OPTIONS if name != "robust"}
+        return {**self.settings, **options, **self.special.given, "robust": self.robust}
 
     def with_settings(self, **changes: object) -> "ModelSpec":
         return replace(self, settings={**self.settings, **_plain(changes)})

@@ -65,4 +65,6 @@ def test_sql_and_the_report_s_call(opened):
     model, release = opened
     for dialect, digest in release["sql_sha256"].items():
         assert sha256(model.to_sql(dialect).encode()).hexdigest() == digest, dialect
-    assert call_text(model._record.spec) == release["call"]
+    # The release also wrote out a scorecard's default scale, which changes nothing.
+    default_scale = "    base_score=600.0,\n    base_odds=50.0,\n    pdo=20.0,\n"
+    assert call_text(model._record.spec) == release["call"].replace(default_scale, "")
