@@ -57,6 +57,11 @@ def test_numpy_values_and_dates_become_plain_copies(tmp_path):
     )
 
 
+def test_a_set_is_no_order():
+    with pytest.raises(om.OddsmithError, match="A set has no order"):
+        om.fit("ward ~ age", DATA, family="ordinal", order={"a", "b", "c"})
+
+
 def test_a_refit_keeps_the_spec():
     fit = om.fit("y ~ age", DATA, method=om.Ridge(0.1))._fit
     assert fit.refit(fit.source).model.spec == fit.model.spec

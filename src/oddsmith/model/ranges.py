@@ -40,7 +40,7 @@ def column_ranges(plan: Plan, batches: Stream[Batch]) -> Mapping[str, ColumnRang
     ]
     if not names:
         return {}
-    extremes = batches.fold(partial(_extremes, plan, names), np.maximum)
+    extremes = batches.fold(partial(_extremes, plan, names), _maximum)
     return {
         name: _whole_years(-minus_low, high)
         if plan.kinds[name] is Kind.DATE
@@ -57,6 +57,10 @@ def special_values(plan: Plan, name: str) -> list[float]:
         x for x in calls if x.function == "bins" and strip_parentheses(x.arguments[0]) == Name(name)
     )
     return [code.value for call in binned for code in special_codes(call)]
+
+
+def _maximum(first: Floats, second: Floats) -> Floats:
+    return np.maximum(first, second)
 
 
 def _extremes(plan: Plan, names: list[str], batch: Batch) -> Floats:

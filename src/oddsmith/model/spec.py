@@ -51,6 +51,10 @@ class ModelSpec:
     def from_arguments(cls, function: Function, arguments: Mapping[str, Any]) -> "ModelSpec":
         """The spec of a call, from its arguments by name: `locals()` at the top of the function."""
         given = {name: value for name, value in arguments.items() if name != "data"}
+        if isinstance(given.get("order"), set | frozenset):
+            raise OddsmithError(
+                "order= takes a list of the levels from lowest to highest. A set has no order."
+            )
         special = SpecialColumns(**{x: given.pop(x) for x in _SPECIAL if x in given})
         options = {x: _plain(given.pop(x)) for x in _OPTIONS if x in given}
         if options.get("reference") is None:
@@ -59,12 +63,13 @@ class ModelSpec:
             raise OddsmithError("reference= takes a dict from column to level: {'race': 'white'}.")
         if (robust := options.get("robust", False)) not in (True, False):
             raise OddsmithError(f"robust= is True, for HC0 errors, or False; not {robust!r}.")
+        options["robust"] = bool(robust)
         return cls(
             function=function,
             formula=given.pop("formula", ""),
             special=special,
             settings=_plain(given),
-            **options | {"robust": bool(robust)},
+            **options,
         )
 
     @property
