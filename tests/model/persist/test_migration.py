@@ -19,9 +19,9 @@ def flat(value):
     return [x for each in value for x in flat(each)] if isinstance(value, list) else [value]
 
 
-def same(found, expected):
+def same(found, expected, rel=1e-9):
     close = (
-        pytest.approx(x, rel=1e-9, abs=0, nan_ok=True) if isinstance(x, float) else x
+        pytest.approx(x, rel=rel, abs=0, nan_ok=True) if isinstance(x, float) else x
         for x in flat(expected)
     )
     return flat(found) == list(close)
@@ -57,8 +57,10 @@ def test_tables_and_intervals(opened):
         table = quietly(getattr(model, name), *[ROWS] * (name in ("predict_interval", "explain")))
         if name == "odds_ratios" and any(curve in model.formula for curve in ("spline(", "^2")):
             continue  # A curve now has one row there. Its terms are compared in `coefficients`.
+        # The cubic in year sums terms of 1e8 in all, so the order of addition moves it by 3e-8.
+        rel = 1e-7 if name == "explain" and "year^3" in model.formula else 1e-9
         for column, expected in columns.items():
-            assert same(table[column].tolist(), expected), (name, column)
+            assert same(table[column].tolist(), expected, rel), (name, column)
 
 
 def test_sql_and_the_report_s_call(opened):
