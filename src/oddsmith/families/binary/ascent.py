@@ -45,7 +45,7 @@ def gradient_ascent(
     with np.errstate(over="ignore", invalid="ignore"):
         sums = likelihood_sums(blocks, at, information=False)
         initial_loglik = float(sums.loglik[0])
-        for step in track(range(steps), "Climbing", steps):
+        for step in track(range(steps), "Gradient ascent", steps):
             before, at = sums, at + rate * sums.gradient
             sums = likelihood_sums(blocks, at, information=False)
             if not np.isfinite(sums.loglik[0]):

@@ -133,10 +133,8 @@ class _WoodburySystem:
             direct[at, np.argsort(self.l2[at])[most:]] = False
         ridged = active & ~direct
         inverses = np.divide(1, self.l2, out=np.zeros_like(right), where=ridged)
-        dual, direct_solution = (
-            roots * block.matvec(right * inverses * scales),
-            np.zeros_like(right),
-        )
+        dual = roots * block.matvec(right * inverses * scales)
+        direct_solution = np.zeros_like(right)
         strengths = self.l2[:, -1] / scaling.penalty_factors[self.samples, -1] ** 2
         for at, (sample, root) in enumerate(zip(self.samples.tolist(), roots, strict=True)):
             matrix = self.problem.kernel(sample, ridged[at]) * root
