@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.analysis.batched_fits import batched_newton
 from oddsmith.analysis.covariate_patterns import (
     CovariatePatterns,
     at_means,
@@ -51,6 +52,7 @@ _SIGNIFICANCE = 0.05
 _MAX_SIMULATIONS, _MIN_SIMULATIONS = 1_999, 199
 _SIMULATION_WORK = 6e9  # Simulations x rows x coefficients^2: a few seconds.
 _MAX_DENSE_WORK = 1e7  # Rows x coefficients^2 up to which a dense matrix is faster.
+_MAX_DENSE_COLUMNS = 16  # Up to this many, indicator columns are faster than category codes.
 _CELLS_PER_BATCH = 200_000
 _LOGLIK_TOLERANCE = 3e-3  # In standard errors; the log-likelihood is good to its square.
 _TIED_STATISTIC = 1e-4  # A simulated statistic this close to the observed one is a tie.
@@ -63,11 +65,6 @@ def multiplicativity_test(fit: Fit, seed: int) -> TableData:
 
 def _test_table(fit: Fit, prepared: PreparedData, seed: int) -> TableData:
     model, statistics, design = fit.model, fit.model.statistics, fit.model.design
-    if not model.from_data or not model.covariance.known:
-        raise OddsmithError(
-            "multiplicativity() needs an unpenalised fit that converged, not one by "
-            f"{model.method}. Fit the same terms with om.fit and no method=."
-        )
     patterns = observed_patterns(fit)
     free, df = None, len(patterns) - statistics.parameters
     if len(patterns) == 1 or not (has_continuous_terms(design) or model.covariance.sandwich):
@@ -116,10 +113,17 @@ def _fit_with_pattern_terms(
         block = builder.from_rows(rows)
         (offset,) = block.log_odds(model.prediction_coefficients[np.newaxis])
         continuous = replace(block, offset=offset).select(columns)
-        return continuous.with_category(_row_patterns(design, patterns, rows), len(patterns))
+        free = continuous.with_category(_row_patterns(design, patterns, rows), len(patterns))
+        return free.densified() if free.n_columns <= _MAX_DENSE_COLUMNS else free
 
     blocks = builder.split_rows(prepared.rows).map(block_of)
-    problem = make_problem(blocks, None, np.zeros(len(columns) + len(patterns)))
+    start = np.zeros((1, len(columns) + len(patterns)))
+    if patterns.yes.all() and patterns.no.all():
+        # With full rank this halves the time on large data, as no basis need be found.
+        optimum = batched_newton(lambda _: blocks, start, _LOGLIK_TOLERANCE)
+        if optimum.converged[0]:
+            return float(optimum.value[0]), blocks, start.size
+    problem = make_problem(blocks, None, start[0])
     return _maximised_loglik(problem), problem.blocks, len(problem.start)
 
 

@@ -1,5 +1,6 @@
 """Single predictions: each term's factor on the odds, and confidence intervals."""
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor, UnscoredRows
 
 _FIXED_COLUMNS = ("baseline", "odds", "probability")
+_MAX_PLAIN_LOG_ODDS = 30  # Beyond this, a probability is close to rounding to 1.
 
 
 class _FactorColumns(dict[str, Array]):
@@ -61,12 +63,13 @@ def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[Table
         for group in groups
         if len(group.terms) > 1
     }
+    # Logarithms double the table's size, so they are kept only where printing needs them.
+    extreme = max(np.nanmax(np.abs(x), initial=0) for x in logs.values()) > _MAX_PLAIN_LOG_ODDS
+    kept = deepcopy(logs | combined | {"probability": log_odds}) if extreme else {}
+    columns = _FactorColumns(logs | {"probability": sigmoid(log_odds)}, combined)
     with np.errstate(over="ignore"):
-        columns = _FactorColumns(
-            {name: np.exp(each) for name, each in logs.items()}
-            | {"probability": sigmoid(log_odds)},
-            {name: np.exp(each) for name, each in combined.items()},
-        )
+        for each in (logs | combined).values():
+            np.exp(each, out=each)
     factors = [group.name for group in groups] + names[len(model.design.terms) :]
     shown = (
         DisplayColumn("baseline odds", "baseline", Format.RATIO),
@@ -74,8 +77,7 @@ def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[Table
         DisplayColumn("odds", "odds", Format.RATIO),
         DisplayColumn("probability", "probability", Format.PERCENT),
     )
-    logs |= combined | {"probability": log_odds}
-    return TableData("How the odds multiply", columns, shown, logs=logs), unscored
+    return TableData("How the odds multiply", columns, shown, logs=kept), unscored
 
 
 def probabilities_with_intervals(

@@ -95,8 +95,9 @@ def scorecard_table(model: FittedModel, points: Points) -> TableData:
     )
     scale = points.scaling
     guide = [
-        f"Add one bin's points from each column. At {scale.base_score:g} points the odds against "
-        f"the event are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them."
+        f"Add one bin's points from each column. At {scale.base_score:g} points the good:bad odds "
+        f"are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them. A bad is "
+        "a row with the event."
     ]
     if 0 in n:
         guide.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
@@ -144,7 +145,7 @@ def risk_score_table(model: FittedModel, points: Points) -> TableData:
 def short_condition(node: Node) -> str:
     """`age >= 65` for `age >= 65 and not missing(age)`."""
     match node:
-        case OperatorChain((test, Unary("not", gaps)), ("and",)) if is_call(gaps, "missing"):
+        case OperatorChain((test, Unary("not", missing)), ("and",)) if is_call(missing, "missing"):
             return unparse(test)
     return unparse(node)
 
@@ -182,7 +183,8 @@ def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
     counts, notes = _counts(model, n, yes)
     shown.append(DisplayColumn("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
     shown += [replace(each, group="Observed") for each in _COUNTS]
-    return TableData("Risk by total", columns | {"probability": risk} | counts, tuple(shown), notes)
+    title = "Score bands" if points.scaling else "Risk by total"
+    return TableData(title, columns | {"probability": risk} | counts, tuple(shown), notes)
 
 
 def information_table(model: FittedModel, points: Points) -> TableData:
