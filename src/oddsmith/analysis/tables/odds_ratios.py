@@ -31,8 +31,13 @@ _FactorsByColumn = Mapping[str, Sequence[int]]
 
 
 def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
-    columns = {
-        "term": np.array(model.layout.names, object),
+    parameters, names = model.layout.parameters, model.design.names
+    terms = [each.name if each.column is None else names[each.column] for each in parameters]
+    keys = {"term": terms}
+    if parameters and parameters[0].equation is not None:
+        keys = {"outcome": [each.equation or "" for each in parameters]} | keys
+    columns: dict[str, Array] = {
+        **{name: np.array(values, object) for name, values in keys.items()},
         "coef": model.coefficients,
         "se": model.std_errors,
         "lower": intervals.lower,
@@ -43,7 +48,7 @@ def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
     heading = measure_heading(model, "log odds", intervals.level)
     bounds = ("lower", "upper") if model.covariance.known else None
     shown = [
-        DisplayColumn("term", "term"),
+        *(DisplayColumn(name, name) for name in keys),
         DisplayColumn(heading, "coef", Format.NUMBER, bounds, overrides=aliased),
     ]
     if model.covariance.known:
