@@ -37,10 +37,12 @@ def fit(
         formula: The outcome, `~`, and the terms: `"died ~ sex + (age >= 65)"`.
         data: A path or glob, a pandas, Polars, Arrow, DuckDB or Spark table, a dict of columns,
             or a 2-D array.
-        family: The kind of outcome.
+        family: "binary"; "multinomial" for several unordered levels; or "ordinal" for ordered
+            ones, with proportional odds.
         order: The levels of an ordinal outcome, from lowest to highest.
         event: The outcome's value that is the event, unless it is 0/1, true/false or yes/no.
-        reference: The level of a category to compare with: `{"race": "white"}`.
+        reference: The level of a category to compare with: `{"race": "white"}`. It also names
+            the reference level of a multinomial outcome.
         method: "auto" is maximum likelihood, or FLIC if the data are separated.
             Also "ml", "firth", "flic", `GradientAscent`, `Ridge`, `Lasso` and `ElasticNet`.
         counts: The column of how many observations each row stands for.

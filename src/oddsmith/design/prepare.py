@@ -50,6 +50,9 @@ class PreparedData:
         rows = self.pilot_rows()
         return None if rows is None else self.builder.from_rows(rows)
 
+    def mean_offset(self) -> float:
+        return self.rows.fold(_offset_sum) / self.n_rows
+
     def with_terms(self, terms: Iterable[tuple[int, ...]]) -> "PreparedData":
         """The same rows, under an intercept and these products of the design's factors."""
         plan = self.design.plan
@@ -89,6 +92,10 @@ def prepare(
 
 def read_rows(plan: Plan, source: Source) -> Stream[Rows]:
     return source.batches(plan.kinds).map(partial(_counted_rows, plan))
+
+
+def _offset_sum(rows: Rows) -> float:
+    return 0.0 if rows.offset is None else float(rows.offset.sum())
 
 
 def _counted_rows(plan: Plan, batch: Batch) -> Rows:

@@ -7,7 +7,7 @@ that get a probability (1 for a binary outcome).
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import Stream
@@ -18,6 +18,7 @@ from oddsmith.design.outcome import Outcome
 from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.prepare import PreparedData
 from oddsmith.design.special import SpecialColumns
+from oddsmith.families.fit_notes import separation_sentence
 from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.separation import Separation
 from oddsmith.formula.parser import Formula
@@ -60,7 +61,15 @@ class Family(ABC, Generic[B]):
     ) -> Plan:
         """What to read from the source. An option that has no meaning here is refused."""
         plan = make_plan(formula, source, special, event, order, self.outcome_type)
+        self.check_plan(plan)
         return replace(plan, family=self.name)
+
+    def check_plan(self, plan: Plan) -> None:
+        """Refuse terms or special columns that this family cannot use."""
+
+    def for_design(self, design: Design) -> Self:
+        """The family with what it must know of a design's outcome. The methods below need it."""
+        return self
 
     @abstractmethod
     def layout(self, design: Design) -> ParameterLayout:
@@ -108,7 +117,15 @@ class Family(ABC, Generic[B]):
 
     def in_basis(self, basis: Basis, block: B) -> B:
         """The block as the parameters of a solution's basis need it."""
-        return basis.transform(block)
+        return self.column_basis(basis).transform(block)
+
+    def column_basis(self, basis: Basis) -> Basis:
+        """The basis of the design's columns behind a solution's basis of parameters."""
+        return basis
+
+    def separation_sentence(self, design: Design, separation: Separation) -> str:
+        """What causes the separation, and which estimates it makes infinite."""
+        return separation_sentence(design, separation)
 
     def total(
         self, blocks: Stream[B], parameters: Floats, information: bool = True

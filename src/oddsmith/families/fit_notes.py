@@ -1,9 +1,13 @@
 """Separation and aliasing, in words."""
 
+from collections.abc import Set
+
 import numpy as np
 
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.design.design import INTERCEPT, Design, Factor, Role
+from oddsmith.design.outcome import OrdinalOutcome
+from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Aliases
 
@@ -13,27 +17,17 @@ _MAX_SHOWN = 4
 def level_phrase(factor: Factor, level: int) -> str:
     """The rows at one level of a discrete factor: `race = white`, `not (age >= 65)`."""
     if factor.role is Role.CONDITION:
-        return (
-            factor.name
-            if level
-            else f"not ({factor.name})"
-            if " " in factor.name
-            else f"not {factor.name}"
-        )
+        if level:
+            return factor.name
+        return f"not ({factor.name})" if " " in factor.name else f"not {factor.name}"
     return f"{factor.name} = {factor.levels[level] if factor.levels else level}"
 
 
 def separation_sentence(design: Design, separation: Separation) -> str:
-    columns = set(separation.columns)
     names = [design.names[at] for at in separation.columns]
-    involved = [
-        term.factors[0]
-        for term in design.terms
-        if len(term.factors) == 1 and columns & set(term.columns)
-    ]
     causes = [
         _one_sided(level_phrase(factor, level), n, events)
-        for factor in (design.factors[at] for at in involved)
+        for factor in _main_effects(design, set(separation.columns))
         for level, (n, events) in enumerate(zip(factor.n, factor.events, strict=True))
         if n and events in (0, n)
     ]
@@ -47,6 +41,47 @@ def separation_sentence(design: Design, separation: Separation) -> str:
             f"Separation: the terms predict {pluralize(separation.n_perfectly_predicted, 'row')} "
             "perfectly"
         )
+    return _consequence(cause, names)
+
+
+def categorical_separation_sentence(
+    design: Design, layout: ParameterLayout, separation: Separation
+) -> str:
+    """For an outcome of many levels. It names the empty cells that are to blame, if any are."""
+    assert design.response is not None
+    levels, ordinal = design.response.levels, isinstance(design.plan.outcome, OrdinalOutcome)
+    parameters = [layout.parameters[at] for at in separation.columns]
+    causes = []
+    for factor in _main_effects(design, {each.column for each in parameters}):
+        for level, counts in enumerate(factor.outcome_n):
+            absent = [repr(x) for x, n in zip(levels, counts, strict=True) if not n]
+            rows = f"with {level_phrase(factor, level)}"
+            if not (total := sum(counts)) or not absent:
+                continue
+            if total in ((counts[0], counts[-1]) if ordinal else counts):
+                only = levels[counts.index(total)]
+                subject = (
+                    f"the one row {rows} is" if total == 1 else f"all {total:,.10g} rows {rows} are"
+                )
+                causes.append(f"{subject} {only!r}")
+            elif not ordinal:
+                missing = join_words(absent, _MAX_SHOWN, last="or")
+                causes.append(f"none of the {pluralize(total, 'row')} {rows} is {missing}")
+    if separation.complete:
+        cause = "Complete separation: the terms predict every row's level perfectly"
+    else:
+        reason = join_words(causes, _MAX_SHOWN) or "the terms rule out some levels in some rows"
+        cause = f"Separation: {reason}"
+    return _consequence(cause, [each.name for each in parameters])
+
+
+def _main_effects(design: Design, columns: Set[int | None]) -> list[Factor]:
+    """The factors whose own term has any of these columns."""
+    terms = (x for x in design.terms if len(x.factors) == 1 and not columns.isdisjoint(x.columns))
+    return [design.factors[term.factors[0]] for term in terms]
+
+
+def _consequence(cause: str, names: list[str]) -> str:
     return (
         f"{cause}, so the likelihood has no maximum, and ordinary estimates of {join_words(names)} "
         "would be infinite."
@@ -54,9 +89,12 @@ def separation_sentence(design: Design, separation: Separation) -> str:
 
 
 def no_maximum(design: Design, separation: Separation) -> OddsmithError:
+    return no_maximum_error(separation_sentence(design, separation))
+
+
+def no_maximum_error(sentence: str) -> OddsmithError:
     return OddsmithError(
-        f"{separation_sentence(design, separation)} Leave method= out to get Firth's estimates, "
-        "which are finite."
+        f"{sentence} Leave method= out to get Firth's estimates, which are finite."
     )
 
 

@@ -1,6 +1,6 @@
 """What each of a model's parameters is. A parameter need not belong to a column of the design."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from oddsmith.design.design import INTERCEPT, Design
 class ParameterRole(StrEnum):
     INTERCEPT = "intercept"
     SLOPE = "slope"  # A log odds ratio.
+    THRESHOLD = "threshold"  # Between two levels of an ordinal outcome.
 
 
 class Parameter(NamedTuple):
@@ -46,6 +47,11 @@ class ParameterLayout:
             if all(getattr(each, field) == value for field, value in wanted.items())
         )
         return np.fromiter(found, np.intp)
+
+    def of_columns(self, columns: Iterable[int]) -> list[int]:
+        """The positions of the parameters of these design columns. Thresholds go with the first."""
+        wanted = set(columns)
+        return [at for at, each in enumerate(self.parameters) if (each.column or 0) in wanted]
 
 
 def column_parameters(design: Design) -> Iterator[Parameter]:

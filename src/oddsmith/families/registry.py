@@ -6,8 +6,12 @@ from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.design.design import Design
 from oddsmith.families.binary.family import Binary
 from oddsmith.families.family import Family
+from oddsmith.families.multinomial import Multinomial
+from oddsmith.families.ordinal import Ordinal
 
-FAMILIES: dict[str, Family[Any]] = {each.name: each for each in [Binary()]}
+FAMILIES: dict[str, Family[Any]] = {
+    each.name: each for each in [Binary(), Multinomial(), Ordinal()]
+}
 
 
 def family_named(name: object) -> Family[Any]:
@@ -18,4 +22,4 @@ def family_named(name: object) -> Family[Any]:
 
 
 def family_of(design: Design) -> Family[Any]:
-    return FAMILIES[design.plan.family]
+    return FAMILIES[design.plan.family].for_design(design)

@@ -15,7 +15,7 @@ from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.core.table import TableData
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
-from oddsmith.design.matrix_builder import recode_rows
+from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
 from oddsmith.design.model_frame import RowCounts, Rows
 from oddsmith.design.prepare import PreparedData, read_rows
 from oddsmith.families.binary.likelihood import log_likelihood
@@ -65,7 +65,7 @@ class Fit:
         with self._read().cached() as rows:
             prepared = self._prepared(rows)
             if not self.source.is_repeatable:
-                self._check_unchanged(self._predicted(prepared))
+                self._check_prepared(prepared)
             yield prepared
 
     @contextmanager
@@ -75,13 +75,15 @@ class Fit:
             self.cached_rows or self._prepared(self._read()), factors
         ).cached() as rows:
             if self.cached_rows is None and not self.source.is_repeatable:
-                self._check_unchanged(rows)
+                self._check_unchanged(
+                    rows, partial(_predicted_loglik, self.model.design.weight_scale)
+                )
             yield rows
 
     def batches(self) -> Stream[Batch]:
         """All the input's rows, used or not, with the columns that the fit read."""
         if not self.source.is_repeatable:
-            self._check_unchanged(self._predicted(self._prepared(self._read())))
+            self._check_prepared(self._prepared(self._read()))
         return self.source.batches(self.model.design.plan.kinds)
 
     def _read(self) -> Stream[Rows]:
@@ -95,12 +97,13 @@ class Fit:
         predictor = Predictor(self.model, prepared.builder)
         return prepared.rows.map(partial(_with_log_odds, predictor, factors))
 
-    def _check_unchanged(self, predicted: Stream[Rows]) -> None:
+    def _check_prepared(self, prepared: PreparedData) -> None:
+        self._check_unchanged(prepared.rows, partial(_loglik, self.model, prepared.builder))
+
+    def _check_unchanged(self, rows: Stream[Rows], loglik_of: Callable[[Rows], float]) -> None:
         """The data count as unchanged if the number of rows and the log-likelihood match."""
         model, counts = self.model, self.tally
-        count, loglik = predicted.fold(
-            partial(_count_and_loglik, model.design.weight_scale), add_elementwise
-        )
+        count, loglik = rows.fold(lambda part: (part.tally.rows, loglik_of(part)), add_elementwise)
         if count != counts.rows or not isclose(
             loglik + counts.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
         ):
@@ -120,16 +123,24 @@ def _with_log_odds(predictor: Predictor, factors: Sequence[int], rows: Rows) -> 
     )
 
 
-def _count_and_loglik(weight_scale: float, rows: Rows) -> tuple[int, float]:
+def _loglik(model: FittedModel, builder: DesignMatrixBuilder, rows: Rows) -> float:
+    family, parameters = model.family, model.prediction_coefficients[np.newaxis]
+    blocks = (builder.pack(family.block, rows.take(x)) for x in builder.block_slices(len(rows)))
+    return sum(float(family.sums(parameters, False, block).loglik[0]) for block in blocks)
+
+
+def _predicted_loglik(weight_scale: float, rows: Rows) -> float:
     block = BinomialBlock(
         rows.values[0][np.newaxis], *rows.weighted_outcomes(weight_scale), single=rows.single
     )
-    return rows.tally.rows, log_likelihood(SingleChunk(block), np.ones(1))
+    return log_likelihood(SingleChunk(block), np.ones(1))
 
 
 def _recoded(design: Design, rows: Rows) -> Rows:
     """The rows in the design's coding. The log-likelihood cannot reveal a new level, so check."""
     recoded = recode_rows(design, rows)
+    if design.response and recoded.response.min(initial=0) < 0:
+        _raise_changed()
     for factor, old, new in zip(design.factors, rows.values, recoded.values, strict=True):
         if factor.levels:
             unseen = new is not old and new.min(initial=0) < 0

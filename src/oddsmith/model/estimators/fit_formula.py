@@ -35,6 +35,11 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
     estimator = _estimator(spec.method)
     formula, family = parse_formula(spec.formula), family_named(spec.family)
+    if family.name != "binary" and isinstance(spec.method, ObjectSpec):
+        raise OddsmithError(
+            f"om.{spec.method.name}() fits only a binary outcome, not family={family.name!r}. "
+            "Leave method= out, or give method='firth' to shrink the estimates."
+        )
     plan = family.plan(formula, source, spec.special, spec.event, spec.order)
     kept = source.retain(plan.kinds)
     with (

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.core.errors import join_words
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
+from oddsmith.families.fit_notes import aliasing_sentence
 from oddsmith.families.registry import family_of
 from oddsmith.inference.sandwich import covariance_of
 from oddsmith.inference.single_cluster import single_cluster_columns
@@ -27,15 +27,16 @@ class MaximumLikelihood(Estimator):
 
     def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
         design, family = prepared.design, family_of(prepared.design)
-        solution, names = family.solve(prepared, self.method), family.layout(design).names
-        basis, estimates = solution.basis, solution.estimates
+        solution, layout = family.solve(prepared, self.method), family.layout(design)
+        basis, estimates, names = solution.basis, solution.estimates, layout.names
+        column_aliases = family.column_basis(basis).aliases
         covariance, notes = covariance_of(family, prepared, basis, solution.optimum, robust)
         warnings, withheld, separated = [], list[int](), tuple[int, ...]()
         if solution.separation is not None:
             separated = solution.separation.columns
             warnings.append(
-                f"{separation_sentence(design, solution.separation)} These are Firth's estimates, "
-                "which are finite."
+                f"{family.separation_sentence(design, solution.separation)} These are Firth's "
+                "estimates, which are finite."
             )
             if covariance.sandwich:
                 withheld += separated
@@ -43,7 +44,8 @@ class MaximumLikelihood(Estimator):
                     " Sandwich errors would invent significance for those terms, so they have no "
                     "error, interval or p-value."
                 )
-        if covariance.clusters and (dependent := single_cluster_columns(prepared)):
+        if covariance.clusters and (columns := single_cluster_columns(prepared)):
+            dependent = layout.of_columns(columns)
             withheld += dependent
             warnings.append(
                 f"No error, interval or p-value for {join_words(names[at] for at in dependent)}: "
@@ -54,7 +56,7 @@ class MaximumLikelihood(Estimator):
             estimates[aliased] = np.nan
             withheld += aliased.tolist()
             warnings.append(
-                f"{aliasing_sentence(design, basis.aliases)} An aliased term has no coefficient, "
+                f"{aliasing_sentence(design, column_aliases)} An aliased term has no coefficient, "
                 "and those that it repeats carry its effect too."
             )
         statistics = fit_statistics(
@@ -68,7 +70,7 @@ class MaximumLikelihood(Estimator):
         model = FittedModel(
             design,
             estimates,
-            basis.aliases,
+            column_aliases,
             covariance.withheld(withheld),
             statistics,
             warnings=tuple(warnings),

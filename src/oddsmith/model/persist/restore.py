@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.core.batch import Floats, Kind
 from oddsmith.design.design import PERCENTILES, Design, Factor, Role
-from oddsmith.design.outcome import Outcome
+from oddsmith.design.outcome import NominalOutcome, Outcome
 from oddsmith.design.plan import Plan
 from oddsmith.design.special import GROUP_KEYS
 from oddsmith.families.registry import FAMILIES, family_of
@@ -44,9 +44,9 @@ def restore_model(file: SavedModel) -> FittedModel:
         == [(x.name, x.role, x.equation) for x in layout.parameters],
         "its coefficients do not match its terms",
     )
-    aliases = _aliases(file, size)
+    aliases = _aliases(file, design.n_columns)
     empty = {at for at, each in enumerate(file.parameters) if each.estimate is None}
-    require(empty <= set(aliases.columns.tolist()), "a coefficient has no value")
+    require(empty <= set(layout.of_columns(aliases.columns.tolist())), "a coefficient has no value")
     require(file.origin.kind in ORIGINS, "its origin is unknown")
     origin = msgspec.convert(file.origin.details, ORIGINS[file.origin.kind])
     statistics = file.statistics or NO_DATA
@@ -125,7 +125,9 @@ def _design(file: SavedModel) -> Design:
     outcome = (
         None
         if file.outcome is None
-        else Outcome(_node(file.outcome.expression, file), file.outcome.name)
+        else FAMILIES[file.family].outcome_type(
+            _node(file.outcome.expression, file), file.outcome.name
+        )
     )
     if outcome:
         require(
@@ -152,7 +154,26 @@ def _design(file: SavedModel) -> Design:
         )
         for name, kind in file.columns.items()
     }
-    return Design(Plan(outcome, terms, file.columns, file.special, fields, file.family), factors)
+    plan = Plan(outcome, terms, file.columns, file.special, fields, file.family)
+    FAMILIES[file.family].check_plan(plan)
+    return Design(plan, factors, response=_response(file, outcome))
+
+
+def _response(file: SavedModel, outcome: Outcome | None) -> Factor | None:
+    saved, many_levels = (
+        file.response,
+        issubclass(FAMILIES[file.family].outcome_type, NominalOutcome),
+    )
+    require(many_levels == bool(saved and outcome), "its outcome does not match its family")
+    if saved is None or outcome is None:
+        return None
+    count = len(saved.levels)
+    require(
+        1 < len(set(map(level_key, saved.levels))) == len(saved.n) == count > saved.reference >= 0
+        and all(len(counts) == count for each in file.factors for counts in each.outcome_n),
+        "its outcome's levels do not match their counts",
+    )
+    return Factor(outcome.node, Role.CATEGORY, saved.levels, saved.reference, n=saved.n)
 
 
 def _node(expression: str, file: SavedModel) -> Node:
@@ -175,6 +196,7 @@ def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
         stratum_events=saved.stratum_events,
         percentiles=saved.percentiles,
         sd=saved.sd,
+        outcome_n=saved.outcome_n,
     )
     kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.FLAG}.get(role, Kind.NUMBER)
     spline = role is Role.SPLINE
@@ -184,7 +206,9 @@ def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
         and bool(factor.levels) == (role is Role.CATEGORY)
         and len(set(map(level_key, factor.levels))) == len(factor.levels)
         and 0 <= factor.reference < max(len(factor.levels), 1)
-        and len(factor.n) == len(factor.events) in (0, factor.n_levels)
+        and len(factor.n)
+        == len(factor.outcome_n if file.response else factor.events)
+        in (0, factor.n_levels)
         and len(factor.stratum_n)
         == len(factor.stratum_events)
         in (0, factor.n_levels if factor.discrete else 1)

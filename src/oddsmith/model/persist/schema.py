@@ -45,6 +45,16 @@ class SavedFactor:
     stratum_events: tuple[float, ...] = ()
     percentiles: tuple[float, ...] = ()
     sd: float = 0.0
+    outcome_n: tuple[tuple[float, ...], ...] = ()
+
+
+@dataclass
+class SavedResponse:
+    """The levels of a many-level outcome."""
+
+    levels: tuple[str, ...]
+    reference: int
+    n: tuple[float, ...]
 
 
 @dataclass
@@ -122,6 +132,7 @@ class SavedModel(Header):
     missing_codes: dict[str, list[str]]
     scales: dict[str, OrdinalScale]
     ranges: dict[str, ColumnRange]
+    response: SavedResponse | None = None
 
 
 def saved_form(model: FittedModel) -> SavedModel:
@@ -151,6 +162,7 @@ def saved_form(model: FittedModel) -> SavedModel:
                 f.stratum_events,
                 f.percentiles,
                 f.sd,
+                f.outcome_n,
             )
             for f in design.factors
         ],
@@ -172,6 +184,9 @@ def saved_form(model: FittedModel) -> SavedModel:
         },
         scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
         ranges=dict(model.ranges),
+        response=None
+        if (y := design.response) is None
+        else SavedResponse(y.levels, y.reference, y.n),
     )
 
 

@@ -1,0 +1,319 @@
+"""What the families with many outcome levels share: their blocks, and how they are fitted.
+
+Each has L - 1 linear predictors in one design matrix, and a concave log-likelihood.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Floats, Mask
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.stream import SingleChunk, Stream
+from oddsmith.design.block import BinomialBlock
+from oddsmith.design.design import MAX_COEFFICIENTS, Design, Factor
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.design.model_frame import Rows
+from oddsmith.design.prepare import PreparedData
+from oddsmith.families.binary.separation import find_separation
+from oddsmith.families.family import Family, Solution
+from oddsmith.families.fit_notes import categorical_separation_sentence, no_maximum_error
+from oddsmith.families.layout import ParameterLayout, ParameterRole
+from oddsmith.families.separation import Separation
+from oddsmith.optimize.aliasing import Aliases, Basis, find_basis
+from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums, iterate_from_sums
+from oddsmith.optimize.linalg import invert, log_determinants
+from oddsmith.optimize.newton import (
+    Iterate,
+    Objective,
+    OptimizeResult,
+    batched_matvec,
+    newton,
+    raise_not_converged,
+    step_tolerance,
+)
+
+MAX_EXPONENT = 600.0  # Sums of exponentials overflow a little beyond.
+_FLAT_STEP = 1e-3  # A step of so few standard errors gains next to no likelihood.
+_ROUNDING_STEP = 1e-9
+# The change in a linear predictor at which a fit has converged: in small data, and in large.
+_TOLERANCE, _LARGE_DATA_TOLERANCE = 1e-8, 2e-6
+# Along a separating direction, each Newton step moves some log odds by about 1 or more.
+_DIVERGENT_CHANGE = 0.2
+_STEPS_BEFORE_SEPARATION_CHECK = 40
+_MAX_STEPS = 500
+_MAX_COMPARISON_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class CategoricalBlock(DesignMatrix):
+    """Each row is one level of the outcome, with a case weight."""
+
+    outcome: Array
+    case_weights: Floats
+
+    @property
+    def totals(self) -> Floats:  # type: ignore[override]
+        return self.case_weights
+
+    def take(self, rows: Array | slice) -> Self:
+        block = super().take(rows)
+        return replace(block, outcome=self.outcome[rows], case_weights=self.case_weights[rows])
+
+
+@dataclass(frozen=True)
+class ParameterBasis(Basis):
+    """The basis of a family's parameters that follows from one of the design's `columns`."""
+
+    columns: Basis
+
+
+@dataclass(frozen=True)
+class CategoricalFamily(Family[CategoricalBlock]):
+    """The methods that take one parameter vector work in any basis of the block's columns."""
+
+    n_levels: int = 2
+    reference: int = 0
+
+    @abstractmethod
+    def block_sums(
+        self, parameters: Floats, information: bool, block: CategoricalBlock
+    ) -> LikelihoodSums:
+        """`sums` for one parameter vector, with the observed information."""
+
+    @abstractmethod
+    def expected_information(self, parameters: Floats, block: CategoricalBlock) -> Floats:
+        """Fisher's information I, whose log determinant gives Firth's penalty."""
+
+    @abstractmethod
+    def penalty_gradient(
+        self, parameters: Floats, inverse: Floats, block: CategoricalBlock
+    ) -> Floats:
+        """The block's share of the gradient of log det(I) / 2, given the inverse of all of I."""
+
+    @abstractmethod
+    def predictor_change(self, step: Floats, block: CategoricalBlock) -> float:
+        """About the most that a step moves any row's linear predictors."""
+
+    @abstractmethod
+    def comparisons(self, block: CategoricalBlock) -> Iterator[tuple[Floats, Floats]]:
+        """Vectors z, (k, n), with weights. A direction d separates if every d'z is 0 or more."""
+
+    @abstractmethod
+    def embed(self, vectors: Floats) -> Floats:
+        """Combinations of the design's columns as parameter vectors, one equation after another."""
+
+    @abstractmethod
+    def null_parameters(self, prepared: PreparedData) -> Floats:
+        """Starting values: the intercepts of the model with no terms, and slopes of 0."""
+
+    def feasible(self, parameters: Floats) -> Floats:
+        """The (m, k) parameters, moved if they must be to where every probability is positive."""
+        return parameters
+
+    def for_design(self, design: Design) -> Self:
+        outcome = response_of(design)
+        return replace(self, n_levels=outcome.n_levels, reference=outcome.reference)
+
+    def block(self, matrix: DesignMatrix, rows: Rows, weight_scale: float) -> CategoricalBlock:
+        outcome, weights = rows.response.astype(np.intp), rows.case_weights(weight_scale)
+        return CategoricalBlock(matrix.dense, outcome, weights, **matrix.shared_fields())
+
+    def column_basis(self, basis: Basis) -> Basis:
+        assert isinstance(basis, ParameterBasis)
+        return basis.columns
+
+    def separation_sentence(self, design: Design, separation: Separation) -> str:
+        return categorical_separation_sentence(design, self.layout(design), separation)
+
+    def sums(
+        self, parameters: Floats, information: bool, block: CategoricalBlock
+    ) -> LikelihoodSums:
+        each = [self.block_sums(vector, information, block) for vector in parameters]
+        loglik, gradient, matrices, max_loss = map(np.array, zip(*each, strict=True))
+        return LikelihoodSums(loglik, gradient, matrices if information else None, max_loss)
+
+    def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
+        blocks = self.column_basis(basis).transform_stream(self.blocks(prepared))
+        return partial(self._iterate, blocks, firth)
+
+    def solve(self, prepared: PreparedData, method: str) -> Solution:
+        design, layout = prepared.design, self.layout(prepared.design)
+        _check_fittable(design, layout, method)
+        original, pilot_rows = self.blocks(prepared), prepared.pilot_rows()
+        pilot = (
+            None
+            if pilot_rows is None
+            else self.blocks(replace(prepared, rows=SingleChunk(pilot_rows)))
+        )
+        basis = self._parameter_basis(layout, _column_basis(original, pilot, design.n_columns))
+        blocks = basis.columns.transform_stream(original)
+        null = self.null_parameters(prepared)[np.newaxis, basis.kept]
+        likelihood, separation = partial(self._iterate, blocks, False), None
+
+        start = (
+            null
+            if pilot is None
+            else self._pilot_estimate(basis.columns.transform_stream(pilot), null)
+        )
+        optimum = self._maximise(
+            blocks, start, _TOLERANCE if pilot is None else _LARGE_DATA_TOLERANCE
+        )
+        if optimum is None:
+            separation = find_separation(original.flat_map(self._comparison_blocks), basis, None)
+            if separation is None:
+                optimum = _converged(likelihood, null)
+            elif method == "ml":
+                raise no_maximum_error(self.separation_sentence(design, separation))
+            elif method == "auto":
+                method = "flic" if design.intercept else "firth"
+        if optimum is not None and method in ("auto", "ml"):
+            estimates = basis.to_original(optimum.coefficients[0]).copy()
+            return Solution("ml", estimates, optimum.value.item(), basis, optimum)
+
+        optimum = _converged(
+            partial(self._iterate, blocks, True), null if optimum is None else optimum.coefficients
+        )
+        parameters = optimum.coefficients
+        if method == "flic":
+            slopes = np.isin(basis.kept, layout.where(role=ParameterRole.SLOPE))
+            parameters = _refit_intercepts(likelihood, parameters, slopes)
+        loglik = self.total(blocks, parameters, information=False).loglik.item()
+        estimates = basis.to_original(parameters[0]).copy()
+        return Solution(method, estimates, loglik, basis, optimum, separation)
+
+    def _parameter_basis(self, layout: ParameterLayout, columns: Basis) -> ParameterBasis:
+        def positions(of: Array) -> Array:
+            """Of the parameters of these columns, in the order that `embed` gives."""
+            by_column = np.array([layout.where(column=column) for column in of.tolist()], np.intp)
+            return by_column.T.ravel()
+
+        aliases, aliased = columns.aliases, positions(columns.aliases.columns)
+        return ParameterBasis(
+            np.setdiff1d(np.arange(len(layout)), aliased),
+            positions(columns.replaced),
+            self.embed(columns.combinations),
+            Aliases(
+                aliased,
+                self.embed(aliases.null_vectors),
+                np.resize(aliases.tolerances, len(aliased)),
+            ),
+            columns,
+        )
+
+    def _pilot_estimate(self, pilot: Stream[CategoricalBlock], null: Floats) -> Floats:
+        # The sample's own error is several standard errors, so no closer fit would help.
+        objective = partial(self._iterate, pilot, False)
+        found = newton(objective, null, step_tolerance(10.0), most_steps=15)
+        return self.feasible(found.coefficients) if found.converged[0] else null
+
+    def _maximise(
+        self, blocks: Stream[CategoricalBlock], start: Floats, tolerance: float
+    ) -> OptimizeResult | None:
+        """The maximum, or None if the steps suggest that there is no finite one."""
+        change = np.inf
+
+        def should_stop(_point: Iterate, step: Floats, length: Floats) -> Mask:
+            nonlocal change
+            if not length[0] < _FLAT_STEP:
+                return np.array([False])
+            change = blocks.fold(partial(self.predictor_change, step[0]), max)
+            return np.array(
+                [not tolerance < change < _DIVERGENT_CHANGE or length[0] < _ROUNDING_STEP]
+            )
+
+        objective = partial(self._iterate, blocks, False)
+        found = newton(objective, start, should_stop, most_steps=_STEPS_BEFORE_SEPARATION_CHECK)
+        return found if found.converged[0] and change < _DIVERGENT_CHANGE else None
+
+    def _comparison_blocks(self, block: CategoricalBlock) -> Iterator[BinomialBlock]:
+        """Binary data that are separated along exactly the directions that the block is."""
+        size = max(_MAX_COMPARISON_CELLS // (block.n_columns * self.n_levels), 1)
+        for start in range(0, max(len(block), 1), size):
+            for vectors, weights in self.comparisons(block.take(slice(start, start + size))):
+                yield BinomialBlock(vectors, weights, np.zeros_like(weights))
+
+    def _iterate(
+        self, blocks: Stream[CategoricalBlock], firth: bool, parameters: Floats, _fits: Array
+    ) -> Iterate:
+        """The objective. At infeasible parameters it is -inf, with a step back to feasible ones."""
+        at = self.feasible(parameters)
+        if firth:
+            sums = blocks.fold(partial(self._scoring_sums, at), add_sums)
+            assert sums.information is not None
+            inverse = invert(sums.information)
+            point = Iterate(
+                sums.loglik + log_determinants(sums.information) / 2,
+                sums.gradient + blocks.fold(partial(self._penalty_gradients, at, inverse)),
+                inverse,
+                sums.max_loss,
+                exact=False,
+            )
+        else:
+            sums = self.total(blocks, at)
+            point = iterate_from_sums(sums)
+        if (moved := (at != parameters).any(axis=1)).any():
+            assert sums.information is not None
+            point.value[moved] = -np.inf
+            point.gradient[moved] = batched_matvec(sums.information, at - parameters)[moved]
+        return point
+
+    def _scoring_sums(self, parameters: Floats, block: CategoricalBlock) -> LikelihoodSums:
+        expected = np.array([self.expected_information(each, block) for each in parameters])
+        return self.sums(parameters, False, block)._replace(information=expected)
+
+    def _penalty_gradients(
+        self, parameters: Floats, inverses: Floats, block: CategoricalBlock
+    ) -> Floats:
+        pairs = zip(parameters, inverses, strict=True)
+        return np.array([self.penalty_gradient(each, inverse, block) for each, inverse in pairs])
+
+
+def response_of(design: Design) -> Factor:
+    assert design.response is not None
+    return design.response
+
+
+def _check_fittable(design: Design, layout: ParameterLayout, method: str) -> None:
+    if method == "flic" and not design.intercept:
+        raise OddsmithError(
+            "FLIC refits the intercepts, and this model has none. Use method='firth'."
+        )
+    if len(layout) > MAX_COEFFICIENTS:
+        raise OddsmithError(
+            f"The model has {len(layout):,} coefficients; the limit is {MAX_COEFFICIENTS:,}. "
+            "Group the levels of the outcome or of the largest category."
+        )
+
+
+def _column_basis(
+    blocks: Stream[CategoricalBlock], pilot: Stream[CategoricalBlock] | None, width: int
+) -> Basis:
+    basis = None if pilot is None else find_basis(pilot, width)
+    # Columns that are independent in a sample are so in all the rows, but not the reverse.
+    if basis is None or len(basis.kept) < width:
+        basis = find_basis(blocks, width)
+    if not len(basis.kept):
+        raise OddsmithError("Every term is 0 in every row, and there is no intercept. Add one.")
+    return basis
+
+
+def _converged(
+    objective: Objective, start: Floats, constraints: Floats | None = None
+) -> OptimizeResult:
+    found = newton(
+        objective, start, step_tolerance(_TOLERANCE), held=constraints, most_steps=_MAX_STEPS
+    )
+    return found if found.converged[0] else raise_not_converged()
+
+
+def _refit_intercepts(likelihood: Objective, parameters: Floats, slopes: Mask) -> Floats:
+    """FLIC (Puhr 2017): maximum likelihood for the intercepts, with Firth's slopes fixed."""
+    constraints = np.eye(len(slopes))[np.newaxis, slopes] if slopes.any() else None
+    return np.where(
+        slopes, parameters, _converged(likelihood, parameters, constraints).coefficients
+    )
