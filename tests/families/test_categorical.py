@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from scipy.stats import chi2
 
 import oddsmith as om
 
@@ -134,7 +135,7 @@ def test_sandwich_errors(family, options):
 def test_profile_intervals_and_likelihood_ratio(family):
     data = simulated(60)
     model = om.fit("y ~ x", data, family=family)
-    intervals, best = model._limits("profile"), estimates(model)
+    intervals, best = model._inference.intervals("profile"), estimates(model)
 
     def deviance(slope):
         def loss(others):
@@ -143,8 +144,6 @@ def test_profile_intervals_and_likelihood_ratio(family):
         return 2 * (minimize(loss, best[:-1], method="SLSQP", tol=1e-12).fun + model.loglik)
 
     assert_allclose([deviance(intervals.lower[-1]), deviance(intervals.upper[-1])], 3.841459, 1e-5)
-    from scipy.stats import chi2
-
     assert_allclose(intervals.p[-1], chi2.sf(deviance(0), 1), 1e-4)
 
 
@@ -218,6 +217,27 @@ def test_the_design_keeps_counts_by_outcome(family):
     table = pd.crosstab(data.g, data.y, data.n, aggfunc="sum")
     assert_allclose(design.factors[0].outcome_n, table)
     assert_allclose(design.response.n, table.sum())
+
+
+def test_classify_gives_the_likeliest_level(family):
+    model = om.fit("y ~ x", simulated(), family=family)
+    with pytest.warns(om.OddsmithWarning, match="'x' is missing"):
+        assert model.classify({"x": [-9, np.nan, 9]}).tolist() == ["0", None, "3"]
+    with pytest.raises(om.OddsmithError, match="for a binary outcome"):
+        model.classify({"x": 0}, threshold=0.5)
+
+
+def test_spark_equals_a_frame(family, spark):
+    data = simulated()
+    data["rare"] = (data.y == 3) & (data.index < 20)
+    frame = spark.createDataFrame(data).repartition(3)
+    model = om.fit("y ~ x + g", frame, family=family, cluster="site")
+    assert_same(model, om.fit("y ~ x + g", data, family=family, cluster="site"))
+    scored = model.classify(model.predict(frame)).toPandas()
+    assert_allclose(scored[[f"probability_{x}" for x in model.outcomes]], model.predict(scored))
+    assert scored["class"].tolist() == model.classify(scored).tolist()
+    with pytest.warns(om.OddsmithWarning, match="Separation"):
+        assert_same(*(om.fit("y ~ x + rare", each, family=family) for each in (frame, data)))
 
 
 def test_changed_data_are_noticed(family):

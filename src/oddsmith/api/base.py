@@ -15,6 +15,7 @@ from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.lazy import lazy
+from oddsmith.families.categorical import response_of
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
@@ -87,8 +88,17 @@ class ModelBase(Guarded):
         return self._record.design.formula
 
     @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The levels of a multinomial or ordinal outcome, in the order of `predict`'s columns."""
+        return response_of(self._record.design).levels
+
+    @property
     def coef(self) -> dict[str, float]:
-        """Each coefficient's log odds, by name; NaN if it is aliased."""
+        """Each coefficient's log odds, by name; NaN if it is aliased.
+
+        A multinomial model's names start with their level, as in `virginica: petal_width`. An
+        ordinal model's thresholds come first, with names such as `mild|severe`.
+        """
         return dict(zip(self._record.layout.names, self._record.coefficients.tolist(), strict=True))
 
     @property

@@ -30,24 +30,44 @@ class PredictionMixin(ModelBase):
     def predict(self, data: Any) -> Any:
         """The probability of the event in each row, in order; NaN for a row it cannot score.
 
-        A Spark DataFrame gives itself with a column `probability`, which has null for NaN.
+        A multinomial or ordinal model gives a column for each of its `outcomes`. A Spark DataFrame
+        gives itself with a column `probability`, or `probability_mild` and so on. NaN is null.
 
         >>> iris_model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(3)
         array([0.998])
         """
-        return self._column(data, "probability", Predictor(self._record).probabilities)
+        outcome, source = self._record.design.response, self._source(data)
+        function = Predictor(self._record).probabilities
+        if not _is_spark(source):
+            return self._by_row(source, function).T
+        names = [f"probability_{level}" for level in outcome.levels] if outcome else ["probability"]
+        return self._with_spark_columns(source, names, function)
 
-    def classify(self, data: Any, threshold: float = 0.5) -> Any:
-        """1 where the probability is at least `threshold`, else 0; NaN for a row it cannot score.
+    def classify(self, data: Any, threshold: float | None = None) -> Any:
+        """1 where the probability is at least `threshold` (0.5), else 0; NaN if there is none.
 
+        A multinomial or ordinal model gives the likeliest of its `outcomes`, or None.
         A Spark DataFrame gives itself with a column `class`, which has null for NaN.
 
         >>> iris_model.classify({"petal_length": [1.4, 5.1], "petal_width": [0.2, 1.8]})
         array([0., 1.])
         """
+        if self._record.design.response is not None:
+            if threshold is not None:
+                raise OddsmithError(
+                    "threshold= is for a binary outcome. This model gives each row's likeliest "
+                    "level; for another rule, apply it to the columns of predict()."
+                )
+            return self._likeliest_levels(self._source(data))
+        threshold = 0.5 if threshold is None else threshold
         check_threshold(threshold)
-        function = partial(_classified, Predictor(self._record), threshold)
-        return self._column(data, "class", function, whole=True)
+        source, function = (
+            self._source(data),
+            partial(_classified, Predictor(self._record), threshold),
+        )
+        if _is_spark(source):
+            return self._with_spark_columns(source, ["class"], function, whole=True)
+        return self._by_row(source, function)
 
     def explain(self, data: Any) -> Table:
         """For each row, the baseline odds and the factor that each term multiplies in.
@@ -128,16 +148,40 @@ class PredictionMixin(ModelBase):
         warn_unscored(reduce(add, unscored_parts))
         return values
 
-    def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
-        """One number for each row: an array, or on Spark the DataFrame with a new column."""
-        source: Any = self._source(data)
-        if not is_instance(source, "oddsmith.io.spark.dataframe", "SparkSource"):
-            return self._by_row(source, function)
-        kinds = self._record.design.plan.predictors
-        scored = source.with_column(name, kinds, lambda batch: function(batch)[0], whole=whole)
+    def _likeliest_levels(self, source: Source) -> Any:
+        function = partial(_likeliest, Predictor(self._record))
+        if not _is_spark(source):
+            positions = np.nan_to_num(self._by_row(source, function), nan=-1).astype(np.intp)
+            return np.array([*self.outcomes, None], object)[positions]
+        from pyspark.sql.functions import array, col, lit
+
+        scored = self._with_spark_columns(source, ["class"], function, whole=True)
+        return scored.withColumn("class", array(*map(lit, self.outcomes))[col("class")])
+
+    def _with_spark_columns(
+        self, source: Any, names: list[str], function: _Scores, *, whole: bool = False
+    ) -> Any:
+        """The DataFrame with a new column for each row of `function`'s result."""
+        kinds, extended = self._record.design.plan.predictors, source
+        for at, name in enumerate(names):
+            scored = extended.with_column(name, kinds, partial(_row_of, function, at), whole=whole)
+            extended = self._source(scored)
         # Spark scores only when the result is used, which is too late to warn or to refuse.
         warn_unscored(source.batches(kinds).fold(lambda batch: function(batch)[1]))
         return scored
+
+
+def _is_spark(source: Source) -> bool:
+    return is_instance(source, "oddsmith.io.spark.dataframe", "SparkSource")
+
+
+def _row_of(function: _Scores, at: int, batch: Batch) -> Floats:
+    return np.asarray(np.atleast_2d(function(batch)[0])[at])
+
+
+def _likeliest(predictor: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
+    probabilities, unscored = predictor.probabilities(batch)
+    return np.where(np.isnan(probabilities[0]), np.nan, probabilities.argmax(axis=0)), unscored
 
 
 def _classified(
