@@ -137,11 +137,15 @@ def test_profile_intervals_and_likelihood_ratio(family):
     model = om.fit("y ~ x", data, family=family)
     intervals, best = model._inference.intervals("profile"), estimates(model)
 
+    limits = {"xatol": 1e-5, "fatol": 1e-9, "maxfev": 5_000}
+
     def deviance(slope):
         def loss(others):
             return -textbook_logliks(family, np.append(others, slope), data).sum()
 
-        return 2 * (minimize(loss, best[:-1], method="SLSQP", tol=1e-12).fun + model.loglik)
+        return 2 * (
+            minimize(loss, best[:-1], method="Nelder-Mead", options=limits).fun + model.loglik
+        )
 
     assert_allclose([deviance(intervals.lower[-1]), deviance(intervals.upper[-1])], 3.841459, 1e-5)
     assert_allclose(intervals.p[-1], chi2.sf(deviance(0), 1), 1e-4)
@@ -211,6 +215,14 @@ def test_separation_of_a_rare_level_in_large_data(family):
     assert model.separation == tuple(name for name in model.coef if "rare" in name)
 
 
+def test_complete_separation_of_many_rows_converges(family):
+    data = simulated(60_000)
+    data["y"] = np.digitize(data.x, [-0.5, 0.5])
+    with pytest.warns(om.OddsmithWarning, match="Complete separation"):
+        model = om.fit("y ~ x + z", data, family=family)
+    assert (model.predict(data).argmax(axis=1) == data.y).mean() > 0.9999
+
+
 def test_the_design_keeps_counts_by_outcome(family):
     data = simulated()
     design = om.fit("y ~ g + x", data, family=family, counts="n")._record.design
@@ -240,10 +252,9 @@ def test_spark_equals_a_frame(family, spark):
         assert_same(*(om.fit("y ~ x + rare", each, family=family) for each in (frame, data)))
 
 
-def test_changed_data_are_noticed(family):
-    data = {
-        name: column.to_numpy().copy() for name, column in simulated(1_000_000)[["y", "x"]].items()
-    }
+def test_changed_data_are_noticed(family, monkeypatch):
+    monkeypatch.setattr("oddsmith.io.frames.in_memory.SMALL_BYTES", 0)
+    data = {name: column.to_numpy().copy() for name, column in simulated()[["y", "x"]].items()}
     model = om.fit("y ~ x", data, family=family)
     with opened(model):
         data["y"][0] = 7

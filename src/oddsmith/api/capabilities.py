@@ -149,11 +149,14 @@ class Capability:
         return unmet[0].error(name, model) if unmet else None
 
 
+MANY_LEVELS = ("multinomial", "ordinal")
+
 # By each member as it is written after `model.`, or by an option that needs more than its call.
 CAPABILITIES: dict[str, Capability] = {
     "formula": Capability(families=None),
     "method": Capability(families=None),
     "notes": Capability(families=None),
+    "outcomes": Capability(families=MANY_LEVELS),
     "coef": Capability(families=None),
     "se": Capability(families=None),
     "cov": Capability(families=None),
@@ -174,7 +177,9 @@ CAPABILITIES: dict[str, Capability] = {
     "coefficients()": Capability(after_search=unchanged),
     "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios),
     "odds_ratios(crude=True)": Capability(ROWS),
-    "interval='profile'": Capability(LIKELIHOOD, MAXIMUM, PROFILES),
+    "interval='profile'": Capability(
+        LIKELIHOOD, MAXIMUM, PROFILES, families=("binary", *MANY_LEVELS)
+    ),
     "odds_table()": Capability(ABSOLUTE_RISK, after_search=searched.without_exact_intervals),
     "trace": Capability(TRACE),
     "path": Capability(PENALTY, ROWS),
@@ -191,8 +196,8 @@ CAPABILITIES: dict[str, Capability] = {
     "diagnostics().vif": Capability(ROWS, MAXIMUM),
     "diagnostics().rows": Capability(ROWS, MAXIMUM),
     # Predictions
-    "predict()": Capability(ABSOLUTE_RISK),
-    "classify()": Capability(ABSOLUTE_RISK),
+    "predict()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
+    "classify()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
     "explain()": Capability(ABSOLUTE_RISK, after_search=unchanged),
     "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS),
     "write_predictions()": Capability(ABSOLUTE_RISK),

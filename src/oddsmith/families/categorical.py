@@ -45,7 +45,11 @@ _TOLERANCE, _LARGE_DATA_TOLERANCE = 1e-8, 2e-6
 # Along a separating direction, each Newton step moves some log odds by about 1 or more.
 _DIVERGENT_CHANGE = 0.2
 _STEPS_BEFORE_SEPARATION_CHECK = 40
-_MAX_STEPS = 500
+_MAX_STEPS = 200
+_PILOT_TOLERANCE, _PILOT_STEPS = 5.0, 15  # Standard errors from which Newton needs two steps.
+# In standard errors. Near complete separation the information is nearly singular, and rounding in
+# its determinant can hide the gain of a shorter step than the second.
+_STEP_TOLERANCES = 1e-8, 1e-2
 _MAX_COMPARISON_CELLS = 2_000_000
 
 
@@ -158,7 +162,7 @@ class CategoricalFamily(Family[CategoricalBlock]):
         start = (
             null
             if pilot is None
-            else self._pilot_estimate(basis.columns.transform_stream(pilot), null)
+            else self._starting_values(blocks, basis.columns.transform_stream(pilot), null)
         )
         optimum = self._maximise(
             blocks, start, _TOLERANCE if pilot is None else _LARGE_DATA_TOLERANCE
@@ -205,11 +209,23 @@ class CategoricalFamily(Family[CategoricalBlock]):
             columns,
         )
 
-    def _pilot_estimate(self, pilot: Stream[CategoricalBlock], null: Floats) -> Floats:
-        # The sample's own error is several standard errors, so no closer fit would help.
+    def _starting_values(
+        self, blocks: Stream[CategoricalBlock], pilot: Stream[CategoricalBlock], null: Floats
+    ) -> Floats:
+        """The pilot sample's fit, improved by steps that use its information and so cost half."""
         objective = partial(self._iterate, pilot, False)
-        found = newton(objective, null, step_tolerance(10.0), most_steps=15)
-        return self.feasible(found.coefficients) if found.converged[0] else null
+        found = newton(objective, null, step_tolerance(_PILOT_TOLERANCE), most_steps=_PILOT_STEPS)
+        if not found.converged[0]:
+            return null
+
+        def with_pilot_information(parameters: Floats, _fits: Array) -> Iterate:
+            at = self.feasible(parameters)
+            loglik, gradient, _, max_loss = self.total(blocks, at, information=False)
+            value = np.where((at == parameters).all(), loglik, -np.inf)
+            return Iterate(value, gradient, found.inverse_information, max_loss, exact=False)
+
+        start, rule = self.feasible(found.coefficients), step_tolerance(_PILOT_TOLERANCE)
+        return self.feasible(newton(with_pilot_information, start, rule, most_steps=4).coefficients)
 
     def _maximise(
         self, blocks: Stream[CategoricalBlock], start: Floats, tolerance: float
@@ -305,10 +321,19 @@ def _column_basis(
 def _converged(
     objective: Objective, start: Floats, constraints: Floats | None = None
 ) -> OptimizeResult:
-    found = newton(
-        objective, start, step_tolerance(_TOLERANCE), held=constraints, most_steps=_MAX_STEPS
-    )
-    return found if found.converged[0] else raise_not_converged()
+    """The maximum, as closely as the rounding error of the objective allows."""
+    for tolerance in _STEP_TOLERANCES:
+        found = newton(
+            objective,
+            start,
+            step_tolerance(tolerance),
+            constraints=constraints,
+            most_steps=_MAX_STEPS,
+        )
+        if found.converged[0]:
+            return found
+        start = found.coefficients
+    return raise_not_converged()
 
 
 def _refit_intercepts(likelihood: Objective, parameters: Floats, slopes: Mask) -> Floats:

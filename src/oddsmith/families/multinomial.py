@@ -7,7 +7,7 @@ The parameters are the equations' coefficients, one equation after another. With
 """
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -122,7 +122,7 @@ class Multinomial(CategoricalFamily):
     ) -> Floats:
         residuals = self._row_terms(parameters, block)[1][self.equations]
         weighted = residuals * (block.totals if weights is None else block.totals * weights)
-        return np.vstack([np.hstack(list(block.gram(each * weighted))) for each in residuals])
+        return np.block([[block.weighted_gram(a * b) for b in weighted] for a in residuals])
 
     def expected_counts(
         self, parameters: Floats, matrix: DesignMatrix, weights: Floats
@@ -164,9 +164,9 @@ class Multinomial(CategoricalFamily):
         """Each pair of levels gives one Gram matrix, and p_j (1 - p_j) is the sum of j's pairs."""
         size, weighted = block.n_columns, p * block.totals
         full = np.zeros((self.n_levels, self.n_levels, size, size))
-        for level in range(self.n_levels - 1):
-            grams = block.gram(weighted[level] * p[level + 1 :])
-            full[level, level + 1 :] = full[level + 1 :, level] = -grams
+        for first, second in combinations(range(self.n_levels), 2):
+            gram = block.weighted_gram(weighted[first] * p[second])
+            full[first, second] = full[second, first] = -gram
         full[np.diag_indices(self.n_levels)] = -full.sum(axis=1)
         kept = full[np.ix_(self.equations, self.equations)]
         return kept.transpose(0, 2, 1, 3).reshape(len(kept) * size, -1)

@@ -31,7 +31,7 @@ from oddsmith.families.categorical import (
 from oddsmith.families.layout import Parameter, ParameterLayout, ParameterRole, column_parameters
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
 
-_REPAIRED_SPACING = 0.1  # Between thresholds that a step has put out of order.
+_REPAIRED_SPACING = 0.1  # Relative; between thresholds that a step has put out of order.
 
 
 class Ordinal(CategoricalFamily):
@@ -62,10 +62,9 @@ class Ordinal(CategoricalFamily):
         return np.append(thresholds, np.zeros(design.n_columns - 1))
 
     def feasible(self, parameters: Floats) -> Floats:
-        spacings = np.diff(parameters[:, : self.n_levels - 1], axis=1)
         repaired = parameters.copy()
-        shortfall = np.where(spacings > 0, 0, _REPAIRED_SPACING - spacings)
-        repaired[:, 1 : self.n_levels - 1] += np.cumsum(shortfall, axis=1)
+        for lower, upper in pairwise(repaired.T[: self.n_levels - 1]):
+            np.copyto(upper, lower + _REPAIRED_SPACING * (1 + np.abs(lower)), where=upper <= lower)
         return repaired
 
     def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.core.batch import Array
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.progress import track
 from oddsmith.core.stream import SingleChunk
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import FIRTH_METHODS
+from oddsmith.families.layout import ParameterRole
+from oddsmith.families.registry import family_of
 from oddsmith.inference.distributions import critical_value, two_sided_p
 from oddsmith.inference.wald import Intervals, wald_intervals
 from oddsmith.model.fitted import Estimate
@@ -64,8 +65,14 @@ def profile_intervals(
     model, basis, optimum = estimate.model, estimate.basis, estimate.optimum
     assert basis is not None and optimum is not None
     intervals = wald_coefficient_intervals(model, level)
-    columns: Array = basis.kept[1:] if model.method == "flic" else basis.kept
-    notes = ["The intercept's interval is Wald's."] if model.method == "flic" else []
+    columns, notes = basis.kept, []
+    if model.method == "flic":  # It refits the intercepts, so they leave the profile's maximum.
+        columns = np.intersect1d(columns, model.layout.where(role=ParameterRole.SLOPE))
+        notes = [
+            "The intercept's interval is Wald's."
+            if len(basis.kept) - len(columns) == 1
+            else "Intercepts and thresholds have Wald intervals."
+        ]
     affordable = max(
         int(_DEFAULT_WORK / (_PASSES_PER_INTERVAL * _pass_work(prepared))), _MIN_PROFILED
     )
@@ -96,13 +103,17 @@ def profile_intervals(
 
 def fits_per_batch(prepared: PreparedData) -> int:
     """How many fits to run as one batch, so that their rows and information matrices stay small."""
+    family = family_of(prepared.design)
+    size = len(family.layout(prepared.design))
     # A pass over a stream is slow and holds only one block at a time, so more fits can share it.
-    in_memory = isinstance(prepared.blocks, SingleChunk)
+    in_memory = isinstance(family.blocks(prepared), SingleChunk)
     by_rows = _MAX_ROW_CELLS / prepared.n_rows if in_memory else _FITS_IN_A_PASS
-    return max(int(min(by_rows, _MAX_INFORMATION_CELLS / prepared.design.n_columns**2)), 1)
+    return max(int(min(by_rows, _MAX_INFORMATION_CELLS / size**2)), 1)
 
 
 def _pass_work(prepared: PreparedData) -> float:
     design = prepared.design
     columns = min(prepared.builder.n_dense_columns + 8 * len(design.terms), design.n_columns)
-    return float(prepared.n_rows * (columns**2 + 50) + design.n_columns**3)
+    equations = 1 if design.response is None else design.response.n_levels - 1
+    size = len(family_of(design).layout(design))
+    return float(prepared.n_rows * (columns**2 + 50) * equations**2 + size**3)
