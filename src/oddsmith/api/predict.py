@@ -61,13 +61,8 @@ class PredictionMixin(ModelBase):
             return self._likeliest_levels(self._source(data))
         threshold = 0.5 if threshold is None else threshold
         check_threshold(threshold)
-        source, function = (
-            self._source(data),
-            partial(_classified, Predictor(self._record), threshold),
-        )
-        if _is_spark(source):
-            return self._with_spark_columns(source, ["class"], function, whole=True)
-        return self._by_row(source, function)
+        function = partial(_classified, Predictor(self._record), threshold)
+        return self._column(data, "class", function, whole=True)
 
     def explain(self, data: Any) -> Table:
         """For each row, the baseline odds and the factor that each term multiplies in.
@@ -147,6 +142,12 @@ class PredictionMixin(ModelBase):
         values = concatenate_chunks(parts(), source.known_rows)
         warn_unscored(reduce(add, unscored_parts))
         return values
+
+    def _column(self, data: Any, name: str, function: _Scores, *, whole: bool = False) -> Any:
+        """One number for each row: an array, or on Spark the DataFrame with a new column."""
+        if _is_spark(source := self._source(data)):
+            return self._with_spark_columns(source, [name], function, whole=whole)
+        return self._by_row(source, function)
 
     def _likeliest_levels(self, source: Source) -> Any:
         function = partial(_likeliest, Predictor(self._record))
