@@ -80,3 +80,15 @@ def test_free_text_is_not_repeated():
     summary = said(om.fit("(C(smokes) == 'ill') ~ old", table))
     assert "more than 20 different values" in summary
     assert "name " not in summary
+
+
+@pytest.mark.parametrize("condition", ["smokes == 'Yes'", "smokes != 'No'", "smokes in ['Yes']"])
+def test_a_condition_among_the_terms_does_not_pool_a_non_answer(condition):
+    data = {"smokes": ["Yes", "No", "Refused"] * 4, "old": [0, 0, 0, 1, 1, 1, 1, 0, 0, 1, 0, 1]}
+    with pytest.raises(om.OddsmithError, match=r"'smokes' has 'Refused'.*write C\(smokes\)"):
+        om.fit(f"old ~ ({condition})", data)
+    with pytest.warns(om.OddsmithWarning, match="Dropped 4 rows"):
+        dropped = om.fit(f"old ~ ({condition})", om.source(data, missing={"smokes": "Refused"}))
+    named = om.fit("old ~ (smokes == 'Yes') + (smokes == 'Refused')", data)
+    assert dropped.coef[condition] == pytest.approx(named.coef["smokes == 'Yes'"])
+    assert om.fit(f"old ~ ({condition.replace('smokes', 'C(smokes)')})", data).n == 12

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import OddsmithError
 from oddsmith.design.outcome import Outcome, Response, reject_missing_markers
-from oddsmith.design.outcome_levels import OutcomeLevel, outcome_levels
+from oddsmith.design.outcome_levels import OutcomeLevel, outcome_levels, pooled_non_answers
 from oddsmith.design.plan import Plan
 from oddsmith.design.special import FREQUENCIES, GROUP_KEYS
 from oddsmith.formula.evaluate import Evaluator, union_masks
@@ -37,6 +37,7 @@ class RowCounts:
     outcome_levels: frozenset[OutcomeLevel] = frozenset()  # That a binary outcome pools.
     # Observations by label, of a many-level outcome.
     outcome_counts: Counter[str] = field(default_factory=Counter)
+    non_answers: frozenset[tuple[Node, str]] = frozenset()  # That conditions among the terms pool.
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -50,6 +51,7 @@ class RowCounts:
             self.unmatched & other.unmatched,
             self.outcome_levels | other.outcome_levels,
             self.outcome_counts + other.outcome_counts,
+            self.non_answers | other.non_answers,
         )
 
 
@@ -218,6 +220,7 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         n=n,
         weight=n if rows.weights is None else float(np.sum(rows.case_weights())),
         unmatched=frozenset(evaluator.unmatched),
+        non_answers=pooled_non_answers(plan.terms.factors, evaluator, used),
     )
     if response.labels is None:
         logs = response.log_coefficients

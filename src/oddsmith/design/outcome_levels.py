@@ -1,6 +1,7 @@
-"""Which of an outcome's levels are counted together, as events or as non-events."""
+"""Which levels a binary outcome, or a condition among the terms, counts together."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from oddsmith.formula.tree import (
 )
 
 _MAX_LEVELS = 20  # More may be identifiers or free text, which a summary must not repeat.
+_MAX_ANSWERS = 300  # A column with more labels is free text, and no list of answers.
 
 
 class OutcomeLevel(NamedTuple):
@@ -53,8 +55,9 @@ def outcome_levels(
     return frozenset(found)
 
 
-def _subjects(outcome: Node) -> Iterator[Node]:
-    for node in walk(outcome):
+def _subjects(expression: Node) -> Iterator[Node]:
+    """The columns that the expression matches with values."""
+    for node in walk(expression):
         if isinstance(node, Membership) or (
             isinstance(node, OperatorChain) and node.operators in (("==",), ("!=",))
         ):
@@ -75,7 +78,7 @@ def _distinct(column: Column, rows: Mask) -> Iterator[str]:
 
 def refuse_other_answers(outcome: Outcome, levels: frozenset[OutcomeLevel]) -> None:
     """Refuse an answer beside Yes and No, or a non-answer, that is pooled without being named."""
-    named = {level_key(literal_label(x)) for x in walk(outcome.node) if isinstance(x, Text)}
+    named = _named_levels([outcome.node])
     for subject in _subjects(outcome.node):
         own = sorted((x for x in levels if x.subject == subject), key=lambda x: x[1:])
         yes_and_no = {yes_or_no(each.label) for each in own} >= {True, False}
@@ -93,18 +96,61 @@ def refuse_other_answers(outcome: Outcome, levels: frozenset[OutcomeLevel]) -> N
 def _other_answers(
     subject: Node, others: list[OutcomeLevel], levels: list[OutcomeLevel]
 ) -> OddsmithError:
-    import shlex
-
     name, labels = columns_in(subject)[0], list(dict.fromkeys(each.label for each in others))
-    flags = " ".join(f"--missing {shlex.quote(f'{name}={label}')}" for label in labels)
     events = ", ".join(dict.fromkeys(quoted_text(x.label) for x in levels if x.is_event))
-    inner = quoted_name(name) if isinstance(subject, Name) else unparse(subject, backticks=True)
     return OddsmithError(
         f"The outcome {name!r} has {join_words(map(repr, labels))}, which would count as "
-        f"{'an event' if others[0].is_event else 'a non-event'}. To leave out those rows, give "
-        f"om.source(..., missing={ {name: labels}!r}) or {flags}. To count them, write the "
-        f"outcome as (C({inner}) in [{events}])."
+        f"{'an event' if others[0].is_event else 'a non-event'}. {_how_to_drop(name, labels)} "
+        f"To count them, write the outcome as ({_as_category(subject)} in [{events}])."
     )
+
+
+def pooled_non_answers(
+    factors: Sequence[Node], evaluator: Evaluator, used: Mask | None
+) -> frozenset[tuple[Node, str]]:
+    """Each column and non-answer, such as Refused, that a condition would count as an answer."""
+    found = set()
+    for subject in {x for factor in factors for x in _subjects(factor) if not is_call(x, "C")}:
+        column = evaluator.value(subject)
+        if not 0 < len(column.labels) <= _MAX_ANSWERS:
+            continue
+        codes = column.values if used is None else column.values[used]
+        for code, label in enumerate(column.labels):
+            if is_no_answer(label) and (codes == code).any():
+                found.add((subject, label))
+    return frozenset(found)
+
+
+def refuse_pooled_non_answers(factors: Sequence[Node], found: frozenset[tuple[Node, str]]) -> None:
+    """Unless a term names the non-answer, which shows that the user knows of it."""
+    for subject in (x for factor in factors for x in _subjects(factor)):
+        name = columns_in(subject)[0]
+        named = _named_levels([factor for factor in factors if name in columns_in(factor)])
+        labels = sorted(x for node, x in found if node == subject and level_key(x) not in named)
+        if labels:
+            raise OddsmithError(
+                f"Column {name!r} has {join_words(map(repr, labels))}, which its condition would "
+                f"count together with real answers. {_how_to_drop(name, labels)} To count them "
+                f"so, write {_as_category(subject)} in the condition."
+            )
+
+
+def _named_levels(nodes: Sequence[Node]) -> set[str]:
+    return {
+        level_key(literal_label(x)) for node in nodes for x in walk(node) if isinstance(x, Text)
+    }
+
+
+def _how_to_drop(name: str, labels: list[str]) -> str:
+    flags = " ".join(f"--missing {shlex.quote(f'{name}={label}')}" for label in labels)
+    return f"To leave out those rows, give om.source(..., missing={ {name: labels}!r}) or {flags}."
+
+
+def _as_category(subject: Node) -> str:
+    inner = (
+        quoted_name(subject.name) if isinstance(subject, Name) else unparse(subject, backticks=True)
+    )
+    return f"C({inner})"
 
 
 def pooling_note(outcome: Outcome, levels: frozenset[OutcomeLevel]) -> tuple[str, ...]:

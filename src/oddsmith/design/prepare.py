@@ -16,6 +16,7 @@ from oddsmith.design.learning.learn_design import check_named_levels_exist, lear
 from oddsmith.design.learning.reference_values import with_summaries
 from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
 from oddsmith.design.model_frame import RowCounts, Rows, concatenate_rows, encode_rows
+from oddsmith.design.outcome_levels import refuse_pooled_non_answers
 from oddsmith.design.pilot_sample import draw_pilot_sample
 from oddsmith.design.plan import Plan
 from oddsmith.io.source import CellParseError, Source
@@ -80,6 +81,7 @@ def prepare(
                 plan = as_text
         if not resample:
             check_named_levels_exist(plan, found.tally, source)
+            refuse_pooled_non_answers(plan.terms.factors, found.tally.non_answers)
         size = found.n_rows
         if found.aggregated is not None:
             cells = aggregate_rows(concatenate_rows(found.aggregated))

@@ -61,7 +61,7 @@ class CategoricalBlock(DesignMatrix):
     case_weights: Floats
 
     @property
-    def totals(self) -> Floats:  # type: ignore[override]
+    def totals(self) -> Floats:
         return self.case_weights
 
     def take(self, rows: Array | slice) -> Self:

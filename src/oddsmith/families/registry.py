@@ -9,9 +9,8 @@ from oddsmith.families.family import Family
 from oddsmith.families.multinomial import Multinomial
 from oddsmith.families.ordinal import Ordinal
 
-FAMILIES: dict[str, Family[Any]] = {
-    each.name: each for each in [Binary(), Multinomial(), Ordinal()]
-}
+_ALL: list[Family[Any]] = [Binary(), Multinomial(), Ordinal()]
+FAMILIES = {each.name: each for each in _ALL}
 
 
 def family_named(name: object) -> Family[Any]:
