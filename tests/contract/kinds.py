@@ -33,7 +33,8 @@ def simulate(n=600):
         }
     )
     log_odds = 1.5 * (data.x >= 0) + 1.2 * data.flag + 0.5 * (data.group == "c") - 1.5
-    return data.assign(y=(random.logistic(size=n) < log_odds).astype(int))
+    latent = log_odds - random.logistic(size=n)
+    return data.assign(y=(latent > 0).astype(int), grade=np.digitize(latent, [0, 1.5]))
 
 
 DATA = simulate()
@@ -70,6 +71,12 @@ KINDS = {
     "unconverged ascent": Kind(fit(method=om.GradientAscent(rate=1e-4, steps=3))),
     "ridge": Kind(fit(method=om.Ridge(0.01))),
     "lasso": Kind(fit(method=om.Lasso(0.01)), "Penalised"),
+    "multinomial": Kind(
+        fit("grade ~ x + (flag == 1) + group", family="multinomial"), "Multinomial"
+    ),
+    "multinomial firth": Kind(fit("grade ~ flag + group", family="multinomial", method="flic")),
+    "ordinal": Kind(fit("grade ~ x + (flag == 1) + group", family="ordinal"), "Ordinal"),
+    "ordinal firth": Kind(fit("grade ~ flag + group", family="ordinal", method="flic")),
     "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),
     "risk score": Kind(fit("y ~ x + flag + group", om.risk_score), "Risk score"),
     "scorecard": Kind(fit("y ~ x + flag + group", om.scorecard), "Scorecard"),

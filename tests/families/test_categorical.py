@@ -135,7 +135,7 @@ def test_sandwich_errors(family, options):
 def test_profile_intervals_and_likelihood_ratio(family):
     data = simulated(60)
     model = om.fit("y ~ x", data, family=family)
-    intervals, best = model._inference.intervals("profile"), estimates(model)
+    intervals, best = model.coefficients("profile"), estimates(model)
 
     limits = {"xatol": 1e-5, "fatol": 1e-9, "maxfev": 5_000}
 
@@ -147,8 +147,10 @@ def test_profile_intervals_and_likelihood_ratio(family):
             minimize(loss, best[:-1], method="Nelder-Mead", options=limits).fun + model.loglik
         )
 
-    assert_allclose([deviance(intervals.lower[-1]), deviance(intervals.upper[-1])], 3.841459, 1e-5)
-    assert_allclose(intervals.p[-1], chi2.sf(deviance(0), 1), 1e-4)
+    assert_allclose(
+        [deviance(intervals["lower"][-1]), deviance(intervals["upper"][-1])], 3.841459, 1e-5
+    )
+    assert_allclose(intervals["p"][-1], chi2.sf(deviance(0), 1), 1e-4)
 
 
 @pytest.mark.parametrize("formula", [RICH, "y ~ g + (x > 0)"])

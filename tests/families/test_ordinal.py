@@ -95,6 +95,7 @@ def test_separation_names_a_level_that_is_all_at_one_end():
         ({"order": [*SCALE, "worst"]}, "has 'worst'.*Leave it out"),
         ({"order": [*SCALE, "none"]}, "more than once"),
         ({"order": "none,mild,severe"}, "takes a list"),
+        ({"order": set(SCALE)}, "takes a list"),
         ({"order": SCALE, "reference": {"pain": "mild"}}, "no reference level"),
     ],
 )

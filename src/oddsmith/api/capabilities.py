@@ -174,7 +174,7 @@ CAPABILITIES: dict[str, Capability] = {
     "aic": Capability(FITTED, families=None),
     # Tables of estimates
     "summary()": Capability(),
-    "coefficients()": Capability(after_search=unchanged),
+    "coefficients()": Capability(families=("binary", *MANY_LEVELS), after_search=unchanged),
     "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios),
     "odds_ratios(crude=True)": Capability(ROWS),
     "interval='profile'": Capability(
