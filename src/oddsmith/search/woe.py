@@ -37,9 +37,8 @@ class ClassTotals:
         scarcer = observed.min(axis=0)
         enough = min(SPARSE_BIN, _SPARSE_SHARE * min(self.yes, self.no))
         kept = self.garrote(yes, no, observed, np.maximum(1 - scarcer / enough, 0))
-        return np.asarray(
-            kept * self._padded_woe(*_effective_counts(yes, no, observed), scarcer < _PADDED_BELOW)
-        )
+        yes, no = _effective_counts(yes, no, observed)
+        return np.asarray(kept * self._padded_woe(yes, no, scarcer < _PADDED_BELOW))
 
     def garrote(self, yes: Floats, no: Floats, observed: Floats, sparseness: Floats) -> Floats:
         """The factor 1 - c / chi-squared, or 0, where c is `sparseness` x the 5% critical value."""

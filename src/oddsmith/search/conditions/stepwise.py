@@ -50,22 +50,25 @@ class StepwiseSelector:
     def path(self, max_conditions: int) -> list[tuple[Splits, float]]:
         """The selected sets of conditions, from the empty set on, each with its log-likelihood."""
         path: list[tuple[Splits, float]] = [((), self.step((), ()).loglik)]
+        deferred = False
         for _ in track(range(4 * max_conditions), "Adding conditions"):
             chosen, loglik = path[-1]
             if len(chosen) >= max_conditions or (best := self.best(chosen, chosen)) is None:
                 break
             step = self.step(chosen, chosen)
-            # Exchanges add to its gain, so stop here only if twice the gain is not significant.
-            doubled = sqrt(2 * step.chi2(best.loglik))
-            if selection_adjusted_p(step.multiplicity(best.split), doubled) > self._alpha:
+            # Exchanges may add to its gain, so a small model gives it the benefit of twice that.
+            chi2 = step.chi2(best.loglik) * (1 if self._is_large(chosen) else 2)
+            if selection_adjusted_p(step.multiplicity(best.split), sqrt(chi2)) > self._alpha:
                 break
             trial, after = (*chosen, best.split), best.loglik
-            if not self._can_defer_exchanges(trial, max_conditions):
+            was_deferred, deferred = deferred, self._can_defer_exchanges(trial, max_conditions)
+            if not deferred:
                 trial, after = self._exchange(*self._settle_thresholds(trial, after))
-            longer = len(trial) > len(chosen)
-            if after <= loglik + LOGLIK_TIE_TOLERANCE or (
-                longer and step.p(best.split, after) > self._alpha
-            ):
+            improves = after > loglik + LOGLIK_TIE_TOLERANCE and (
+                len(trial) <= len(chosen) or step.p(best.split, after) <= self._alpha
+            )
+            # The path must not end at a model whose exchanges were deferred.
+            if not (improves or was_deferred):
                 break
             path.append((trial, after))
         return path
