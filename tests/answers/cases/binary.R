@@ -156,24 +156,38 @@ with_spline <- function(data) {
 # Risks averaged over all the rows, with the delta method. The ratio's interval is on the log scale.
 marginal <- function(data) {
   fit <- logistic(outcome ~ smoker + age, transform(data, outcome = outcome == "Dead"))
-  central <- list("fdcenter", eps = 1e-6)
-  risks <- marginaleffects::avg_predictions(
-    fit, variables = "smoker", type = "response", numderiv = central
-  )
-  contrast <- function(comparison) {
-    marginaleffects::avg_comparisons(
-      fit, variables = "smoker", comparison = comparison, numderiv = central
-    )
+  at <- function(level) {
+    x <- model.matrix(fit)
+    x[, "smokerYes"] <- level
+    eta <- drop(x %*% coef(fit))
+    list(estimate = mean(plogis(eta)), gradient = colMeans(x * dlogis(eta)))
   }
-  difference <- contrast("differenceavg")
-  log_ratio <- contrast("lnratioavg")
+  delta_method <- function(estimate, gradient) {
+    se <- sqrt(drop(gradient %*% vcov(fit) %*% gradient))
+    list(estimate = estimate, se = se, ci = estimate + qnorm(c(0.025, 0.975)) * se)
+  }
+  no <- at(0)
+  yes <- at(1)
+  difference <- delta_method(yes$estimate - no$estimate, yes$gradient - no$gradient)
+  log_ratio <- delta_method(
+    log(yes$estimate / no$estimate), yes$gradient / yes$estimate - no$gradient / no$estimate
+  )
+  # The exact gradients are checked against marginaleffects, whose own are good to about 1e-6.
+  peer <- function(comparison) {
+    result <- marginaleffects::avg_comparisons(fit, variables = "smoker", comparison = comparison)
+    list(estimate = result$estimate, se = result$std.error)
+  }
+  stopifnot(
+    all.equal(peer("differenceavg"), difference[1:2], tolerance = 1e-5),
+    all.equal(peer("lnratioavg"), log_ratio[1:2], tolerance = 1e-5)
+  )
   c(estimates(fit), list(
-    risk_unexposed = risks$estimate[1], risk_unexposed_se = risks$std.error[1],
-    risk_exposed = risks$estimate[2], risk_exposed_se = risks$std.error[2],
-    risk_difference = difference$estimate, risk_difference_se = difference$std.error,
-    risk_difference_ci = c(difference$conf.low, difference$conf.high),
-    risk_ratio = exp(log_ratio$estimate), log_risk_ratio_se = log_ratio$std.error,
-    risk_ratio_ci = exp(c(log_ratio$conf.low, log_ratio$conf.high))
+    risk_unexposed = no$estimate, risk_unexposed_se = do.call(delta_method, no)$se,
+    risk_exposed = yes$estimate, risk_exposed_se = do.call(delta_method, yes)$se,
+    risk_difference = difference$estimate, risk_difference_se = difference$se,
+    risk_difference_ci = difference$ci,
+    risk_ratio = exp(log_ratio$estimate), log_risk_ratio_se = log_ratio$se,
+    risk_ratio_ci = exp(log_ratio$ci)
   ))
 }
 
