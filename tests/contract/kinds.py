@@ -77,6 +77,8 @@ KINDS = {
     "multinomial firth": Kind(fit("grade ~ flag + group", family="multinomial", method="flic")),
     "ordinal": Kind(fit("grade ~ x + (flag == 1) + group", family="ordinal"), "Ordinal"),
     "ordinal firth": Kind(fit("grade ~ flag + group", family="ordinal", method="flic")),
+    "matched": Kind(fit(matched="site"), "Matched"),
+    "matched firth": Kind(fit(matched="site", method="firth", robust=True)),
     "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),
     "risk score": Kind(fit("y ~ x + flag + group", om.risk_score), "Risk score"),
     "scorecard": Kind(fit("y ~ x + flag + group", om.scorecard), "Scorecard"),

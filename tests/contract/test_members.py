@@ -48,6 +48,7 @@ CALLS = {
     "plot.explain()": lambda m: m.plot.explain(CASE),
     "plot.scatter()": lambda m: m.plot.scatter(data=ROWS),
     "plot.curve()": lambda m: m.plot.curve("x"),
+    "plot.curve(risk=True)": lambda m: m.plot.curve("x", risk=True),
 }
 for each in (
     "predict",

@@ -109,8 +109,14 @@ def _nested_test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[Chi
 
 def _check_same_rows(first: Fit, second: Fit) -> None:
     one, other = (fit.model.design.plan for fit in (first, second))
+    if one.special.matched != other.special.matched:
+        raise OddsmithError(
+            "The models' likelihoods are not conditional on the same sets, so they cannot be "
+            "compared. Fit both with the same matched=."
+        )
     both = one.kinds.items() & other.kinds.items()
     shared = sorted(name for name, _ in both if name in one.predictors | other.predictors)
+    shared += [] if one.special.matched is None else [one.special.matched]
     if first.tally.n != second.tally.n:
         difference = (
             f"one has {pluralize(first.tally.n, 'observation')} and the other "

@@ -87,6 +87,31 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin):
         statistics = descriptive_statistics(self._rows, names, complete)
         return Table(description_table(statistics, design.plan, names.outcome, complete))
 
+    def matched_sets(self) -> Table:
+        """How many matched sets have each number of `cases` and of `controls`.
+
+        >>> pairs = {"pair": [1, 1, 2, 2, 3, 3], "case": [1, 0] * 3, "smokes": [1, 0, 1, 0, 0, 1]}
+        >>> om.fit("case ~ smokes", pairs, matched="pair").matched_sets()["sets"]
+        array([3])
+        """
+        from oddsmith.analysis.tables.matched_sets import composition_table
+
+        with self._rows.open() as prepared:
+            return Table(composition_table(prepared))
+
+    def discordance(self) -> Table:
+        """For each variable, the matched sets that are concordant in it and those that are not.
+
+        >>> pairs = {"pair": [1, 1, 2, 2, 3, 3], "case": [1, 0] * 3, "smokes": [1, 0, 1, 0, 0, 1]}
+        >>> table = om.fit("case ~ smokes", pairs, matched="pair").discordance()
+        >>> table["cases_higher"], table["controls_higher"]
+        (array([2.]), array([1.]))
+        """
+        from oddsmith.analysis.tables.matched_sets import discordance_table
+
+        with self._rows.open() as prepared:
+            return Table(discordance_table(prepared))
+
     def tests(self) -> Table:
         """A likelihood-ratio test of each whole term; a Wald test with a sandwich covariance.
 

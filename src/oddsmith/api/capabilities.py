@@ -49,7 +49,12 @@ OUTCOME = Requirement(
 )
 ABSOLUTE_RISK = Requirement(
     lambda model, _: model.family.name != "conditional",
-    "{name} needs absolute risks, which matched sets do not give. Use odds_ratios().",
+    "{name} needs absolute risks, which matched sets do not give: the design fixes how many cases "
+    "each set has. Use odds_ratios(), or explain() for a row's relative odds.",
+)
+MATCHED = Requirement(
+    lambda model, _: model.design.plan.special.matched is not None,
+    "{name} is for matched sets, and this model has none. Fit one with om.fit and matched=.",
 )
 STD_ERRORS = Requirement(
     lambda model, _: model.covariance.known,
@@ -149,6 +154,7 @@ class Capability:
         return unmet[0].error(name, model) if unmet else None
 
 
+TWO_LEVELS = ("binary", "conditional")
 MANY_LEVELS = ("multinomial", "ordinal")
 
 # By each member as it is written after `model.`, or by an option that needs more than its call.
@@ -169,28 +175,30 @@ CAPABILITIES: dict[str, Capability] = {
     "save()": Capability(families=None),
     "n": Capability(FITTED, families=None),
     "n_dropped": Capability(FITTED, families=None),
-    "events": Capability(FITTED),
+    "events": Capability(FITTED, families=TWO_LEVELS),
     "loglik": Capability(FITTED, families=None),
     "aic": Capability(FITTED, families=None),
     # Tables of estimates
-    "summary()": Capability(),
-    "coefficients()": Capability(families=("binary", *MANY_LEVELS), after_search=unchanged),
-    "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios),
-    "odds_ratios(crude=True)": Capability(ROWS),
+    "summary()": Capability(families=TWO_LEVELS),
+    "coefficients()": Capability(families=(*TWO_LEVELS, *MANY_LEVELS), after_search=unchanged),
+    "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios, families=TWO_LEVELS),
+    "odds_ratios(crude=True)": Capability(ROWS, families=TWO_LEVELS),
     "interval='profile'": Capability(
-        LIKELIHOOD, MAXIMUM, PROFILES, families=("binary", *MANY_LEVELS)
+        LIKELIHOOD, MAXIMUM, PROFILES, families=(*TWO_LEVELS, *MANY_LEVELS)
     ),
     "odds_table()": Capability(ABSOLUTE_RISK, after_search=searched.without_exact_intervals),
     "trace": Capability(TRACE),
     "path": Capability(PENALTY, ROWS),
     # Tests, effects and diagnostics
-    "describe()": Capability(ROWS, after_search=unchanged),
-    "tests()": Capability(ROWS, TESTS, after_search=unchanged),
-    "compare()": Capability(ROWS, TESTS, PRESPECIFIED),
+    "describe()": Capability(ROWS, after_search=unchanged, families=TWO_LEVELS),
+    "matched_sets()": Capability(MATCHED, ROWS, families=None),
+    "discordance()": Capability(MATCHED, ROWS, families=None),
+    "tests()": Capability(ROWS, TESTS, after_search=unchanged, families=TWO_LEVELS),
+    "compare()": Capability(ROWS, TESTS, PRESPECIFIED, families=TWO_LEVELS),
     "multiplicativity()": Capability(ROWS, STD_ERRORS),
     "effects()": Capability(ABSOLUTE_RISK, ROWS),
-    "curve()": Capability(ABSOLUTE_RISK, ROWS),
-    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED),
+    "curve()": Capability(ROWS, families=TWO_LEVELS),
+    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED, families=TWO_LEVELS),
     "interaction()": Capability(ROWS, INTERACTION),
     "diagnostics()": Capability(ROWS),
     "diagnostics().vif": Capability(ROWS, MAXIMUM),
@@ -198,7 +206,7 @@ CAPABILITIES: dict[str, Capability] = {
     # Predictions
     "predict()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
     "classify()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
-    "explain()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "explain()": Capability(after_search=unchanged, families=TWO_LEVELS),
     "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS),
     "write_predictions()": Capability(ABSOLUTE_RISK),
     # Performance. On the fitting rows, its tables say that it is apparent.
@@ -210,7 +218,7 @@ CAPABILITIES: dict[str, Capability] = {
     "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS),
     "validate()": Capability(ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted),
     # Exports
-    "report()": Capability(),
+    "report()": Capability(families=TWO_LEVELS),
     "to_sql()": Capability(ABSOLUTE_RISK),
     "to_sql(points=True)": Capability(POINTS),
     # Found conditions
@@ -235,12 +243,13 @@ CAPABILITIES: dict[str, Capability] = {
     ),
     "refit()": Capability(POINTS, SCORECARD),
     # Plots
-    "plot.forest()": Capability(),
+    "plot.forest()": Capability(families=TWO_LEVELS),
     "plot.odds_table()": Capability(ABSOLUTE_RISK, PATTERNS),
     "plot.sigmoid()": Capability(ABSOLUTE_RISK),
     "plot.explain()": Capability(ABSOLUTE_RISK),
-    "plot.scatter()": Capability(OUTCOME),
-    "plot.curve()": Capability(ABSOLUTE_RISK, ROWS),
+    "plot.scatter()": Capability(OUTCOME, families=TWO_LEVELS),
+    "plot.curve()": Capability(ROWS, families=TWO_LEVELS),
+    "plot.curve(risk=True)": Capability(ABSOLUTE_RISK, ROWS),
     "plot.threshold()": Capability(FOUND, ROWS),
     "plot.bins()": Capability(POINTS),
     "plot.convergence()": Capability(TRACE),

@@ -28,6 +28,7 @@ def fit(
     trials: str | None = None,
     weights: str | None = None,
     offset: str | None = None,
+    matched: str | None = None,
     cluster: str | None = None,
     robust: bool = False,
 ) -> Model:
@@ -49,6 +50,7 @@ def fit(
         trials: The column of totals, where the outcome is a number of events.
         weights: The column of sampling weights, which always get robust standard errors.
         offset: A column that is added to the log odds as it is.
+        matched: The column of matched sets, for conditional logistic regression.
         cluster: The column that groups rows which are not independent.
         robust: Use robust (HC0) standard errors.
 

@@ -67,14 +67,18 @@ class PredictionMixin(ModelBase):
     def explain(self, data: Any) -> Table:
         """For each row, the baseline odds and the factor that each term multiplies in.
 
+        Matched sets have no baseline, so their `odds` are relative, and there is no probability.
+
         >>> iris_model.explain({"petal_length": 5.1, "petal_width": 1.8}).notes
         ('0.00947 x 171 x 281 = odds 455, so 99.8%',)
         """
-        from oddsmith.analysis.tables.explain import explanation_table
+        from oddsmith.analysis.tables.explain import explanation_table, relative_odds_table
 
-        table, unscored = explanation_table(self._record, self._batches(data))
+        matched = self._record.design.plan.special.matched is not None
+        explained = relative_odds_table if matched else explanation_table
+        table, unscored = explained(self._record, self._batches(data))
         warn_unscored(unscored)
-        one = len(table) == 1 and not unscored.n_rows
+        one = len(table) == 1 and not unscored.n_rows and not matched
         return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
 
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:

@@ -73,6 +73,8 @@ class RowOptions(OutcomeOptions):
     """COLUMN=LEVEL: the level that a category's others are compared with. Repeat it for more."""
     offset: str | None = None
     """A column that is added to the log odds."""
+    matched: str | None = None
+    """The column of matched sets, for conditional logistic regression."""
     cluster: str | None = None
     """The column that groups rows which are not independent."""
     robust: bool = False

@@ -29,6 +29,8 @@ class TableOptions:
     """Show the log odds and their standard errors."""
     odds_table: bool = False
     """Show the odds table even where it is long."""
+    sets: bool = False
+    """With --matched: show the sets by size, and the concordant and discordant ones."""
     multiplicativity: bool = False
     """Test whether the odds ratios multiply."""
     describe: bool = False
@@ -70,6 +72,8 @@ class TableOptions:
         few = range(1, _MAX_PATTERNS_IN_JSON + 1) if for_json else range(2, _MAX_PATTERNS_SHOWN + 1)
         if self.odds_table or (model.supports("odds_table") and model.n_patterns in few):
             tables["odds_table"] = model.odds_table(self.level)
+        if self.sets:
+            tables |= {"matched_sets": model.matched_sets(), "discordance": model.discordance()}
         if self.multiplicativity:
             tables["multiplicativity"] = model.multiplicativity(self.seed)
         if self.describe:

@@ -116,13 +116,18 @@ class Design:
 
     @property
     def intercept(self) -> bool:
-        return self.plan.terms.intercept
+        return self.plan.terms.intercept and self.plan.special.matched is None
+
+    @property
+    def has_baseline(self) -> bool:
+        """Whether levels are compared with a reference. Each matched set has its own intercept."""
+        return self.plan.terms.intercept or self.plan.special.matched is not None
 
     @lazy
     def terms(self) -> tuple[Term, ...]:
         terms, start = [], int(self.intercept)
         names = [factor.name for factor in self.factors]
-        spanned = self.intercept
+        spanned = self.has_baseline
         earlier: set[frozenset[int]] = set()
         for factors in self.plan.terms.terms:
             parts = []
@@ -182,7 +187,7 @@ class Design:
         """The terms written out, in a form that parses back to them."""
         texts = [term_text(factor.node) for factor in self.factors]
         terms = " + ".join(":".join(texts[at] for at in term) for term in self.plan.terms.terms)
-        return (terms or "1") + ("" if self.intercept else " - 1")
+        return (terms or "1") + ("" if self.has_baseline else " - 1")
 
     @property
     def formula(self) -> str:

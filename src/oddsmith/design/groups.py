@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Kind, number_label
+from oddsmith.core.batch import Array, Kind, Mask, number_label
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
 from oddsmith.design.model_frame import Rows, concatenate_rows
@@ -27,6 +27,11 @@ class Groups:
     @property
     def sizes(self) -> Array:
         return np.diff(self.starts, append=len(self.rows))
+
+    def varies(self, values: Array) -> Mask:
+        """Whether each group has more than one of the rows' `values`."""
+        differs = values != values[self.starts].repeat(self.sizes)
+        return np.asarray(np.logical_or.reduceat(differs, self.starts))
 
     def names(self, key: str) -> list[str]:
         column = self.rows.special[key].take(self.starts)

@@ -194,6 +194,8 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         [plan.outcome.node, *plan.terms.factors, *map(Name, plan.special.given.values())],
         [outcome, *factors, *options.values()],
     )
+    if "matched" in options:
+        _check_sets_named(plan, batch, options["matched"], outcome)
     response = _response(plan, batch, outcome, options)
     totals, weights = response.totals, _amounts(plan, batch, options, "weights")
     unused = missing
@@ -246,6 +248,17 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
             evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
         ),
     )
+
+
+def _check_sets_named(plan: Plan, batch: Batch, sets: Column, outcome: Column) -> None:
+    """Gaps are not dropped: they often mean that only each set's first row has its name."""
+    gaps, no_outcome = sets.missing_mask, outcome.missing_mask
+    if gaps is not None and (gaps := gaps if no_outcome is None else gaps & ~no_outcome).any():
+        raise OddsmithError(
+            f"matched={plan.special.matched!r} has no value in "
+            f"{batch.row_label(int(gaps.argmax()))}. Every row needs its set: fill it in, or take "
+            "out the rows that were not matched."
+        )
 
 
 def _outcome_counts(outcome: Outcome, rows: Rows) -> Counter[str]:

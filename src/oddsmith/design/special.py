@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from oddsmith.core.lazy import lazy
 
 # These identify groups of rows, and may be of any kind. The others are numbers.
-GROUP_KEYS = frozenset({"cluster"})
+GROUP_KEYS = frozenset({"matched", "cluster"})
 # These become part of the response. The others travel with the rows as they are.
 FREQUENCIES = frozenset({"counts", "trials"})
 
@@ -19,6 +19,7 @@ class SpecialColumns:
     weights: str | None = None
     offset: str | None = None
     cluster: str | None = None
+    matched: str | None = None
 
     @lazy
     def given(self) -> dict[str, str]:

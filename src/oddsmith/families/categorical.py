@@ -25,31 +25,24 @@ from oddsmith.families.fit_notes import categorical_separation_sentence, no_maxi
 from oddsmith.families.layout import ParameterLayout, ParameterRole
 from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Aliases, Basis, find_basis
+from oddsmith.optimize.concave import (
+    LARGE_DATA_TOLERANCE,
+    TOLERANCE,
+    converged_maximum,
+    finite_maximum,
+)
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums, iterate_from_sums
 from oddsmith.optimize.linalg import invert, log_determinants
 from oddsmith.optimize.newton import (
     Iterate,
     Objective,
-    OptimizeResult,
     batched_matvec,
     newton,
-    raise_not_converged,
     step_tolerance,
 )
 
 MAX_EXPONENT = 600.0  # Sums of exponentials overflow a little beyond.
-_FLAT_STEP = 1e-3  # A step of so few standard errors gains next to no likelihood.
-_ROUNDING_STEP = 1e-9
-# The change in a linear predictor at which a fit has converged: in small data, and in large.
-_TOLERANCE, _LARGE_DATA_TOLERANCE = 1e-8, 2e-6
-# Along a separating direction, each Newton step moves some log odds by about 1 or more.
-_DIVERGENT_CHANGE = 0.2
-_STEPS_BEFORE_SEPARATION_CHECK = 40
-_MAX_STEPS = 200
 _PILOT_TOLERANCE, _PILOT_STEPS = 5.0, 15  # Standard errors from which Newton needs two steps.
-# In standard errors. Near complete separation the information is nearly singular, and rounding in
-# its determinant can hide the gain of a shorter step than the second.
-_STEP_TOLERANCES = 1e-8, 1e-2
 _MAX_COMPARISON_CELLS = 2_000_000
 
 
@@ -164,13 +157,16 @@ class CategoricalFamily(Family[CategoricalBlock]):
             if pilot is None
             else self._starting_values(blocks, basis.columns.transform_stream(pilot), null)
         )
-        optimum = self._maximise(
-            blocks, start, _TOLERANCE if pilot is None else _LARGE_DATA_TOLERANCE
+        optimum = finite_maximum(
+            likelihood,
+            start,
+            lambda step: blocks.fold(partial(self.predictor_change, step), max),
+            TOLERANCE if pilot is None else LARGE_DATA_TOLERANCE,
         )
         if optimum is None:
             separation = find_separation(original.flat_map(self._comparison_blocks), basis, None)
             if separation is None:
-                optimum = _converged(likelihood, null)
+                optimum = converged_maximum(likelihood, null)
             elif method == "ml":
                 raise no_maximum_error(self.separation_sentence(design, separation))
             elif method == "auto":
@@ -179,7 +175,7 @@ class CategoricalFamily(Family[CategoricalBlock]):
             estimates = basis.to_original(optimum.coefficients[0]).copy()
             return Solution("ml", estimates, optimum.value.item(), basis, optimum)
 
-        optimum = _converged(
+        optimum = converged_maximum(
             partial(self._iterate, blocks, True), null if optimum is None else optimum.coefficients
         )
         parameters = optimum.coefficients
@@ -226,25 +222,6 @@ class CategoricalFamily(Family[CategoricalBlock]):
 
         start, rule = self.feasible(found.coefficients), step_tolerance(_PILOT_TOLERANCE)
         return self.feasible(newton(with_pilot_information, start, rule, most_steps=4).coefficients)
-
-    def _maximise(
-        self, blocks: Stream[CategoricalBlock], start: Floats, tolerance: float
-    ) -> OptimizeResult | None:
-        """The maximum, or None if the steps suggest that there is no finite one."""
-        change = np.inf
-
-        def should_stop(_point: Iterate, step: Floats, length: Floats) -> Mask:
-            nonlocal change
-            if not length[0] < _FLAT_STEP:
-                return np.array([False])
-            change = blocks.fold(partial(self.predictor_change, step[0]), max)
-            return np.array(
-                [not tolerance < change < _DIVERGENT_CHANGE or length[0] < _ROUNDING_STEP]
-            )
-
-        objective = partial(self._iterate, blocks, False)
-        found = newton(objective, start, should_stop, most_steps=_STEPS_BEFORE_SEPARATION_CHECK)
-        return found if found.converged[0] and change < _DIVERGENT_CHANGE else None
 
     def _comparison_blocks(self, block: CategoricalBlock) -> Iterator[BinomialBlock]:
         """Binary data that are separated along exactly the directions that the block is."""
@@ -318,27 +295,9 @@ def _column_basis(
     return basis
 
 
-def _converged(
-    objective: Objective, start: Floats, constraints: Floats | None = None
-) -> OptimizeResult:
-    """The maximum, as closely as the rounding error of the objective allows."""
-    for tolerance in _STEP_TOLERANCES:
-        found = newton(
-            objective,
-            start,
-            step_tolerance(tolerance),
-            constraints=constraints,
-            most_steps=_MAX_STEPS,
-        )
-        if found.converged[0]:
-            return found
-        start = found.coefficients
-    return raise_not_converged()
-
-
 def _refit_intercepts(likelihood: Objective, parameters: Floats, slopes: Mask) -> Floats:
     """FLIC (Puhr 2017): maximum likelihood for the intercepts, with Firth's slopes fixed."""
     constraints = np.eye(len(slopes))[np.newaxis, slopes] if slopes.any() else None
     return np.where(
-        slopes, parameters, _converged(likelihood, parameters, constraints).coefficients
+        slopes, parameters, converged_maximum(likelihood, parameters, constraints).coefficients
     )

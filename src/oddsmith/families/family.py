@@ -5,7 +5,8 @@ that get a probability (1 for a binary outcome).
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -43,6 +44,8 @@ class Solution:
     basis: Basis  # The well-conditioned parameters that the optimiser worked in.
     optimum: OptimizeResult  # In the basis, and before any refitting of the intercept.
     separation: Separation | None = None
+    warnings: tuple[str, ...] = ()
+    statistics: Mapping[str, int] = field(default_factory=dict)  # More of `FitStatistics`' fields.
 
 
 class Family(ABC, Generic[B]):
@@ -111,6 +114,10 @@ class Family(ABC, Generic[B]):
     @abstractmethod
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         """What `solve` maximised, in its basis: for profile intervals and likelihood ratios."""
+
+    def parts(self, prepared: PreparedData) -> Stream[Rows]:
+        """The rows that enter the likelihood, in parts that `block` can take."""
+        return prepared.builder.split_rows(prepared.rows)
 
     def blocks(self, prepared: PreparedData) -> Stream[B]:
         return prepared.builder.blocks(prepared.rows, self.block)

@@ -9,9 +9,12 @@ from oddsmith.design.design import INTERCEPT, Design, Factor, Role
 from oddsmith.design.outcome import OrdinalOutcome
 from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.separation import Separation
+from oddsmith.formula.tree import columns_in
 from oddsmith.optimize.aliasing import Aliases
 
 _MAX_SHOWN = 4
+# With an intercept for every m rows, log odds ratios are too large by about m / (m - 1).
+_MANY_LEVELS, _TINY_LEVEL = 10, 10
 
 
 def level_phrase(factor: Factor, level: int) -> str:
@@ -41,7 +44,7 @@ def separation_sentence(design: Design, separation: Separation) -> str:
             f"Separation: the terms predict {pluralize(separation.n_perfectly_predicted, 'row')} "
             "perfectly"
         )
-    return _consequence(cause, names)
+    return infinite_estimates_sentence(cause, names)
 
 
 def categorical_separation_sentence(
@@ -72,7 +75,7 @@ def categorical_separation_sentence(
     else:
         reason = join_words(causes, _MAX_SHOWN) or "the terms rule out some levels in some rows"
         cause = f"Separation: {reason}"
-    return _consequence(cause, [each.name for each in parameters])
+    return infinite_estimates_sentence(cause, [each.name for each in parameters])
 
 
 def _main_effects(design: Design, columns: Set[int | None]) -> list[Factor]:
@@ -81,7 +84,7 @@ def _main_effects(design: Design, columns: Set[int | None]) -> list[Factor]:
     return [design.factors[term.factors[0]] for term in terms]
 
 
-def _consequence(cause: str, names: list[str]) -> str:
+def infinite_estimates_sentence(cause: str, names: list[str]) -> str:
     return (
         f"{cause}, so the likelihood has no maximum, and ordinary estimates of {join_words(names)} "
         "would be infinite."
@@ -106,18 +109,35 @@ def _one_sided(phrase: str, n: float, events: float) -> str:
     return f"none of the {pluralize(n, 'row')} with {phrase} has the event"
 
 
+def tiny_level_warnings(design: Design) -> tuple[str, ...]:
+    """For a category that looks like matched sets: the incidental parameters problem."""
+    if design.plan.family != "binary" or len(design.terms) < 2:
+        return ()
+    return tuple(
+        f"{each.name} has {each.n_levels:,} levels, with only {sum(each.n) / each.n_levels:.2g} "
+        "observations in each on average. Estimating so many can bias the other odds ratios away "
+        "from 1: with pairs, it squares them. If the levels are matched sets or strata, take the "
+        f"term out and give matched={columns_in(each.node)[0]!r}."
+        for each in _main_effects(design, set(range(design.n_columns)))
+        if each.n_levels >= _MANY_LEVELS and sum(each.n) <= _TINY_LEVEL * each.n_levels
+    )
+
+
 def aliasing_sentence(design: Design, aliases: Aliases) -> str:
     reasons = []
     for column, vector in zip(
         aliases.columns[: _MAX_SHOWN + 1], aliases.null_vectors, strict=False
     ):
         repeated = [design.names[at] for at in np.flatnonzero(vector) if at != column]
-        if not repeated:
+        if design.plan.special.matched is not None and not repeated:
+            reason = "is constant within every informative set"
+        elif not repeated:
             reason = "is 0 or false in every row"
         elif repeated == [INTERCEPT]:
             reason = f"is the same in every row, so it repeats the {INTERCEPT}"
         else:
             reason = f"{'repeats' if len(repeated) == 1 else 'follows from'} {join_words(repeated)}"
+            reason += " within sets" * (design.plan.special.matched is not None)
         reasons.append(f"{design.names[column]} {reason}")
     more = len(aliases.columns) - len(reasons)
     if more:

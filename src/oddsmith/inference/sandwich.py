@@ -65,7 +65,7 @@ def sandwich(
         weights = None if rows.weights is None else rows.weights * builder.design.weight_scale
         return family.score_products(parameters, block_of(rows), weights)
 
-    parts = builder.split_rows(prepared.rows)
+    parts = family.parts(prepared)
     if special.cluster is None:
         meat = parts.fold(score_products)
         return Covariance(CovarianceKind.ROBUST, bread @ meat @ bread)

@@ -98,12 +98,21 @@ class Fit:
         return prepared.rows.map(partial(_with_log_odds, predictor, factors))
 
     def _check_prepared(self, prepared: PreparedData) -> None:
-        self._check_unchanged(prepared.rows, partial(_loglik, self.model, prepared.builder))
+        model = self.model
+        if model.design.plan.special.matched is None:
+            self._check_unchanged(prepared.rows, partial(_loglik, model, prepared.builder))
+            return
+        # A set's rows may lie in several parts, so the parts have no likelihoods of their own.
+        blocks, parameters = model.family.blocks(prepared), model.prediction_coefficients
+        loglik = model.family.total(blocks, parameters[np.newaxis], False).loglik.item()
+        self._check_totals(prepared.rows.fold(lambda part: part.tally.rows), loglik)
 
     def _check_unchanged(self, rows: Stream[Rows], loglik_of: Callable[[Rows], float]) -> None:
+        self._check_totals(*rows.fold(lambda x: (x.tally.rows, loglik_of(x)), add_elementwise))
+
+    def _check_totals(self, count: int, loglik: float) -> None:
         """The data count as unchanged if the number of rows and the log-likelihood match."""
         model, counts = self.model, self.tally
-        count, loglik = rows.fold(lambda part: (part.tally.rows, loglik_of(part)), add_elementwise)
         if count != counts.rows or not isclose(
             loglik + counts.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
         ):

@@ -40,6 +40,8 @@ class FitStatistics:
     converged: bool = True
     asked: str = "auto"  # The method as the user gave it.
     freedom: float | None = None  # Under a penalty, the effective number of parameters.
+    sets: int = 0  # Matched sets, and those of them that have both a case and a control.
+    informative_sets: int = 0
 
 
 NO_DATA = FitStatistics("known odds", np.nan, n=0, events=0, rows=0, dropped=0, parameters=0)

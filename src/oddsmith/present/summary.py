@@ -33,6 +33,8 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
         event = labels.outcome if labels else design.plan.outcome.name
         count = f"{statistics.events:,.0f} of {pluralize(statistics.n, unit)}"
         lines.append(("Outcome", f"{event} in {count} ({share}); {dropped} dropped"))
+    if statistics.sets:
+        lines.append(("Sets", sets_phrase(model)))
     lines += [("Note", labelled(text)) for text in model.warnings]
     terms = design.right_side
     if len(terms) > _MAX_FORMULA:
@@ -44,9 +46,20 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
     return lines
 
 
+def sets_phrase(model: FittedModel) -> str:
+    sets, idle = model.statistics.sets, model.statistics.sets - model.statistics.informative_sets
+    phrase = f"{pluralize(sets, 'set')} matched by {model.design.plan.special.matched}"
+    if not idle:
+        return f"{phrase}, {'each ' * (sets > 1)}with a case and a control"
+    verbs = ("has", "carries") if idle == 1 else ("have", "carry")
+    return f"{phrase}; {idle:,} {verbs[0]} no case or no control, and {verbs[1]} no information"
+
+
 def method_phrase(model: FittedModel) -> str:
     special = model.design.plan.special
     parts = [_METHODS.get(model.method, model.method.capitalize())]
+    if special.matched is not None:
+        parts[0] = parts[0].replace("likelihood", "conditional likelihood")
     if special.weights:
         parts.append(f"weighted by {special.weights}")
     if special.offset:
@@ -59,6 +72,9 @@ def method_phrase(model: FittedModel) -> str:
 
 def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
     design = model.design
+    if design.plan.special.matched is not None:
+        within = "Each odds ratio compares members of the same set. Matched sets give no baseline"
+        return [("Reading", f"{within} odds, and so no probabilities.")]
     log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
     odds, probability = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     states = {

@@ -15,6 +15,7 @@ from oddsmith.analysis.effects.standardisation import (
     Scenario,
     check_column,
     column_distribution,
+    design_row_changes,
     factors_using,
     one_row,
     predictive_margins,
@@ -60,14 +61,24 @@ def effect_curve_table(
         raise OddsmithError("reference= and values= need finite numbers.")
     fixed = one_row(design, at) if at else {}
     changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
-    base, *margins = predictive_margins(fit, [Scenario(change=each) for each in changes])
-    ratios = delta_intervals(
-        model, [linear_estimate(model, x.design_row - base.design_row) for x in margins], level
-    )
-    # On the logit scale, the band stays between 0 and 1 and follows the skew near either.
-    logits = delta_intervals(model, [each.logit for each in margins], level)
+    scenarios, log_odds = [Scenario(change=each) for each in changes], {}
+    notes = [f"Odds ratios are against {name} = {grid[0]:.6g}."]
+    given = "".join(f" and {column} = {value}" for column, value in at.items())
+    if design.plan.special.matched is None:
+        base, *margins = predictive_margins(fit, scenarios)
+        differences = np.array([each.design_row - base.design_row for each in margins])
+        # On the logit scale, the band stays between 0 and 1 and follows the skew near either.
+        logits = delta_intervals(model, [each.logit for each in margins], level)
+        log_odds = {"risk": logits.estimate, "risk_lower": logits.lower, "risk_upper": logits.upper}
+        notes[0] += (
+            f" The risk is the mean prediction over the rows used, with {name} set to each "
+            f"value{given}."
+        )
+    else:
+        differences = design_row_changes(fit, scenarios)
+        notes += [f"They hold at{given.removeprefix(' and')}."] * bool(at)
+    ratios = delta_intervals(model, [linear_estimate(model, x) for x in differences], level)
     log_ratios = {"odds_ratio": ratios.estimate, "lower": ratios.lower, "upper": ratios.upper}
-    log_odds = {"risk": logits.estimate, "risk_lower": logits.lower, "risk_upper": logits.upper}
     with np.errstate(over="ignore"):
         columns = {"value": grid[1:]} | {key: np.exp(each) for key, each in log_ratios.items()}
     columns |= {key: sigmoid(each) for key, each in log_odds.items()}
@@ -76,12 +87,7 @@ def effect_curve_table(
         DisplayColumn(name, "value", Format.NUMBER, overrides=_close_value_texts(grid[1:])),
         DisplayColumn(ratio_heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
         DisplayColumn(risk_heading, "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
-    )
-    given = "".join(f" and {column} = {value}" for column, value in at.items())
-    notes = [
-        f"Odds ratios are against {name} = {grid[0]:.6g}. The risk is the mean prediction over "
-        f"the rows used, with {name} set to each value{given}."
-    ]
+    )[: 3 if log_odds else 2]
     own = set(factors_using(design, name))
     partners = {
         each for term in design.interactions if own & set(term.factors) for each in term.factors
@@ -93,8 +99,8 @@ def effect_curve_table(
             f"{join_words(design.factors[each].name for each in sorted(partners))}: this "
             "is its geometric mean over the rows. Choose values with at=."
         )
-    notes += delta_notes(model, logits.estimate)
-    title = f"Odds and risk along {name}"
+    notes += delta_notes(model, ratios.estimate)
+    title = f"{'Odds and risk' if log_odds else 'Odds ratios'} along {name}"
     return TableData(title, columns, shown, tuple(notes), log_ratios | log_odds)
 
 

@@ -25,6 +25,7 @@ from oddsmith.formula.tree import columns_in
 from oddsmith.io.open_source import open_source
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
+from oddsmith.optimize.aliasing import Aliases
 
 # Beyond these, a risk or its complement has lost too many digits to give its logit.
 _MIN_RISK, _MAX_RISK = 1e-100, 1 - 1e-9
@@ -82,6 +83,26 @@ def predictive_margins(fit: Fit, scenarios: Sequence[Scenario]) -> list[Margin]:
         return batches.fold(partial(_batch_sums, fit.model, builder, targets)) / fit.tally.n
 
     return _margins(fit.model, scenarios, means)
+
+
+def design_row_changes(fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
+    """Each scenario's mean design row less the first's; NaN where that is not estimable.
+
+    This needs no predictions, so it serves matched sets too.
+    """
+    model, aliases = fit.model, fit.model.aliases
+    unchecked = replace(model, aliases=Aliases.none(model.design.n_columns))
+    targets = [(each, _nothing) for each in scenarios]
+    sums = fit.batches().fold(
+        partial(_batch_sums, unchecked, DesignMatrixBuilder(model.design), targets)
+    )
+    changes = (sums[1:, 1:] - sums[0, 1:]) / fit.tally.n
+    undetermined = np.abs(changes @ aliases.null_vectors.T) > 2 * aliases.tolerances
+    return np.where(undetermined.any(axis=1, keepdims=True), np.nan, changes)
+
+
+def _nothing(_matrix: DesignMatrix, _weights: Floats) -> tuple[Floats, Floats]:
+    return np.zeros(1), np.empty((1, 0))
 
 
 def level_margins(

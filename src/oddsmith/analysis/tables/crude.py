@@ -27,6 +27,7 @@ from oddsmith.design.learning.reference_values import reference_stratum
 from oddsmith.design.model_frame import RowCounts, Rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.design.variables import ContinuousEffect, by_sole_column, interacting_factors
+from oddsmith.families.conditional.family import NoInformationError
 from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.model.intervals import default_interval, profile_intervals, wald_coefficient_intervals
 from oddsmith.model.model import FittedModel
@@ -66,7 +67,10 @@ def crude_fits(
         if (data := _single_term_data(prepared, variable)) is None:
             terms -= {term.factors for term in variable.terms}
             continue
-        alone = refit(model, data)
+        try:
+            alone = refit(model, data)
+        except NoInformationError:
+            continue  # It shows as aliased.
         if (interval or default_interval(alone.model)) == "profile":
             own = profile_intervals(alone, data, level, all_terms=interval is not None)
         else:
@@ -87,7 +91,8 @@ def crude_fits(
 def _notes(
     model: FittedModel, variables: list[_Variable], interval: str | None, separated: list[str]
 ) -> Iterator[str]:
-    yield "Crude odds ratios come from each term alone with an intercept, on the same rows."
+    beside = "with an intercept" if model.design.plan.special.matched is None else "within the sets"
+    yield f"Crude odds ratios come from each term alone {beside}, on the same rows."
     if any(len(each.terms) > 1 for each in variables):
         yield "The terms of one variable are fitted together."
     if any(each.partners for each in variables):
@@ -113,7 +118,7 @@ def _variables(design: Design, curves: list[ContinuousEffect]) -> list[_Variable
     for term in design.terms:
         # With no intercept, a category that has every level gives odds and not their ratios.
         gives_odds = len(term.columns) == len(design.factors[term.factors[0]].levels)
-        if len(term.factors) == 1 and (design.intercept or not gives_odds):
+        if len(term.factors) == 1 and (design.has_baseline or not gives_odds):
             members.setdefault(together.get(term.factors[0], term.factors), []).append(term)
     return [_Variable(own, each, interacting_factors(design, own)) for own, each in members.items()]
 

@@ -1,6 +1,7 @@
 """Single predictions: each term's factor on the odds, and confidence intervals."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,12 +9,14 @@ import numpy as np
 from oddsmith.analysis.parameters import to_columns
 from oddsmith.analysis.term_groups import fitted_curves, term_groups
 from oddsmith.core.batch import Array, Batch, Floats
+from oddsmith.core.errors import join_words
 from oddsmith.core.stream import Stream
 from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names, interval_heading
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor, UnscoredRows
+from oddsmith.optimize.aliasing import Aliases
 
 _FIXED_COLUMNS = ("baseline", "odds", "probability")
 _MAX_PLAIN_LOG_ODDS = 30  # Beyond this, a probability is close to rounding to 1.
@@ -78,6 +81,28 @@ def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[Table
         DisplayColumn("probability", "probability", Format.PERCENT),
     )
     return TableData("How the odds multiply", columns, shown, logs=kept), unscored
+
+
+def relative_odds_table(
+    model: FittedModel, batches: Stream[Batch]
+) -> tuple[TableData, UnscoredRows]:
+    """For matched sets, which have no baseline odds, no probability, and absorb aliased terms."""
+    design = model.design
+    unchecked = replace(model, aliases=Aliases.none(design.n_columns))
+    table, unscored = explanation_table(unchecked, batches)
+    aliased = [x.name for x in design.terms if np.isnan(model.coefficients[x.columns]).all()]
+    dropped = {"baseline", "probability", *aliased}
+    shown = [each for each in table.display if each.column not in dropped]
+    shown[-1] = replace(shown[-1], heading="relative odds")
+    columns = {each.column: table.columns[each.column] for each in shown}
+    columns |= {name: each for name, each in table.columns.items() if name not in dropped}
+    notes = [
+        "Odds are relative to a member of the same set with every condition false, every category "
+        "at its reference and every number at 0. The ratio of two rows is their odds ratio."
+    ]
+    if aliased:
+        notes.append(f"That holds only for rows with the same {join_words(aliased)}.")
+    return replace(table, columns=columns, display=tuple(shown), notes=tuple(notes)), unscored
 
 
 def probabilities_with_intervals(

@@ -292,7 +292,7 @@ def _term_rows(
     unit = float(np.prod([size for size, _ in units]))
     per = "".join(f", {text}" for _, text in units)
     counted = alone and bool(factor.n)
-    if counted and design.intercept and factor.reference not in term.parts[0]:
+    if counted and design.has_baseline and factor.reference not in term.parts[0]:
         level = factor.reference
         if factor.levels:
             name, label = part_name(factor, level), labels.part(factor, level)
@@ -305,7 +305,7 @@ def _term_rows(
     for column, parts in zip(term.columns, term.combinations(), strict=True):
         name = design.names[column]
         label = labels.coefficient(term, parts, name)
-        if counted and not factor.levels and layout.all_references and design.intercept:
+        if counted and not factor.levels and layout.all_references and design.has_baseline:
             label += f": {labels.level(factor, 1)}"
         counts = _counts(model, group, factor, parts[0] if counted else 0)
         yield _Row(name, label + per, group, at, term, *counts, unit)
@@ -366,6 +366,6 @@ def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
         )
     if any(each.stratum_n for each in design.factors):
         notes.append("A row that holds at one level of another variable counts that stratum only.")
-    if not design.intercept and any(factor.levels for factor in design.factors):
+    if not design.has_baseline and any(factor.levels for factor in design.factors):
         notes.append("With no intercept, the first category's rows are odds, not ratios.")
     return tuple(notes)

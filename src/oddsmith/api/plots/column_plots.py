@@ -92,6 +92,8 @@ class ColumnPlots(PlotsBase):
 
         >>> figure = iris_model.plot.curve("petal_width", risk=True)
         """
+        if risk:
+            self._require("plot.curve(risk=True)")
         curve_at = partial(self._model.curve, column, reference, at=at, level=level)
         return self._draw_curve(
             self._curve_with_steps(column, curve_at, values), column, labels, level, risk, ax

@@ -30,6 +30,7 @@ from oddsmith.present.summary import reading_lines
 from oddsmith.search.conditions.results import condition_table
 
 _MAX_CURVES, _MAX_FORESTS = 6, 4
+_MAX_SET_ROWS = 100
 _CARD_ROWS = 32  # The bins that fit in a figure of one page.
 
 
@@ -39,6 +40,8 @@ def build_report(
     record = context.model._record
     labels, outcome = context.names, record.design.plan.outcome
     usual = f"Logistic regression of {labels.outcome}" if outcome else "A model from known odds"
+    if record.statistics.sets:
+        usual = f"Conditional logistic regression of {labels.outcome}"
     others = list(own_tables)
     tables, checked = (
         _with_replacements(parts(context), others, labels) for parts in (_tables, _checks)
@@ -75,6 +78,10 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
         return
     if model.supports("describe") and context.few_terms:
         yield model.describe(labels=context.labels).data
+    if model.supports("discordance") and context.few_terms:
+        yield from (
+            x.data for x in (model.matched_sets(), model.discordance()) if len(x) <= _MAX_SET_ROWS
+        )
     if model.supports("conditions") and has_searched_terms(model._record):
         yield condition_table(model._record, model._inference.intervals(None, context.level))
     if len(context.ratios):

@@ -89,7 +89,9 @@ class Conditional(Family[SetBlock]):
     def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> NoReturn:
         raise OddsmithError("Matched sets give no absolute risks. Use odds_ratios().")
 
-    def expected_counts(self, parameters: Floats, matrix: DesignMatrix, weights: Floats) -> NoReturn:
+    def expected_counts(
+        self, parameters: Floats, matrix: DesignMatrix, weights: Floats
+    ) -> NoReturn:
         self.probabilities(parameters, matrix)
 
     def separation_sentence(self, design: Design, separation: Separation) -> str:

@@ -124,7 +124,7 @@ class _SeveralCases(SetLikelihood):
         return np.asarray(self.block.cases * node.q - self.block.controls * node.p)
 
     def _components(self) -> Iterator[tuple[Array, _Node, Array, Array]]:
-        """Each node's weighted share, the node, its rows' variances, and its mean of T less E[T]."""
+        """For each node: its weighted share, itself, its variances, and its mean less E[T]."""
         block = self.block
         for share, node in self._shares:
             shift = self.residuals - self._residuals_at(node)
@@ -191,4 +191,6 @@ def _fourier_terms(block: SetBlock, p: Floats, q: Floats) -> Iterator[_Node]:
         factor = q + turned
         log_size = block.set_sums(block.totals * np.log1p(-2 * p * q * fall)) / 2
         phase = block.set_sums(block.totals * np.angle(factor)) - block.set_cases * angle
-        yield _Node(2 * needed / points * np.exp(log_size + 1j * phase), turned / factor, q / factor)
+        yield _Node(
+            2 * needed / points * np.exp(log_size + 1j * phase), turned / factor, q / factor
+        )

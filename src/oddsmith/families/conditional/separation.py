@@ -97,7 +97,10 @@ def _comparisons(block: SetBlock, large: Mask, first: int, extra: int) -> Iterat
 def set_separation_sentence(design: Design, separation: Separation) -> str:
     assert isinstance(separation, SetSeparation)
     binary = {
-        at for x in design.terms for at in x.columns if all(design.factors[f].discrete for f in x.factors)
+        at
+        for x in design.terms
+        for at in x.columns
+        if all(design.factors[f].discrete for f in x.factors)
     }
     causes = [
         f"no {low} has {design.names[at]} unless every {high} in its set does"

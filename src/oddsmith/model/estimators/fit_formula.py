@@ -34,10 +34,11 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
     estimator = _estimator(spec.method)
-    formula, family = parse_formula(spec.formula), family_named(spec.family)
+    formula, family = parse_formula(spec.formula), family_named(spec.family, spec.special.matched)
     if family.name != "binary" and isinstance(spec.method, ObjectSpec):
+        what = f"family={family.name!r}" if spec.special.matched is None else "matched sets"
         raise OddsmithError(
-            f"om.{spec.method.name}() fits only a binary outcome, not family={family.name!r}. "
+            f"om.{spec.method.name}() fits only a binary outcome, not {what}. "
             "Leave method= out, or give method='firth' to shrink the estimates."
         )
     plan = family.plan(formula, source, spec.special, spec.event, spec.order)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.core.errors import join_words
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.fit_notes import aliasing_sentence
+from oddsmith.families.fit_notes import aliasing_sentence, tiny_level_warnings
 from oddsmith.families.registry import family_of
 from oddsmith.inference.sandwich import covariance_of
 from oddsmith.inference.single_cluster import single_cluster_columns
@@ -52,12 +52,19 @@ class MaximumLikelihood(Estimator):
                 "they rest on a level that occurs in only one cluster, and cluster errors would "
                 "invent significance there."
             )
+        warnings += solution.warnings + tiny_level_warnings(design)
         if len(aliased := basis.aliases.columns):
             estimates[aliased] = np.nan
             withheld += aliased.tolist()
+            carried = (
+                "the matching already adjusts for it"
+                if design.plan.special.matched is not None
+                and np.count_nonzero(column_aliases.null_vectors) == len(aliased)
+                else "those that it repeats carry its effect too"
+            )
             warnings.append(
                 f"{aliasing_sentence(design, column_aliases)} An aliased term has no coefficient, "
-                "and those that it repeats carry its effect too."
+                f"and {carried}."
             )
         statistics = fit_statistics(
             prepared,
@@ -66,6 +73,7 @@ class MaximumLikelihood(Estimator):
             len(basis.kept),
             separation=tuple(names[at] for at in separated),
             asked=self.method,
+            **solution.statistics,
         )
         model = FittedModel(
             design,

@@ -53,5 +53,6 @@ def _overfitting(model: FittedModel) -> Iterator[str]:
         yield (
             f"The model may be overfitted: it has {pluralize(round(rarer), outcome)} for "
             f"{pluralize(round(slopes, 1), noun)}, fewer than {FEW_EVENTS} per coefficient. "
-            "Its estimates may be too extreme, and it will probably predict less well in new data."
+            "Its estimates may be too extreme"
+            f"{', and it will probably predict less well in new data' * (not statistics.sets)}."
         )

@@ -26,7 +26,7 @@ from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
 from oddsmith.present.report.cautions import ALPHA, report_cautions
 from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
-from oddsmith.present.summary import heading_lines, method_phrase
+from oddsmith.present.summary import heading_lines, method_phrase, sets_phrase
 from oddsmith.version import __version__
 
 _MAX_BULLETS = 8
@@ -55,6 +55,8 @@ def findings_section(
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
         yield f"The event is {outcome}."
+    if statistics.sets:
+        yield f"The data have {sets_phrase(model)}. Odds ratios compare members of the same set."
     if model.from_data and not statistics.converged:
         yield "The fit did not converge, so its odds ratios support no finding."
         return
@@ -66,7 +68,8 @@ def findings_section(
     else:
         yield from _associations(model, ratios, labels, tests)
     if model.from_data:
-        common = statistics.events / statistics.n >= _COMMON_EVENT
+        # The share of cases in matched sets is fixed by the design.
+        common = statistics.events / statistics.n >= _COMMON_EVENT and not statistics.sets
         yield (
             "These are associations, and do not show that one thing causes another. Odds are "
             "events per non-event, not probabilities"
@@ -141,7 +144,8 @@ def _associations(
             )
     if bullets:
         if len(groups) > 1:
-            yield "Adjusted for the model's other terms:"
+            matching = "the matching and " * bool(model.statistics.sets)
+            yield f"Adjusted for {matching}the model's other terms:"
         yield Bullets(bullets)
     if more := int(reportable.sum()) - len(reported):
         yield f"The table of odds ratios has {more:,} more of these."
@@ -326,11 +330,19 @@ def methods_section(
         if not method.startswith("Firth"):
             method = "a " * isinstance(model.origin, Points) + method[0].lower() + method[1:]
         sentences = [
-            f"The log odds of {labels.outcome} were modelled by logistic regression on "
+            f"The log odds of {labels.outcome} were modelled by "
+            f"{'conditional ' * bool(statistics.sets)}logistic regression on "
             f"{terms}, in {pluralize(statistics.rows, 'row')}.",
             excluded,
             f"The method was {method}.",
         ]
+        if statistics.sets:
+            sentences.insert(1, f"There were {sets_phrase(model)}.")
+            sentences.append(
+                "The likelihood was exact, and conditional on the number of cases in each set."
+            )
+            if model.covariance.sandwich and not model.covariance.clusters:
+                sentences.append("Robust standard errors took the set as the independent unit.")
     sentences += (
         f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
         f"{join_words((f'{knot:.4g}' for knot in factor.knots), 20)}."
