@@ -148,7 +148,7 @@ class Capability:
         if others and ABSOLUTE_RISK not in unmet:
             return UnsupportedError(
                 f"{name} is not available for {join_words(sorted(others))} models, only for "
-                f"{join_words(self.families or ())} ones. Use odds_ratios() or coefficients(), "
+                f"{join_words(self.families or ())} ones. Use coefficients(), "
                 "or see supports() for what else this model offers."
             )
         return unmet[0].error(name, model) if unmet else None
