@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
@@ -225,6 +226,17 @@ def test_complete_separation_of_many_rows_converges(family):
     assert (model.predict(data).argmax(axis=1) == data.y).mean() > 0.9999
 
 
+def test_a_fit_from_a_pilot_sample_ends_at_the_maximum(family):
+    data = simulated(100_000)
+    data.loc[(data.y == 1) & (data.index % 500 > 0), "y"] = 2  # One level is rare.
+    model = om.fit("y ~ x + z + g", data, family=family)
+    with opened(model) as (own, prepared):
+        assert prepared.pilot_rows() is not None
+        _, (gradient,), (information,), _ = own.total(own.blocks(prepared), estimates(model)[None])
+    assert gradient @ model.cov @ gradient < 1e-12
+    assert_allclose(model.cov.diagonal(), np.linalg.inv(information).diagonal(), 1e-6)
+
+
 def test_the_design_keeps_counts_by_outcome(family):
     data = simulated()
     design = om.fit("y ~ g + x", data, family=family, counts="n")._record.design
@@ -244,10 +256,10 @@ def test_classify_gives_the_likeliest_level(family):
 def test_spark_equals_a_frame(family, spark):
     data = simulated()
     data["rare"] = (data.y == 3) & (data.index < 20)
-    frame = spark.createDataFrame(data).repartition(3)
+    frame = spark.createDataFrame(pa.table(data)).repartition(3)
     model = om.fit("y ~ x + g", frame, family=family, cluster="site")
     assert_same(model, om.fit("y ~ x + g", data, family=family, cluster="site"))
-    scored = model.classify(model.predict(frame)).toPandas()
+    scored = model.classify(model.predict(frame)).toArrow().to_pandas()
     assert_allclose(scored[[f"probability_{x}" for x in model.outcomes]], model.predict(scored))
     assert scored["class"].tolist() == model.classify(scored).tolist()
     with pytest.warns(om.OddsmithWarning, match="Separation"):

@@ -112,9 +112,5 @@ def likelihood_problem(prepared: PreparedData) -> LikelihoodProblem:
     if design.intercept:
         start[0] = log(counts.events / (counts.n - counts.events))
         if has_offset:
-            start[0] -= prepared.rows.fold(_offset_sum) / prepared.n_rows
+            start[0] -= prepared.mean_offset()
     return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)
-
-
-def _offset_sum(rows: Rows) -> float:
-    return 0.0 if rows.offset is None else float(rows.offset.sum())
