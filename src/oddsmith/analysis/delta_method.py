@@ -75,7 +75,7 @@ def delta_intervals(
         unreliable = model.variances(gradients * separated) > _MAX_SEPARATED_SHARE * variances
         variances[unreliable] = np.nan
     std_errors = np.sqrt(variances)
-    wald = wald_intervals(values, std_errors, model.covariance.df, level)
+    wald = wald_intervals(values, std_errors, model.covariance.df_of(gradients), level)
     return DeltaIntervals(values, std_errors, wald.lower, wald.upper, wald.p)
 
 
@@ -101,7 +101,9 @@ def measure_columns(
 def covariance_phrase(covariance: Covariance) -> str:
     """`, with robust (HC0) standard errors`: how Wald inference differs from the usual, if so."""
     parts = [covariance.label] if covariance.sandwich else []
-    if np.isfinite(covariance.df):
+    if covariance.pooling:
+        parts.append("Barnard-Rubin degrees of freedom")
+    elif np.isfinite(covariance.df):
         parts.append(f"{covariance.df:.4g} degrees of freedom")
     return f", with {' and '.join(parts)}" if parts else ""
 

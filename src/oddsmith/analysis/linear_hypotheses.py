@@ -67,8 +67,12 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
     if not (df := len(constraints)):
         return ChiSquaredTest(0.0, 0, np.nan)
     matrix = constraints @ covariance.matrix[np.ix_(at, at)] @ constraints.T
+    denominator_df = covariance.df
+    if covariance.pooling and np.isfinite(matrix).all():
+        contrasts = constraints @ np.eye(len(estimates))[at]
+        matrix, denominator_df = covariance.pooling.test_variance(covariance.matrix, contrasts)
     chi2 = wald_chi2(constraints @ estimates[at], matrix)
-    return ChiSquaredTest(chi2, df, chi2_p(chi2, df, covariance.df))
+    return ChiSquaredTest(chi2, df, chi2_p(chi2, df, denominator_df))
 
 
 def likelihood_ratio_test(chi2: float, df: int) -> ChiSquaredTest:

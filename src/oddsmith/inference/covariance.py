@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.core.batch import Floats
+from oddsmith.inference.pooling import Pooling
 from oddsmith.optimize.aliasing import Basis
 
 
@@ -29,6 +30,8 @@ class Covariance:
     clusters: int = 0
     # R with R'R = matrix, where columns are so nearly collinear that x' matrix x would be noise.
     root: Floats | None = None
+    # After multiple imputation. `kind` is then each copy's, and `df` the least of any parameter.
+    pooling: Pooling | None = None
 
     @staticmethod
     def none(size: int) -> "Covariance":
@@ -40,12 +43,15 @@ class Covariance:
 
     @property
     def sandwich(self) -> bool:
-        """Whether this is a sandwich estimator, with which likelihood ratios are not valid."""
-        return self.kind not in (CovarianceKind.NONE, CovarianceKind.MODEL)
+        """Whether this is a sandwich or pooled estimator, with which only Wald tests hold."""
+        return self.kind not in (CovarianceKind.NONE, CovarianceKind.MODEL) or bool(self.pooling)
 
     @property
     def label(self) -> str:
         """The standard errors, as a paper names them."""
+        if self.pooling:
+            each = replace(self, pooling=None).label
+            return f"{each} pooled over {self.pooling.imputations:,} imputations"
         return {
             CovarianceKind.NONE: "no standard errors",
             CovarianceKind.MODEL: "model-based standard errors",
@@ -56,6 +62,10 @@ class Covariance:
     @property
     def std_errors(self) -> Floats:
         return np.sqrt(np.maximum(self.matrix.diagonal(), 0))
+
+    def df_of(self, contrasts: Floats | None = None) -> Floats | float:
+        """The degrees of freedom of each row of `contrasts`, or else of each parameter."""
+        return self.pooling.df(self.matrix, contrasts) if self.pooling else self.df
 
     def from_basis(self, basis: Basis) -> Self:
         """Transform from the optimiser's basis to the model's own parameters."""

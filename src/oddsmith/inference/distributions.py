@@ -22,8 +22,18 @@ def critical_value(level: float, df: float = inf) -> float:
     return float(-stdtrit(df, (1 - level) / 2))
 
 
-def two_sided_p(statistics: Floats, df: float = inf) -> Floats:
-    if df == inf:
+def critical_values(level: float, df: Floats | float) -> Floats | float:
+    """As `critical_value`, for each of many degrees of freedom."""
+    if not isinstance(df, np.ndarray):
+        return critical_value(level, df)
+    from scipy.special import stdtrit
+
+    critical_value(level)  # Refuses a level that is not a probability.
+    return np.asarray(-stdtrit(df, (1 - level) / 2))
+
+
+def two_sided_p(statistics: Floats, df: Floats | float = inf) -> Floats:
+    if not isinstance(df, np.ndarray) and df == inf:
         return np.array([erfc(abs(each) / sqrt(2)) for each in statistics.tolist()])
     from scipy.special import stdtr
 

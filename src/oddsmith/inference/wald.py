@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.core.batch import Floats
-from oddsmith.inference.distributions import critical_value, two_sided_p
+from oddsmith.inference.distributions import critical_values, two_sided_p
 from oddsmith.optimize.linalg import invert
 
 
@@ -21,8 +21,11 @@ class Intervals:
     notes: tuple[str, ...] = ()
 
 
-def wald_intervals(estimates: Floats, std_errors: Floats, df: float, level: float) -> Intervals:
-    margin = critical_value(level, df) * std_errors
+def wald_intervals(
+    estimates: Floats, std_errors: Floats, df: Floats | float, level: float
+) -> Intervals:
+    """`df` is shared by the estimates, or has a value for each."""
+    margin = critical_values(level, df) * std_errors
     with np.errstate(divide="ignore", invalid="ignore"):
         p = two_sided_p(estimates / std_errors, df)
         return Intervals("wald", level, estimates - margin, estimates + margin, p)

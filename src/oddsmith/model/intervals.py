@@ -28,7 +28,7 @@ _MAX_ROW_CELLS, _MAX_INFORMATION_CELLS = 130_000, 1e7  # Fits x rows; fits x col
 
 
 def wald_coefficient_intervals(model: FittedModel, level: float) -> Intervals:
-    return wald_intervals(model.coefficients, model.std_errors, model.covariance.df, level)
+    return wald_intervals(model.coefficients, model.std_errors, model.covariance.df_of(), level)
 
 
 def default_interval(model: FittedModel) -> str:

@@ -43,6 +43,8 @@ class ModelSpec:
     method: str | ObjectSpec = "auto"
     special: SpecialColumns = field(default_factory=SpecialColumns)
     robust: bool = False
+    impute: bool | ObjectSpec = False
+    imputed: str | None = None  # The column that numbers stacked copies.
     settings: Mapping[str, Any] = field(default_factory=dict)  # The function's own arguments.
     incomplete: bool = False  # From a file of format 1, which did not keep every setting.
     refitted: bool = False  # A scorecard from `refit`, whose groups may name absent levels.

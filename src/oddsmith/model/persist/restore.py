@@ -20,6 +20,7 @@ from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Node, columns_in, is_call
 from oddsmith.formula.type_check import factor_kind
 from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.pooling import Pooling
 from oddsmith.inference.wald import Intervals
 from oddsmith.io.source import ColumnInfo
 from oddsmith.model.model import NO_DATA, FittedModel
@@ -97,13 +98,22 @@ def _intervals(saved: SavedIntervals, size: int) -> Intervals:
 def _covariance(saved: SavedCovariance, size: int) -> Covariance:
     if saved.kind is CovarianceKind.NONE:
         return Covariance.none(size)
-    triangle, df = saved.triangle or [], inf if saved.df is None else saved.df
-    require(len(triangle) == size and df > 0, "its covariance does not match its coefficients")
+    matrix, df = _symmetric(saved.triangle or [], size), inf if saved.df is None else saved.df
+    require(df > 0, "its covariance does not match its coefficients")
+    pooling = None
+    if pooled := saved.pooling:
+        require(pooled.imputations > 1 and pooled.complete_df > 0, "its pooling is not possible")
+        pooling = Pooling(pooled.imputations, _symmetric(pooled.between, size), pooled.complete_df)
+    root = np.array([_floats(row, size) for row in saved.root]) if saved.root else None
+    return Covariance(saved.kind, matrix, df, saved.clusters, root, pooling=pooling)
+
+
+def _symmetric(triangle: list[Numbers], size: int) -> Floats:
+    require(len(triangle) == size, "its covariance does not match its coefficients")
     matrix = np.empty((size, size))
     for at, row in enumerate(triangle):
         matrix[at, : at + 1] = matrix[: at + 1, at] = _floats(row, at + 1)
-    root = np.array([_floats(row, size) for row in saved.root]) if saved.root else None
-    return Covariance(saved.kind, matrix, df, saved.clusters, root)
+    return matrix
 
 
 def _seen_levels(file: SavedModel, design: Design) -> dict[str, Factor]:

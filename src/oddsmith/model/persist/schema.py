@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.core.batch import Kind
+from oddsmith.core.batch import Floats, Kind
 from oddsmith.design.design import Role
 from oddsmith.design.special import SpecialColumns
 from oddsmith.families.layout import ParameterRole
@@ -95,12 +95,20 @@ class _Parameter:
 
 
 @dataclass
+class SavedPooling:
+    imputations: int
+    between: list[Numbers]  # The lower triangle.
+    complete_df: float
+
+
+@dataclass
 class SavedCovariance:
     kind: CovarianceKind
     triangle: list[Numbers] | None
     df: float | None  # Null for normal intervals.
     clusters: int
     root: list[Numbers] | None
+    pooling: SavedPooling | None = None
 
 
 @dataclass
@@ -194,14 +202,21 @@ def _text(node: Node) -> str:
     return unparse(node, backticks=True)
 
 
+def _triangle(matrix: Floats) -> list[Numbers]:
+    return [row[: at + 1].tolist() for at, row in enumerate(matrix)]
+
+
 def _covariance(covariance: Covariance) -> SavedCovariance:
-    triangle = (row[: at + 1].tolist() for at, row in enumerate(covariance.matrix))
+    pooling = covariance.pooling
     return SavedCovariance(
         covariance.kind,
-        list(triangle) if covariance.known else None,
+        _triangle(covariance.matrix) if covariance.known else None,
         None if covariance.df == inf else covariance.df,
         covariance.clusters,
         None if covariance.root is None else covariance.root.tolist(),
+        pooling=None
+        if pooling is None
+        else SavedPooling(pooling.imputations, _triangle(pooling.between), pooling.complete_df),
     )
 
 
