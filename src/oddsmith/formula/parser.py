@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from oddsmith.core.errors import OddsmithError
+from oddsmith.formula.random_terms import BAR_ADVICE, take_random_intercept
 from oddsmith.formula.tokenizer import Token, TokenType, tokenize
 from oddsmith.formula.tree import (
     COMPARISONS,
@@ -34,7 +35,7 @@ _PRECEDENCE = {
     ":": 7,
     "^": _POWER,
 }
-_AFTER_OPERAND = (*"*/^:~)],=", *COMPARISONS, "and", "or", "in")
+_AFTER_OPERAND = (*"*/^:~)],=|", *COMPARISONS, "and", "or", "in")
 _EXAMPLE = '"died ~ sex + (age >= 65)"'
 
 
@@ -42,9 +43,11 @@ _EXAMPLE = '"died ~ sex + (age >= 65)"'
 class Formula:
     outcome: Node
     right: Node
+    group: Name | None = None  # The column of a random intercept, `(1 | site)`.
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, *, random_intercept: bool = False) -> Formula:
+    """A random intercept is an error unless the caller can fit one."""
     if not isinstance(text, str):
         raise OddsmithError(
             f"The formula must be text, such as {_EXAMPLE}, not a {type(text).__name__}. "
@@ -55,9 +58,14 @@ def parse_formula(text: str) -> Formula:
         raise parser.tokens[0].span.error(
             f"A formula needs '~' between the outcome and the terms, as in {_EXAMPLE}."
         )
+    parser.tokens, group = take_random_intercept(parser.tokens)
+    if group is not None and not random_intercept:
+        raise group.span.error(
+            "A random intercept cannot be used here. Leave it out, or fit the model with om.fit."
+        )
     outcome = parser.expression()
     parser.expect("~")
-    return Formula(outcome, parser.rest())
+    return Formula(outcome, parser.rest(), group)
 
 
 def parse_expression(text: str) -> Node:
@@ -193,6 +201,8 @@ class _Parser:
 
     def _unexpected(self, wanted: str) -> OddsmithError:
         token = self._next
+        if self._sign == "|":
+            return token.span.error(BAR_ADVICE)
         if self._sign == "=":
             return token.span.error("Write '==' to test that two values are equal.")
         if token.type is TokenType.NAME and token.value.lower() in KEYWORDS:

@@ -32,14 +32,13 @@ _TOKEN = re.compile(
     r"""(?P<NUMBER>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<QUOTED_NAME>`(?:[^`]|``)*+`)
       | (?P<TEXT>'(?:[^']|'')*+'|"(?:[^"]|"")*+")
-      | (?P<SIGN>\*\*|<=|>=|==|!=|[-+*/^:~()\[\],<>=.])""",
+      | (?P<SIGN>\*\*|<=|>=|==|!=|[-+*/^:~()\[\],<>=.|])""",
     re.VERBOSE,
 )
 
 _CURLY = "Write straight quotes, ' or \", round text."
 _ADVICE = {
     "&": "Write 'and' between conditions.",
-    "|": "Write 'or' between conditions. Random effects are not supported.",
     "!": "Write 'not' before a condition, or '!=' for 'is not'.",
     "%": "To test for one of several values, write (x in ['a', 'b']).",
     "≥": "Write >= instead.",

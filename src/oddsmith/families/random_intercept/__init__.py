@@ -1,0 +1,1 @@
+"""A binary outcome with a normal random intercept for each group."""

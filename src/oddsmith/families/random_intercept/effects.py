@@ -1,0 +1,51 @@
+"""What a fit learned of its groups, beyond the parameters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.core.batch import Column, Floats
+from oddsmith.core.lazy import lazy
+from oddsmith.families.random_intercept.marginal import marginal_log_odds
+from oddsmith.formula.levels import as_levels, lookup_by_code, normalize_numeric_label
+
+
+@dataclass(frozen=True)
+class RandomEffects:
+    """The first five fields have one value for each group."""
+
+    names: tuple[str, ...]
+    modes: tuple[float, ...]  # Of the intercept's posterior, on the log-odds scale.
+    std_errors: tuple[float, ...]  # From the posterior's curvature at its mode.
+    events: tuple[float, ...]
+    n: tuple[float, ...]
+    points: int  # Of the quadrature.
+    lr_statistic: float  # Against an SD of 0.
+    conditional_loglik: float  # Of the rows, given their groups' modes.
+    group_level: tuple[int, ...]  # The estimated coefficients whose columns vary in no group.
+    # The SD's 95% interval, kept for a model that is saved without its rows. None is infinity.
+    sd_interval: tuple[float, float | None] | None = None
+
+    @property
+    def df(self) -> int:
+        """The between-group degrees of freedom, on which the group-level coefficients rest."""
+        return len(self.names) - len(self.group_level)
+
+    def for_new_groups(self) -> "RandomEffects":
+        return replace(self, names=(), modes=())
+
+    def log_odds(self, fixed: Floats, sd: float, groups: Column | None) -> Floats:
+        """With a known group's own intercept; averaged over groups in the other rows."""
+        if groups is None:
+            return marginal_log_odds(fixed, sd)
+        levels = as_levels(groups)
+        known = self._modes_by_name
+        modes = [known.get(x, known.get(normalize_numeric_label(x), np.nan)) for x in levels.labels]
+        log_odds: Floats = fixed + lookup_by_code(modes, np.nan, levels.values)
+        new = np.isnan(log_odds)
+        log_odds[new] = marginal_log_odds(fixed[new], sd)
+        return log_odds
+
+    @lazy
+    def _modes_by_name(self) -> dict[str, float]:
+        return dict(zip(self.names, self.modes, strict=True))
