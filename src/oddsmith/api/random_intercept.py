@@ -1,5 +1,6 @@
 """The members of a model that has a random intercept."""
 
+from oddsmith.analysis.tables.random_effects import random_effect_table
 from oddsmith.api.base import ModelBase
 from oddsmith.api.table import Table
 
@@ -15,9 +16,8 @@ class RandomInterceptMixin(ModelBase):
         >>> model.variance_components()["estimate"].round(1)
         array([1. , 0.2, 2.6])
         """
-        from oddsmith.analysis.tables.random_effects import variance_table
-
-        return Table(variance_table(self._record, self._inference.sd_interval(level), level))
+        (table,) = self._inference.variance_tables(level)
+        return Table(table)
 
     def random_effects(self, level: float = 0.95) -> Table:
         """Each group's own intercept, as a log odds ratio against a typical group.
@@ -26,6 +26,4 @@ class RandomInterceptMixin(ModelBase):
         >>> om.fit("died ~ (1 | ward)", wards, trials="patients").random_effects()["group"].tolist()
         ['a', 'b', 'c', 'd']
         """
-        from oddsmith.analysis.tables.random_effects import random_effect_table
-
         return Table(random_effect_table(self._record, level))

@@ -1,6 +1,7 @@
 """What a fit learned of its groups, beyond the parameters."""
 
 from dataclasses import dataclass, replace
+from math import log1p, sqrt
 
 import numpy as np
 
@@ -30,6 +31,17 @@ class RandomEffects:
     def df(self) -> int:
         """The between-group degrees of freedom, on which the group-level coefficients rest."""
         return len(self.names) - len(self.group_level)
+
+    def wald_statistic(self, lr_statistic: float) -> float:
+        """For group-level coefficients: q times the F on (q, `df`) that has the same p-value.
+
+        This is exact where the groups' log odds are known, and so follow a normal linear model.
+        """
+        return float(self.df * np.expm1(min(lr_statistic / len(self.names), 500)))
+
+    def lr_root(self, t: float) -> float:
+        """The reverse, for one coefficient: the root of the likelihood ratio that matches `t`."""
+        return sqrt(len(self.names) * log1p(t * t / self.df))
 
     def for_new_groups(self) -> "RandomEffects":
         return replace(self, names=(), modes=())

@@ -124,11 +124,11 @@ class RandomIntercept(Family[GroupedBlock]):
             *(tuple(each.tolist()) for each in (modes, std_errors, events, n)),  # type: ignore[arg-type]
             points=points,
             lr_statistic=0.0 if at_zero else 2 * (optimum.value - ordinary.value).item(),
-            conditional_loglik=float(logliks.sum()),
+            conditional_loglik=float(logliks.sum()) + prepared.tally.constant,
             group_level=tuple(problem.basis.kept[~varies].tolist()),
         )
         estimates = basis.to_original(optimum.coefficients[0]).copy()
-        return Solution("ml", estimates, optimum.value.item(), basis, optimum, None, effects)
+        return Solution("ml", estimates, optimum.value.item(), basis, optimum, random_effects=effects)
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = self._blocks(prepared, _groups(prepared), self.column_basis(basis))
