@@ -25,7 +25,7 @@ def assert_same_estimates(kind, found, expected):
 @pytest.mark.parametrize("kind", WITH_ROWS)
 def test_derivatives_agree_with_finite_differences(kind):
     model = model_of(kind)
-    family, size, step = model._record.family, len(model.coef), 1e-5
+    family, size, step = model._record.family, len(model._record.layout), 1e-5
     # Away from the maximum, where a gradient of zero would pass.
     at = model._record.prediction_coefficients + 0.05 * np.sin(np.arange(1, size + 1))
     with model._fit.open() as prepared:

@@ -99,17 +99,22 @@ class ModelBase(Guarded):
         A multinomial model's names start with their level, as in `virginica: petal_width`. An
         ordinal model's thresholds come first, with names such as `mild|severe`.
         """
-        return dict(zip(self._record.layout.names, self._record.coefficients.tolist(), strict=True))
+        return self._by_coefficient(self._record.coefficients)
 
     @property
     def se(self) -> dict[str, float]:
         """Each coefficient's standard error, by name; NaN where there is none."""
-        return dict(zip(self._record.layout.names, self._record.std_errors.tolist(), strict=True))
+        return self._by_coefficient(self._record.std_errors)
+
+    def _by_coefficient(self, values: Floats) -> dict[str, float]:
+        layout = self._record.layout
+        return dict(zip(layout.names[: layout.n_coefficients], values.tolist(), strict=False))
 
     @property
     def cov(self) -> Floats:
         """The coefficients' covariance matrix, in the order of `coef`."""
-        return self._record.covariance.matrix.copy()
+        size = self._record.layout.n_coefficients
+        return self._record.covariance.matrix[:size, :size].copy()
 
     @property
     def method(self) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 
+from oddsmith.analysis.tables.random_effects import effects_of, sd_interval, variance_table
 from oddsmith.api.capabilities import require, rows_of
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.table import TableData
@@ -55,6 +57,10 @@ class Inference:
 
         return term_tests(fit)
 
+    def variance_tables(self, level: float = 0.95) -> list[TableData]:
+        """The table of a random intercept's variance, if the model has one."""
+        return []
+
     def model_to_save(self) -> FittedModel:
         """The model, with whatever its default intervals need once its rows are gone."""
         return self.model
@@ -68,6 +74,30 @@ class ProfileInference(Inference):
 
     def model_to_save(self) -> FittedModel:
         return replace(self.model, stored_intervals=(self.intervals(),))
+
+
+@dataclass(frozen=True)
+class RandomInterceptInference(Inference):
+    """Adds the profile likelihood interval of the SD."""
+
+    sd_intervals: dict[float, tuple[float, float]] = field(default_factory=dict)
+
+    def variance_tables(self, level: float = 0.95) -> list[TableData]:
+        return [variance_table(self.model, self._sd_interval(level), level)]
+
+    def model_to_save(self) -> FittedModel:
+        lower, upper = self._sd_interval(0.95)
+        kept = replace(effects_of(self.model), sd_interval=(lower, upper if upper < inf else None))
+        return replace(self.model, random_effects=kept)
+
+    def _sd_interval(self, level: float) -> tuple[float, float]:
+        critical_value(level)
+        if level == 0.95 and (kept := effects_of(self.model).sd_interval):
+            return kept[0], inf if kept[1] is None else kept[1]
+        if level not in self.sd_intervals:
+            fit = rows_of("The SD's interval at this level", self.model, self.fit)
+            self.sd_intervals[level] = sd_interval(fit, level)
+        return self.sd_intervals[level]
 
 
 class PostSelectionInference(Inference):
@@ -113,6 +143,8 @@ class PostSelectionInference(Inference):
 def inference_for(model: FittedModel, fit: Fit | None) -> Inference:
     if isinstance(model.origin, SearchRecord):
         return PostSelectionInference(model, fit)
+    if model.random_effects is not None:
+        return RandomInterceptInference(model, fit)
     if default_interval(model) == "profile":
         return ProfileInference(model, fit)
     return Inference(model, fit)

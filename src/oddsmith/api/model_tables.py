@@ -122,7 +122,8 @@ class TablesMixin(ModelBase):
 
     def _summary_tables(self) -> list[TableData]:
         layout = OddsRatioLayout(DisplayLabels(self._record.design), all_references=False)
-        return [odds_ratio_table(self._record, self._inference.intervals(), layout)]
+        ratios = odds_ratio_table(self._record, self._inference.intervals(), layout)
+        return [ratios, *self._inference.variance_tables()]
 
     def _standard_deviations(self) -> Floats:
         from oddsmith.analysis.contrasts import standard_deviations

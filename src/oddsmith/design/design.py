@@ -15,7 +15,7 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
 from oddsmith.design.plan import Plan, term_text
 from oddsmith.formula.levels import level_key, normalize_numeric_label
-from oddsmith.formula.tree import Call, Node, strip_parentheses, unparse
+from oddsmith.formula.tree import Call, Node, quoted_name, strip_parentheses, unparse
 
 INTERCEPT = "Intercept"
 MAX_COEFFICIENTS = 10_000
@@ -187,7 +187,9 @@ class Design:
         """The terms written out, in a form that parses back to them."""
         texts = [term_text(factor.node) for factor in self.factors]
         terms = " + ".join(":".join(texts[at] for at in term) for term in self.plan.terms.terms)
-        return (terms or "1") + ("" if self.has_baseline else " - 1")
+        group = self.plan.special.group
+        random = "" if group is None else f" + (1 | {quoted_name(group)})"
+        return (terms or "1") + random + ("" if self.has_baseline else " - 1")
 
     @property
     def formula(self) -> str:

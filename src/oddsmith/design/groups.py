@@ -51,7 +51,7 @@ def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> 
         cells += len(part) * (len(part.values) + len(part.special) + 1)
         if cells > MAX_GROUPED_CELLS:
             raise OddsmithError(
-                f"This model holds its rows in memory, grouped by {key}=, and the limit is "
+                f"This model holds its rows in memory, sorted into groups, and the limit is "
                 f"{MAX_GROUPED_CELLS:,} values. Fit a sample of the groups, or fewer columns."
             )
     whole = concatenate_rows(parts)

@@ -85,7 +85,8 @@ class Rows:
 
     @property
     def cluster(self) -> Column | None:
-        return self.special.get("cluster")
+        """What keeps rows together in a resample, or in a sandwich estimator."""
+        return self.special.get("cluster", self.special.get("group"))
 
     def with_special(self, option: str, numbers: Floats | None) -> "Rows":
         """With other values in one numeric special column, or without it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from oddsmith.core.lazy import lazy
 
 # These identify groups of rows, and may be of any kind. The others are numbers.
-GROUP_KEYS = frozenset({"matched", "cluster"})
+GROUP_KEYS = frozenset({"matched", "cluster", "group"})
 # These become part of the response. The others travel with the rows as they are.
 FREQUENCIES = frozenset({"counts", "trials"})
 
@@ -19,6 +19,7 @@ class SpecialColumns:
     weights: str | None = None
     offset: str | None = None
     cluster: str | None = None
+    group: str | None = None  # Of a random intercept. It comes from the formula, and is no option.
     matched: str | None = None
 
     @lazy
@@ -26,6 +27,11 @@ class SpecialColumns:
         """The columns by option."""
         named = ((each.name, getattr(self, each.name)) for each in fields(self))
         return {option: column for option, column in named if column is not None}
+
+    @property
+    def unit(self) -> str | None:
+        """The column whose rows are resampled together, and count as one in a sandwich."""
+        return self.cluster or self.group
 
     @property
     def numeric(self) -> set[str]:

@@ -15,6 +15,7 @@ from oddsmith.design.design import INTERCEPT, Design
 class ParameterRole(StrEnum):
     INTERCEPT = "intercept"
     SLOPE = "slope"  # A log odds ratio.
+    SD = "sd"  # Of a random intercept.
     THRESHOLD = "threshold"  # Between two levels of an ordinal outcome.
 
 
@@ -38,6 +39,11 @@ class ParameterLayout:
     @lazy
     def names(self) -> tuple[str, ...]:
         return tuple(each.name for each in self.parameters)
+
+    @lazy
+    def n_coefficients(self) -> int:
+        """The parameters but for any standard deviation, which comes last."""
+        return sum(each.role is not ParameterRole.SD for each in self.parameters)
 
     def where(self, **wanted: object) -> Array:
         """The positions of the parameters with these fields: `where(term="age")`."""

@@ -9,8 +9,9 @@ from oddsmith.families.conditional.family import Conditional
 from oddsmith.families.family import Family
 from oddsmith.families.multinomial import Multinomial
 from oddsmith.families.ordinal import Ordinal
+from oddsmith.families.random_intercept.family import RandomIntercept
 
-_ALL: list[Family[Any]] = [Binary(), Multinomial(), Ordinal(), Conditional()]
+_ALL: list[Family[Any]] = [Binary(), Multinomial(), Ordinal(), Conditional(), RandomIntercept()]
 FAMILIES = {each.name: each for each in _ALL}
 
 

@@ -12,6 +12,8 @@ from oddsmith.design.design import Design, Factor
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.family import Family
 from oddsmith.families.layout import ParameterLayout
+from oddsmith.families.random_intercept.effects import RandomEffects
+from oddsmith.families.random_intercept.family import RandomIntercept
 from oddsmith.families.registry import family_of
 from oddsmith.formula.tree import Text, columns_in, is_call, walk
 from oddsmith.inference.covariance import Covariance
@@ -69,9 +71,12 @@ class FittedModel:
     seen_levels: Mapping[str, Factor] = field(default_factory=dict)
     # By column. They cost a pass, so a fit leaves them out until it is saved or reported.
     ranges: Mapping[str, ColumnRange] = field(default_factory=dict)
+    random_effects: RandomEffects | None = None
 
     @property
     def family(self) -> Family[Any]:
+        if self.random_effects is not None:
+            return RandomIntercept(self.random_effects.points)
         return family_of(self.design)
 
     @lazy
@@ -95,6 +100,12 @@ class FittedModel:
     @property
     def std_errors(self) -> Floats:
         return self.covariance.std_errors
+
+    @property
+    def predicted_loglik(self) -> float:
+        """The log-likelihood of the model's own predictions for the rows of its fit."""
+        effects = self.random_effects
+        return self.statistics.loglik if effects is None else effects.conditional_loglik
 
     @property
     def method(self) -> str:

@@ -110,8 +110,8 @@ def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> Calibrati
 
 def is_calibrated_in_sample(model: FittedModel) -> bool:
     """With an intercept and no offset, a maximum-likelihood fit is perfectly calibrated."""
-    design = model.design
-    return model.method == "ml" and design.intercept and design.plan.special.offset is None
+    design, ordinary = model.design, model.method == "ml" and model.random_effects is None
+    return ordinary and design.intercept and design.plan.special.offset is None
 
 
 def aggregate_predictions(

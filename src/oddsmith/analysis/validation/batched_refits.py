@@ -49,6 +49,8 @@ class BatchedRefits:
         model, basis, optimum, whole = estimate.model, estimate.basis, estimate.optimum, None
         if prepared is None or model.method != "ml" or any(x.knots for x in model.design.factors):
             return None
+        if model.random_effects is not None:
+            return None
         assert basis is not None and optimum is not None
         if isinstance(prepared.rows, SingleChunk) and isinstance(prepared.blocks, SingleChunk):
             whole = prepared.rows.part, basis.transform(prepared.blocks.part)

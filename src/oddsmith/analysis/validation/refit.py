@@ -24,6 +24,7 @@ from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Prespecified
 from oddsmith.model.prediction import Predictor
 from oddsmith.model.resampling import Resamples, canonical_rows
+from oddsmith.model.resampling.whole_groups import as_separate_groups
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class Refitter:
         return self.parts.map(lambda part: part.rows)
 
     def predictor(self, model: FittedModel) -> Predictor:
-        """For the model or a batched refit of it, which share one design matrix builder."""
+        """It takes every group for a new one. A batched refit shares the model's builder."""
+        if model.random_effects is not None:
+            model = replace(model, random_effects=model.random_effects.for_new_groups())
         return Predictor(model, None if self.prepared is None else self.prepared.builder)
 
 
@@ -74,8 +77,13 @@ def _refit_rows(
     model: FittedModel, prepared: PreparedData, resamples: Resamples, number: int
 ) -> FittedModel:
     """A level that the resample lacks is an aliased column, and its rows get no prediction."""
-    design = prepared.design
-    with prepared.rows.map(lambda x: resamples.training(x, [number]).rows(x)).cached() as rows:
+    design, special = prepared.design, prepared.design.plan.special
+
+    def drawn(rows: Rows) -> Rows:
+        counts = resamples.training(rows, [number])
+        return counts.rows(rows) if special.group is None else as_separate_groups(rows, counts)
+
+    with prepared.rows.map(drawn).cached() as rows:
         tally = rows.fold(lambda part: part.tally)
         if tally.events in (0, tally.n):
             raise OddsmithError("It has only one of the outcomes.")
@@ -86,7 +94,9 @@ def _refit_rows(
             for at, factor in enumerate(design.factors)
         )
         # The rows carry their weights already, and a sandwich covariance would go unused.
-        plan = replace(design.plan, special=SpecialColumns(offset=design.plan.special.offset))
+        plan = replace(
+            design.plan, special=SpecialColumns(offset=special.offset, group=special.group)
+        )
         design = replace(design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight)
         resample = PreparedData(design, tally, rows, tally.rows)
         # Leaving out the resamples that separate would hide the worst overfitting.

@@ -108,7 +108,7 @@ def _batched_optimism(fit: Fit, refitter: Refitter, resamples: Resamples) -> Ite
 def _optimism(refitter: Refitter, log: ResampleLog, n: float, number: int) -> Floats | None:
     if (model := log.refit(refitter, number)) is None:
         return None
-    both = partial(_train_and_test, Predictor(model), log.resamples, number)
+    both = partial(_train_and_test, refitter.predictor(model), log.resamples, number)
     with refitter.parts.map(both).cached() as parts:
         training = PredictedOutcomes.of(parts.map(lambda part: part.training))
         test = PredictedOutcomes.of(parts.map(lambda part: part.test))
@@ -151,8 +151,10 @@ def _apparent(model: FittedModel, refitter: Refitter) -> Floats:
 def _validation_result(
     fit: Fit, apparent: Floats, corrected: Floats, notes: list[str], log: ResampleLog
 ) -> ValidationResult:
-    if (cluster := fit.model.design.plan.special.cluster) is not None:
+    if (cluster := fit.model.design.plan.special.unit) is not None:
         notes.append(f"Each cluster in {cluster!r} was kept whole.")
+    if fit.model.random_effects is not None:
+        notes.append("Both columns are for new groups: no prediction uses a group's own intercept.")
     table = measures_table(
         "Validation",
         MEASURE_LABELS,

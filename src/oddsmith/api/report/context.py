@@ -40,6 +40,10 @@ class ReportContext:
         return few and self.model.supports("odds_table") and not self.model.supports("card")
 
     @lazy
+    def variance_tables(self) -> list[TableData]:
+        return self.model._inference.variance_tables(self.level)
+
+    @lazy
     def names(self) -> DisplayLabels:
         return DisplayLabels(self.model._record.design, self.labels)
 

@@ -1,4 +1,4 @@
-"""The random-intercept family: logit P(event) = x'b + offset + u, with a normal u for each group."""
+"""The random-intercept family: logit P(event) = x'b + offset + u, with u normal by group."""
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -128,7 +128,9 @@ class RandomIntercept(Family[GroupedBlock]):
             group_level=tuple(problem.basis.kept[~varies].tolist()),
         )
         estimates = basis.to_original(optimum.coefficients[0]).copy()
-        return Solution("ml", estimates, optimum.value.item(), basis, optimum, random_effects=effects)
+        return Solution(
+            "ml", estimates, optimum.value.item(), basis, optimum, random_effects=effects
+        )
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = self._blocks(prepared, _groups(prepared), self.column_basis(basis))

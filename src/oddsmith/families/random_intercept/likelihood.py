@@ -159,7 +159,10 @@ def _integrate(
     posterior /= mass
     loglik = np.dot(block.yes, log_odds) + (largest + np.log(mass / np.sqrt(modes.curvature))).sum()
 
-    residuals, row_posterior = block.group_events - block.by_group(expected), block.by_row(posterior)
+    residuals, row_posterior = (
+        block.group_events - block.by_group(expected),
+        block.by_row(posterior),
+    )
     row_shift, sd_shift = _node_movement(sd, modes, z, posterior, residuals, block)
     row_scores = block.yes - np.einsum("qn,qn->n", row_posterior, expected) + row_shift
     gradient = np.append(

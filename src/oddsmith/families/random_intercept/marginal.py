@@ -26,7 +26,7 @@ def marginal_probabilities(log_odds: Floats, sd: float) -> Floats:
 
 
 def marginal_log_odds(log_odds: Floats, sd: float) -> Floats:
-    """The logit of the averaged probability, from the rarer outcome so that both tails are exact."""
+    """The logit of the averaged probability, by the rarer outcome, to be exact in both tails."""
     rarer = np.maximum(marginal_probabilities(-np.abs(log_odds), sd), 1e-300)
     return np.asarray(np.sign(log_odds) * (np.log1p(-rarer) - np.log(rarer)))
 

@@ -86,7 +86,9 @@ def _starting_values(blocks: Stream[GroupedBlock], ordinary: Floats) -> Floats:
         return np.array([(modes.residual**2 - modes.variance).sum(), (modes.variance**2).sum()])
 
     excess, scale = blocks.fold(moments)
-    variance = np.clip(excess / scale * (1 + max(excess / scale, 0) / 2), _MIN_START**2, _MAX_START**2)
+    variance = np.clip(
+        excess / scale * (1 + max(excess / scale, 0) / 2), _MIN_START**2, _MAX_START**2
+    )
     # Zeger, Liang and Albert (1988) have 0.346, for the tails; near even odds it is less.
     return np.append(ordinary * sqrt(1 + 0.3 * variance), sqrt(variance))[np.newaxis]
 

@@ -21,9 +21,9 @@ def random_intercept_plan(spec: ModelSpec, formula: Formula, source: Source) -> 
         )
     usual = ModelSpec().arguments
     for option, value in spec.arguments.items():
-        if option not in _SUPPORTED and value != usual.get(option):
-            if (option, value) != ("method", "ml"):
-                raise option_error(option)
+        is_usual = value == usual.get(option) or (option, value) == ("method", "ml")
+        if option not in _SUPPORTED and not is_usual:
+            raise option_error(option)
     try:
         source.resolve_name(formula.group.name)
     except OddsmithError as error:

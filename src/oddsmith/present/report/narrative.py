@@ -24,6 +24,7 @@ from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
+from oddsmith.present.random_intercept import conditional_sentence, groups_phrase, method_sentences
 from oddsmith.present.report.cautions import ALPHA, report_cautions
 from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
 from oddsmith.present.summary import heading_lines, method_phrase, sets_phrase
@@ -57,6 +58,11 @@ def findings_section(
         yield f"The event is {outcome}."
     if statistics.sets:
         yield f"The data have {sets_phrase(model)}. Odds ratios compare members of the same set."
+    if model.random_effects is not None:
+        yield labels.text(f"The data have {groups_phrase(model)}.")
+        if not model.design.terms:
+            return
+        yield labels.text(conditional_sentence(model))
     if model.from_data and not statistics.converged:
         yield "The fit did not converge, so its odds ratios support no finding."
         return
@@ -343,6 +349,16 @@ def methods_section(
             )
             if model.covariance.sandwich and not model.covariance.clusters:
                 sentences.append("Robust standard errors took the set as the independent unit.")
+    if model.random_effects is not None:
+        sentences.insert(
+            1, labels.text(f"There was a random intercept for each of {groups_phrase(model)}.")
+        )
+        sentences += map(labels.text, method_sentences(model))
+        sentences.append(
+            "The interval of their SD is from the profile likelihood, and its test is of the "
+            "likelihood ratio, against an equal mixture of 0 and chi-squared on 1 degree of "
+            "freedom. The odds ratios are conditional on the group."
+        )
     sentences += (
         f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
         f"{join_words((f'{knot:.4g}' for knot in factor.knots), 20)}."
