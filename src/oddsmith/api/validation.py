@@ -133,6 +133,7 @@ class ValidationMixin(ModelBase):
 
     @contextmanager
     def _evaluation_data(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
+        self._require("performance()")
         given = [
             name
             for name, value in columns.items()

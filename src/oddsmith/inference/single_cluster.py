@@ -5,6 +5,7 @@ and gives a standard error that is far too small.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from math import prod
 from zlib import crc32
@@ -12,25 +13,54 @@ from zlib import crc32
 import numpy as np
 
 from oddsmith.core.batch import Floats, Kind
+from oddsmith.core.stream import Stream
 from oddsmith.design.design import Design, Term
+from oddsmith.design.groups import Groups
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
+from oddsmith.families.conditional.sets import set_starts
+from oddsmith.families.registry import family_of
 
 _MAX_CELLS = 100_000  # Terms with more combinations of levels are not checked.
 
 
 def single_cluster_columns(prepared: PreparedData) -> list[int]:
-    """The columns of each level, or cell of an interaction, that occurs in only one cluster."""
-    design = prepared.design
-    discrete = {term.factors: _discrete_factors(design, term) for term in design.terms}
+    """The columns of each level, or cell of an interaction, that occurs in only one cluster.
+
+    Matched sets with no cluster are their own clusters. They say something of a level only if they
+    have another level too.
+    """
+    design, rows = prepared.design, prepared.rows
+    if design.plan.special.matched is None:
+        return sorted(_in_one_cluster(design, design.terms, rows))
+    rows = family_of(design).parts(prepared).map(_clustered_by_set)
+    columns = _in_one_cluster(design, design.terms, rows)
+    for term in design.terms:
+        if _discrete_factors(design, term) == term.factors:
+            columns |= _in_one_cluster(design, [term], rows.map(partial(_discordant_sets, term)))
+    return sorted(columns)
+
+
+def _clustered_by_set(rows: Rows) -> Rows:
+    return replace(rows, special={"cluster": rows.special["matched"], **rows.special})
+
+
+def _discordant_sets(term: Term, rows: Rows) -> Rows:
+    sets = Groups(rows, set_starts(rows), 0)
+    varies = np.any([sets.varies(rows.values[at]) for at in term.factors], axis=0)
+    return rows.take(np.flatnonzero(np.repeat(varies, sets.sizes)))
+
+
+def _in_one_cluster(design: Design, terms: Sequence[Term], rows: Stream[Rows]) -> set[int]:
+    discrete = {term.factors: _discrete_factors(design, term) for term in terms}
     factor_sets = [
         each
         for each in dict.fromkeys(discrete.values())
         if 1 < _n_cells(design, each) <= _MAX_CELLS
     ]
     if not factor_sets:
-        return []
-    id_ranges = prepared.rows.fold(
+        return set()
+    id_ranges = rows.fold(
         partial(_cluster_ranges, design, factor_sets), lambda a, b: list(map(np.maximum, a, b))
     )
     single_cluster_cells = {
@@ -38,13 +68,13 @@ def single_cluster_columns(prepared: PreparedData) -> list[int]:
         for factors, id_range in zip(factor_sets, id_ranges, strict=True)
     }
     columns: set[int] = set()
-    for term in design.terms:
+    for term in terms:
         factors = discrete[term.factors]
         if len(single_cluster_cells.get(factors, ())):
             columns |= _columns_depending_on(
                 design, term, factors, single_cluster_cells[factors].tolist()
             )
-    return sorted(columns)
+    return columns
 
 
 def _discrete_factors(design: Design, term: Term) -> tuple[int, ...]:

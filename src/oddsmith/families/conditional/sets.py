@@ -60,6 +60,12 @@ def matched_sets(prepared: PreparedData) -> Stream[MatchedSets]:
     return grouped(prepared.rows, "matched", size).map(counted)
 
 
+def set_starts(rows: Rows) -> Array:
+    """Where each set begins. Its rows must be adjacent."""
+    keys = rows.special["matched"].values
+    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+
+
 def _check_shared(groups: Groups, option: str, column: str) -> None:
     varies = groups.varies(groups.rows.special[option].values)
     if varies.any():
@@ -85,9 +91,7 @@ class SetBlock(DesignMatrix):
 
     @staticmethod
     def from_rows(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> "SetBlock":
-        """Each set's rows must be adjacent."""
-        keys = rows.special["matched"].values
-        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        starts = set_starts(rows)
         sizes = np.diff(starts, append=len(rows))
         cases = rows.response.astype(np.float64)
         controls = (1.0 if rows.totals is None else rows.totals) - cases

@@ -44,13 +44,16 @@ class MaximumLikelihood(Estimator):
                     " Sandwich errors would invent significance for those terms, so they have no "
                     "error, interval or p-value."
                 )
-        if covariance.clusters and (columns := single_cluster_columns(prepared)):
+        matched = design.plan.special.matched is not None
+        clustered = covariance.clusters or (matched and covariance.sandwich)
+        if clustered and (columns := single_cluster_columns(prepared)):
             dependent = layout.of_columns(columns)
             withheld += dependent
             warnings.append(
                 f"No error, interval or p-value for {join_words(names[at] for at in dependent)}: "
-                "they rest on a level that occurs in only one cluster, and cluster errors would "
-                "invent significance there."
+                f"they rest on a level that {'varies' if matched else 'occurs'} in only one "
+                f"{'cluster, and cluster' if covariance.clusters else 'set, and robust'} errors "
+                "would invent significance there."
             )
         warnings += solution.warnings + tiny_level_warnings(design)
         if len(aliased := basis.aliases.columns):
@@ -58,8 +61,7 @@ class MaximumLikelihood(Estimator):
             withheld += aliased.tolist()
             carried = (
                 "the matching already adjusts for it"
-                if design.plan.special.matched is not None
-                and np.count_nonzero(column_aliases.null_vectors) == len(aliased)
+                if matched and np.count_nonzero(column_aliases.null_vectors) == len(aliased)
                 else "those that it repeats carry its effect too"
             )
             warnings.append(
