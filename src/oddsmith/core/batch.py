@@ -73,6 +73,7 @@ class Batch:
     columns: Mapping[str, Column]
     n_rows: int
     start: int | None = 0
+    excluded: Mask | None = None  # The rows outside a `subset`, whose values are all missing.
 
     def row_label(self, index: int) -> str:
         """A row as messages name it: the first row of data is row 1."""
@@ -83,8 +84,9 @@ class Batch:
 
     def take(self, rows: Array) -> "Batch":
         """The rows at the given positions, which no longer have a place in the source."""
+        columns = {name: each.take(rows) for name, each in self.columns.items()}
         return Batch(
-            {name: each.take(rows) for name, each in self.columns.items()}, len(rows), None
+            columns, len(rows), None, None if self.excluded is None else self.excluded[rows]
         )
 
 
