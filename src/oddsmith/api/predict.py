@@ -36,12 +36,10 @@ class PredictionMixin(ModelBase):
         >>> iris_model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(3)
         array([0.998])
         """
-        outcome, source = self._record.design.response, self._source(data)
-        function = Predictor(self._record).probabilities
+        source, function = self._source(data), Predictor(self._record).probabilities
         if not _is_spark(source):
             return self._by_row(source, function).T
-        names = [f"probability_{level}" for level in outcome.levels] if outcome else ["probability"]
-        return self._with_spark_columns(source, names, function)
+        return self._with_spark_columns(source, self._probability_names(), function)
 
     def classify(self, data: Any, threshold: float | None = None) -> Any:
         """1 where the probability is at least `threshold` (0.5), else 0; NaN if there is none.
@@ -52,16 +50,9 @@ class PredictionMixin(ModelBase):
         >>> iris_model.classify({"petal_length": [1.4, 5.1], "petal_width": [0.2, 1.8]})
         array([0., 1.])
         """
+        function = partial(_classified, Predictor(self._record), self._threshold(threshold))
         if self._record.design.response is not None:
-            if threshold is not None:
-                raise OddsmithError(
-                    "threshold= is for a binary outcome. This model gives each row's likeliest "
-                    "level; for another rule, apply it to the columns of predict()."
-                )
-            return self._likeliest_levels(self._source(data))
-        threshold = 0.5 if threshold is None else threshold
-        check_threshold(threshold)
-        function = partial(_classified, Predictor(self._record), threshold)
+            return self._likeliest_levels(self._source(data), function)
         return self._column(data, "class", function, whole=True)
 
     def explain(self, data: Any) -> Table:
@@ -84,22 +75,28 @@ class PredictionMixin(ModelBase):
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.
 
+        A multinomial or ordinal model gives a line for each `row`, counted from 1, and `outcome`.
+
         >>> case = {"petal_length": 5.1, "petal_width": 1.8}
         >>> iris_model.predict_interval(case)["lower"].round(2)
         array([0.96])
         """
-        from oddsmith.analysis.tables.explain import interval_table, probabilities_with_intervals
+        from oddsmith.analysis.tables.prediction_intervals import (
+            interval_table,
+            probabilities_with_intervals,
+        )
 
         score = partial(
             probabilities_with_intervals,
             Predictor(self._record),
             critical_value(level, self._record.covariance.df),
         )
-        return Table(interval_table(self._by_row(self._source(data), score), level))
+        return Table(interval_table(self._record, self._by_row(self._source(data), score), level))
 
-    def write_predictions(self, data: Any, path: PathLike, threshold: float = 0.5) -> None:
+    def write_predictions(self, data: Any, path: PathLike, threshold: float | None = None) -> None:
         """Write each input row as typed, then its `probability`, `class` and any `points`.
 
+        The columns are those of `predict` on Spark, and the class is that of `classify`.
         `path` ends in .csv, .tsv or .parquet, or is "-" for standard output. The data may be
         larger than memory. The file is written whole or not at all, and never over the input.
 
@@ -110,23 +107,39 @@ class PredictionMixin(ModelBase):
         from oddsmith.analysis.tables.points_tables import total_points
         from oddsmith.io.writers import write_with_columns
 
-        check_threshold(threshold)
+        cut, outcome = self._threshold(threshold), self._record.design.response
         predictor, points = Predictor(self._record), self.supports("points")
+        whole = ["class", *(["points"] if points else [])]
+        names = [*self._probability_names(), *whole]
 
         def score(batch: Batch) -> tuple[dict[str, Floats], UnscoredRows]:
-            probability, unscored = predictor.probabilities(batch)
-            columns = {"probability": probability, "class": _classes(probability, threshold)}
+            probabilities, unscored = predictor.probabilities(batch)
+            columns = [*np.atleast_2d(probabilities), _classes(probabilities, cut)]
             if points:
-                columns["points"] = total_points(predictor, batch)[0]
-            return columns, unscored
+                columns.append(total_points(predictor, batch)[0])
+            return dict(zip(names, columns, strict=True)), unscored
 
-        names = ["probability", "class", *(["points"] if points else [])]
-        kinds = self._record.design.plan.predictors
+        kinds, levels = self._record.design.plan.predictors, outcome.levels if outcome else ()
         source = open_source(data).with_missing_rules(self._record.gaps)
-        written = write_with_columns(source, kinds, score, names, path, whole=names[1:])
+        written = write_with_columns(source, kinds, score, names, path, whole=whole, levels=levels)
         for note in written.notes:
             warn(note)
         warn_unscored(sum(written.extras, UnscoredRows()))
+
+    def _probability_names(self) -> list[str]:
+        outcome = self._record.design.response
+        return [f"probability_{level}" for level in outcome.levels] if outcome else ["probability"]
+
+    def _threshold(self, threshold: float | None) -> float:
+        if threshold is None:
+            return 0.5
+        if self._record.design.response is not None:
+            raise OddsmithError(
+                "threshold= is for a binary outcome. This model gives each row's likeliest "
+                "level; for another rule, apply it to the levels' probabilities."
+            )
+        check_threshold(threshold)
+        return threshold
 
     def _source(self, data: Any) -> Source:
         return open_source(data, one_row=True).with_missing_rules(self._record.gaps)
@@ -153,8 +166,7 @@ class PredictionMixin(ModelBase):
             return self._with_spark_columns(source, [name], function, whole=whole)
         return self._by_row(source, function)
 
-    def _likeliest_levels(self, source: Source) -> Any:
-        function = partial(_likeliest, Predictor(self._record))
+    def _likeliest_levels(self, source: Source, function: _Scores) -> Any:
         if not _is_spark(source):
             positions = np.nan_to_num(self._by_row(source, function), nan=-1).astype(np.intp)
             return np.array([*self.outcomes, None], object)[positions]
@@ -184,11 +196,6 @@ def _row_of(function: _Scores, at: int, batch: Batch) -> Floats:
     return np.asarray(np.atleast_2d(function(batch)[0])[at])
 
 
-def _likeliest(predictor: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:
-    probabilities, unscored = predictor.probabilities(batch)
-    return np.where(np.isnan(probabilities[0]), np.nan, probabilities.argmax(axis=0)), unscored
-
-
 def _classified(
     predictor: Predictor, threshold: float, batch: Batch
 ) -> tuple[Floats, UnscoredRows]:
@@ -207,4 +214,7 @@ def check_threshold(threshold: object) -> None:
 
 
 def _classes(probabilities: Floats, threshold: float) -> Floats:
+    """Whether the event's probability reaches the threshold; or the likeliest level's position."""
+    if probabilities.ndim > 1:
+        return np.where(np.isnan(probabilities[0]), np.nan, probabilities.argmax(axis=0))
     return np.where(np.isnan(probabilities), np.nan, probabilities >= threshold)

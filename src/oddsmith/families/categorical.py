@@ -77,6 +77,10 @@ class CategoricalFamily(Family[CategoricalBlock]):
     reference: int = 0
 
     @abstractmethod
+    def log_probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        """(L, n), up to a constant for each row, and without underflow."""
+
+    @abstractmethod
     def block_sums(
         self, parameters: Floats, information: bool, block: CategoricalBlock
     ) -> LikelihoodSums:
@@ -111,6 +115,28 @@ class CategoricalFamily(Family[CategoricalBlock]):
     def feasible(self, parameters: Floats) -> Floats:
         """The (m, k) parameters, moved if they must be to where every probability is positive."""
         return parameters
+
+    def log_odds(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        """Of each level against all the others."""
+        logs = self.log_probabilities(parameters, matrix)
+        mode = logs.argmax(axis=0), np.arange(len(matrix))
+        logs -= logs[mode]
+        # The likeliest level is set aside, as subtracting it from the total would lose the rest.
+        logs[mode] = -np.inf
+        second = logs.max(axis=0)
+        odds = np.exp(logs - second)
+        rest = odds.sum(axis=0)
+        logs -= np.log1p((rest - odds) * np.exp(second))
+        logs[mode] = -second - np.log(rest)
+        return logs
+
+    def log_odds_gradient(self, parameters: Floats, matrix: DesignMatrix, level: int) -> Floats:
+        """Of one level's `log_odds`, (n, k): the score of that outcome, over 1 - p."""
+        n, others = len(matrix), np.arange(self.n_levels) != level
+        complement = self.probabilities(parameters, matrix)[others].sum(axis=0)
+        weights = 1 / np.maximum(complement, np.exp(-MAX_EXPONENT))
+        block = CategoricalBlock(matrix.dense, np.full(n, level), weights, **matrix.shared_fields())
+        return self.scores(parameters, block, np.arange(n), n)
 
     def for_design(self, design: Design) -> Self:
         outcome = response_of(design)

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
 
+import numpy as np
+
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import Stream
 from oddsmith.design.design import Design
@@ -100,6 +102,10 @@ class Family(ABC, Generic[B]):
     @abstractmethod
     def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
         """Each row's predicted probabilities: (L, n)."""
+
+    def log_odds(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        """The logits of `probabilities`, which stay exact where those round to 0 or 1: (L, n)."""
+        return matrix.log_odds(parameters[np.newaxis])
 
     @abstractmethod
     def expected_counts(

@@ -69,6 +69,9 @@ class Multinomial(CategoricalFamily):
         odds = np.exp(self._log_odds_against_mode(parameters, matrix))
         return np.asarray(odds / odds.sum(axis=0))
 
+    def log_probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        return self._log_odds_against_mode(parameters, matrix)
+
     def block_sums(
         self, parameters: Floats, information: bool, block: CategoricalBlock
     ) -> LikelihoodSums:

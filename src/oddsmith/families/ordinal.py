@@ -70,6 +70,16 @@ class Ordinal(CategoricalFamily):
     def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
         return self._distribution(parameters, matrix)[0]
 
+    def log_probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        thresholds, slopes = self._split(parameters)
+        cumulative = thresholds[:, np.newaxis] - matrix.log_odds(slopes)
+        shares = np.log(self._spacing_terms(parameters)[0])
+        logs = np.repeat(shares[:, np.newaxis], len(matrix), axis=1)
+        shared = np.log1p(np.exp(-np.abs(cumulative)))
+        logs[:-1] += np.minimum(cumulative, 0) - shared
+        logs[1:] -= np.maximum(cumulative, 0) + shared
+        return logs
+
     def block_sums(
         self, parameters: Floats, information: bool, block: CategoricalBlock
     ) -> LikelihoodSums:

@@ -47,11 +47,13 @@ def write_with_columns(
     path: PathLike | None,
     *,
     whole: Collection[str] = ("class",),
+    levels: Sequence[str] = (),
 ) -> Written[T]:
     """Write every input cell as typed, then the columns `names` of `function(batch)`.
 
-    NaN becomes an empty cell, and the columns in `whole` become integers. The extension of `path`
-    gives the format; None or `-` is CSV on standard output. Nothing is written unless all is.
+    NaN becomes an empty cell, and the columns in `whole` become integers, or the `levels` at those
+    positions. The extension of `path` gives the format; None or `-` is CSV on standard output.
+    Nothing is written unless all is.
     """
     if not isinstance(source, LocalSource):
         raise OddsmithError("Only files and tables on this machine can be written to a file.")
@@ -69,6 +71,11 @@ def write_with_columns(
         }
         results, extra = function(Batch(columns, table.num_rows, start))
         new = [with_nulls(results[name], name in whole) for name in names]
+        if levels:
+            labels = from_strings(levels)
+            new = [
+                labels.take(x) if name in whole else x for name, x in zip(names, new, strict=True)
+            ]
         extended = pa.Table.from_arrays([*table.columns, *new], [*source.header, *added])
         return encode(extended, start == 0), extra
 

@@ -87,8 +87,9 @@ class Predictor:
         return values[0] if len(values) == 1 else values, unscored
 
     def log_odds(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
+        """The logits of `probabilities`."""
         values, unscored = self.apply(batch, self.linear_predictor)
-        return values[0], unscored
+        return values[0] if len(values) == 1 else values, unscored
 
     def log_odds_of_rows(self, rows: Rows) -> Floats:
         """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
@@ -96,12 +97,12 @@ class Predictor:
             list(rows.values), rows.offset, len(rows), self.linear_predictor
         )
         if undetermined is not None:
-            values[0, undetermined.any(axis=0)] = np.nan
-        return np.asarray(values[0])
+            values[:, undetermined.any(axis=0)] = np.nan
+        return np.asarray(values[0] if len(values) == 1 else values)
 
     def linear_predictor(self, matrix: DesignMatrix) -> Floats:
-        """x'b + offset for each row: (1, n)."""
-        return matrix.log_odds(self._coefficients[np.newaxis])
+        """x'b + offset for each row, (1, n); with L levels, each one's log odds, (L, n)."""
+        return self.model.family.log_odds(self._coefficients, matrix)
 
     def apply(
         self,

@@ -1,11 +1,14 @@
 """The odds ratio and the standardised risk along a continuous variable."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 
 from oddsmith.analysis.contrasts import joint_p
 from oddsmith.analysis.delta_method import (
+    DeltaEstimate,
+    DeltaIntervals,
     delta_intervals,
     delta_notes,
     linear_estimate,
@@ -22,11 +25,13 @@ from oddsmith.analysis.effects.standardisation import (
     set_columns,
 )
 from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, hypothesis_table
+from oddsmith.analysis.outcome_tables import outcome_labels, stack_by_outcome
 from oddsmith.core.batch import Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.design import Design, Role
 from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.families.categorical import CategoricalFamily
 from oddsmith.formula.tree import Name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
@@ -61,15 +66,16 @@ def effect_curve_table(
         raise OddsmithError("reference= and values= need finite numbers.")
     fixed = one_row(design, at) if at else {}
     changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
-    scenarios, log_odds = [Scenario(change=each) for each in changes], {}
+    scenarios = [Scenario(change=each) for each in changes]
     notes = [f"Odds ratios are against {name} = {grid[0]:.6g}."]
     given = "".join(f" and {column} = {value}" for column, value in at.items())
+    # On the logit scale, a risk's band stays between 0 and 1 and follows the skew near either.
+    logits: Sequence[DeltaIntervals | None] = [None]
     if design.plan.special.matched is None:
-        base, *margins = predictive_margins(fit, scenarios)
-        differences = np.array([each.design_row - base.design_row for each in margins])
-        # On the logit scale, the band stays between 0 and 1 and follows the skew near either.
-        logits = delta_intervals(model, [each.logit for each in margins], level)
-        log_odds = {"risk": logits.estimate, "risk_lower": logits.lower, "risk_upper": logits.upper}
+        margins = predictive_margins(fit, scenarios)
+        design_rows = np.array([each.design_row for each in margins[0]])
+        differences = design_rows[1:] - design_rows[0]
+        logits = [delta_intervals(model, [x.logit for x in each[1:]], level) for each in margins]
         notes[0] += (
             f" The risk is the mean prediction over the rows used, with {name} set to each "
             f"value{given}."
@@ -77,17 +83,13 @@ def effect_curve_table(
     else:
         differences = design_row_changes(fit, scenarios)
         notes += [f"They hold at{given.removeprefix(' and')}."] * bool(at)
-    ratios = delta_intervals(model, [linear_estimate(model, x) for x in differences], level)
-    log_ratios = {"odds_ratio": ratios.estimate, "lower": ratios.lower, "upper": ratios.upper}
-    with np.errstate(over="ignore"):
-        columns = {"value": grid[1:]} | {key: np.exp(each) for key, each in log_ratios.items()}
-    columns |= {key: sigmoid(each) for key, each in log_odds.items()}
-    ratio_heading, risk_heading = (measure_heading(model, x, level) for x in ("odds ratio", "risk"))
-    shown = (
-        DisplayColumn(name, "value", Format.NUMBER, overrides=_close_value_texts(grid[1:])),
-        DisplayColumn(ratio_heading, "odds_ratio", Format.RATIO, ("lower", "upper")),
-        DisplayColumn(risk_heading, "risk", Format.PERCENT, ("risk_lower", "risk_upper")),
-    )[: 3 if log_odds else 2]
+    ratios = _log_odds_ratios(model, differences, level)
+    if (outcome := design.response) is not None:
+        notes.append(
+            "Each odds ratio is for that level or a higher one, and is the same for all."
+            if model.family.name == "ordinal"
+            else f"Each odds ratio is for that level against {outcome.levels[outcome.reference]}."
+        )
     own = set(factors_using(design, name))
     partners = {
         each for term in design.interactions if own & set(term.factors) for each in term.factors
@@ -99,9 +101,65 @@ def effect_curve_table(
             f"{join_words(design.factors[each].name for each in sorted(partners))}: this "
             "is its geometric mean over the rows. Choose values with at=."
         )
-    notes += delta_notes(model, ratios.estimate)
-    title = f"{'Odds and risk' if log_odds else 'Odds ratios'} along {name}"
-    return TableData(title, columns, shown, tuple(notes), log_ratios | log_odds)
+    notes += delta_notes(model, next(x.estimate for x in ratios if x is not None))
+    tables = [
+        _curve_table(model, name, grid[1:], *each, level, notes)
+        for each in zip(ratios, logits, strict=True)
+    ]
+    return stack_by_outcome(tables, outcome_labels(design))
+
+
+def _log_odds_ratios(
+    model: FittedModel, differences: Floats, level: float
+) -> list[DeltaIntervals | None]:
+    """For each outcome level, at these changes in the design row. The reference level has none."""
+    family = model.family
+    if not isinstance(family, CategoricalFamily):
+        return [delta_intervals(model, [linear_estimate(model, x) for x in differences], level)]
+    by_equation = [
+        delta_intervals(
+            model, [DeltaEstimate(x @ model.prediction_coefficients, x) for x in each], level
+        )
+        for each in family.embed(differences).reshape(-1, len(differences), len(model.layout))
+    ]
+    equations = cycle(by_equation)  # An ordinal model has one for all its levels.
+    return [None if at == family.reference else next(equations) for at in range(family.n_levels)]
+
+
+def _curve_table(
+    model: FittedModel,
+    name: str,
+    values: Floats,
+    ratios: DeltaIntervals | None,
+    logits: DeltaIntervals | None,
+    level: float,
+    notes: list[str],
+) -> TableData:
+    ends = (
+        np.full((3, len(values)), np.nan)
+        if ratios is None
+        else (ratios.estimate, ratios.lower, ratios.upper)
+    )
+    logs = dict(zip(("odds_ratio", "lower", "upper"), ends, strict=True))
+    with np.errstate(over="ignore"):
+        columns = {"value": values} | {key: np.exp(each) for key, each in logs.items()}
+    ratio_heading, risk_heading = (measure_heading(model, x, level) for x in ("odds ratio", "risk"))
+    blank = dict.fromkeys(range(len(values)), "") if ratios is None else {}
+    shown = [
+        DisplayColumn(name, "value", Format.NUMBER, overrides=_close_value_texts(values)),
+        DisplayColumn(
+            ratio_heading, "odds_ratio", Format.RATIO, ("lower", "upper"), overrides=blank
+        ),
+    ]
+    if logits is not None:
+        risks = {"risk": logits.estimate, "risk_lower": logits.lower, "risk_upper": logits.upper}
+        logs |= risks
+        columns |= {key: sigmoid(each) for key, each in risks.items()}
+        shown.append(
+            DisplayColumn(risk_heading, "risk", Format.PERCENT, ("risk_lower", "risk_upper"))
+        )
+    title = f"{'Odds ratios' if logits is None else 'Odds and risk'} along {name}"
+    return TableData(title, columns, tuple(shown), tuple(notes), logs)
 
 
 def _close_value_texts(values: Floats) -> dict[int, str]:

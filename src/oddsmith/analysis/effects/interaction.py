@@ -54,7 +54,7 @@ def interaction_table(
 
     strata: list[_Stratum] = list(product(a.level_order, b.level_order))
     scenarios = [Scenario(dict(zip(pair, each, strict=True))) for each in strata]
-    margins = dict(zip(strata, level_margins(model, prepared, scenarios), strict=True))
+    margins = dict(zip(strata, level_margins(model, prepared, scenarios)[0], strict=True))
     log_odds = {each: linear_estimate(model, margins[each].design_row) for each in strata}
     risks = {each: margins[each].risk for each in strata}
     lowest = min(strata, key=lambda each: np.nan_to_num(risks[each].value, nan=np.inf))

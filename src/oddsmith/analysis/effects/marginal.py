@@ -14,6 +14,7 @@ from oddsmith.analysis.delta_method import (
 )
 from oddsmith.analysis.effects.standardisation import (
     Margin,
+    Margins,
     Scenario,
     check_column,
     column_range,
@@ -25,6 +26,7 @@ from oddsmith.analysis.effects.standardisation import (
     settable_factor,
 )
 from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.outcome_tables import outcome_labels, stack_by_outcome
 from oddsmith.core.batch import Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData
@@ -77,25 +79,34 @@ def _default_values(fit: Fit, name: str) -> list[object] | None:
     return None
 
 
-def _contrasts(
-    fit: Fit, name: str, labels: list[str], margins: list[Margin], level: float
-) -> TableData:
-    base, compared = margins[0], list(zip(labels, margins, strict=True))
-    rows = [("risk", label, each.risk) for label, each in compared]
-    rows += [("risk_difference", label, x.risk - base.risk) for label, x in compared[1:]]
-    rows += [("risk_ratio", label, x.log_risk - base.log_risk) for label, x in compared[1:]]
+def _contrasts(fit: Fit, name: str, labels: list[str], margins: Margins, level: float) -> TableData:
     note = (
         f"Each risk is the mean prediction over the rows used, with {name} set to that level. "
         f"Differences and ratios are against {labels[0]}."
     )
-    table = _table(fit, name, rows, level, note)
-    # A risk r that underflows is printed from its logarithm, and its limits as r (1 +- t se / r).
-    log_risks = delta_intervals(fit.model, [each.log_risk for each in margins], level)
-    for column, logs in table.logs.items():
-        with np.errstate(divide="ignore", invalid="ignore"):
+    tables = [_outcome_contrasts(fit, name, labels, each, level, note) for each in margins]
+    return _by_outcome(fit, tables)
+
+
+def _outcome_contrasts(
+    fit: Fit, name: str, labels: list[str], margins: list[Margin], level: float, note: str
+) -> TableData:
+    base, compared = margins[0], list(zip(labels, margins, strict=True))
+    rows = [("risk", label, each.risk) for label, each in compared]
+    rows += [("risk_difference", label, x.risk - base.risk) for label, x in compared[1:]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rows += [("risk_ratio", label, x.log_risk - base.log_risk) for label, x in compared[1:]]
+        table = _table(fit, name, rows, level, note)
+        # A risk r that underflows is printed from its logarithm, and its limits as r (1 +- t se/r).
+        log_risks = delta_intervals(fit.model, [each.log_risk for each in margins], level)
+        for column, logs in table.logs.items():
             relative = np.log1p(getattr(log_risks, column) - log_risks.estimate)
-        logs[: len(margins)] = log_risks.estimate + relative
+            logs[: len(margins)] = log_risks.estimate + relative
     return table
+
+
+def _by_outcome(fit: Fit, tables: list[TableData]) -> TableData:
+    return stack_by_outcome(tables, outcome_labels(fit.model.design))
 
 
 def _average_slope_table(fit: Fit, name: str, level: float) -> TableData:
@@ -110,12 +121,17 @@ def _average_slope_table(fit: Fit, name: str, level: float) -> TableData:
         )
     steep_at_zero = any(is_call(node, "log", "log2", "log10", "sqrt") for node in nodes)
     changes = (partial(_finite_difference_change, name, step, steep_at_zero, x) for x in (1, -1))
-    up, down = predictive_margins(fit, [Scenario(change=each, smooth=True) for each in changes])
-    slope = DeltaEstimate(up.risk.value + down.risk.value, up.risk.gradient + down.risk.gradient)
+    margins = predictive_margins(fit, [Scenario(change=each, smooth=True) for each in changes])
+    slopes = (
+        DeltaEstimate(up.risk.value + down.risk.value, up.risk.gradient + down.risk.gradient)
+        for up, down in margins
+    )
     note = f"The slope is the change in risk for each unit of {name}, averaged over the rows used."
     if jumps := join_words(factor.name for factor in factors if factor.discrete):
         note += f" It leaves out the jumps at {jumps}: give values= to include them."
-    return _table(fit, name, [("slope", "per unit", slope)], level, note)
+    return _by_outcome(
+        fit, [_table(fit, name, [("slope", "per unit", x)], level, note) for x in slopes]
+    )
 
 
 def _finite_difference_change(

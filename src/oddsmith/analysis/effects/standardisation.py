@@ -29,6 +29,7 @@ from oddsmith.optimize.aliasing import Aliases
 
 # Beyond these, a risk or its complement has lost too many digits to give its logit.
 _MIN_RISK, _MAX_RISK = 1e-100, 1 - 1e-9
+_UNDERFLOW = 1e-250
 
 # From a batch of the rows used: new values for some columns, and a multiplier for each row.
 ColumnChange = Callable[[Batch], tuple[Mapping[str, Column], Floats | float]]
@@ -57,6 +58,9 @@ class Margin:
         return DeltaEstimate(value, complement * self.logit.gradient, IntervalScale.LOG)
 
 
+# For each outcome level that has a probability (a binary outcome has one), each scenario's margin.
+Margins = list[list[Margin]]
+
 # From a design matrix and its rows' weights to some weighted sums, and their gradients.
 _Summand = Callable[[DesignMatrix, Floats], tuple[Floats, Floats]]
 _Targets = Sequence[tuple[Scenario, _Summand]]
@@ -75,7 +79,7 @@ def set_columns(values: Mapping[str, Column]) -> ColumnChange:
     return change
 
 
-def predictive_margins(fit: Fit, scenarios: Sequence[Scenario]) -> list[Margin]:
+def predictive_margins(fit: Fit, scenarios: Sequence[Scenario]) -> Margins:
     """For scenarios that change columns, which need the fit's raw data."""
     builder, batches = DesignMatrixBuilder(fit.model.design), fit.batches()
 
@@ -96,7 +100,7 @@ def design_row_changes(fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
     sums = fit.batches().fold(
         partial(_batch_sums, unchecked, DesignMatrixBuilder(model.design), targets)
     )
-    changes = (sums[1:, 1:] - sums[0, 1:]) / fit.tally.n
+    changes = (sums[1:, 0, 1:] - sums[0, 0, 1:]) / fit.tally.n
     undetermined = np.abs(changes @ aliases.null_vectors.T) > 2 * aliases.tolerances
     return np.where(undetermined.any(axis=1, keepdims=True), np.nan, changes)
 
@@ -107,7 +111,7 @@ def _nothing(_matrix: DesignMatrix, _weights: Floats) -> tuple[Floats, Floats]:
 
 def level_margins(
     model: FittedModel, prepared: PreparedData, scenarios: Sequence[Scenario]
-) -> list[Margin]:
+) -> Margins:
     """For scenarios that only set levels, which aggregated rows can answer."""
     builder, rows = prepared.builder, prepared.builder.split_rows(prepared.rows)
 
@@ -119,26 +123,44 @@ def level_margins(
 
 def _margins(
     model: FittedModel, scenarios: Sequence[Scenario], means: Callable[[_Targets], Floats]
-) -> list[Margin]:
-    parameters, size = model.prediction_coefficients, len(model.layout)
-    expected_counts = partial(model.family.expected_counts, parameters)
-    margins = []
-    for scenario, row in zip(
-        scenarios, means([(x, expected_counts) for x in scenarios]), strict=True
-    ):
-        risk, gradient, design_row = row[0], row[1 : size + 1], row[size + 1 :]
-        with np.errstate(all="ignore"):
-            logit = DeltaEstimate(np.log(risk / (1 - risk)), gradient / (risk * (1 - risk)))
-        if not scenario.smooth and (risk < _MIN_RISK or risk > _MAX_RISK):
-            # In a tail, the rarer outcome's probability is exp(sign * linear predictor).
-            sign, slopes = np.sign(0.5 - risk), to_columns(model, parameters)
-            centre = design_row @ slopes
-            (tail,) = means([(scenario, partial(_tail_sums, slopes, sign, centre))])
-            logit = DeltaEstimate(centre + sign * np.log(tail[0]), tail[1 : size + 1] / tail[0])
-            if sign > 0:  # Let the risk underflow to 0, where the sums stop at a floor.
-                risk, gradient = np.exp(logit.value), np.exp(logit.value) * logit.gradient
-        margins.append(Margin(DeltaEstimate(risk, gradient, IntervalScale.RISK), logit, design_row))
-    return margins
+) -> Margins:
+    expected_counts = partial(model.family.expected_counts, model.prediction_coefficients)
+    by_scenario = means([(each, expected_counts) for each in scenarios])
+    return [
+        [_margin(model, *pair, level, means) for pair in zip(scenarios, by_scenario, strict=True)]
+        for level in range(by_scenario.shape[1])
+    ]
+
+
+def _margin(
+    model: FittedModel,
+    scenario: Scenario,
+    by_level: Floats,
+    level: int,
+    means: Callable[[_Targets], Floats],
+) -> Margin:
+    row, size = by_level[level], len(model.layout)
+    risk, gradient, design_row = row[0], row[1 : size + 1], row[size + 1 :]
+    complement = 1 - risk
+    if len(by_level) > 1 and not scenario.smooth:
+        if risk > 0.5:  # The other levels hold the digits that a risk near 1 has lost.
+            others = np.delete(by_level, level, axis=0).sum(axis=0)
+            complement, gradient = others[0], -others[1 : size + 1]
+        # The sums stop at a floor, which must not pass for a risk.
+        risk, complement = (each * (each > _UNDERFLOW) for each in (risk, complement))
+    with np.errstate(all="ignore"):
+        logit = DeltaEstimate(np.log(risk / complement), gradient / (risk * complement))
+    if len(by_level) == 1 and not scenario.smooth and (risk < _MIN_RISK or risk > _MAX_RISK):
+        # In a tail, the rarer outcome's probability is exp(sign * linear predictor).
+        sign, slopes = np.sign(0.5 - risk), to_columns(model, model.prediction_coefficients)
+        centre = design_row @ slopes
+        ((tail,),) = means([(scenario, partial(_tail_sums, slopes, sign, centre))])
+        logit = DeltaEstimate(centre + sign * np.log(tail[0]), tail[1 : size + 1] / tail[0])
+        if sign > 0:  # Let the risk underflow to 0, where the sums stop at a floor.
+            risk, gradient = np.exp(logit.value), np.exp(logit.value) * logit.gradient
+    if len(by_level) > 1 and np.isinf(logit.value):
+        logit = DeltaEstimate(logit.value, np.full(size, np.nan))
+    return Margin(DeltaEstimate(risk, gradient, IntervalScale.RISK), logit, design_row)
 
 
 def _tail_sums(
@@ -164,9 +186,9 @@ def _sums(
     batch: Batch | None,
     rows: Rows,
 ) -> Floats:
-    """A row for each target: its sum, that sum's gradient, and the sum of the design rows."""
-    design, null_vectors = model.design, to_columns(model, model.aliases.null_vectors)
-    totals, sums = np.add(*rows.weighted_outcomes(design.weight_scale)), []
+    """By target and outcome level: the sum, its gradient, and the sum of the design rows."""
+    design, null_vectors = model.design, model.aliases.null_vectors
+    totals, sums = rows.case_weights(design.weight_scale), []
     for scenario, summand in targets:
         values, weights = dict(enumerate(rows.values)), totals
         if scenario.change is not None and batch is not None:
@@ -175,8 +197,9 @@ def _sums(
             values |= _changed_factors(design, batch, columns, scenario.smooth)
         values |= {at: np.broadcast_to(level, len(rows)) for at, level in scenario.levels.items()}
         matrix = builder.matrix(list(values.values()), len(rows), rows.offset)
-        (total,), (gradient,) = summand(matrix, weights)
-        sums.append(np.concatenate([[total], gradient, matrix.rmatvec(weights[np.newaxis])[0]]))
+        total, gradient = summand(matrix, weights)
+        design_row = matrix.rmatvec(weights[np.newaxis]).repeat(len(total), axis=0)
+        sums.append(np.column_stack([total, gradient, design_row]))
         if (np.abs(matrix.matvec(null_vectors)) > model.aliases.tolerances[:, np.newaxis]).any():
             sums[-1][:] = np.nan
     return np.array(sums)

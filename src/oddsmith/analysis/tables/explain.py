@@ -1,4 +1,4 @@
-"""Single predictions: each term's factor on the odds, and confidence intervals."""
+"""Single predictions: each term's factor on the odds."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -11,7 +11,7 @@ from oddsmith.analysis.term_groups import fitted_curves, term_groups
 from oddsmith.core.batch import Array, Batch, Floats
 from oddsmith.core.errors import join_words
 from oddsmith.core.stream import Stream
-from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names, interval_heading
+from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.model.model import FittedModel
@@ -103,24 +103,3 @@ def relative_odds_table(
     if aliased:
         notes.append(f"That holds only for rows with the same {join_words(aliased)}.")
     return replace(table, columns=columns, display=tuple(shown), notes=tuple(notes)), unscored
-
-
-def probabilities_with_intervals(
-    predictor: Predictor, critical: float, batch: Batch
-) -> tuple[Floats, UnscoredRows]:
-    """Three rows: the probability, and the ends of its Wald interval on the logit scale."""
-    return predictor.apply(batch, partial(_with_interval, predictor.model, critical))
-
-
-def _with_interval(model: FittedModel, critical: float, matrix: DesignMatrix) -> Floats:
-    (log_odds,) = matrix.log_odds(model.prediction_coefficients[np.newaxis])
-    margin = critical * np.sqrt(model.row_variances(matrix))
-    return sigmoid(np.array([log_odds, log_odds - margin, log_odds + margin]))
-
-
-def interval_table(values: Floats, level: float) -> TableData:
-    heading = interval_heading("probability", level)
-    shown = DisplayColumn(heading, "probability", Format.PERCENT, ("lower", "upper"))
-    note = "Wald intervals for the probability of the event, not for one row's outcome."
-    columns = dict(zip(("probability", "lower", "upper"), values, strict=True))
-    return TableData("Predictions", columns, (shown,), (note,))

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.scatter_sample import (
     column_thresholds,
     default_columns,
@@ -20,6 +21,7 @@ from oddsmith.api.searched import has_searched_terms, threshold_table
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.table import TableData
+from oddsmith.families.categorical import response_of
 from oddsmith.io.open_source import open_source
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.plots import line_plots, scatter
@@ -134,6 +136,21 @@ class ColumnPlots(PlotsBase):
         columns = {name: np.append(each, more[name]) for name, each in table.columns.items()}
         return replace(table, columns=columns)
 
+    def _with_named_lines(self, table: TableData, display: DisplayLabels, risk: bool) -> TableData:
+        """The curve of a many-level outcome, with the legend's text in its column `outcome`."""
+        outcome, levels = response_of(self._design), table.columns["outcome"]
+        if not risk and self._record.family.name == "ordinal":  # All levels share one line.
+            top = levels == outcome.levels[-1]
+            return replace(
+                table, columns={x: y[top] for x, y in table.columns.items() if x != "outcome"}
+            )
+        against = "" if risk else f" against {display.level(outcome, outcome.reference)}"
+        names = {x: display.level(outcome, at) + against for at, x in enumerate(outcome.levels)}
+        return replace(
+            table,
+            columns={**table.columns, "outcome": np.array([names[x] for x in levels], object)},
+        )
+
     def _draw_curve(
         self,
         table: TableData,
@@ -145,5 +162,7 @@ class ColumnPlots(PlotsBase):
     ) -> Figure:
         display = self._names(labels)
         label, outcome = display.variable(column), display.outcome if risk else None
+        if self._design.response is not None:
+            table = self._with_named_lines(table, display, risk)
         searched = has_searched_terms(self._record)
         return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=searched)

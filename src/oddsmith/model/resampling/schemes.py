@@ -57,7 +57,7 @@ def check_count(name: str, count: object, minimum: int, maximum: int) -> None:
 class Folds(Resamples):
     """Cross-validation folds, stratified by the outcome."""
 
-    _assignment: Array  # Each cluster's fold; or each run's fold sizes, (2, folds, runs).
+    _assignment: Array  # Each cluster's fold; or each run's fold sizes, (strata, folds, runs).
 
     def training(self, chunk: Rows, which: ResampleIndices = None) -> ResampleCounts:
         whole, held_out = full_sample_counts(chunk), self.testing(chunk, which)
@@ -81,30 +81,39 @@ class Folds(Resamples):
 def stratified_folds(rows: Stream[Rows], folds: int, seed: int) -> Folds:
     """Assign the observations at random to folds that share each outcome evenly.
 
-    Every fold holds both outcomes, so `count` is less than `folds` where fewer observations (or
-    clusters) than that have the rarer one. Where fewer than two do, this is an error.
+    Every fold holds every outcome, so `count` is less than `folds` where fewer observations (or
+    clusters) than that have the rarest one. Where fewer than two do, this is an error.
     """
     check_count("folds", folds, 2, MAX_FOLDS)
     rng, units = make_rng(seed, 0), index_units(rows)
     clustered = isinstance(units, ClusterIndex)
-    yes, no = units.sizes > 0 if clustered else units.sizes
-    count = int(min(folds, yes.sum(), no.sum()))
+    strata = units.sizes > 0 if clustered else units.sizes
+    totals = strata.sum(axis=1)
+    count = int(min(folds, totals.min()))
     if count < 2:
-        unit = "cluster" if clustered else "observation"
+        few = pluralize(count, "cluster" if clustered else "observation")
+        levels = rows.fold(lambda chunk: [chunk.response_labels])[0]
+        cause = (
+            f"the event is {'present' if totals[0] == count else 'absent'} in only {few}. It "
+            "takes more data."
+            if levels is None
+            else f"{levels[totals.argmin()]!r} occurs in only {few}. Merge it with another level."
+        )
         raise OddsmithError(
-            "Cross-validation needs each outcome in two folds or more, but the event is "
-            f"{'present' if yes.sum() == count else 'absent'} in only {pluralize(count, unit)}. "
-            "It takes more data."
+            f"Cross-validation needs each outcome in two folds or more, but {cause}"
         )
     if clustered:
-        # Sorting by outcome first makes the round-robin assignment stratified.
-        order = np.lexsort((rng.random(len(yes)), yes.astype(int) - no))
+        # Sorting by outcome, the rarest first, makes the round-robin assignment stratified.
+        keys = (
+            [strata[0].astype(int) - strata[1]] if len(strata) == 2 else strata[np.argsort(-totals)]
+        )
+        order = np.lexsort((rng.random(strata.shape[1]), *keys))
         return Folds(count, seed, units, np.argsort(order) % count)
     every = np.arange(count)
-    # Leftover events go to the first folds, and leftover non-events to the last.
+    # The leftovers of one outcome go to the first folds, and those of the next to the last.
     quotas = [
-        _partition(rng, sizes, sizes.sum() // count + (turn < sizes.sum() % count), every)
-        for sizes, turn in ((yes, every), (no, every[::-1]))
+        _partition(rng, sizes, total // count + (every[:: (-1) ** at] < total % count), every)
+        for at, (sizes, total) in enumerate(zip(strata, totals, strict=True))
     ]
     return Folds(count, seed, units, np.array(quotas, np.int64))
 
@@ -159,7 +168,7 @@ class Bootstrap(Resamples):
             )
             if chunk.totals is None:
                 return np.asarray(sizes[:, np.newaxis] * times)
-            return times.reshape(len(indices), 2, -1).swapaxes(0, 1)
+            return times.reshape(len(indices), len(sizes), -1).swapaxes(0, 1)
 
         return units.draw_for_chunk(chunk, len(indices), draw)
 

@@ -21,13 +21,17 @@ from oddsmith.inference.sandwich import cluster_groups
 # Rows in a run. Longer runs need more memory where they span chunks; shorter ones, more generators.
 RUN_LENGTH = 8_192
 
-# A piece is the rows of one run in one chunk. By the index of its first row: its events and
-# non-events, (2,), and those of each row if the piece is not the whole run.
+# A piece is the rows of one run in one chunk. By the index of its first row: its observations
+# in each of S strata, and those of each row if the piece is not the whole run. The strata are the
+# events and the non-events, or the levels of a many-level outcome.
 _Pieces = dict[int, tuple[Array, Array | None]]
 
 
 class ResampleCounts(NamedTuple):
-    """The observations of each of n rows that m resamples hold, with the event and without."""
+    """The observations of each of n rows that m resamples hold, with the event and without.
+
+    A many-level outcome has no event, so all its observations are in `no`.
+    """
 
     yes: Floats  # (m, n)
     no: Floats
@@ -41,11 +45,10 @@ class ResampleCounts(NamedTuple):
     def rows(self, rows: Rows, resample: int = 0) -> Rows:
         """One of the m resamples as counted rows, without those that it lacks."""
         totals = self.yes[resample] + self.no[resample]
-        resampled = replace(rows, response=self.yes[resample], totals=totals).take(
-            np.flatnonzero(totals)
-        )
-        n, events = float(totals.sum()), float(resampled.response.sum())
-        weight = float(np.sum(resampled.weighted_outcomes()))
+        response = self.yes[resample] if rows.response_labels is None else rows.response
+        resampled = replace(rows, response=response, totals=totals).take(np.flatnonzero(totals))
+        n, events = float(totals.sum()), float(self.yes[resample].sum())
+        weight = float(resampled.case_weights().sum())
         return replace(
             resampled, tally=RowCounts(len(resampled), n=n, events=events, weight=weight)
         )
@@ -53,14 +56,15 @@ class ResampleCounts(NamedTuple):
 
 def full_sample_counts(rows: Rows) -> ResampleCounts:
     """All the rows, as one resample."""
-    yes = rows.response.astype(np.float64)[np.newaxis]
+    events = rows.response if rows.response_labels is None else np.zeros(len(rows))
+    yes = events.astype(np.float64)[np.newaxis]
     return ResampleCounts(yes, (1.0 if rows.totals is None else rows.totals) - yes)
 
 
 @dataclass(frozen=True)
 class ClusterIndex:
     names: Array  # Sorted.
-    sizes: Array  # (2, names): observations with the event, and without.
+    sizes: Array  # (S, names): observations in each stratum.
 
     def cluster_codes(self, rows: Rows) -> Array:
         """Each row's cluster."""
@@ -76,19 +80,23 @@ class RowIndex:
     """The rows in runs of a fixed length, each of which is resampled from a seed of its own."""
 
     starts: Mapping[str, int]  # By a chunk's fingerprint, the number of rows before it.
-    sizes: Array  # (2, runs): observations with the event, and without.
+    sizes: Array  # (S, runs): observations in each stratum.
     shared: Mapping[int, Array]  # The same for each row, in the runs that span chunks.
 
     def draw_for_chunk(
         self, chunk: Rows, count: int, draw: Callable[[int, Array], Array]
     ) -> ResampleCounts:
-        """The chunk's share of `draw`, which takes a run's number and (2, n) to (2, count, n)."""
+        """The chunk's share of `draw`, which takes a run's number and (S, n) to (S, count, n)."""
         start, own = _chunk_start(self.starts, chunk), _outcome_counts(chunk)
         drawn = np.empty((2, count, len(chunk)))
         for cut in _run_slices(start, len(chunk)):
             run, skip = divmod(start + cut.start, RUN_LENGTH)
             whole = draw(run, self.shared.get(run, own[:, cut]).astype(np.int64, copy=False))
-            drawn[:, :, cut] = whole[:, :, skip : skip + cut.stop - cut.start]
+            share = whole[:, :, skip : skip + cut.stop - cut.start]
+            if chunk.response_labels is None:
+                drawn[:, :, cut] = share
+            else:
+                drawn[0, :, cut], drawn[1, :, cut] = 0, share.sum(axis=0)
         return ResampleCounts(drawn[0], drawn[1])
 
 
@@ -102,8 +110,9 @@ def index_units(rows: Stream[Rows]) -> ClusterIndex | RowIndex:
     starts, total = {}, 0
     for name, length in dict(each for each in chunks if isinstance(each, tuple)).items():
         starts[name], total = total, total + length
-    sizes, shared = np.zeros((2, -(-total // RUN_LENGTH)), np.int64), dict[int, list[Array]]()
-    for first, (sums, each) in rows.fold(partial(_pieces, starts, total), or_).items():
+    pieces, shared = rows.fold(partial(_pieces, starts, total), or_), dict[int, list[Array]]()
+    sizes = np.zeros((len(pieces[0][0]) if pieces else 2, -(-total // RUN_LENGTH)), np.int64)
+    for first, (sums, each) in pieces.items():
         sizes[:, first // RUN_LENGTH] += sums
         if each is not None:
             shared.setdefault(first // RUN_LENGTH, []).append(each)
@@ -115,7 +124,7 @@ def _chunk_index(rows: Rows) -> ClusterIndex | tuple[str, int]:
         return _fingerprint(rows), len(rows)
     names, groups = _named_groups(rows)
     return ClusterIndex(
-        names, np.array([np.bincount(groups, x[0], len(names)) for x in full_sample_counts(rows)])
+        names, np.array([np.bincount(groups, x, len(names)) for x in _outcome_counts(rows)])
     )
 
 
@@ -137,6 +146,11 @@ def _run_slices(start: int, rows: int) -> Iterator[slice]:
 
 
 def _outcome_counts(rows: Rows) -> Array:
+    if rows.response_labels is not None:
+        present = np.arange(len(rows.response_labels))[:, np.newaxis] == rows.response
+        return np.asarray(
+            present if rows.totals is None else present * rows.totals.astype(np.int64)
+        )
     if rows.totals is None:
         return np.array([rows.response, rows.response == 0], bool)
     return np.array([rows.response, rows.totals - rows.response], np.int64)

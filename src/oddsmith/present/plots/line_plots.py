@@ -12,7 +12,7 @@ from oddsmith.core.batch import Array, Floats, number_label
 from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
-from oddsmith.present.plots.overlay import Overlay, colour
+from oddsmith.present.plots.overlay import Overlay, band_key, colour, outcome_series
 from oddsmith.present.plots.scales import log_scale, percent_scale, ratio_span, tick_text
 
 _PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
@@ -35,24 +35,31 @@ def curve(
         if outcome is None
         else ("risk", "risk_lower", "risk_upper")
     )
-    order = np.argsort(table.columns["value"])
-    x, y, lower, upper = (table.columns[name][order] for name in ("value", *names))
-    ax, entries = canvas.axes(), []
-    model = Overlay(canvas, ax)
+    columns, ax = table.columns, canvas.axes()
+    model, entries = Overlay(canvas, ax), list[tuple[Artist, str]]()
+    every, limits = columns[names[0]], np.append(columns[names[1]], columns[names[2]])
+    low, high = -np.inf, np.inf
     if outcome is None:
         log_scale(ax.yaxis)
-        low, high = ax.set_ylim(ratio_span(y, np.append(lower, upper)))
-        y, lower, upper = (each.clip(low / 2, high * 2) for each in (y, lower, upper))
+        low, high = ax.set_ylim(ratio_span(every, limits))
         ax.axhline(1, **GUIDE)
-    line = ax.plot(
-        x, y, ls=model.dashes, color=model.colour, linewidth=1.6, marker="o" if len(x) < 10 else ""
-    )
-    if not np.isnan(lower).all():
-        band = ax.fill_between(x, lower, upper, color=model.colour, alpha=0.15, linewidth=0)
-        caveat = " (not adjusted for the search)" if searched else ""
-        entries = [(line[0], "Estimate"), (band, f"{100 * level:.6g}% CI{caveat}")]
+    caveat = " (not adjusted for the search)" if searched else ""
+    for name, rows, style in outcome_series(table, model):
+        order = rows[np.argsort(columns["value"][rows])]
+        y, lower, upper = (columns[each][order].clip(low / 2, high * 2) for each in names)
+        if name and np.isnan(y).all():
+            continue
+        x = columns["value"][order]
+        line = ax.plot(x, y, linewidth=1.6, marker="o" if len(x) < 10 else "", **style)
+        entries += [(line[0], name)] if name else []
+        if not np.isnan(lower).all():
+            band = ax.fill_between(x, lower, upper, color=style["color"], alpha=0.15, linewidth=0)
+            if not name:
+                entries = [(line[0], "Estimate"), (band, f"{100 * level:.6g}% CI{caveat}")]
+    if "outcome" in columns and not np.isnan(limits).all():
+        entries.append((band_key(), f"{100 * level:.6g}% CI"))
     if outcome is not None:
-        ax.set_ylim(0, min(1.05 * np.nanmax([y, upper], initial=0), 1.02) or 1)
+        ax.set_ylim(0, min(1.05 * np.nanmax(np.append(every, limits), initial=0), 1.02) or 1)
         percent_scale(ax.yaxis)
     ax.set_xmargin(0.01)
     canvas.label(ax, label, "Odds ratio (log scale)" if outcome is None else f"Risk of {outcome}")

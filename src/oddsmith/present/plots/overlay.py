@@ -1,12 +1,17 @@
 """Several models on one axes: a colour for each, one legend, and limits that hold them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
-from oddsmith.present.plots.canvas import COLOURS, DASHES, MARKERS, Canvas
+from oddsmith.core.batch import Array
+from oddsmith.core.table import TableData
+from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, MARKERS, Canvas
 
 Entries = Sequence[tuple[Artist, str]]
 AxisLevels = Sequence[Sequence[str]]  # The categories along x and along y; none for a number.
@@ -104,6 +109,25 @@ class Overlay:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def outcome_series(table: TableData, model: Overlay) -> Iterator[tuple[str, Array, dict[str, Any]]]:
+    """Each line's name, rows and style: one for each `outcome`, or else one with no name.
+
+    Outcomes differ in colour. The first model's differ in dashes too, and later models' are dotted.
+    """
+    if "outcome" not in table.columns:
+        yield "", np.arange(len(table)), {"color": model.colour, "ls": model.dashes}
+        return
+    outcomes = table.columns["outcome"]
+    for at, name in enumerate(dict.fromkeys(outcomes)):
+        dashes = (0, (1, model.index)) if model.index else DASHES[at % (len(DASHES) - 1)]
+        yield name, np.flatnonzero(outcomes == name), {"color": colour(at), "ls": dashes}
+
+
+def band_key() -> Artist:
+    """Stands in a legend for bands of several colours."""
+    return Patch(color=GREY, alpha=0.25, linewidth=0)
 
 
 def model_name(index: int) -> str:

@@ -1,0 +1,56 @@
+"""Wald intervals for predicted probabilities, on the logit scale."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.core.batch import Array, Batch, Floats
+from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.families.categorical import CategoricalFamily
+from oddsmith.model.model import FittedModel
+from oddsmith.model.prediction import Predictor, UnscoredRows
+
+_GRADIENT_CELLS = 2_000_000  # Rows x parameters in memory at once.
+
+
+def probabilities_with_intervals(
+    predictor: Predictor, critical: float, batch: Batch
+) -> tuple[Floats, UnscoredRows]:
+    """The L levels' probabilities, then their lower limits, then their upper ones: (3 L, n)."""
+    return predictor.apply(batch, partial(_with_interval, predictor, critical))
+
+
+def _with_interval(predictor: Predictor, critical: float, matrix: DesignMatrix) -> Floats:
+    log_odds = predictor.linear_predictor(matrix)
+    margin = critical * np.sqrt(_log_odds_variances(predictor.model, matrix))
+    return sigmoid(np.concatenate([log_odds, log_odds - margin, log_odds + margin]))
+
+
+def _log_odds_variances(model: FittedModel, matrix: DesignMatrix) -> Floats:
+    family, parameters = model.family, model.prediction_coefficients
+    if not isinstance(family, CategoricalFamily):
+        return model.row_variances(matrix)
+    variances, step = np.empty((family.n_levels, len(matrix))), _GRADIENT_CELLS // len(parameters)
+    for start in range(0, len(matrix), step):
+        part = matrix.take(rows := slice(start, start + step))
+        for level, each in enumerate(variances):
+            each[rows] = model.variances(family.log_odds_gradient(parameters, part, level))
+    return variances
+
+
+def interval_table(model: FittedModel, values: Floats, level: float) -> TableData:
+    outcome, n = model.design.response, values.shape[1]
+    columns: dict[str, Array] = {}
+    if outcome is not None:
+        columns["row"] = np.arange(1, n + 1).repeat(outcome.n_levels)
+        columns["outcome"] = np.tile(np.array(outcome.levels, object), n)
+    shown = [DisplayColumn(x, x, Format.COUNT if x == "row" else Format.TEXT) for x in columns]
+    for name, each in zip(("probability", "lower", "upper"), np.split(values, 3), strict=True):
+        columns[name] = each.T.ravel()
+    heading = interval_heading("probability", level)
+    shown.append(DisplayColumn(heading, "probability", Format.PERCENT, ("lower", "upper")))
+    subject = "the event" if outcome is None else "each level"
+    note = f"Wald intervals for the probability of {subject}, not for one row's outcome."
+    return TableData("Predictions", columns, tuple(shown), (note,))
