@@ -41,6 +41,7 @@ CALLS = {
     "performance(data=None)": lambda m: m.performance(),
     "validate()": lambda m: m.validate(folds=2),
     "to_sql()": lambda m: m.to_sql("duckdb"),
+    "to_sql(outcome=)": lambda m: m.to_sql("duckdb", outcome=1),
     "to_sql(points=True)": lambda m: m.to_sql("duckdb", points=True),
     "threshold_curve()": lambda m: m.threshold_curve("x"),
     "rebin()": lambda m: m.rebin({"x": [0]}),

@@ -219,7 +219,8 @@ CAPABILITIES: dict[str, Capability] = {
     "validate()": Capability(ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted),
     # Exports
     "report()": Capability(families=TWO_LEVELS),
-    "to_sql()": Capability(ABSOLUTE_RISK),
+    "to_sql()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
+    "to_sql(outcome=)": Capability(families=MANY_LEVELS),
     "to_sql(points=True)": Capability(POINTS),
     # Found conditions
     "conditions()": Capability(FOUND, after_search=unchanged),

@@ -93,11 +93,12 @@ class Model(Analyses):
 
         save_model(self._record_to_save(), path)
 
-    def to_sql(self, dialect: str, *, points: bool = False) -> str:
+    def to_sql(self, dialect: str, *, points: bool = False, outcome: object = None) -> str:
         """One SQL expression for the probability, which is NULL where `predict` gives NaN.
 
         `dialect` is "duckdb", "sqlite", "postgresql" or "spark". With `points`, a risk score or a
-        scorecard gives the total of its points.
+        scorecard gives the total of its points. A multinomial or ordinal model gives a select list,
+        with the columns `probability_mild` and so on, or the expression for one `outcome`.
 
         >>> import duckdb
         >>> query = f"SELECT {iris_model.to_sql('duckdb')} FROM 'examples/iris.csv'"
@@ -108,4 +109,6 @@ class Model(Analyses):
 
         if points:
             self._require("to_sql(points=True)")
-        return to_sql(self._record, dialect, points=points)
+        if outcome is not None:
+            self._require("to_sql(outcome=)")
+        return to_sql(self._record, dialect, points=points, outcome=outcome)

@@ -106,6 +106,18 @@ def engine(request):
     return request.param
 
 
+def select(engine, request, sql, table):
+    """The query's rows, with NaN for NULL."""
+    if engine == "postgresql":
+        rows = on_postgres(request.getfixturevalue("postgres"), sql, table)
+    elif engine == "spark":
+        rows = on_spark(request.getfixturevalue("spark"), sql, table)
+    else:
+        rows = {"duckdb": on_duckdb, "sqlite": on_sqlite}[engine](sql, table)
+    assert all(value == value for row in rows for value in row), "NaN, not NULL"
+    return np.array(rows, float)
+
+
 @pytest.fixture
 def run(engine, request):
     """What the engine makes of a model on a table, with NaN for NULL."""
@@ -113,15 +125,7 @@ def run(engine, request):
     def run(model, table, **options):
         if engine == "javascript":
             return expit(in_node(model, table).sum(axis=1) + model.coef.get("Intercept", 0))
-        sql = model.to_sql(engine, **options)
-        if engine == "postgresql":
-            rows = on_postgres(request.getfixturevalue("postgres"), sql, table)
-        elif engine == "spark":
-            rows = on_spark(request.getfixturevalue("spark"), sql, table)
-        else:
-            rows = {"duckdb": on_duckdb, "sqlite": on_sqlite}[engine](sql, table)
-        assert all(value is None or value == value for (value,) in rows), "NaN, not NULL"
-        return np.array([value for (value,) in rows], float)
+        return select(engine, request, model.to_sql(engine, **options), table)[:, 0]
 
     return run
 
@@ -554,3 +558,39 @@ def test_a_searched_column_has_no_score_at_an_unseen_level(run, build, column):
     new = pa.table({"job": ["a", "b", "c", None, "typo"]})
     assert np.isnan(model.predict(new)).tolist() == [False] * 4 + [True]
     assert_same(run(model, new), model.predict(new))
+
+
+@pytest.mark.parametrize("engine", ENGINES[:4])
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("x * smoker + race + spline(age, 3)", {"reference": {"grade": "it's"}}),
+        ("x + bit + I(2 * bit) + I(bit * bit * visits) + I(visits * bit) - 1", {}),
+        ("1", {}),
+        ("x * smoker + race", {"family": "ordinal", "order": ODD[:4], "offset": "dose"}),
+    ],
+)
+def test_each_level_of_an_outcome_has_its_probability(engine, request, terms, options):
+    train = people(400, 1).append_column("grade", [np.resize(ODD[:4], 400)])
+    model = om.fit(f"grade ~ {terms}", train, **{"family": "multinomial"} | options)
+    new = people(120, 2, gaps=0.05, race=["unseen"], x=[-1e300, -1e6, -500.0, 500.0, 1e6, 1e300])
+    expected = model.predict(new)
+    assert_same(select(engine, request, model.to_sql(engine), new), expected)
+    one = model.to_sql(engine, outcome=model.outcomes[1])
+    assert_same(select(engine, request, one, new)[:, 0], expected[:, 1])
+
+
+def test_levels_are_named_in_sql_and_on_the_command_line(tmp_path, capsys):
+    table = people(200, 1)
+    model = om.fit("visits ~ x", table, family="ordinal")
+    found = duckdb.from_arrow(table).project(model.to_sql("duckdb"))
+    assert found.columns == [f"probability_{level}" for level in (1, 2, 3, 7)]
+    model.save(path := tmp_path / "model.json")
+    main(["sql", str(path), "--dialect", "sqlite", "--outcome", "7"])
+    assert capsys.readouterr().out.strip() == model.to_sql("sqlite", outcome=7.0)
+    with pytest.raises(
+        om.OddsmithError, match=r"no level 4\. The levels are '1', '2', '3' and '7'"
+    ):
+        model.to_sql("duckdb", outcome=4)
+    with pytest.raises(om.OddsmithError, match="only for multinomial and ordinal"):
+        om.fit("y ~ x", table).to_sql("duckdb", outcome=1)

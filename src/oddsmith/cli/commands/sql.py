@@ -16,9 +16,13 @@ def command(
     points: Annotated[
         bool, Parameter(help="The total of a risk score's or a scorecard's points.")
     ] = False,
+    outcome: Annotated[
+        str | None,
+        Parameter(help="One level of a multinomial or ordinal outcome, not a column for each."),
+    ] = None,
 ) -> None:
     """Print one SQL expression for a model's probability."""
-    sql = om.load(model).to_sql(dialect, points=points)
+    sql = om.load(model).to_sql(dialect, points=points, outcome=outcome)
     if sys.stdout.isatty():
         from oddsmith.present.formatting import safe_text
 

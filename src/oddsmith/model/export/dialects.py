@@ -40,6 +40,7 @@ _STANDARD = {
     "exact integer": "TRY_CAST({0} AS DECIMAL(38, 0))",
     "year": "CAST(extract(YEAR FROM {0}) AS DOUBLE)",
     "sigmoid": "(1 / (1 + exp(-{0})))",
+    "odds": "exp({0})",  # It may be infinite.
 }
 
 
@@ -201,6 +202,7 @@ class PostgreSQLDialect(Dialect):
         "year": "CAST(extract(YEAR FROM {0}) AS float8)",
         # exp raises an error past 709. Unlike greatest and least, these two keep a null.
         "sigmoid": "(1 / (1 + exp(-float8larger(float8smaller({0}, 700), -700))))",
+        "odds": "exp(float8larger(float8smaller({0}, 700), -700))",
     }
 
     def text(self, value: str) -> str:

@@ -28,6 +28,12 @@ from oddsmith.model.model import FittedModel
 _Cells = dict[tuple[int, ...], float]  # A weight for each combination of the categories' levels.
 
 
+def linear_predictor(model: FittedModel, weights: Floats) -> Expression:
+    """x'weights + offset, for one weight to each column of the design."""
+    intercept = weights[: int(model.design.intercept)].tolist()
+    return combine("+", [*intercept, *term_expressions(model, weights)])
+
+
 def term_expressions(model: FittedModel, weights: Floats) -> list[Expression]:
     """Each term's columns times their `weights`, then any offset; null where there is no score."""
     design = model.design

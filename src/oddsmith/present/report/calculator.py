@@ -26,6 +26,7 @@ from oddsmith.formula.tree import (
     walk,
 )
 from oddsmith.model.export.javascript import term_functions
+from oddsmith.model.export.levels import equations_of, thresholds_of
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.ranges import special_values
@@ -48,10 +49,13 @@ class CalculatorField:
 
 @dataclass(frozen=True)
 class Calculator:
-    """`terms` is a function's source. It takes a case, and gives each term's log odds or bin."""
+    """`terms` has a function's source for each linear predictor.
+
+    A function takes a case, and gives each term's log odds or bin.
+    """
 
     fields: Sequence[CalculatorField]
-    terms: str
+    terms: Sequence[str]
     constants: dict[str, object]
 
     @property
@@ -71,14 +75,23 @@ def build_calculator(model: FittedModel, labels: DisplayLabels) -> Calculator:
         "intercept": float(model.prediction_coefficients[0]) if design.intercept else 0.0,
         "names": [safe_text(labels.of(name)) for name in term_names(model)],
         "card": None,
+        "levels": None,
     }
+    if design.response is not None:
+        equations = equations_of(model)
+        constants |= {
+            "levels": [safe_text(level) for level in design.response.levels],
+            "intercepts": (equations[:, 0] * design.intercept).tolist(),
+            "thresholds": thresholds_of(model),
+        }
+        return Calculator(fields, [term_functions(model, each) for each in equations], constants)
     if not isinstance(model.origin, Points):
-        return Calculator(fields, term_functions(model), constants)
+        return Calculator(fields, [term_functions(model)], constants)
     constants["names"] = [_item_name(factor, labels) for factor in design.factors]
     constants["card"] = _card(design.factors, model.origin, labels)
     # With each level's position as its weight, a term's value is the position of the case's bin.
     positions = np.array([0, *(at for term in design.terms for at in term.parts[0])], np.float64)
-    return Calculator(fields, term_functions(model, positions), constants)
+    return Calculator(fields, [term_functions(model, positions)], constants)
 
 
 def _fields(model: FittedModel, labels: DisplayLabels) -> list[CalculatorField]:

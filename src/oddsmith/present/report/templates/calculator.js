@@ -22,19 +22,47 @@ function percent(share) {
   return `${(100 * share).toFixed(nearest < 1e-4 ? 3 : nearest < 1e-3 ? 2 : 1)}%`;
 }
 
-function multiplied(parts) {
+const sigmoid = logOdds => 1 / (1 + Math.exp(-logOdds));
+const sum = numbers => numbers.reduce((total, each) => total + each, 0);
+
+function ofEvent(logOdds, rows, lead) {
+  const probability = sigmoid(logOdds);
+  return { probability, rows, lead: `${lead}, so the probability of ${model.outcome} is ${percent(probability)}.` };
+}
+
+function multiplied([parts]) {
   let logOdds = model.intercept;
   const rows = [["Baseline", "", ratio(logOdds)]];
   parts.forEach((part, at) => rows.push([model.names[at], `× ${ratio(part)}`, ratio(logOdds += part)]));
-  return { logOdds, rows, lead: `Odds ${ratio(logOdds)}` };
+  return ofEvent(logOdds, rows, `Odds ${ratio(logOdds)}`);
 }
 
-function scored(bins) {
+function scored([bins]) {
   const { card } = model;
   const rows = bins.map((bin, at) => [model.names[at], card.bins[at][bin], card.points[at][bin]]);
-  const total = rows.reduce((sum, row) => sum + row[2], card.base);
+  const total = card.base + sum(rows.map(row => row[2]));
   rows.push(["Total", "", total]);
-  return { logOdds: card.atZero + card.perPoint * total, rows, lead: `Score ${total}` };
+  return ofEvent(card.atZero + card.perPoint * total, rows, `Score ${total}`);
+}
+
+function multinomial(logOdds) {
+  const odds = logOdds.map(each => Math.exp(each - Math.max(...logOdds)));
+  return odds.map(each => each / sum(odds));
+}
+
+function ordinal([predictor]) {
+  const edges = [-Infinity, ...model.thresholds, Infinity];
+  return model.levels.map((_, at) =>
+    sigmoid(edges[at + 1] - predictor) * sigmoid(predictor - edges[at]) * -Math.expm1(edges[at] - edges[at + 1]));
+}
+
+function byLevel(parts) {
+  const ordered = model.thresholds.length > 0;
+  const probability = (ordered ? ordinal : multinomial)(parts.map((each, at) => model.intercepts[at] + sum(each)));
+  const orHigher = at => at ? percent(sum(probability.slice(at))) : "100%";
+  const rows = model.levels.map((level, at) => [level, percent(probability[at]), ...(ordered ? [orHigher(at)] : [])]);
+  const [level, share] = rows[probability.indexOf(Math.max(...probability))];
+  return { probability, rows, lead: `The likeliest level of ${model.outcome} is ${level}, at ${share}.` };
 }
 
 // The sentences to show; and for a case that can be scored, its probability and working.
@@ -42,19 +70,19 @@ function result(entries) {
   const problems = entries.flatMap(({ problem }, at) => problem ? [`${model.fields[at].label}: ${problem}.`] : []);
   if (problems.length) return { lines: ["No prediction.", ...problems], refused: true };
   const touched = control => control.selectedIndex > 0 || (!control.options && control.value.trim());
-  if (!controls.some(touched)) return { lines: [`Enter a case to get the probability of ${model.outcome}.`] };
+  if (!controls.some(touched)) return { lines: [`Enter a case to get the probability of ${model.levels ? "each level of " : ""}${model.outcome}.`] };
 
   const missing = model.fields.filter((_, at) => entries[at].value === "").map(x => x.label).join(", ");
-  const parts = terms(Object.fromEntries(model.fields.map((x, at) => [x.column, entries[at].value])));
-  if (parts.includes(null)) {
+  const row = Object.fromEntries(model.fields.map((x, at) => [x.column, entries[at].value]));
+  const parts = equations.map(terms => terms(row));
+  if (parts.flat().includes(null)) {
     if (missing) return { lines: ["No prediction yet.", `Still empty or missing: ${missing}.`] };
-    const unscored = model.names.filter((_, at) => parts[at] === null).join(", ");
+    const unscored = model.names.filter((_, at) => parts.some(each => each[at] === null)).join(", ");
     return { lines: ["No prediction.", `The model cannot score these values in ${unscored}.`], refused: true };
   }
-  const { logOdds, rows, lead } = (model.card ? scored : multiplied)(parts);
-  const probability = 1 / (1 + Math.exp(-logOdds));
+  const { probability, rows, lead } = (model.levels ? byLevel : model.card ? scored : multiplied)(parts);
   const lines = [
-    `${lead}, so the probability of ${model.outcome} is ${percent(probability)}.`,
+    lead,
     missing && `Taken as missing: ${missing}.`,
     ...entries.map(entry => entry.remark),
   ];
