@@ -1,6 +1,6 @@
 """Covariate patterns: those that occur in a fit's rows, and those that are logically possible."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError
-from oddsmith.core.stream import grouped_merge
+from oddsmith.core.stream import Stream, grouped_merge
 from oddsmith.design.aggregation import sums_by_pattern
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.model_frame import Rows
@@ -78,11 +78,19 @@ def observed_patterns(fit: Fit) -> CovariatePatterns:
     design = fit.model.design
     factors = discrete_factors(design)
     sizes = [design.factors[at].n_levels for at in factors]
-    merge = grouped_merge(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
     with fit.predictions(factors) as rows:
-        parts = rows.fold(partial(_pattern_sums, design.weight_scale, sizes), merge)
-    levels, (yes, no, expected) = _combined(sizes, parts)
+        summed = partial(_pattern_sums, design.weight_scale, sizes)
+        levels, (yes, no, expected) = sums_over_patterns(design, rows, summed)
     return CovariatePatterns(levels, yes, no, expected)
+
+
+def sums_over_patterns(
+    design: Design, rows: Stream[Rows], summed: Callable[[Rows], _Sums]
+) -> tuple[list[Array], list[Floats]]:
+    """The patterns that occur, and the totals of the sums that each chunk gives for them."""
+    sizes = [design.factors[at].n_levels for at in discrete_factors(design)]
+    merge = grouped_merge(partial(_combined, sizes), lambda part: len(part[1][0]), 200_000)
+    return _combined(sizes, rows.fold(summed, merge))
 
 
 def _pattern_sums(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:

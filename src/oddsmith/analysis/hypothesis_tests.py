@@ -6,6 +6,7 @@ from zlib import crc32
 
 import numpy as np
 
+from oddsmith.analysis.equations import in_each_equation, is_ordinal
 from oddsmith.analysis.fitted_rows import used_batch, used_rows
 from oddsmith.analysis.linear_hypotheses import (
     TEST_COLUMNS,
@@ -16,16 +17,17 @@ from oddsmith.analysis.linear_hypotheses import (
     likelihood_ratio_test,
     run_tests,
 )
-from oddsmith.analysis.parameters import to_parameters
 from oddsmith.analysis.term_groups import fitted_curves, term_groups
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, pluralize
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
+from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
-from oddsmith.design.model_frame import encode_rows
+from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.plan import Plan
+from oddsmith.families.categorical import response_of
 from oddsmith.formula.levels import level_key, lookup_by_code
 from oddsmith.model.fitted import Fit
 from oddsmith.model.intervals import check_likelihood_valid
@@ -47,6 +49,8 @@ def term_tests(fit: Fit) -> TableData:
         notes.append("A term that is inside an interaction is not tested.")
     if any(len(each.terms) > 1 for each in tested):
         notes.append("The terms of one continuous variable are tested together.")
+    if fit.model.design.response and not is_ordinal(fit.model.design):
+        notes.append("Each term is tested over all the levels of the outcome.")
     hypotheses = [drop_columns_hypothesis(fit.model, each.columns) for each in tested]
     names = [each.name for each in tested]
     return hypothesis_table("Tests of whole terms", names, fit, hypotheses, *notes)
@@ -78,8 +82,11 @@ def comparison_table(first: Fit, second: Fit) -> TableData:
         if sandwich
         else "A lower AIC is better."
     )
+    plans = [fit.model.design.plan for fit in fits]
+    families = [f" ({x.family})" * (plans[0].family != plans[1].family) for x in plans]
+    names = [fit.model.design.right_side + x for fit, x in zip(fits, families, strict=True)]
     columns: dict[str, Array] = {
-        "model": np.array([fit.model.design.right_side for fit in fits], object),
+        "model": np.array(names, object),
         "parameters": parameters.astype(int),
         "loglik": loglik,
         "aic": aic,
@@ -139,17 +146,25 @@ def _fingerprint(fit: Fit, shared: list[str]) -> int:
 
 def _summed_hashes(plan: Plan, shared: list[str], batch: Batch) -> int:
     rows = encode_rows(plan, batch)
-    yes, no = rows.weighted_outcomes()
     hashes = np.zeros(len(rows), np.uint64)
     if batch.start is not None:
         hashes = (batch.start + rows.places).astype(np.uint64) * _HASH_MULTIPLIER
     columns = (batch.columns[name] for name in shared)
     used = (each if rows.used is None else each.take(rows.used) for each in columns)
-    for values in (yes + np.pi * no, *map(_as_numbers, used)):
+    for values in (_outcome_keys(rows), *map(_as_numbers, used)):
         hashes ^= values.view(np.uint64)
         hashes ^= hashes >> np.uint64(32)
         hashes *= _HASH_MULTIPLIER
     return int((hashes ^ hashes >> np.uint64(29)).sum())
+
+
+def _outcome_keys(rows: Rows) -> Floats:
+    """A number for each row's outcome and weight."""
+    if rows.response_labels is None:
+        yes, no = rows.weighted_outcomes()
+        return yes + np.pi * no
+    levels = _as_numbers(Column(Kind.TEXT, rows.response, labels=rows.response_labels))
+    return (levels + np.pi) * rows.case_weights()
 
 
 def _as_numbers(column: Column) -> Floats:
@@ -168,6 +183,8 @@ def _nested_hypothesis(larger: Fit, smaller: Fit) -> Hypothesis | None:
     big, small = larger.model.design, smaller.model.design
     if (
         big.plan.special.offset != small.plan.special.offset
+        or big.plan.family != small.plan.family
+        or (is_ordinal(big) and not _same_order(big, small))
         or not small.plan.predictors.items() <= big.plan.kinds.items()
     ):
         return None
@@ -188,7 +205,12 @@ def _nested_hypothesis(larger: Fit, smaller: Fit) -> Hypothesis | None:
     repeats = aliases.null_vectors[aliases.columns >= big.n_columns, : big.n_columns]
     if len(repeats) < len(extra):
         return None
-    return drop_columns_hypothesis(larger.model, others, to_parameters(larger.model, repeats))
+    return drop_columns_hypothesis(larger.model, others, in_each_equation(larger.model, repeats))
+
+
+def _same_order(one: Design, other: Design) -> bool:
+    levels = response_of(one).levels
+    return response_of(other).levels in (levels, levels[::-1])
 
 
 def _column_identities(design: Design) -> dict[object, int]:
@@ -204,13 +226,18 @@ def _column_identities(design: Design) -> dict[object, int]:
     return identities
 
 
+def _weighted_columns(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> DesignMatrix:
+    weights = rows.case_weights(weight_scale)
+    return BinomialBlock(matrix.dense, weights, np.zeros_like(weights), **matrix.shared_fields())
+
+
 def _joint_blocks(
     builder: DesignMatrixBuilder, predictor: Predictor, extra: Array, batch: Batch
-) -> Iterator[BinomialBlock]:
+) -> Iterator[DesignMatrix]:
     """The larger model's design matrix, followed by the smaller one's `extra` columns."""
     rows = used_rows(builder.design, batch)
     values = predictor.factor_values(used_batch(batch, rows))[0]
     for cut in builder.block_slices(len(rows)):
-        block = builder.from_rows(rows.take(cut))
+        block = builder.pack(_weighted_columns, rows.take(cut))
         added = predictor.builder.matrix([each[cut] for each in values], len(block))
         yield block.extended(added.select(extra).to_dense().T)

@@ -123,6 +123,20 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin):
         """
         return Table(self._inference.term_tests(self._rows))
 
+    def proportional_odds(self) -> Table:
+        """For each term of an ordinal model, a test that its odds ratio suits every threshold.
+
+        The tests are of likelihood ratios, or score tests with a sandwich covariance.
+
+        >>> trial = {"drug": [0, 0, 0, 1, 1, 1], "pain": [0, 1, 2] * 2, "n": [3, 5, 11, 9, 4, 2]}
+        >>> om.fit("pain ~ drug", trial, family="ordinal", counts="n").proportional_odds()["df"]
+        array([1])
+        """
+        from oddsmith.analysis.diagnostics.proportional_odds import proportional_odds_table
+
+        with self._rows.open() as prepared:
+            return Table(proportional_odds_table(self._rows.estimate, prepared))
+
     def multiplicativity(self, seed: int = 0) -> Table:
         """Test whether the odds ratios multiply, as the model assumes.
 

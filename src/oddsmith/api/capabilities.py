@@ -100,6 +100,11 @@ PATTERNS = Requirement(
     lambda model, _: any(each.discrete and each.n_levels > 1 for each in model.design.factors),
     "The model has no condition or category, so it has no patterns to compare. Use plot.forest().",
 )
+THRESHOLDS = Requirement(
+    lambda model, _: model.design.response is not None and model.design.response.n_levels > 2,
+    "{name} compares an ordinal outcome's thresholds, and two levels have only one. "
+    "Use odds_ratios().",
+)
 TRACE = Requirement(
     lambda model, fit: fit is not None and model.method == "gradient ascent",
     "This model has no trace. Refit it with method=om.GradientAscent().",
@@ -156,6 +161,7 @@ class Capability:
 
 TWO_LEVELS = ("binary", "conditional")
 MANY_LEVELS = ("multinomial", "ordinal")
+ALL_FAMILIES = (*TWO_LEVELS, *MANY_LEVELS)
 
 # By each member as it is written after `model.`, or by an option that needs more than its call.
 CAPABILITIES: dict[str, Capability] = {
@@ -179,34 +185,37 @@ CAPABILITIES: dict[str, Capability] = {
     "loglik": Capability(FITTED, families=None),
     "aic": Capability(FITTED, families=None),
     # Tables of estimates
-    "summary()": Capability(families=TWO_LEVELS),
-    "coefficients()": Capability(families=(*TWO_LEVELS, *MANY_LEVELS), after_search=unchanged),
-    "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios, families=TWO_LEVELS),
-    "odds_ratios(crude=True)": Capability(ROWS, families=TWO_LEVELS),
-    "interval='profile'": Capability(
-        LIKELIHOOD, MAXIMUM, PROFILES, families=(*TWO_LEVELS, *MANY_LEVELS)
+    "summary()": Capability(families=ALL_FAMILIES),
+    "coefficients()": Capability(families=ALL_FAMILIES, after_search=unchanged),
+    "odds_ratios()": Capability(after_search=searched.adjusted_odds_ratios, families=ALL_FAMILIES),
+    "odds_ratios(crude=True)": Capability(ROWS, families=ALL_FAMILIES),
+    "interval='profile'": Capability(LIKELIHOOD, MAXIMUM, PROFILES, families=ALL_FAMILIES),
+    "odds_table()": Capability(
+        ABSOLUTE_RISK,
+        after_search=searched.without_exact_intervals,
+        families=("binary", *MANY_LEVELS),
     ),
-    "odds_table()": Capability(ABSOLUTE_RISK, after_search=searched.without_exact_intervals),
     "trace": Capability(TRACE),
     "path": Capability(PENALTY, ROWS),
     # Tests, effects and diagnostics
-    "describe()": Capability(ROWS, after_search=unchanged, families=TWO_LEVELS),
+    "describe()": Capability(ROWS, after_search=unchanged, families=ALL_FAMILIES),
     "matched_sets()": Capability(MATCHED, ROWS, families=None),
     "discordance()": Capability(MATCHED, ROWS, families=None),
     "tests()": Capability(ROWS, TESTS, after_search=unchanged, families=TWO_LEVELS),
     "compare()": Capability(ROWS, TESTS, PRESPECIFIED, families=TWO_LEVELS),
+    "proportional_odds()": Capability(THRESHOLDS, ROWS, MAXIMUM, families=("ordinal",)),
     "multiplicativity()": Capability(ROWS, STD_ERRORS),
     "effects()": Capability(ABSOLUTE_RISK, ROWS),
     "curve()": Capability(ROWS, families=TWO_LEVELS),
     "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED, families=TWO_LEVELS),
     "interaction()": Capability(ROWS, INTERACTION),
-    "diagnostics()": Capability(ROWS),
-    "diagnostics().vif": Capability(ROWS, MAXIMUM),
+    "diagnostics()": Capability(ROWS, families=("binary", *MANY_LEVELS)),
+    "diagnostics().vif": Capability(ROWS, MAXIMUM, families=("binary", *MANY_LEVELS)),
     "diagnostics().rows": Capability(ROWS, MAXIMUM),
     # Predictions
     "predict()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
     "classify()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
-    "explain()": Capability(after_search=unchanged, families=TWO_LEVELS),
+    "explain()": Capability(after_search=unchanged, families=ALL_FAMILIES),
     "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS),
     "write_predictions()": Capability(ABSOLUTE_RISK),
     # Performance. On the fitting rows, its tables say that it is apparent.
@@ -244,7 +253,8 @@ CAPABILITIES: dict[str, Capability] = {
     ),
     "refit()": Capability(POINTS, SCORECARD),
     # Plots
-    "plot.forest()": Capability(families=TWO_LEVELS),
+    "plot.forest()": Capability(families=ALL_FAMILIES),
+    "plot.proportional_odds()": Capability(THRESHOLDS, ROWS, MAXIMUM, families=("ordinal",)),
     "plot.odds_table()": Capability(ABSOLUTE_RISK, PATTERNS),
     "plot.sigmoid()": Capability(ABSOLUTE_RISK),
     "plot.explain()": Capability(ABSOLUTE_RISK),

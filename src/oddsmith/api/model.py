@@ -78,7 +78,7 @@ class Model(Analyses):
             ratios = next((each for each in own if each.title == "Odds ratios"), None)
             if ratios is None:
                 ratios = model.odds_ratios(crude, interval, level, per=per, labels=labels).data
-            context = ReportContext(model, labels, level, ratios, data, validate, rows, fonts)
+            context = ReportContext(model, labels, level, ratios, data, validate, rows, fonts, per)
             write(build_report(context, title, own), scratch)
         fonts.warn_of_lacking()
 

@@ -12,6 +12,7 @@ from oddsmith.api.base import ModelBase
 from oddsmith.api.capabilities import rows_of
 from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
+from oddsmith.core.errors import OddsmithError
 from oddsmith.core.table import TableData
 from oddsmith.model.origin import Penalty
 from oddsmith.present.plain_text import PlainText
@@ -49,6 +50,9 @@ class TablesMixin(ModelBase):
         A spline, or a column with several terms such as `age + I(age^2)`, gets a joint test and
         odds ratios from one value (`start`) to another (`end`).
 
+        With many outcome levels, `n_<level>` counts each. A multinomial model has rows for each
+        `outcome` but the reference.
+
         >>> iris_model.odds_ratios()["odds_ratio"].round()
         array([  1., 171.,   1., 281.])
         """
@@ -70,12 +74,23 @@ class TablesMixin(ModelBase):
     def odds_table(self, level: float = 0.95) -> Table:
         """Counts, odds and odds ratio for each pattern of conditions, beside the model's values.
 
+        With many outcome levels it has each level's count, and the model's probability of each.
+
         >>> iris_model.odds_table()["yes"]
         array([ 0,  4,  6, 40])
         """
         from oddsmith.analysis.covariate_patterns import observed_patterns
         from oddsmith.analysis.tables.odds_table import odds_table
 
+        if self._record.design.response:
+            from oddsmith.analysis.tables.level_tables import level_odds_table
+
+            if level != 0.95:
+                raise OddsmithError(
+                    "With many outcome levels the odds table has no intervals, so level= has no "
+                    "meaning. Use odds_ratios(level=...)."
+                )
+            return Table(level_odds_table(self._record, self._fit))
         observed = None if self._fit is None else observed_patterns(self._fit)
         return Table(odds_table(self._record, observed, level))
 

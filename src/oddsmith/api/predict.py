@@ -59,12 +59,19 @@ class PredictionMixin(ModelBase):
         """For each row, the baseline odds and the factor that each term multiplies in.
 
         Matched sets have no baseline, so their `odds` are relative, and there is no probability.
+        With many outcome levels, each `row` has a line for each level or threshold: its `outcome`.
 
         >>> iris_model.explain({"petal_length": 5.1, "petal_width": 1.8}).notes
         ('0.00947 x 171 x 281 = odds 455, so 99.8%',)
         """
         from oddsmith.analysis.tables.explain import explanation_table, relative_odds_table
 
+        if self._record.design.response:
+            from oddsmith.analysis.tables.level_tables import level_explanation_table
+
+            table, unscored = level_explanation_table(self._record, self._batches(data))
+            warn_unscored(unscored)
+            return Table(table)
         matched = self._record.design.plan.special.matched is not None
         explained = relative_odds_table if matched else explanation_table
         table, unscored = explained(self._record, self._batches(data))

@@ -86,6 +86,21 @@ class RowOptions(OutcomeOptions):
         return {name: value for name, value in given.items() if value not in (None, False)}
 
 
+@Parameter(name="*", group="The outcome's levels")
+@dataclass(frozen=True)
+class FamilyOptions:
+    family: Literal["binary", "multinomial", "ordinal"] = "binary"
+    """For an outcome with more than two levels: ordinal if they have an order."""
+    order: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    """The levels from lowest to highest, as none,mild,severe. Or repeat it, once for each level."""
+
+    def arguments(self) -> dict[str, Any]:
+        order = self.order
+        if order is not None and len(order) == 1:
+            order = [level.strip() for level in order[0].split(",")]
+        return {"family": self.family, "order": order}
+
+
 @Parameter(name="*", group="The method")
 @dataclass(frozen=True)
 class MethodOptions:

@@ -18,7 +18,7 @@ from oddsmith.cli.table_options import labelled
 from oddsmith.core.errors import OddsmithError, OddsmithWarning
 
 _JSON_FIELDS = (
-    *("formula", "method", "n", "events", "n_dropped", "loglik", "aic"),
+    *("formula", "method", "outcomes", "n", "events", "n_dropped", "loglik", "aic"),
     *("converged", "separation", "aliased", "notes"),
 )
 

@@ -37,6 +37,8 @@ class TableOptions:
     """Show the predictors by outcome, with their missing values."""
     tests: bool = False
     """Test each whole term."""
+    proportional_odds: bool = False
+    """For an ordinal model: test whether each term's odds ratio suits every threshold."""
     effects: list[str] | None = None
     """COLUMN, or COLUMN=A,B to compare values: standardised risks, differences and ratios."""
     curve: list[str] | None = None
@@ -71,7 +73,8 @@ class TableOptions:
             tables["coefficients"] = model.coefficients(self.interval, self.level)
         few = range(1, _MAX_PATTERNS_IN_JSON + 1) if for_json else range(2, _MAX_PATTERNS_SHOWN + 1)
         if self.odds_table or (model.supports("odds_table") and model.n_patterns in few):
-            tables["odds_table"] = model.odds_table(self.level)
+            levels = () if model.supports("outcomes") else (self.level,)  # Those have no intervals.
+            tables["odds_table"] = model.odds_table(*levels)
         if self.sets:
             tables |= {"matched_sets": model.matched_sets(), "discordance": model.discordance()}
         if self.multiplicativity:
@@ -80,6 +83,8 @@ class TableOptions:
             tables["describe"] = model.describe(labels=labels)
         if self.tests:
             tables["tests"] = model.tests()
+        if self.proportional_odds:
+            tables["proportional_odds"] = model.proportional_odds()
         for name, values in map(name_and_value, self.effects or ()):
             tables[f"effects of {name}"] = model.effects(
                 name, None if values is None else values.split(","), self.level

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from math import floor, isnan
 
-from oddsmith.analysis.tables.descriptive import OUTCOME_GROUPS, DescriptiveStatistics
+from oddsmith.analysis.tables.descriptive import DescriptiveStatistics
 from oddsmith.core.batch import Array, date_label
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.plan import Plan
@@ -20,17 +20,17 @@ _STATISTICS = {
 def description_table(
     statistics: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
 ) -> TableData:
-    columns, dates = statistics
+    columns, dates, groups = statistics
     lines = zip(columns["variable"], columns["level"], columns["statistic"], strict=True)
     names = [
         f"{name}: {level}" if level else dates.get(name, name) + _STATISTICS[kind]
         for name, level, kind in lines
     ]
     shown = [DisplayColumn("", "variable", overrides=dict(enumerate(names)))]
-    for group in OUTCOME_GROUPS:
+    for group, heading in groups.items():
         cells = {at: _cell(columns, group, at, dates) for at in range(len(names))}
         above = "" if group == "all" else outcome
-        shown.append(DisplayColumn(group, group, Format.NUMBER, overrides=cells, group=above))
+        shown.append(DisplayColumn(heading, group, Format.NUMBER, overrides=cells, group=above))
     rows = "the rows that the model used" if complete else "every row whose outcome is known"
     weighted = " All figures are weighted." if plan.special.weights else ""
     note = f"Based on {rows}. Percentages exclude missing values.{weighted}"

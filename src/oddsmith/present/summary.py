@@ -2,11 +2,16 @@
 
 from html import escape
 
+import numpy as np
+
+from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.core.errors import join_words, pluralize
 from oddsmith.core.table import Format, TableData
 from oddsmith.design.design import Role
+from oddsmith.design.matrix import DesignMatrix
+from oddsmith.families.categorical import response_of
 from oddsmith.model.model import FittedModel
 from oddsmith.present.formatting import format_for_screen, format_log, format_table, format_value
 from oddsmith.present.tables.html import TABLE_CSS, cells_html
@@ -32,7 +37,10 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
         dropped = pluralize(statistics.dropped, "row") if statistics.dropped else "no rows"
         event = labels.outcome if labels else design.plan.outcome.name
         count = f"{statistics.events:,.0f} of {pluralize(statistics.n, unit)}"
-        lines.append(("Outcome", f"{event} in {count} ({share}); {dropped} dropped"))
+        counted = f"{count} ({share})"
+        if design.response:
+            counted = f"{pluralize(statistics.n, unit)}: {_level_counts(model, labels)}"
+        lines.append(("Outcome", f"{event} in {counted}; {dropped} dropped"))
     if statistics.sets:
         lines.append(("Sets", sets_phrase(model)))
     lines += [("Note", labelled(text)) for text in model.warnings]
@@ -40,10 +48,27 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
     if len(terms) > _MAX_FORMULA:
         terms = f"{terms[:_MAX_FORMULA]} ... ({pluralize(len(design.terms), 'term')})"
     lines.append(("Terms", terms))
+    if design.response:
+        lines.append(("Model", f"{regression_name(model).capitalize()}."))
     lines.append(("Method", labelled(" ".join([method_phrase(model) + ".", *model.notes]))))
     if model.source_notes:
         lines.append(("File", " ".join(model.source_notes)))
     return lines
+
+
+def _level_counts(model: FittedModel, labels: DisplayLabels | None) -> str:
+    response, names = response_of(model.design), labels or DisplayLabels(model.design)
+    return ", ".join(
+        f"{n:,.0f} at {names.level(response, at)} "
+        f"({format_value(n / model.statistics.n, Format.PERCENT)})"
+        for at, n in enumerate(response.n)
+    )
+
+
+def regression_name(model: FittedModel) -> str:
+    if is_ordinal(model.design):
+        return "ordinal logistic regression with proportional odds"
+    return f"{model.family.name} logistic regression".removeprefix("binary ")
 
 
 def sets_phrase(model: FittedModel) -> str:
@@ -58,6 +83,9 @@ def sets_phrase(model: FittedModel) -> str:
 def method_phrase(model: FittedModel) -> str:
     special = model.design.plan.special
     parts = [_METHODS.get(model.method, model.method.capitalize())]
+    if model.design.response and model.method == "flic":
+        refitted = "thresholds" if is_ordinal(model.design) else "intercepts"
+        parts[0] = f"{_METHODS['firth']}, with the {refitted} refitted by maximum likelihood (FLIC)"
     if special.matched is not None:
         parts[0] = parts[0].replace("likelihood", "conditional likelihood")
     if special.weights:
@@ -70,13 +98,11 @@ def method_phrase(model: FittedModel) -> str:
     return ", ".join(parts)
 
 
-def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
+def reading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
     design = model.design
     if design.plan.special.matched is not None:
         within = "Each odds ratio compares members of the same set. Matched sets give no baseline"
         return [("Reading", f"{within} odds, and so no probabilities.")]
-    log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
-    odds, probability = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     states = {
         "every condition false": any(each.role is Role.CONDITION for each in design.factors),
         "every category at its reference": any(each.levels for each in design.factors),
@@ -85,6 +111,10 @@ def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
         ),
     }
     where = join_words(state for state, present in states.items() if present)
+    if design.response:
+        return _level_reading_lines(model, labels or DisplayLabels(design), where)
+    log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
+    odds, probability = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     baseline = f"Odds {odds} (probability {probability}){f', with {where}' if where else ''}."
     if not design.intercept:
         baseline = "There is no intercept, so the odds start from 1, and no level is a baseline."
@@ -108,6 +138,34 @@ def reading_lines(model: FittedModel) -> list[tuple[str, str]]:
     return lines
 
 
+def _level_reading_lines(
+    model: FittedModel, labels: DisplayLabels, where: str
+) -> list[tuple[str, str]]:
+    design, response = model.design, response_of(model.design)
+    row = np.zeros((design.n_columns, 1))
+    row[0] = design.intercept
+    probabilities = model.family.probabilities(model.prediction_coefficients, DesignMatrix(row))
+    shares = join_words(
+        (
+            f"{format_value(p, Format.PERCENT)} for {labels.level(response, at)}"
+            for at, p in enumerate(probabilities[:, 0].clip(1e-13, 1 - 1e-13))
+        ),
+        response.n_levels,
+    )
+    lines = [("Baseline", f"The probabilities are {shares}{f', with {where}' if where else ''}.")]
+    how = (
+        "An odds ratio multiplies the odds of lying above a level rather than at or below it. The "
+        "model assumes that it is the same for every level: proportional_odds() tests that."
+    )
+    if not is_ordinal(design):
+        how = (
+            "An odds ratio multiplies the odds of its outcome rather than "
+            f"{labels.level(response, response.reference)}. One above 1 need not make that outcome "
+            "more probable, as another may gain more."
+        )
+    return lines + [("Reading", how)] * bool(design.terms)
+
+
 def summary_text(
     model: FittedModel, tables: list[TableData], labels: DisplayLabels | None = None
 ) -> str:
@@ -115,7 +173,7 @@ def summary_text(
         labelled_text(heading_lines(model, labels)),
         *(table_text(each) for each in tables if len(each)),
     ]
-    return "\n\n".join([*parts, labelled_text(reading_lines(model))])
+    return "\n\n".join([*parts, labelled_text(reading_lines(model, labels))])
 
 
 def summary_html(model: FittedModel, tables: list[TableData]) -> str:

@@ -6,6 +6,7 @@ from math import expm1, log
 import numpy as np
 
 from oddsmith.analysis.covariate_patterns import has_continuous_terms
+from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.fitted_rows import bin_indices
 from oddsmith.analysis.parameters import parameters_of
 from oddsmith.analysis.performance.discrimination import TIE_TOLERANCE
@@ -19,6 +20,7 @@ from oddsmith.families.layout import ParameterRole
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.fitted import Estimate, Fit
+from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.optimize.linalg import invert, log_determinants
 
@@ -47,27 +49,30 @@ _Measures = dict[str, tuple[float, int]]
 def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
     model, statistics, design, tally = fit.model, fit.model.statistics, fit.model.design, fit.tally
-    n, slopes = statistics.n, statistics.parameters - design.intercept
-    n_in, yes_in, expected_in, p_yes_in = _risk_deciles(fit)
-    chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
-    yes, p_yes = yes_in.sum(), p_yes_in.sum()
-    no, p_no = n_in.sum() - yes, expected_in.sum() - p_yes
-    null = float(saturated_loglik(np.array([yes]), np.array([no])))
-    if design.plan.special.offset is not None:
+    n, slopes, binary = statistics.n, n_slopes(model), design.response is None
+    chi2, df, null, tjur = np.nan, 0, np.nan, {}
+    if binary:
+        n_in, yes_in, expected_in, p_yes_in = _risk_deciles(fit)
+        chi2, df = _hosmer_lemeshow(n_in, yes_in, expected_in)
+        yes, p_yes = yes_in.sum(), p_yes_in.sum()
+        no, p_no = n_in.sum() - yes, expected_in.sum() - p_yes
+        null = float(saturated_loglik(np.array([yes]), np.array([no])))
+        tjur = {"tjur": p_yes / yes - p_no / no}
+    if design.plan.special.offset is not None or not binary:
         with fit.open() as prepared:
             null_fit = MaximumLikelihood("ml").estimate(prepared.with_terms([]), False)
         null = null_fit.model.statistics.loglik - tally.constant
     loglik_gain = statistics.loglik - tally.constant - null
-    per_parameter = min(statistics.events, n - statistics.events) / slopes if slopes > 0 else np.inf
+    per_parameter = limiting_count(model) / slopes if slopes > 0 else np.inf
     plain = {
         "n": n,
-        "events": statistics.events,
+        "events": statistics.events if binary else limiting_count(model),
         "parameters": slopes,
         "events_per_parameter": per_parameter,
     }
     plain |= {"loglik": statistics.loglik, "null_loglik": null + tally.constant}
     measures: _Measures = {name: (value, 0) for name, value in plain.items()}
-    notes = []
+    notes = [] if binary else [f"The events are the observations {limiting_phrase(model)}."]
     if model.covariance.sandwich:
         notes.append(f"Tests of fit and AIC do not apply with {model.covariance.label}.")
     elif model.method == "ml" and not isinstance(model.origin, SearchRecord):
@@ -85,7 +90,7 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         "mcfadden": -loglik_gain / null,
         "cox_snell": cox_snell,
         "nagelkerke": cox_snell / -expm1(2 * null / n),
-        "tjur": p_yes / yes - p_no / no,
+        **tjur,
     }
     measures |= {f"r2_{name}": (value, 0) for name, value in r_squared.items()}
     if per_parameter < FEW_EVENTS:
@@ -100,7 +105,7 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         "p": np.array([chi2_p(*each) for each in measures.values()]),
     }
     labels = {at: _MEASURE_LABELS.get(name, name) for at, name in enumerate(measures)}
-    counts = {at: f"{value:,.10g}" for at, value in enumerate((n, statistics.events, slopes))}
+    counts = {at: f"{value:,.10g}" for at, value in enumerate((n, plain["events"], slopes))}
     shown = (
         DisplayColumn("measure", "measure", overrides=labels),
         DisplayColumn("value", "value", Format.NUMBER, overrides=counts),
@@ -108,6 +113,32 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     return TableData("Diagnostics", columns, shown, tuple(notes))
+
+
+def n_slopes(model: FittedModel) -> int:
+    """The estimated coefficients, without intercepts and thresholds."""
+    response = model.design.response
+    return model.statistics.parameters - model.design.intercept * (
+        response.n_levels - 1 if response else 1
+    )
+
+
+def limiting_count(model: FittedModel) -> float:
+    """The number of observations that limits how many coefficients the data can support."""
+    statistics, response = model.statistics, model.design.response
+    if response is None:
+        return min(statistics.events, statistics.n - statistics.events)
+    if not is_ordinal(model.design):
+        return min(response.n)
+    below = np.cumsum(response.n)
+    return float(np.minimum(below, statistics.n - below).max())
+
+
+def limiting_phrase(model: FittedModel) -> str:
+    """Which observations `limiting_count` counts, for an outcome with many levels."""
+    if is_ordinal(model.design):
+        return "on the smaller side of the most central threshold"
+    return "at the rarest level"
 
 
 def _risk_deciles(fit: Fit) -> Floats:

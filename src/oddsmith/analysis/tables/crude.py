@@ -141,7 +141,7 @@ def _batched_slopes(
     ]
     ordinary = model.statistics.asked not in FIRTH_METHODS and not model.covariance.sandwich
     only_counts = design.plan.special.given.keys() <= _COUNT_COLUMNS
-    if not (terms and ordinary and only_counts) or interval == "profile":
+    if not (terms and ordinary and only_counts) or interval == "profile" or design.response:
         return
     data = prepared.with_terms(term.factors for term in terms)
     means = np.array([[design.factors[term.factors[0]].mean] for term in terms])
@@ -174,7 +174,11 @@ def _single_term_data(prepared: PreparedData, variable: _Variable) -> PreparedDa
     if levels:
         return _in_stratum(own, levels)
     # A condition or a category needs only its counts, unless the rows differ in more.
-    if len(terms) > 1 or not factor.n or not design.plan.special.given.keys() <= _COUNT_COLUMNS:
+    if (
+        len(terms) > 1
+        or not factor.events
+        or not design.plan.special.given.keys() <= _COUNT_COLUMNS
+    ):
         return own
     seen = np.flatnonzero(factor.n)
     values = [np.zeros(len(seen), np.intp)] * len(design.factors)
@@ -186,9 +190,11 @@ def _single_term_data(prepared: PreparedData, variable: _Variable) -> PreparedDa
 
 def _in_stratum(prepared: PreparedData, factors: tuple[int, ...]) -> PreparedData | None:
     rows = prepared.rows.map(partial(_stratum_rows, prepared.design, factors))
-    size, n, events = rows.fold(_totals).tolist()
-    if not 0 < events < n:
+    response = prepared.design.response
+    size, n, *counts = rows.fold(_totals).tolist()
+    if min(counts) <= 0:
         return None
+    events = 0 if response else counts[1]
     tally = RowCounts(rows=int(size), n=n, events=events, weight=n)
     return replace(prepared, rows=rows, tally=tally, n_rows=int(size))
 
@@ -198,5 +204,10 @@ def _stratum_rows(design: Design, factors: tuple[int, ...], rows: Rows) -> Rows:
 
 
 def _totals(rows: Rows) -> Floats:
+    """The rows, the observations, and the observations with each outcome."""
     n = len(rows) if rows.totals is None else rows.totals.sum()
-    return np.array([len(rows), n, rows.response.sum()], np.float64)
+    if rows.response_labels is None:
+        counts = np.array([n - rows.response.sum(), rows.response.sum()])
+    else:
+        counts = np.bincount(rows.response, rows.totals, len(rows.response_labels))
+    return np.array([len(rows), n, *counts], np.float64)

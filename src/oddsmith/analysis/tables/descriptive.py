@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
+from oddsmith.core.table import distinct_names
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.learning.quantiles import (
     MAX_EXACT_ROWS,
@@ -23,7 +24,7 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, walk
 from oddsmith.model.fitted import Fit
 
-OUTCOME_GROUPS = ("all", "no", "yes")
+_KEYS = ("variable", "level", "statistic")
 STATISTIC_SUFFIXES = ("", "_share", "_sd", "_lower", "_upper")
 _UNUSED_LEVEL = "(only in dropped rows)"
 _MAX_HELD = 3 * MAX_EXACT_ROWS  # Values in memory at once; more variables take more passes.
@@ -33,14 +34,14 @@ _TableRow = tuple[str, str, str, dict[str, Floats]]
 
 
 class VariableSummary(NamedTuple):
-    """Each has a row for all the observations, for those without the event, and for those with."""
+    """Each has a row for all the observations, and then one for each outcome."""
 
     counts: Floats  # In each level, then in any other, then missing. A number has no levels.
     statistics: Floats | None  # A number's mean, standard deviation, median and outer quartiles.
 
 
 class _Chunk(NamedTuple):
-    by_outcome: tuple[WeightedValues, ...]  # The places of the rows without the event, and with it.
+    by_outcome: tuple[WeightedValues, ...]  # The places of the rows with each outcome.
     columns: tuple[Column, ...]
 
 
@@ -52,13 +53,18 @@ class _NumericPiece(NamedTuple):
 
 
 def summarise_variables(
-    plan: Plan, variables: list[Factor], scale: float, batches: Stream[Batch], rows: int
+    plan: Plan,
+    variables: list[Factor],
+    scale: float,
+    batches: Stream[Batch],
+    rows: int,
+    response: Factor | None = None,
 ) -> tuple[Floats, list[VariableSummary]]:
     """The observations in each group, and each variable's summary. There are `rows` at most."""
     numbers = np.cumsum([not each.discrete for each in variables], dtype=np.intp)
     passes = np.maximum(numbers - 1, 0) // (_MAX_HELD // min(rows, MAX_EXACT_ROWS))
     count, found = int(passes.max(initial=0)) + 1, list[VariableSummary]()
-    parts = batches.map(partial(_chunk, plan, variables, scale))
+    parts = batches.map(partial(_chunk, plan, response, variables, scale))
     with parts.cached() if count > 1 else nullcontext(parts) as parts:
         for number in range(count):
             some = {at: variables[at] for at in np.flatnonzero(passes == number).tolist()}
@@ -66,7 +72,8 @@ def summarise_variables(
             for counts, pieces in zip(sums[::2], sums[1::2], strict=True):
                 found.append(
                     VariableSummary(
-                        _with_all(counts), _statistics_by_group(pieces) if pieces else None
+                        _with_all(counts),
+                        _statistics_by_group(pieces, len(totals)) if pieces else None,
                     )
                 )
     return _with_all(totals), found
@@ -76,10 +83,19 @@ def _with_all(by_outcome: Floats) -> Floats:
     return np.array([by_outcome.sum(axis=0), *by_outcome])
 
 
-def _chunk(plan: Plan, variables: list[Factor], scale: float, batch: Batch) -> _Chunk:
+def _chunk(
+    plan: Plan, response: Factor | None, variables: list[Factor], scale: float, batch: Batch
+) -> _Chunk:
     rows, evaluator = encode_rows(plan, batch), Evaluator(batch)
     by_outcome: list[WeightedValues]
-    if rows.single:
+    if response is not None:
+        # The last group is for any level that occurs only in rows that the fit dropped.
+        size = response.n_levels + 1
+        levels = (response.level_indices(rows.response_labels or ()) % size)[rows.response]
+        weights = None if rows.single else rows.case_weights(scale)
+        groups = (np.flatnonzero(levels == level) for level in range(size))
+        by_outcome = [(at, None if weights is None else weights[at]) for at in groups]
+    elif rows.single:
         by_outcome = [(np.flatnonzero(~rows.response), None), (np.flatnonzero(rows.response), None)]
     else:
         by_outcome = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted_outcomes(scale)[::-1]]
@@ -138,9 +154,10 @@ def _numeric_piece(values: Array, weights: Array | None, rows: int) -> _NumericP
     return _NumericPiece((values, weights), (n, mean, squares))
 
 
-def _statistics_by_group(pieces: list[_NumericPiece]) -> Floats:
-    """The pieces alternate between rows without the event and rows with it."""
-    return np.array([_statistics(each) for each in (pieces, pieces[::2], pieces[1::2])])
+def _statistics_by_group(pieces: list[_NumericPiece], groups: int) -> Floats:
+    """The pieces are of each outcome in turn."""
+    by_group = (pieces[at::groups] for at in range(groups))
+    return np.array([_statistics(each) for each in (pieces, *by_group)])
 
 
 def _statistics(pieces: list[_NumericPiece]) -> Floats:
@@ -160,6 +177,7 @@ def _statistics(pieces: list[_NumericPiece]) -> Floats:
 class DescriptiveStatistics(NamedTuple):
     columns: dict[str, Array]
     dates: dict[str, str]  # For each variable that is in days since 1970, its column's label.
+    groups: dict[str, str]  # The column of all rows and of each outcome, with its heading.
 
 
 def descriptive_statistics(
@@ -175,17 +193,17 @@ def descriptive_statistics(
             special=replace(plan.special, offset=None, cluster=None),
         )
     totals, found = summarise_variables(
-        plan, variables, design.weight_scale, fit.batches(), fit.tally.rows
+        plan, variables, design.weight_scale, fit.batches(), fit.tally.rows, design.response
     )
     lines: list[_TableRow] = [("Observations", "", "count", {"": totals})]
     for factor, summary in zip(variables, found, strict=True):
         with np.errstate(all="ignore"):
             lines += _table_rows(factor, labels, summary, totals)
     columns: dict[str, Array] = {
-        name: np.array([line[at] for line in lines], object)
-        for at, name in enumerate(("variable", "level", "statistic"))
+        name: np.array([line[at] for line in lines], object) for at, name in enumerate(_KEYS)
     }
-    for at, group in enumerate(OUTCOME_GROUPS):
+    groups = _groups(design.response, labels)
+    for at, group in enumerate(groups):
         columns |= {
             group + part: np.array(
                 [values[part][at] if part in values else np.nan for *_, values in lines]
@@ -198,7 +216,15 @@ def descriptive_statistics(
         if is_call(each.node, "days")
         for name in columns_in(each.node)
     }
-    return DescriptiveStatistics(columns, dates)
+    return DescriptiveStatistics(columns, dates, groups)
+
+
+def _groups(response: Factor | None, labels: DisplayLabels) -> dict[str, str]:
+    if response is None:
+        return {name: name for name in ("all", "no", "yes")}
+    derived = (x + part for x in ("all", *response.levels) for part in STATISTIC_SUFFIXES[1:])
+    names = distinct_names(response.levels, ("all", *_KEYS, *derived))
+    return {"all": "all"} | {name: labels.level(response, at) for at, name in enumerate(names)}
 
 
 def _variables(design: Design) -> list[Factor]:

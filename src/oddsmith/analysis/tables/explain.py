@@ -54,7 +54,9 @@ def _summands(by_term: Floats, matrix: DesignMatrix) -> Floats:
     return parts if matrix.offset is None else np.vstack([parts, matrix.offset])
 
 
-def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[TableData, UnscoredRows]:
+def explanation_table(
+    model: FittedModel, batches: Stream[Batch], *, keep_logs: bool = False
+) -> tuple[TableData, UnscoredRows]:
     """The data have a factor for each term; the display has one for each variable."""
     parts, unscored = term_contributions(model, batches)
     names, log_odds = term_names(model), parts.sum(axis=0)
@@ -68,7 +70,7 @@ def explanation_table(model: FittedModel, batches: Stream[Batch]) -> tuple[Table
     }
     # Logarithms double the table's size, so they are kept only where printing needs them.
     extreme = max(np.nanmax(np.abs(x), initial=0) for x in logs.values()) > _MAX_PLAIN_LOG_ODDS
-    kept = deepcopy(logs | combined | {"probability": log_odds}) if extreme else {}
+    kept = deepcopy(logs | combined | {"probability": log_odds}) if extreme or keep_logs else {}
     columns = _FactorColumns(logs | {"probability": sigmoid(log_odds)}, combined)
     with np.errstate(over="ignore"):
         for each in (logs | combined).values():

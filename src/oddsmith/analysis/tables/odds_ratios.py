@@ -1,7 +1,7 @@
 """The tables of coefficients and of odds ratios."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import floor, log10
 
 import numpy as np
@@ -13,9 +13,10 @@ from oddsmith.analysis.delta_method import (
     linear_estimate,
     measure_heading,
 )
+from oddsmith.analysis.equations import Equation, is_ordinal, slope_equations
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.term_groups import TermGroup, aliased_factors, fitted_curves, term_groups
-from oddsmith.core.batch import Array, Kind, date_label
+from oddsmith.core.batch import Array, Floats, Kind, date_label
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.design import Design, Factor, Role, Term, part_name
@@ -25,6 +26,7 @@ from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.inference.wald import Intervals
 from oddsmith.model.model import FittedModel
 
+_MAX_COUNTS_SHOWN = 8  # Levels of an ordinal outcome.
 _RATIOS = ("odds_ratio", "lower", "upper")
 ModelWithIntervals = tuple[FittedModel, Intervals]
 _FactorsByColumn = Mapping[str, Sequence[int]]
@@ -83,6 +85,15 @@ class CrudeEstimates:
     notes: tuple[str, ...]
     curves: Mapping[ContinuousEffect, FittedModel]
 
+    def of_equation(self, equation: Equation) -> "CrudeEstimates":
+        model, intervals = self.estimated
+        curves = {
+            curve: next(x for x in slope_equations(own) if x.level == equation.level).model(own)
+            for curve, own in self.curves.items()
+        }
+        estimated = equation.model(model), equation.intervals(intervals)
+        return replace(self, estimated=estimated, curves=curves)
+
 
 @dataclass(frozen=True)
 class OddsRatioLayout:
@@ -100,7 +111,7 @@ class _Row:
     group: TermGroup
     at: str
     term: Term | None = None
-    events: float = np.nan
+    events: float | tuple[float, ...] = np.nan  # With many outcome levels, the count of each.
     n: float = np.nan
     unit: float = 1.0
     reference: bool = False
@@ -112,6 +123,63 @@ def odds_ratio_table(
     intervals: Intervals,
     layout: OddsRatioLayout,
     crude: CrudeEstimates | None = None,
+) -> TableData:
+    """A multinomial model has a run of rows for each level but the reference."""
+    design, response = model.design, model.design.response
+    if response is None:
+        return _equation_table(model, intervals, layout, crude)
+    parts = slope_equations(model)
+    tables = [
+        _equation_table(
+            x.model(model), x.intervals(intervals), layout, crude and crude.of_equation(x)
+        )
+        for x in parts
+    ]
+    first, size = tables[0], len(tables[0])
+    columns = {name: np.concatenate([x.columns[name] for x in tables]) for name in first.columns}
+    logs = {name: np.concatenate([x.logs[name] for x in tables]) for name in first.logs}
+    term, *ratios = (
+        replace(shown, overrides=_stacked([x.display[at].overrides for x in tables], size))
+        for at, shown in enumerate(first.display)
+    )
+    names = [layout.labels.level(response, at) for at in range(response.n_levels)]
+    counts = [f"n_{level}" for level in response.levels]
+    if is_ordinal(design):
+        keys, counted = [term], dict(zip(counts, names, strict=True))
+        counted = counted if len(counts) <= _MAX_COUNTS_SHOWN else {"n": "n"}
+        note = f"An odds ratio above 1 means higher levels: {' < '.join(names)}."
+    else:
+        levels, reference = np.repeat([x.level for x in parts], size), names[response.reference]
+        events = np.concatenate([first.columns[counts[x.level]] for x in parts])
+        columns = {
+            "outcome": np.array(response.levels, object)[levels],
+            **columns,
+            "events": events,
+        }
+        texts = {row: names[level] for row, level in enumerate(levels)}
+        keys = [DisplayColumn(f"outcome (vs {reference})", "outcome", overrides=texts), term]
+        counted = {"events": "outcome", counts[response.reference]: reference}
+        note = f"Odds are those of the outcome rather than {reference}."
+    keys += (
+        DisplayColumn(x, at, Format.COUNT, nan_text="", group="Count") for at, x in counted.items()
+    )
+    notes = (*first.notes, note + " Counts are not weighted." * bool(design.plan.special.weights))
+    return TableData(first.title, columns, (*keys, *ratios), notes, logs)
+
+
+def _stacked(overrides: list[Mapping[int, str]], size: int) -> dict[int, str]:
+    return {size * at + row: x for at, each in enumerate(overrides) for row, x in each.items()}
+
+
+def _count_columns(design: Design, rows: list[_Row]) -> dict[str, Floats]:
+    names = [f"n_{level}" for level in design.response.levels] if design.response else ["events"]
+    counts = np.array([np.broadcast_to(row.events, len(names)) for row in rows], np.float64)
+    columns = dict(zip(names, counts.reshape(-1, len(names)).T, strict=True))
+    return columns | {"n": np.array([row.n for row in rows], np.float64)}
+
+
+def _equation_table(
+    model: FittedModel, intervals: Intervals, layout: OddsRatioLayout, crude: CrudeEstimates | None
 ) -> TableData:
     design = model.design
     by_column = _factors_by_column(model)
@@ -128,11 +196,10 @@ def odds_ratio_table(
         "reference": np.array([row.reference for row in rows], bool),
         "start": bounds[:, 0],
         "end": bounds[:, 1],
-        "events": np.array([row.events for row in rows], np.float64),
-        "n": np.array([row.n for row in rows], np.float64),
+        **_count_columns(design, rows),
     }
     shown = [DisplayColumn("term", "label")]
-    if model.from_data:
+    if model.from_data and design.response is None:
         shown.append(
             DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text="")
         )
@@ -214,7 +281,7 @@ def _conditioning_phrase(
 
 def _counts(
     model: FittedModel, group: TermGroup, factor: Factor, level: int = 0
-) -> tuple[float, float]:
+) -> tuple[float | tuple[float, ...], float]:
     """The events and observations behind a main effect: inside an interaction, its stratum's."""
     if not model.from_data or len(group.variables) > 1:
         return np.nan, np.nan
@@ -222,6 +289,9 @@ def _counts(
         if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
             return np.nan, np.nan
         return factor.stratum_events[level], factor.stratum_n[level]
+    if response := model.design.response:
+        counts = factor.outcome_n[level] if factor.outcome_n else response.n
+        return counts, sum(counts)
     if factor.n:
         return factor.events[level], factor.n[level]
     return model.statistics.events, model.statistics.n

@@ -36,7 +36,10 @@ def odds_table(
     critical_value(level)
     design = model.design
     factors = [design.factors[at] for at in discrete_factors(design)]
-    levels, (yes, no, expected), notes = _listed_patterns(model, factors, observed)
+    seen = None
+    if observed is not None:
+        seen = observed.levels, [observed.yes, observed.no, observed.expected]
+    levels, (yes, no, expected), notes = listed_patterns(model, factors, seen)
     reference = [np.array([factor.reference]) for factor in factors]
     is_baseline = np.ones(len(yes), bool)
     for each, factor in zip(levels, factors, strict=True):
@@ -46,7 +49,7 @@ def odds_table(
 
     names = distinct_names((factor.name for factor in factors), taken=_OBSERVED + _MODEL)
     columns = {
-        name: _level_column(factor, each)
+        name: level_column(factor, each)
         for name, factor, each in zip(names, factors, levels, strict=True)
     }
     shown = [DisplayColumn(factor.name, name) for name, factor in zip(names, factors, strict=True)]
@@ -88,10 +91,13 @@ def pattern_log_odds(model: FittedModel, levels: list[Array], rows: int) -> Floa
     )
 
 
-def _listed_patterns(
-    model: FittedModel, factors: list[Factor], observed: CovariatePatterns | None
+def listed_patterns(
+    model: FittedModel, factors: list[Factor], observed: tuple[list[Array], list[Floats]] | None
 ) -> tuple[list[Array], list[Floats], list[str]]:
-    """The patterns to show, from the baseline on with the first factor varying fastest."""
+    """The patterns to show, from the baseline on with the first factor varying fastest.
+
+    `observed` has the patterns that occur, and sums for them, which are 0 in the others.
+    """
     sizes, notes = [factor.n_levels for factor in factors], []
     if prod(sizes) <= (_MAX_LISTED_WITHOUT_DATA if observed is None else _MAX_LISTED_WITH_DATA):
         others = possible_patterns(model.design, factors)
@@ -107,15 +113,15 @@ def _listed_patterns(
             ]
     levels, sums = list(others.T), [np.zeros(len(others))] * 3
     if observed is not None:
-        levels = [np.concatenate(pair) for pair in zip(levels, observed.levels, strict=True)]
-        sums = [np.append(sums[0], each) for each in (observed.yes, observed.no, observed.expected)]
+        levels = [np.concatenate(pair) for pair in zip(levels, observed[0], strict=True)]
+        sums = [np.append(sums[0], each) for each in observed[1]]
     orders = [np.array(factor.level_order) for factor in factors]
     ranks = [np.argsort(order)[each] for order, each in zip(orders, levels, strict=True)]
     ranks, sums = sums_by_pattern(ranks[::-1], sizes[::-1], len(sums[0]), sums)
     return [order[each] for order, each in zip(orders, ranks[::-1], strict=True)], sums, notes
 
 
-def _level_column(factor: Factor, levels: Array) -> Array:
+def level_column(factor: Factor, levels: Array) -> Array:
     if factor.role is Role.CATEGORY:
         return np.asarray(np.array(factor.levels, object)[levels])
     return levels.astype(bool if factor.role is Role.CONDITION else np.int64)
@@ -167,7 +173,6 @@ def _notes(
     model: FittedModel, columns: dict[str, Array], observed: bool, has_baseline: bool
 ) -> list[str]:
     design, notes = model.design, []
-    numbers = join_words(factor.name for factor in design.factors if not factor.discrete)
     if observed:
         assert design.plan.outcome is not None
         kind = "Counts are weighted. " if design.plan.special.weights else ""
@@ -181,6 +186,12 @@ def _notes(
         )
         if not has_baseline or np.isnan(columns["odds_ratio"][0]):
             notes.append("No row has the baseline pattern, so no observed odds ratio is defined.")
+    return notes + model_notes(model, observed, np.isnan(columns["model_odds_ratio"]).any())
+
+
+def model_notes(model: FittedModel, observed: bool, undetermined: bool | np.bool_) -> list[str]:
+    design, notes = model.design, []
+    numbers = join_words(factor.name for factor in design.factors if not factor.discrete)
     if observed and has_continuous_terms(design):
         notes.append("The model's probability is its mean prediction for the pattern's rows.")
     if numbers:
@@ -189,6 +200,6 @@ def _notes(
             "odds ratios, and its probability for a pattern with no rows," if observed else "values"
         )
         notes.append(f"The model's {what} hold the numbers {place}: {numbers}.")
-    if np.isnan(columns["model_odds_ratio"]).any():
+    if undetermined:
         notes.append("Where the model has no value, aliasing leaves it undetermined.")
     return notes

@@ -7,8 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.contrasts import chosen_units
+from oddsmith.analysis.diagnostics.proportional_odds import threshold_odds_ratios
 from oddsmith.analysis.labels import case_names, pattern_names
 from oddsmith.analysis.tables.explain import term_contributions
+from oddsmith.analysis.tables.odds_ratios import OddsRatioLayout
 from oddsmith.api.plots.plots_base import AxisRange, LabelMap, PlotsBase
 from oddsmith.api.searched import card_table
 from oddsmith.core.batch import Array
@@ -16,9 +19,13 @@ from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
 from oddsmith.core.stream import SingleChunk
 from oddsmith.core.table import TableData
 from oddsmith.design.design import Design
+from oddsmith.families.categorical import response_of
 from oddsmith.present.plots import forest, pattern_plots, term_plots
 from oddsmith.present.plots.axes import check_rows
 from oddsmith.present.plots.canvas import MARKERS
+from oddsmith.present.plots.proportional_odds import draw_proportional_odds
+
+_NO_ODDS_RATIO = "There is no odds ratio to plot. Give the model, or terms=, a term."
 
 
 class RatioPlots(PlotsBase):
@@ -46,11 +53,45 @@ class RatioPlots(PlotsBase):
         rows = np.arange(len(table)) if terms is None else _rows_of(self._design, table, terms)
         rows = rows if references else rows[~table.columns["reference"][rows]]
         if not len(rows):
-            raise OddsmithError(
-                "There is no odds ratio to plot. Give the model, or terms=, a term."
-            )
+            raise OddsmithError(_NO_ODDS_RATIO)
         check_rows(len(rows), "The forest plot", "Choose some with terms=[...].")
         return forest.forest(self._canvas(ax), table, rows, xlim)
+
+    def proportional_odds(
+        self,
+        level: float = 0.95,
+        *,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: LabelMap = None,
+        terms: Sequence[str] | None = None,
+        xlim: AxisRange = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """An ordinal model's odds ratios, beside those of a binary fit at each threshold.
+
+        With proportional odds, they differ only by chance. The options are those of `forest`.
+
+        >>> trial = {"drug": [0, 0, 0, 1, 1, 1], "pain": [0, 1, 2] * 2, "n": [3, 5, 11, 9, 4, 2]}
+        >>> pain = om.fit("pain ~ drug", trial, family="ordinal", counts="n")
+        >>> figure = pain.plot.proportional_odds()
+        """
+        names, response = self._names(labels), response_of(self._design)
+        tables = [self._model.odds_ratios(level=level, per=per, labels=labels).data]
+        columns = tables[0].columns
+        rows = (
+            np.arange(len(tables[0])) if terms is None else _rows_of(self._design, tables[0], terms)
+        )
+        rows = rows[~columns["reference"][rows] & ~np.isnan(columns["odds_ratio"][rows])]
+        if not len(rows):
+            raise OddsmithError(_NO_ODDS_RATIO)
+        check_rows(len(rows) * response.n_levels, "The plot", "Choose some with terms=[...].")
+        units = chosen_units(self._record, per, self._model._standard_deviations)
+        with self._rows.open() as prepared:
+            tables += threshold_odds_ratios(
+                self._record, prepared, OddsRatioLayout(names, units), level
+            )
+        levels = [names.level(response, at) for at in range(response.n_levels)]
+        return draw_proportional_odds(self._canvas(ax), tables, rows, levels, xlim)
 
     def odds_table(
         self,
@@ -140,4 +181,8 @@ def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
                 f"{did_you_mean(str(name), groups, 'name')}"
             )
         rows += groups[name]
-    return np.array(list(dict.fromkeys(rows)), np.intp)
+    chosen = np.array(list(dict.fromkeys(rows)), np.intp)
+    if "outcome" not in table.columns:
+        return chosen
+    run = len(table) // (response_of(design).n_levels - 1)  # The rows of one outcome.
+    return chosen[np.argsort(chosen // run, kind="stable")]

@@ -29,6 +29,7 @@ class ReportContext:
     validate: bool
     rows: bool
     fonts: Fonts
+    per: Mapping[str, float | str] | str | None
 
     @property
     def few_terms(self) -> bool:

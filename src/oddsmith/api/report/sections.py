@@ -8,6 +8,7 @@ from math import nan
 import numpy as np
 
 from oddsmith.analysis.covariate_patterns import discrete_factors, has_continuous_terms
+from oddsmith.analysis.diagnostics.proportional_odds import PROPORTIONAL_ODDS
 from oddsmith.analysis.effects.dose_response import nonlinearity_p
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.performance.curves import calibration_table, decision_table, roc_table
@@ -31,6 +32,7 @@ from oddsmith.search.conditions.results import condition_table
 
 _MAX_CURVES, _MAX_FORESTS = 6, 4
 _MAX_SET_ROWS = 100
+_MAX_THRESHOLD_ROWS = 42  # Those of the plot of proportional odds that fit a page.
 _CARD_ROWS = 32  # The bins that fit in a figure of one page.
 
 
@@ -42,6 +44,8 @@ def build_report(
     usual = f"Logistic regression of {labels.outcome}" if outcome else "A model from known odds"
     if record.statistics.sets:
         usual = f"Conditional logistic regression of {labels.outcome}"
+    if record.design.response:
+        usual = f"{record.family.name.capitalize()} logistic regression of {labels.outcome}"
     others = list(own_tables)
     tables, checked = (
         _with_replacements(parts(context), others, labels) for parts in (_tables, _checks)
@@ -49,6 +53,9 @@ def build_report(
     tests = ModelTests(
         _multiplicativity_p([*checked, *others]),
         partial(nonlinearity_p, record, context.model._fit),
+        next(
+            (x for x in checked if isinstance(x, TableData) and x.title == PROPORTIONAL_ODDS), None
+        ),
     )
     calculator: list[ReportPart] = []
     if record.design.terms and context.model.supports("to_sql"):  # Both export the predictor.
@@ -60,7 +67,7 @@ def build_report(
         "Figures": _figures(context),
         "Checks": checked,
         "Calculator": calculator,
-        "Methods": methods_section(record, context.ratios, call_text(record.spec), labels),
+        "Methods": methods_section(record, context.ratios, call_text(record.spec), labels, tests),
     }
     return numbered_report(usual if title is None else str(title), sections)
 
@@ -86,11 +93,12 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
         yield condition_table(model._record, model._inference.intervals(None, context.level))
     if len(context.ratios):
         yield context.ratios
-    yield " ".join(text for _, text in reading_lines(model._record)).replace(
+    yield " ".join(text for _, text in reading_lines(model._record, context.names)).replace(
         "Odds", "The baseline is odds", 1
     )
     if context.few_patterns:
-        yield model.odds_table(context.level).data
+        many_levels = model.supports("outcomes")  # Their table has no intervals.
+        yield (model.odds_table() if many_levels else model.odds_table(context.level)).data
 
 
 def _with_replacements(
@@ -125,6 +133,8 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
         several = context.few_patterns and len(discrete_factors(model._record.design)) > 1
         if several and model.supports("multiplicativity"):
             yield model.multiplicativity().data
+    if model.supports("proportional_odds") and context.few_terms:
+        yield from _proportional_odds(context)
     if model.supports("diagnostics") and model.converged:
         diagnostics = model.diagnostics()
         yield diagnostics.data
@@ -137,6 +147,23 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
         yield from _performance(context)
     if context.validate:
         yield model.validate().data
+
+
+def _proportional_odds(context: ReportContext) -> Iterator[ReportPart]:
+    yield context.model.proportional_odds().data
+    columns = context.ratios.columns
+    ratios = np.count_nonzero(~columns["reference"] & ~np.isnan(columns["odds_ratio"]))
+    if 0 < ratios * len(context.model.outcomes) <= _MAX_THRESHOLD_ROWS:
+        yield Picture(
+            partial(
+                context.plots.proportional_odds,
+                context.level,
+                per=context.per,
+                labels=context.labels,
+            ),
+            "The model's odds ratios (squares), and those of a binary fit at each threshold "
+            "(circles). With proportional odds, they differ only by chance.",
+        )
 
 
 def _performance(context: ReportContext) -> Iterator[ReportPart]:
@@ -174,7 +201,8 @@ def _figures(context: ReportContext) -> Iterator[ReportPart]:
                 f"Profile log-likelihood of the threshold of {context.names.of(name)}. A flat top "
                 "means that the threshold is poorly determined.",
             )
-    if context.few_patterns and not has_continuous_terms(model._record.design):
+    drawable = context.few_patterns and model.supports("plot.sigmoid")
+    if drawable and not has_continuous_terms(model._record.design):
         if model._fit is not None:  # It compares the model with the observed odds.
             yield Picture(
                 partial(plots.odds_table, context.level, labels=labels),

@@ -3,7 +3,14 @@
 from functools import partial
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions, FormulaText, MethodOptions, RowOptions
+from oddsmith.cli.options import (
+    DataPath,
+    FamilyOptions,
+    FileOptions,
+    FormulaText,
+    MethodOptions,
+    RowOptions,
+)
 from oddsmith.cli.output import Output
 from oddsmith.cli.table_options import TableOptions
 
@@ -14,6 +21,7 @@ def command(
     /,
     *,
     row_options: RowOptions = RowOptions(),
+    family: FamilyOptions = FamilyOptions(),
     method: MethodOptions = MethodOptions(),
     tables: TableOptions = TableOptions(),
     output: Output = Output(),
@@ -22,7 +30,11 @@ def command(
     """Fit a model, and show its odds ratios and its odds table."""
     with output.fitting(data):
         fit = partial(
-            om.fit, data=reading.open(data), method=method.chosen(), **row_options.arguments()
+            om.fit,
+            data=reading.open(data),
+            method=method.chosen(),
+            **family.arguments(),
+            **row_options.arguments(),
         )
         model = fit(formula=formula)
     output.write(

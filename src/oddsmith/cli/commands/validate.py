@@ -1,7 +1,14 @@
 """`oddsmith validate`."""
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions, FormulaText, MethodOptions, RowOptions
+from oddsmith.cli.options import (
+    DataPath,
+    FamilyOptions,
+    FileOptions,
+    FormulaText,
+    MethodOptions,
+    RowOptions,
+)
 from oddsmith.cli.output import Output
 
 
@@ -14,6 +21,7 @@ def command(
     folds: int = 10,
     seed: int = 0,
     row_options: RowOptions = RowOptions(),
+    family: FamilyOptions = FamilyOptions(),
     method: MethodOptions = MethodOptions(),
     output: Output = Output(),
     reading: FileOptions = FileOptions(),
@@ -29,7 +37,11 @@ def command(
     """
     with output.fitting(data):
         model = om.fit(
-            formula, reading.open(data), method=method.chosen(), **row_options.arguments()
+            formula,
+            reading.open(data),
+            method=method.chosen(),
+            **family.arguments(),
+            **row_options.arguments(),
         )
         validation = model.validate(bootstrap, folds, seed)
     output.write(model, {"validation": validation})

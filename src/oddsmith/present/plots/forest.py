@@ -1,6 +1,7 @@
 """Odds ratios and their intervals on a log axis, beside their figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oddsmith.core.batch import Array, Floats
-from oddsmith.core.table import DisplayColumn, TableData
+from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.present.formatting import texts_by_column
 from oddsmith.present.plots.axes import LABEL_LETTERS, TextColumn, table_axes
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, wrap_label
@@ -18,6 +19,7 @@ from oddsmith.present.plots.overlay import Overlay, colour, model_name
 from oddsmith.present.plots.scales import draw_intervals, ratio_axis, ratio_span
 
 _MEASURES = ("odds_ratio", "lower", "upper")
+_NAMES = ("outcome", "label")
 _PAGE_LINES = 42
 _OFFSET = 0.17  # Of a row, for each of two marks that share it.
 
@@ -41,7 +43,7 @@ def forest(
         forests = [*cast("list[_Forest]", earlier), *forests]
     measures = [_measures(*each) for each in forests]
     adjusted, crude = (list(np.hstack(each)) for each in zip(*measures, strict=True))
-    labels = [label for each in forests for label in each.table.columns["label"][each.rows]]
+    labels = [key for each in forests for key in _row_keys(*each)]
     first = {label: at for at, label in reversed(list(enumerate(labels)))}
     order = sorted(range(len(labels)), key=lambda at: first[labels[at]] if forests[1:] else at)
 
@@ -66,19 +68,26 @@ def forest(
     return canvas.finish()
 
 
+def _row_keys(table: TableData, rows: Array) -> list[tuple[str, ...]]:
+    names = (table.columns[name][rows] for name in _NAMES if name in table.columns)
+    return list(zip(*names, strict=True))
+
+
 def _columns(
     forests: Sequence[_Forest], order: Sequence[int], narrow: bool
 ) -> tuple[list[TextColumn], list[TextColumn]]:
     """The texts to the left and right of the plot, with all the forests' rows in `order`."""
     sides: tuple[dict[str, list[str]], ...] = ({}, {})
-    start = 0
+    start, names = 0, set[str]()
     for table, rows in forests:
         for shown, texts in texts_by_column(table, rows):
             if shown.column == "crude_p" or (
-                narrow and shown.column not in ("label", "odds_ratio")
+                narrow and shown.column not in (*_NAMES, "odds_ratio")
             ):
                 continue
-            side = sides[shown.column not in ("label", "events")]
+            if shown.column in _NAMES:
+                names.add(_heading(shown))
+            side = sides[shown.format in (Format.RATIO, Format.P)]
             column = side.setdefault(_heading(shown), [""] * len(order))
             stacked = narrow and shown.column == "odds_ratio"
             column[start : start + len(rows)] = [
@@ -89,17 +98,22 @@ def _columns(
         [TextColumn(heading, [cells[at] for at in order]) for heading, cells in side.items()]
         for side in sides
     )
-    names = left[0].cells
+    named = [replace(each, names=True) for each in left if each.heading in names]
+    others = [each for each in left if each.heading not in names]
+    for at, each in enumerate(named if forests[1:] else named[:-1]):
+        cells = ["" if name == above else name for above, name in pairwise(["", *each.cells])]
+        named[at] = replace(each, cells=cells)
     if forests[1:]:
-        names = ["" if name == above else name for above, name in pairwise(["", *names])]
         numbers = [str(at) for at, each in enumerate(forests, 1) for _ in each.rows]
-        left.insert(1, TextColumn("Model", [numbers[at] for at in order]))
-    return [TextColumn(left[0].heading, names, names=True), *left[1:]], right
+        others.insert(0, TextColumn("Model", [numbers[at] for at in order]))
+    return named + others, right
 
 
 def _heading(shown: DisplayColumn) -> str:
     if shown.column == "p":
         return "p"
+    if shown.group == "Count":
+        return f"n\n{wrap_label(shown.heading, 12)}"
     text = (
         f"{shown.group} {shown.heading.replace('odds ratio', 'OR')}"
         if shown.group

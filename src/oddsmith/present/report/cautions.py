@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 
-from oddsmith.analysis.diagnostics.goodness_of_fit import FEW_EVENTS
+from oddsmith.analysis.diagnostics.goodness_of_fit import (
+    FEW_EVENTS,
+    limiting_count,
+    limiting_phrase,
+    n_slopes,
+)
 from oddsmith.analysis.labels import DisplayLabels
-from oddsmith.core.errors import pluralize
+from oddsmith.core.errors import join_words, pluralize
+from oddsmith.core.table import TableData
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
@@ -29,6 +35,18 @@ def report_cautions(
     yield from map(labels.text, model.warnings)
 
 
+def proportional_odds_caution(tests: TableData | None, labels: DisplayLabels) -> Iterator[str]:
+    if tests is None:
+        return
+    pairs = zip(tests.columns["term"], tests.columns["p"], strict=True)
+    if failed := [f"{labels.of(term)} ({p_phrase(p)})" for term, p in pairs if p < ALPHA]:
+        yield (
+            f"The odds are not proportional, as the model assumes, for {join_words(failed)}. Such "
+            "a term's odds ratio is an average over thresholds at which it differs. A multinomial "
+            "model makes no such assumption."
+        )
+
+
 def _search(model: FittedModel) -> Iterator[str]:
     if isinstance(model.origin, SearchRecord) and model.origin.conditions:
         yield (
@@ -45,13 +63,17 @@ def _search(model: FittedModel) -> Iterator[str]:
 
 def _overfitting(model: FittedModel) -> Iterator[str]:
     statistics = model.statistics
-    slopes = (statistics.freedom or statistics.parameters) - model.design.intercept
-    rarer = min(statistics.events, statistics.n - statistics.events)
+    intercepts = statistics.parameters - n_slopes(model)
+    slopes = (statistics.freedom or statistics.parameters) - intercepts
+    rarer = limiting_count(model)
     if slopes > 0 and rarer / slopes < FEW_EVENTS:
         outcome = "event" if rarer == statistics.events else "non-event"
+        count = pluralize(round(rarer), outcome)
+        if model.design.response:
+            count = f"{pluralize(round(rarer), 'observation')} {limiting_phrase(model)}"
         noun = "effective coefficient" if statistics.freedom else "coefficient"
         yield (
-            f"The model may be overfitted: it has {pluralize(round(rarer), outcome)} for "
+            f"The model may be overfitted: it has {count} for "
             f"{pluralize(round(slopes, 1), noun)}, fewer than {FEW_EVENTS} per coefficient. "
             "Its estimates may be too extreme"
             f"{', and it will probably predict less well in new data' * (not statistics.sets)}."

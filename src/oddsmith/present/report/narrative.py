@@ -5,11 +5,14 @@ Odds are never called risk, and an association is never called an effect.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from oddsmith.analysis.contrasts import curve_shape, joint_p
+from oddsmith.analysis.effects.dose_response import nonlinearity_p
+from oddsmith.analysis.equations import is_ordinal, slope_equations
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.odds_ratios import value_label
 from oddsmith.analysis.tables.points_tables import short_condition
@@ -18,6 +21,7 @@ from oddsmith.core.errors import join_words, pluralize
 from oddsmith.core.table import Format, TableData
 from oddsmith.design.design import Design, Factor, Role, Term
 from oddsmith.design.variables import ContinuousEffect
+from oddsmith.families.categorical import response_of
 from oddsmith.formula.tree import columns_in
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
@@ -25,9 +29,9 @@ from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
 from oddsmith.present.random_intercept import conditional_sentence, groups_phrase, method_sentences
-from oddsmith.present.report.cautions import ALPHA, report_cautions
+from oddsmith.present.report.cautions import ALPHA, proportional_odds_caution, report_cautions
 from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
-from oddsmith.present.summary import heading_lines, method_phrase, sets_phrase
+from oddsmith.present.summary import heading_lines, method_phrase, regression_name, sets_phrase
 from oddsmith.version import __version__
 
 _MAX_BULLETS = 8
@@ -45,17 +49,19 @@ class ModelTests:
 
     multiplicativity: float
     nonlinearity: Callable[[str], float]  # By a curve's name.
+    proportional_odds: TableData | None = None
 
 
 def findings_section(
     model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
 ) -> Iterator[ReportPart]:
     statistics, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
+    yield from map(Caution, proportional_odds_caution(tests.proportional_odds, labels))
     yield from map(Caution, report_cautions(model, tests.multiplicativity, labels))
     if outcome is None:
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
-        yield f"The event is {outcome}."
+        yield f"The {'outcome' if model.design.response else 'event'} is {outcome}."
     if statistics.sets:
         yield f"The data have {sets_phrase(model)}. Odds ratios compare members of the same set."
     if model.random_effects is not None:
@@ -69,6 +75,9 @@ def findings_section(
     if not model.design.terms:
         yield "The model has no terms, so it gives every case the same probability."
         return
+    if model.design.response:
+        yield from _level_associations(model, ratios, labels, tests)
+        return
     if isinstance(model.origin, Points):
         yield from _points(model, model.origin, labels)
     else:
@@ -81,6 +90,42 @@ def findings_section(
             "events per non-event, not probabilities"
             f"{': with an event this common, a ratio of probabilities is nearer to 1' * common}."
         )
+
+
+def _level_associations(
+    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+) -> Iterator[ReportPart]:
+    """The findings of an ordinal model, or of each equation of a multinomial one."""
+    response, ordinal = response_of(model.design), is_ordinal(model.design)
+    names = [labels.level(response, at) for at in range(response.n_levels)]
+    for equation in slope_equations(model):
+        own, table, own_tests = equation.model(model), ratios, tests
+        if ordinal:
+            yield (
+                f"The odds below are those of a higher level of {labels.outcome} rather than a "
+                f"lower one, wherever the levels are split: {' < '.join(names)}."
+            )
+        else:
+            level, reference = names[equation.level], names[response.reference]
+            yield f"For the odds of {level} rather than {reference}:"
+            rows = ratios.columns["outcome"] == response.levels[equation.level]
+            table = replace(
+                ratios,
+                columns={name: each[rows] for name, each in ratios.columns.items()},
+                logs={name: each[rows] for name, each in ratios.logs.items()},
+            )
+            own_tests = replace(tests, nonlinearity=partial(nonlinearity_p, own, None))
+        yield from _associations(own, table, labels, own_tests, introduce=False)
+    adjusted = len(term_groups(model.design, fitted_curves(model))) > 1
+    yield (
+        "Each odds ratio is adjusted for the model's other terms. " * adjusted
+        + "These are associations, and do not show that one thing causes another. "
+        + (
+            "Odds are not probabilities: a ratio of probabilities is nearer to 1."
+            if ordinal
+            else "Odds compare two levels, so they can rise while a level's probability falls."
+        )
+    )
 
 
 def _points(model: FittedModel, card: Points, labels: DisplayLabels) -> Iterator[ReportPart]:
@@ -107,7 +152,12 @@ def _condition_label(factor: Factor, labels: DisplayLabels) -> str:
 
 
 def _associations(
-    model: FittedModel, ratios: TableData, labels: DisplayLabels, tests: ModelTests
+    model: FittedModel,
+    ratios: TableData,
+    labels: DisplayLabels,
+    tests: ModelTests,
+    *,
+    introduce: bool = True,
 ) -> Iterator[ReportPart]:
     design, columns = model.design, ratios.columns
     terms = {design.names[at]: term for term in design.terms for at in term.columns}
@@ -149,7 +199,7 @@ def _associations(
                 (labels.of(column), f"{together}, which no single odds ratio describes.")
             )
     if bullets:
-        if len(groups) > 1:
+        if introduce and len(groups) > 1:
             matching = "the matching and " * bool(model.statistics.sets)
             yield f"Adjusted for {matching}the model's other terms:"
         yield Bullets(bullets)
@@ -216,7 +266,7 @@ def _curve_sentence(
     end = f"{f', at {where}' * bool(where)}{'' if np.isnan(p) else f' (overall {p_phrase(p)})'}."
     if curve is None:
         return label, f"the odds depend on these in combination{end}"
-    nonlinearity_p, changes = tests.nonlinearity(curve.name), []
+    linearity_p, changes = tests.nonlinearity(curve.name), []
     for step in range(row + 1, len(ratios)):
         if np.isnan(columns["start"][step]):
             break
@@ -224,11 +274,11 @@ def _curve_sentence(
             span = columns["term"][step].removeprefix(curve.name)[1:-1]
             changes.append(f"by {''.join(_estimate(ratios, step))} from {span}")
     sizes = f" The odds are multiplied {join_words(changes)}." if changes else ""
-    shape = _direction(model, curve, nonlinearity_p)
-    return label, f"{shape}{end}{_nonlinearity_sentence(nonlinearity_p)}{sizes}"
+    shape = _direction(model, curve, linearity_p)
+    return label, f"{shape}{end}{_nonlinearity_sentence(linearity_p)}{sizes}"
 
 
-def _direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: float) -> str:
+def _direction(model: FittedModel, curve: ContinuousEffect, linearity_p: float) -> str:
     """`the odds rise between 28 and 61`, with turning points if non-linearity is significant."""
     design = model.design
     if not design.factors[curve.factors[0]].percentiles:
@@ -237,7 +287,7 @@ def _direction(model: FittedModel, curve: ContinuousEffect, nonlinearity_p: floa
     if len(x) < 2 or not np.ptp(log_odds):
         return "the odds vary with it"
     turns = _turning_points(log_odds)
-    straight = nonlinearity_p >= ALPHA
+    straight = linearity_p >= ALPHA
     stops = [0, *([] if straight else turns), len(x) - 1]
     moves = ["rise" if change > 0 else "fall" for change in np.diff(log_odds[stops])]
     low, *middle, high = (value_label(design, curve, x[at], x[-1] - x[0]) for at in stops)
@@ -320,8 +370,22 @@ def _term_sentence(
     return name, f"the odds {word} {this} are {times} times those {word} {other}{end}"
 
 
+def _levels_sentence(model: FittedModel, labels: DisplayLabels) -> str:
+    response = response_of(model.design)
+    names = [labels.level(response, at) for at in range(response.n_levels)]
+    if is_ordinal(model.design):
+        return (
+            f"Its levels, from lowest to highest, were {join_words(names, len(names))}, and an "
+            "odds ratio above 1 means higher levels."
+        )
+    return (
+        f"Its levels were {join_words(names, len(names))}, with {names[response.reference]} as "
+        "the reference."
+    )
+
+
 def methods_section(
-    model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels
+    model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels, tests: ModelTests
 ) -> Iterator[ReportPart]:
     design, statistics = model.design, model.statistics
     if not model.from_data or design.plan.outcome is None:
@@ -342,6 +406,12 @@ def methods_section(
             excluded,
             f"The method was {method}.",
         ]
+        if design.response:
+            sentences[0] = (
+                f"The outcome, {labels.outcome}, was modelled by {regression_name(model)} on "
+                f"{terms}, in {pluralize(statistics.rows, 'row')}."
+            )
+            sentences.insert(1, _levels_sentence(model, labels))
         if statistics.sets:
             sentences.insert(1, f"There were {sets_phrase(model)}.")
             sentences.append(
@@ -368,5 +438,7 @@ def methods_section(
     sentences += map(labels.text, model.notes)
     if any(each.interval for each in ratios.display):
         sentences.append(f"For the odds ratios: {ratios.notes[0]}")
+    if tests.proportional_odds is not None:
+        sentences.append(f"For proportional odds: {tests.proportional_odds.notes[0]}")
     yield " ".join([*sentences, f"The analysis used Oddsmith {__version__}, with this call:"])
     yield Code(f"import oddsmith as om\n\nmodel = {call}")
