@@ -83,6 +83,8 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
         return None
     if all(cell.lower() in ("true", "false") for cell in cells):
         return Kind.FLAG, notation
+    if _are_capped_counts(cells):
+        return Kind.TEXT, notation
     with_digits = [cell for cell in cells if not cell.isalpha() or is_numeric(cell)]
     dates = [cell for cell in with_digits if looks_like_date(cell)]
     if _most(dates, cells):
@@ -94,6 +96,13 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
     if numbers and _most(numbers + censored, cells) and not all(map(_TOO_LONG.fullmatch, numbers)):
         return Kind.NUMBER, _number_notation(numbers, notation)
     return Kind.NUMBER if _are_measurements(with_digits, cells) else Kind.TEXT, notation
+
+
+def _are_capped_counts(cells: Counter[str]) -> bool:
+    """Whether the cells are a few levels such as 0, 1, 2 and 3+, which no number can stand for."""
+    found = [re.fullmatch(r"([0-9]{1,3})(\+?)", cell) for cell in cells]
+    levels = sorted((int(each[1]), each[2]) for each in found if each)
+    return len(levels) == len(cells) <= _MAX_DOSES and bool(levels[-1][1])
 
 
 def _are_measurements(candidates: list[str], cells: Counter[str]) -> bool:
