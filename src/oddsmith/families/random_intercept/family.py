@@ -82,14 +82,18 @@ class RandomIntercept(Family[GroupedBlock]):
     ) -> Floats:
         raise option_error("robust")
 
+    def log_odds(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
+        """In a typical group, whose intercept is 0. `RandomEffects.log_odds` goes on from there."""
+        return matrix.log_odds(parameters[np.newaxis, :-1])
+
     def probabilities(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
         """Averaged over groups."""
-        return marginal_probabilities(matrix.log_odds(parameters[np.newaxis, :-1]), parameters[-1])
+        return marginal_probabilities(self.log_odds(parameters, matrix), parameters[-1])
 
     def expected_counts(
         self, parameters: Floats, matrix: DesignMatrix, weights: Floats
     ) -> tuple[Floats, Floats]:
-        (log_odds,) = matrix.log_odds(parameters[np.newaxis, :-1])
+        (log_odds,) = self.log_odds(parameters, matrix)
         p, in_log_odds, in_sd = marginal_derivatives(log_odds, parameters[-1]) * weights
         gradient = np.append(matrix.rmatvec(in_log_odds[np.newaxis]), in_sd.sum())
         return p.sum(keepdims=True), gradient[np.newaxis]
