@@ -1,14 +1,15 @@
 """What a fit learned of its groups, beyond the parameters."""
 
+import re
 from dataclasses import dataclass, replace
 from math import log1p, sqrt
 
 import numpy as np
 
-from oddsmith.core.batch import Column, Floats
+from oddsmith.core.batch import Column, Floats, number_label
 from oddsmith.core.lazy import lazy
 from oddsmith.families.random_intercept.marginal import marginal_log_odds
-from oddsmith.formula.levels import as_levels, lookup_by_code, normalize_numeric_label
+from oddsmith.formula.levels import as_levels, lookup_by_code
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,18 @@ class RandomEffects:
         if groups is None:
             return marginal_log_odds(fixed, sd)
         levels = as_levels(groups)
-        known = self._modes_by_name
-        modes = [known.get(x, known.get(normalize_numeric_label(x), np.nan)) for x in levels.labels]
+        modes = list(map(self._mode_of, levels.labels))
         log_odds: Floats = fixed + lookup_by_code(modes, np.nan, levels.values)
         new = np.isnan(log_odds)
         log_odds[new] = marginal_log_odds(fixed[new], sd)
         return log_odds
+
+    def _mode_of(self, name: str) -> float:
+        """NaN for a new group. New rows may spell the group 7 as 7.0 or 07."""
+        known = self._modes_by_name
+        if name not in known and re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]*)?", name):
+            name = number_label(float(name))
+        return known.get(name, np.nan)
 
     @lazy
     def _modes_by_name(self) -> dict[str, float]:
