@@ -12,6 +12,7 @@ from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import interval_heading
 from oddsmith.inference.covariance import Covariance
 from oddsmith.inference.wald import wald_intervals
+from oddsmith.model.between_groups import with_between_df
 from oddsmith.model.model import FittedModel
 
 # A measure gets no interval if separated terms give more than this share of its variance.
@@ -76,6 +77,7 @@ def delta_intervals(
         variances[unreliable] = np.nan
     std_errors = np.sqrt(variances)
     wald = wald_intervals(values, std_errors, model.covariance.df_of(gradients), level)
+    wald = with_between_df(model, wald, values, gradients)
     return DeltaIntervals(values, std_errors, wald.lower, wald.upper, wald.p)
 
 
@@ -110,6 +112,11 @@ def covariance_phrase(covariance: Covariance) -> str:
 
 def delta_notes(model: FittedModel, estimates: Floats) -> list[str]:
     notes = []
+    if model.random_effects is not None:
+        notes.append(
+            "Risks are averaged over the distribution of the random intercept. Any odds ratio is "
+            "conditional on the group."
+        )
     if model.covariance.known:
         notes.append(f"Intervals are by the delta method{covariance_phrase(model.covariance)}.")
     if model.statistics.separation and model.covariance.known:

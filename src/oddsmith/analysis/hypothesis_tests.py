@@ -106,7 +106,8 @@ def comparison_table(first: Fit, second: Fit) -> TableData:
 def _nested_test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[ChiSquaredTest, str]:
     """Two maximum-likelihood fits need no refit. Firth's test keeps the larger one's penalty."""
     big, small = larger.model.statistics, smaller.model.statistics
-    if big.method == small.method == "ml" and not larger.model.covariance.sandwich:
+    ordinary = not larger.model.covariance.sandwich and larger.model.random_effects is None
+    if big.method == small.method == "ml" and ordinary:
         gain = (big.loglik - larger.tally.constant) - (small.loglik - smaller.tally.constant)
         df = len(hypothesis.constraints)
         return likelihood_ratio_test(max(2 * gain, 0) if df else 0, df), "Likelihood-ratio tests."
@@ -121,9 +122,15 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
             "The models' likelihoods are not conditional on the same sets, so they cannot be "
             "compared. Fit both with the same matched=."
         )
+    if one.special.group != other.special.group:
+        raise OddsmithError(
+            "The models do not have the same random intercept. Fit both with it; to test the "
+            "random intercept itself, use variance_components()."
+        )
     both = one.kinds.items() & other.kinds.items()
     shared = sorted(name for name, _ in both if name in one.predictors | other.predictors)
     shared += [] if one.special.matched is None else [one.special.matched]
+    shared += [] if one.special.group is None else [one.special.group]
     if first.tally.n != second.tally.n:
         difference = (
             f"one has {pluralize(first.tally.n, 'observation')} and the other "

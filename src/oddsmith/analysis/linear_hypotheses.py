@@ -15,6 +15,7 @@ from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.inference.covariance import Covariance
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.inference.wald import wald_chi2
+from oddsmith.model.between_groups import lr_p
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.intervals import check_likelihood_valid, fits_per_batch, objective_of
 from oddsmith.model.model import FittedModel
@@ -110,7 +111,10 @@ def _likelihood_ratio_tests(
         chosen = (hypotheses[at] for at in batch)
         constraints = np.array([x.constraints @ basis.contrasts(x.parameters) for x in chosen])
         chi2[batch] = lr_statistic(objective, optimum, constraints, multimodal)
-    return list(map(likelihood_ratio_test, chi2.tolist(), df))
+    return [
+        ChiSquaredTest(value, rank, lr_p(estimate.model, each.parameters, value, rank))
+        for each, value, rank in zip(hypotheses, chi2.tolist(), df, strict=True)
+    ]
 
 
 def hypothesis_table(

@@ -20,7 +20,7 @@ from oddsmith.inference.distributions import critical_value
 from oddsmith.io.frames.arrays import is_instance
 from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source
-from oddsmith.model.prediction import Predictor, UnscoredRows
+from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
 from oddsmith.present.summary import chain_sentence
 
 _Scores = Callable[[Batch], tuple[Floats, UnscoredRows]]
@@ -126,8 +126,9 @@ class PredictionMixin(ModelBase):
                 columns.append(total_points(predictor, batch)[0])
             return dict(zip(names, columns, strict=True)), unscored
 
-        kinds, levels = self._record.design.plan.predictors, outcome.levels if outcome else ()
+        levels = outcome.levels if outcome else ()
         source = open_source(data).with_missing_rules(self._record.gaps)
+        kinds = prediction_columns(self._record, source)
         written = write_with_columns(source, kinds, score, names, path, whole=whole, levels=levels)
         for note in written.notes:
             warn(note)
@@ -156,10 +157,10 @@ class PredictionMixin(ModelBase):
 
     def _by_row(self, source: Source, function: _Scores) -> Floats:
         """`function` of each batch, joined along its last axis, with one warning for NaN rows."""
-        unscored_parts = []
+        kinds, unscored_parts = prediction_columns(self._record, source), []
 
         def parts() -> Iterator[Floats]:
-            for part, unscored in source.batches(self._record.design.plan.predictors).map(function):
+            for part, unscored in source.batches(kinds).map(function):
                 unscored_parts.append(unscored)
                 yield part
 
@@ -186,7 +187,7 @@ class PredictionMixin(ModelBase):
         self, source: Any, names: list[str], function: _Scores, *, whole: bool = False
     ) -> Any:
         """The DataFrame with a new column for each row of `function`'s result."""
-        kinds, extended = self._record.design.plan.predictors, source
+        kinds, extended = prediction_columns(self._record, source), source
         for at, name in enumerate(names):
             scored = extended.with_column(name, kinds, partial(_row_of, function, at), whole=whole)
             extended = self._source(scored)

@@ -99,6 +99,9 @@ class Fit:
 
     def _check_prepared(self, prepared: PreparedData) -> None:
         model = self.model
+        if model.random_effects is not None:
+            self._check_unchanged(self._predicted(prepared), partial(_predicted_loglik, 1.0))
+            return
         if model.design.plan.special.matched is None:
             self._check_unchanged(prepared.rows, partial(_loglik, model, prepared.builder))
             return
@@ -114,7 +117,7 @@ class Fit:
         """The data count as unchanged if the number of rows and the log-likelihood match."""
         model, counts = self.model, self.tally
         if count != counts.rows or not isclose(
-            loglik + counts.constant, model.statistics.loglik, rel_tol=1e-8, abs_tol=1e-6
+            loglik + counts.constant, model.predicted_loglik, rel_tol=1e-8, abs_tol=1e-6
         ):
             _raise_changed()
 
@@ -124,6 +127,7 @@ def _with_log_odds(predictor: Predictor, factors: Sequence[int], rows: Rows) -> 
     predictor.apply_to_values(
         list(rows.values), rows.offset, len(rows), predictor.linear_predictor, log_odds[np.newaxis]
     )
+    log_odds = predictor.with_groups(log_odds, rows.special.get("group"))
     return replace(
         rows.with_special("offset", None),
         values=(log_odds, *(rows.values[at] for at in factors)),

@@ -11,8 +11,8 @@ from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.families.layout import ParameterRole
 from oddsmith.families.registry import family_of
-from oddsmith.inference.distributions import critical_value, two_sided_p
 from oddsmith.inference.wald import Intervals, wald_intervals
+from oddsmith.model.between_groups import lr_cutoffs, lr_p, with_between_df
 from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import SearchRecord
@@ -28,7 +28,8 @@ _MAX_ROW_CELLS, _MAX_INFORMATION_CELLS = 130_000, 1e7  # Fits x rows; fits x col
 
 
 def wald_coefficient_intervals(model: FittedModel, level: float) -> Intervals:
-    return wald_intervals(model.coefficients, model.std_errors, model.covariance.df_of(), level)
+    wald = wald_intervals(model.coefficients, model.std_errors, model.covariance.df_of(), level)
+    return with_between_df(model, wald, model.coefficients)
 
 
 def default_interval(model: FittedModel) -> str:
@@ -65,7 +66,7 @@ def profile_intervals(
     model, basis, optimum = estimate.model, estimate.basis, estimate.optimum
     assert basis is not None and optimum is not None
     intervals = wald_coefficient_intervals(model, level)
-    columns, notes = basis.kept, []
+    columns, notes = basis.kept[basis.kept < model.layout.n_coefficients], []
     if model.method == "flic":  # It refits the intercepts, so they leave the profile's maximum.
         columns = np.intersect1d(columns, model.layout.where(role=ParameterRole.SLOPE))
         notes = [
@@ -93,11 +94,11 @@ def profile_intervals(
         batch = columns[start : start + batch_size]
         contrasts = basis.contrasts(batch)
         bounds = profile.profile_bounds(
-            objective, optimum, contrasts, critical_value(level), multimodal
+            objective, optimum, contrasts, lr_cutoffs(model, level)[batch], multimodal
         )
         intervals.lower[batch], intervals.upper[batch] = bounds
         chi2 = profile.lr_statistic(objective, optimum, contrasts[:, np.newaxis], multimodal)
-        intervals.p[batch] = two_sided_p(np.sqrt(chi2))
+        intervals.p[batch] = [lr_p(model, at, x, 1) for at, x in zip(batch, chi2, strict=True)]
     return replace(intervals, kind="profile", notes=tuple(notes))
 
 

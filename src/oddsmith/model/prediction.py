@@ -7,16 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Batch, Column, Floats, Mask
+from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import join_words, pluralize
 from oddsmith.core.lazy import lazy
 from oddsmith.design.design import Factor, Role
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, missing_rows
+from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.evaluate import Evaluator, union_masks
 from oddsmith.formula.levels import lookup_by_code
 from oddsmith.formula.tree import Name
+from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.model import FittedModel
 
 _MAX_EXAMPLES = 6  # Of unseen levels, kept for each factor.
@@ -67,6 +69,16 @@ class UnscoredRows:
         return "; ".join(causes[:_MAX_CAUSES])
 
 
+def prediction_columns(model: FittedModel, source: Source) -> dict[str, Kind]:
+    """What to read of new rows: the predictors, and a random intercept's column if they have it."""
+    plan, group = model.design.plan, model.design.plan.special.group
+    if group is None or normalize_name(group) not in map(normalize_name, source.names):
+        return plan.predictors
+    # A new group may have a name, though those of the fit were all numbers.
+    kind = Kind.TEXT if plan.kinds[group] is Kind.NUMBER else plan.kinds[group]
+    return {group: kind} | plan.predictors
+
+
 class Predictor:
     """Applies a model to batches of its plan's `predictors`, read with its missing-value rules."""
 
@@ -82,6 +94,9 @@ class Predictor:
 
     def probabilities(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
         """The event's probability, (n,); or with L outcome levels, that of each, (L, n)."""
+        if self.model.random_effects is not None:
+            log_odds, unscored = self.log_odds(batch)
+            return sigmoid(log_odds), unscored
         of_matrix = partial(self.model.family.probabilities, self._coefficients)
         values, unscored = self.apply(batch, of_matrix)
         return values[0] if len(values) == 1 else values, unscored
@@ -89,7 +104,14 @@ class Predictor:
     def log_odds(self, batch: Batch) -> tuple[Floats, UnscoredRows]:
         """The logits of `probabilities`."""
         values, unscored = self.apply(batch, self.linear_predictor)
-        return values[0] if len(values) == 1 else values, unscored
+        name = self.model.design.plan.special.group
+        groups = Evaluator(batch).column(name) if name and name in batch.columns else None
+        return self.with_groups(values[0], groups) if len(values) == 1 else values, unscored
+
+    def with_groups(self, log_odds: Floats, groups: Column | None) -> Floats:
+        """From the linear predictor to log odds that allow for any random intercept."""
+        effects, sd = self.model.random_effects, self._coefficients[-1]
+        return log_odds if effects is None else effects.log_odds(log_odds, sd, groups)
 
     def log_odds_of_rows(self, rows: Rows) -> Floats:
         """For rows that are recoded to the design; NaN where aliasing leaves them undetermined."""
@@ -98,7 +120,8 @@ class Predictor:
         )
         if undetermined is not None:
             values[:, undetermined.any(axis=0)] = np.nan
-        return np.asarray(values[0] if len(values) == 1 else values)
+        groups = rows.special.get("group")
+        return self.with_groups(values[0], groups) if len(values) == 1 else values
 
     def linear_predictor(self, matrix: DesignMatrix) -> Floats:
         """x'b + offset for each row, (1, n); with L levels, each one's log odds, (L, n)."""

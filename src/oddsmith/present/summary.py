@@ -14,6 +14,7 @@ from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.categorical import response_of
 from oddsmith.model.model import FittedModel
 from oddsmith.present.formatting import format_for_screen, format_log, format_table, format_value
+from oddsmith.present.random_intercept import conditional_sentence, groups_phrase, method_sentences
 from oddsmith.present.tables.html import TABLE_CSS, cells_html
 from oddsmith.present.terminal import labelled_text, table_text
 
@@ -43,6 +44,8 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
         lines.append(("Outcome", f"{event} in {counted}; {dropped} dropped"))
     if statistics.sets:
         lines.append(("Sets", sets_phrase(model)))
+    if model.random_effects is not None:
+        lines.append(("Groups", labelled(groups_phrase(model))))
     lines += [("Note", labelled(text)) for text in model.warnings]
     terms = design.right_side
     if len(terms) > _MAX_FORMULA:
@@ -50,7 +53,8 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
     lines.append(("Terms", terms))
     if design.response:
         lines.append(("Model", f"{regression_name(model).capitalize()}."))
-    lines.append(("Method", labelled(" ".join([method_phrase(model) + ".", *model.notes]))))
+    method = [method_phrase(model) + ".", *method_sentences(model), *model.notes]
+    lines.append(("Method", labelled(" ".join(method))))
     if model.source_notes:
         lines.append(("File", " ".join(model.source_notes)))
     return lines
@@ -116,10 +120,14 @@ def reading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
     log_odds = float(model.prediction_coefficients[0]) if design.intercept else 0.0
     odds, probability = format_log(log_odds), format_log(log_odds, Format.PERCENT)
     baseline = f"Odds {odds} (probability {probability}){f', with {where}' if where else ''}."
+    if model.random_effects is not None and design.intercept:
+        baseline = f"{baseline[:-1]}, in a typical group."
     if not design.intercept:
         baseline = "There is no intercept, so the odds start from 1, and no level is a baseline."
     lines = [("Baseline", baseline)]
-    if design.terms:
+    if design.terms and model.random_effects is not None:
+        lines.append(("Reading", conditional_sentence(model)))
+    elif design.terms:
         how = (
             "Odds are events per non-event. An odds ratio above 1 raises them, and one below 1 "
             "lowers them. "

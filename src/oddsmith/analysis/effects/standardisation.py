@@ -150,7 +150,8 @@ def _margin(
         risk, complement = (each * (each > _UNDERFLOW) for each in (risk, complement))
     with np.errstate(all="ignore"):
         logit = DeltaEstimate(np.log(risk / complement), gradient / (risk * complement))
-    if len(by_level) == 1 and not scenario.smooth and (risk < _MIN_RISK or risk > _MAX_RISK):
+    logistic = len(by_level) == 1 and model.random_effects is None
+    if logistic and not scenario.smooth and (risk < _MIN_RISK or risk > _MAX_RISK):
         # In a tail, the rarer outcome's probability is exp(sign * linear predictor).
         sign, slopes = np.sign(0.5 - risk), to_columns(model, model.prediction_coefficients)
         centre = design_row @ slopes

@@ -92,6 +92,7 @@ def _notes(
     model: FittedModel, variables: list[_Variable], interval: str | None, separated: list[str]
 ) -> Iterator[str]:
     beside = "with an intercept" if model.design.plan.special.matched is None else "within the sets"
+    beside = beside if model.random_effects is None else "with the random intercept"
     yield f"Crude odds ratios come from each term alone {beside}, on the same rows."
     if any(len(each.terms) > 1 for each in variables):
         yield "The terms of one variable are fitted together."

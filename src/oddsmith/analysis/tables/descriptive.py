@@ -190,7 +190,7 @@ def descriptive_statistics(
         plan = replace(
             plan,
             terms=replace(plan.terms, factors=(), terms=()),
-            special=replace(plan.special, offset=None, cluster=None),
+            special=replace(plan.special, offset=None, cluster=None, group=None),
         )
     totals, found = summarise_variables(
         plan, variables, design.weight_scale, fit.batches(), fit.tally.rows, design.response

@@ -24,6 +24,7 @@ from oddsmith.design.variables import ContinuousEffect, interacting_factors
 from oddsmith.families.fit_notes import level_phrase
 from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.inference.wald import Intervals
+from oddsmith.model.between_groups import group_level
 from oddsmith.model.model import FittedModel
 
 _MAX_COUNTS_SHOWN = 8  # Levels of an ordinal outcome.
@@ -46,6 +47,9 @@ def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
         "upper": intervals.upper,
         "p": intervals.p,
     }
+    if model.random_effects is not None:
+        columns["df"] = np.where(group_level(model), model.random_effects.df, np.inf)
+        columns = {name: each[: model.layout.n_coefficients] for name, each in columns.items()}
     aliased = dict.fromkeys(np.flatnonzero(np.isnan(model.coefficients)).tolist(), "aliased")
     heading = measure_heading(model, "log odds", intervals.level)
     bounds = ("lower", "upper") if model.covariance.known else None
@@ -417,6 +421,8 @@ def _result(row: _Row, fit: ModelWithIntervals | None) -> tuple[tuple[float, ...
 
 def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
     design, notes = model.design, []
+    if design.plan.special.group is not None:
+        notes.append(f"Odds ratios are conditional on the group ({design.plan.special.group}).")
     if any(
         row.term and row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER
         for row in rows

@@ -10,6 +10,7 @@ from oddsmith.core.batch import Floats, Kind
 from oddsmith.design.design import Role
 from oddsmith.design.special import SpecialColumns
 from oddsmith.families.layout import ParameterRole
+from oddsmith.families.random_intercept.effects import RandomEffects
 from oddsmith.formula.ordered_scales import scales_in
 from oddsmith.formula.tree import Node, OrdinalScale, unparse
 from oddsmith.inference.covariance import Covariance, CovarianceKind
@@ -141,6 +142,7 @@ class SavedModel(Header):
     scales: dict[str, OrdinalScale]
     ranges: dict[str, ColumnRange]
     response: SavedResponse | None = None
+    random_effects: RandomEffects | None = None
 
 
 def saved_form(model: FittedModel) -> SavedModel:
@@ -192,6 +194,7 @@ def saved_form(model: FittedModel) -> SavedModel:
         },
         scales=scales_in([*plan.terms.factors, *([outcome.node] if outcome else [])]),
         ranges=dict(model.ranges),
+        random_effects=model.random_effects,
         response=None
         if (y := design.response) is None
         else SavedResponse(y.levels, y.reference, y.n),
