@@ -77,6 +77,10 @@ KINDS = {
     "multinomial firth": Kind(fit("grade ~ flag + group", family="multinomial", method="flic")),
     "ordinal": Kind(fit("grade ~ x + (flag == 1) + group", family="ordinal"), "Ordinal"),
     "ordinal firth": Kind(fit("grade ~ flag + group", family="ordinal", method="flic")),
+    "multinomial ridge": Kind(
+        fit("grade ~ x + flag + group", family="multinomial", method=om.Ridge(0.01))
+    ),
+    "ordinal ridge": Kind(fit("grade ~ x + flag + group", family="ordinal", method=om.Ridge(0.01))),
     "matched": Kind(fit(matched="site"), "Matched"),
     "matched firth": Kind(fit(matched="site", method="firth", robust=True)),
     "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),

@@ -302,9 +302,13 @@ def _check_fittable(design: Design, layout: ParameterLayout, method: str) -> Non
         raise OddsmithError(
             "FLIC refits the intercepts, and this model has none. Use method='firth'."
         )
-    if len(layout) > MAX_COEFFICIENTS:
+    check_size(len(layout))
+
+
+def check_size(coefficients: int) -> None:
+    if coefficients > MAX_COEFFICIENTS:
         raise OddsmithError(
-            f"The model has {len(layout):,} coefficients; the limit is {MAX_COEFFICIENTS:,}. "
+            f"The model has {coefficients:,} coefficients; the limit is {MAX_COEFFICIENTS:,}. "
             "Group the levels of the outcome or of the largest category."
         )
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
 from oddsmith.core.table import distinct_names
+from oddsmith.families.layout import ParameterRole
 from oddsmith.present.plots import line_plots, model_checks
 
 
@@ -46,7 +47,9 @@ class CheckPlots(PlotsBase):
         >>> len(model.plot.path().axes)
         2
         """
-        slopes = self._labelled(self._design.names[int(self._design.intercept) :], labels)
+        layout = self._model._record.layout
+        names = [layout.names[at] for at in layout.where(role=ParameterRole.SLOPE)]
+        slopes = self._labelled(names, labels)
         return line_plots.path(self._canvas(ax), self._model.path.data, slopes, panel)
 
     def roc(

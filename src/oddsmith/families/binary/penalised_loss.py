@@ -3,8 +3,10 @@
 The rows are a stream, and each fit keeps a k by k information matrix.
 """
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -30,10 +32,17 @@ _ROWS_IN_CACHE = 8_192
 NARROW_COLUMNS = 64  # Up to here a k by k information matrix is cheap.
 
 
+B = TypeVar("B")
+
+
 @dataclass(frozen=True)
-class TallProblem(PenalisedProblem):
-    blocks: Stream[BinomialBlock]
-    always_refresh: bool = False
+class TallProblem(PenalisedProblem, Generic[B]):
+    blocks: Stream[B]
+    always_refresh: bool = field(default=False, kw_only=True)
+
+    @abstractmethod
+    def total(self, samples: Array, coefficients: Floats, refresh: Mask) -> LikelihoodSums:
+        """Every fit's sums on unscaled columns, with the information of those that `refresh`."""
 
     @property
     def refresh_ratio(self) -> float:
@@ -47,7 +56,7 @@ class TallProblem(PenalisedProblem):
         self, samples: Array, coefficients: Floats, refresh: Mask, last: ProximalIterate | None
     ) -> ProximalIterate:
         scales, weights = self.scaling.scales[samples], self.scaling.weights[samples]
-        sums = self.blocks.fold(partial(_sums, samples, coefficients * scales, refresh), add_sums)
+        sums = self.total(samples, coefficients * scales, refresh)
         gradient = sums.gradient * scales / weights[:, np.newaxis]
         information = sums.information
         if information is not None:
@@ -77,6 +86,11 @@ class TallProblem(PenalisedProblem):
         if self.scaling.intercept:
             part -= whole[columns, :1] * (whole[0, columns] / whole[0, 0])
         return hat_trace(part, l2)
+
+
+class BinomialProblem(TallProblem[BinomialBlock]):
+    def total(self, samples: Array, coefficients: Floats, refresh: Mask) -> LikelihoodSums:
+        return self.blocks.fold(partial(_sums, samples, coefficients, refresh), add_sums)
 
 
 def _bfgs_update(

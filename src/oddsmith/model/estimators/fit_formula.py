@@ -12,6 +12,7 @@ from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.outcome_levels import pooling_note
 from oddsmith.design.prepare import PreparedData, prepare
+from oddsmith.families.categorical import CategoricalFamily
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.families.registry import family_named
 from oddsmith.formula.parser import parse_formula
@@ -35,7 +36,13 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
     estimator = _estimator(spec.method)
     formula, family = parse_formula(spec.formula), family_named(spec.family, spec.special.matched)
-    if family.name != "binary" and isinstance(spec.method, ObjectSpec):
+    many_levels = isinstance(family, CategoricalFamily)
+    if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge):
+        raise OddsmithError(
+            f"om.{type(estimator).__name__}() fits only a binary outcome, not "
+            f"family={family.name!r}. Leave method= out, or shrink with om.Ridge()."
+        )
+    if family.name != "binary" and not many_levels and isinstance(spec.method, ObjectSpec):
         what = f"family={family.name!r}" if spec.special.matched is None else "matched sets"
         raise OddsmithError(
             f"om.{spec.method.name}() fits only a binary outcome, not {what}. "

@@ -10,9 +10,8 @@ import numpy as np
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.binary.family import likelihood_problem
-from oddsmith.families.binary.maximise import maximise_likelihood
-from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
+from oddsmith.families.fit_notes import aliasing_sentence
+from oddsmith.families.registry import family_of
 from oddsmith.inference.covariance import Covariance
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.estimators.penalised_problem import penalised_problem, penalised_warm_start
@@ -22,7 +21,6 @@ from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.resampling import canonical_rows, stratified_folds
 from oddsmith.optimize.aliasing import Aliases
-from oddsmith.optimize.newton import OptimizeResult
 from oddsmith.optimize.penalties.path import penalised_df, solve_exactly
 from oddsmith.optimize.penalties.proximal_newton import PenalisedProblem, ProximalIterate
 
@@ -97,6 +95,7 @@ class Ridge(PenalisedMethod):
 
     With `standardize`, b is each coefficient times its column's standard deviation. With no
     `strength`, stratified cross-validation over `folds` folds, drawn from `seed`, picks it.
+    It also fits multinomial and ordinal outcomes.
 
     >>> formula = "(species == 'virginica') ~ petal_length + petal_width"
     >>> model = om.fit(formula, "examples/iris.csv", method=om.Ridge(0.1))
@@ -150,7 +149,7 @@ def _penalised_model(
         penalty,
     )
     notes, warnings = list(model.notes), []
-    if constant := [design.names[at] for at in np.flatnonzero(scaling.scales[0] == 0)]:
+    if constant := [model.layout.names[at] for at in np.flatnonzero(scaling.scales[0] == 0)]:
         notes.append(f"The same in every row, and so left at 0: {join_words(constant)}.")
     n_nonzero = np.count_nonzero(coefficients[1:]) + (design.intercept or coefficients[0] != 0)
     if penalty.mix == 1 and effective_df < n_nonzero:
@@ -163,17 +162,17 @@ def _penalised_model(
 
 
 def _unpenalised(prepared: PreparedData, penalty: Penalty) -> FittedModel:
-    problem, optimum = maximise_likelihood(likelihood_problem(prepared))
-    design, basis = prepared.design, problem.basis
-    if not isinstance(optimum, OptimizeResult):
-        raise OddsmithError(f"{separation_sentence(design, optimum)} Use a strength above 0.")
-    coefficients = basis.to_original(optimum.coefficients[0]).copy()
+    design, family = prepared.design, family_of(prepared.design)
+    solution = family.solve(prepared, "auto")
+    if solution.separation is not None:
+        cause = family.separation_sentence(design, solution.separation)
+        raise OddsmithError(f"{cause} Use a strength above 0.")
+    coefficients, basis = solution.estimates, solution.basis
     coefficients[basis.aliases.columns] = np.nan
-    model = _model_with_notes(
-        prepared, coefficients, float(optimum.value[0]), len(basis.kept), penalty
-    )
-    warnings = (aliasing_sentence(design, basis.aliases),) if len(basis.aliases.columns) else ()
-    return replace(model, aliases=basis.aliases, warnings=warnings)
+    model = _model_with_notes(prepared, coefficients, solution.loglik, len(basis.kept), penalty)
+    aliases = family.column_basis(basis).aliases
+    warnings = (aliasing_sentence(design, aliases),) if len(aliases.columns) else ()
+    return replace(model, aliases=aliases, warnings=warnings)
 
 
 def _model_with_notes(
@@ -207,7 +206,7 @@ def _model_with_notes(
         design,
         coefficients,
         Aliases.none(design.n_columns),
-        Covariance.none(design.n_columns),
+        Covariance.none(len(coefficients)),
         statistics,
         penalty,
         notes=tuple(notes),

@@ -6,14 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.core.stream import SingleChunk, Stream
+from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, concatenate_rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.binary.objectives import split_for_threads
-from oddsmith.families.binary.penalised_loss import NARROW_COLUMNS, TallProblem
+from oddsmith.families.binary.penalised_loss import NARROW_COLUMNS, BinomialProblem
 from oddsmith.families.binary.wide_penalised_loss import WideProblem
+from oddsmith.families.categorical import CategoricalBlock, CategoricalFamily
+from oddsmith.families.categorical_ridge import categorical_ridge
+from oddsmith.families.registry import family_of
 from oddsmith.model.resampling import Folds, ResampleCounts, full_sample_counts
 from oddsmith.optimize.penalties.column_scaling import find_origins, find_scaling, shift_columns
 from oddsmith.optimize.penalties.path import approximate_solution
@@ -43,6 +46,8 @@ def penalised_problem(
     """`ALL_ROWS` comes first, if it is among the `samples`."""
     rows, builder, intercept = prepared.rows, prepared.builder, prepared.design.intercept
     counts = partial(_training, folds, samples)
+    if isinstance(family := family_of(prepared.design), CategoricalFamily):
+        return categorical_ridge(prepared, family, level_blocks(prepared, counts), standardize)
     blocks: Stream[BinomialBlock]
     probes: Stream[BinomialBlock]
     if isinstance(rows, SingleChunk) or is_wide(prepared):
@@ -65,14 +70,14 @@ def penalised_problem(
     if isinstance(blocks, SingleChunk):
         blocks = split_for_threads(blocks.part)
     scaling = find_scaling(blocks, origins, shifts, intercept, standardize)
-    return TallProblem(scaling, blocks, always_refresh=is_tiny(prepared))
+    return BinomialProblem(scaling, blocks, always_refresh=is_tiny(prepared))
 
 
 def penalised_warm_start(
     prepared: PreparedData, problem: PenalisedProblem, strength: float, mix: float
 ) -> ProximalIterate:
     """The starting iterate: the pilot sample's fit if there is a sample, else the null model."""
-    if not isinstance(problem, TallProblem) or (sample := prepared.pilot_sample) is None:
+    if not isinstance(problem, BinomialProblem) or (sample := prepared.pilot_sample) is None:
         return problem.start()
     sample = sample.with_response(sample.yes[np.newaxis], sample.no[np.newaxis])
     pilot = replace(
@@ -93,6 +98,28 @@ def resample_weighted_blocks(
 ) -> Stream[BinomialBlock]:
     """The blocks, with each row counted once for each of several samples."""
     return prepared.rows.flat_map(partial(_each_block, prepared.builder, counts))
+
+
+def level_blocks(
+    prepared: PreparedData, counts: Callable[[Rows], ResampleCounts]
+) -> Stream[CategoricalBlock]:
+    """The same for an outcome of many levels."""
+    blocks = prepared.rows.flat_map(partial(_each_level_block, prepared.builder, counts))
+    if not isinstance(prepared.rows, SingleChunk):
+        return blocks
+    built = list(blocks)
+    if len(built) == 1:
+        return SingleChunk(built[0].densified() if is_tiny(prepared) else built[0])
+    return InMemoryStream([partial(built.__getitem__, at) for at in range(len(built))], 0)
+
+
+def _each_level_block(
+    builder: DesignMatrixBuilder, counts: Callable[[Rows], ResampleCounts], part: Rows
+) -> Iterator[CategoricalBlock]:
+    weights = np.add(*counts(part).weighted(part, builder.design.weight_scale))
+    for cut in builder.block_slices(len(part)):
+        block = builder.pack(family_of(builder.design).block, part.take(cut))
+        yield replace(block, case_weights=weights[:, cut])
 
 
 def _each_block(

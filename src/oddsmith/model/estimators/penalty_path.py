@@ -1,7 +1,7 @@
 """A penalty's coefficients at each strength, and the cross-validated deviance that picks one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,10 +15,14 @@ from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.binary.likelihood import block_sums
+from oddsmith.families.categorical import CategoricalBlock, CategoricalFamily
+from oddsmith.families.layout import ParameterRole
+from oddsmith.families.registry import family_of
 from oddsmith.model.estimators.penalised_problem import (
     ALL_ROWS,
     is_tiny,
     is_wide,
+    level_blocks,
     penalised_problem,
     resample_weighted_blocks,
 )
@@ -52,7 +56,10 @@ def cross_validate_path(
 ) -> tuple[RegularizationPath, PenalisedProblem, Floats]:
     """The path, a problem whose first sample is all the rows, and the path on its scale."""
     samples = [ALL_ROWS, *range(folds.count)]
+    family = family_of(prepared.design)
     side = min(prepared.design.n_columns, prepared.n_rows)
+    if isinstance(family, CategoricalFamily):
+        side = len(family.layout(prepared.design))
     at_once = max(min(_MAX_CELLS // side**2, _MAX_CELLS // min(3 * prepared.n_rows, 10**6)), 2)
     strengths, scores = None, []
     for start in range(0, len(samples), at_once):
@@ -65,8 +72,13 @@ def cross_validate_path(
         if not start:
             full_problem, solved, coefficients = problem, scaled[:, 0], original[0]
             batch, original = batch[1:], original[1:]
-        blocks = resample_weighted_blocks(prepared, partial(folds.testing, which=batch))
-        scores.append(blocks.fold(partial(_held_out_loglik, original), add_elementwise))
+        held_out = partial(folds.testing, which=batch)
+        if isinstance(family, CategoricalFamily):
+            score = partial(_held_out_level_loglik, family, original)
+            scores.append(level_blocks(prepared, held_out).fold(score, add_elementwise))
+        else:
+            blocks = resample_weighted_blocks(prepared, held_out)
+            scores.append(blocks.fold(partial(_held_out_loglik, original), add_elementwise))
     assert strengths is not None
     weights, logliks = map(np.concatenate, zip(*scores, strict=True))
     by_fold = -2 * logliks / weights[:, np.newaxis]
@@ -95,7 +107,9 @@ def path_for_model(prepared: PreparedData, model: FittedModel) -> TableData:
 
 
 def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableData:
-    slopes = np.nan_to_num(path.coefficients[:, int(design.intercept) :])
+    layout = family_of(design).layout(design)
+    is_slope = np.array([each.role is ParameterRole.SLOPE for each in layout.parameters])
+    slopes = np.nan_to_num(path.coefficients[:, is_slope])
     columns = {"strength": path.strengths, "nonzero": np.count_nonzero(slopes, axis=1)}
     shown = [
         DisplayColumn("strength", "strength", Format.NUMBER),
@@ -112,8 +126,9 @@ def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableDa
     columns["chosen"] = np.arange(len(path.strengths)) == chosen
     others = dict.fromkeys(np.flatnonzero(~columns["chosen"]).tolist(), "")
     shown.append(DisplayColumn("chosen", "chosen", overrides=others))
-    names = distinct_names(design.names, taken=_FIXED_COLUMNS)
-    columns |= zip(names, path.coefficients.T, strict=True)
+    order = np.argsort(is_slope, kind="stable")  # The plot takes the last columns for the slopes.
+    names = distinct_names([layout.names[at] for at in order], taken=_FIXED_COLUMNS)
+    columns |= zip(names, path.coefficients.T[order], strict=True)
     if len(names) <= _MAX_SHOWN:
         shown += (DisplayColumn(name, name, Format.NUMBER, group="Coefficient") for name in names)
     else:
@@ -137,7 +152,7 @@ def _fit_path(
     # Sharing passes costs some arithmetic. It pays where a pass has a large fixed cost.
     at_once = 1
     if not is_wide(prepared) and (is_tiny(prepared) or not isinstance(prepared.rows, SingleChunk)):
-        at_once = min(max(_MAX_CELLS // (len(samples) * width**2), 1), _MAX_STRENGTHS_AT_ONCE)
+        at_once = min(max(_MAX_CELLS // null.information.size, 1), _MAX_STRENGTHS_AT_ONCE)
     tolerances = np.array(
         [_PATH_TOLERANCE if each == ALL_ROWS else _FOLD_TOLERANCE for each in samples]
     )
@@ -156,4 +171,14 @@ def _held_out_loglik(coefficients: Floats, block: BinomialBlock) -> tuple[Floats
         logliks.append(
             np.concatenate([block_sums(each, False, held_out).loglik for each in groups])
         )
+    return block.totals.sum(axis=1), np.array(logliks)
+
+
+def _held_out_level_loglik(
+    family: CategoricalFamily, parameters: Floats, block: CategoricalBlock
+) -> tuple[Floats, Floats]:
+    logliks = []
+    for fits, weights in zip(parameters, block.totals, strict=True):
+        held_out = replace(block, case_weights=weights).take(np.flatnonzero(weights))
+        logliks.append(family.sums(fits, False, held_out).loglik)
     return block.totals.sum(axis=1), np.array(logliks)

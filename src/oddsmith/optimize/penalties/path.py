@@ -93,6 +93,7 @@ def penalised_df(
 ) -> float:
     """The trace of the hat matrix of the columns in the model; for the lasso, their rank."""
     intercept = problem.scaling.intercept
-    columns = np.flatnonzero(coefficients[intercept:]) + intercept
-    l2 = ridge * problem.scaling.penalty_factors[point.samples[0], columns] ** 2
+    factors = problem.scaling.penalty_factors[point.samples[0]]
+    columns = np.flatnonzero(((coefficients != 0) | (factors == 0))[intercept:]) + intercept
+    l2 = ridge * factors[columns] ** 2
     return intercept + problem.effective_df(point, columns, l2)
