@@ -196,7 +196,7 @@ CAPABILITIES: dict[str, Capability] = {
         families=("binary", *MANY_LEVELS),
     ),
     "trace": Capability(TRACE),
-    "path": Capability(PENALTY, ROWS),
+    "path": Capability(PENALTY, ROWS, families=("binary", *MANY_LEVELS)),
     # Tests, effects and diagnostics
     "describe()": Capability(ROWS, after_search=unchanged, families=ALL_FAMILIES),
     "matched_sets()": Capability(MATCHED, ROWS, families=None),
@@ -264,7 +264,7 @@ CAPABILITIES: dict[str, Capability] = {
     "plot.threshold()": Capability(FOUND, ROWS),
     "plot.bins()": Capability(POINTS),
     "plot.convergence()": Capability(TRACE),
-    "plot.path()": Capability(PENALTY, ROWS),
+    "plot.path()": Capability(PENALTY, ROWS, families=("binary", *MANY_LEVELS)),
     "plot.roc()": Capability(ABSOLUTE_RISK),
     "plot.calibration()": Capability(ABSOLUTE_RISK),
     "plot.decision()": Capability(ABSOLUTE_RISK),

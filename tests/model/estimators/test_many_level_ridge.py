@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import oddsmith as om
+from oddsmith.io.frames import in_memory
 from oddsmith.model.resampling import stratified_folds
 
 FAMILIES = ["multinomial", "ordinal"]
@@ -40,7 +41,10 @@ def peer(x, y, strength, weights=None, standardize=True, intercept=True):
     weights = np.ones(len(y)) if weights is None else weights
     sd = np.sqrt(np.cov(x.T, aweights=weights, ddof=0).diagonal()) if standardize else 1
     fit = LogisticRegression(
-        C=1 / (strength * weights.sum()), solver="newton-cg", tol=1e-13, fit_intercept=intercept
+        C=1 / (strength * weights.sum()),
+        solver="newton-cholesky",
+        tol=1e-11,
+        fit_intercept=intercept,
     )
     centre = x.mean(axis=0) * intercept
     fit.fit((x - centre) / sd, y, weights)
@@ -145,3 +149,16 @@ def test_thresholds_stay_in_order_under_separation():
 def test_other_methods_point_to_ridge(family, method):
     with pytest.raises(om.OddsmithError, match=r"only a binary outcome.*om\.Ridge\(\)"):
         om.fit("y ~ a", DATA, family=family, method=method)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cross_validation_streams(family, monkeypatch):
+    def fit():
+        return om.fit("y ~ a + site", DATA, family=family, method=om.Ridge(folds=3))
+
+    whole = fit()
+    monkeypatch.setattr(in_memory, "batch_rows", lambda columns: 70)
+    streamed = fit()
+    assert len(list(streamed._fit.batches())) == 4
+    assert streamed.coef == pytest.approx(whole.coef)
+    assert streamed.path["cv_deviance"] == pytest.approx(whole.path["cv_deviance"], rel=1e-5)
