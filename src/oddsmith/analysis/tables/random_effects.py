@@ -6,8 +6,7 @@ import numpy as np
 
 from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
 from oddsmith.families.random_intercept.effects import RandomEffects
-from oddsmith.families.random_intercept.family import RandomIntercept
-from oddsmith.families.random_intercept.maximise import POINTS, sd_profile_bounds
+from oddsmith.families.random_intercept.maximise import sd_profile_bounds
 from oddsmith.inference.distributions import chi2_p, critical_value
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
@@ -30,10 +29,8 @@ def sd_interval(fit: Fit, level: float) -> tuple[float, float]:
     """By the profile likelihood, which keeps to the boundary at 0."""
     basis, optimum, effects = fit.estimate.basis, fit.estimate.optimum, effects_of(fit.model)
     assert basis is not None and optimum is not None
-    # The upper limit is a larger SD than the estimate, and needs more points.
-    family = RandomIntercept(min((x for x in POINTS if x > effects.points), default=POINTS[-1]))
     with fit.open() as prepared:
-        objective = family.objective(prepared, basis, False)
+        objective = fit.model.family.objective(prepared, basis, False)
         return sd_profile_bounds(objective, optimum, effects.lr_statistic, critical_value(level))
 
 

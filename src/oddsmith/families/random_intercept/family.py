@@ -29,6 +29,7 @@ from oddsmith.optimize.likelihood_sums import LikelihoodSums
 from oddsmith.optimize.newton import Objective
 
 _ROWS_IN_BLOCK, _CELLS_IN_BLOCK = 12_500, 1_000_000  # A block's arrays should stay in cache.
+_CHEAP_CELLS = 20_000  # Rows x points that cost hardly more than the fewest would.
 _MAX_KEPT_CELLS = 4_000_000  # Up to this many, the blocks are built once for all passes.
 
 
@@ -138,7 +139,10 @@ class RandomIntercept(Family[GroupedBlock]):
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = self._blocks(prepared, _groups(prepared), self.column_basis(basis))
-        return marginal_objective(blocks, self.points)
+        # Profiles and tests reach larger SDs than the estimate, which need more points.
+        points = POINTS[min(np.searchsorted(POINTS, self.points) + 1, len(POINTS) - 1)]
+        cheap = (each for each in POINTS[:-2] if each * prepared.n_rows <= _CHEAP_CELLS)
+        return marginal_objective(blocks, max([points, *cheap]))
 
     def column_basis(self, basis: Basis) -> Basis:
         aliases = replace(basis.aliases, null_vectors=basis.aliases.null_vectors[:, :-1])

@@ -18,7 +18,7 @@ MAX_SD = 20.0  # An intraclass correlation of 0.992. Beyond it the last rule is 
 _ROUGH_TOLERANCE, _TOLERANCE = 0.03, 0.002
 _MAX_STEPS = 40
 _MIN_START, _MAX_START = 0.3, 2.0
-_SADDLE_STEP = 0.05
+_SADDLE_STEP = 0.1
 _NEGLIGIBLE_GAIN = 1e-7  # In log-likelihood, over an SD of 0.
 
 
@@ -35,8 +35,10 @@ def _iterate(blocks: Stream[GroupedBlock], points: int, parameters: Floats, _: A
     information, gradient, sd = sums.information, sums.gradient, parameters[:, -1]
     assert information is not None
     # An SD of 0 has no gradient even where it is a minimum, so step off it.
-    saddle = (information[:, -1, -1] < 0) & (np.abs(sd) < _SADDLE_STEP)
-    gradient[saddle, -1] = np.copysign(information[:, -1, -1] * _SADDLE_STEP, sd)[saddle]
+    convexity = np.maximum(-information[:, -1, -1], 0)
+    step = _SADDLE_STEP / np.sqrt(1 + convexity)
+    saddle = (convexity > 0) & (np.abs(sd) < step)
+    gradient[saddle, -1] = np.copysign(convexity * step, sd)[saddle]
     cross = information[:, -1, :-1]
     explained = np.einsum("mj,mjk,mk->m", cross, invert(information[:, :-1, :-1]), cross)
     rest = np.abs(information[:, -1, -1] - explained)

@@ -11,6 +11,8 @@ from oddsmith.design.design import PERCENTILES, Design, Factor, Role
 from oddsmith.design.outcome import NominalOutcome, Outcome
 from oddsmith.design.plan import Plan
 from oddsmith.design.special import GROUP_KEYS
+from oddsmith.families.random_intercept.effects import RandomEffects
+from oddsmith.families.random_intercept.maximise import MAX_SD
 from oddsmith.families.registry import FAMILIES, family_of
 from oddsmith.formula.functions import MAX_KNOTS, MIN_KNOTS
 from oddsmith.formula.levels import level_key
@@ -75,7 +77,26 @@ def restore_model(file: SavedModel) -> FittedModel:
         stored_intervals=tuple(_intervals(each, size) for each in file.intervals),
         seen_levels=_seen_levels(file, design),
         ranges=file.ranges,
+        random_effects=_random_effects(file),
     )
+
+
+def _random_effects(file: SavedModel) -> RandomEffects | None:
+    effects, expected = file.random_effects, file.family == "random intercept"
+    require(
+        expected == (effects is not None) == (file.special.group is not None),
+        "its random intercept is incomplete",
+    )
+    if effects is not None:
+        by_group = (effects.names, effects.modes, effects.std_errors, effects.events, effects.n)
+        require(
+            len(set(map(len, by_group))) == 1
+            and effects.df > 0
+            and set(effects.group_level) <= set(range(len(file.parameters)))
+            and 0 <= (file.parameters[-1].estimate or 0) <= MAX_SD,
+            "its groups do not match its random intercept",
+        )
+    return effects
 
 
 def _aliases(file: SavedModel, width: int) -> Aliases:
