@@ -44,7 +44,10 @@ def trials(draw, random):
     model = fit(draw(random, ROWS))
     yield "Wald", covers(model.odds_ratios())
     yield "profile", covers(model.odds_ratios(interval="profile"))
-    yield "Firth's profile, 60 rows", covers(fit(draw(random, FEW_ROWS), method="flic").odds_ratios())
+    yield (
+        "Firth's profile, 60 rows",
+        covers(fit(draw(random, FEW_ROWS), method="flic").odds_ratios()),
+    )
     data = draw(random, 3 * ROWS)
     chance = np.where((data["y"] == 2) & (data["a"] == 1), 0.6, 0.3)
     taken = random.random(len(chance)) < chance

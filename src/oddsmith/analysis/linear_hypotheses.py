@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.analysis.delta_method import covariance_phrase
+from oddsmith.analysis.equations import in_each_equation
 from oddsmith.analysis.parameters import parameters_of
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.progress import track
@@ -50,8 +51,8 @@ def drop_columns_hypothesis(
     An aliased column that stays in the model spans what it repeats, so that is not tested either.
     """
     aliases, dropped = model.aliases, parameters_of(model, columns)
-    tested = np.setdiff1d(dropped, aliases.columns)
-    staying = aliases.null_vectors[~np.isin(aliases.columns, dropped)]
+    tested = np.setdiff1d(dropped, parameters_of(model, aliases.columns))
+    staying = in_each_equation(model, aliases.null_vectors[~np.isin(aliases.columns, columns)])
     spanned = (staying if retained is None else np.vstack([staying, retained]))[:, tested]
     spanned = spanned[spanned.any(axis=1)]
     if not len(spanned):

@@ -9,6 +9,7 @@ terms, and log(1 - exp(-d)) for the spacing d of the two thresholds around its l
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class PartialProportionalOdds(Ordinal):
     """Only its sums and scores are defined: it is fitted for a test, and never predicts."""
 
     n_free: int = 0
-    # Every row adds each spacing's term with this weight, which keeps thresholds from crossing.
+    # Each row also counts at every level with this weight, so thresholds stay finite and in order.
     barrier: float = 0.0
 
     def block_sums(
@@ -62,6 +63,12 @@ class PartialProportionalOdds(Ordinal):
             scores[np.ix_(at, rows)] += columns * first
         return scores
 
+    def _at_level(self, level: int, block: CategoricalBlock) -> tuple[Array, Floats]:
+        """The rows that count at a level, and their weights."""
+        weights = block.totals * ((block.outcome == level) + self.barrier)
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows]
+
     def _free(self, size: int, threshold: int) -> Array:
         """The positions of a threshold's g."""
         start = size - (self.n_levels - 1 - threshold) * self.n_free
@@ -83,23 +90,22 @@ class PartialProportionalOdds(Ordinal):
         That is its rows and their weights, its parameters and their columns, and the function's
         value, derivative and minus its second derivative.
         """
-        size, y, dense = len(parameters), block.outcome, block.to_dense().T
+        size, dense = len(parameters), block.to_dense().T
         slopes = self.n_levels - 1 + np.arange(len(dense) - 1 - self.n_free)
-        for threshold in range(self.n_levels - 1):
-            rows = np.flatnonzero((y == threshold) | (y == threshold + 1))
+        for threshold, sign in product(range(self.n_levels - 1), (1, -1)):
+            rows, weights = self._at_level(threshold + (sign < 0), block)
             at = np.concatenate([[threshold], slopes, self._free(size, threshold)])
-            columns, sign = -dense[: len(at), rows], np.where(y[rows] == threshold, 1, -1)
+            columns = -dense[: len(at), rows]
             columns[0] = 1
             offset = 0 if block.offset is None else block.offset[rows]
             log_odds = sign * (parameters[at] @ columns - offset)
             p, q = event_probabilities(log_odds)
             derivatives = -np.logaddexp(0, -log_odds), sign * q, p * q
-            yield rows, block.totals[rows], at, columns, derivatives
+            yield rows, weights, at, columns, derivatives
         for level, (at, columns) in enumerate(self._spacings(size, dense), 1):
-            weights = block.totals * ((y == level) + self.barrier)
-            rows = np.flatnonzero(weights)
+            rows, weights = self._at_level(level, block)
             spacing = parameters[at] @ columns[:, rows]
             spacing[spacing <= 0] = np.nan  # The line search then takes a shorter step.
             share = -np.expm1(-spacing)
             first = np.exp(-spacing) / share
-            yield rows, weights[rows], at, columns[:, rows], (np.log(share), first, first / share)
+            yield rows, weights, at, columns[:, rows], (np.log(share), first, first / share)

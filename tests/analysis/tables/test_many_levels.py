@@ -21,10 +21,16 @@ families = pytest.mark.parametrize("family", ["multinomial", "ordinal"])
 def simulate(n=400):
     random = np.random.default_rng(1)
     data = pd.DataFrame(
-        {"x": random.normal(size=n), "a": random.integers(2, size=n), "g": random.choice(list("pqr"), n)}
+        {
+            "x": random.normal(size=n),
+            "a": random.integers(2, size=n),
+            "g": random.choice(list("pqr"), n),
+        }
     )
     latent = data.x + data.a + random.logistic(size=n)
-    return data.assign(y=np.digitize(latent, [0, 1.5]), high=(latent > 0).astype(int), id=np.arange(n) // 4)
+    return data.assign(
+        y=np.digitize(latent, [0, 1.5]), high=(latent > 0).astype(int), id=np.arange(n) // 4
+    )
 
 
 DATA = simulate()
@@ -64,7 +70,9 @@ def test_multinomial_tables_match_statsmodels():
     assert table["outcome"].tolist() == ["1"] * 4 + ["2"] * 4
     rows = table["term"] == "x"
     assert_allclose(np.log(table["odds_ratio"][rows]), 2 * peer.params.loc["x"], 1e-6)
-    assert_allclose(np.log(table["upper"][rows]), 2 * peer.conf_int().xs("x", level=1)["upper"], 1e-6)
+    assert_allclose(
+        np.log(table["upper"][rows]), 2 * peer.conf_int().xs("x", level=1)["upper"], 1e-6
+    )
     smaller = smf.mnlogit("y ~ x", DATA).fit(disp=0)
     for test in (model.tests(), om.compare(fit("y ~ x", "multinomial"), model)):
         assert_allclose([test["chi2"][1], test["df"][1]], [2 * (peer.llf - smaller.llf), 4], 1e-6)
@@ -96,7 +104,9 @@ def test_a_curves_odds_ratio_is_a_ratio_of_predicted_odds(family):
     table = model.odds_ratios(crude=True)
     p = model.predict({"x": [table["start"][-1], table["end"][-1]]})
     odds = p[:, 2] / (p[:, 0] if family == "multinomial" else 1 - p[:, 2])
-    assert_allclose([table[x][-1] for x in ("odds_ratio", "crude_odds_ratio")], odds[1] / odds[0], 1e-6)
+    assert_allclose(
+        [table[x][-1] for x in ("odds_ratio", "crude_odds_ratio")], odds[1] / odds[0], 1e-6
+    )
 
 
 @families
