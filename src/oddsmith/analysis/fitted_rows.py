@@ -13,6 +13,7 @@ from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import FIRTH_METHODS
 from oddsmith.model.estimators.base import Estimator
+from oddsmith.model.estimators.gee import ExchangeableGEE
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.model import FittedModel
@@ -57,6 +58,8 @@ def concatenate_chunks(parts: Iterable[Floats], rows: int | None) -> Floats:
 
 def refit_estimator(model: FittedModel) -> Estimator:
     """Firth's method if the user asked for it; otherwise only where the refit is separated."""
+    if model.statistics.correlation is not None:
+        return ExchangeableGEE()
     asked = model.statistics.asked
     return MaximumLikelihood(asked if asked in FIRTH_METHODS else "auto")
 

@@ -148,6 +148,12 @@ class ModelBase(Guarded):
         return self._record.statistics.dropped
 
     @property
+    def correlation(self) -> float:
+        """GEE's estimate of the correlation between two outcomes in one cluster."""
+        assert self._record.statistics.correlation is not None
+        return self._record.statistics.correlation
+
+    @property
     def n_patterns(self) -> int:
         """The combinations of the conditions and categories: the most rows of an odds table."""
         return prod(factor.n_levels for factor in self._record.design.factors if factor.discrete)

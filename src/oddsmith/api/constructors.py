@@ -6,6 +6,7 @@ from typing import Any
 from oddsmith.api.model import Model
 from oddsmith.core.errors import warn
 from oddsmith.core.temporary_files import PathLike
+from oddsmith.design.subset import subset_of
 from oddsmith.io.open_source import open_source
 from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
@@ -30,6 +31,10 @@ def fit(
     offset: str | None = None,
     matched: str | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
+    correlation: str | None = None,
+    small_sample: bool = True,
+    subset: str | None = None,
     robust: bool = False,
 ) -> Model:
     """Fit a logistic regression to a table or a file.
@@ -51,7 +56,13 @@ def fit(
         weights: The column of sampling weights, which always get robust standard errors.
         offset: A column that is added to the log odds as it is.
         matched: The column of matched sets, for conditional logistic regression.
-        cluster: The column that groups rows which are not independent.
+        cluster: The column that groups rows which are not independent. With `weights` or
+            `strata`, it is a survey's primary sampling unit.
+        strata: The column of a survey's sampling strata.
+        correlation: "exchangeable" fits GEE, with one correlation within each cluster.
+        small_sample: False gives the plain cluster sandwich times G/(G-1), with normal limits.
+        subset: A condition, such as `"age >= 20"`, for the rows to fit. In a survey the other
+            rows still count in the design.
         robust: Use robust (HC0) standard errors.
 
     >>> model = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
@@ -60,7 +71,7 @@ def fit(
     """
     spec = ModelSpec.from_arguments("fit", locals())
     with showing_progress():
-        fitted = fit_formula(spec, open_source(data))
+        fitted = fit_formula(spec, subset_of(open_source(data), subset, spec.special))
     for message in fitted.model.warnings:
         warn(message)
     return Model(fitted.model, fitted)

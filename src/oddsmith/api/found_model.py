@@ -10,6 +10,7 @@ from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.seeds import checked_seed
 from oddsmith.core.table import TableData
+from oddsmith.design.subset import subset_of
 from oddsmith.formula.parser import parse_formula
 from oddsmith.io.open_source import open_source
 from oddsmith.model.fitted import Fit
@@ -35,6 +36,8 @@ def find_conditions(
     weights: str | None = None,
     offset: str | None = None,
     cluster: str | None = None,
+    small_sample: bool = True,
+    subset: str | None = None,
     robust: bool = False,
     seed: int = 0,
 ) -> "FoundModel":
@@ -62,7 +65,8 @@ def find_conditions(
     parsed = parse_formula(formula)
     settings = ConditionSearchSettings(max_conditions, min_share, alpha)
     with showing_progress():
-        fitted = fit_condition_search(parsed, spec, settings, open_source(data)).with_spec(spec)
+        source = subset_of(open_source(data), subset, spec.special)
+        fitted = fit_condition_search(parsed, spec, settings, source).with_spec(spec)
     for message in fitted.model.warnings:
         if message not in fitted.model.origin_as(SearchRecord).remarks:
             warn(message)

@@ -38,6 +38,7 @@ class RowCounts:
     # Observations by label, of a many-level outcome.
     outcome_counts: Counter[str] = field(default_factory=Counter)
     non_answers: frozenset[tuple[Node, str]] = frozenset()  # That conditions among the terms pool.
+    excluded: int = 0  # Rows outside a `subset`. They do not count as dropped.
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -52,6 +53,7 @@ class RowCounts:
             self.outcome_levels | other.outcome_levels,
             self.outcome_counts + other.outcome_counts,
             self.non_answers | other.non_answers,
+            self.excluded + other.excluded,
         )
 
 
@@ -194,12 +196,13 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         evaluator,
         [plan.outcome.node, *plan.terms.factors, *map(Name, plan.special.given.values())],
         [outcome, *factors, *options.values()],
+        batch.excluded,
     )
     if "matched" in options:
         _check_sets_named(plan, batch, options["matched"], outcome)
     response = _response(plan, batch, outcome, options)
     totals, weights = response.totals, _amounts(plan, batch, options, "weights")
-    unused = missing
+    unused = union_masks(missing, batch.excluded)
     for amounts in (totals, weights):
         if amounts is not None and not amounts.all():
             unused = union_masks(unused, amounts == 0)
@@ -219,6 +222,7 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
     tally = RowCounts(
         rows=batch.n_rows,
         dropped=0 if missing is None else int(np.count_nonzero(missing)),
+        excluded=0 if batch.excluded is None else int(np.count_nonzero(batch.excluded)),
         gaps=gaps,
         n=n,
         weight=n if rows.weights is None else float(np.sum(rows.case_weights())),
@@ -284,7 +288,10 @@ def _carried(option: str, column: Column) -> Column:
 
 
 def missing_rows(
-    evaluator: Evaluator, nodes: Sequence[Node], values: Sequence[Column]
+    evaluator: Evaluator,
+    nodes: Sequence[Node],
+    values: Sequence[Column],
+    excluded: Mask | None = None,
 ) -> tuple[Mask | None, Counter[str]]:
     """The rows in which any value is missing, and how many of them each column is to blame for."""
     missing = None
@@ -296,6 +303,9 @@ def missing_rows(
                 if (gaps := evaluator.column(name).missing_mask) is not None:
                     own = gaps if gaps is column.missing_mask else gaps & column.missing_mask
                     blamed[name] = union_masks(blamed.get(name), own)
+    if excluded is not None and missing is not None:
+        missing = missing & ~excluded
+        blamed = {name: missing & np.asarray(at) for name, at in blamed.items()}
     return missing, +Counter(
         {name: int(np.count_nonzero(np.asarray(at))) for name, at in blamed.items()}
     )

@@ -8,12 +8,14 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
 from oddsmith.design.outcome import Outcome
 from oddsmith.design.special import SpecialColumns
+from oddsmith.design.survey import SurveyDesign
 from oddsmith.formula.ordered_scales import with_scales
 from oddsmith.formula.parser import Formula
 from oddsmith.formula.terms import Terms, expand_terms
 from oddsmith.formula.tree import (
     Name,
     Node,
+    OrdinalScale,
     columns_in,
     is_condition,
     quoted_name,
@@ -34,6 +36,8 @@ class Plan:
     special: SpecialColumns = field(default_factory=SpecialColumns)
     fields: Mapping[str, ColumnInfo] = field(default_factory=dict)
     family: str = "binary"
+    small_sample: bool = True  # Whether cluster errors are corrected for few clusters.
+    survey: SurveyDesign | None = None  # Known once the rows have been read.
 
     @lazy
     def predictors(self) -> dict[str, Kind]:
@@ -86,12 +90,7 @@ def make_plan(
     mentions += [mention for factor in terms.factors for mention in column_uses(factor)]
     _look_up(mentions, source, found)
 
-    asked: dict[str, set[ColumnUse]] = {}
-    for column, use in mentions:
-        asked.setdefault(column.name, set()).add(use)
-    kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
-    kinds |= dict.fromkeys(options.numeric, Kind.NUMBER)
-    scales = {x: scale for x in found if kinds[x] is Kind.TEXT and (scale := found[x].scale)}
+    kinds, scales = _kinds_and_scales(mentions, found, options.numeric)
     terms = replace(terms, factors=tuple(with_scales(each, scales) for each in terms.factors))
     for factor in terms.factors:
         _check_kinds(factor, kinds, found)
@@ -104,6 +103,29 @@ def make_plan(
     if not terms.terms and not terms.intercept:
         raise formula.right.span.error("No term is left, and no intercept. Add a term.")
     return Plan(outcome, terms, kinds, options, found)
+
+
+def expression_plan(node: Node, source: Source) -> Plan:
+    """A plan with no outcome, whose one factor is this expression."""
+    mentions, found = list(column_uses(node)), dict[str, ColumnInfo]()
+    _look_up(mentions, source, found)
+    kinds, scales = _kinds_and_scales(mentions, found, ())
+    factor = strip_parentheses(with_scales(node, scales))
+    _check_kinds(factor, kinds, found)
+    return Plan(None, Terms((factor,), ((0,),), intercept=False), kinds, fields=found)
+
+
+def _kinds_and_scales(
+    mentions: Iterable[tuple[Name, ColumnUse]],
+    found: Mapping[str, ColumnInfo],
+    numeric: Iterable[str],
+) -> tuple[dict[str, Kind], dict[str, OrdinalScale]]:
+    asked: dict[str, set[ColumnUse]] = {}
+    for column, use in mentions:
+        asked.setdefault(column.name, set()).add(use)
+    kinds = {name: _kind_to_read(each, asked.get(name, set())) for name, each in found.items()}
+    kinds |= dict.fromkeys(numeric, Kind.NUMBER)
+    return kinds, {x: scale for x in found if kinds[x] is Kind.TEXT and (scale := found[x].scale)}
 
 
 def _check_kinds(factor: Node, kinds: Mapping[str, Kind], found: Mapping[str, ColumnInfo]) -> None:

@@ -5,7 +5,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from oddsmith.core.batch import Batch
+import numpy as np
+
+from oddsmith.core.batch import Batch, Kind
 from oddsmith.core.lazy import lazy
 from oddsmith.core.stream import SingleChunk, Stream
 from oddsmith.design.aggregation import aggregate_rows
@@ -19,7 +21,13 @@ from oddsmith.design.model_frame import RowCounts, Rows, concatenate_rows, encod
 from oddsmith.design.outcome_levels import refuse_pooled_non_answers
 from oddsmith.design.pilot_sample import draw_pilot_sample
 from oddsmith.design.plan import Plan
+from oddsmith.design.special import FREQUENCIES
+from oddsmith.design.survey import DesignColumns, SurveyDesign, refuse_lonely_units, survey_design
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.levels import as_levels
 from oddsmith.io.source import CellParseError, Source
+
+_DESIGN_OPTIONS = {"strata", "cluster", *FREQUENCIES}
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,8 @@ def prepare(
             check_named_levels_exist(plan, found.tally, source)
             refuse_pooled_non_answers(plan.terms.factors, found.tally.non_answers)
         size = found.n_rows
+        if plan.special.is_survey and plan.small_sample and not resample:
+            plan = replace(plan, survey=_survey(plan, source, rows, size == found.tally.rows))
         if found.aggregated is not None:
             cells = aggregate_rows(concatenate_rows(found.aggregated))
             rows, size = SingleChunk(cells), len(cells)
@@ -90,6 +100,36 @@ def prepare(
         rows = rows.map(partial(recode_rows, design))
         design = with_summaries(design, rows, size, source)
         yield PreparedData(design, found.tally, rows, size, source)
+
+
+def design_columns(rows: Rows) -> DesignColumns:
+    return rows.special, np.ones(len(rows)) if rows.totals is None else rows.totals
+
+
+def _survey(plan: Plan, source: Source, rows: Stream[Rows], all_used: bool) -> SurveyDesign:
+    """Rows that the fit leaves out still hold their units in the design."""
+    special, parts = plan.special, rows.map(design_columns)
+    if not all_used:
+        names = {x: name for x, name in special.given.items() if x in _DESIGN_OPTIONS}
+        batches = source.batches({name: plan.kinds[name] for name in names.values()})
+        parts = batches.map(partial(_all_design_columns, names))
+    survey = survey_design(parts, special.cluster is not None)
+    refuse_lonely_units(survey, special)
+    return survey
+
+
+def _all_design_columns(names: Mapping[str, str], batch: Batch) -> DesignColumns:
+    keys, totals, placed = {}, np.ones(batch.n_rows), np.ones(batch.n_rows, bool)
+    for option, name in names.items():
+        column = Evaluator(batch).column(name)
+        if column.missing_mask is not None:
+            placed &= ~column.missing_mask
+        if option in FREQUENCIES:
+            totals *= column.floats()
+        else:
+            keys[option] = as_levels(column) if column.kind is Kind.FLAG else column
+    at = np.flatnonzero(placed & (totals > 0))
+    return {option: column.take(at) for option, column in keys.items()}, totals[at]
 
 
 def read_rows(plan: Plan, source: Source) -> Stream[Rows]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from oddsmith.core.lazy import lazy
 
 # These identify groups of rows, and may be of any kind. The others are numbers.
-GROUP_KEYS = frozenset({"matched", "cluster", "group"})
+GROUP_KEYS = frozenset({"strata", "matched", "cluster", "group"})
 # These become part of the response. The others travel with the rows as they are.
 FREQUENCIES = frozenset({"counts", "trials"})
 
@@ -19,6 +19,7 @@ class SpecialColumns:
     weights: str | None = None
     offset: str | None = None
     cluster: str | None = None
+    strata: str | None = None
     group: str | None = None  # Of a random intercept. It comes from the formula, and is no option.
     matched: str | None = None
 
@@ -32,6 +33,11 @@ class SpecialColumns:
     def unit(self) -> str | None:
         """The column whose rows are resampled together, and count as one in a sandwich."""
         return self.cluster or self.group
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether these describe a sampling design, whose primary units are any clusters."""
+        return self.strata is not None or (self.weights is not None and self.cluster is not None)
 
     @property
     def numeric(self) -> set[str]:

@@ -47,7 +47,9 @@ class Solution:
     optimum: OptimizeResult  # In the basis, and before any refitting of the intercept.
     separation: Separation | None = None
     warnings: tuple[str, ...] = ()
-    statistics: Mapping[str, int] = field(default_factory=dict)  # More of `FitStatistics`' fields.
+    statistics: Mapping[str, float] = field(
+        default_factory=dict
+    )  # More of `FitStatistics`' fields.
 
 
 class Family(ABC, Generic[B]):

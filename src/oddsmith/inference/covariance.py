@@ -17,7 +17,8 @@ class CovarianceKind(StrEnum):
     NONE = "none"  # Known odds, penalised fits and points models have no standard errors.
     MODEL = "model"  # The inverse information.
     ROBUST = "robust"  # The sandwich, HC0.
-    CLUSTER = "cluster"
+    CLUSTER = "cluster"  # With finite `df`, the jackknife.
+    SURVEY = "survey"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ class Covariance:
             CovarianceKind.NONE: "no standard errors",
             CovarianceKind.MODEL: "model-based standard errors",
             CovarianceKind.ROBUST: "robust (HC0) standard errors",
+            CovarianceKind.SURVEY: "design-based (linearised) standard errors",
             CovarianceKind.CLUSTER: f"cluster-robust standard errors ({self.clusters:,} clusters)",
         }[self.kind]
 

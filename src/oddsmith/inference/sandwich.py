@@ -1,29 +1,33 @@
-"""A fit's covariance: the inverse information, or the sandwich estimator built on it."""
+"""A fit's covariance: the inverse information, or a sandwich estimator built on it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from oddsmith.core.batch import Array, Floats, Kind
-from oddsmith.core.errors import OddsmithError
-from oddsmith.core.stream import grouped_merge
+from oddsmith.core.batch import Array, Floats
+from oddsmith.core.errors import OddsmithError, pluralize
+from oddsmith.core.stream import add_elementwise
+from oddsmith.design.clusters import ClusterSums, cluster_keys, sums_by_cluster
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.model_frame import Rows
-from oddsmith.design.prepare import PreparedData
+from oddsmith.design.plan import Plan
+from oddsmith.design.prepare import PreparedData, design_columns
+from oddsmith.design.survey import SurveyDesign, survey_design
 from oddsmith.families.family import Family
-from oddsmith.formula.levels import factorize
+from oddsmith.inference.cluster_information import cluster_information
 from oddsmith.inference.covariance import Covariance, CovarianceKind
+from oddsmith.inference.jackknife import ClusterInformation, cluster_jackknife
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.newton import OptimizeResult
 
 B = TypeVar("B", bound=DesignMatrix)
 
+MIN_CLUSTERS = 5  # See benchmarks/cluster_coverage.py.
 _FEW_CLUSTERS = 30
-_CLUSTERS_BEFORE_MERGING = 500_000
-_Scores = list[tuple[Array, Floats]]  # Cluster labels, and the summed scores of each.
+_UNSUPPORTED_SHARE = 1e-3  # Of a parameter's model-based variance.
 
 
 def covariance_of(
@@ -31,20 +35,46 @@ def covariance_of(
 ) -> tuple[Covariance, tuple[str, ...]]:
     """The covariance that the special columns and `robust` call for, and any notes on it."""
     special, builder = prepared.design.plan.special, prepared.builder
-    if not robust and special.weights is None and special.cluster is None:
-        return Covariance(CovarianceKind.MODEL, optimum.inverse_information[0]).from_basis(
-            basis
-        ), ()
+    if not (robust or special.weights or special.cluster or special.strata):
+        model_based = Covariance(CovarianceKind.MODEL, optimum.inverse_information[0])
+        return model_based.from_basis(basis), ()
 
     def block_of(rows: Rows) -> B:
         return family.in_basis(basis, builder.pack(family.block, rows))
 
-    covariance = sandwich(family, prepared, block_of, optimum).from_basis(basis)
-    few = (
-        f"With only {covariance.clusters} clusters, sandwich errors tend to be too small, and the "
-        "intervals too narrow.",
+    by_cluster = partial(cluster_information, family, family.parts(prepared), block_of, optimum)
+    covariance = sandwich(family, prepared, block_of, optimum, basis, by_cluster)
+    return covariance, covariance_notes(prepared.design.plan, covariance)
+
+
+def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
+    """How the errors were estimated, as a paper's methods would say."""
+    if too_few_clusters(covariance):
+        return ()
+    t = (
+        f"intervals and tests use t on {pluralize(covariance.df, 'degree')} of freedom"
+        if np.isfinite(covariance.df)
+        else ""
     )
-    return covariance, few if 0 < covariance.clusters < _FEW_CLUSTERS else ()
+    if covariance.kind is CovarianceKind.SURVEY and (survey := plan.survey):
+        units = "observations" if plan.special.cluster is None else "primary sampling units"
+        strata = f" in {len(survey.strata):,} strata" * (len(survey.strata) > 1)
+        return (
+            f"The design has {survey.units.sum():,.0f} {units}{strata}, taken as sampled with replacement; {t}.",
+        )
+    if covariance.kind is not CovarianceKind.CLUSTER:
+        return ()
+    if t:
+        return (f"The errors are from the one-step cluster jackknife; {t}.",)
+    few = (
+        f"With only {covariance.clusters} clusters and no small-sample correction, sandwich errors "
+        "tend to be too small, and the intervals too narrow."
+    )
+    return (few,) if covariance.clusters < _FEW_CLUSTERS else ()
+
+
+def too_few_clusters(covariance: Covariance) -> bool:
+    return bool(np.isfinite(covariance.df)) and 0 < covariance.clusters < MIN_CLUSTERS
 
 
 def sandwich(
@@ -52,61 +82,110 @@ def sandwich(
     prepared: PreparedData,
     block_of: Callable[[Rows], B],
     optimum: OptimizeResult,
+    basis: Basis | None = None,
+    information: ClusterInformation | None = None,
 ) -> Covariance:
-    """The sandwich estimator I^-1 (sum of s s') I^-1, in the basis of `optimum`.
+    """I^-1 (sum of s s') I^-1, for the scores s of observations (HC0), clusters or a survey's units.
 
-    Each s is an observation's score (HC0; White 1980), or the summed scores of one of G clusters,
-    in which case the result is multiplied by G / (G - 1).
+    `optimum` and the blocks are in `basis`, and the result is in the model's own parameters.
     """
-    special, builder = prepared.design.plan.special, prepared.builder
+    plan, parts = prepared.design.plan, family.parts(prepared)
     parameters, bread = optimum.coefficients[0], optimum.inverse_information[0]
+    basis, survey = basis or Basis.identity(len(bread)), None
+    if plan.special.is_survey and plan.small_sample:
+        clustered = plan.special.cluster is not None
+        survey = plan.survey or survey_design(prepared.rows.map(design_columns), clustered)
+
+    def row_weights(rows: Rows) -> Floats | None:
+        return None if rows.weights is None else rows.weights * prepared.design.weight_scale
 
     def score_products(rows: Rows) -> Floats:
-        weights = None if rows.weights is None else rows.weights * builder.design.weight_scale
-        return family.score_products(parameters, block_of(rows), weights)
+        return family.score_products(parameters, block_of(rows), row_weights(rows))
 
-    parts = family.parts(prepared)
-    if special.cluster is None:
+    def stratum_sums(design: SurveyDesign, rows: Rows) -> tuple[Floats, Floats]:
+        block, weights = block_of(rows), row_weights(rows)
+        strata = design.stratum_codes(rows.special, len(rows))
+        factors = _stratum_factors(design)[strata] * (1.0 if weights is None else weights)
+        totals = family.scores(parameters, block, strata, len(design.strata))
+        return family.score_products(parameters, block, factors), totals
+
+    def cluster_sums(rows: Rows) -> ClusterSums:
+        """Each cluster's scores; then its size, or in a survey its rows and their strata's sum."""
+        keys, units = cluster_keys(rows.special)
+        units = units.astype(np.intp)
+        scores = family.scores(parameters, block_of(rows), units, len(keys))
+        amounts: list[Array | None] = [rows.case_weights()]
+        if survey is not None:
+            amounts = [None, survey.stratum_codes(rows.special, len(rows))]
+        more = [np.bincount(units, each, len(keys)) for each in amounts]
+        return ClusterSums(keys, np.vstack([scores.T, *more]).T)
+
+    if plan.special.cluster is None:
+        if survey is not None:
+            products, totals = parts.fold(partial(stratum_sums, survey), add_elementwise)
+            return _linearised(survey, products, totals, bread).from_basis(basis)
         meat = parts.fold(score_products)
-        return Covariance(CovarianceKind.ROBUST, bread @ meat @ bread)
-    merge = grouped_merge(_merge_clusters, lambda part: len(part[0]), _CLUSTERS_BEFORE_MERGING)
-    _, scores = _merge_clusters(
-        parts.fold(partial(_cluster_scores, family, parameters, block_of), merge)
-    )
-    if (clusters := len(scores)) < 2:
+        return Covariance(CovarianceKind.ROBUST, bread @ meat @ bread).from_basis(basis)
+    keys, sums = sums_by_cluster(parts, cluster_sums)
+    if survey is None:
+        return cluster_covariance(plan, keys, sums[:, :-1], sums[:, -1], bread, basis, information)
+    _check_several(plan, int(survey.units.sum()))
+    scores, strata = sums[:, :-2], np.rint(sums[:, -1] / sums[:, -2]).astype(np.intp)
+    totals = np.array([np.bincount(strata, each, len(survey.strata)) for each in scores.T]).T
+    products = scores.T * _stratum_factors(survey)[strata] @ scores
+    covariance = replace(_linearised(survey, products, totals, bread), clusters=len(keys))
+    return _if_enough_clusters(covariance.from_basis(basis))
+
+
+def cluster_covariance(
+    plan: Plan,
+    keys: Array,
+    scores: Floats,
+    sizes: Floats,
+    bread: Floats,
+    basis: Basis,
+    information: ClusterInformation | None,
+) -> Covariance:
+    """The jackknife with t on G - 1; or without `small_sample`, the sandwich times G / (G - 1)."""
+    _check_several(plan, count := len(keys))
+    if not plan.small_sample:
+        matrix = bread @ (scores.T @ scores * (count / (count - 1))) @ bread
+        return Covariance(CovarianceKind.CLUSTER, matrix, clusters=count).from_basis(basis)
+    matrix, unsupported = cluster_jackknife(keys, scores, sizes, bread, information)
+    covariance = Covariance(CovarianceKind.CLUSTER, matrix, count - 1, count).from_basis(basis)
+    variances = np.square(basis.to_original(unsupported)).sum(axis=0)
+    lost = variances > _UNSUPPORTED_SHARE * basis.covariance(bread).diagonal()
+    return _if_enough_clusters(covariance.withheld(np.flatnonzero(lost)))
+
+
+def _stratum_factors(survey: SurveyDesign) -> Floats:
+    return survey.units / np.maximum(survey.units - 1, 1)
+
+
+def _linearised(
+    survey: SurveyDesign, products: Floats, totals: Floats, bread: Floats
+) -> Covariance:
+    """Binder (1983), for units sampled with replacement. A unit with no row used scores 0.
+
+    Each stratum of n units adds n / (n - 1) times the sum of its centred scores' products.
+    `products` has that factor but is not centred, and `totals` are the strata's summed scores.
+    """
+    centring = (survey.units > 1) / np.maximum(survey.units - 1, 1)
+    meat = products - totals.T * centring @ totals
+    units, strata = int(survey.units.sum()), len(survey.strata)
+    matrix = bread @ meat @ bread
+    return Covariance(CovarianceKind.SURVEY, matrix, max(units - strata, 1))
+
+
+def _check_several(plan: Plan, clusters: int) -> None:
+    if clusters < 2:
         raise OddsmithError(
-            f"cluster={special.cluster!r} has one value in the rows used. It needs two or more."
+            f"cluster={plan.special.cluster!r} has one value in the rows used. "
+            "It needs two or more."
         )
-    meat = scores.T @ scores * (clusters / (clusters - 1))
-    return Covariance(CovarianceKind.CLUSTER, bread @ meat @ bread, clusters=clusters)
 
 
-def cluster_groups(rows: Rows, text: DTypeLike) -> tuple[Array, Array]:
-    """The distinct cluster labels, of type `text` if they are text, and each row's index."""
-    assert rows.cluster is not None
-    labels, groups = factorize(rows.cluster.values)
-    if rows.cluster.kind is Kind.TEXT:
-        labels = np.array([rows.cluster.labels[code] for code in labels.tolist()], text)
-    return labels, groups
-
-
-def _cluster_scores(
-    family: Family[B], parameters: Floats, block_of: Callable[[Rows], B], rows: Rows
-) -> _Scores:
-    labels, groups = cluster_groups(rows, np.dtypes.StringDType())
-    return [
-        (labels, family.scores(parameters, block_of(rows), groups.astype(np.intp), len(labels)))
-    ]
-
-
-def _merge_clusters(parts: _Scores) -> tuple[Array, Floats]:
-    """Add up the scores of clusters whose rows came in several chunks."""
-    if len(parts) == 1:
-        return parts[0]
-    labels, groups = factorize(
-        np.concatenate([labels for labels, _ in parts if len(labels)] or [parts[0][0]])
-    )
-    scores = np.concatenate([sums.T for _, sums in parts], axis=1)
-    return labels, np.array(
-        [np.bincount(groups, each, len(labels)) for each in scores], np.float64
-    ).T
+def _if_enough_clusters(covariance: Covariance) -> Covariance:
+    if not too_few_clusters(covariance):
+        return covariance
+    return covariance.withheld(np.arange(len(covariance.matrix)))

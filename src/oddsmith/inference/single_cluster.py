@@ -7,21 +7,22 @@ and gives a standard error that is far too small.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
-from zlib import crc32
 
 import numpy as np
 
-from oddsmith.core.batch import Floats, Kind
+from oddsmith.core.batch import Array
 from oddsmith.core.stream import Stream
+from oddsmith.design.clusters import cluster_keys
 from oddsmith.design.design import Design, Term
 from oddsmith.design.groups import Groups
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.conditional.sets import set_starts
 from oddsmith.families.registry import family_of
+from oddsmith.formula.levels import factorize
 
-_MAX_CELLS = 100_000  # Terms with more combinations of levels are not checked.
+# The cells that occur, and the lowest and highest cluster key in each.
+_KeyRanges = tuple[Array, Array, Array]
 
 
 def single_cluster_columns(prepared: PreparedData) -> list[int]:
@@ -56,16 +57,16 @@ def _in_one_cluster(design: Design, terms: Sequence[Term], rows: Stream[Rows]) -
     factor_sets = [
         each
         for each in dict.fromkeys(discrete.values())
-        if 1 < _n_cells(design, each) <= _MAX_CELLS
+        if any(design.factors[at].n_levels > 1 for at in each)
     ]
     if not factor_sets:
         return set()
-    id_ranges = rows.fold(
-        partial(_cluster_ranges, design, factor_sets), lambda a, b: list(map(np.maximum, a, b))
+    ranges = rows.fold(
+        partial(_cluster_ranges, design, factor_sets), lambda a, b: list(map(_merged, a, b))
     )
     single_cluster_cells = {
-        factors: np.flatnonzero(id_range[0] == -id_range[1])
-        for factors, id_range in zip(factor_sets, id_ranges, strict=True)
+        factors: cells[lowest == highest]
+        for factors, (cells, lowest, highest) in zip(factor_sets, ranges, strict=True)
     }
     columns: set[int] = set()
     for term in terms:
@@ -81,41 +82,44 @@ def _discrete_factors(design: Design, term: Term) -> tuple[int, ...]:
     return tuple(at for at in term.factors if design.factors[at].discrete)
 
 
-def _n_cells(design: Design, factors: Sequence[int]) -> int:
-    return prod(design.factors[at].n_levels for at in factors)
+def _cells(design: Design, factors: Sequence[int], levels: Sequence[Array]) -> Array:
+    cells = np.zeros(len(levels[0]), np.int64)
+    for at, each in zip(factors, levels, strict=True):
+        cells = cells * design.factors[at].n_levels + each.astype(np.int64)
+    return cells
 
 
-def _cluster_ranges(design: Design, factor_sets: list[tuple[int, ...]], rows: Rows) -> list[Floats]:
-    """For each cell, the largest cluster id and minus the smallest, so both merge by maximum.
+def _cluster_ranges(
+    design: Design, factor_sets: list[tuple[int, ...]], rows: Rows
+) -> list[_KeyRanges]:
+    keys = np.take(*cluster_keys(rows.special))
+    return [
+        _ranges(_cells(design, factors, [rows.values[at] for at in factors]), keys, keys)
+        for factors in factor_sets
+    ]
 
-    Text labels are hashed, since their codes differ from chunk to chunk.
-    """
-    assert rows.cluster is not None
-    values = rows.cluster.values
-    if rows.cluster.kind is Kind.TEXT:
-        values = np.array([crc32(each.encode(errors="replace")) for each in rows.cluster.labels])[
-            values
-        ]
-    elif values.dtype.kind != "f":
-        values = values.astype(np.int64) % 2**53
-    ids, id_ranges = values.astype(np.float64), []
-    for factors in factor_sets:
-        sizes = [design.factors[at].n_levels for at in factors]
-        cells = np.ravel_multi_index([rows.values[at].astype(np.intp) for at in factors], sizes)
-        id_ranges.append(np.full((2, prod(sizes)), -np.inf))
-        np.maximum.at(id_ranges[-1][0], cells, ids)
-        np.maximum.at(id_ranges[-1][1], cells, -ids)
-    return id_ranges
+
+def _ranges(cells: Array, lows: Array, highs: Array) -> _KeyRanges:
+    distinct, codes = factorize(cells)
+    highest = np.zeros(len(distinct), np.uint64)
+    lowest = ~highest
+    np.minimum.at(lowest, codes, lows)
+    np.maximum.at(highest, codes, highs)
+    return distinct, lowest, highest
+
+
+def _merged(first: _KeyRanges, second: _KeyRanges) -> _KeyRanges:
+    return _ranges(*map(np.concatenate, zip(first, second, strict=True)))
 
 
 def _columns_depending_on(
     design: Design, term: Term, factors: tuple[int, ...], cells: list[int]
 ) -> set[int]:
-    sizes = [design.factors[at].n_levels for at in factors]
+    parts = np.array(list(term.combinations())).T
+    own = _cells(design, factors, [parts[term.factors.index(at)] for at in factors])
     by_cell: dict[int, list[int]] = {}
-    for column, parts in zip(term.columns, term.combinations(), strict=True):
-        levels = [part for at, part in zip(term.factors, parts, strict=True) if at in factors]
-        by_cell.setdefault(int(np.ravel_multi_index(levels, sizes)), []).append(column)
+    for column, cell in zip(term.columns, own.tolist(), strict=True):
+        by_cell.setdefault(cell, []).append(column)
     if all(cell in by_cell for cell in cells):
         return {column for cell in cells for column in by_cell[cell]}
     # A cell at a reference level has no column of its own: the others are measured against it.

@@ -41,6 +41,7 @@ class FitStatistics:
     separation: tuple[str, ...] = ()
     converged: bool = True
     asked: str = "auto"  # The method as the user gave it.
+    correlation: float | None = field(default=None, kw_only=True)  # Within clusters, by GEE.
     freedom: float | None = None  # Under a penalty, the effective number of parameters.
     sets: int = 0  # Matched sets, and those of them that have both a case and a control.
     informative_sets: int = 0

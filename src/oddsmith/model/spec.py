@@ -42,6 +42,9 @@ class ModelSpec:
     reference: Mapping[str, Any] = field(default_factory=dict)
     method: str | ObjectSpec = "auto"
     special: SpecialColumns = field(default_factory=SpecialColumns)
+    subset: str | None = None
+    correlation: str | None = None
+    small_sample: bool = True
     robust: bool = False
     impute: bool | ObjectSpec = False
     imputed: str | None = None  # The column that numbers stacked copies.

@@ -35,6 +35,7 @@ _IF_ABSENT = {
     "counts": "each row counts once",
     "weights": "the rows are not weighted",
     "cluster": "the intervals take the rows as independent",
+    "strata": "the intervals take the rows as unstratified",
 }
 
 
@@ -47,6 +48,7 @@ class OutcomeColumns(TypedDict, total=False):
     trials: str | None
     weights: str | None
     cluster: str | None
+    strata: str | None
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ def _outcome_plan(
     present = set(map(normalize_name, source.names))
     options: dict[str, object] = {}
     warnings = []
-    for option in ("counts", "trials", "weights", "cluster"):
+    for option in ("counts", "trials", "weights", "cluster", "strata"):
         name = getattr(fitted.special, option)
         if option in columns:
             options[option] = columns.get(option)
@@ -148,7 +150,7 @@ def _outcome_plan(
             )
     formula = Formula(node, Number(1, "1"))
     plan = make_plan(formula, source, SpecialColumns(**options), event)  # type: ignore[arg-type]
-    return plan, tuple(warnings)
+    return replace(plan, small_sample=model.spec.small_sample), tuple(warnings)
 
 
 def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
@@ -179,9 +181,10 @@ def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally:
 
 def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
     cluster = plan.special.cluster if len(totals.clusters) > 1 else None
-    return PredictedOutcomes(
-        rows, totals, SpecialColumns(weights=plan.special.weights, cluster=cluster)
+    options = SpecialColumns(
+        weights=plan.special.weights, cluster=cluster, strata=plan.special.strata
     )
+    return PredictedOutcomes(rows, totals, options, plan.small_sample, plan.survey)
 
 
 def _with_notes(
@@ -200,6 +203,8 @@ def _with_notes(
         notes.append(f"All rows have one value of {cluster!r}, so {_IF_ABSENT['cluster']}.")
     elif cluster is not None:
         notes.append(f"Intervals allow for the clusters in {cluster!r}.")
+    if plan.special.strata is not None:
+        notes.append(f"Intervals allow for the strata in {plan.special.strata!r}.")
     if not totals.both_outcomes:
         warnings += (
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "

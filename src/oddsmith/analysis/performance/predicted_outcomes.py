@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.analysis.batched_fits import STD_ERROR_TOLERANCE, batched_mle
-from oddsmith.core.batch import Floats, Kind, Mask
+from oddsmith.core.batch import Floats, Mask
 from oddsmith.core.lazy import lazy
 from oddsmith.core.stream import Stream
 from oddsmith.design.block import BinomialBlock
+from oddsmith.design.clusters import cluster_keys
 from oddsmith.design.design import Design, Factor, Role
 from oddsmith.design.model_frame import RowCounts, Rows
 from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import PreparedData
 from oddsmith.design.special import SpecialColumns
+from oddsmith.design.survey import SurveyDesign
 from oddsmith.families.binary.family import Binary
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import Name
@@ -74,6 +76,8 @@ class PredictedOutcomes:
     rows: Stream[Rows]
     totals: OutcomeTotals
     options: SpecialColumns
+    small_sample: bool = True
+    survey: SurveyDesign | None = None
 
     @staticmethod
     def of(rows: Stream[Rows]) -> "PredictedOutcomes":
@@ -136,7 +140,8 @@ class PredictedOutcomes:
     ) -> PreparedData:
         totals = self.totals
         terms = Terms((LOG_ODDS,) * len(factors), ((0,),) * len(factors), intercept=True)
-        design = Design(Plan(None, terms, {}, options), factors, totals.n / totals.weight)
+        plan = Plan(None, terms, {}, options, small_sample=self.small_sample, survey=self.survey)
+        design = Design(plan, factors, totals.n / totals.weight)
         tally = RowCounts(totals.n_rows, n=totals.n, events=totals.events, weight=totals.weight)
         return PreparedData(design, tally, rows, totals.n_rows)
 
@@ -165,10 +170,8 @@ def prediction_rows(rows: Rows, log_odds: Floats, counts: ResampleCounts | None 
 
 def outcome_totals(rows: Rows) -> OutcomeTotals:
     clusters: list[object] = []
-    if rows.cluster is not None and len(rows):
-        ends = [rows.cluster.values.min().item(), rows.cluster.values.max().item()]
-        text = rows.cluster.kind is Kind.TEXT
-        clusters = [rows.cluster.labels[each] if text else each for each in ends]
+    if rows.cluster is not None:
+        clusters = cluster_keys(rows.special)[0][:2].tolist()
     yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
     n = len(rows) if rows.totals is None else float(rows.totals.sum())
     return OutcomeTotals(len(rows), n, events, yes, no, frozenset(clusters))

@@ -62,7 +62,7 @@ class Refitter:
 
 def has_fixed_terms(model: FittedModel) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
-    return model.method in LIKELIHOOD_METHODS and isinstance(model.origin, Prespecified)
+    return model.method in (*LIKELIHOOD_METHODS, "gee") and isinstance(model.origin, Prespecified)
 
 
 @contextmanager
@@ -78,9 +78,15 @@ def _refit_rows(
 ) -> FittedModel:
     """A level that the resample lacks is an aliased column, and its rows get no prediction."""
     design, special = prepared.design, prepared.design.plan.special
+    gee_cluster = None if model.statistics.correlation is None else special.cluster
 
     def drawn(rows: Rows) -> Rows:
         counts = resamples.training(rows, [number])
+        if gee_cluster is not None:
+            copies = as_separate_groups(
+                replace(rows, special={**rows.special, "group": rows.special["cluster"]}), counts
+            )
+            return replace(copies, special={**copies.special, "cluster": copies.special["group"]})
         return counts.rows(rows) if special.group is None else as_separate_groups(rows, counts)
 
     with prepared.rows.map(drawn).cached() as rows:
@@ -94,9 +100,8 @@ def _refit_rows(
             for at, factor in enumerate(design.factors)
         )
         # The rows carry their weights already, and a sandwich covariance would go unused.
-        plan = replace(
-            design.plan, special=SpecialColumns(offset=special.offset, group=special.group)
-        )
+        needed = SpecialColumns(offset=special.offset, group=special.group, cluster=gee_cluster)
+        plan = replace(design.plan, special=needed, small_sample=False)
         design = replace(design, plan=plan, factors=factors, weight_scale=tally.n / tally.weight)
         resample = PreparedData(design, tally, rows, tally.rows)
         # Leaving out the resamples that separate would hide the worst overfitting.

@@ -26,7 +26,7 @@ def fit_statistics(
         loglik + counts.constant,
         counts.n,
         counts.events,
-        counts.rows - counts.dropped,
+        counts.rows - counts.dropped - counts.excluded,
         counts.dropped,
         parameters,
         **more,

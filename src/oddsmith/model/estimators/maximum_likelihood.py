@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.core.errors import join_words
+from oddsmith.core.errors import join_words, pluralize
 from oddsmith.design.prepare import PreparedData
+from oddsmith.families.family import Solution
 from oddsmith.families.fit_notes import aliasing_sentence, tiny_level_warnings
+from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.registry import family_of
-from oddsmith.inference.sandwich import covariance_of
+from oddsmith.formula.tree import quoted_name
+from oddsmith.inference.covariance import Covariance
+from oddsmith.inference.sandwich import MIN_CLUSTERS, covariance_of, too_few_clusters
 from oddsmith.inference.single_cluster import single_cluster_columns
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
@@ -26,64 +30,91 @@ class MaximumLikelihood(Estimator):
     method: str = "auto"
 
     def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
-        design, family = prepared.design, family_of(prepared.design)
-        solution, layout = family.solve(prepared, self.method), family.layout(design)
-        basis, estimates, names = solution.basis, solution.estimates, layout.names
-        column_aliases = family.column_basis(basis).aliases
-        covariance, notes = covariance_of(family, prepared, basis, solution.optimum, robust)
-        warnings, withheld, separated = [], list[int](), tuple[int, ...]()
-        if solution.separation is not None:
-            separated = solution.separation.columns
-            warnings.append(
-                f"{family.separation_sentence(design, solution.separation)} These are Firth's "
-                "estimates, which are finite."
-            )
-            if covariance.sandwich:
-                withheld += separated
-                warnings[0] += (
-                    " Sandwich errors would invent significance for those terms, so they have no "
-                    "error, interval or p-value."
-                )
-        matched = design.plan.special.matched is not None
-        clustered = covariance.clusters or (matched and covariance.sandwich)
-        if clustered and (columns := single_cluster_columns(prepared)):
-            dependent = layout.of_columns(columns)
-            withheld += dependent
-            warnings.append(
-                f"No error, interval or p-value for {join_words(names[at] for at in dependent)}: "
-                f"they rest on a level that {'varies' if matched else 'occurs'} in only one "
-                f"{'cluster, and cluster' if covariance.clusters else 'set, and robust'} errors "
-                "would invent significance there."
-            )
-        warnings += solution.warnings + tiny_level_warnings(design)
-        if len(aliased := basis.aliases.columns):
-            estimates[aliased] = np.nan
-            withheld += aliased.tolist()
-            carried = (
-                "the matching already adjusts for it"
-                if matched and np.count_nonzero(column_aliases.null_vectors) == len(aliased)
-                else "those that it repeats carry its effect too"
-            )
-            warnings.append(
-                f"{aliasing_sentence(design, column_aliases)} An aliased term has no coefficient, "
-                f"and {carried}."
-            )
-        statistics = fit_statistics(
-            prepared,
-            solution.method,
-            solution.loglik,
-            len(basis.kept),
-            separation=tuple(names[at] for at in separated),
-            asked=self.method,
-            **solution.statistics,
+        family = family_of(prepared.design)
+        solution = family.solve(prepared, self.method)
+        covariance, notes = covariance_of(
+            family, prepared, solution.basis, solution.optimum, robust
         )
-        model = FittedModel(
-            design,
-            estimates,
-            column_aliases,
-            covariance.withheld(withheld),
-            statistics,
-            warnings=tuple(warnings),
-            notes=notes,
+        return estimate_from_solution(prepared, solution, covariance, notes, self.method)
+
+
+def estimate_from_solution(
+    prepared: PreparedData,
+    solution: Solution,
+    covariance: Covariance,
+    notes: tuple[str, ...],
+    asked: str,
+) -> Estimate:
+    """The model, with its warnings, and without the standard errors that would mislead."""
+    design, family = prepared.design, family_of(prepared.design)
+    basis, estimates, layout = solution.basis, solution.estimates, family.layout(design)
+    names, column_aliases = layout.names, family.column_basis(basis).aliases
+    warnings, withheld, separated = [], list[int](), tuple[int, ...]()
+    if solution.separation is not None:
+        separated = solution.separation.columns
+        warnings.append(
+            f"{family.separation_sentence(design, solution.separation)} These are Firth's "
+            "estimates, which are finite."
         )
-        return Estimate(model, basis, solution.optimum)
+        if covariance.sandwich:
+            withheld += separated
+            warnings[0] += (
+                " Sandwich errors would invent significance for those terms, so they have no "
+                "error, interval or p-value."
+            )
+    matched = design.plan.special.matched is not None
+    clustered = covariance.clusters or (matched and covariance.sandwich)
+    if too_few_clusters(covariance):
+        term = f"C({quoted_name(design.plan.special.cluster or '')})"
+        warnings.append(
+            f"No errors, intervals or p-values: the rows are in only {pluralize(covariance.clusters, 'cluster')}, "
+            f"and cluster errors need at least {MIN_CLUSTERS}. To compare rows within "
+            f"these clusters, make {term} a term in place of cluster=."
+        )
+    elif clustered and (dependent := _resting_on_one_cluster(prepared, layout, covariance)):
+        withheld += dependent
+        warnings.append(
+            f"No error, interval or p-value for {join_words(names[at] for at in dependent)}: "
+            f"they rest on a level that {'varies' if matched else 'occurs'} in only one "
+            f"{'cluster, and cluster' if covariance.clusters else 'set, and robust'} errors "
+            "would invent significance there."
+        )
+    warnings += solution.warnings + tiny_level_warnings(design)
+    if len(aliased := basis.aliases.columns):
+        estimates[aliased] = np.nan
+        withheld += aliased.tolist()
+        carried = (
+            "the matching already adjusts for it"
+            if matched and np.count_nonzero(column_aliases.null_vectors) == len(aliased)
+            else "those that it repeats carry its effect too"
+        )
+        warnings.append(
+            f"{aliasing_sentence(design, column_aliases)} An aliased term has no coefficient, "
+            f"and {carried}."
+        )
+    statistics = fit_statistics(
+        prepared,
+        solution.method,
+        solution.loglik,
+        len(basis.kept),
+        separation=tuple(names[at] for at in separated),
+        asked=asked,
+        **solution.statistics,
+    )
+    model = FittedModel(
+        design,
+        estimates,
+        column_aliases,
+        covariance.withheld(withheld),
+        statistics,
+        warnings=tuple(warnings),
+        notes=notes,
+    )
+    return Estimate(model, basis, solution.optimum)
+
+
+def _resting_on_one_cluster(
+    prepared: PreparedData, layout: ParameterLayout, covariance: Covariance
+) -> list[int]:
+    found_by_jackknife = np.flatnonzero(np.isnan(covariance.std_errors)).tolist()
+    return sorted({*layout.of_columns(single_cluster_columns(prepared)), *found_by_jackknife})

@@ -28,7 +28,8 @@ def canonical_rows(
     prepared: PreparedData, batches: Callable[[], Stream[Batch]]
 ) -> Iterator[PreparedData]:
     """One sorted table of counts where few rows differ, and otherwise the rows as they came."""
-    design, used = prepared.design, prepared.tally.rows - prepared.tally.dropped
+    design, tally = prepared.design, prepared.tally
+    used = tally.rows - tally.dropped - tally.excluded
     table = _pattern_table(prepared, max(min(used // 2, _MAX_PATTERNS), ALWAYS_AGGREGATE_ROWS))
     if table is not None:
         yield replace(prepared, rows=SingleChunk(_sorted(table)), n_rows=len(table))

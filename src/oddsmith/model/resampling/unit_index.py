@@ -12,11 +12,12 @@ from zlib import crc32
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats, Kind
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import Stream
+from oddsmith.design.clusters import cluster_keys
 from oddsmith.design.model_frame import RowCounts, Rows
-from oddsmith.inference.sandwich import cluster_groups
+from oddsmith.formula.levels import factorize
 
 # Rows in a run. Longer runs need more memory where they span chunks; shorter ones, more generators.
 RUN_LENGTH = 8_192
@@ -171,8 +172,14 @@ def _fingerprint(rows: Rows) -> str:
 
 
 def _named_groups(rows: Rows) -> tuple[Array, Array]:
-    # NumPy's `searchsorted` misplaces long strings of varying width.
-    return cluster_groups(rows, str)
+    assert rows.cluster is not None
+    if "strata" in rows.special:
+        return cluster_keys(rows.special)
+    names, groups = factorize(rows.cluster.values)
+    if rows.cluster.kind is Kind.TEXT:
+        # NumPy's `searchsorted` misplaces long strings of varying width.
+        names = np.array([rows.cluster.labels[code] for code in names.tolist()], str)
+    return names, groups
 
 
 def _raise_rows_changed() -> NoReturn:

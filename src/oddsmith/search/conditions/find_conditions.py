@@ -17,6 +17,7 @@ from oddsmith.formula.tree import Node
 from oddsmith.io.source import Source
 from oddsmith.model.estimators.fit_formula import finalize_fit
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
+from oddsmith.model.estimators.sampling_options import check_sampling_options
 from oddsmith.model.fitted import Fit
 from oddsmith.model.search_record import FoundCondition, Multiplicity, SearchRecord
 from oddsmith.model.spec import ModelSpec
@@ -72,6 +73,8 @@ def fit_condition_search(
     formula: Formula, settings: ModelSpec, search_settings: ConditionSearchSettings, source: Source
 ) -> Fit:
     search = plan_search(formula, source, settings.special, settings.event)
+    check_sampling_options(settings)
+    search = replace(search, plan=replace(search.plan, small_sample=settings.small_sample))
     return _find(search, settings, search_settings, source)
 
 
