@@ -64,6 +64,8 @@ class OutcomeOptions:
     """The column of totals, where the outcome is a number of events."""
     weights: str | None = None
     """The column of sampling weights."""
+    subset: str | None = None
+    """A condition for the rows to fit, such as "age >= 20". In a survey, a domain."""
 
 
 @Parameter(name="*", group="The rows")
@@ -76,7 +78,13 @@ class RowOptions(OutcomeOptions):
     matched: str | None = None
     """The column of matched sets, for conditional logistic regression."""
     cluster: str | None = None
-    """The column that groups rows which are not independent."""
+    """The column that groups rows which are not independent; a survey's sampling unit."""
+    strata: str | None = None
+    """The column of a survey's sampling strata."""
+    correlation: Literal["exchangeable"] | None = None
+    """With --cluster: fit GEE with this working correlation."""
+    small_sample: Annotated[bool, Parameter(negative="--no-small-sample")] = True
+    """With --cluster: whether to correct the errors for few clusters, and use t limits."""
     robust: bool = False
     """Use robust (HC0) standard errors."""
 

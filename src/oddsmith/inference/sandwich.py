@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats
-from oddsmith.core.errors import OddsmithError, pluralize
+from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import add_elementwise
 from oddsmith.design.clusters import ClusterSums, cluster_keys, sums_by_cluster
 from oddsmith.design.matrix import DesignMatrix
@@ -51,20 +51,15 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
     """How the errors were estimated, as a paper's methods would say."""
     if too_few_clusters(covariance):
         return ()
-    t = (
-        f"intervals and tests use t on {pluralize(covariance.df, 'degree')} of freedom"
-        if np.isfinite(covariance.df)
-        else ""
-    )
+    t = f"intervals and tests use t on {covariance.df:,.0f} df"
     if covariance.kind is CovarianceKind.SURVEY and (survey := plan.survey):
         units = "observations" if plan.special.cluster is None else "primary sampling units"
         strata = f" in {len(survey.strata):,} strata" * (len(survey.strata) > 1)
-        return (
-            f"The design has {survey.units.sum():,.0f} {units}{strata}, taken as sampled with replacement; {t}.",
-        )
+        size = f"{survey.units.sum():,.0f} {units}{strata}"
+        return (f"The design has {size}, taken as sampled with replacement; {t}.",)
     if covariance.kind is not CovarianceKind.CLUSTER:
         return ()
-    if t:
+    if plan.small_sample:
         return (f"The errors are from the one-step cluster jackknife; {t}.",)
     few = (
         f"With only {covariance.clusters} clusters and no small-sample correction, sandwich errors "
@@ -85,7 +80,7 @@ def sandwich(
     basis: Basis | None = None,
     information: ClusterInformation | None = None,
 ) -> Covariance:
-    """I^-1 (sum of s s') I^-1, for the scores s of observations (HC0), clusters or a survey's units.
+    """I^-1 (sum of s s') I^-1, for the scores s of observations (HC0), clusters or survey units.
 
     `optimum` and the blocks are in `basis`, and the result is in the model's own parameters.
     """

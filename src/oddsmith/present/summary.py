@@ -23,6 +23,7 @@ _METHODS = {
     "firth": "Firth's penalised likelihood",
     "flic": "Firth's penalised likelihood, with the intercept refitted so that the mean "
     "prediction is the event rate (FLIC)",
+    "gee": "Generalised estimating equations (GEE)",
     "known odds": "Known odds, given by hand",
 }
 _MAX_FORMULA = 400
@@ -39,9 +40,13 @@ def heading_lines(model: FittedModel, labels: DisplayLabels | None = None) -> li
         event = labels.outcome if labels else design.plan.outcome.name
         count = f"{statistics.events:,.0f} of {pluralize(statistics.n, unit)}"
         counted = f"{count} ({share})"
+        if special.weights:
+            counted = f"{count} ({share}, unweighted)"
         if design.response:
             counted = f"{pluralize(statistics.n, unit)}: {_level_counts(model, labels)}"
         lines.append(("Outcome", f"{event} in {counted}; {dropped} dropped"))
+    if model.spec.subset is not None:
+        lines.append(("Subset", f"Only the rows where {model.spec.subset}"))
     if statistics.sets:
         lines.append(("Sets", sets_phrase(model)))
     if model.random_effects is not None:
@@ -92,13 +97,16 @@ def method_phrase(model: FittedModel) -> str:
         parts[0] = f"{_METHODS['firth']}, with the {refitted} refitted by maximum likelihood (FLIC)"
     if special.matched is not None:
         parts[0] = parts[0].replace("likelihood", "conditional likelihood")
+    if (correlation := model.statistics.correlation) is not None:
+        parts[0] += f" with an exchangeable working correlation (estimated as {correlation:.3f})"
     if special.weights:
         parts.append(f"weighted by {special.weights}")
     if special.offset:
         parts.append(f"with the offset {special.offset}")
     if model.covariance.sandwich:
         clustered = f", clustered by {special.cluster}" if special.cluster else ""
-        parts.append(f"with {model.covariance.label}{clustered}")
+        stratified = f", stratified by {special.strata}" if special.strata else ""
+        parts.append(f"with {model.covariance.label}{clustered}{stratified}")
     return ", ".join(parts)
 
 

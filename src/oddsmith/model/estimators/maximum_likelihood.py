@@ -65,11 +65,12 @@ def estimate_from_solution(
     matched = design.plan.special.matched is not None
     clustered = covariance.clusters or (matched and covariance.sandwich)
     if too_few_clusters(covariance):
+        count = pluralize(covariance.clusters, "cluster")
         term = f"C({quoted_name(design.plan.special.cluster or '')})"
         warnings.append(
-            f"No errors, intervals or p-values: the rows are in only {pluralize(covariance.clusters, 'cluster')}, "
-            f"and cluster errors need at least {MIN_CLUSTERS}. To compare rows within "
-            f"these clusters, make {term} a term in place of cluster=."
+            f"No errors, intervals or p-values: the rows are in only {count}, and cluster errors "
+            f"need at least {MIN_CLUSTERS}. To compare rows within these clusters, make {term} a "
+            "term in place of cluster=."
         )
     elif clustered and (dependent := _resting_on_one_cluster(prepared, layout, covariance)):
         withheld += dependent
