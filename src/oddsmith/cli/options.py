@@ -91,7 +91,8 @@ class RowOptions(OutcomeOptions):
     def arguments(self) -> dict[str, Any]:
         """Those that were given, as `om.fit` takes them."""
         given = asdict(self) | {"reference": parse_pairs(self.reference, "--reference race=white")}
-        return {name: value for name, value in given.items() if value not in (None, False)}
+        defaults = asdict(RowOptions())
+        return {name: value for name, value in given.items() if value != defaults[name]}
 
 
 @Parameter(name="*", group="The outcome's levels")

@@ -29,6 +29,11 @@ def command(
         min_share: The least share of the rows on each side of a condition.
         alpha: Keep a condition if its p-value, allowing for the search, is at most this.
     """
+    for option in sorted(row_options.arguments().keys() & {"matched", "strata", "correlation"}):
+        raise om.OddsmithError(
+            f"A search cannot allow for --{option}. Find the conditions with --cluster in its "
+            "place, and then give them to `oddsmith fit`."
+        )
     with output.fitting(data):
         source = reading.open(data)
         model = om.find_conditions(

@@ -18,9 +18,11 @@ from oddsmith.families.registry import family_named
 from oddsmith.formula.parser import parse_formula
 from oddsmith.io.source import Source
 from oddsmith.model.estimators.base import Estimator
+from oddsmith.model.estimators.gee import ExchangeableGEE
 from oddsmith.model.estimators.gradient_ascent import GradientAscent
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
+from oddsmith.model.estimators.sampling_options import check_sampling_options
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
 from oddsmith.optimize.linalg import LARGE_MATRIX_SIZE
@@ -34,7 +36,7 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
-    estimator = _estimator(spec.method)
+    estimator = _estimator(spec.method) if spec.correlation is None else ExchangeableGEE()
     formula, family = parse_formula(spec.formula), family_named(spec.family, spec.special.matched)
     many_levels = isinstance(family, CategoricalFamily)
     if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge):
@@ -49,6 +51,8 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
             "Leave method= out, or give method='firth' to shrink the estimates."
         )
     plan = family.plan(formula, source, spec.special, spec.event, spec.order)
+    check_sampling_options(spec, plan.family)
+    plan = replace(plan, small_sample=spec.small_sample)
     kept = source.retain(plan.kinds)
     with (
         prepare(plan, kept, spec.reference, resample=resample) as prepared,

@@ -412,6 +412,13 @@ def methods_section(
                 f"{terms}, in {pluralize(statistics.rows, 'row')}."
             )
             sentences.insert(1, _levels_sentence(model, labels))
+        if model.spec.subset is not None:
+            domain = ", as a domain of the whole survey design" * design.plan.special.is_survey
+            sentences.insert(
+                1, f"The analysis was restricted to the rows where {model.spec.subset}{domain}."
+            )
+        if statistics.correlation is not None:
+            sentences.append("The odds ratios are population-averaged.")
         if statistics.sets:
             sentences.insert(1, f"There were {sets_phrase(model)}.")
             sentences.append(

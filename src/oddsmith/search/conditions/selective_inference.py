@@ -1,7 +1,7 @@
 """Intervals, p-values and shrunken estimates that allow for the search."""
 
 from collections.abc import Iterable, Sequence
-from math import erfc, sqrt
+from math import erfc, inf, sqrt
 
 import numpy as np
 
@@ -95,10 +95,21 @@ def post_selection_intervals(
             )
             intervals.p[at] = selection_adjusted_p(multiplicity, sqrt(max(known.chi2, 0)))
         elif std_error > 0:
-            intervals.lower[at], intervals.upper[at] = value - z * std_error, value + z * std_error
-            intervals.p[at] = selection_adjusted_p(multiplicity, value / std_error)
+            margin = _same_tail(z, inf, model.covariance.df) * std_error
+            intervals.lower[at], intervals.upper[at] = value - margin, value + margin
+            statistic = _same_tail(value / std_error, model.covariance.df, inf)
+            intervals.p[at] = selection_adjusted_p(multiplicity, statistic)
     notes = _notes(model, multiplicities, by_name)
     return Intervals("search", level, intervals.lower, intervals.upper, intervals.p, notes)
+
+
+def _same_tail(statistic: float, df: float, other_df: float) -> float:
+    """The t statistic on `other_df` that has the same p-value."""
+    if df == other_df:
+        return statistic
+    from scipy.special import stdtr, stdtrit
+
+    return float(-stdtrit(other_df, max(stdtr(df, -abs(statistic)), 1e-300)))
 
 
 def _std_error(model: FittedModel, name: str) -> float:
