@@ -25,7 +25,7 @@ from oddsmith.optimize.newton import OptimizeResult
 
 B = TypeVar("B", bound=DesignMatrix)
 
-MIN_CLUSTERS = 5  # See benchmarks/cluster_coverage.py.
+MIN_CLUSTERS = 4  # With fewer, one side of any comparison between clusters is a single cluster.
 _FEW_CLUSTERS = 30
 _UNSUPPORTED_SHARE = 1e-3  # Of a parameter's model-based variance.
 
