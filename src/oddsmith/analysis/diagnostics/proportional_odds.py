@@ -1,6 +1,6 @@
 """Whether an ordinal model's odds ratios are the same at every threshold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from operator import or_
@@ -39,7 +39,8 @@ PROPORTIONAL_ODDS = "Tests of proportional odds"
 # In standard errors. An infinite estimate passes it too, once the likelihood has stopped rising.
 _TOLERANCE = 1e-4
 _MAX_STEPS = 60
-_BARRIERS = 10.0 ** -np.arange(1, 9)
+_BARRIER_RATIO, _MAX_SHORTFALL = 10.0, 0.01
+_BARRIERS = _BARRIER_RATIO ** -np.arange(1, 13)
 _MAX_BLOCK_CELLS = 2_000_000
 
 
@@ -94,21 +95,16 @@ class _Tester:
         start = np.append(self._start, np.zeros((1, df)), axis=1)
         if self._model.covariance.sandwich:
             return self._score_test(family, blocks, extend, start, df)
-        best = _maximise(family, blocks, start)
-        if not best.converged[0] or blocks.fold(partial(family.crosses, best.coefficients[0]), or_):
-            for barrier in _BARRIERS:
-                best = _maximise(replace(family, barrier=barrier), blocks, start)
-                start = best.coefficients
-            best = best._replace(value=family.total(blocks, start).loglik)
-        if not (best.converged[0] and self._null.converged[0]):
+        gain = _supremum(family, blocks, start) - self._null.value.item()
+        if np.isnan(gain) or not self._null.converged[0]:
             return ChiSquaredTest(np.nan, df, np.nan)
-        return likelihood_ratio_test(max(2 * (best.value - self._null.value).item(), 0), df)
+        return likelihood_ratio_test(max(2 * gain, 0), df)
 
     def _score_test(
         self,
         family: PartialProportionalOdds,
         blocks: Stream[CategoricalBlock],
-        extend: "partial[CategoricalBlock]",
+        extend: Callable[[CategoricalBlock], CategoricalBlock],
         null: Floats,
         df: int,
     ) -> ChiSquaredTest:
@@ -123,6 +119,29 @@ class _Tester:
         step = point.inverse_information[0] @ point.gradient[0]
         free = Hypothesis(np.arange(len(step))[-df:], np.eye(df))
         return wald_test(step, replace(covariance, df=self._model.covariance.df), free)
+
+
+def _supremum(
+    family: PartialProportionalOdds, blocks: Stream[CategoricalBlock], start: Floats
+) -> float:
+    """The greatest log-likelihood at which no row's thresholds cross; NaN if it is not found.
+
+    In sparse data it lies on that boundary, or at infinity. Fits with ever smaller barriers fall
+    short of it in proportion to the barrier, so the last two that converge extrapolate to it.
+    """
+    best = _maximise(family, blocks, start)
+    if best.converged[0] and not blocks.fold(partial(family.crosses, best.coefficients[0]), or_):
+        return float(best.value.item())
+    loglik = shortfall = np.nan
+    for barrier in _BARRIERS:
+        best = _maximise(replace(family, barrier=barrier), blocks, start)
+        if not best.converged[0]:
+            break
+        start, previous = best.coefficients, loglik
+        loglik = family.total(blocks, start).loglik.item()
+        if (shortfall := (loglik - previous) / (_BARRIER_RATIO - 1)) < _TOLERANCE:
+            break
+    return loglik + shortfall if shortfall < _MAX_SHORTFALL else np.nan
 
 
 def _maximise(
