@@ -67,7 +67,7 @@ def design_rows(design: Design, curve: ContinuousEffect, x: Floats) -> Floats:
 def contrast(model: FittedModel, curve: ContinuousEffect, change: ValueChange) -> Floats:
     """The difference between the design rows at the two values; NaN if it is not estimable."""
     start, end = design_rows(model.design, curve, np.array(change, np.float64))
-    overlap = model.aliases.null_vectors @ to_parameters(model, end - start)
+    overlap = model.aliases.null_vectors @ (end - start)
     return np.where((np.abs(overlap) <= 2 * model.aliases.tolerances).all(), end - start, np.nan)
 
 

@@ -8,6 +8,7 @@ from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.base import ModelBase
 from oddsmith.api.model_tables import TablesMixin
 from oddsmith.api.predict import PredictionMixin
+from oddsmith.api.random_intercept import RandomInterceptMixin
 from oddsmith.api.table import Table
 from oddsmith.api.validation import ValidationMixin
 from oddsmith.core.errors import OddsmithError
@@ -68,7 +69,7 @@ class Diagnostics(Table):
         return [self.vif] if shown else []
 
 
-class Analyses(TablesMixin, PredictionMixin, ValidationMixin):
+class Analyses(TablesMixin, PredictionMixin, ValidationMixin, RandomInterceptMixin):
     """All of a model's tables and predictions, from which its plots and reports are made."""
 
     def describe(self, *, labels: Mapping[str, str] | None = None, complete: bool = False) -> Table:

@@ -56,6 +56,11 @@ MATCHED = Requirement(
     lambda model, _: model.design.plan.special.matched is not None,
     "{name} is for matched sets, and this model has none. Fit one with om.fit and matched=.",
 )
+RANDOM_INTERCEPT = Requirement(
+    lambda model, _: model.random_effects is not None,
+    "{name} needs a random intercept, and this model has none. Fit one with a term such as "
+    "(1 | site).",
+)
 STD_ERRORS = Requirement(
     lambda model, _: model.covariance.known,
     "{name} needs an unpenalised fit that converged: a model by {method} has no standard errors. "
@@ -231,6 +236,10 @@ CAPABILITIES: dict[str, Capability] = {
     "to_sql()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
     "to_sql(outcome=)": Capability(families=MANY_LEVELS),
     "to_sql(points=True)": Capability(POINTS),
+    # A random intercept
+    "variance_components()": Capability(RANDOM_INTERCEPT, families=None),
+    "random_effects()": Capability(RANDOM_INTERCEPT, families=None),
+    "plot.random_effects()": Capability(RANDOM_INTERCEPT, families=None),
     # Found conditions
     "conditions()": Capability(FOUND, after_search=unchanged),
     "threshold_curve()": Capability(FOUND, ROWS, after_search=unchanged),
@@ -270,6 +279,19 @@ CAPABILITIES: dict[str, Capability] = {
     "plot.decision()": Capability(ABSOLUTE_RISK),
     "plot.influence()": Capability(ROWS, MAXIMUM),
 }
+
+# The members that allow for a random intercept. The others take the rows as independent.
+for _name in (
+    *("events", "summary()", "coefficients()", "odds_ratios()", "odds_ratios(crude=True)"),
+    *("interval='profile'", "describe()", "tests()", "compare()", "effects()", "curve()"),
+    *("curve().nonlinearity", "interaction()", "predict()", "classify()", "write_predictions()"),
+    *("performance()", "roc()", "calibration()", "decision_curve()", "at_threshold()"),
+    *("performance(data=None)", "validate()", "report()", "plot.forest()", "plot.curve()"),
+    *("plot.curve(risk=True)", "plot.scatter()", "plot.roc()", "plot.calibration()"),
+    "plot.decision()",
+):
+    if (_families := CAPABILITIES[_name].families) is not None:
+        CAPABILITIES[_name].families = (*_families, "random intercept")
 
 
 def require(name: str, model: FittedModel, fit: Fit | None) -> Capability:

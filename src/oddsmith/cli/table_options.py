@@ -45,6 +45,8 @@ class TableOptions:
     """COLUMN, or COLUMN=REFERENCE: odds ratios and risks along a number."""
     interaction: tuple[str, str] | None = None
     """Two conditions or categories: whether their effects multiply or add."""
+    random_effects: bool = False
+    """Show each group's own intercept, in a model with a term such as (1 | site)."""
     diagnostics: bool = False
     """Show measures of fit and variance inflation."""
     influence: bool = False
@@ -77,6 +79,10 @@ class TableOptions:
             tables["odds_table"] = model.odds_table(*levels)
         if self.sets:
             tables |= {"matched_sets": model.matched_sets(), "discordance": model.discordance()}
+        if model.supports("variance_components") and (for_json or "odds_ratios" in tables):
+            tables["variance_components"] = model.variance_components(self.level)
+        if self.random_effects:
+            tables["random_effects"] = model.random_effects(self.level)
         if self.multiplicativity:
             tables["multiplicativity"] = model.multiplicativity(self.seed)
         if self.describe:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats, Mask
-from oddsmith.inference.distributions import chi2_p, critical_value
+from oddsmith.inference.distributions import chi2_p, critical_value, two_sided_p
 from oddsmith.inference.wald import Intervals, wald_intervals
 from oddsmith.model.model import FittedModel
 
@@ -54,4 +54,5 @@ def lr_p(model: FittedModel, parameters: Array, chi2: float, df: int) -> float:
     """The p-value of a likelihood-ratio test about these parameters."""
     if (effects := model.random_effects) and group_level(model)[parameters].all():
         return chi2_p(effects.wald_statistic(chi2), df, effects.df)
-    return chi2_p(chi2, df)
+    # The normal form spares a command the import of SciPy.
+    return two_sided_p(np.sqrt([chi2])).item() if df == 1 else chi2_p(chi2, df)

@@ -23,6 +23,7 @@ from oddsmith.families.categorical import response_of
 from oddsmith.present.plots import forest, pattern_plots, term_plots
 from oddsmith.present.plots.axes import check_rows
 from oddsmith.present.plots.canvas import MARKERS
+from oddsmith.present.plots.caterpillar import caterpillar
 from oddsmith.present.plots.proportional_odds import draw_proportional_odds
 
 _NO_ODDS_RATIO = "There is no odds ratio to plot. Give the model, or terms=, a term."
@@ -92,6 +93,17 @@ class RatioPlots(PlotsBase):
             )
         levels = [names.level(response, at) for at in range(response.n_levels)]
         return draw_proportional_odds(self._canvas(ax), tables, rows, levels, xlim)
+
+    def random_effects(
+        self, level: float = 0.95, *, labels: LabelMap = None, ax: Axes | None = None
+    ) -> Figure:
+        """Each group's odds ratio against a typical group, with its interval, in rank order.
+
+        >>> wards = {"ward": list("abcd"), "died": [2, 9, 20, 5], "patients": [40] * 4}
+        >>> figure = om.fit("died ~ (1 | ward)", wards, trials="patients").plot.random_effects()
+        """
+        column = self._names(labels).of(str(self._design.plan.special.group))
+        return caterpillar(self._canvas(ax), self._model.random_effects(level).data, column)
 
     def odds_table(
         self,

@@ -24,6 +24,7 @@ from oddsmith.formula.tree import columns_in, is_call
 from oddsmith.model.origin import Penalty
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.plots import forest, model_checks
+from oddsmith.present.random_intercept import variation_sentence
 from oddsmith.present.report.calculator import build_calculator
 from oddsmith.present.report.document import Picture, Report, ReportPart, numbered_report
 from oddsmith.present.report.narrative import ModelTests, findings_section, methods_section
@@ -62,7 +63,10 @@ def build_report(
         ranged = replace(record, ranges=context.model._ranges)
         calculator = ["What you enter stays on this page.", build_calculator(ranged, labels)]
     sections: dict[str, Iterable[ReportPart]] = {
-        "Finding": findings_section(record, context.ratios, labels, tests),
+        "Finding": [
+            *findings_section(record, context.ratios, labels, tests),
+            *(variation_sentence(each, context.level) for each in context.variance_tables),
+        ],
         "Tables": [*tables, *map(labels.table, others)],
         "Figures": _figures(context),
         "Checks": checked,
@@ -93,6 +97,7 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
         yield condition_table(model._record, model._inference.intervals(None, context.level))
     if len(context.ratios):
         yield context.ratios
+    yield from context.variance_tables
     yield " ".join(text for _, text in reading_lines(model._record, context.names)).replace(
         "Odds", "The baseline is odds", 1
     )
@@ -192,6 +197,12 @@ def _figures(context: ReportContext) -> Iterator[ReportPart]:
         yield from _cards(context)
     elif model.supports("plot.forest") and model.converged:
         yield from _forests(context)
+    if model.supports("plot.random_effects"):
+        yield Picture(
+            partial(plots.random_effects, context.level, labels=labels),
+            "Each group's odds ratio against a typical group, adjusted for the terms and shrunk "
+            "towards 1, with its interval.",
+        )
     if model.supports("plot.threshold"):
         searched = model._record.origin_as(SearchRecord)
         columns = (each.column for each in searched.conditions if each.threshold is not None)
