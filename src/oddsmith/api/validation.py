@@ -15,6 +15,7 @@ from oddsmith.analysis.performance.evaluation_data import (
     new_evaluation_data,
     training_evaluation_data,
 )
+from oddsmith.analysis.performance.level_measures import LevelMeasures
 from oddsmith.api.base import ModelBase
 from oddsmith.api.predict import check_threshold
 from oddsmith.api.table import Table
@@ -22,6 +23,8 @@ from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.table import TableData
 from oddsmith.io.open_source import open_source
+
+_Measure = Callable[[EvaluationData], TableData]
 
 
 class ValidationMixin(ModelBase):
@@ -35,10 +38,19 @@ class ValidationMixin(ModelBase):
         `cluster=` says otherwise. A model from known odds needs `outcome=`, which is written like
         the left side of a formula.
 
+        A multinomial or ordinal model has overall measures, then each `outcome`'s. Its `roc` and
+        `calibration` have a curve for each.
+
         >>> iris_model.performance()["estimate"][:3].round(3)
         array([0.992, 0.984, 0.97 ])
         """
-        return self._evaluate(partial(metrics.performance_table, level=level), data, columns)
+        design = self._record.design
+        table = (
+            LevelMeasures(design).performance_table
+            if design.response
+            else metrics.performance_table
+        )
+        return self._evaluate(partial(table, level=level), data, columns)
 
     def roc(self, data: Any = None, **columns: Unpack[OutcomeColumns]) -> Table:
         """Sensitivity and specificity at each threshold, from the highest down. See `performance`.
@@ -46,7 +58,7 @@ class ValidationMixin(ModelBase):
         >>> iris_model.roc()["sensitivity"]
         array([0.  , 0.8 , 0.92, 1.  , 1.  ])
         """
-        return self._evaluate(curves.roc_table, data, columns)
+        return self._evaluate(self._for_each_level(curves.roc_table, roc=True), data, columns)
 
     def calibration(
         self, data: Any = None, *, level: float = 0.95, **columns: Unpack[OutcomeColumns]
@@ -56,7 +68,8 @@ class ValidationMixin(ModelBase):
         >>> len(iris_model.calibration())
         100
         """
-        return self._evaluate(partial(curves.calibration_table, level=level), data, columns)
+        table = partial(curves.calibration_table, level=level)
+        return self._evaluate(self._for_each_level(table, roc=False), data, columns)
 
     def decision_curve(
         self,
@@ -125,9 +138,11 @@ class ValidationMixin(ModelBase):
             warn(" ".join(warnings))
         return Table(table)
 
-    def _evaluate(
-        self, table: Callable[[EvaluationData], TableData], data: Any, columns: OutcomeColumns
-    ) -> Table:
+    def _for_each_level(self, table: _Measure, *, roc: bool) -> _Measure:
+        design = self._record.design
+        return partial(LevelMeasures(design).curves, table, roc=roc) if design.response else table
+
+    def _evaluate(self, table: _Measure, data: Any, columns: OutcomeColumns) -> Table:
         with self._evaluation_data(data, columns) as evaluated:
             return Table(table(evaluated))
 

@@ -8,19 +8,24 @@ from functools import partial
 from math import isclose
 from typing import TypedDict
 
+import numpy as np
+
 from oddsmith.analysis.performance.predicted_outcomes import (
     LOG_ODDS,
     OutcomeTotals,
     PredictedOutcomes,
+    level_counts,
+    level_log_losses,
     outcome_totals,
     prediction_rows,
 )
 from oddsmith.core.batch import Batch, Column, Kind
-from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
+from oddsmith.core.errors import OddsmithError, did_you_mean, join_words, pluralize
 from oddsmith.core.stream import Stream, add_elementwise
 from oddsmith.core.table import distinct_names
 from oddsmith.design.learning.learn_design import check_named_levels_exist
 from oddsmith.design.model_frame import RowCounts, Rows, encode_rows
+from oddsmith.design.outcome import NominalOutcome
 from oddsmith.design.outcome_levels import refuse_other_answers
 from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.special import SpecialColumns
@@ -77,12 +82,25 @@ class _Chunk:
 
 @contextmanager
 def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
-    with fit.predictions() as predicted:
-        rows = predicted.map(lambda part: prediction_rows(part, part.values[0]))
+    with _training_rows(fit) as rows:
         plan = fit.model.design.plan
         yield _with_notes(
             plan, _predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
         )
+
+
+@contextmanager
+def _training_rows(fit: Fit) -> Iterator[Stream[Rows]]:
+    if fit.model.design.response is None:
+        with fit.predictions() as predicted:
+            yield predicted.map(lambda part: prediction_rows(part, part.values[0]))
+        return
+    log_odds = Predictor(fit.model).log_odds_of_rows
+    with (
+        fit.open() as prepared,
+        prepared.rows.map(lambda part: prediction_rows(part, log_odds(part))).cached() as rows,
+    ):
+        yield rows
 
 
 @contextmanager
@@ -118,9 +136,23 @@ def _predict_chunk(predictor: Predictor, plan: Plan, batch: Batch) -> _Chunk:
     # As the plan's only term, a missing prediction drops its row like any missing value.
     (name,) = distinct_names([LOG_ODDS.name], batch.columns)
     plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
-    rows = encode_rows(plan, batch.with_columns({name: Column(Kind.NUMBER, log_odds)}))
+    first = Column(Kind.NUMBER, np.atleast_2d(log_odds)[0])
+    rows = encode_rows(plan, batch.with_columns({name: first}))
     del rows.tally.gaps[name]
-    return _Chunk(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
+    if (outcome := predictor.model.design.response) is None:
+        return _Chunk(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
+    labels = rows.response_labels or ()
+    levels = outcome.level_indices(labels).take(rows.response)
+    if levels.min(initial=0) < 0:
+        row = levels.argmin()
+        raise OddsmithError(
+            f"The outcome is {labels[rows.response[row]]!r} in "
+            f"{batch.row_label(int(rows.places[row]))}, but the model knows only "
+            f"{join_words(map(repr, outcome.levels), 10)} for {outcome.name!r}. Correct it, or "
+            "leave out such rows."
+        )
+    known = replace(rows, response=levels, response_labels=outcome.levels)
+    return _Chunk(prediction_rows(known, log_odds[:, rows.places]), rows.tally, unscored)
 
 
 def _outcome_plan(
@@ -131,6 +163,11 @@ def _outcome_plan(
         hint = did_you_mean(unknown, OutcomeColumns.__annotations__, "option")
         raise OddsmithError(f"There is no option {unknown!r}. {hint}")
     fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")
+    if model.design.response is not None and event is not None:
+        raise OddsmithError(
+            "event= is for a binary outcome, and this model predicts every level. Leave it out: "
+            "the table has lines for each level."
+        )
     node = _outcome_node(fitted, outcome, event)
     present = set(map(normalize_name, source.names))
     options: dict[str, object] = {}
@@ -149,7 +186,8 @@ def _outcome_plan(
                 "trials=, or give trials=None if each row is one observation."
             )
     formula = Formula(node, Number(1, "1"))
-    plan = make_plan(formula, source, SpecialColumns(**options), event)  # type: ignore[arg-type]
+    special = SpecialColumns(**options)  # type: ignore[arg-type]
+    plan = make_plan(formula, source, special, event, None, model.family.outcome_type)
     return replace(plan, small_sample=model.spec.small_sample), tuple(warnings)
 
 
@@ -175,8 +213,15 @@ def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally:
     statistics, totals = model.statistics, predictions.totals
     if not model.from_data or (statistics.n, statistics.events) != (totals.n, totals.events):
         return False
-    _, log_loss = predictions.mean_losses[0]
+    if model.design.response is None:
+        _, log_loss = predictions.mean_losses[0]
+    else:
+        log_loss = predictions.rows.fold(_summed_level_losses) / totals.weight
     return isclose(tally.constant - log_loss * totals.n, statistics.loglik, rel_tol=1e-9)
+
+
+def _summed_level_losses(rows: Rows) -> float:
+    return float(level_log_losses(rows) @ rows.case_weights())
 
 
 def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
@@ -192,9 +237,17 @@ def _with_notes(
 ) -> EvaluationData:
     assert plan.outcome is not None
     totals, weights, cluster = predictions.totals, plan.special.weights, plan.special.cluster
-    notes = [
-        f"{plan.outcome.name} in {totals.events:,.0f} of {pluralize(totals.n, 'observation')}."
-    ]
+    observations = pluralize(totals.n, "observation")
+    notes = [f"{plan.outcome.name} in {totals.events:,.0f} of {observations}."]
+    if many_levels := isinstance(plan.outcome, NominalOutcome):
+        counts = level_counts(predictions.rows)
+        shares = join_words(f"{level} in {n:,.0f}" for level, n in counts.items())
+        notes = [f"{plan.outcome.name} is {shares} of {observations}."]
+        if absent := [repr(level) for level, n in counts.items() if not n]:
+            warnings += (
+                f"No row has {join_words(absent)}, so the measures that need such rows are NaN, "
+                "and the overall AUC or C statistic is of the other levels.",
+            )
     if apparent:
         notes.append("Apparent performance, not corrected for optimism: see validate().")
     if weights is not None:
@@ -205,7 +258,7 @@ def _with_notes(
         notes.append(f"Intervals allow for the clusters in {cluster!r}.")
     if plan.special.strata is not None:
         notes.append(f"Intervals allow for the strata in {plan.special.strata!r}.")
-    if not totals.both_outcomes:
+    if not totals.both_outcomes and not many_levels:
         warnings += (
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
             "these rows, so the measures that need both outcomes are NaN.",

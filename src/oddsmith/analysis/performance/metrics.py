@@ -80,6 +80,29 @@ def measure_performance(predictions: PredictedOutcomes, *, calibrated: bool = Fa
     return Performance(estimates, intercept, slope, ranking)
 
 
+class Measures:
+    """What validation needs of a family's measures. The first is the C statistic, or AUC."""
+
+    @property
+    def labels(self) -> list[str]:
+        return list(MEASURE_LABELS.values())
+
+    def estimates(self, predictions: PredictedOutcomes, *, calibrated: bool = False) -> Floats:
+        return measure_performance(predictions, calibrated=calibrated).estimates
+
+    def clip(self, values: Floats) -> Floats:
+        return clip_to_range(values)
+
+    def table(
+        self,
+        title: str,
+        columns: Mapping[str, Array],
+        shown: Sequence[DisplayColumn],
+        notes: Sequence[str],
+    ) -> TableData:
+        return measures_table(title, MEASURE_LABELS, columns, shown, notes)
+
+
 def calibration_intercept(predictions: PredictedOutcomes) -> CalibrationEstimate:
     """The shift in the log odds that makes the mean prediction equal the event rate."""
     intercept = _last_coefficient(predictions.intercept_fit, "intercept")
@@ -138,7 +161,7 @@ def performance_table(data: EvaluationData, level: float) -> TableData:
     (brier_error, log_loss_error), df = _loss_std_errors(predictions)
     notes = data.notes + intercept.notes + slope.notes
     if ranking is not None:
-        auc_error = np.sqrt(_auc_variance(predictions, ranking, estimates[0]))
+        auc_error = np.sqrt(auc_variance(predictions, ranking, estimates[0]))
         notes += approximation_notes(ranking)
     errors = [auc_error, 2 * auc_error, np.nan, brier_error, log_loss_error]
     wald = wald_intervals(
@@ -198,7 +221,7 @@ def _loss_influence(means: Floats, weight: float, rows: Rows) -> Floats:
     return (losses(rows.values[0], rows.response > 0) - means[:, np.newaxis]) / weight
 
 
-def _auc_variance(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
+def auc_variance(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
     """DeLong's, or with weights or clusters the sandwich of the same terms (Obuchowski 1997)."""
     totals = predictions.totals
     counts = (totals.events, totals.n - totals.events)

@@ -1,6 +1,7 @@
 """Predicted log odds beside the outcomes that they predict: what performance is measured on.
 
 They are `Rows` whose one value is the log odds, so the ordinary fit and sandwich work on them.
+With a many-level outcome they have a value for each level, and no events.
 """
 
 from collections.abc import Callable
@@ -151,13 +152,24 @@ def prediction_rows(rows: Rows, log_odds: Floats, counts: ResampleCounts | None 
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    rows = Rows((log_odds,), (None,), rows.response, rows.totals, rows.special)
+    values, levels = (
+        tuple(map(np.array, log_odds)) if log_odds.ndim > 1 else (log_odds,),
+        rows.response_labels,
+    )
+    rows = Rows(
+        values,
+        (None,) * len(values),
+        rows.response,
+        rows.totals,
+        rows.special,
+        response_labels=levels,
+    )
     rows = rows.with_special("offset", None)
     if counts is not None:
         rows = counts.rows(rows)
     if np.isnan(rows.values[0].min(initial=0)):
         rows = rows.take(np.flatnonzero(~np.isnan(rows.values[0])))
-    if rows.totals is None:
+    if rows.totals is None or levels is not None:
         return rows
     others = rows.totals - rows.response
     (yes,), (no,) = (rows.response > 0).nonzero(), (others > 0).nonzero()
@@ -172,9 +184,28 @@ def outcome_totals(rows: Rows) -> OutcomeTotals:
     clusters: list[object] = []
     if rows.cluster is not None:
         clusters = cluster_keys(rows.special)[0][:2].tolist()
-    yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
+    if rows.response_labels is None:
+        yes, no, events = (float(each.sum()) for each in (*rows.weighted_outcomes(), rows.response))
+    else:
+        yes, no, events = 0.0, float(rows.case_weights().sum()), 0.0
     n = len(rows) if rows.totals is None else float(rows.totals.sum())
     return OutcomeTotals(len(rows), n, events, yes, no, frozenset(clusters))
+
+
+def level_counts(rows: Stream[Rows]) -> dict[str, float]:
+    """The observations at each level of a many-level outcome."""
+
+    def counts(part: Rows) -> tuple[tuple[str, ...], Floats]:
+        levels = part.response_labels or ()
+        return levels, np.bincount(part.response, part.totals, len(levels)).astype(np.float64)
+
+    levels, sums = rows.fold(counts, lambda a, b: (a[0], a[1] + b[1]))
+    return dict(zip(levels, sums.tolist(), strict=True))
+
+
+def level_log_losses(rows: Rows) -> Floats:
+    """Minus the log probability of each row's own level."""
+    return np.logaddexp(0, -np.array(rows.values)[rows.response, np.arange(len(rows))])
 
 
 def _summed_losses(rows: Rows) -> Floats:

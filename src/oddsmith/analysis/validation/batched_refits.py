@@ -49,7 +49,7 @@ class BatchedRefits:
         model, basis, optimum, whole = estimate.model, estimate.basis, estimate.optimum, None
         if prepared is None or model.method != "ml" or any(x.knots for x in model.design.factors):
             return None
-        if model.random_effects is not None:
+        if model.random_effects is not None or model.design.response is not None:
             return None
         assert basis is not None and optimum is not None
         if isinstance(prepared.rows, SingleChunk) and isinstance(prepared.blocks, SingleChunk):

@@ -13,7 +13,9 @@ from oddsmith.analysis.performance.discrimination import (
     rank_outcomes,
     rank_outcomes_each,
 )
+from oddsmith.analysis.performance.level_measures import LevelMeasures
 from oddsmith.analysis.performance.metrics import (
+    Measures,
     calibration_intercept,
     calibration_slope,
     measure_array,
@@ -48,8 +50,8 @@ class _HeldOut:
     """A chunk's held-out predictions, by fold."""
 
     folds: list[Rows]
-    # By fold: its refit's summed log odds over all the observations that it can score, their
-    # number, and the number of held-out observations that it cannot score.
+    # By fold: the number of observations that its refit can score, the number of held-out ones
+    # that it cannot, and the former's summed log odds (of each level, where there are many).
     sums: Floats
 
     @property
@@ -58,7 +60,7 @@ class _HeldOut:
 
 
 def cross_validated_performance(
-    refitter: Refitter, batched: BatchedRefits | None, log: ResampleLog
+    measures: Measures, refitter: Refitter, batched: BatchedRefits | None, log: ResampleLog
 ) -> Floats:
     """The AUC is the mean of the folds'; the other measures pool their predictions."""
     count, predictors = log.resamples.count, {}
@@ -68,18 +70,24 @@ def cross_validated_performance(
             predictors[number] = refitter.predictor(model)
     with refitter.parts.map(partial(_predict_folds, log.resamples, predictors)).cached() as held:
         sums, *totals = held.fold(_sums_and_totals, add_elementwise)
-        total, n, unscored = sums.T
-        for each in unscored:
+        n, unscored, total = np.split(sums, [1, 2], axis=1)
+        for (each,) in unscored:
             log.left_out(each)
-        (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
-        rows = held.map(partial(_pooled, np.zeros(len(n))))
+        rows = held.map(partial(_pooled, np.zeros_like(total)))
         pooled = PredictedOutcomes(rows, reduce(add, totals), SpecialColumns())
-        if not pooled.totals.both_outcomes:
-            return measure_array(pooled.mean_losses[0], auc, np.nan, np.nan, np.nan)
         # A fold with more events leaves its refit a lower intercept. Unless they are centred, the
         # pooled predictions of a weak model would seem to run against the outcome.
-        centres = total / n - total.sum() / n.sum()
+        with np.errstate(invalid="ignore"):
+            centres = total / n - total.sum(axis=0) / n.sum()
         centred = replace(pooled, rows=held.map(partial(_pooled, centres)))
+        if isinstance(measures, LevelMeasures):
+            folds = (PredictedOutcomes.of(held.map(partial(_fold, at))) for at in range(len(n)))
+            by_fold = np.array([measures.discrimination(each) for each in folds])
+            aucs = log.mean(by_fold, measures.discrimination_labels)
+            return measures.with_discrimination(aucs, pooled, centred)
+        (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
+        if not pooled.totals.both_outcomes:
+            return measure_array(pooled.mean_losses[0], auc, np.nan, np.nan, np.nan)
         ranking = rank_outcomes(centred)
         _, ks = auc_and_ks(ranking.yes, ranking.no)
         intercept, slope = calibration_intercept(pooled), calibration_slope(centred, ranking)
@@ -95,13 +103,13 @@ def _predict_folds(
         predictors.values(), _test_counts(folds, list(predictors), part.rows), strict=True
     ):
         log_odds = part.log_odds(predictor)
-        known = ~np.isnan(log_odds)
         held_out.append(prediction_rows(part.rows, log_odds, counts))
-        if known.all():
-            sums.append([np.dot(log_odds, totals), totals.sum(), 0])
+        log_odds = np.atleast_2d(log_odds)
+        if (known := ~np.isnan(log_odds[0])).all():
+            sums.append([totals.sum(), 0, *np.dot(log_odds, totals)])
         else:
             lost = np.add(*counts)[0, ~known].sum()
-            sums.append([np.dot(log_odds[known], totals[known]), totals[known].sum(), lost])
+            sums.append([totals[known].sum(), lost, *np.dot(log_odds[:, known], totals[known])])
     return _HeldOut(held_out, np.array(sums))
 
 
@@ -117,7 +125,10 @@ def _test_counts(folds: Resamples, numbers: list[int], rows: Rows) -> Iterator[R
 def _pooled(centres: Floats, part: _HeldOut) -> Rows:
     pairs = zip(part.folds, centres, strict=True)
     return concatenate_rows(
-        [replace(rows, values=(rows.values[0] - centre,)) for rows, centre in pairs]
+        [
+            replace(rows, values=tuple(map(np.subtract, rows.values, centre)))
+            for rows, centre in pairs
+        ]
     )
 
 
@@ -131,6 +142,10 @@ def _aucs(held_out: Stream[_HeldOut], totals: list[OutcomeTotals]) -> Floats:
         )
         aucs[some] = [auc_and_ks(each.yes, each.no)[0] for each in rankings]
     return aucs
+
+
+def _fold(at: int, part: _HeldOut) -> Rows:
+    return part.folds[at]
 
 
 def _folds(some: list[int], part: _HeldOut) -> list[Rows]:

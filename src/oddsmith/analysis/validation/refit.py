@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.fitted_rows import refit_estimator, used_batch
+from oddsmith.analysis.fitted_rows import refit_estimator, used_batch, used_rows
+from oddsmith.analysis.performance.predicted_outcomes import level_counts
 from oddsmith.core.batch import Batch, Column, Floats, Kind
-from oddsmith.core.errors import OddsmithError, pluralize
+from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.core.stream import InMemoryStream, Stream
+from oddsmith.design.design import Factor
 from oddsmith.design.learning.splines import place_knots
 from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.plan import Plan
@@ -91,7 +93,11 @@ def _refit_rows(
 
     with prepared.rows.map(drawn).cached() as rows:
         tally = rows.fold(lambda part: part.tally)
-        if tally.events in (0, tally.n):
+        if design.response is not None:
+            counts = level_counts(rows)
+            _check_levels(design.response, [level for level, n in counts.items() if n])
+            design = replace(design, response=replace(design.response, n=tuple(counts.values())))
+        elif tally.events in (0, tally.n):
             raise OddsmithError("It has only one of the outcomes.")
         factors = tuple(
             replace(factor, knots=place_knots(factor.node, at, rows, tally.rows))
@@ -108,19 +114,28 @@ def _refit_rows(
         return refit_estimator(model).estimate(resample, False).model
 
 
+def _check_levels(outcome: Factor, present: Sequence[str]) -> None:
+    if absent := [repr(level) for level in outcome.levels if level not in present]:
+        raise OddsmithError(f"It has no row with the outcome {join_words(absent)}.")
+
+
 @contextmanager
 def source_refitter(fit: Fit) -> Iterator[Refitter]:
     """Repeats the whole fit, any search or tuning included, on the resample's raw columns."""
-    plan = fit.model.design.plan
+    design = fit.model.design
+    plan = design.plan
     _check_recountable(plan)
 
     def chunk(batch: Batch) -> RefitChunk:
-        rows = encode_rows(plan, batch)
+        rows = encode_rows(plan, batch) if design.response is None else used_rows(design, batch)
         return RefitChunk(rows, used_batch(batch, rows))
 
     def refit(resamples: Resamples, number: int) -> FittedModel:
         batches = parts.map(partial(_resampled, plan, resamples, number))
-        return fit.refit(ResampledSource(fit.source, plan.kinds, batches)).model
+        model = fit.refit(ResampledSource(fit.source, plan.kinds, batches)).model
+        if design.response and model.design.response:
+            _check_levels(design.response, model.design.response.levels)
+        return model
 
     parts = fit.batches().map(chunk)
     # A file is parsed only once. Data in memory leave their budget to each refit's own cache.

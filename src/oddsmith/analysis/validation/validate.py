@@ -7,14 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.performance.metrics import (
-    MEASURE_LABELS,
-    MEASURES,
-    clip_to_range,
-    is_calibrated_in_sample,
-    measure_performance,
-    measures_table,
-)
+from oddsmith.analysis.performance.level_measures import LevelMeasures
+from oddsmith.analysis.performance.metrics import Measures, is_calibrated_in_sample
 from oddsmith.analysis.performance.predicted_outcomes import (
     PredictedOutcomes,
     prediction_rows,
@@ -58,18 +52,25 @@ def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> Validati
         return _by_bootstrap(fit, bootstrap, seed, refitter)
 
 
+def _measures(model: FittedModel) -> Measures:
+    return LevelMeasures(model.design) if model.design.response else Measures()
+
+
 def _by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> ValidationResult:
     log = ResampleLog("fold", stratified_folds(refitter.rows, folds, seed))
     count = log.resamples.count
     corrected = cross_validated_performance(
-        refitter, BatchedRefits.of(fit.estimate, refitter.prepared), log
+        _measures(fit.model), refitter, BatchedRefits.of(fit.estimate, refitter.prepared), log
     )
+    averaged, outcomes = "The AUC is", "both outcomes"
+    if fit.model.design.response is not None:
+        averaged, outcomes = "Each AUC or C statistic is", "every level"
     notes = [
-        f"Corrected by stratified {count}-fold cross-validation, with seed {seed}. The AUC is the "
+        f"Corrected by stratified {count}-fold cross-validation, with seed {seed}. {averaged} the "
         "mean of the folds'."
     ]
     if count < folds:
-        notes.append(f"There are {count} folds, not {folds}, so that each holds both outcomes.")
+        notes.append(f"There are {count} folds, not {folds}, so that each holds {outcomes}.")
     return _validation_result(fit, _apparent(fit.model, refitter), corrected, notes, log)
 
 
@@ -82,22 +83,23 @@ def _by_bootstrap(fit: Fit, count: int, seed: int, refitter: Refitter) -> Valida
         for number, each in enumerate(_batched_optimism(fit, refitter, log.resamples))
     )
     optimisms = [each for each in track(found, "Bootstrapping", count) if each is not None]
-    optimism = log.mean(np.array(optimisms), list(MEASURE_LABELS.values()))
+    measures = _measures(fit.model)
+    optimism = log.mean(np.array(optimisms), measures.labels)
     notes = [f"Corrected for the mean optimism of {count:,} bootstrap resamples, with seed {seed}."]
-    if optimism[list(MEASURES).index("auc")] > _LARGE_AUC_OPTIMISM:
+    if optimism[0] > _LARGE_AUC_OPTIMISM:
         notes.append(
             "The bootstrap corrects too little where a model overfits this much. Compare with "
             "cross-validation, the default."
         )
     apparent = _apparent(fit.model, refitter)
-    return _validation_result(fit, apparent, clip_to_range(apparent - optimism), notes, log)
+    return _validation_result(fit, apparent, measures.clip(apparent - optimism), notes, log)
 
 
 def _batched_optimism(fit: Fit, refitter: Refitter, resamples: Resamples) -> Iterator[Floats]:
     """Each resample's optimism, or NaN where it takes a fit of its own."""
     batched = BatchedRefits.of(fit.estimate, refitter.prepared)
     if batched is None or batched.whole is None:
-        return iter(np.full((resamples.count, len(MEASURES)), np.nan))
+        return iter(np.full((resamples.count, 1), np.nan))
     numbers, step = range(resamples.count), batched.resamples_per_batch
     tasks = (
         partial(batched.optimism, resamples, numbers[at : at + step]) for at in numbers[::step]
@@ -113,11 +115,8 @@ def _optimism(refitter: Refitter, log: ResampleLog, n: float, number: int) -> Fl
         training = PredictedOutcomes.of(parts.map(lambda part: part.training))
         test = PredictedOutcomes.of(parts.map(lambda part: part.test))
         log.left_out(n - test.totals.n)
-        calibrated = is_calibrated_in_sample(model)
-        return (
-            measure_performance(training, calibrated=calibrated).estimates
-            - measure_performance(test).estimates
-        )
+        measures, calibrated = _measures(model), is_calibrated_in_sample(model)
+        return measures.estimates(training, calibrated=calibrated) - measures.estimates(test)
 
 
 class _TrainAndTest(NamedTuple):
@@ -145,7 +144,7 @@ def _apparent(model: FittedModel, refitter: Refitter) -> Floats:
         lambda part: prediction_rows(part.rows, part.log_odds(predictor))
     )
     with predicted.cached() as rows:
-        return measure_performance(PredictedOutcomes.of(rows), calibrated=calibrated).estimates
+        return _measures(model).estimates(PredictedOutcomes.of(rows), calibrated=calibrated)
 
 
 def _validation_result(
@@ -155,9 +154,8 @@ def _validation_result(
         notes.append(f"Each cluster in {cluster!r} was kept whole.")
     if fit.model.random_effects is not None:
         notes.append("Both columns are for new groups: no prediction uses a group's own intercept.")
-    table = measures_table(
+    table = _measures(fit.model).table(
         "Validation",
-        MEASURE_LABELS,
         {"apparent": apparent, "corrected": corrected},
         [DisplayColumn(name.title(), name, Format.NUMBER) for name in ("apparent", "corrected")],
         notes + log.notes,

@@ -137,7 +137,7 @@ class ColumnPlots(PlotsBase):
         return replace(table, columns=columns)
 
     def _with_named_lines(self, table: TableData, display: DisplayLabels, risk: bool) -> TableData:
-        """The curve of a many-level outcome, with the legend's text in its column `outcome`."""
+        """The curve of a many-level outcome, with the legend's text shown for each `outcome`."""
         outcome, levels = response_of(self._design), table.columns["outcome"]
         if not risk and self._record.family.name == "ordinal":  # All levels share one line.
             top = levels == outcome.levels[-1]
@@ -146,10 +146,8 @@ class ColumnPlots(PlotsBase):
             )
         against = "" if risk else f" against {display.level(outcome, outcome.reference)}"
         names = {x: display.level(outcome, at) + against for at, x in enumerate(outcome.levels)}
-        return replace(
-            table,
-            columns={**table.columns, "outcome": np.array([names[x] for x in levels], object)},
-        )
+        shown = replace(table.display[0], overrides={at: names[x] for at, x in enumerate(levels)})
+        return replace(table, display=(shown,))
 
     def _draw_curve(
         self,

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import GREY, GUIDE, SQUARE, Canvas
-from oddsmith.present.plots.overlay import Overlay
+from oddsmith.present.plots.overlay import Overlay, band_key, outcome_series
 from oddsmith.present.plots.scales import percent_scale
 
 _NAMED, _MAX_INFLUENTIAL, _MAX_OTHERS = 5, 500, 2500  # Rows in the influence plot.
@@ -18,16 +19,16 @@ def roc(canvas: Canvas, table: TableData) -> Figure:
     ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
     model = Overlay(canvas, ax)
     chance = ax.plot([0, 1], [0, 1], **GUIDE)
-    x, y = 1 - columns["specificity"], columns["sensitivity"]
-    line = ax.plot(x, y, model.dashes, color=model.colour, linewidth=1.6)
+    entries = []
+    for name, rows, style in outcome_series(table, model):
+        x, y = 1 - columns["specificity"][rows], columns["sensitivity"][rows]
+        line = ax.plot(x, y, linewidth=1.6, **style)
+        entries.append((line[0], f"{name or 'Model'}, AUC {np.trapezoid(y, x):.3f}"))
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
-    area = next(note for note in table.notes if note.startswith("AUC")).removesuffix(".")
     canvas.label(ax, "1 \N{MINUS SIGN} specificity", "Sensitivity")
-    model.finish(
-        [(line[0], f"Model, {area}")], [(chance[0], "Chance")], "lower right", title=table.title
-    )
+    model.finish(entries, [(chance[0], "Chance")], "lower right", title=table.title)
     return canvas.finish()
 
 
@@ -39,19 +40,19 @@ def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
     top = min(1.15 * max(x.max(), y.max()), 1)
     top = 1 if top > 0.6 else top
     ideal = ax.plot([0, 1], [0, 1], **GUIDE)
-    band = ax.fill_between(
-        x, columns["lower"], columns["upper"], color=model.colour, alpha=0.15, lw=0
-    )
-    line = ax.plot(
-        x, y, ls=model.dashes, color=model.colour, linewidth=1.6, marker="o" if len(x) == 1 else ""
-    )
+    entries: list[tuple[Artist, str]] = []
+    for name, rows, style in outcome_series(table, model):
+        limits = columns["lower"][rows], columns["upper"][rows]
+        band = ax.fill_between(x[rows], *limits, color=style["color"], alpha=0.15, lw=0)
+        line = ax.plot(x[rows], y[rows], lw=1.6, marker="o" if len(rows) == 1 else "", **style)
+        entries.append((line[0], name or "Smooth curve"))
+    entries.append((band_key() if "outcome" in columns else band, f"{100 * level:.6g}% CI"))
     ends = -0.02 * top, 1.02 * top
     ax.set(xlim=ends, ylim=ends, aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
     canvas.label(ax, "Predicted probability", "Observed proportion")
-    above = np.interp(0.2 * top, x, y) > 0.5 * top
-    entries = [(line[0], "Smooth curve"), (band, f"{100 * level:.6g}% CI")]
+    above = np.interp(0.2 * top, x[rows], y[rows]) > 0.5 * top
     corner = "lower right" if above else "upper left"
     model.finish(entries, [(ideal[0], "Ideal")], corner, title=table.title)
     return canvas.finish()

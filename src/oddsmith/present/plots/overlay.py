@@ -119,7 +119,8 @@ def outcome_series(table: TableData, model: Overlay) -> Iterator[tuple[str, Arra
     if "outcome" not in table.columns:
         yield "", np.arange(len(table)), {"color": model.colour, "ls": model.dashes}
         return
-    outcomes = table.columns["outcome"]
+    shown = table.display[0].overrides
+    outcomes = np.array([shown.get(at, x) for at, x in enumerate(table.columns["outcome"])], object)
     for at, name in enumerate(dict.fromkeys(outcomes)):
         dashes = (0, (1, model.index)) if model.index else DASHES[at % (len(DASHES) - 1)]
         yield name, np.flatnonzero(outcomes == name), {"color": colour(at), "ls": dashes}
