@@ -166,6 +166,7 @@ class Capability:
 
 TWO_LEVELS = ("binary", "conditional")
 MANY_LEVELS = ("multinomial", "ordinal")
+WITH_RISKS = ("binary", *MANY_LEVELS)
 ALL_FAMILIES = (*TWO_LEVELS, *MANY_LEVELS)
 
 # By each member as it is written after `model.`, or by an option that needs more than its call.
@@ -198,10 +199,10 @@ CAPABILITIES: dict[str, Capability] = {
     "odds_table()": Capability(
         ABSOLUTE_RISK,
         after_search=searched.without_exact_intervals,
-        families=("binary", *MANY_LEVELS),
+        families=WITH_RISKS,
     ),
     "trace": Capability(TRACE),
-    "path": Capability(PENALTY, ROWS, families=("binary", *MANY_LEVELS)),
+    "path": Capability(PENALTY, ROWS, families=WITH_RISKS),
     # Tests, effects and diagnostics
     "describe()": Capability(ROWS, after_search=unchanged, families=ALL_FAMILIES),
     "matched_sets()": Capability(MATCHED, ROWS, families=None),
@@ -210,30 +211,32 @@ CAPABILITIES: dict[str, Capability] = {
     "compare()": Capability(ROWS, TESTS, PRESPECIFIED, families=ALL_FAMILIES),
     "proportional_odds()": Capability(THRESHOLDS, ROWS, MAXIMUM, families=("ordinal",)),
     "multiplicativity()": Capability(ROWS, STD_ERRORS),
-    "effects()": Capability(ABSOLUTE_RISK, ROWS),
-    "curve()": Capability(ROWS, families=TWO_LEVELS),
-    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED, families=TWO_LEVELS),
+    "effects()": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
+    "curve()": Capability(ROWS, families=ALL_FAMILIES),
+    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED, families=ALL_FAMILIES),
     "interaction()": Capability(ROWS, INTERACTION),
-    "diagnostics()": Capability(ROWS, families=("binary", *MANY_LEVELS)),
-    "diagnostics().vif": Capability(ROWS, MAXIMUM, families=("binary", *MANY_LEVELS)),
+    "diagnostics()": Capability(ROWS, families=WITH_RISKS),
+    "diagnostics().vif": Capability(ROWS, MAXIMUM, families=WITH_RISKS),
     "diagnostics().rows": Capability(ROWS, MAXIMUM),
     # Predictions
-    "predict()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
-    "classify()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
+    "predict()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
+    "classify()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "explain()": Capability(after_search=unchanged, families=ALL_FAMILIES),
-    "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS),
-    "write_predictions()": Capability(ABSOLUTE_RISK),
+    "predict_interval()": Capability(ABSOLUTE_RISK, STD_ERRORS, families=WITH_RISKS),
+    "write_predictions()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     # Performance. On the fitting rows, its tables say that it is apparent.
-    "performance()": Capability(ABSOLUTE_RISK, after_search=unchanged),
-    "roc()": Capability(ABSOLUTE_RISK, after_search=unchanged),
-    "calibration()": Capability(ABSOLUTE_RISK, after_search=unchanged),
+    "performance()": Capability(ABSOLUTE_RISK, after_search=unchanged, families=WITH_RISKS),
+    "roc()": Capability(ABSOLUTE_RISK, after_search=unchanged, families=WITH_RISKS),
+    "calibration()": Capability(ABSOLUTE_RISK, after_search=unchanged, families=WITH_RISKS),
     "decision_curve()": Capability(ABSOLUTE_RISK, after_search=unchanged),
     "at_threshold()": Capability(ABSOLUTE_RISK, after_search=unchanged),
-    "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS),
-    "validate()": Capability(ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted),
+    "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
+    "validate()": Capability(
+        ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted, families=WITH_RISKS
+    ),
     # Exports
     "report()": Capability(families=ALL_FAMILIES),
-    "to_sql()": Capability(ABSOLUTE_RISK, families=("binary", *MANY_LEVELS)),
+    "to_sql()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "to_sql(outcome=)": Capability(families=MANY_LEVELS),
     "to_sql(points=True)": Capability(POINTS),
     # A random intercept
@@ -268,14 +271,14 @@ CAPABILITIES: dict[str, Capability] = {
     "plot.sigmoid()": Capability(ABSOLUTE_RISK),
     "plot.explain()": Capability(ABSOLUTE_RISK),
     "plot.scatter()": Capability(OUTCOME, families=TWO_LEVELS),
-    "plot.curve()": Capability(ROWS, families=TWO_LEVELS),
-    "plot.curve(risk=True)": Capability(ABSOLUTE_RISK, ROWS),
+    "plot.curve()": Capability(ROWS, families=ALL_FAMILIES),
+    "plot.curve(risk=True)": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
     "plot.threshold()": Capability(FOUND, ROWS),
     "plot.bins()": Capability(POINTS),
     "plot.convergence()": Capability(TRACE),
-    "plot.path()": Capability(PENALTY, ROWS, families=("binary", *MANY_LEVELS)),
-    "plot.roc()": Capability(ABSOLUTE_RISK),
-    "plot.calibration()": Capability(ABSOLUTE_RISK),
+    "plot.path()": Capability(PENALTY, ROWS, families=WITH_RISKS),
+    "plot.roc()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
+    "plot.calibration()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "plot.decision()": Capability(ABSOLUTE_RISK),
     "plot.influence()": Capability(ROWS, MAXIMUM),
 }
