@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, random_array
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
@@ -32,7 +32,9 @@ TABLE = frame(X, Y, site=np.resize(["a", "b", "c"], 200))
 
 
 @pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
-@parametrize_with_checks([OddsClassifier(), OddsClassifier(method=om.ElasticNet(0.01))])
+@parametrize_with_checks(
+    [OddsClassifier(method=each) for each in ("auto", om.Ridge(0.01), om.ElasticNet(0.01))]
+)
 def test_scikit_learns_own_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips itself.
     check(estimator)
@@ -135,7 +137,6 @@ def test_missing_values_are_refused_unless_the_formula_gives_them_a_meaning():
         (["x0"], Y, "formula is text"),
         ("x9", Y, "no column 'x9'"),
         (None, Y[:5], "200 rows and y has 5"),
-        (None, np.arange(200) % 3, "Only binary"),
         (None, np.array(["a", None] * 100), "missing labels"),
         (None, np.array(["a", "b", None, "a"] * 50), "missing labels"),
         (None, pd.Series(["a", "b", None, "a"] * 50, dtype="string"), "missing labels"),
@@ -221,3 +222,67 @@ def test_only_this_module_needs_scikit_learn():
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ended.stderr.strip().endswith("pip install 'oddsmith[sklearn]'")
+
+
+THREE = Y + (X[:, 1] + np.sin(np.arange(200)) > 0.5)
+
+
+@pytest.mark.parametrize(
+    ("labels", "levels"),
+    [
+        ((-1.0, 2.0, 10.0), ("-1", "2", "10")),
+        (("high", "low", "very low"), ("high", "low", "very low")),
+        (("NA", "a", "b"), ("class 0", "class 1", "class 2")),
+        (("a", "true", "yes"), ("class 0", "class 1", "class 2")),
+        (("01", "1", "1 "), ("class 0", "class 1", "class 2")),
+    ],
+)
+@pytest.mark.parametrize("formula", [None, "x0 + x1 + x2"])
+def test_three_classes_against_logistic_regression(labels, levels, formula):
+    y, weights = np.array(labels)[THREE], np.linspace(0, 3, 200)
+    ours = OddsClassifier(formula).fit(X, y, weights)
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y, weights)
+    assert (ours.coef_, ours.intercept_) == (close(peer.coef_), close(peer.intercept_))
+    for name in ("decision_function", "predict_proba", "predict_log_proba"):
+        assert getattr(ours, name)(X) == close(getattr(peer, name)(X))
+    assert list(ours.predict(X)) == list(peer.predict(X))
+    assert ours.model_.outcomes == levels
+
+
+def test_the_lasso_refuses_three_classes():
+    with pytest.raises(om.OddsmithError, match=r"Only binary.*om\.Ridge"):
+        OddsClassifier(method=om.Lasso()).fit(X, THREE)
+
+
+@pytest.mark.parametrize("y", [Y, THREE])
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 4, np.linspace(0, 3, 200)])
+@pytest.mark.parametrize("method", [om.Ridge(1e-4), om.Ridge(0.1, False), om.Ridge(folds=2)])
+def test_a_sparse_ridge_is_the_dense_one(y, weights, method):
+    x = np.column_stack([X * (X > 0.3), X[:, 0] + 1e4, np.zeros(200), np.full(200, 0.1)])
+    if method.strength is None:
+        x = X - np.average(X, axis=0, weights=weights)  # Then both try the very same strengths.
+    sparse, dense = (OddsClassifier(method=method).fit(z, y, weights) for z in (csr_array(x), x))
+    assert sparse.coef_ == pytest.approx(dense.coef_, abs=1e-6)
+    assert sparse.predict_proba(csr_array(x)) == pytest.approx(dense.predict_proba(x), abs=1e-6)
+
+
+@pytest.mark.parametrize("y", [Y, THREE])
+def test_a_ridge_stays_sparse_at_a_width_that_no_dense_fit_takes(y):
+    narrow = random_array((200, 300), density=0.05, rng=0, format="csr")
+    x = csr_array((narrow.data, narrow.indices * 100, narrow.indptr), shape=(200, 30_000))
+    ours = OddsClassifier(method=om.Ridge(0.005, standardize=False)).fit(x, y)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-11).fit(narrow, y)
+    assert ours.coef_[:, ::100] == pytest.approx(peer.coef_, abs=1e-6)
+    assert ours.predict_proba(x) == pytest.approx(peer.predict_proba(narrow), abs=1e-6)
+
+
+def test_a_sparse_ridge_makes_its_model_on_first_use_and_pickles_no_rows():
+    x, y = made(5000, 3)
+    ours = OddsClassifier(method=om.Ridge(0.01)).fit(csr_array(x), y)
+    saved = pickle.dumps(ours)
+    assert len(saved) < 10_000
+    assert (pickle.loads(saved).predict(x) == ours.predict(x)).all()
+    with pytest.raises(om.OddsmithError, match="Use model_ before pickling"):
+        pickle.loads(saved).model_.coefficients()
+    ours.set_params(method__strength=5)
+    assert list(ours.model_.coef.values())[1:] == close(list(ours.coef_[0]))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from glum import GeneralizedLinearRegressor, GeneralizedLinearRegressorCV
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.preprocessing import OneHotEncoder
 
 import oddsmith as om
 from benchmarks import peers, tables
@@ -148,6 +149,24 @@ def classifier(rows):
     yield Result(f"OddsClassifier.predict_proba, {job}", best(partial(ours.predict_proba, x)), peer)
 
 
+def sparse_ridge():
+    """One-hot columns of 10 categories, at scikit-learn's default strength."""
+    random, rows = np.random.default_rng(0), 9_000
+    x = OneHotEncoder().fit_transform(random.integers(220, size=(rows, 10)))
+    y = x @ random.normal(0, 0.5, x.shape[1]) > random.logistic(size=rows)
+    ours = partial(OddsClassifier(method=om.Ridge(1 / rows, standardize=False)).fit, x, y)
+
+    def scikit_learn(solver, tolerance):
+        return LogisticRegression(solver=solver, tol=tolerance, max_iter=1000).fit(x, y).coef_[0]
+
+    fits = {f"scikit-learn {each}": partial(scikit_learn, each) for each in ("lbfgs", "newton-cg")}
+    times = peers.peer_times(fits, ours().coef_[0], 2 / np.sqrt(x.sum(axis=0).A1))
+    default = best_of_peer(partial(LogisticRegression().fit, x, y))
+    job = f"OddsClassifier, a ridge on a sparse {rows:,} by {x.shape[1]:,} matrix"
+    note = f"scikit-learn at its default tolerance takes {1000 * default:.3g} ms"
+    yield Result(job, best(ours), times, 1, note)
+
+
 def results(only=None):
     """`only` is a job's name or its start: `cv-lasso-long`, `one-ridge`, `classifier-200`."""
     jobs = {
@@ -157,6 +176,7 @@ def results(only=None):
         for shape in SHAPES
     }
     jobs |= {f"classifier-{rows}-": partial(classifier, rows) for rows in (200, 20_000, 2_000_000)}
+    jobs["sparse-ridge-"] = sparse_ridge
     for name, job in jobs.items():
         if only is None or name.startswith(f"{only}-"):
             yield from job()

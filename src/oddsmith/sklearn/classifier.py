@@ -1,14 +1,19 @@
 """Logistic regression as a scikit-learn classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import fields, is_dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+from scipy.sparse import issparse
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.api.capabilities import UnsupportedError
 from oddsmith.api.model import Model
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, did_you_mean, warn
@@ -20,24 +25,29 @@ from oddsmith.formula.tree import quoted_name
 from oddsmith.io.open_source import open_source
 from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
+from oddsmith.model.estimators.penalised import Ridge
+from oddsmith.model.export.levels import equations_of
 from oddsmith.model.prediction import Predictor, UnscoredRows
 from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 from oddsmith.sklearn.input_checks import (
     checked,
+    classes_of,
     columns_of,
     has_fitted_names,
     is_frame,
+    level_names,
     outcome_name,
-    two_classes,
+    require_two,
     weights_of,
 )
+from oddsmith.sklearn.sparse_ridge import fit_sparse_ridge
 
 _NESTED = "method__"
 
 
 class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Logistic regression for two classes, with no hidden penalty.
+    """Logistic regression with no hidden penalty; multinomial for more than two classes.
 
     Args:
         formula: The right side of a formula, such as `"sex + (age >= 65)"`; by default every
@@ -46,10 +56,11 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reference: The level of a category to compare with: `{"race": "white"}`.
 
     Attributes:
-        classes_: The two labels, sorted. The second is the event.
+        classes_: The labels, sorted. Of two, the second is the event.
         coef_: The coefficients but the intercept, in the shape (1, k); 0 where aliased.
+            More classes have a row each, and the rows sum to 0.
         coef_names_: Their names.
-        intercept_: In the shape (1,).
+        intercept_: One for each row of `coef_`.
         model_: The fitted `Model`, with its intervals, tables and plots.
 
     >>> from oddsmith.sklearn import OddsClassifier
@@ -74,71 +85,125 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A whole `sample_weight` is the same as repeating the row so often."""
         # If this fit fails, the last one must not answer under the new columns' names.
-        self.__dict__.pop("model_", None)
+        for name in ("coef_", "_model", "_dense_fit"):
+            vars(self).pop(name, None)
         X = checked(self, X, reset=True)
-        columns = columns_of(self, X)
-        classes, events = two_classes(y, X.shape[0])
-        outcome, weight = distinct_names([outcome_name(y, classes), "sample_weight"], columns)
-        columns[outcome], options = events.view(np.uint8), {}
-        if sample_weight is not None:
-            weights = columns[weight] = weights_of(sample_weight, events)
-            whole = (weights == np.rint(weights)).all()
-            options = {"counts" if whole else "weights": weight}
-        arguments = self.get_params(deep=False) | {"formula": _formula(outcome, self.formula)}
-        spec = ModelSpec.from_arguments("fit", arguments | options)
-        fitted = fit_formula(spec, open_source(columns))
+        classes, codes = classes_of(y, X.shape[0])
+        if not self.__sklearn_tags__().classifier_tags.multi_class:
+            require_two(classes, "Use method=om.Ridge(), or wrap this in OneVsRestClassifier.")
+        weights = None if sample_weight is None else weights_of(sample_weight, codes)
+        method, name = self.method, outcome_name(y, classes)
+        self.classes_, self._linear_in_columns = classes, self.formula is None and not is_frame(X)
+        if (
+            issparse(X)
+            and self.formula is None
+            and not self.reference
+            and isinstance(method, Ridge)
+            and method.strength != 0
+        ):
+            equations = fit_sparse_ridge(X, codes, weights, _are_counts(weights), replace(method))
+            if len(classes) > 2:
+                equations = np.insert(equations, 0, 0, axis=0)
+            names = [f"x{at}" for at in range(X.shape[1])]
+            self._dense_fit = partial(copy(self)._fit_model, X.copy(), name, codes, copy(weights))
+            self._set_coefficients(equations, names, intercept=True)
+            return self
+        self._model = self._fit_model(X, name, codes, weights)
+        record = self._model._record
+        many, intercept = len(classes) > 2, record.design.intercept
+        equations = equations_of(record) if many else record.prediction_coefficients[np.newaxis]
+        self._set_coefficients(equations, record.design.names[int(intercept) :], intercept)
+        return self
+
+    @property
+    def model_(self) -> Model:
+        """The fitted `Model`. After a sparse ridge, the first use fits it to the dense matrix."""
+        check_is_fitted(self)
+        if "_dense_fit" in vars(self):
+            self._model = self._dense_fit()
+            del self._dense_fit
+        if "_model" not in vars(self):
+            raise UnsupportedError(
+                "After a ridge on a sparse matrix, model_ is made from the rows on first use, and "
+                "a pickle holds none. Use model_ before pickling, or use coef_."
+            )
+        return self._model
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each row's log odds of the second class; with more classes, a score for each."""
+        check_is_fitted(self)
+        X = checked(self, X, reset=False)
+        if self._linear_in_columns:
+            with np.errstate(invalid="ignore", over="ignore"):
+                numbers = np.asarray(X, np.float64) if is_frame(X) else X
+                scores: Floats = numbers @ self.coef_.T + self.intercept_
+            if not np.isfinite(scores).all():
+                raise OddsmithError("X has NaN or infinity. Impute or correct those values first.")
+        else:
+            scores = self._formula_scores(X).T
+        return scores[:, 0] if len(self.coef_) == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest class."""
+        scores = self.decision_function(X)
+        return self.classes_.take(scores.argmax(axis=1) if scores.ndim > 1 else scores > 0)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of `classes_`."""
+        if (scores := self.decision_function(X)).ndim > 1:
+            return np.asarray(softmax(scores, axis=1))
+        p, q = event_probabilities(scores)
+        return np.column_stack([q, p])
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
+        if (scores := self.decision_function(X)).ndim > 1:
+            return np.asarray(log_softmax(scores, axis=1))
+        return np.asarray(-np.logaddexp(0, np.multiply.outer([1, -1], scores)).T)
+
+    def _fit_model(self, X: Any, name: str, codes: Array, weights: Floats | None) -> Model:
+        columns, arguments = columns_of(self, X), self.get_params(deep=False)
+        outcome, weight = distinct_names([name, "sample_weight"], columns)
+        columns[outcome], arguments["formula"] = codes, _formula(outcome, self.formula)
+        if len(self.classes_) > 2:
+            levels = level_names(self.classes_)
+            columns[outcome] = pa.DictionaryArray.from_arrays(codes, levels)
+            arguments |= {"family": "multinomial", "order": levels}
+        if weights is not None:
+            columns[weight] = weights
+            arguments["counts" if _are_counts(weights) else "weights"] = weight
+        fitted = fit_formula(ModelSpec.from_arguments("fit", arguments), open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
                 f"X has {dropped_phrase(fitted.tally)}, and a classifier cannot leave out rows "
                 "with NaN. Impute them first, or say in the formula what a missing value means."
             )
-        record = fitted.model
-        for message in record.warnings:
+        for message in fitted.model.warnings:
             warn(message)
-        first = int(record.design.intercept)
-        self.classes_, self.model_ = classes, Model(record, fitted)
-        self.coef_ = record.prediction_coefficients[np.newaxis, first:]
-        self.coef_names_ = np.array(record.design.names[first:], object)
-        self.intercept_ = record.prediction_coefficients[:1] if first else np.zeros(1)
-        # A classifier must answer for every row, so an aliased term counts as 0.
-        self._record = replace(record, aliases=Aliases.none(record.design.n_columns))
-        self._linear_in_columns = self.formula is None and not is_frame(X)
-        return self
+        return Model(fitted.model, fitted)
 
-    def decision_function(self, X: Any) -> Floats:
-        """Each row's log odds of the second class."""
-        check_is_fitted(self)
-        X = checked(self, X, reset=False)
-        if self._linear_in_columns and not is_frame(X):
-            with np.errstate(invalid="ignore", over="ignore"):
-                log_odds: Floats = X @ self.coef_[0] + self.intercept_[0]
-            if np.isfinite(log_odds).all():
-                return log_odds
+    def _set_coefficients(self, equations: Floats, names: Sequence[str], intercept: bool) -> None:
+        if len(equations) > 1:
+            equations = equations - equations.mean(axis=0)  # As in LogisticRegression.
+        self.coef_, self.coef_names_ = equations[:, int(intercept) :], np.array(names, object)
+        self.intercept_ = equations[:, 0] if intercept else np.zeros(len(equations))
+
+    def _formula_scores(self, X: Any) -> Floats:
+        record = self._model._record
+        # A classifier must answer for every row, so an aliased term counts as 0.
+        predictor = Predictor(replace(record, aliases=Aliases.none(record.design.n_columns)))
+        equations = np.column_stack([self.intercept_, self.coef_])[:, -record.design.n_columns :]
         data = X if has_fitted_names(self, X) else columns_of(self, X)
-        source = open_source(data).with_missing_rules(self._record.gaps)
-        batches = source.batches(self._record.design.plan.predictors)
-        parts = list(batches.map(Predictor(self._record).log_odds))
+        source = open_source(data).with_missing_rules(record.gaps)
+        score = partial(predictor.apply, function=lambda matrix: matrix.matvec(equations))
+        parts = list(source.batches(record.design.plan.predictors).map(score))
         unscored = sum((each for _, each in parts), UnscoredRows())
         if unscored.n_rows:
             raise OddsmithError(
                 f"{unscored.sentence()} Impute missing values and group rare levels first, or use "
                 "model_.predict, which gives NaN for such rows."
             )
-        return np.concatenate([values for values, _ in parts])
-
-    def predict(self, X: Any) -> Array:
-        """Each row's likelier class."""
-        second = self.decision_function(X) > 0
-        return self.classes_.take(second.astype(np.intp))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each class, in the order of `classes_`."""
-        p, q = event_probabilities(self.decision_function(X))
-        return np.column_stack([q, p])
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        return np.asarray(-np.logaddexp(0, np.multiply.outer([1, -1], self.decision_function(X))).T)
+        return np.concatenate([values for values, _ in parts], axis=1)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; if `deep`, also the method's settings, such as `method__strength`."""
@@ -164,14 +229,22 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = isinstance(self.method, str | Ridge)
         tags.input_tags.sparse = True
         # Selectors and ensembles refuse NaN themselves, unless told that it can have a meaning.
         tags.input_tags.allow_nan = "missing" in str(self.formula)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "coef_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the rows that a sparse ridge keeps for `model_`."""
+        return {key: each for key, each in super().__getstate__().items() if key != "_dense_fit"}
+
+
+def _are_counts(weights: Floats | None) -> bool:
+    return weights is not None and bool((weights == np.rint(weights)).all())
 
 
 def _settings(method: object) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """X, y and the sample weights, checked as scikit-learn's contract requires."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from oddsmith.core.batch import Array, Floats, Mask
+from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, join_words
+from oddsmith.formula.levels import level_key
 from oddsmith.io.frames.arrays import is_instance
+from oddsmith.io.text.notation import MISSING_MARKERS
 
 MAX_SPARSE_CELLS = 500_000_000
+_PLAIN_LABEL = re.compile(r"0|-?[1-9]\d{0,14}|[A-Za-z]\w*([ -]\w+)*", re.ASCII)
 _FRAMES = (("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table"))
 
 
@@ -37,7 +41,7 @@ def columns_of(estimator: Any, X: Any) -> dict[str, Any]:
             raise OddsmithError(
                 f"X is sparse, with {X.shape[0]:,} rows and {X.shape[1]:,} columns; the limit is "
                 f"{MAX_SPARSE_CELLS:,} cells in all. If it holds one-hot columns, give a table of "
-                "the categories themselves, which needs no encoder."
+                "the categories themselves, which needs no encoder; or use method=om.Ridge()."
             )
         X = X.toarray("F")
     if isinstance(X, np.ndarray):
@@ -66,10 +70,10 @@ def has_fitted_names(estimator: Any, X: Any) -> bool:
     return bool(names == estimator.feature_names_in_.tolist())
 
 
-def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
-    """The labels in order, and where y has the second. Sorting y would take longer than the fit."""
+def classes_of(y: Any, rows: int) -> tuple[Array, Array]:
+    """The labels in order, and each row's position in them."""
     if y is None:
-        raise OddsmithError("OddsClassifier requires y to be passed, but the target y is None.")
+        raise OddsmithError("This classifier requires y to be passed, but the target y is None.")
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(labels) != rows or not rows:
         raise OddsmithError(
@@ -78,9 +82,11 @@ def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
     try:
         differs = labels != labels[0]
         classes = np.sort(labels[[0, differs.argmax()]])
-        events = labels == classes[1]
-        if not (events | (labels == classes[0])).all():
-            classes = np.unique(labels)
+        second = labels == classes[1]
+        if (second | (labels == classes[0])).all():  # Sorting y would take longer than the fit.
+            codes = second.view(np.uint8)
+        else:
+            classes, codes = np.unique(labels, return_inverse=True)
         missing = any(label != label or label in (np.inf, -np.inf) for label in classes.tolist())
     except TypeError:
         missing = True
@@ -93,32 +99,47 @@ def two_classes(y: Any, rows: int) -> tuple[Array, Mask]:
         raise OddsmithError(f"y has only one class, {labels[0]}. A fit needs rows of two.")
     if len(classes) > 2 or (classes.dtype.kind == "f" and (classes % 1).any()):
         check_classification_targets(labels)  # Refuses fractions, which no scorer takes as labels.
+    return classes, codes
+
+
+def require_two(classes: Array, advice: str) -> None:
+    if len(classes) > 2:
         raise OddsmithError(
-            f"Only binary classification is supported. y has {join_words(classes)}. "
-            "Compare one class with the rest, or wrap this in OneVsRestClassifier."
+            f"Only binary classification is supported. y has {join_words(classes)}. {advice}"
         )
-    return classes, events
+
+
+def level_names(classes: Array) -> list[str]:
+    """The labels as an outcome's levels; numbered, if a fit could merge them or drop their rows."""
+    names = [str(int(x) if isinstance(x, float) else x) for x in classes.tolist()]
+    keys = {level_key(name).lower() for name in names} - MISSING_MARKERS
+    if len(keys) == len(names) and all(map(_PLAIN_LABEL.fullmatch, names)):
+        return names
+    return [f"class {at}" for at in range(len(names))]
 
 
 def outcome_name(y: Any, classes: Array) -> str:
     name = getattr(y, "name", None)
     name = name if isinstance(name, str) and name else "y"
-    return (name if classes.tolist() == [0, 1] else f"{name} is {classes[1]}").replace("`", "'")
+    plain = len(classes) > 2 or classes.tolist() == [0, 1]
+    return (name if plain else f"{name} is {classes[1]}").replace("`", "'")
 
 
-def weights_of(sample_weight: Any, events: Mask) -> Floats:
+def weights_of(sample_weight: Any, codes: Array) -> Floats:
     if np.isscalar(sample_weight):
-        sample_weight = np.full(len(events), sample_weight)
+        sample_weight = np.full(len(codes), sample_weight)
     weights: Floats = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
-    if weights.shape != events.shape:
+    if weights.shape != codes.shape:
         raise OddsmithError(
-            f"sample_weight has the shape {weights.shape}. Give one for each of {len(events):,} "
+            f"sample_weight has the shape {weights.shape}. Give one for each of {len(codes):,} "
             "rows."
         )
-    if not (weights[events].any() and weights[~events].any()):
+    if weights.min() < 0:
+        raise OddsmithError(f"sample_weight has {weights.min():g}. A weight cannot be negative.")
+    if not np.bincount(codes, weights).all():
         raise OddsmithError(
-            "sample_weight is zero in every row of a class. A fit needs both classes."
+            "sample_weight is zero in every row of a class. A fit needs every class."
         )
     return weights

@@ -15,7 +15,7 @@ from oddsmith.families.registry import family_of
 from oddsmith.inference.covariance import Covariance
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.estimators.penalised_problem import penalised_problem, penalised_warm_start
-from oddsmith.model.estimators.penalty_path import cross_validate_path, path_table
+from oddsmith.model.estimators.penalty_path import cross_validate_path, lowest_deviance, path_table
 from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
@@ -76,8 +76,7 @@ class PenalisedMethod(Estimator):
             prepared, penalty.mix, penalty.standardize, folds
         )
         assert path.deviance is not None
-        # Of strengths that differ only by rounding, the strongest wins.
-        best = int(np.argmax(path.deviance <= path.deviance.min() * (1 + 1e-12)))
+        best = lowest_deviance(path.deviance)
         strength = float(path.strengths[best])
         penalty = replace(penalty, strength=strength, folds=folds.count, seed=int(self.seed))
         start = problem.evaluate(np.zeros(1, np.intp), solved[[best]], np.ones(1, bool), None)

@@ -30,10 +30,10 @@ from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.resampling import Folds
 from oddsmith.optimize.penalties.path import follow_path, null_iterate, strength_grid
-from oddsmith.optimize.penalties.proximal_newton import PenalisedProblem
+from oddsmith.optimize.penalties.proximal_newton import PenalisedProblem, ProximalIterate
 
 # Tolerances for all the rows, and for a fold that is only scored.
-_PATH_TOLERANCE, _FOLD_TOLERANCE = 1e-7, 3e-5
+_PATH_TOLERANCE, FOLD_TOLERANCE = 1e-7, 3e-5
 _MAX_CELLS = 12_000_000  # Of information matrices, or of rows' counts, in memory at once.
 _CELLS_AT_ONCE = 200_000  # Fits x held-out rows.
 _MAX_STRENGTHS_AT_ONCE = 8
@@ -136,6 +136,18 @@ def path_table(design: Design, path: RegularizationPath, chosen: int) -> TableDa
     return TableData("Penalty path", columns, tuple(shown), tuple(notes))
 
 
+def strengths_for(
+    problem: PenalisedProblem, null: ProximalIterate, mix: float, wide: bool
+) -> Floats:
+    """The strengths to try. `wide` data have more columns than observations."""
+    return strength_grid(problem, null, mix, _MIN_RATIO_WIDE if wide else _MIN_RATIO)
+
+
+def lowest_deviance(deviance: Floats) -> int:
+    """Of strengths that differ only by rounding, the strongest wins."""
+    return int(np.argmax(deviance <= deviance.min() * (1 + 1e-12)))
+
+
 def _fit_path(
     prepared: PreparedData,
     problem: PenalisedProblem,
@@ -146,15 +158,13 @@ def _fit_path(
     """The strengths, by default the first sample's, and coefficients (strengths, samples, k)."""
     null, width = null_iterate(problem), prepared.design.n_columns
     if strengths is None:
-        strengths = strength_grid(
-            problem, null, mix, _MIN_RATIO_WIDE if prepared.tally.n < width else _MIN_RATIO
-        )
+        strengths = strengths_for(problem, null, mix, prepared.tally.n < width)
     # Sharing passes costs some arithmetic. It pays where a pass has a large fixed cost.
     at_once = 1
     if not is_wide(prepared) and (is_tiny(prepared) or not isinstance(prepared.rows, SingleChunk)):
         at_once = min(max(_MAX_CELLS // null.information.size, 1), _MAX_STRENGTHS_AT_ONCE)
     tolerances = np.array(
-        [_PATH_TOLERANCE if each == ALL_ROWS else _FOLD_TOLERANCE for each in samples]
+        [_PATH_TOLERANCE if each == ALL_ROWS else FOLD_TOLERANCE for each in samples]
     )
     fits = follow_path(problem, null, strengths, mix, tolerances, at_once)
     return strengths, np.array(list(track(fits, "Following the penalty's path", len(strengths))))

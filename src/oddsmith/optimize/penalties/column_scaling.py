@@ -68,21 +68,30 @@ def find_scaling(
     weights, events, offsets, sums, squares = blocks.fold(
         partial(_moments, 0 * origins if intercept else origins), add_elementwise
     )
+    means, squares = sums / weights[:, np.newaxis], squares / weights[:, np.newaxis]
+    scales, factors = column_scales(means, squares, shifts, intercept, standardize)
+    if not intercept:
+        origins, shifts = 0 * origins, 0 * shifts
+    null = np.log(events / (weights - events)) - offsets / weights
+    return ColumnScaling(intercept, origins, shifts, scales, factors, weights, null)
+
+
+def column_scales(
+    means: Floats, squares: Floats, shifts: Floats, intercept: bool, standardize: bool
+) -> tuple[Floats, Floats]:
+    """The scales and penalty factors, from the shifted columns' means and mean squares."""
     if not np.isfinite(squares).all():
         raise OddsmithError("A term's values are too large to square. Rescale its columns.")
-    means, squares = sums / weights[:, np.newaxis], squares / weights[:, np.newaxis]
     variances = squares - means**2
     varies = variances > _ROUNDING * squares + (_ROUNDING * shifts) ** 2
     if not intercept:
         squares = np.maximum(variances, 0) + (means + shifts) ** 2
-        origins, shifts = 0 * origins, 0 * shifts
     used = varies if intercept or standardize else squares > 0
     used[:, :intercept] = True
     scales = used / np.sqrt(np.where(used, squares, 1))
     factors = np.where(used, scales * (np.sqrt(np.abs(variances)) if standardize else 1), 1)
     factors[:, :intercept] = 0
-    null = np.log(events / (weights - events)) - offsets / weights
-    return ColumnScaling(intercept, origins, shifts, scales, factors, weights, null)
+    return scales, factors
 
 
 def _probe(block: BinomialBlock) -> BinomialBlock:

@@ -74,9 +74,9 @@ class PenalisedProblem(ABC):
     ) -> tuple[Floats, Floats]:
         """The minimum of the penalised quadratic at `point`, and d' H d for the step d to it."""
 
-    @abstractmethod
     def effective_df(self, point: ProximalIterate, columns: Array, l2: Floats) -> float:
-        """The first fit's `hat_trace` in these columns, beside any intercept."""
+        """The first fit's `hat_trace` in these columns, beside any intercept; NaN if unknown."""
+        return np.nan
 
     def penalties(self, samples: Array, strengths: Floats, mix: float) -> PenaltyWeights:
         factors = self.scaling.penalty_factors[samples]
