@@ -213,3 +213,13 @@ def test_terms_constant_within_sets_are_aliased():
 def test_a_column_far_from_zero_loses_no_accuracy():
     model = fit(BOTH, INFERT.assign(induced=INFERT.induced + 1e9 * INFERT.stratum), "stratum")
     assert values(model.coef) == close(R["plain"]["coef"])
+
+
+def test_a_maximum_too_flat_to_find_gives_firths_estimates():
+    """Only two pairs, which `a` predicts almost surely, say anything of b less c."""
+    differences = [(1, 0, 0)] * 9 + [(-1, 0, 0), (0, 1, 1), (0, -1, -1), (30, 1, 0), (30, -1, 0)]
+    cases = pd.DataFrame(differences, columns=list("abc"))
+    data = pd.concat([cases.assign(y=1), 0 * cases.assign(y=0)]).reset_index(names="set")
+    model = fit("y ~ a + b + c", data)
+    assert model.method == "firth" and "nearly separate" in model.notes[0]
+    assert model.coef == close(fit("y ~ a + b + c", data, method="firth").coef)

@@ -64,6 +64,8 @@ def _exposures(design: Design) -> Iterator[tuple[str, int, int | None]]:
     for at, factor in enumerate(design.factors):
         if factor.levels:
             yield from ((part_name(factor, x), at, x) for x in factor.level_order[1:])
+        elif factor.knots:
+            yield factor.name.removeprefix("spline(").removesuffix(")"), at, None
         else:
             yield factor.name, at, 1 if factor.discrete else None
 

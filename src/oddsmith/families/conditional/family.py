@@ -27,6 +27,11 @@ from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums
 from oddsmith.optimize.linalg import log_determinants
 from oddsmith.optimize.newton import Iterate, Objective
 
+_NEARLY_SEPARATED = (
+    "The terms so nearly separate cases from controls that maximum likelihood did not converge. "
+    "These are Firth's estimates."
+)
+
 
 class NoInformationError(OddsmithError):
     """The conditional likelihood does not depend on any coefficient."""
@@ -119,8 +124,14 @@ class Conditional(Family[SetBlock]):
         optimum = finite_maximum(
             likelihood, start, lambda step: blocks.fold(partial(_predictor_change, step), max)
         )
+        warnings = _counts_warning(design, sets)
         if optimum is None and (separation := find_set_separation(original, basis)) is None:
-            optimum = converged_maximum(likelihood, start)
+            try:
+                optimum = converged_maximum(likelihood, start)
+            except OddsmithError:  # The maximum lies where the information is lost to rounding.
+                if method == "ml":
+                    raise
+                warnings += (_NEARLY_SEPARATED,)
         if separation is not None and method == "ml":
             raise no_maximum_error(self.separation_sentence(design, separation))
         if optimum is not None and method != "firth":
@@ -134,7 +145,6 @@ class Conditional(Family[SetBlock]):
             "sets": sum(len(each.cases) for each in sets),
             "informative_sets": sum(int(each.informative.sum()) for each in sets),
         }
-        warnings = _counts_warning(design, sets)
         return Solution(method, estimates, loglik, basis, optimum, separation, warnings, counts)
 
     def _iterate(
