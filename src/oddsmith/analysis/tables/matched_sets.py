@@ -26,8 +26,8 @@ def composition_table(prepared: PreparedData) -> TableData:
     """How many sets have each number of cases and of controls."""
     sizes = np.concatenate([np.column_stack([x.cases, x.controls]) for x in matched_sets(prepared)])
     kinds, counts = np.unique(sizes.astype(np.int64), axis=0, return_counts=True)
-    informative = kinds.all(axis=1)
-    columns = {"cases": kinds[:, 0], "controls": kinds[:, 1], "sets": counts}
+    informative = np.asarray(kinds.all(axis=1))
+    columns: dict[str, Array] = {"cases": kinds[:, 0], "controls": kinds[:, 1], "sets": counts}
     shown = tuple(DisplayColumn(name, name, Format.COUNT) for name in columns)
     note = "A set with no case, or no control, carries no information."
     notes = () if informative.all() else (note,)
