@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from oddsmith.api.constructors import fit, from_odds, load
     from oddsmith.api.found_model import FoundModel, find_conditions
     from oddsmith.api.inspect_data import inspect
+    from oddsmith.api.missing_values import missing_values
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
     from oddsmith.api.table import Table
     from oddsmith.core.progress import Cancelled, progress
+    from oddsmith.impute.settings import Impute
     from oddsmith.io.open_source import source
     from oddsmith.model.estimators.gradient_ascent import GradientAscent
     from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
@@ -30,6 +32,7 @@ __all__ = [
     "ElasticNet",
     "FoundModel",
     "GradientAscent",
+    "Impute",
     "Lasso",
     "Model",
     "OddsmithError",
@@ -43,6 +46,7 @@ __all__ = [
     "from_odds",
     "inspect",
     "load",
+    "missing_values",
     "progress",
     "risk_score",
     "scorecard",
@@ -55,6 +59,8 @@ _HOMES = {
     "api.constructors": ("fit", "from_odds", "load"),
     "api.analyses": ("compare",),
     "api.inspect_data": ("inspect",),
+    "api.missing_values": ("missing_values",),
+    "impute.settings": ("Impute",),
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.table": ("Table",),

@@ -1,12 +1,12 @@
 """Tests, effects and diagnostics of a fitted model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.base import ModelBase
-from oddsmith.api.model_tables import TablesMixin
+from oddsmith.api.imputation import ImputationMixin
 from oddsmith.api.predict import PredictionMixin
 from oddsmith.api.random_intercept import RandomInterceptMixin
 from oddsmith.api.table import Table
@@ -69,7 +69,7 @@ class Diagnostics(Table):
         return [self.vif] if shown else []
 
 
-class Analyses(TablesMixin, PredictionMixin, ValidationMixin, RandomInterceptMixin):
+class Analyses(ImputationMixin, PredictionMixin, ValidationMixin, RandomInterceptMixin):
     """All of a model's tables and predictions, from which its plots and reports are made."""
 
     def describe(self, *, labels: Mapping[str, str] | None = None, complete: bool = False) -> Table:
@@ -85,6 +85,7 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin, RandomInterceptMix
 
         design = self._record.design
         names = DisplayLabels(design, labels)
+        complete = complete and self._pooled is None  # Imputation uses every such row.
         statistics = descriptive_statistics(self._rows, names, complete)
         return Table(description_table(statistics, design.plan, names.outcome, complete))
 
@@ -163,7 +164,9 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin, RandomInterceptMix
         """
         from oddsmith.analysis.effects.marginal import marginal_effects_table
 
-        return Table(marginal_effects_table(self._rows, column, values, level))
+        values = list(values) if isinstance(values, Iterator) else values
+        make = partial(marginal_effects_table, name=column, values=values, level=level)
+        return Table(self._estimates(make, "effects", level))
 
     def curve(
         self,
@@ -182,9 +185,15 @@ class Analyses(TablesMixin, PredictionMixin, ValidationMixin, RandomInterceptMix
         >>> iris_model.curve("petal_width", reference=1, values=[1, 2])["odds_ratio"].round()
         array([  1., 281.])
         """
-        from oddsmith.analysis.effects.dose_response import effect_curve_table, nonlinearity_test
+        from oddsmith.analysis.effects.dose_response import (
+            curve_grid,
+            effect_curve_table,
+            nonlinearity_test,
+        )
 
-        table = effect_curve_table(self._rows, column, reference, values, at or {}, level)
+        grid = curve_grid(self._copies, column, reference, values, at or {})
+        make = partial(effect_curve_table, name=column, grid=grid, at=at or {}, level=level)
+        table = self._estimates(make, "curve", level)
         testable = self.supports("curve().nonlinearity")
         return Curve(table, nonlinearity_test(self._rows, column) if testable else None)
 

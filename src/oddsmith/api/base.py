@@ -1,25 +1,29 @@
 """What every model holds, and the one path that every public call takes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from inspect import isfunction
 from math import prod
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from oddsmith.api.capabilities import CAPABILITIES, require
+from oddsmith.api.capabilities import CAPABILITIES, POOLED, require
 from oddsmith.api.inference import inference_for
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.lazy import lazy
+from oddsmith.core.table import TableData
 from oddsmith.families.categorical import response_of
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.ranges import ColumnRange, column_ranges
 from oddsmith.present.progress_bar import showing_progress
+
+if TYPE_CHECKING:
+    from oddsmith.impute.fit_imputed import Imputed, PooledFit
 
 
 class Guarded:
@@ -32,6 +36,7 @@ class Guarded:
     _prefix: ClassVar[str] = ""  # Of the members' names in `CAPABILITIES`.
     _record: FittedModel
     _fit: Fit | None
+    _pooled: "PooledFit | None"  # In place of `_fit`, so that nothing uses one copy by mistake.
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
@@ -45,17 +50,27 @@ class Guarded:
     @property
     def _rows(self) -> Fit:
         """The fit, in a member whose capability needs the rows."""
-        assert self._fit is not None
-        return self._fit
+        fit = self._pooled.fit if self._pooled else self._fit
+        assert fit is not None
+        return fit
+
+    @property
+    def _imputed(self) -> "Imputed":
+        """How the gaps were filled, in a member whose capability needs that."""
+        assert self._pooled is not None and self._pooled.imputed is not None
+        return self._pooled.imputed
+
+    def _fit_for(self, name: str) -> Fit | None:
+        return self._rows if self._pooled and name in POOLED else self._fit
 
     def _require(self, name: str) -> None:
-        require(name, self._record, self._fit)
+        require(name, self._record, self._fit_for(name))
 
 
 def _guarded(name: str, member: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(member)
     def call(self: Guarded, /, *args: Any, **kwargs: Any) -> Any:
-        capability = require(name, self._record, self._fit)
+        capability = require(name, self._record, self._fit_for(name))
         with showing_progress():
             result = member(self, *args, **kwargs)
         if isinstance(result, Table) and has_searched_terms(self._record):
@@ -66,8 +81,10 @@ def _guarded(name: str, member: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ModelBase(Guarded):
-    def __init__(self, record: FittedModel, fit: Fit | None = None) -> None:
-        self._record, self._fit = record, fit
+    def __init__(
+        self, record: FittedModel, fit: Fit | None = None, pooled: "PooledFit | None" = None
+    ) -> None:
+        self._record, self._fit, self._pooled = record, fit, pooled
         self._inference = inference_for(record, fit)
 
     def supports(self, name: str) -> bool:
@@ -78,7 +95,7 @@ class ModelBase(Guarded):
         """
         for key in (str(name), f"{name}()"):
             if key in CAPABILITIES:
-                return CAPABILITIES[key].refusal(key, self._record, self._fit) is None
+                return CAPABILITIES[key].refusal(key, self._record, self._fit_for(key)) is None
         hint = did_you_mean(str(name), (key.removesuffix("()") for key in CAPABILITIES), "name")
         raise OddsmithError(f"No model has {name!r}. {hint}")
 
@@ -187,6 +204,19 @@ class ModelBase(Guarded):
         with showing_progress():
             return replace(self._inference.model_to_save(), ranges=self._ranges)
 
+    def _estimates(self, make: Callable[[Fit], TableData], kind: str, level: float) -> TableData:
+        """A table of estimates from the rows; after imputation, pooled as `MEASURES[kind]` says."""
+        if self._pooled is None:
+            return make(self._rows)
+        from oddsmith.impute.pooled_tables import MEASURES, pool_table
+
+        return pool_table(self._pooled, make, MEASURES[kind], level)
+
+    @property
+    def _copies(self) -> Sequence[Fit]:
+        """The fit to each imputed copy, or else the one fit."""
+        return self._pooled.copies if self._pooled else [self._rows]
+
     @contextmanager
     def _with_rows_open(self) -> Iterator[Self]:
         """The same model, for many calls that then share one reading and checking of its rows."""
@@ -201,9 +231,10 @@ class ModelBase(Guarded):
     @lazy
     def _ranges(self) -> Mapping[str, ColumnRange]:
         """The range that each column had in the fit."""
-        if self._fit is None:
+        fit = self._pooled.copies[0] if self._pooled else self._fit
+        if fit is None:
             return self._record.ranges
         try:
-            return column_ranges(self._record.design.plan, self._fit.batches())
+            return column_ranges(self._record.design.plan, fit.batches())
         except OddsmithError:
             return {}  # A model whose data have changed or gone can still be saved.

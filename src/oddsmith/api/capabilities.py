@@ -32,8 +32,35 @@ class Requirement:
     refusal: str  # Says why and what to use, with the member's {name} and the model's {method}.
 
     def error(self, name: str, model: FittedModel) -> UnsupportedError:
+        if model.covariance.pooling and self in (ROWS, LIKELIHOOD) and name not in POOLED:
+            return NOT_POOLED.error(name, model)
         return UnsupportedError(self.refusal.format(name=name, method=model.method))
 
+
+# The members that need rows and combine those of all imputed copies. Any other refuses them.
+POOLED = frozenset(
+    (
+        *("odds_ratios(crude=True)", "per='sd'", "describe()", "tests()", "effects()", "curve()"),
+        *("curve().nonlinearity", "plot.curve()", "plot.curve(risk=True)"),
+        *("imputations()", "imputed_values()", "complete_cases()"),
+        *("plot.imputed_values()", "plot.imputation_trace()"),
+    )
+)
+NOT_POOLED = Requirement(
+    lambda model, _: not model.covariance.pooling,
+    "{name} is not available after multiple imputation, as it is not pooled over the copies. Use "
+    "tests() or performance(data), or fit one copy from imputations() to check it.",
+)
+IMPUTED = Requirement(
+    lambda model, _: bool(model.covariance.pooling),
+    "{name} is for a model with imputed values, and this one has none. Fit data that have gaps "
+    "with impute=True.",
+)
+WITH_GAPS = Requirement(
+    lambda model, _: model.spec.imputed is None,
+    "{name} needs the data before imputation, which imputed= does not give. Use impute=True on "
+    "those data.",
+)
 
 ROWS = Requirement(
     lambda _, fit: fit is not None,
@@ -188,8 +215,8 @@ CAPABILITIES: dict[str, Capability] = {
     "n": Capability(FITTED, families=None),
     "n_dropped": Capability(FITTED, families=None),
     "events": Capability(FITTED, families=TWO_LEVELS),
-    "loglik": Capability(FITTED, families=None),
-    "aic": Capability(FITTED, families=None),
+    "loglik": Capability(FITTED, NOT_POOLED, families=None),
+    "aic": Capability(FITTED, NOT_POOLED, families=None),
     # Tables of estimates
     "summary()": Capability(families=ALL_FAMILIES),
     "coefficients()": Capability(families=ALL_FAMILIES, after_search=unchanged),
@@ -204,7 +231,7 @@ CAPABILITIES: dict[str, Capability] = {
     "trace": Capability(TRACE),
     "path": Capability(PENALTY, ROWS, families=WITH_RISKS),
     # Tests, effects and diagnostics
-    "describe()": Capability(ROWS, after_search=unchanged, families=ALL_FAMILIES),
+    "describe()": Capability(WITH_GAPS, ROWS, after_search=unchanged, families=ALL_FAMILIES),
     "matched_sets()": Capability(MATCHED, ROWS, families=None),
     "discordance()": Capability(MATCHED, ROWS, families=None),
     "tests()": Capability(ROWS, TESTS, after_search=unchanged, families=ALL_FAMILIES),
@@ -243,6 +270,17 @@ CAPABILITIES: dict[str, Capability] = {
     "variance_components()": Capability(RANDOM_INTERCEPT, families=None),
     "random_effects()": Capability(RANDOM_INTERCEPT, families=None),
     "plot.random_effects()": Capability(RANDOM_INTERCEPT, families=None),
+    # Multiple imputation
+    "imputations()": Capability(IMPUTED, ROWS, families=None),
+    **dict.fromkeys(
+        (
+            "imputed_values()",
+            "complete_cases()",
+            "plot.imputed_values()",
+            "plot.imputation_trace()",
+        ),
+        Capability(IMPUTED, WITH_GAPS, ROWS, families=None),
+    ),
     # Found conditions
     "conditions()": Capability(FOUND, after_search=unchanged),
     "threshold_curve()": Capability(FOUND, ROWS, after_search=unchanged),

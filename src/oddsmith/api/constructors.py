@@ -1,19 +1,24 @@
 """Ways to get a model: fit it, state it, or load it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oddsmith.api.model import Model
 from oddsmith.core.errors import warn
 from oddsmith.core.temporary_files import PathLike
 from oddsmith.design.subset import subset_of
+from oddsmith.impute.settings import Impute, with_imputation_hint
 from oddsmith.io.open_source import open_source
 from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
+from oddsmith.model.fitted import Fit
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.model.spec import ModelSpec
 from oddsmith.present.progress_bar import showing_progress
+
+if TYPE_CHECKING:
+    from oddsmith.impute.fit_imputed import PooledFit
 
 
 def fit(
@@ -36,6 +41,8 @@ def fit(
     small_sample: bool = True,
     subset: str | None = None,
     robust: bool = False,
+    impute: bool | Impute = False,
+    imputed: str | None = None,
 ) -> Model:
     """Fit a logistic regression to a table or a file.
 
@@ -64,6 +71,8 @@ def fit(
         subset: A condition, such as `"age >= 20"`, for the rows to fit. In a survey the other
             rows still count in the design.
         robust: Use robust (HC0) standard errors.
+        impute: Fill the gaps by multiple imputation, and pool the fits. True, or an `Impute`.
+        imputed: The column that numbers stacked copies of the data, imputed elsewhere.
 
     >>> model = om.fit("(species == 'virginica') ~ (petal_length >= 5)", "examples/iris.csv")
     >>> round(model.coef["petal_length >= 5"], 3)
@@ -71,10 +80,18 @@ def fit(
     """
     spec = ModelSpec.from_arguments("fit", locals())
     with showing_progress():
-        fitted = fit_formula(spec, subset_of(open_source(data), subset, spec.special))
+        if spec.impute is False and imputed is None:
+            source = subset_of(open_source(data), subset, spec.special)
+            fitted: Fit | PooledFit = with_imputation_hint(fit_formula(spec, source))
+        else:
+            from oddsmith.impute.fit_imputed import fit_imputed
+
+            fitted = fit_imputed(spec, open_source(data))
     for message in fitted.model.warnings:
         warn(message)
-    return Model(fitted.model, fitted)
+    if isinstance(fitted, Fit):
+        return Model(fitted.model, fitted)
+    return Model(fitted.model, pooled=fitted)
 
 
 def from_odds(baseline: float, odds_ratios: Mapping[str, float]) -> Model:

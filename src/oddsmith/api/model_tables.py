@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.odds_ratios import (
     OddsRatioLayout,
@@ -56,17 +58,17 @@ class TablesMixin(ModelBase):
         >>> iris_model.odds_ratios()["odds_ratio"].round()
         array([  1., 171.,   1., 281.])
         """
-        from oddsmith.analysis.contrasts import chosen_units
         from oddsmith.analysis.tables.crude import crude_fits
 
         record, intervals = self._record, self._inference.intervals(interval, level)
-        layout = OddsRatioLayout(
-            DisplayLabels(record.design, labels),
-            chosen_units(record, per, self._standard_deviations),
-        )
-        univariable = None
+        layout, univariable = self._odds_ratio_layout(per, labels), None
         if crude:
             self._require("odds_ratios(crude=True)")
+        if crude and self._pooled:
+            from oddsmith.impute.pooled_fits import pooled_crude_fits
+
+            univariable = pooled_crude_fits(self._copies, level)
+        elif crude:
             with self._rows.open() as prepared:
                 univariable = crude_fits(record, prepared, interval, level)
         return Table(odds_ratio_table(record, intervals, layout, univariable))
@@ -140,8 +142,20 @@ class TablesMixin(ModelBase):
         ratios = odds_ratio_table(self._record, self._inference.intervals(), layout)
         return [ratios, *self._inference.variance_tables()]
 
+    def _odds_ratio_layout(
+        self, per: Mapping[str, float | str] | str | None, labels: Mapping[str, str] | None
+    ) -> OddsRatioLayout:
+        from oddsmith.analysis.contrasts import chosen_units
+
+        names = DisplayLabels(self._record.design, labels)
+        return OddsRatioLayout(names, chosen_units(self._record, per, self._standard_deviations))
+
     def _standard_deviations(self) -> Floats:
         from oddsmith.analysis.contrasts import standard_deviations
 
-        with rows_of("A standard deviation", self._record, self._fit).open() as prepared:
-            return standard_deviations(prepared)
+        rows_of("per='sd'", self._record, self._fit_for("per='sd'"))
+        each = []
+        for fit in self._copies:
+            with fit.open() as prepared:
+                each.append(standard_deviations(prepared))
+        return np.asarray(np.mean(each, axis=0))

@@ -59,14 +59,17 @@ class TableOptions:
     def named_labels(self) -> dict[str, str] | None:
         return parse_pairs(self.labels, "--labels lwt=Weight")
 
+    def units(self) -> dict[str, float | str]:
+        given = parse_pairs(self.per, "--per age=10") or {}
+        return {name: _number(size) for name, size in given.items()}
+
     def build(
         self, model: "om.Model", refit: "Callable[[str], om.Model]", for_json: bool
     ) -> "dict[str, om.Table]":
         """`refit` fits another formula with the same data and options."""
         tables: dict[str, om.Table] = {}
         labels = self.named_labels()
-        given = parse_pairs(self.per, "--per age=10") or {}
-        per = {name: _number(size) for name, size in given.items()}
+        per = self.units()
         if self.crude or self.interval or self.level != 0.95 or per or labels:
             tables["odds_ratios"] = model.odds_ratios(
                 self.crude, self.interval, self.level, per=per, labels=labels

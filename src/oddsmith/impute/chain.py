@@ -13,14 +13,13 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import OddsmithError
+from oddsmith.design.clusters import cluster_keys
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
 from oddsmith.design.model_frame import encode_rows
-from oddsmith.design.special import GROUP_KEYS
 from oddsmith.families.registry import family_of
 from oddsmith.formula.evaluate import Evaluator
-from oddsmith.formula.levels import factorize
 from oddsmith.impute.posterior import Posterior, level_probabilities, standardiser
 from oddsmith.impute.proposals import CategoryProposal, NumberProposal
 from oddsmith.impute.variables import IncompleteData, Variable
@@ -69,9 +68,7 @@ class ChainedEquations:
         columns = self._outcome_columns(self._with(fill), 1)
         self._standardiser = standardiser(columns)
         self._numbers = {x.name: NumberProposal(x) for x in data.incomplete if x.family is None}
-        groups = [
-            batch.columns[x] for key, x in design.plan.special.given.items() if key in GROUP_KEYS
-        ]
+        groups = cluster_keys(self.rows.special)[1] if design.plan.special.cluster else None
         self._cluster_means = {x.name: _cluster_means(x, groups) for x in data.incomplete}
 
     def cycles_needed(self) -> int:
@@ -190,14 +187,10 @@ def undefined_term_error(error: OddsmithError) -> OddsmithError:
     )
 
 
-def _cluster_means(variable: Variable, keys: list[Column]) -> Floats:
+def _cluster_means(variable: Variable, groups: Array | None) -> Floats:
     """As predictors: the mean of the variable's other observed values in the row's cluster."""
-    groups = np.zeros(len(variable.codes), np.intp)
-    if not keys:
-        return np.empty((0, len(groups)))
-    for key in keys:
-        distinct, codes = factorize(key.values)
-        _, groups = factorize(groups * len(distinct) + codes)
+    if groups is None:
+        return np.empty((0, len(variable.codes)))
     observed = variable.codes >= 0
     own = np.vstack([observed, variable.encoding.take(variable.codes, axis=1) * observed])
     others = np.array([np.bincount(groups, each)[groups] for each in own]) - own

@@ -27,11 +27,10 @@ def stacked_copies(pooled: PooledFit) -> TableData:
     for fit in pooled.copies:
         (batch,) = fit.batches()
         parts.append(batch.take(used := used_rows(plan, batch)))
-    stacked, numbering = concatenate_batches(parts), pooled.model.spec.imputed
     keys = {"imputation": np.arange(1, len(parts) + 1).repeat([x.n_rows for x in parts])}
     if pooled.imputed:
         keys["row"] = np.tile(used + 1, len(parts))
-    values = {x: _plain(each) for x, each in stacked.columns.items() if x != numbering}
+    values = {name: _plain(each) for name, each in concatenate_batches(parts).columns.items()}
     columns = dict(zip(distinct_names(keys, values), keys.values(), strict=True)) | values
     shown = (
         DisplayColumn(name, name, Format.NUMBER if each.dtype.kind == "f" else Format.TEXT)
@@ -52,7 +51,7 @@ def imputed_variable(imputed: Imputed, name: str | None) -> Variable:
     """By default the one with the most gaps."""
     by_name = {each.name: each for each in imputed.data.incomplete}
     if name is None:
-        return max(by_name.values(), key=lambda each: len(each.gaps))
+        return imputed.data.by_most_gaps[0]
     if not isinstance(name, str) or name not in by_name:
         hint = did_you_mean(str(name), by_name, "imputed column")
         raise OddsmithError(f"No value of {name!r} was imputed. {hint}")
@@ -94,7 +93,13 @@ def imputed_values_table(imputed: Imputed) -> TableData:
             (variable.name, len(variable.gaps), name, *pair)
             for name, pair in zip(names, found.T, strict=True)
         ]
-    kinds = {"column": object, "missing": int, "statistic": object, "observed": float, "imputed": float}
+    kinds = {
+        "column": object,
+        "missing": int,
+        "statistic": object,
+        "observed": float,
+        "imputed": float,
+    }
     columns = {
         name: np.array(values, kind)
         for (name, kind), values in zip(kinds.items(), zip(*rows, strict=True), strict=True)
@@ -115,7 +120,7 @@ def complete_case_table(
 ) -> TableData:
     """The pooled odds ratios, beside those of the same model in the rows that have no gap."""
     model = pooled.model
-    fit = fit_formula(pooled.spec, imputed.data.source, resample=True)
+    fit = fit_formula(pooled.spec, imputed.data.source)
     if default_interval(fit.model) == "profile":
         with fit.open() as prepared:
             intervals = profile_intervals(fit.estimate, prepared, level, all_terms=False)
@@ -153,7 +158,10 @@ def complete_case_table(
         *beside,
         *(replace(x, group=f"Imputed ({sizes[1]})") for x in table.display if x.column in _RESULTS),
     )
-    added = {f"complete_{x}": lookup_by_code(other.columns[x], np.nan, np.array(at, int)) for x in _RESULTS}
+    added = {
+        f"complete_{x}": lookup_by_code(other.columns[x], np.nan, np.array(at, int))
+        for x in _RESULTS
+    }
     notes = ["The complete cases are the rows with no missing value."]
     if complete.statistics.separation:
         notes.append("They are separated, so their odds ratios are Firth's estimates.")
@@ -167,4 +175,6 @@ def _references(design: Design) -> list[str]:
 
 
 def _row_keys(table: TableData) -> list[tuple[str, ...]]:
-    return list(zip(*(table.columns[x] for x in ("outcome", "term") if x in table.columns), strict=True))
+    return list(
+        zip(*(table.columns[x] for x in ("outcome", "term") if x in table.columns), strict=True)
+    )

@@ -1,4 +1,4 @@
-"""Fitting a model under `impute=` or `imputed=`: the copies, a fit to each, and the pooled model."""
+"""Fitting under `impute=` or `imputed=`: the copies, a fit to each, and the pooled model."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,12 +17,14 @@ from oddsmith.core.seeds import make_rng
 from oddsmith.core.threads import run_in_order
 from oddsmith.design.design import Design
 from oddsmith.design.plan import Plan, term_text
+from oddsmith.design.subset import subset_of
 from oddsmith.families.registry import family_named
+from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.parser import parse_expression, parse_formula
 from oddsmith.formula.tree import Call, columns_in, unparse
 from oddsmith.impute.chain import ChainedEquations, Imputation, random_fill
-from oddsmith.impute.held import HeldSource, hold
+from oddsmith.impute.held import HeldSource, concatenate_batches, hold
 from oddsmith.impute.pooled_fits import check_same_parameters, pool_models
 from oddsmith.impute.settings import Impute, check_combination, settings_of
 from oddsmith.impute.variables import IncompleteData, Variable, find_gaps
@@ -61,8 +63,10 @@ class PooledFit:
     spec: ModelSpec
     imputed: Imputed | None = None
 
-    def on(self, source: Source) -> Fit:
-        """The pooled model beside some rows, for an analysis that needs no estimate from them."""
+    @property
+    def fit(self) -> Fit:
+        """The pooled model, beside the data with their gaps where those are known."""
+        source = self.imputed.data.source if self.imputed else self.copies[0].source
         return replace(self.copies[0], estimate=Estimate(self.model), source=source)
 
 
@@ -78,10 +82,11 @@ def fit_imputed(spec: ModelSpec, source: Source) -> PooledFit | Fit:
 
 def fit_copy(spec: ModelSpec, source: Source) -> Fit:
     # Its rows are made again on use, so that the copies do not all stay in memory.
-    return replace(fit_formula(spec, source, resample=True), cached_rows=None)
+    return replace(fit_formula(spec, source), cached_rows=None)
 
 
 def _impute_and_fit(spec: ModelSpec, source: Source) -> PooledFit | Fit:
+    source = subset_of(source, spec.subset, spec.special)
     settings, plan = settings_of(spec), _plan(spec, source)
     auxiliary = _auxiliary_columns(settings, plan, source)
     data = find_gaps(plan, hold(plan, source, auxiliary), auxiliary)
@@ -126,9 +131,9 @@ def _fit_stacked(spec: ModelSpec, source: Source) -> PooledFit:
         raise OddsmithError(
             f"Column {name!r} numbers the copies, so it cannot be in the model too. Take it out."
         )
-    stacked = hold(plan, source, [name])
-    whole = stacked.batch()
-    numbers = as_levels(whole.columns[name])
+    stacked = hold(plan, subset_of(source, spec.subset, spec.special), [])
+    whole, numbering = stacked.batch(), source.batches({name: source.field(name).kind})
+    numbers = as_levels(Evaluator(concatenate_batches(list(numbering))).column(name))
     if numbers.missing_mask is not None:
         row = whole.row_label(int(numbers.missing_mask.argmax()))
         raise OddsmithError(
@@ -192,7 +197,11 @@ def _pool(copies: Sequence[Fit], spec: ModelSpec, design: Design) -> PooledFit:
     factors = tuple(replace(pooled, node=own.node) for pooled, own in pairs)
     model = replace(
         model,
-        design=replace(model.design, plan=design.plan, factors=factors),
+        design=replace(
+            model.design,
+            plan=replace(design.plan, survey=model.design.plan.survey),
+            factors=factors,
+        ),
         statistics=replace(model.statistics, asked=str(spec.method)),
         warnings=tuple(warnings),
     )

@@ -45,7 +45,7 @@ def _pattern_table(names: Sequence[str], patterns: Array, rows: Array) -> TableD
     own = distinct_names((names[at] for at in gapped), columns)
     columns |= dict(zip(own, shown.T[gapped], strict=True))
     others = rows[_MAX_PATTERNS:]
-    note = f"Not shown: {pluralize(len(others), 'rarer pattern')}, in {pluralize(others.sum(), 'row')}."
+    note = f"Rarer patterns, in {pluralize(others.sum(), 'row')}, are not shown."
     return TableData(
         "Patterns of missing values",
         columns,

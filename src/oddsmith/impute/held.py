@@ -54,8 +54,8 @@ def hold(plan: Plan, source: Source, others: Sequence[str]) -> HeldSource:
         if (as_text := plan.reading_as_text(error.column)) is None:
             raise
         return hold(as_text, source, others)
-    checked = Evaluator(concatenate_batches(parts))
-    whole = Batch({name: checked.column(name) for name in kinds}, rows)
+    joined = concatenate_batches(parts)
+    whole = joined.with_columns({name: Evaluator(joined).column(name) for name in kinds})
     fields |= {x: replace(fields[x], kind=Kind.TEXT) for x in kinds if kinds[x] is Kind.TEXT}
     return HeldSource(fields, lambda: whole)
 
@@ -63,7 +63,9 @@ def hold(plan: Plan, source: Source, others: Sequence[str]) -> HeldSource:
 def concatenate_batches(parts: Sequence[Batch]) -> Batch:
     """A private copy of the batches, end to end."""
     columns = {name: _joined([x.columns[name] for x in parts]) for name in parts[0].columns}
-    return Batch(columns, sum(part.n_rows for part in parts))
+    excluded = [part.excluded for part in parts if part.excluded is not None]
+    rows = sum(part.n_rows for part in parts)
+    return Batch(columns, rows, excluded=np.concatenate(excluded) if excluded else None)
 
 
 def _joined(parts: Sequence[Column]) -> Column:

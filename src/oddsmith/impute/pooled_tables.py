@@ -47,13 +47,18 @@ class Measure:
     rows: tuple[str, ...] | None = None
 
 
-ODDS_RATIO = (Measure(Scale.LOG, "odds_ratio"),)
-CURVE = (*ODDS_RATIO, Measure(Scale.LOGIT, "risk", "risk_lower", "risk_upper"))
-EFFECTS = (
-    Measure(Scale.RISK, rows=("risk",)),
-    Measure(Scale.LINEAR, rows=("risk_difference", "slope")),
-    Measure(Scale.LOG, rows=("risk_ratio",)),
-)
+# By kind of table.
+MEASURES = {
+    "curve": (
+        Measure(Scale.LOG, "odds_ratio"),
+        Measure(Scale.LOGIT, "risk", "risk_lower", "risk_upper"),
+    ),
+    "effects": (
+        Measure(Scale.RISK, rows=("risk",)),
+        Measure(Scale.LINEAR, rows=("risk_difference", "slope")),
+        Measure(Scale.LOG, rows=("risk_ratio",)),
+    ),
+}
 
 
 def pool_table(
@@ -67,7 +72,9 @@ def pool_table(
     tables = list(track(run_in_order(tasks), "Analysing each copy", len(pooled.copies)))
     first, model = tables[0], pooled.copies[0].model
     if len(set(map(len, tables))) > 1:
-        raise OddsmithError("The copies give different rows of this table. Give values= to fix them.")
+        raise OddsmithError(
+            "The copies give different rows of this table. Give values= to fix them."
+        )
     columns = {name: values.copy() for name, values in first.columns.items()}
     logs = {name: values.copy() for name, values in first.logs.items()}
     for shown in (each for each in first.display if each.format is Format.COUNT):
@@ -77,7 +84,8 @@ def pool_table(
         at = slice(None) if measure.rows is None else np.isin(columns["measure"], measure.rows)
         names = (measure.estimate, measure.lower, measure.upper)
         estimates, lower, upper = (
-            np.array([_on_scale(each, name, measure.scale)[at] for each in tables]) for name in names
+            np.array([_on_scale(each, name, measure.scale)[at] for each in tables])
+            for name in names
         )
         if measure.se in columns:
             std_errors = np.array([each.columns[measure.se][at] for each in tables])
@@ -95,7 +103,9 @@ def pool_table(
                 columns[name][at] = np.where(np.isnan(columns[name][at]), np.nan, values)
     own = covariance_phrase(model.covariance)
     notes = [note.replace(own, "") for each in tables for note in each.notes]
-    notes.append(f"Estimates are combined by Rubin's rules{covariance_phrase(pooled.model.covariance)}.")
+    notes.append(
+        f"Estimates are combined by Rubin's rules{covariance_phrase(pooled.model.covariance)}."
+    )
     return replace(first, columns=columns, logs=logs, notes=tuple(dict.fromkeys(notes)))
 
 

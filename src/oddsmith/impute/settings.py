@@ -1,11 +1,14 @@
 """The options of multiple imputation, and those of `fit` that it cannot be combined with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.seeds import checked_seed
+from oddsmith.formula.parser import parse_formula
+from oddsmith.formula.tree import columns_in
+from oddsmith.model.fitted import Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
 
 _SHARED_ROW = (
@@ -76,6 +79,24 @@ def check_combination(spec: ModelSpec) -> None:
             f"{option} pools standard errors, so it does not work with om.{spec.method.name}(). "
             "Leave method= out, or give method='firth' to shrink the estimates."
         )
+    if parse_formula(spec.formula, random_intercept=True).group is not None:
+        raise OddsmithError(
+            f"{option} does not work with a random intercept. Name its column with cluster= in "
+            "place of the term (1 | ...)."
+        )
     if spec.imputed is None:
         for name in filter(_REFUSALS.__contains__, spec.special.given):
             raise OddsmithError(f"impute= does not work with {name}=: {_REFUSALS[name]}")
+
+
+def with_imputation_hint(fit: Fit) -> Fit:
+    """Where impute=True would keep some dropped rows, the warning about them says so."""
+    model, plan = fit.model, fit.model.design.plan
+    assert plan.outcome is not None
+    gapped = fit.tally.gaps.keys() - {*columns_in(plan.outcome.node), *plan.special.given.values()}
+    refused = plan.special.given.keys() & {*_REFUSALS, "group"}
+    if not gapped or refused or isinstance(model.spec.method, ObjectSpec):
+        return fit
+    hint = " Multiple imputation (impute=True) would fill the predictors' gaps."
+    warnings = tuple(text + hint * text.startswith("Dropped ") for text in model.warnings)
+    return replace(fit, estimate=replace(fit.estimate, model=replace(model, warnings=warnings)))

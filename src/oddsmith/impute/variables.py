@@ -83,6 +83,10 @@ class IncompleteData:
     def incomplete(self) -> list[Variable]:
         return [each for each in self.variables if len(each.gaps)]
 
+    @property
+    def by_most_gaps(self) -> list[Variable]:
+        return sorted(self.incomplete, key=lambda each: -len(each.gaps))
+
     def completed(self, imputed: Mapping[str, Array]) -> HeldSource:
         """All the rows, with the gaps of those used filled from each variable's codes."""
 
@@ -99,11 +103,13 @@ class IncompleteData:
         return HeldSource(self.source.fields, make)
 
 
+def used_rows(plan: Plan, batch: Batch) -> Array:
+    return encode_rows(plan, batch).places
+
+
 def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> IncompleteData:
     whole = source.batch()
-    no_terms = replace(plan, terms=replace(plan.terms, factors=(), terms=()))
-    rows = encode_rows(no_terms, whole)
-    used = rows.places[rows.case_weights() > 0]
+    used = used_rows(replace(plan, terms=replace(plan.terms, factors=(), terms=())), whole)
     batch, factors = whole.take(used), plan.terms.factors
     evaluator = Evaluator(batch)
     _, needed = missing_rows(evaluator, factors, [evaluator.value(node) for node in factors])

@@ -40,22 +40,23 @@ from oddsmith.model.search_record import SearchRecord
 _GRID_POINTS = 51
 
 
-def effect_curve_table(
-    fit: Fit,
+def curve_grid(
+    fits: Sequence[Fit],
     name: str,
     reference: float | None,
     values: Iterable[float] | None,
     at: Mapping[str, object],
-    level: float,
-) -> TableData:
-    model, design = fit.model, fit.model.design
+) -> Floats:
+    """The reference, then the values. Imputed copies share the mean of their quantiles."""
+    design = fits[0].model.design
     check_column(design, name)
     if design.plan.kinds[name] is not Kind.NUMBER or name in at:
         raise OddsmithError(
             f"curve() follows a number that at= does not fix. For {name!r}, use effects({name!r})."
         )
     if values is None or reference is None:
-        low, median, high = column_distribution(fit, name).quantiles([0.01, 0.5, 0.99])
+        quantiles = [column_distribution(x, name).quantiles([0.01, 0.5, 0.99]) for x in fits]
+        low, median, high = np.mean(quantiles, axis=0)
         reference = median if reference is None else reference
         values = np.linspace(low, high, _GRID_POINTS) if values is None else values
     try:
@@ -64,6 +65,14 @@ def effect_curve_table(
         raise OddsmithError("reference= takes a number, and values= a list of numbers.") from None
     if len(grid) < 2 or not np.isfinite(grid).all():
         raise OddsmithError("reference= and values= need finite numbers.")
+    return grid
+
+
+def effect_curve_table(
+    fit: Fit, name: str, grid: Floats, at: Mapping[str, object], level: float
+) -> TableData:
+    """`grid` is from `curve_grid`."""
+    model, design = fit.model, fit.model.design
     fixed = one_row(design, at) if at else {}
     changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
     scenarios = [Scenario(change=each) for each in changes]

@@ -60,6 +60,13 @@ def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
     if model.covariance.known:
         shown.append(DisplayColumn("standard error", "se", Format.NUMBER))
         shown.append(DisplayColumn("p", "p", Format.P))
+    covariance = model.covariance
+    if covariance.pooling or np.isfinite(covariance.df):
+        columns["df"] = (np.zeros(len(model.layout)) + covariance.df_of())[: len(terms)]
+        shown.insert(-1, DisplayColumn("df", "df", Format.COUNT))
+    if covariance.pooling:
+        columns["missing_information"] = covariance.pooling.missing_information(covariance.matrix)
+        shown.append(DisplayColumn("missing information", "missing_information", Format.PERCENT))
     return TableData("Coefficients", columns, tuple(shown), interval_notes(model, intervals))
 
 

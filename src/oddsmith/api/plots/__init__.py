@@ -2,10 +2,11 @@
 
 from oddsmith.api.plots.check_plots import CheckPlots
 from oddsmith.api.plots.column_plots import ColumnPlots
+from oddsmith.api.plots.imputation_plots import ImputationPlots
 from oddsmith.api.plots.ratio_plots import RatioPlots
 
 
-class Plots(RatioPlots, ColumnPlots, CheckPlots):
+class Plots(RatioPlots, ColumnPlots, CheckPlots, ImputationPlots):
     """What `model.plot` gives. `labels` renames terms and levels, as in `odds_ratios`."""
 
     def __repr__(self) -> str:

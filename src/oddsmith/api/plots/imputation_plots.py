@@ -31,11 +31,13 @@ class ImputationPlots(PlotsBase):
         """
         imputed = self._imputed
         variables = imputed.data.incomplete
-        shown = sorted(variables, key=lambda each: -len(each.gaps))[:_MAX_PANELS]
+        shown = imputed.data.by_most_gaps[:_MAX_PANELS]
         if column is not None or ax is not None:
             shown = [checks.imputed_variable(imputed, column)]
         traces = np.array([each.trace for each in imputed.imputations])
-        by_name = dict(zip((each.name for each in variables), np.moveaxis(traces, 2, 0), strict=True))
+        by_name = dict(
+            zip((each.name for each in variables), np.moveaxis(traces, 2, 0), strict=True)
+        )
         label = self._names(labels).of
         panels = {f"{label(x.name)}: {checks.traced_name(x)}": by_name[x.name] for x in shown}
         return missing_data.chains(self._canvas(ax), panels)

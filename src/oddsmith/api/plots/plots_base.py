@@ -18,7 +18,7 @@ class PlotsBase(Guarded):
 
     def __init__(self, model: Analyses, fonts: Fonts | None = None) -> None:
         self._model, self._record, self._fit = model, model._record, model._fit
-        self._design, self._fonts = self._record.design, fonts
+        self._design, self._fonts, self._pooled = self._record.design, fonts, model._pooled
 
     def _canvas(self, ax: Axes | None) -> Canvas:
         return Canvas(ax, self._fonts)

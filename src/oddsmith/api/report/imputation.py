@@ -13,7 +13,9 @@ _MAX_COLUMNS = 4
 def complete_cases(context: ReportContext) -> Iterator[ReportPart]:
     if context.model.supports("complete_cases") and context.few_terms:
         try:
-            table = context.model.complete_cases(context.level, per=context.per, labels=context.labels)
+            table = context.model.complete_cases(
+                context.level, per=context.per, labels=context.labels
+            )
         except OddsmithError as error:
             yield f"There is no complete-case analysis to compare with. {error}"
         else:

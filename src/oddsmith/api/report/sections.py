@@ -16,6 +16,7 @@ from oddsmith.analysis.performance.metrics import performance_table
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.api.report.call import call_text
 from oddsmith.api.report.context import ReportContext
+from oddsmith.api.report.imputation import complete_cases, imputation_checks
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.core.batch import Kind
 from oddsmith.core.table import TableData
@@ -97,6 +98,7 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
         yield condition_table(model._record, model._inference.intervals(None, context.level))
     if len(context.ratios):
         yield context.ratios
+    yield from complete_cases(context)
     yield from context.variance_tables
     yield " ".join(text for _, text in reading_lines(model._record, context.names)).replace(
         "Odds", "The baseline is odds", 1
@@ -122,6 +124,7 @@ def _with_replacements(
 
 def _checks(context: ReportContext) -> Iterator[ReportPart]:
     model, plots, terms = context.model, context.plots, context.model._record.design.terms
+    yield from imputation_checks(context)
     if model.supports("plot.convergence"):
         yield Picture(
             partial(plots.convergence, labels=context.labels), "The steps of gradient ascent."

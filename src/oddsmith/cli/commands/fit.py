@@ -3,6 +3,7 @@
 from functools import partial
 
 import oddsmith as om
+from oddsmith.cli.imputation_options import ImputationOptions
 from oddsmith.cli.options import (
     DataPath,
     FamilyOptions,
@@ -23,6 +24,7 @@ def command(
     row_options: RowOptions = RowOptions(),
     family: FamilyOptions = FamilyOptions(),
     method: MethodOptions = MethodOptions(),
+    imputation: ImputationOptions = ImputationOptions(),
     tables: TableOptions = TableOptions(),
     output: Output = Output(),
     reading: FileOptions = FileOptions(),
@@ -34,11 +36,14 @@ def command(
             data=reading.open(data),
             method=method.chosen(),
             **family.arguments(),
+            **imputation.arguments(data, tables.seed),
             **row_options.arguments(),
         )
         model = fit(formula=formula)
     output.write(
         model,
-        tables.build(model, lambda other: fit(formula=other, reference=None), for_json=output.json),
+        tables.build(model, lambda other: fit(formula=other, reference=None), for_json=output.json)
+        | imputation.tables(model, tables),
         tables.named_labels(),
     )
+    imputation.save(model)

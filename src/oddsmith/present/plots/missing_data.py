@@ -49,7 +49,10 @@ def imputed_values(
             ax.stairs(second, edges, color=COLOURS[0], linewidth=1.8),
         ]
     else:
-        x, labels = np.arange(len(values)), [f"{each:g}" if not isinstance(each, str) else each for each in values]
+        x, labels = (
+            np.arange(len(values)),
+            [f"{each:g}" if not isinstance(each, str) else each for each in values],
+        )
         keys = [
             ax.bar(x + shift, shares, 0.4, color=colour)[0]
             for shift, shares, colour in ((-0.2, observed, _OBSERVED), (0.2, imputed, COLOURS[0]))
