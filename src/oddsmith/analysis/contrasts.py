@@ -133,7 +133,7 @@ def standard_deviations(prepared: PreparedData) -> Floats:
 
 
 def _sums_of_squares(design: Design, rows: Rows) -> Floats:
-    weights = np.add(*rows.weighted_outcomes(design.weight_scale))
+    weights = rows.case_weights(design.weight_scale)
     pairs = zip(design.factors, rows.values, strict=True)
     return np.array(
         [

@@ -66,12 +66,12 @@ def test_two_levels_give_the_binary_models_tables(family, options):
 
 def test_multinomial_tables_match_statsmodels():
     model, peer = fit("y ~ x + g", "multinomial"), smf.mnlogit("y ~ x + g", DATA).fit(disp=0)
-    table = model.odds_ratios(per={"x": 2})
+    table = model.odds_ratios(per={"x": "sd"})
     assert table["outcome"].tolist() == ["1"] * 4 + ["2"] * 4
     rows = table["term"] == "x"
-    assert_allclose(np.log(table["odds_ratio"][rows]), 2 * peer.params.loc["x"], 1e-6)
+    assert_allclose(np.log(table["odds_ratio"][rows]), DATA.x.std() * peer.params.loc["x"], 1e-6)
     assert_allclose(
-        np.log(table["upper"][rows]), 2 * peer.conf_int().xs("x", level=1)["upper"], 1e-6
+        np.log(table["upper"][rows]), DATA.x.std() * peer.conf_int().xs("x", level=1)["upper"], 1e-6
     )
     smaller = smf.mnlogit("y ~ x", DATA).fit(disp=0)
     for test in (model.tests(), om.compare(fit("y ~ x", "multinomial"), model)):
@@ -171,3 +171,11 @@ def test_the_command_takes_a_family_and_an_order(capsys):
     assert result["outcomes"] == ["virginica", "versicolor", "setosa"]
     assert result["odds_ratios"]["odds_ratio"][0] > 1
     assert result["proportional_odds"]["df"] == [1]
+
+
+def test_with_weights_the_odds_table_has_plain_counts_and_weighted_shares():
+    data = DATA.assign(w=1 + DATA.y + DATA.a)
+    table = fit("y ~ g", "multinomial", data, weights="w").odds_table()
+    assert_array_equal(table["2"], pd.crosstab(data.g, data.y)[2])
+    shares = pd.crosstab(data.g, data.y, data.w, aggfunc="sum", normalize="index")
+    assert_allclose([table["probability_2"], table["model_probability_2"]], [shares[2]] * 2, 1e-6)

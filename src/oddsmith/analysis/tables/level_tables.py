@@ -52,22 +52,21 @@ def level_odds_table(model: FittedModel, fit: Fit | None) -> TableData:
         for factor, each in zip(factors, levels, strict=True)
     ]
     if observed is not None:
-        counts, weighted = np.array(sums[:size]), design.plan.special.weights is not None
+        counts, weighted, expected = np.reshape(sums, (3, size, count))
+        n = weighted.sum(axis=0)
         if has_continuous_terms(design):
-            n = counts.sum(axis=0)
-            np.divide(sums[size:], n, out=probabilities, where=n > 0)
-        style = Format.NUMBER if weighted else Format.COUNT
+            np.divide(expected, n, out=probabilities, where=n > 0)
         values += [
-            (
-                DisplayColumn(x, x, style, group="Observed"),
-                own if weighted else own.astype(np.int64),
-            )
+            (DisplayColumn(x, x, Format.COUNT, group="Observed"), own.astype(np.int64))
             for x, own in zip(response.levels, counts, strict=True)
         ]
-        notes.append(
-            f"The observed columns count the rows at each level of {response.name}."
-            + " Counts are weighted." * weighted
-        )
+        notes.append(f"The observed columns count the rows at each level of {response.name}.")
+        if design.plan.special.weights is not None:
+            shares = weighted / np.where(n > 0, n, np.nan)
+            values += [
+                (DisplayColumn(x, f"probability_{x}", Format.PERCENT, group="Weighted share"), own)
+                for x, own in zip(response.levels, shares, strict=True)
+            ]
     values += [
         (DisplayColumn(x, f"model_probability_{x}", Format.PERCENT, group="Model probability"), p)
         for x, p in zip(response.levels, probabilities, strict=True)
@@ -107,11 +106,16 @@ def _probabilities(
 
 
 def _level_sums(predictor: Predictor, rows: Rows) -> list[tuple[list[Array], list[Floats]]]:
-    """By pattern: the observed count of each level, and then the expected one."""
+    """By pattern: each level's count, then its weighted count, and then its expected one."""
     design = predictor.model.design
     factors, weights = discrete_factors(design), rows.case_weights(design.weight_scale)
     p, _ = _probabilities(predictor, list(rows.values), rows.offset, len(rows))
-    amounts = [*(weights * (rows.response == level) for level in range(len(p))), *(weights * p)]
+    at_level = rows.response == np.arange(len(p))[:, np.newaxis]
+    amounts = [
+        *(at_level * (1 if rows.totals is None else rows.totals)),
+        *(at_level * weights),
+        *(p * weights),
+    ]
     sizes = [design.factors[at].n_levels for at in factors]
     return [sums_by_pattern([rows.values[at] for at in factors], sizes, len(rows), amounts)]
 
