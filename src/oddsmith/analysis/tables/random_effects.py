@@ -1,6 +1,6 @@
 """The tables of a random intercept: how much the groups differ, and how each one does."""
 
-from math import pi, sqrt
+from math import log, pi, sqrt
 
 import numpy as np
 
@@ -26,12 +26,21 @@ def effects_of(model: FittedModel) -> RandomEffects:
 
 
 def sd_interval(fit: Fit, level: float) -> tuple[float, float]:
-    """By the profile likelihood, which keeps to the boundary at 0."""
+    """By the profile likelihood, which keeps to the boundary at 0.
+
+    The estimate is biased low, and the usual upper limit too. This one is exact where the groups'
+    log odds are known: then G times the estimated variance over the true one is chi-squared.
+    """
+    from scipy.special import chdtri
+
     basis, optimum, effects = fit.estimate.basis, fit.estimate.optimum, effects_of(fit.model)
     assert basis is not None and optimum is not None
+    groups, z = len(effects.names), critical_value(level)
+    ratio = chdtri(effects.df, (1 + level) / 2) / groups
+    upper_z = sqrt(groups * (ratio - 1 - log(ratio)))
     with fit.open() as prepared:
         objective = fit.model.family.objective(prepared, basis, False)
-        return sd_profile_bounds(objective, optimum, effects.lr_statistic, critical_value(level))
+        return sd_profile_bounds(objective, optimum, effects.lr_statistic, z, upper_z)
 
 
 def boundary_p(model: FittedModel) -> float:
@@ -58,8 +67,9 @@ def variance_table(model: FittedModel, interval: tuple[float, float], level: flo
         DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     notes = [
-        "Profile likelihood intervals. The p-value is from a likelihood-ratio test of an SD of 0, "
-        "allowing for that being the boundary.",
+        "Profile likelihood intervals, with a small-sample correction of the upper limit. The "
+        "p-value is from a likelihood-ratio test of an SD of 0, allowing for that being the "
+        "boundary.",
         "The intraclass correlation is on the latent scale. The median odds ratio compares like "
         "cases in two groups taken at random, the higher odds against the lower.",
     ]

@@ -96,32 +96,33 @@ def _starting_values(blocks: Stream[GroupedBlock], ordinary: Floats) -> Floats:
 
 
 def sd_profile_bounds(
-    objective: Objective, optimum: OptimizeResult, lr_at_zero: float, z: float
+    objective: Objective, optimum: OptimizeResult, lr_at_zero: float, z: float, upper_z: float
 ) -> tuple[float, float]:
-    """The SDs at which the profile log-likelihood has fallen by z^2 / 2, from 0 to infinity."""
+    """The SDs, from 0 to infinity, at which the likelihood ratio's root is `z` and `upper_z`."""
     from scipy.optimize import brentq
 
     estimate, inverse = optimum.coefficients[0], optimum.inverse_information[0]
     sd, fixed = float(estimate[-1]), np.eye(len(estimate))[np.newaxis, -1:]
 
     @cache
-    def excess(value: float) -> float:
-        """The root of the likelihood-ratio statistic, less z."""
+    def lr_root(value: float) -> float:
         if value in (0, sd):
-            return -z if value == sd else sqrt(lr_at_zero) - z
+            return 0.0 if value == sd else sqrt(lr_at_zero)
         start = estimate + inverse[-1] / inverse[-1, -1] * (value - sd)
         best = newton(objective, start[np.newaxis], step_tolerance(_TOLERANCE), constraints=fixed)
-        return sqrt(2 * max(optimum.value[0] - best.value[0], 0)) - z
+        return sqrt(2 * max(optimum.value[0] - best.value[0], 0))
 
-    def root(inside: float, outside: float) -> float:
-        return float(brentq(excess, inside, outside, xtol=1e-5 * abs(outside - inside)))
+    def solve(target: float, inside: float, outside: float) -> float:
+        tolerance = 1e-5 * abs(outside - inside)
+        return float(brentq(lambda x: lr_root(x) - target, inside, outside, xtol=tolerance))
 
-    width = min(1.5 * z * sqrt(inverse[-1, -1]), 1 + sd)
-    near = max(sd - width, 0)
-    lower = 0.0 if excess(0) <= 0 else root(sd, near) if excess(near) > 0 else root(near, 0)
+    lower, width = 0.0, min(1.5 * upper_z * sqrt(inverse[-1, -1]), 1 + sd)
+    if lr_root(0) > z:
+        near = max(sd - width, 0)
+        lower = solve(z, sd, near) if lr_root(near) > z else solve(z, near, 0)
     inside, outside = sd, min(sd + width, MAX_SD)
-    while excess(outside) < 0:
+    while lr_root(outside) < upper_z:
         if outside == MAX_SD:
             return lower, inf
         inside, outside = outside, min(2 * outside, MAX_SD)
-    return lower, root(inside, outside)
+    return lower, solve(upper_z, inside, outside)
