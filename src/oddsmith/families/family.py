@@ -23,6 +23,7 @@ from oddsmith.design.prepare import PreparedData
 from oddsmith.design.special import SpecialColumns
 from oddsmith.families.fit_notes import separation_sentence
 from oddsmith.families.layout import ParameterLayout
+from oddsmith.families.random_intercept.effects import RandomEffects
 from oddsmith.families.separation import Separation
 from oddsmith.formula.parser import Formula
 from oddsmith.io.source import Source
@@ -50,6 +51,7 @@ class Solution:
     statistics: Mapping[str, float] = field(
         default_factory=dict
     )  # More of `FitStatistics`' fields.
+    random_effects: RandomEffects | None = None
 
 
 class Family(ABC, Generic[B]):

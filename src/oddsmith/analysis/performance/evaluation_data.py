@@ -34,7 +34,7 @@ from oddsmith.formula.tree import Name, Node, Number, is_condition
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
-from oddsmith.model.prediction import Predictor, UnscoredRows
+from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
 
 _IF_ABSENT = {
     "counts": "each row counts once",
@@ -85,7 +85,7 @@ def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
     with _training_rows(fit) as rows:
         plan = fit.model.design.plan
         yield _with_notes(
-            plan, _predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
+            fit.model, plan, _predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
         )
 
 
@@ -109,7 +109,7 @@ def new_evaluation_data(
 ) -> Iterator[EvaluationData]:
     plan, warnings = _outcome_plan(model, source, columns)
     source = source.with_missing_rules(model.gaps)
-    batches = source.batches({**plan.kinds, **model.design.plan.predictors})
+    batches = source.batches({**plan.kinds, **prediction_columns(model, source)})
     with batches.map(partial(_predict_chunk, Predictor(model), plan)).cached() as parts:
         totals, tally, unscored = parts.fold(
             lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
@@ -128,7 +128,9 @@ def new_evaluation_data(
                 + " Check the data."
             )
         predictions = _predicted_outcomes(plan, parts.map(lambda part: part.rows), totals)
-        yield _with_notes(plan, predictions, _is_training_data(model, predictions, tally), warnings)
+        yield _with_notes(
+            model, plan, predictions, _is_training_data(model, predictions, tally), warnings
+        )
 
 
 def _predict_chunk(predictor: Predictor, plan: Plan, batch: Batch) -> _Chunk:
@@ -173,7 +175,7 @@ def _outcome_plan(
     options: dict[str, object] = {}
     warnings = []
     for option in ("counts", "trials", "weights", "cluster", "strata"):
-        name = getattr(fitted.special, option)
+        name = fitted.special.unit if option == "cluster" else getattr(fitted.special, option)
         if option in columns:
             options[option] = columns.get(option)
         elif name is not None and normalize_name(name) in present:
@@ -217,7 +219,7 @@ def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally:
         _, log_loss = predictions.mean_losses[0]
     else:
         log_loss = predictions.rows.fold(_summed_level_losses) / totals.weight
-    return isclose(tally.constant - log_loss * totals.n, statistics.loglik, rel_tol=1e-9)
+    return isclose(tally.constant - log_loss * totals.n, model.predicted_loglik, rel_tol=1e-9)
 
 
 def _summed_level_losses(rows: Rows) -> float:
@@ -225,7 +227,7 @@ def _summed_level_losses(rows: Rows) -> float:
 
 
 def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
-    cluster = plan.special.cluster if len(totals.clusters) > 1 else None
+    cluster = plan.special.unit if len(totals.clusters) > 1 else None
     options = SpecialColumns(
         weights=plan.special.weights, cluster=cluster, strata=plan.special.strata
     )
@@ -233,10 +235,14 @@ def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -
 
 
 def _with_notes(
-    plan: Plan, predictions: PredictedOutcomes, apparent: bool, warnings: tuple[str, ...]
+    model: FittedModel,
+    plan: Plan,
+    predictions: PredictedOutcomes,
+    apparent: bool,
+    warnings: tuple[str, ...],
 ) -> EvaluationData:
     assert plan.outcome is not None
-    totals, weights, cluster = predictions.totals, plan.special.weights, plan.special.cluster
+    totals, weights, cluster = predictions.totals, plan.special.weights, plan.special.unit
     observations = pluralize(totals.n, "observation")
     notes = [f"{plan.outcome.name} in {totals.events:,.0f} of {observations}."]
     if many_levels := isinstance(plan.outcome, NominalOutcome):
@@ -250,6 +256,11 @@ def _with_notes(
             )
     if apparent:
         notes.append("Apparent performance, not corrected for optimism: see validate().")
+    if apparent and model.random_effects is not None:
+        notes.append(
+            "Each prediction has its group's own intercept, which was estimated from these same "
+            "outcomes. With small groups that overstates performance greatly."
+        )
     if weights is not None:
         notes.append(f"Weighted by {weights!r}.")
     if cluster is not None and predictions.options.cluster is None:

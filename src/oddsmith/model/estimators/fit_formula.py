@@ -22,6 +22,7 @@ from oddsmith.model.estimators.gee import ExchangeableGEE
 from oddsmith.model.estimators.gradient_ascent import GradientAscent
 from oddsmith.model.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.model.estimators.penalised import ElasticNet, Lasso, Ridge
+from oddsmith.model.estimators.random_intercept import random_intercept_plan
 from oddsmith.model.estimators.sampling_options import check_sampling_options
 from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
@@ -37,7 +38,8 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
     estimator = _estimator(spec.method) if spec.correlation is None else ExchangeableGEE()
-    formula, family = parse_formula(spec.formula), family_named(spec.family, spec.special.matched)
+    formula = parse_formula(spec.formula, random_intercept=True)
+    family = family_named(spec.family, spec.special.matched)
     many_levels = isinstance(family, CategoricalFamily)
     if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge):
         raise OddsmithError(
@@ -50,7 +52,10 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
             f"om.{spec.method.name}() fits only a binary outcome, not {what}. "
             "Leave method= out, or give method='firth' to shrink the estimates."
         )
-    plan = family.plan(formula, source, spec.special, spec.event, spec.order)
+    if formula.group is not None or family.name == "random intercept":
+        plan = random_intercept_plan(spec, formula, source)
+    else:
+        plan = family.plan(formula, source, spec.special, spec.event, spec.order)
     check_sampling_options(spec, plan.family)
     plan = replace(plan, small_sample=spec.small_sample)
     kept = source.retain(plan.kinds)

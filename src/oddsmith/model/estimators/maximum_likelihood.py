@@ -110,6 +110,7 @@ def estimate_from_solution(
         statistics,
         warnings=tuple(warnings),
         notes=notes,
+        random_effects=solution.random_effects,
     )
     return Estimate(model, basis, solution.optimum)
 
