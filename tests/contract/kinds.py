@@ -34,6 +34,7 @@ def simulate(n=600):
     )
     log_odds = 1.5 * (data.x >= 0) + 1.2 * data.flag + 0.5 * (data.group == "c") - 1.5
     latent = log_odds - random.logistic(size=n)
+    data["clustered"] = latent + np.sin(data.site) > 0
     return data.assign(y=(latent > 0).astype(int), grade=np.digitize(latent, [0, 1.5]))
 
 
@@ -83,6 +84,10 @@ KINDS = {
     "ordinal ridge": Kind(fit("grade ~ x + flag + group", family="ordinal", method=om.Ridge(0.01))),
     "matched": Kind(fit(matched="site"), "Matched"),
     "matched firth": Kind(fit(matched="site", method="firth", robust=True)),
+    "random intercept": Kind(
+        fit("clustered ~ x + (flag == 1) + group + (1 | site)"), "Random intercept"
+    ),
+    "random intercept near 0": Kind(fit("y ~ x + (flag == 1) + group + (1 | site)")),
     "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),
     "risk score": Kind(fit("y ~ x + flag + group", om.risk_score), "Risk score"),
     "scorecard": Kind(fit("y ~ x + flag + group", om.scorecard), "Scorecard"),

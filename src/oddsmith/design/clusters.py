@@ -40,8 +40,8 @@ def group_keys(column: Column) -> tuple[Array, Array]:
 
 
 def cluster_keys(special: Mapping[str, Column]) -> tuple[Array, Array]:
-    """As `group_keys`, for the clusters of these special columns."""
-    keys, codes = group_keys(special["cluster"])
+    """As `group_keys`, for the clusters of these special columns, or a random intercept's."""
+    keys, codes = group_keys(special["cluster" if "cluster" in special else "group"])
     if "strata" not in special:
         return keys, codes
     strata, stratum_codes = group_keys(special["strata"])
