@@ -112,7 +112,7 @@ def test_validation_repeats_the_search(build):
 def test_reasons_are_the_largest_losses_against_the_best_bin():
     model = om.scorecard("bad ~ job + owner + age", LOANS, bins={"age": [30, 65]})
     card = model.card().to_pandas().set_index(["column", "bin"])
-    lines = {"job": "driver", "owner": "false", "age": "30 to <65"}
+    lines = {"job": "driver", "owner": "false", "age": "30-64"}
     row = {"job": "driver", "owner": False, "age": 50}
     for against in ("best", "average"):
         marks = {

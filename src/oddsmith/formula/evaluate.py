@@ -10,11 +10,11 @@ from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.formula.functions import (
     MATH_FUNCTIONS,
-    MISSING_LEVEL,
     bin_edges,
     bin_labels,
     group_labels,
     keeps_missing,
+    missing_label,
     special_codes,
 )
 from oddsmith.formula.levels import (
@@ -310,7 +310,7 @@ def _binned(call: Call, column: Column) -> Column:
     kept = keeps_missing(call)
     if column.missing_mask is not None:
         codes[column.missing_mask] = len(labels) - 1 if kept else -1
-    return Column(Kind.TEXT, codes, None if kept else column.missing_mask, labels)
+    return relabel_column(Column(Kind.TEXT, codes, None if kept else column.missing_mask), labels)
 
 
 def _grouped(call: Call, column: Column) -> Column:
@@ -318,5 +318,5 @@ def _grouped(call: Call, column: Column) -> Column:
     labels = [groups.get(level_key(label), other or label) for label in column.labels]
     if column.missing_mask is not None and keeps_missing(call):
         codes = np.where(column.missing_mask, np.int32(len(labels)), column.values)
-        column, labels = Column(Kind.TEXT, codes), [*labels, MISSING_LEVEL]
+        column, labels = Column(Kind.TEXT, codes), [*labels, missing_label(call)]
     return relabel_column(column, labels)

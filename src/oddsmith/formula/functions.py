@@ -1,5 +1,6 @@
 """The functions that a formula may call, and the settings of those that take any."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -27,7 +28,11 @@ _FORMS: dict[str, tuple[str, int, tuple[str, ...]]] = {
         name: (f"{name}(x)", 1, ())
         for name in (*MATH_FUNCTIONS, "I", "C", "lower", "missing", "year", "days")
     },
-    "bins": ("bins(age, [40, 65]) or bins(age, [40, 65], missing=True)", 2, ("missing", "special")),
+    "bins": (
+        "bins(age, [40, 65]) or bins(age, [40, 65], missing=True)",
+        2,
+        ("missing", "special", "whole", "lowest"),
+    ),
     "groups": ("groups(race, [['a', 'b'], ['c', 'd']])", 2, ("missing", "other")),
     "spline": ("spline(x, 4) or spline(x, knots=[1, 2, 5])", 2, ("knots",)),
 }
@@ -75,25 +80,91 @@ def bin_edges(call: Call) -> tuple[Number, ...]:
 
 
 def special_codes(call: Call) -> tuple[Number, ...]:
-    """The values that get a bin each, whatever range they lie in."""
-    return _rising(call.argument("special") or ListLiteral(()), 0, "special=[-9, -1]")
+    """The values that are binned apart, whatever range they lie in, in rising order."""
+    codes = (code for _, pool in special_pools(call) for code in pool)
+    ordered = tuple(sorted(codes, key=lambda code: code.value))
+    return _rising(ListLiteral(ordered, span=call.span), 0, "special=[-9, -1]")
+
+
+def special_pools(call: Call) -> list[tuple[str | None, tuple[Number, ...]]]:
+    """The codes of each special bin, after its name if it has one: `[['no file', -9, -8], -1]`."""
+    listed = call.argument("special") or ListLiteral(())
+    if not any(isinstance(each, ListLiteral) for each in children(listed)):
+        return [(None, (code,)) for code in _rising(listed, 0, "special=[-9, -1]")]
+    pools = []
+    for pool in children(listed):
+        items = pool.items if isinstance(pool, ListLiteral) else (pool,)
+        name = items[0].value if items and isinstance(items[0], Text) else None
+        codes = ListLiteral(items[name is not None :], span=pool.span)
+        pools.append((name, _rising(codes, 1, "special=[['no file', -9, -8], -1]")))
+    return pools
 
 
 def keeps_missing(call: Call) -> bool:
-    """Whether missing values get a level of their own."""
-    setting = call.argument("missing") or Boolean(False)
+    """Whether missing values get a level: their own, or one that they share."""
+    return missing_host(call) is not None or _flag(call, "missing")
+
+
+def missing_host(call: Call) -> float | None:
+    """In `bins(x, [1, 5], missing=0)`, the value whose bin also takes the missing values."""
+    setting = call.argument("missing") if call.function == "bins" else None
+    if isinstance(setting, Text) and is_call(call.arguments[0], "days"):
+        return literal_days(setting)
+    return setting.value if isinstance(setting, Number) else None
+
+
+def missing_label(call: Call) -> str:
+    """The level of the missing values, in a `groups` call that keeps them."""
+    return group_labels(call)[0].get(MISSING_LEVEL, MISSING_LEVEL)
+
+
+def _flag(call: Call, name: str) -> bool:
+    setting = call.argument(name) or Boolean(False)
     if not isinstance(setting, Boolean):
-        raise setting.span.error("Write missing=True or missing=False.")
+        raise setting.span.error(f"Write {name}=True or {name}=False.")
     return setting.value
 
 
 def bin_labels(call: Call) -> tuple[str, ...]:
-    """The names of the ranges, from the lowest; of any special codes; and of missing values."""
-    edges = [edge.typed for edge in bin_edges(call)]
-    inner = (f"{low} to <{high}" for low, high in pairwise(edges))
-    ranges = (f"<{edges[0]}", *inner, f">={edges[-1]}") if edges else ("any",)
-    special = (f"={code.typed}" for code in special_codes(call))
-    return (*ranges, *special, *([MISSING_LEVEL] if keeps_missing(call) else []))
+    """The bin of each range, from the lowest; of each special code; and of missing values.
+
+    A label is repeated where codes are pooled, or where missing values share a bin.
+    """
+    by_code = {
+        code.value: name or f"={', '.join(each.typed for each in pool)}"
+        for name, pool in special_pools(call)
+        for code in pool
+    }
+    labels = [*_range_labels(call), *(by_code[code.value] for code in special_codes(call))]
+    if (value := missing_host(call)) is None:
+        return (*labels, *([MISSING_LEVEL] if keeps_missing(call) else []))
+    edges = [edge.value for edge in bin_edges(call)]
+    host = by_code.get(value) or labels[bisect_right(edges, value)]
+    return tuple(f"{x}, {MISSING_LEVEL}" if x == host else x for x in (*labels, host))
+
+
+def _range_labels(call: Call) -> list[str]:
+    edges, lowest = bin_edges(call), call.argument("lowest")
+    if not _flag(call, "whole"):
+        if lowest is not None:
+            raise lowest.span.error("lowest= labels a bin of whole numbers. Add whole=True.")
+        inner = (f"{low.typed} to <{high.typed}" for low, high in pairwise(edges))
+        return [f"<{edges[0].typed}", *inner, f">={edges[-1].typed}"] if edges else ["any"]
+    if not edges or any(edge.value % 1 for edge in edges):
+        raise call.span.error("With whole=True, the edges are whole numbers: bins(n, [1, 2, 5]).")
+    starts = [int(edge.value) for edge in edges]
+    first = f"<={starts[0] - 1}"
+    if lowest is not None:
+        if not isinstance(lowest, Number) or lowest.value % 1 or lowest.value >= starts[0]:
+            raise lowest.span.error("lowest= is a whole number below the first edge.")
+        first = _whole_range(int(lowest.value), starts[0])
+    return [first, *(_whole_range(*each) for each in pairwise(starts)), f">={starts[-1]}"]
+
+
+def _whole_range(start: int, stop: int) -> str:
+    if stop == start + 1:
+        return str(start)
+    return f"{start}{' to ' if start < 0 else '-'}{stop - 1}"
 
 
 def level_groups(call: Call) -> tuple[tuple[Node, ...], ...]:

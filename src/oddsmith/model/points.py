@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.design.design import Design
+from oddsmith.model.population import Population
 
 SPARSE_BIN = 10  # With fewer rows of either outcome, a scorecard's bin has its points shrunk.
 _GRID_STEP = 2.0**-44  # About 6e-14.
@@ -23,8 +24,11 @@ class Item:
     # Under sampling weights, each level's unweighted rows and events.
     n: tuple[float, ...] = ()
     events: tuple[float, ...] = ()
+    fitted_woe: tuple[float, ...] = ()  # As the regression takes it: shrunk in a sparse bin.
 
     def __post_init__(self) -> None:
+        if len(self.fitted_woe) not in (0, len(self.points)):
+            raise ValueError("its weights of evidence do not match its points")
         if len(self.n) != len(self.events) or len(self.n) not in (0, len(self.points)):
             raise ValueError("its unweighted counts do not match its points")
 
@@ -64,6 +68,32 @@ class LeftOut:
     column: str
     iv: float
     reason: str
+    chi2: float | None = None  # The score test for adding it to the card.
+    displaced_by: str | None = None
+    correlation: float | None = None  # Of its weight of evidence with that column's.
+    # By bin.
+    bins: tuple[str, ...] = ()
+    n: tuple[float, ...] = ()
+    events: tuple[float, ...] = ()
+    woe: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.bins) == len(self.n) == len(self.events) == len(self.woe):
+            raise ValueError(f"the bins of {self.column} do not match their counts")
+
+
+@dataclass(frozen=True)
+class WoeRegression:
+    """The log of the good:bad odds is the intercept plus each coefficient times its WoE."""
+
+    intercept: float
+    coefficients: tuple[float, ...]
+    correlations: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        size = len(self.coefficients)
+        if list(map(len, self.correlations)) != [size] * size:
+            raise ValueError("its correlations do not match its coefficients")
 
 
 @dataclass(frozen=True)
@@ -78,8 +108,13 @@ class Points:
     scaling: Scaling | None = None
     left_out: tuple[LeftOut, ...] = ()
     fixed: tuple[str, ...] = ()  # The columns whose bins were given, and not searched for.
+    regression: WoeRegression | None = None  # Model files of format 1 lack it.
+    population: Population | None = None  # Where the fitting rows were oversampled.
 
     def __post_init__(self) -> None:
+        fitted = sum(bool(item.fitted_woe) for item in self.items)
+        if self.regression and not len(self.regression.coefficients) == len(self.items) == fitted:
+            raise ValueError("its regression does not match its points")
         if not self.per_point:
             raise ValueError("its points are worth nothing")
 

@@ -153,7 +153,7 @@ def test_a_column_whose_sign_flips_is_removed_and_named():
     model = om.scorecard("bad ~ .", with_outcome({"x": x, "shadow": shadow}, 2 * x - shadow))
     assert list(model.bins()) == ["x"]
     assert "sign flips: shadow" in " ".join(model.notes)
-    assert "sign flips" in model.information()["reason"][1]
+    assert "wrong sign beside x" in model.information()["reason"][1]
 
 
 def test_a_true_step_is_one_round_edge_and_noise_is_left_out():

@@ -7,13 +7,13 @@ from itertools import accumulate
 from math import prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from oddsmith.analysis.covariate_patterns import connected_components, possible_patterns
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.batch import Array, Batch, Floats, Mask
 from oddsmith.core.stream import Stream
 from oddsmith.core.table import DisplayColumn, Format, TableData
-from oddsmith.design.design import Factor
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.tree import Node, OperatorChain, Unary, columns_in, is_call, unparse
 from oddsmith.model.model import FittedModel
@@ -28,10 +28,10 @@ _COUNTS = (
 )
 
 
-def information_value_by_bin(factor: Factor, woe: Sequence[float] | Floats) -> Floats:
+def information_value_by_bin(n: ArrayLike, events: ArrayLike, woe: ArrayLike) -> Floats:
     """Each bin's (share of non-events - share of events) times its weight of evidence."""
-    yes = np.array(factor.events)
-    no = np.array(factor.n) - yes
+    yes = np.asarray(events)
+    no = np.asarray(n) - yes
     return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
 
 
@@ -75,7 +75,7 @@ def scorecard_table(model: FittedModel, points: Points) -> TableData:
             factor.n,
             factor.events,
             item.woe,
-            information_value_by_bin(factor, item.woe),
+            information_value_by_bin(factor.n, factor.events, item.woe),
             item.points,
             strict=True,
         )
@@ -189,7 +189,7 @@ def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
 
 def information_table(model: FittedModel, points: Points) -> TableData:
     rows = [
-        (factor.name, float(information_value_by_bin(factor, item.woe).sum()), "")
+        (factor.name, float(information_value_by_bin(factor.n, factor.events, item.woe).sum()), "")
         for factor, item in zip(model.design.factors, points.items, strict=True)
     ]
     rows += [(each.column, each.iv, each.reason) for each in points.left_out]

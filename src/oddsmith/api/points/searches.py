@@ -55,12 +55,14 @@ def scorecard(
     base_odds: float = 50,
     pdo: float = 20,
     monotone: str | bool | Mapping[str, str | bool] = "auto",
-    min_share: float | None = None,
-    max_bins: int = 8,
-    min_iv: float = 0,
-    special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
+    min_share: float | Mapping[str, float] | None = None,
+    max_bins: int | Mapping[str, int] = 8,
+    min_iv: float | Mapping[str, float] = 0,
+    special: Sequence[Any] | Mapping[str, Any] | None = None,
     bins: Mapping[str, Sequence[Any]] | None = None,
-    unseen: Mapping[str, object] | None = None,
+    unseen: str | Mapping[str, object] | None = None,
+    missing_bin: str | Mapping[str, object] | None = None,
+    population_rate: float | None = None,
     counts: str | None = None,
     trials: str | None = None,
     weights: str | None = None,
@@ -78,10 +80,16 @@ def scorecard(
         min_share: The least share of the rows in a bin. By default 5%, or less in a column that
             has no such split. Bins of missing values and special codes may be of any size.
         max_bins: The most bins in a column, besides those of missing values and special codes.
-        min_iv: Leave out a column whose information value is lower.
+        min_iv: Leave out a column whose information value is lower. This, `min_share` and
+            `max_bins` may each be a dict by column.
         special: Codes that get a bin each, in every number or by column: `{"income": [-9]}`.
+            Codes under a name share a bin: `{"income": {"no file": [-9, -8]}}`.
         bins: Your own edges or groups: `{"age": [25, 40], "job": [["a", "b"], ["c"]]}`.
-        unseen: By column, the level whose bin takes levels that fitting never saw.
+        unseen: "worst" scores a level that fitting never saw as its column's riskiest levels.
+            By column, it may also be the level whose bin takes them.
+        missing_bin: Merge missing values into the "worst" bin, or the "nearest" in risk. By
+            column, it may also be a value whose bin takes them: `{"arrears": 0}`.
+        population_rate: The bad rate of the population from which these rows were oversampled.
         event, counts, trials, weights: As in `fit`.
 
     >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")

@@ -77,13 +77,13 @@ class ExpressionCompiler:
         if self.kind(node) is not Kind.TEXT:
             return self._by_value(node, table, otherwise, missing)
         if isinstance(node, Call) and node.function == "bins":
-            labels = [table.get(label, otherwise) for label in functions.bin_labels(node)]
+            labels = [table.get(level_key(x), otherwise) for x in functions.bin_labels(node)]
             return self._binned(node, labels, missing)
         if isinstance(node, Call) and node.function == "groups":
             groups, other = functions.group_labels(node)
             members = {key: table.get(level_key(name), otherwise) for key, name in groups.items()}
             if functions.keeps_missing(node):
-                missing = table.get(functions.MISSING_LEVEL, otherwise)
+                missing = table.get(level_key(functions.missing_label(node)), otherwise)
             if other is None:
                 members = {**table, **members}
             else:

@@ -8,12 +8,18 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats, Kind
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.design.design import Factor, Role
-from oddsmith.formula.functions import MISSING_LEVEL, bin_edges, bin_labels, group_labels
+from oddsmith.formula.functions import (
+    MISSING_LEVEL,
+    bin_edges,
+    bin_labels,
+    group_labels,
+    missing_label,
+)
 from oddsmith.formula.levels import level_key
 from oddsmith.formula.tree import Boolean, Call, ListLiteral, Node, Text
 from oddsmith.search.candidates.candidate import Candidate
 from oddsmith.search.scorecard.partition import BinningConstraints, best_cuts
-from oddsmith.search.scorecard.settings import ColumnBinningSpec, ScorecardSettings, bins_term
+from oddsmith.search.scorecard.settings import ColumnBinningSpec, bins_term
 from oddsmith.search.smoothing import smoothed_events
 from oddsmith.search.woe import ClassTotals
 
@@ -38,20 +44,19 @@ class Binning:
 def bin_column(
     candidate: Candidate,
     spec: ColumnBinningSpec,
-    settings: ScorecardSettings,
     overall: ClassTotals,
-    resample: bool,
+    strict: bool,
 ) -> Binning:
+    """If `strict`, a named level that no row has is an error."""
     if spec.edges is not None:
         return _ranges(candidate, candidate.node, candidate.levels)
     if candidate.kind is Kind.TEXT:
-        return _grouped(candidate, spec, settings, overall, resample)
+        return _grouped(candidate, spec, overall, strict)
     yes, no = candidate.yes[: candidate.n_regular_codes], candidate.no[: candidate.n_regular_codes]
     observed = candidate.observed[:, : candidate.n_regular_codes]
-    cuts = _cuts_along(yes, no, observed, spec, settings, overall)
+    cuts = _cuts_along(yes, no, observed, spec, overall)
     edges = np.ones(len(cuts)) if candidate.is_binary else candidate.edges[cuts - 1]
     node = bins_term(spec.subject, edges.tolist(), spec.special)
-    assert isinstance(node, Call)
     labels = bin_labels(node)
     ranges = [labels[at] for at in np.searchsorted(cuts, range(len(yes)), "right")]
     return _ranges(candidate, node, [*ranges, *labels[len(cuts) + 1 : -1]])
@@ -62,35 +67,31 @@ def _cuts_along(
     no: Floats,
     observed: Floats,
     spec: ColumnBinningSpec,
-    settings: ScorecardSettings,
     overall: ClassTotals,
 ) -> Array:
     """Where to cut fine bins that have an order of their own."""
-    constraints = _constraints(observed.sum(axis=0), settings, overall, _RANGE_PENALTY, spec)
+    constraints = _constraints(observed.sum(axis=0), overall, _RANGE_PENALTY, spec)
     return best_cuts(yes, no, smoothed_events(yes, no), observed, overall, constraints)
 
 
 def _constraints(
     n: Floats,
-    settings: ScorecardSettings,
     overall: ClassTotals,
     cost: float,
     spec: ColumnBinningSpec,
 ) -> BinningConstraints:
-    min_rows = overall.n * (
-        _DEFAULT_MIN_SHARE if settings.min_share is None else settings.min_share
-    )
-    if settings.min_share is None:
+    min_rows = overall.n * (_DEFAULT_MIN_SHARE if spec.min_share is None else spec.min_share)
+    if spec.min_share is None:
         below = np.cumsum(n)
         # A flag that is seldom raised may be the best warning that there is.
         lopsided = np.minimum(below, below[-1] - below).max() < min_rows
         min_rows = min(min_rows, max(_MIN_ROWS, min_rows / 10)) if lopsided else min_rows
-    return BinningConstraints(min_rows, int(settings.max_bins), cost, spec.shapes)
+    return BinningConstraints(min_rows, int(spec.max_bins), cost, spec.shapes)
 
 
 def _ranges(candidate: Candidate, node: Node, by_code: Sequence[str]) -> Binning:
     assert isinstance(node, Call)
-    binning = _binning(candidate, node, bin_labels(node), by_code)
+    binning = _binning(candidate, node, bin_labels(node), [*by_code, MISSING_LEVEL])
     ranges = (binning.yes + binning.no)[: len(bin_edges(node)) + 1]
     return replace(binning, optimism=_CUT_OPTIMISM * max(int(np.count_nonzero(ranges)) - 1, 0))
 
@@ -98,9 +99,9 @@ def _ranges(candidate: Candidate, node: Node, by_code: Sequence[str]) -> Binning
 def _binning(
     candidate: Candidate, node: Node, labels: Sequence[str], by_code: Sequence[str]
 ) -> Binning:
-    """`by_code` has the label of each of the candidate's codes but the missing code."""
+    """`by_code` has the label of each of the candidate's codes."""
     factor = Factor(node, Role.CATEGORY, tuple(dict.fromkeys(labels)))
-    of_code = factor.level_indices([*by_code, MISSING_LEVEL])
+    of_code = factor.level_indices(by_code)
     yes, no = (
         np.bincount(of_code, each, factor.n_levels) for each in (candidate.yes, candidate.no)
     )
@@ -112,20 +113,19 @@ def _binning(
 def _grouped(
     candidate: Candidate,
     spec: ColumnBinningSpec,
-    settings: ScorecardSettings,
     overall: ClassTotals,
-    resample: bool,
+    strict: bool,
 ) -> Binning:
     levels = candidate.levels
-    groups = [*(spec.groups or [(level,) for level in dict.fromkeys(spec.special_levels)])]
+    groups = [*(spec.groups or spec.special_levels)]
     listed = {level_key(level) for group in groups for level in group}
     named = [*(level for group in groups for level in group), *filter(None, [spec.unseen])]
-    if not resample and settings.strict:
+    if strict:
         _check_levels(candidate, named)
     rest = np.array([at for at, x in enumerate(levels) if level_key(x) not in listed], np.intp)
     if spec.groups is None and len(rest):
         join = _ordered_groups if spec.ordered else _level_groups
-        found = join(candidate, rest, spec, settings, overall)
+        found = join(candidate, rest, spec, overall)
         groups = [*(tuple(levels[at] for at in group) for group in found), *groups]
     elif spec.unseen is None or level_key(spec.unseen) not in listed:
         groups += [(levels[at],) for at in rest]
@@ -137,8 +137,9 @@ def _grouped(
     members = ListLiteral(tuple(ListLiteral(tuple(map(Text, group))) for group in groups))
     node = Call("groups", (spec.subject, members), tuple(options))
     by_key, other = group_labels(node)
-    by_code = [by_key.get(level_key(level), other or level) for level in levels] or [MISSING_LEVEL]
-    binning = _binning(candidate, node, [*by_key.values(), MISSING_LEVEL], by_code)
+    by_code = [by_key.get(level_key(level), other or level) for level in levels]
+    gaps = missing_label(node)
+    binning = _binning(candidate, node, [*by_key.values(), gaps], [*(by_code or [gaps]), gaps])
     if spec.ordered:
         return replace(binning, optimism=_CUT_OPTIMISM * max(len(groups) - 1, 0))
     yes, no = candidate.yes[:-1], candidate.no[:-1]
@@ -148,7 +149,7 @@ def _grouped(
 
 
 def _check_levels(candidate: Candidate, named: list[str]) -> None:
-    known = set(map(level_key, candidate.levels))
+    known = {*map(level_key, candidate.levels), MISSING_LEVEL}
     for level in named:
         if level_key(level) not in known:
             raise OddsmithError(
@@ -161,14 +162,13 @@ def _ordered_groups(
     candidate: Candidate,
     levels: Array,
     spec: ColumnBinningSpec,
-    settings: ScorecardSettings,
     overall: ClassTotals,
 ) -> list[Array]:
     """Runs of the given levels, in their declared order, cut as a number is."""
     yes, no = candidate.yes[levels], candidate.no[levels]
     fine = _fine_bins(candidate.n[levels])
     yes, no, *observed = _group_sums(fine, yes, no, *candidate.observed[:, levels])
-    cuts = _cuts_along(yes, no, np.array(observed), spec, settings, overall)
+    cuts = _cuts_along(yes, no, np.array(observed), spec, overall)
     return np.split(levels, np.searchsorted(fine, cuts))
 
 
@@ -186,7 +186,6 @@ def _level_groups(
     candidate: Candidate,
     levels: Array,
     spec: ColumnBinningSpec,
-    settings: ScorecardSettings,
     overall: ClassTotals,
 ) -> list[Array]:
     """Groups of the given levels, in order of rising risk."""
@@ -197,7 +196,7 @@ def _level_groups(
     fine = _fine_bins((yes + no)[order])[np.argsort(order)]
     yes, no, expected = _group_sums(fine, yes, no, expected)
     observed = np.array(_group_sums(fine[units], *candidate.observed[:, levels]))
-    constraints = _constraints(observed.sum(axis=0), settings, overall, _GROUP_PENALTY, spec)
+    constraints = _constraints(observed.sum(axis=0), overall, _GROUP_PENALTY, spec)
     cuts = best_cuts(
         yes, no, expected, observed, overall, replace(constraints, shapes={"increasing": 0})
     )

@@ -1,0 +1,97 @@
+"""Weights by outcome that take an oversampled table to its population's bad rate."""
+
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from math import log
+from typing import Self
+
+import numpy as np
+
+from oddsmith.core.batch import Batch, Column, Kind
+from oddsmith.core.stream import Stream
+from oddsmith.design.model_frame import encode_rows
+from oddsmith.design.plan import Plan
+from oddsmith.formula.terms import Terms
+from oddsmith.formula.tree import columns_in
+from oddsmith.io.source import ColumnInfo, MissingRule, Source
+
+
+@dataclass(frozen=True)
+class Population:
+    """The bad rates of a population and of the sample that was drawn from it by outcome."""
+
+    rate: float
+    sample_rate: float
+
+    def __post_init__(self) -> None:
+        if not (0 < self.rate < 1 and 0 < self.sample_rate < 1):
+            raise ValueError("its population's bad rate is not between 0 and 1")
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        """Of a good and of a bad. Their mean in the sample is 1."""
+        return (1 - self.rate) / (1 - self.sample_rate), self.rate / self.sample_rate
+
+    def is_like_sample(self, rate: float) -> bool:
+        """Whether a bad rate is nearer to the sample's than to the population's, in log odds."""
+        if not 0 < rate < 1:
+            return False
+        own, sample, whole = (log(x / (1 - x)) for x in (rate, self.sample_rate, self.rate))
+        return abs(own - sample) < abs(own - whole)
+
+
+def outcome_only(plan: Plan) -> Plan:
+    """The plan that reads just the outcome and any counts."""
+    assert plan.outcome is not None
+    names = {*columns_in(plan.outcome.node), *plan.special.given.values()}
+    kinds = {name: kind for name, kind in plan.kinds.items() if name in names}
+    return replace(plan, terms=Terms((), (), intercept=True), kinds=kinds)
+
+
+def bad_rate(plan: Plan, source: Source) -> float:
+    """`plan` has no terms. The rate is NaN if no row has an outcome."""
+    tally = source.batches(plan.kinds).fold(lambda batch: encode_rows(plan, batch).tally)
+    return tally.events / tally.n if tally.n else np.nan
+
+
+class PopulationWeighted(Source):
+    """A sample with one more column, `name`, which holds the weight of each row's outcome."""
+
+    def __init__(self, sample: Source, plan: Plan, population: Population, name: str) -> None:
+        self.sample, self._plan, self._population, self._name = sample, plan, population, name
+        self.names = (*sample.names, name)
+
+    def field(self, name: str) -> ColumnInfo:
+        return ColumnInfo(Kind.NUMBER) if name == self._name else self.sample.field(name)
+
+    def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
+        stored = {name: kind for name, kind in kinds.items() if name != self._name}
+        batches = self.sample.batches({**self._plan.kinds, **stored})
+        return batches.map(partial(_with_weights, self._plan, self._population, self._name))
+
+    def retain(self, names: Iterable[str]) -> Self:
+        return self._of(self.sample.retain({*names, *self._plan.kinds} - {self._name}))
+
+    def with_missing_rules(self, rules: Mapping[str, MissingRule]) -> Self:
+        return self._of(self.sample.with_missing_rules(rules))
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.sample.is_repeatable
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.sample.notes
+
+    def _of(self, sample: Source) -> Self:
+        same = copy(self)
+        same.sample = sample
+        return same
+
+
+def _with_weights(plan: Plan, population: Population, name: str, batch: Batch) -> Batch:
+    rows, weights = encode_rows(plan, batch), np.ones(batch.n_rows)
+    weights[rows.places] = np.where(rows.response > 0, *population.weights[::-1])
+    return batch.with_columns({name: Column(Kind.NUMBER, weights)})
