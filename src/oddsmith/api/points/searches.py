@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oddsmith.api.points.points_model import PointsModel, built_scorecard, warn_and_wrap
+from oddsmith.design.subset import subset_of
 from oddsmith.io.open_source import open_source
 from oddsmith.model.points import Scaling
 from oddsmith.model.spec import ModelSpec
@@ -23,6 +24,7 @@ def risk_score(
     counts: str | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    subset: str | None = None,
 ) -> PointsModel:
     """Find a few conditions, each worth small whole points, and the risk at each total.
 
@@ -32,14 +34,15 @@ def risk_score(
         data: Any table or file that `fit` takes.
         max_conditions: The most conditions. One that adds too little is left out.
         max_points: The most that one condition is worth.
-        event, counts, trials, weights: As in `fit`.
+        event, counts, trials, weights, subset: As in `fit`.
 
     >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
     >>> score.card()["points"]
     array([5, 4])
     """
     spec = ModelSpec.from_arguments("risk_score", locals())
-    settings, source = fit_risk_score.RiskScoreSettings(**spec.settings), open_source(data)
+    settings = fit_risk_score.RiskScoreSettings(**spec.settings)
+    source = subset_of(open_source(data), subset, spec.special)
     search = plan_points(formula, source, spec.special, spec.event)
     with showing_progress():
         fitted = fit_risk_score.fit_risk_score(search, settings, source)
@@ -66,6 +69,7 @@ def scorecard(
     counts: str | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    subset: str | None = None,
 ) -> PointsModel:
     """Build a credit scorecard: bins for each column, with more points for lower risk.
 
@@ -90,7 +94,7 @@ def scorecard(
         missing_bin: Merge missing values into the "worst" bin, or the "nearest" in risk. By
             column, it may also be a value whose bin takes them: `{"arrears": 0}`.
         population_rate: The bad rate of the population from which these rows were oversampled.
-        event, counts, trials, weights: As in `fit`.
+        event, counts, trials, weights, subset: As in `fit`.
 
     >>> card = om.scorecard("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
     >>> short, long = card.points({"sepal_length": [5, 7]})
@@ -101,6 +105,6 @@ def scorecard(
     binning = dict(spec.settings)
     scaling = Scaling(*map(binning.pop, ("base_score", "base_odds", "pdo")))
     settings = ScorecardSettings(scaling, **binning)
-    source = open_source(data)
+    source = subset_of(open_source(data), subset, spec.special)
     search = plan_points(formula, source, spec.special, spec.event)
     return built_scorecard(search, settings, source, spec)
