@@ -50,6 +50,7 @@ class Factor:
     sd: float = 0.0
     # With a many-level outcome, in place of `events`: for each level, the count of each outcome.
     outcome_n: tuple[tuple[float, ...], ...] = ()
+    stratum_outcome_n: tuple[tuple[float, ...], ...] = ()  # In place of the two stratum counts.
 
     @property
     def name(self) -> str:

@@ -179,3 +179,12 @@ def test_with_weights_the_odds_table_has_plain_counts_and_weighted_shares():
     assert_array_equal(table["2"], pd.crosstab(data.g, data.y)[2])
     shares = pd.crosstab(data.g, data.y, data.w, aggfunc="sum", normalize="index")
     assert_allclose([table["probability_2"], table["model_probability_2"]], [shares[2]] * 2, 1e-6)
+
+
+@families
+def test_a_main_effect_inside_an_interaction_counts_its_stratum(family, tmp_path):
+    fit("y ~ (x + a) * g", family).save(tmp_path / "model.json")
+    table, stratum = om.load(tmp_path / "model.json").odds_ratios(), DATA[DATA.g == "p"]
+    highest = stratum[stratum.y == 2]
+    assert table["n_2"][:3].tolist() == [len(highest), *np.bincount(highest.a)]
+    assert table["n"][0] == len(stratum)

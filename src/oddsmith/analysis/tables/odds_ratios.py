@@ -297,6 +297,8 @@ def _counts(
     if not model.from_data or len(group.variables) > 1:
         return np.nan, np.nan
     if interacting_factors(model.design, group.factors):
+        if factor.stratum_outcome_n:
+            return factor.stratum_outcome_n[level], sum(factor.stratum_outcome_n[level])
         if not factor.stratum_n:  # No rows need lie at a continuous partner's 0.
             return np.nan, np.nan
         return factor.stratum_events[level], factor.stratum_n[level]
@@ -447,7 +449,7 @@ def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
         notes.append(
             "An interaction's row is a ratio of odds ratios, where its parts are terms too."
         )
-    if any(each.stratum_n for each in design.factors):
+    if any(each.stratum_n or each.stratum_outcome_n for each in design.factors):
         notes.append("A row that holds at one level of another variable counts that stratum only.")
     if not design.has_baseline and any(factor.levels for factor in design.factors):
         notes.append("With no intercept, the first category's rows are odds, not ratios.")

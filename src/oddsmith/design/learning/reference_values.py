@@ -38,7 +38,7 @@ class _Part(NamedTuple):
 def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source) -> Design:
     """The design with the percentiles and counts that its tables show. `rows` are recoded."""
     if design.response:
-        design = _with_outcome_counts(design, design.response.n_levels, rows)
+        design = _with_outcome_counts(design, rows)
     found = continuous_effects(design)
     if not found and not design.interactions:
         return design
@@ -57,32 +57,48 @@ def with_summaries(design: Design, rows: Stream[Rows], size: int, source: Source
         if (others := interacting_factors(design, together.get(at, (at,))))
         and all(factors[each].discrete for each in others)
     }
-    if strata and not design.response:
+    if strata and design.response:
+        count = partial(_stratum_outcome_counts, design, strata)
+        for at, table in zip(strata, rows.fold(count, add_elementwise), strict=True):
+            factors[at] = replace(factors[at], stratum_outcome_n=tuple(map(tuple, table.tolist())))
+    elif strata:
         counts = rows.fold(partial(_stratum_counts, design, strata), add_elementwise)
         for at, (n, events) in zip(strata, (each.tolist() for each in counts), strict=True):
             factors[at] = replace(factors[at], stratum_n=tuple(n), stratum_events=tuple(events))
     return replace(design, factors=tuple(factors))
 
 
-def _with_outcome_counts(design: Design, n_outcomes: int, rows: Stream[Rows]) -> Design:
+def _with_outcome_counts(design: Design, rows: Stream[Rows]) -> Design:
     """With each discrete factor cross-tabulated against a many-level outcome."""
     factors = list(design.factors)
-    sizes = {at: each.n_levels * n_outcomes for at, each in enumerate(factors) if each.discrete}
-    if not sizes:
+    discrete = [at for at, each in enumerate(factors) if each.discrete]
+    if not discrete:
         return design
 
     def cross_tabulate(part: Rows) -> tuple[Array, ...]:
-        return tuple(
-            np.bincount(
-                part.values[at].astype(np.intp) * n_outcomes + part.response, part.totals, size
-            )
-            for at, size in sizes.items()
-        )
+        return tuple(_by_outcome(design, at, part) for at in discrete)
 
-    for at, table in zip(sizes, rows.fold(cross_tabulate, add_elementwise), strict=True):
-        by_level = tuple(map(tuple, table.reshape(-1, n_outcomes).tolist()))
-        factors[at] = replace(factors[at], events=(), outcome_n=by_level)
+    for at, table in zip(discrete, rows.fold(cross_tabulate, add_elementwise), strict=True):
+        factors[at] = replace(factors[at], events=(), outcome_n=tuple(map(tuple, table.tolist())))
     return replace(design, factors=tuple(factors))
+
+
+def _by_outcome(design: Design, at: int, rows: Rows) -> Array:
+    """The count of each outcome at each of a factor's levels. A number has one level."""
+    assert design.response is not None
+    factor, n_outcomes = design.factors[at], design.response.n_levels
+    levels, size = (rows.values[at].astype(np.intp), factor.n_levels) if factor.discrete else (0, 1)
+    cells = levels * n_outcomes + rows.response
+    return np.bincount(cells, rows.totals, size * n_outcomes).reshape(size, n_outcomes)
+
+
+def _stratum_outcome_counts(
+    design: Design, strata: Mapping[int, tuple[int, ...]], rows: Rows
+) -> tuple[Array, ...]:
+    return tuple(
+        _by_outcome(design, at, rows.take(reference_stratum(design, others, rows)))
+        for at, others in strata.items()
+    )
 
 
 def reference_stratum(design: Design, factors: tuple[int, ...], rows: Rows) -> Array:

@@ -201,7 +201,12 @@ def _response(file: SavedModel, outcome: Outcome | None) -> Factor | None:
     count = len(saved.levels)
     require(
         1 < len(set(map(level_key, saved.levels))) == len(saved.n) == count > saved.reference >= 0
-        and all(len(counts) == count for each in file.factors for counts in each.outcome_n),
+        and all(
+            len(counts) == count
+            for each in file.factors
+            for counts in each.outcome_n + each.stratum_outcome_n
+        )
+        and all(len(each.stratum_outcome_n) in (0, len(each.n) or 1) for each in file.factors),
         "its outcome's levels do not match their counts",
     )
     return Factor(outcome.node, Role.CATEGORY, saved.levels, saved.reference, n=saved.n)
@@ -228,6 +233,7 @@ def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
         percentiles=saved.percentiles,
         sd=saved.sd,
         outcome_n=saved.outcome_n,
+        stratum_outcome_n=saved.stratum_outcome_n,
     )
     kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.FLAG}.get(role, Kind.NUMBER)
     spline = role is Role.SPLINE

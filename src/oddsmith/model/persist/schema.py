@@ -47,6 +47,7 @@ class SavedFactor:
     percentiles: tuple[float, ...] = ()
     sd: float = 0.0
     outcome_n: tuple[tuple[float, ...], ...] = ()
+    stratum_outcome_n: tuple[tuple[float, ...], ...] = ()
 
 
 @dataclass
@@ -173,6 +174,7 @@ def saved_form(model: FittedModel) -> SavedModel:
                 f.percentiles,
                 f.sd,
                 f.outcome_n,
+                f.stratum_outcome_n,
             )
             for f in design.factors
         ],
