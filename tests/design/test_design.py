@@ -114,9 +114,11 @@ def test_the_event(values, left, event):
 @pytest.mark.parametrize("option", ["counts", "weights", "offset", "cluster"])
 def test_a_gap_in_an_option_column_drops_its_row(option):
     table = TABLE.assign(count=TABLE["count"].where(TABLE.index >= 7))
+    if option == "cluster":  # Enough clusters for intervals.
+        table["count"] += 10 * (table.index % 4)
     with pytest.warns(om.OddsmithWarning, match=r"Dropped 7 rows .*\(count: 7\)") as caught:
         model = om.fit("y ~ age", table, **{option: "count"})
-    complete = om.fit("y ~ age", TABLE[7:], **{option: "count"})
+    complete = om.fit("y ~ age", table[7:], **{option: "count"})
     assert (model.coef, model.se) == (close(complete.coef), close(complete.se))
     assert (len(caught), caught[0].filename) == (1, __file__)
 

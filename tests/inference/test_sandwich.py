@@ -27,7 +27,7 @@ def by_hand(x, y, weights, groups=None):
     [
         {"robust": True},
         {"weights": "weight"},
-        {"cluster": "clinic"},
+        {"cluster": "clinic", "small_sample": False},
         {"cluster": "name", "weights": "weight"},
     ],
 )

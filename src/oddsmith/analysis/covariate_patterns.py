@@ -49,6 +49,7 @@ class CovariatePatterns:
     yes: Floats
     no: Floats
     expected: Floats  # The events that the model predicts.
+    unweighted: tuple[Floats, ...] = ()  # `yes` and `no` again, if there are sampling weights.
 
     def __len__(self) -> int:
         return len(self.yes)
@@ -80,8 +81,8 @@ def observed_patterns(fit: Fit) -> CovariatePatterns:
     sizes = [design.factors[at].n_levels for at in factors]
     with fit.predictions(factors) as rows:
         summed = partial(_pattern_sums, design.weight_scale, sizes)
-        levels, (yes, no, expected) = sums_over_patterns(design, rows, summed)
-    return CovariatePatterns(levels, yes, no, expected)
+        levels, (yes, no, expected, *unweighted) = sums_over_patterns(design, rows, summed)
+    return CovariatePatterns(levels, yes, no, expected, tuple(unweighted))
 
 
 def sums_over_patterns(
@@ -96,7 +97,10 @@ def sums_over_patterns(
 def _pattern_sums(weight_scale: float, sizes: list[int], rows: Rows) -> _Sums:
     p, codes = sigmoid(rows.values[0]), rows.values[1:]
     yes, no = rows.weighted_outcomes(weight_scale)
-    return [sums_by_pattern(codes, sizes, len(rows), [yes, no, (yes + no) * p])]
+    amounts = [yes, no, (yes + no) * p]
+    if rows.weights is not None:
+        amounts += rows.with_special("weights", None).weighted_outcomes()
+    return [sums_by_pattern(codes, sizes, len(rows), amounts)]
 
 
 def _combined(sizes: list[int], parts: _Sums) -> tuple[list[Array], list[Floats]]:

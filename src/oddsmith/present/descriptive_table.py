@@ -32,7 +32,9 @@ def description_table(
         above = "" if group == "all" else outcome
         shown.append(DisplayColumn(heading, group, Format.NUMBER, overrides=cells, group=above))
     rows = "the rows that the model used" if complete else "every row whose outcome is known"
-    weighted = " All figures are weighted." if plan.special.weights else ""
+    weighted = " Counts are unweighted; all other figures are weighted." * bool(
+        plan.special.weights
+    )
     note = f"Based on {rows}. Percentages exclude missing values.{weighted}"
     return TableData("The predictors by outcome", columns, tuple(shown), (note,))
 

@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.stats import ks_2samp
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
@@ -95,7 +96,8 @@ def test_errors_under_weights_and_clusters_are_near_the_jackknife(options):
         left.append(
             [yes @ wins @ no / yes.sum() / no.sum(), np.average((p - y) ** 2, weights=kept)]
         )
-    errors = [(found[name][0] - found[name][1]) / Z for name in ("auc", "brier")]
+    critical = stats.t.ppf(0.975, len(left) - 1) if "cluster" in options else Z
+    errors = [(found[name][0] - found[name][1]) / critical for name in ("auc", "brier")]
     assert errors == pytest.approx(np.std(left, axis=0) * np.sqrt(len(left) - 1), rel=0.03)
 
 

@@ -190,15 +190,18 @@ def descriptive_statistics(
         plan = replace(
             plan,
             terms=replace(plan.terms, factors=(), terms=()),
-            special=replace(plan.special, offset=None, cluster=None, group=None),
+            special=replace(plan.special, offset=None, cluster=None, strata=None, group=None),
         )
     totals, found = summarise_variables(
         plan, variables, design.weight_scale, fit.batches(), fit.tally.rows, design.response
     )
-    lines: list[_TableRow] = [("Observations", "", "count", {"": totals})]
-    for factor, summary in zip(variables, found, strict=True):
+    n, unweighted = totals, found
+    if plan.special.weights is not None:
+        n, unweighted = _unweighted_summaries(plan, variables, fit)
+    lines: list[_TableRow] = [("Observations", "", "count", {"": n})]
+    for factor, summary, own in zip(variables, found, unweighted, strict=True):
         with np.errstate(all="ignore"):
-            lines += _table_rows(factor, labels, summary, totals)
+            lines += _table_rows(factor, labels, summary, totals, own.counts)
     columns: dict[str, Array] = {
         name: np.array([line[at] for line in lines], object) for at, name in enumerate(_KEYS)
     }
@@ -217,6 +220,21 @@ def descriptive_statistics(
         for name in columns_in(each.node)
     }
     return DescriptiveStatistics(columns, dates, groups)
+
+
+def _unweighted_summaries(
+    plan: Plan, variables: list[Factor], fit: Fit
+) -> tuple[Floats, list[VariableSummary]]:
+    """Of the same rows: a weight of 0 or a missing one still leaves its row out."""
+    weights, (name,) = plan.special.weights or "", distinct_names(["in sample"], plan.kinds)
+
+    def with_unit_weights(batch: Batch) -> Batch:
+        signs = np.sign(batch.columns[weights].floats())
+        return batch.with_columns({name: Column(Kind.NUMBER, signs)})
+
+    plan = replace(plan, special=replace(plan.special, weights=name))
+    batches, response = fit.batches().map(with_unit_weights), fit.model.design.response
+    return summarise_variables(plan, variables, 1.0, batches, fit.tally.rows, response)
 
 
 def _groups(response: Factor | None, labels: DisplayLabels) -> dict[str, str]:
@@ -246,17 +264,18 @@ def _variables(design: Design) -> list[Factor]:
 
 
 def _table_rows(
-    factor: Factor, labels: DisplayLabels, summary: VariableSummary, totals: Floats
+    factor: Factor, labels: DisplayLabels, summary: VariableSummary, totals: Floats, n: Floats
 ) -> Iterator[_TableRow]:
+    """`n` are the counts to show, which are the summary's own unless that is weighted."""
     name, counts, missing = labels.of(factor.name), summary.counts[:, :-1], summary.counts[:, -1]
     if summary.statistics is None:
         levels = [labels.level(factor, at) for at in range(factor.n_levels)] + [_UNUSED_LEVEL]
-        for level, each in zip(levels, counts.T, strict=True):
+        for level, each, own in zip(levels, counts.T, n.T[:-1], strict=True):
             if each[0] or level is not _UNUSED_LEVEL:
-                yield name, level, "count", {"": each, "_share": each / counts.sum(axis=1)}
+                yield name, level, "count", {"": own, "_share": each / counts.sum(axis=1)}
     else:
         mean, deviation, median, lower, upper = summary.statistics.T
         yield name, "", "mean", {"": mean, "_sd": deviation}
         yield name, "", "median", {"": median, "_lower": lower, "_upper": upper}
     if missing[0]:
-        yield name, "", "missing", {"": missing, "_share": missing / totals}
+        yield name, "", "missing", {"": n[:, -1], "_share": missing / totals}

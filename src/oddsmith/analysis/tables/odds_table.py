@@ -38,8 +38,8 @@ def odds_table(
     factors = [design.factors[at] for at in discrete_factors(design)]
     seen = None
     if observed is not None:
-        seen = observed.levels, [observed.yes, observed.no, observed.expected]
-    levels, (yes, no, expected), notes = listed_patterns(model, factors, seen)
+        seen = observed.levels, [observed.yes, observed.no, observed.expected, *observed.unweighted]
+    levels, (yes, no, expected, *unweighted), notes = listed_patterns(model, factors, seen)
     reference = [np.array([factor.reference]) for factor in factors]
     is_baseline = np.ones(len(yes), bool)
     for each, factor in zip(levels, factors, strict=True):
@@ -59,6 +59,8 @@ def odds_table(
         log_ratio = log_odds - pattern_log_odds(model, reference, 1)
         if observed is not None:
             columns |= _observed_columns(model, yes, no, baseline, level)
+            counts = (each.astype(np.int64) for each in unweighted or (yes, no))
+            columns |= zip(("yes", "no"), counts, strict=True)
             if has_continuous_terms(design):
                 probability = np.where(yes + no > 0, expected / (yes + no), probability)
                 logit = np.log(probability) - np.log1p(-probability)
@@ -140,21 +142,18 @@ def _observed_columns(
         lower[compared], upper[compared] = exact_odds_ratio_interval(
             yes[compared], no[compared], base_yes, base_no, level
         )
-    unweighted = model.design.plan.special.weights is None
-    counts = (each.astype(np.int64) if unweighted else each for each in (yes, no))
     return dict(
-        zip(_OBSERVED, (*counts, yes / (yes + no), yes / no, ratio, lower, upper), strict=True)
+        zip(_OBSERVED, (yes, no, yes / (yes + no), yes / no, ratio, lower, upper), strict=True)
     )
 
 
 def _observed_shown(
     model: FittedModel, marked: dict[int, str], level: float
 ) -> list[DisplayColumn]:
-    counts = Format.COUNT if model.design.plan.special.weights is None else Format.NUMBER
     exact = not model.covariance.sandwich
     return [
-        DisplayColumn("yes", "yes", counts, group="Observed"),
-        DisplayColumn("no", "no", counts, group="Observed"),
+        DisplayColumn("yes", "yes", Format.COUNT, group="Observed"),
+        DisplayColumn("no", "no", Format.COUNT, group="Observed"),
         DisplayColumn("probability", "probability", Format.PERCENT, group="Observed"),
         DisplayColumn("odds", "odds", Format.RATIO, group="Observed"),
         DisplayColumn(
@@ -175,7 +174,9 @@ def _notes(
     design, notes = model.design, []
     if observed:
         assert design.plan.outcome is not None
-        kind = "Counts are weighted. " if design.plan.special.weights else ""
+        kind = "Counts are unweighted; the probabilities and odds are weighted. " * bool(
+            design.plan.special.weights
+        )
         method = (
             f"Exact intervals do not apply with {model.covariance.label}."
             if model.covariance.sandwich
