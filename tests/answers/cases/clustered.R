@@ -14,10 +14,9 @@ people$y <- as.integer(latent > 0.5)
 people$grade <- findInterval(latent, c(-0.5, 1))
 people$effect <- NULL
 
-tight <- glm.control(epsilon = 1e-14, maxit = 50)
 whole <- svydesign(~psu, strata = ~stratum, weights = ~weight, nest = TRUE, data = people)
 figures <- function(design, df = degf(design)) {
-  fit <- svyglm(y ~ age + female, design, family = quasibinomial, control = tight)
+  fit <- svyglm(y ~ age + female, design, family = quasibinomial, epsilon = 1e-14, maxit = 50)
   limits <- confint(fit, ddf = df)
   test <- regTermTest(fit, ~female, df = df)
   lapply(list(coef = coef(fit), se = SE(fit), lower = limits[, 1], df = df, p = test$p), as.vector)
