@@ -25,7 +25,7 @@ def test_agrees_with_r(tmp_path):
 
 
 def test_the_jackknife_uses_the_working_correlation():
-    data = VISITS.assign(id=VISITS.id // 45)
+    data = VISITS.assign(id=VISITS.id // 5 % 12)
     model = om.fit(FORMULA, data, **GEE)
     table, scores, information = model.coefficients(), [], []
     for _, own in data.groupby("id"):
@@ -50,6 +50,12 @@ def test_separation_is_refused():
     data = VISITS.assign(rare=(VISITS.resp == 1) & (VISITS.id % 9 == 0))
     with pytest.raises(om.OddsmithError, match="GEE has no finite estimates"):
         om.fit("resp ~ rare", data, **GEE)
+
+
+def test_divergence_is_an_error():
+    # The children are in order of their outcomes, and geepack's estimates pass 1e14 here.
+    with pytest.raises(om.OddsmithError, match="did not converge"):
+        om.fit(FORMULA, VISITS.assign(id=VISITS.id // 45), **GEE)
 
 
 def test_a_correlation_at_its_bound_is_limited_and_noted():

@@ -124,6 +124,7 @@ def _part(block_of: Callable[[Rows], BinomialBlock], rows: Rows) -> _Part:
     return _Part(block_of(rows), keys, units.astype(np.intp))
 
 
+@np.errstate(all="ignore")  # A fit that diverges ends in the error below.
 def _solve(parts: Stream[_Part], parameters: Floats) -> tuple[Floats, float, _Moments, Floats]:
     """The estimates, the correlation, the clusters' sums, and the inverse information."""
     alpha = 0.0
@@ -156,6 +157,7 @@ def _solve(parts: Stream[_Part], parameters: Floats) -> tuple[Floats, float, _Mo
     )
 
 
+@np.errstate(all="ignore")
 def _cluster_sums(parameters: Floats, part: _Part) -> ClusterSums:
     block, count = part.block, len(part.keys)
     p, q = event_probabilities(block.log_odds(parameters[np.newaxis])[0])
