@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import oddsmith as om
-from tests.answers import close, quietly
-from tests.contract.kinds import DATA, KINDS, make
+from answers import close, quietly
+from contract.kinds import DATA, KINDS, make
 
 CONDITION = "weight >= 0.8 and group != 'b'"
 

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit
 
 import oddsmith as om
-from tests.answers import close, quietly
+from answers import close, quietly
 
 
 def clinics(count=8, rows=600):

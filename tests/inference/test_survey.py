@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import oddsmith as om
+from answers import close, quietly
 from oddsmith.cli import main
-from tests.answers import close, quietly
 
 R = json.loads((Path(__file__).parents[1] / "answers" / "clustered.json").read_text())
 PEOPLE = pd.DataFrame(R["data"])

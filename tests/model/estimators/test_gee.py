@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith as om
-from tests.answers import close, dataset
+from answers import close, dataset
 
 R = json.loads((Path(__file__).parents[2] / "answers" / "clustered.json").read_text())["gee"]
 VISITS = dataset("geepack", "ohio").query("(id * 7 + age) % 5 > 0")
