@@ -60,7 +60,7 @@ def enumerated(data, at):
         ("offset", "case ~ spontaneous", {"offset": "shift"}),
         ("robust", BOTH, {"robust": True}),
         ("weights", BOTH, {"weights": "weight"}),
-        ("cluster", BOTH, {"cluster": "age"}),
+        ("cluster", BOTH, {"cluster": "age", "small_sample": False}),
     ],
 )
 def test_one_case_in_each_set_agrees_with_r(name, formula, options):
@@ -138,6 +138,13 @@ def test_counts_of_billions_give_the_cross_product_ratio():
     model = fit("y ~ x", cells, counts="n")
     assert model.coef["x"] == close(np.log(6))
     assert model.se["x"] == close(np.sqrt(np.sum(1 / np.array(cells["n"]))))
+
+
+def test_cluster_errors_are_near_those_of_refitting_without_each_cluster():
+    data = random_sets(6, count=200).eval("site = set % 12")
+    model = fit("y ~ a + b", data, cluster="site")
+    left_out = np.array([values(fit("y ~ a + b", data[data.site != x]).coef) for x in range(12)])
+    assert_allclose(values(model.se), np.sqrt(11 * left_out.var(axis=0)), rtol=0.03)
 
 
 def test_many_parts_give_the_same_fit(monkeypatch):

@@ -111,9 +111,9 @@ class _SeveralCases(SetLikelihood):
         self.max_loss = max(
             case_loss[block.cases > 0].max(), control_loss[block.controls > 0].max()
         )
-        self.residuals = sum(
-            (block.to_rows(share) * self._residuals_at(node)).real for share, node in self._shares
-        )
+        self.residuals = np.zeros(len(block))
+        for share, node in self._shares:
+            self.residuals += (block.to_rows(share) * self._residuals_at(node)).real
 
     @lazy
     def _shares(self) -> list[tuple[Array, _Node]]:
