@@ -125,8 +125,11 @@ class RandomIntercept(Family[GroupedBlock]):
         )
         at_zero = not optimum.coefficients[0, -1]
         effects = RandomEffects(
-            tuple(name for part in parts for name in _names(part)),
-            *(tuple(each.tolist()) for each in (modes, std_errors, events, n)),  # type: ignore[arg-type]
+            names=tuple(name for part in parts for name in _names(part)),
+            modes=tuple(modes.tolist()),
+            std_errors=tuple(std_errors.tolist()),
+            events=tuple(events.tolist()),
+            n=tuple(n.tolist()),
             points=points,
             lr_statistic=0.0 if at_zero else 2 * (optimum.value - ordinary.value).item(),
             conditional_loglik=float(logliks.sum()) + prepared.tally.constant,
@@ -140,7 +143,7 @@ class RandomIntercept(Family[GroupedBlock]):
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = self._blocks(prepared, _groups(prepared), self.column_basis(basis))
         # Profiles and tests reach larger SDs than the estimate, which need more points.
-        points = POINTS[min(np.searchsorted(POINTS, self.points) + 1, len(POINTS) - 1)]
+        points = min((each for each in POINTS if each > self.points), default=self.points)
         cheap = (each for each in POINTS[:-2] if each * prepared.n_rows <= _CHEAP_CELLS)
         return marginal_objective(blocks, max([points, *cheap]))
 
