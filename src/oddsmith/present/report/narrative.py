@@ -432,9 +432,10 @@ def methods_section(
         )
         sentences += map(labels.text, method_sentences(model))
         sentences.append(
-            "The interval of their SD is from the profile likelihood, and its test is of the "
-            "likelihood ratio, against an equal mixture of 0 and chi-squared on 1 degree of "
-            "freedom. The odds ratios are conditional on the group."
+            "The interval of their SD is from the profile likelihood, with a small-sample "
+            "correction of the upper limit. Its test is of the likelihood ratio, against an equal "
+            "mixture of 0 and chi-squared on 1 degree of freedom. The odds ratios are conditional "
+            "on the group."
         )
     sentences += (
         f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
