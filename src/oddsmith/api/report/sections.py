@@ -12,6 +12,7 @@ from oddsmith.analysis.diagnostics.proportional_odds import PROPORTIONAL_ODDS
 from oddsmith.analysis.effects.dose_response import nonlinearity_p
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.performance.curves import calibration_table, decision_table, roc_table
+from oddsmith.analysis.performance.level_measures import LevelMeasures
 from oddsmith.analysis.performance.metrics import performance_table
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.api.report.call import call_text
@@ -176,10 +177,15 @@ def _proportional_odds(context: ReportContext) -> Iterator[ReportPart]:
 
 def _performance(context: ReportContext) -> Iterator[ReportPart]:
     """The measures and curves of performance, which share one pass of predictions."""
-    level = context.level
-    with context.model._evaluation_data(context.data, {}) as evaluated:
-        measures, roc = performance_table(evaluated, level), roc_table(evaluated)
-        calibration, decision = calibration_table(evaluated, level), decision_table(evaluated)
+    model, level = context.model, context.level
+    design = model._record.design
+    measure = LevelMeasures(design).performance_table if design.response else performance_table
+    with model._evaluation_data(context.data, {}) as evaluated:
+        measures = measure(evaluated, level)
+        roc = model._for_each_level(roc_table, roc=True)(evaluated)
+        calibrate = partial(calibration_table, level=level)
+        calibration = model._for_each_level(calibrate, roc=False)(evaluated)
+        decision = decision_table(evaluated) if model.supports("decision_curve") else None
     where = (
         "Apparent performance, not corrected for optimism."
         if evaluated.apparent
@@ -191,7 +197,8 @@ def _performance(context: ReportContext) -> Iterator[ReportPart]:
     caption = f"Calibration curve: observed against predicted probability. {where}"
     yield context.picture(model_checks.calibration, calibration, level, caption=caption)
     caption = f"Decision curve. At each threshold, the highest net benefit is preferred. {where}"
-    yield context.picture(model_checks.decision, decision, caption=caption)
+    if decision is not None:
+        yield context.picture(model_checks.decision, decision, caption=caption)
 
 
 def _figures(context: ReportContext) -> Iterator[ReportPart]:
