@@ -57,6 +57,12 @@ def loaded(data, **options):
     return pickle.loads(pickle.dumps(fit()(data, **options)))
 
 
+def imputed(data, formula="y ~ x + (flag == 1) + group", **options):
+    """The draws follow the order of the rows, so they are put in one."""
+    data = data.sort_index().assign(x=lambda d: d.x.mask(d.site < 5))
+    return om.fit(formula, data, impute=om.Impute(m=3, cycles=2), **options)
+
+
 def known_odds(_data):
     return om.from_odds(0.2, {"x": 2, "flag == 1": 3})
 
@@ -88,6 +94,10 @@ KINDS = {
         fit("clustered ~ x + (flag == 1) + group + (1 | site)"), "Random intercept"
     ),
     "random intercept near 0": Kind(fit("y ~ x + (flag == 1) + group + (1 | site)")),
+    "imputed": Kind(imputed, "Imputed", counts=False),
+    "imputed ordinal": Kind(
+        partial(imputed, formula="grade ~ x + flag + group", family="ordinal"), counts=False
+    ),
     "found": Kind(fit("y ~ x + (flag == 1) + group", om.find_conditions), "Found"),
     "risk score": Kind(fit("y ~ x + flag + group", om.risk_score), "Risk score"),
     "scorecard": Kind(fit("y ~ x + flag + group", om.scorecard), "Scorecard"),

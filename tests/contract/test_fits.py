@@ -10,7 +10,7 @@ import oddsmith as om
 from contract.kinds import DATA, KINDS, make, model_of
 from oddsmith.io.frames import in_memory
 
-WITH_ROWS = [kind for kind in KINDS if kind not in ("loaded", "known odds")]
+WITH_ROWS = [x for x in KINDS if x not in ("loaded", "known odds") and "imputed" not in x]
 
 
 def assert_same_estimates(kind, found, expected):

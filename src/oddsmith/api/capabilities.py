@@ -43,13 +43,13 @@ POOLED = frozenset(
         *("odds_ratios(crude=True)", "per='sd'", "describe()", "tests()", "effects()", "curve()"),
         *("curve().nonlinearity", "plot.curve()", "plot.curve(risk=True)"),
         *("imputations()", "imputed_values()", "complete_cases()"),
-        *("plot.imputed_values()", "plot.imputation_trace()"),
+        *("plot.imputed_values()", "plot.imputation_trace()", "validate()"),
     )
 )
 NOT_POOLED = Requirement(
     lambda model, _: not model.covariance.pooling,
     "{name} is not available after multiple imputation, as it is not pooled over the copies. Use "
-    "tests() or performance(data), or fit one copy from imputations() to check it.",
+    "tests() or validate(), or fit one copy from imputations() to check it.",
 )
 IMPUTED = Requirement(
     lambda model, _: bool(model.covariance.pooling),
@@ -259,7 +259,11 @@ CAPABILITIES: dict[str, Capability] = {
     "at_threshold()": Capability(ABSOLUTE_RISK, after_search=unchanged),
     "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
     "validate()": Capability(
-        ABSOLUTE_RISK, ROWS, after_search=searched.with_fixed_bins_noted, families=WITH_RISKS
+        WITH_GAPS,
+        ABSOLUTE_RISK,
+        ROWS,
+        after_search=searched.with_fixed_bins_noted,
+        families=WITH_RISKS,
     ),
     # Exports
     "report()": Capability(families=ALL_FAMILIES),

@@ -133,7 +133,12 @@ class ValidationMixin(ModelBase):
             )
         if bootstrap is not None and folds != 10:
             raise OddsmithError("Give bootstrap= or folds=, not both: they are two methods.")
-        table, warnings = validate(self._rows, bootstrap, folds, seed)
+        if self._pooled is None:
+            table, warnings = validate(self._rows, bootstrap, folds, seed)
+        else:
+            from oddsmith.impute.validation import validate_imputed
+
+            table, warnings = validate_imputed(self._pooled, self._imputed, bootstrap, folds, seed)
         if warnings:
             warn(" ".join(warnings))
         return Table(table)

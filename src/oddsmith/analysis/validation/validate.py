@@ -48,7 +48,7 @@ class ValidationResult(NamedTuple):
 def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> ValidationResult:
     with (row_refitter if has_fixed_terms(fit.model) else source_refitter)(fit) as refitter:
         if bootstrap is None:
-            return _by_folds(fit, folds, seed, refitter)
+            return validate_by_folds(fit, folds, seed, refitter)
         return _by_bootstrap(fit, bootstrap, seed, refitter)
 
 
@@ -56,7 +56,7 @@ def _measures(model: FittedModel) -> Measures:
     return LevelMeasures(model.design) if model.design.response else Measures()
 
 
-def _by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> ValidationResult:
+def validate_by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> ValidationResult:
     log = ResampleLog("fold", stratified_folds(refitter.rows, folds, seed))
     count = log.resamples.count
     corrected = cross_validated_performance(
