@@ -43,6 +43,13 @@ def test_errors_and_t_limits(right, rows):
     assert table["p"] == close(2 * stats.t.sf(np.abs(table["coef"]) / errors, 7))
 
 
+def test_a_whole_term_is_tested_by_hotellings_t_squared():
+    model = om.fit("y ~ C(ward)", clinics(), cluster="site")
+    slopes = model.coefficients()["coef"][1:]
+    squared = slopes @ np.linalg.solve(model.cov[1:, 1:], slopes)
+    assert model.tests()["p"] == close([stats.f.sf(squared * 2 / (7 * 6), 6, 2)])
+
+
 def test_other_families_get_the_same_correction():
     data = clinics()
     table = om.fit("grade ~ x + arm", data, family="multinomial", cluster="site").coefficients()

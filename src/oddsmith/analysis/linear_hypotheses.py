@@ -74,6 +74,13 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         contrasts = constraints @ np.eye(len(estimates))[at]
         matrix, denominator_df = covariance.pooling.test_variance(covariance.matrix, contrasts)
     chi2 = wald_chi2(constraints @ estimates[at], matrix)
+    if covariance.sandwich and np.isfinite(covariance.df):
+        # Hotelling's T-squared (Korn and Graubard 1990). The plain F rejects far too often when
+        # the test has nearly as many degrees of freedom as the covariance.
+        if df > covariance.df:
+            return ChiSquaredTest(np.nan, df, np.nan)
+        share = (covariance.df - df + 1) / covariance.df
+        return ChiSquaredTest(chi2, df, chi2_p(chi2 * share, df, denominator_df * share))
     return ChiSquaredTest(chi2, df, chi2_p(chi2, df, denominator_df))
 
 
@@ -86,7 +93,10 @@ def run_tests(fit: Fit, hypotheses: Sequence[Hypothesis]) -> tuple[list[ChiSquar
     model = fit.model
     if model.covariance.sandwich:
         tests = [wald_test(model.coefficients, model.covariance, each) for each in hypotheses]
-        return tests, f"Wald tests{covariance_phrase(model.covariance)}."
+        adjusted = "Adjusted " * bool(
+            np.isfinite(model.covariance.df) and any(x.df > 1 for x in tests)
+        )
+        return tests, f"{adjusted}Wald tests{covariance_phrase(model.covariance)}."
     check_likelihood_valid(model, "Likelihood-ratio tests")
     with fit.open() as prepared:
         tests = _likelihood_ratio_tests(fit.estimate, prepared, hypotheses)
