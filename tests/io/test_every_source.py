@@ -114,6 +114,15 @@ def clusters(data):
     return figures(om.fit("y ~ spline(x, 3) + smoker", data, cluster="clinic"))
 
 
+def gee(data):
+    return figures(om.fit("y ~ x + smoker", data, cluster="clinic", correlation="exchangeable"))
+
+
+def survey_domain(data):
+    model = om.fit("y ~ x + smoker", data, strata="site", cluster="clinic", subset="z >= 0.5")
+    return figures(model)
+
+
 def performance(data):
     return columns(om.fit("y ~ x + (z >= 0.5)", TABLE[:500]).performance(data))
 
@@ -134,7 +143,7 @@ def risk_score(data):
 
 
 CALLS = [conditions, numbers, separation, firth, aliasing, clusters, performance]
-CALLS += [find_conditions, scorecard, risk_score]
+CALLS += [gee, survey_domain, find_conditions, scorecard, risk_score]
 
 
 @cache

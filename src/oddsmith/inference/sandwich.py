@@ -42,7 +42,9 @@ def covariance_of(
     def block_of(rows: Rows) -> B:
         return family.in_basis(basis, builder.pack(family.block, rows))
 
-    by_cluster = partial(cluster_information, family, family.parts(prepared), block_of, optimum)
+    by_cluster = partial(
+        cluster_information, family, family.parts(prepared), block_of, optimum.coefficients[0]
+    )
     covariance = sandwich(family, prepared, block_of, optimum, basis, by_cluster)
     return covariance, covariance_notes(prepared.design.plan, covariance)
 

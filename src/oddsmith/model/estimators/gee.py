@@ -87,7 +87,7 @@ class ExchangeableGEE(Estimator):
         def information(keys: Array) -> Floats:
             at = np.searchsorted(moments.keys, keys)
             outer = np.einsum("g,gi,gj->gij", shrinkage[at], *[moments.columns[at]] * 2)
-            return np.asarray(cluster_information(family, rows, block_of, optimum, keys) - outer)
+            return np.asarray(cluster_information(family, rows, block_of, parameters, keys) - outer)
 
         def scores_of(part: _Part) -> ClusterSums:
             scores = family.scores(parameters, part.block, part.units, len(part.keys))
