@@ -86,7 +86,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit the model. A whole `sample_weight` is the same as repeating the row so often."""
         # If this fit fails, the last one must not answer under the new columns' names.
         for name in ("coef_", "_model", "_dense_fit"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         X = checked(self, X, reset=True)
         classes, codes = classes_of(y, X.shape[0])
         if not self.__sklearn_tags__().classifier_tags.multi_class:

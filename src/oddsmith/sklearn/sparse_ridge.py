@@ -100,7 +100,8 @@ class SparseRidge(PenalisedProblem):
 
         def product(vector: Floats) -> Floats:
             change = self._matvec(vector)
-            return self._rmatvec(weighted * (change - (p * change).sum(axis=0))) + l2 * vector
+            centred = change - (p * change).sum(axis=0)
+            return np.asarray(self._rmatvec(weighted * centred) + l2 * vector)
 
         shape = (len(at), len(at))
         step, _ = cg(
@@ -132,7 +133,7 @@ class SparseRidge(PenalisedProblem):
 
     def _matvec(self, coefficients: Floats) -> Floats:
         original = self.to_original(coefficients)
-        return np.ascontiguousarray((self.matrix @ original[:, 1:].T).T) + original[:, :1]
+        return np.asarray(np.add((self.matrix @ original[:, 1:].T).T, original[:, :1], order="C"))
 
     def _rmatvec(self, amounts: Floats) -> Floats:
         sums = _with_totals(self.transposed, amounts)

@@ -80,9 +80,8 @@ def penalised_warm_start(
     if not isinstance(problem, BinomialProblem) or (sample := prepared.pilot_sample) is None:
         return problem.start()
     sample = sample.with_response(sample.yes[np.newaxis], sample.no[np.newaxis])
-    pilot = replace(
-        problem, blocks=split_for_threads(shift_columns(problem.scaling.origins, sample))
-    )
+    blocks = split_for_threads(shift_columns(problem.scaling.origins, sample))
+    pilot = BinomialProblem(problem.scaling, blocks, always_refresh=problem.always_refresh)
     coefficients, pilot_point = approximate_solution(pilot, strength, mix)
     # A step of zero makes the BFGS update keep the sample's information as it is.
     return problem.evaluate(

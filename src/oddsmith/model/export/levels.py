@@ -20,7 +20,7 @@ def equations_of(model: FittedModel) -> Floats:
     """Coefficients by design column: a row for each multinomial level, or one ordinal row."""
     design = model.design
     assert design.response is not None
-    names = [None] if thresholds_of(model) else [*design.response.levels]
+    names: list[str | None] = [None] if thresholds_of(model) else [*design.response.levels]
     equations = np.zeros((len(names), design.n_columns))
     for each, value in zip(model.layout.parameters, model.prediction_coefficients, strict=True):
         if each.column is not None:
