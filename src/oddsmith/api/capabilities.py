@@ -88,6 +88,14 @@ RANDOM_INTERCEPT = Requirement(
     "{name} needs a random intercept, and this model has none. Fit one with a term such as "
     "(1 | site).",
 )
+GEE = Requirement(
+    lambda model, _: model.statistics.correlation is not None,
+    "Only GEE estimates a {name}. Fit with cluster= and correlation='exchangeable'.",
+)
+NOT_GEE = Requirement(
+    lambda model, _: model.statistics.correlation is None,
+    "GEE has no likelihood, and so no {name}. To compare nested models, use om.compare.",
+)
 STD_ERRORS = Requirement(
     lambda model, _: model.covariance.known,
     "{name} needs an unpenalised fit that converged: a model by {method} has no standard errors. "
@@ -215,8 +223,9 @@ CAPABILITIES: dict[str, Capability] = {
     "n": Capability(FITTED, families=None),
     "n_dropped": Capability(FITTED, families=None),
     "events": Capability(FITTED, families=TWO_LEVELS),
-    "loglik": Capability(FITTED, NOT_POOLED, families=None),
-    "aic": Capability(FITTED, NOT_POOLED, families=None),
+    "correlation": Capability(GEE, families=None),
+    "loglik": Capability(FITTED, NOT_GEE, NOT_POOLED, families=None),
+    "aic": Capability(FITTED, NOT_GEE, NOT_POOLED, families=None),
     # Tables of estimates
     "summary()": Capability(families=ALL_FAMILIES),
     "coefficients()": Capability(families=ALL_FAMILIES, after_search=unchanged),
@@ -240,7 +249,7 @@ CAPABILITIES: dict[str, Capability] = {
     "multiplicativity()": Capability(ROWS, STD_ERRORS),
     "effects()": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
     "curve()": Capability(ROWS, families=ALL_FAMILIES),
-    "curve().nonlinearity": Capability(ROWS, MAXIMUM, PRESPECIFIED, families=ALL_FAMILIES),
+    "curve().nonlinearity": Capability(ROWS, TESTS, PRESPECIFIED, families=ALL_FAMILIES),
     "interaction()": Capability(ROWS, INTERACTION),
     "diagnostics()": Capability(ROWS, families=WITH_RISKS),
     "diagnostics().vif": Capability(ROWS, MAXIMUM, families=WITH_RISKS),
