@@ -28,6 +28,7 @@ class Equation:
     def model(self, whole: FittedModel) -> FittedModel:
         """This equation alone, as a binary model. Its design keeps the outcome's levels."""
         at, signs, covariance = self.positions, self.signs, whole.covariance
+        both, flips, pooling = np.ix_(at, at), np.outer(signs, signs), covariance.pooling
         names = zip(whole.design.names, at, strict=True)
         separated = (
             x for x, own in names if whole.layout.names[own] in whole.statistics.separation
@@ -38,7 +39,8 @@ class Equation:
             coefficients=whole.coefficients[at] * signs,
             covariance=replace(
                 covariance,
-                matrix=covariance.matrix[np.ix_(at, at)] * np.outer(signs, signs),
+                matrix=covariance.matrix[both] * flips,
+                pooling=pooling and replace(pooling, between=pooling.between[both] * flips),
                 root=None if covariance.root is None else covariance.root[:, at] * signs,
             ),
             statistics=replace(whole.statistics, separation=tuple(separated)),

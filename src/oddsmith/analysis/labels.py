@@ -139,6 +139,12 @@ class DisplayLabels:
         if shown.column in _NAME_COLUMNS:
             texts = {at: self.of(shown.overrides.get(at, x)) for at, x in enumerate(cells)}
             return replace(shown, overrides=texts)
+        if response := self._design.response:
+            if shown.column == "outcome":
+                texts = self._levels([response] * len(cells), cells)
+                return replace(shown, overrides={**shown.overrides} | texts)
+            if table.title == "Odds table" and shown.group and shown.heading in response.levels:
+                return replace(shown, heading=self._level(response, shown.heading))
         if shown.column == "bin" and "column" in table.columns:
             owners = [factors.get(name) for name in table.columns["column"]]
             return replace(shown, overrides=self._levels(owners, cells) | dict(shown.overrides))

@@ -188,3 +188,20 @@ def test_a_main_effect_inside_an_interaction_counts_its_stratum(family, tmp_path
     highest = stratum[stratum.y == 2]
     assert table["n_2"][:3].tolist() == [len(highest), *np.bincount(highest.a)]
     assert table["n"][0] == len(stratum)
+
+
+@families
+def test_an_imputed_curves_overall_test_matches_the_binary_models(family):
+    copies = [DATA.assign(x=DATA.x + (DATA.id < 20) * at / 3, copy=at) for at in range(3)]
+    own, binary = (
+        fit("high ~ x + I(x^2)", each, pd.concat(copies), imputed="copy").odds_ratios()
+        for each in (family, "binary")
+    )
+    for name in RATIOS:
+        assert_allclose(own[name], binary[name], 1e-4)
+
+
+def test_the_command_labels_the_levels_of_the_odds_table(capsys):
+    main(["fit", IRIS_FILE, IRIS, "--family", "multinomial", "--labels", "species[setosa]=Bristly"])
+    table = capsys.readouterr().out.partition("Odds table")[2].partition("The observed")[0]
+    assert "Bristly" in table and "setosa" not in table
