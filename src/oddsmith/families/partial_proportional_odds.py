@@ -43,7 +43,7 @@ class PartialProportionalOdds(Ordinal):
         self, parameters: Floats, block: CategoricalBlock, units: Array, count: int
     ) -> Floats:
         each = self._row_scores(parameters, block) * block.totals
-        return np.array([np.bincount(units, score, count) for score in each]).T
+        return np.array([np.bincount(units, score, count) for score in each], np.float64).T
 
     def score_products(
         self, parameters: Floats, block: CategoricalBlock, weights: Floats | None
