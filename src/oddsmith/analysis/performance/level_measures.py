@@ -21,7 +21,7 @@ from oddsmith.analysis.performance.discrimination import (
 from oddsmith.analysis.performance.evaluation_data import EvaluationData
 from oddsmith.analysis.performance.metrics import (
     MEASURES,
-    CalibrationEstimate,
+    MeasureEstimate,
     Measures,
     approximation_notes,
     auc_variance,
@@ -250,11 +250,11 @@ class LevelMeasures(Measures):
 
     def _calibration(
         self, predictions: PredictedOutcomes, centred: PredictedOutcomes
-    ) -> Iterator[CalibrationEstimate]:
+    ) -> Iterator[MeasureEstimate]:
         for rows, estimate in ((predictions, calibration_intercept), (centred, _slope)):
             for split in self.calibration_splits.values():
                 binary = _split(rows, split)
-                yield estimate(binary) if binary.totals.both_outcomes else CalibrationEstimate()
+                yield estimate(binary) if binary.totals.both_outcomes else MeasureEstimate()
 
     def _mean_losses(self, predictions: PredictedOutcomes) -> Floats:
         sums = predictions.rows.fold(lambda rows: self._losses(rows) @ rows.case_weights())
@@ -298,14 +298,14 @@ def _coarse(ranking: RankedOutcomes) -> RankedOutcomes:
     return RankedOutcomes(ranking.lower_edges[starts], yes, no, exact=False)
 
 
-def _auc(binary: PredictedOutcomes, with_error: bool) -> CalibrationEstimate:
+def _auc(binary: PredictedOutcomes, with_error: bool) -> MeasureEstimate:
     if not binary.totals.both_outcomes:
-        return CalibrationEstimate()
+        return MeasureEstimate()
     ranking = rank_outcomes(binary)
     auc = float(auc_and_ks(ranking.yes, ranking.no)[0])
     variance = auc_variance(binary, ranking, auc) if with_error else np.nan
-    return CalibrationEstimate(auc, np.sqrt(variance), approximation_notes(ranking))
+    return MeasureEstimate(auc, np.sqrt(variance), approximation_notes(ranking))
 
 
-def _slope(binary: PredictedOutcomes) -> CalibrationEstimate:
+def _slope(binary: PredictedOutcomes) -> MeasureEstimate:
     return calibration_slope(binary, rank_outcomes(binary))

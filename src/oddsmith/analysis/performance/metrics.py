@@ -44,7 +44,7 @@ MEASURE_LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
 _MINIMA, _MAXIMA = np.array([ends for _, *ends in MEASURES.values()]).T
 
 
-class CalibrationEstimate(NamedTuple):
+class MeasureEstimate(NamedTuple):
     estimate: float = np.nan
     std_error: float = np.nan
     notes: tuple[str, ...] = ()
@@ -60,8 +60,8 @@ def measure_array(
 
 class Performance(NamedTuple):
     estimates: Floats  # In the order of `MEASURES`.
-    intercept: CalibrationEstimate = CalibrationEstimate()
-    slope: CalibrationEstimate = CalibrationEstimate()
+    intercept: MeasureEstimate = MeasureEstimate()
+    slope: MeasureEstimate = MeasureEstimate()
     ranking: RankedOutcomes | None = None  # None if there is only one outcome.
 
 
@@ -71,7 +71,7 @@ def measure_performance(predictions: PredictedOutcomes, *, calibrated: bool = Fa
     if not predictions.totals.both_outcomes:
         return Performance(measure_array(mean_losses, np.nan, np.nan, np.nan, np.nan))
     ranking = rank_outcomes(predictions)
-    intercept, slope = CalibrationEstimate(0.0), CalibrationEstimate(1.0)
+    intercept, slope = MeasureEstimate(0.0), MeasureEstimate(1.0)
     if not calibrated or len(ranking.lower_edges) == 1:
         counts = aggregate_predictions(predictions, ranking)
         intercept, slope = calibration_intercept(counts), calibration_slope(counts, ranking)
@@ -103,32 +103,28 @@ class Measures:
         return measures_table(title, MEASURE_LABELS, columns, shown, notes)
 
 
-def calibration_intercept(predictions: PredictedOutcomes) -> CalibrationEstimate:
+def calibration_intercept(predictions: PredictedOutcomes) -> MeasureEstimate:
     """The shift in the log odds that makes the mean prediction equal the event rate."""
     intercept = _last_coefficient(predictions.intercept_fit, "intercept")
     is_zero = abs(intercept.estimate) < _ZERO_INTERCEPT
     return intercept._replace(estimate=0.0) if is_zero else intercept
 
 
-def calibration_slope(
-    predictions: PredictedOutcomes, ranking: RankedOutcomes
-) -> CalibrationEstimate:
+def calibration_slope(predictions: PredictedOutcomes, ranking: RankedOutcomes) -> MeasureEstimate:
     if len(ranking.lower_edges) == 1:
         note = "Every row has the same prediction, so there is no calibration slope."
-        return CalibrationEstimate(notes=(note,))
+        return MeasureEstimate(notes=(note,))
     return _last_coefficient(predictions.calibration_fit, "slope")
 
 
-def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> CalibrationEstimate:
+def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> MeasureEstimate:
     try:
         coefficients, covariance, firth = fit()
     except OddsmithError:
         note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
-        return CalibrationEstimate(notes=(note,))
+        return MeasureEstimate(notes=(note,))
     note = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
-    return CalibrationEstimate(
-        coefficients[-1], covariance.std_errors[-1], (note,) if firth else ()
-    )
+    return MeasureEstimate(coefficients[-1], covariance.std_errors[-1], (note,) if firth else ())
 
 
 def is_calibrated_in_sample(model: FittedModel) -> bool:

@@ -152,10 +152,9 @@ def prediction_rows(rows: Rows, log_odds: Floats, counts: ResampleCounts | None 
 
     `counts` are of one resample, to take in place of the rows' own.
     """
-    values, levels = (
-        tuple(map(np.array, log_odds)) if log_odds.ndim > 1 else (log_odds,),
-        rows.response_labels,
-    )
+    # Copies, so that a cache counts their bytes.
+    values = tuple(map(np.array, log_odds)) if log_odds.ndim > 1 else (log_odds,)
+    levels = rows.response_labels
     rows = Rows(
         values,
         (None,) * len(values),
@@ -205,7 +204,8 @@ def level_counts(rows: Stream[Rows]) -> dict[str, float]:
 
 def level_log_losses(rows: Rows) -> Floats:
     """Minus the log probability of each row's own level."""
-    return np.logaddexp(0, -np.array(rows.values)[rows.response, np.arange(len(rows))])
+    own = np.array(rows.values)[rows.response, np.arange(len(rows))]
+    return np.asarray(np.logaddexp(0, -own))
 
 
 def _summed_losses(rows: Rows) -> Floats:

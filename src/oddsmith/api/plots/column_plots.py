@@ -162,5 +162,6 @@ class ColumnPlots(PlotsBase):
         label, outcome = display.variable(column), display.outcome if risk else None
         if self._design.response is not None:
             table = self._with_named_lines(table, display, risk)
+            outcome = outcome and f"each level of {outcome}"
         searched = has_searched_terms(self._record)
         return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=searched)
