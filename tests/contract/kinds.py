@@ -76,7 +76,7 @@ KINDS = {
     "cluster": Kind(fit(cluster="site"), "Sandwich"),
     "gee": Kind(fit(cluster="site", correlation="exchangeable"), "GEE"),
     "survey": Kind(fit(weights="weight", strata="flag", cluster="site")),
-    "ordinal survey": Kind(fit("grade ~ x + group", family="ordinal", strata="flag")),
+    "ordinal survey": Kind(fit("grade ~ x + (flag == 1) + group", family="ordinal", strata="site")),
     "ascent": Kind(fit(method=om.GradientAscent()), "Ascent", tolerance=1e-4),
     "unconverged ascent": Kind(fit(method=om.GradientAscent(rate=1e-4, steps=3))),
     "ridge": Kind(fit(method=om.Ridge(0.01))),

@@ -67,4 +67,4 @@ def _mixed(bits: Array) -> Array:
     """A one-to-one scrambling of 64-bit integers, with SplitMix64's constants."""
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(multiplier)
-    return bits ^ bits >> np.uint64(31)
+    return np.asarray(bits ^ bits >> np.uint64(31))

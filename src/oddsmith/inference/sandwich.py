@@ -128,7 +128,7 @@ def sandwich(
         return cluster_covariance(plan, keys, sums[:, :-1], sums[:, -1], bread, basis, information)
     _check_several(plan, int(survey.units.sum()))
     scores, strata = sums[:, :-2], np.rint(sums[:, -1] / sums[:, -2]).astype(np.intp)
-    totals = np.array([np.bincount(strata, each, len(survey.strata)) for each in scores.T]).T
+    totals = np.array([np.bincount(strata, each, len(survey.strata)) for each in scores.T], float).T
     products = scores.T * _stratum_factors(survey)[strata] @ scores
     covariance = replace(_linearised(survey, products, totals, bread), clusters=len(keys))
     return _if_enough_clusters(covariance.from_basis(basis))
