@@ -84,9 +84,9 @@ KINDS = {
     "multinomial": Kind(
         fit("grade ~ x + (flag == 1) + group", family="multinomial"), "Multinomial"
     ),
-    "multinomial firth": Kind(fit("grade ~ flag + group", family="multinomial", method="flic")),
+    "multinomial firth": Kind(fit("grade ~ x + flag + group", family="multinomial", method="flic")),
     "ordinal": Kind(fit("grade ~ x + (flag == 1) + group", family="ordinal"), "Ordinal"),
-    "ordinal firth": Kind(fit("grade ~ flag + group", family="ordinal", method="flic")),
+    "ordinal firth": Kind(fit("grade ~ x + flag + group", family="ordinal", method="flic")),
     "multinomial ridge": Kind(
         fit("grade ~ x + flag + group", family="multinomial", method=om.Ridge(0.01))
     ),
