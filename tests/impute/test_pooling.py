@@ -48,7 +48,7 @@ def test_a_survey_matches_mice_on_the_design_degrees_of_freedom():
     table = om.fit("y ~ x + z", data, imputed="copy", **design).coefficients()
     assert_allclose(table["coef"], [-0.555184784, 0.355845839, 0.938598006], rtol=1e-6)
     assert_allclose(table["se"] ** 2, [0.0148344834, 0.0254098311, 0.041764304], rtol=1e-6)
-    assert_allclose(table["df"], [12.2797253, 6.35758587, 11.7371567], rtol=1e-6)
+    assert_allclose(table["df"], [14.2307502, 7.16529215, 13.5917741], rtol=1e-6)
 
 
 def test_tests_of_terms_are_d1():

@@ -93,11 +93,8 @@ class PredictionMixin(ModelBase):
             probabilities_with_intervals,
         )
 
-        score = partial(
-            probabilities_with_intervals,
-            Predictor(self._record),
-            critical_value(level, self._record.covariance.df),
-        )
+        critical_value(level)  # Refuses a level that is not a probability.
+        score = partial(probabilities_with_intervals, Predictor(self._record), level)
         return Table(interval_table(self._record, self._by_row(self._source(data), score), level))
 
     def write_predictions(self, data: Any, path: PathLike, threshold: float | None = None) -> None:

@@ -18,6 +18,7 @@ from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
 from oddsmith.design.model_frame import encode_rows
+from oddsmith.design.plan import Plan
 from oddsmith.families.registry import family_of
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.impute.posterior import Posterior, level_probabilities, standardiser
@@ -169,22 +170,23 @@ def _spread(column: Column, shape: tuple[int, int]) -> Column:
 
 
 def _factor_values(design: Design, batch: Batch) -> list[Array]:
-    evaluator = Evaluator(batch)
-    try:
-        columns = [evaluator.value(factor.node) for factor in design.factors]
-    except OddsmithError as error:
-        raise undefined_term_error(error) from None
+    columns = evaluate_imputed(design.plan, batch)
     return [
         factor.level_indices(x.labels).take(x.values) if x.kind is Kind.TEXT else x.values
         for factor, x in zip(design.factors, columns, strict=True)
     ]
 
 
-def undefined_term_error(error: OddsmithError) -> OddsmithError:
-    return OddsmithError(
-        "A term is undefined for some imputed values. Compute it as a column of the data, so "
-        f"that it is imputed itself.\n{error}"
-    )
+def evaluate_imputed(plan: Plan, batch: Batch) -> list[Column]:
+    """Each factor. One of several columns, such as log(a - b), may fail on imputed values."""
+    evaluator = Evaluator(batch)
+    try:
+        return [evaluator.value(node) for node in plan.terms.factors]
+    except OddsmithError as error:
+        raise OddsmithError(
+            "A term is undefined for some imputed values. Compute it as a column of the data, so "
+            f"that it is imputed itself. With imputed values, {error}"
+        ) from None
 
 
 def _cluster_means(variable: Variable, groups: Array | None) -> Floats:

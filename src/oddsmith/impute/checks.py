@@ -9,11 +9,12 @@ from oddsmith.core.batch import SECONDS_PER_DAY, Array, Column, Kind
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.table import DisplayColumn, Format, TableData, distinct_names
 from oddsmith.design.design import Design
+from oddsmith.design.model_frame import encode_rows
 from oddsmith.formula.levels import as_levels, lookup_by_code
 from oddsmith.impute.chain import traced_values
 from oddsmith.impute.fit_imputed import Imputed, PooledFit
 from oddsmith.impute.held import concatenate_batches
-from oddsmith.impute.variables import Variable, used_rows
+from oddsmith.impute.variables import Variable
 from oddsmith.model.estimators.fit_formula import fit_formula
 from oddsmith.model.intervals import default_interval, profile_intervals, wald_coefficient_intervals
 
@@ -26,7 +27,7 @@ def stacked_copies(pooled: PooledFit) -> TableData:
     plan, parts = pooled.model.design.plan, []
     for fit in pooled.copies:
         (batch,) = fit.batches()
-        parts.append(batch.take(used := used_rows(plan, batch)))
+        parts.append(batch.take(used := encode_rows(plan, batch).places))
     keys = {"imputation": np.arange(1, len(parts) + 1).repeat([x.n_rows for x in parts])}
     if pooled.imputed:
         keys["row"] = np.tile(used + 1, len(parts))

@@ -16,6 +16,7 @@ from oddsmith.core.progress import track
 from oddsmith.core.seeds import make_rng
 from oddsmith.core.threads import run_in_order
 from oddsmith.design.design import Design
+from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.plan import Plan, term_text
 from oddsmith.design.subset import subset_of
 from oddsmith.families.registry import family_named
@@ -23,7 +24,7 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.parser import parse_expression, parse_formula
 from oddsmith.formula.tree import Call, columns_in, unparse
-from oddsmith.impute.chain import ChainedEquations, Imputation, random_fill
+from oddsmith.impute.chain import ChainedEquations, Imputation, evaluate_imputed, random_fill
 from oddsmith.impute.held import HeldSource, concatenate_batches, hold
 from oddsmith.impute.pooled_fits import check_same_parameters, pool_models
 from oddsmith.impute.settings import Impute, check_combination, settings_of
@@ -95,6 +96,7 @@ def _impute_and_fit(spec: ModelSpec, source: Source) -> PooledFit | Fit:
         notes = (*fit.model.notes, "No predictor was missing, so nothing was imputed.")
         return replace(fit, estimate=replace(fit.estimate, model=replace(fit.model, notes=notes)))
     fill = random_fill(data, make_rng(0))
+    evaluate_imputed(plan, data.completed(fill).batch())
     design = fit_formula(_written_out(spec, plan), data.completed(fill)).model.design
     each_spec = _with_fixed_knots(spec, design)
     equations = ChainedEquations(data, design, fill)
@@ -111,7 +113,11 @@ def _impute_and_fit(spec: ModelSpec, source: Source) -> PooledFit | Fit:
         wanted = settings.m or _imputations_needed(pooled.model)
     notes = (*_imputation_notes(data, plan, len(done), cycles, settings.seed), *pooled.model.notes)
     imputed = Imputed(data, equations, [imputation for imputation, _ in done])
-    return replace(pooled, model=replace(pooled.model, notes=notes), imputed=imputed)
+    # A copy's own warning would also blame the gaps in the predictors of a row with no outcome.
+    dropped = f"Dropped {dropped_phrase(data.tally)}."
+    warnings = tuple(dropped if x.startswith("Dropped ") else x for x in pooled.model.warnings)
+    model = replace(pooled.model, notes=notes, warnings=warnings)
+    return replace(pooled, model=model, imputed=imputed)
 
 
 def _imputations_needed(model: FittedModel) -> int:

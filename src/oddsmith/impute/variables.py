@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, pluralize
 from oddsmith.core.lazy import lazy
-from oddsmith.design.model_frame import encode_rows, missing_rows
+from oddsmith.design.model_frame import RowCounts, encode_rows, missing_rows
 from oddsmith.design.plan import Plan
 from oddsmith.families.binary.family import Binary
 from oddsmith.families.family import Family
@@ -77,6 +77,7 @@ class IncompleteData:
 
     source: HeldSource
     used: Array
+    tally: RowCounts  # Why the others are not.
     variables: tuple[Variable, ...]
 
     @lazy
@@ -103,13 +104,10 @@ class IncompleteData:
         return HeldSource(self.source.fields, make)
 
 
-def used_rows(plan: Plan, batch: Batch) -> Array:
-    return encode_rows(plan, batch).places
-
-
 def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> IncompleteData:
     whole = source.batch()
-    used = used_rows(replace(plan, terms=replace(plan.terms, factors=(), terms=())), whole)
+    rows = encode_rows(replace(plan, terms=replace(plan.terms, factors=(), terms=())), whole)
+    used = rows.places
     batch, factors = whole.take(used), plan.terms.factors
     evaluator = Evaluator(batch)
     _, needed = missing_rows(evaluator, factors, [evaluator.value(node) for node in factors])
@@ -139,7 +137,7 @@ def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> Incom
             f"is {_MAX_PREDICTORS:,}. Leave out or group the levels of a column such as "
             f"{max(sizes, key=sizes.__getitem__)!r}."
         )
-    return IncompleteData(source, used, variables)
+    return IncompleteData(source, used, rows.tally, variables)
 
 
 def _columns_with_modelled_gaps(calls: Sequence[Call], needed: Mapping[str, int]) -> set[str]:

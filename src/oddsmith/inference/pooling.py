@@ -22,11 +22,19 @@ class Pooling:
 
     def df(self, total: Floats, contrasts: Floats | None = None) -> Floats:
         """Of each row of `contrasts`, or else of each parameter."""
-        return barnard_rubin_df(self._shares(total, contrasts), self.imputations, self.complete_df)
+        if contrasts is None:
+            return self.df_from(self.between.diagonal(), total.diagonal())
+        return self.df_from(
+            *(np.vecdot(contrasts @ np.nan_to_num(x), contrasts) for x in (self.between, total))
+        )
+
+    def df_from(self, between: Floats, total: Floats) -> Floats:
+        """Of estimates with these variances."""
+        return barnard_rubin_df(_share(between, total), self.imputations, self.complete_df)
 
     def missing_information(self, total: Floats) -> Floats:
         """Each parameter's fraction of missing information."""
-        shares = self._shares(total, None)
+        shares = _share(self.between.diagonal(), total.diagonal())
         return shares + (1 - shares) * 2 / (self.df(total) + 3)
 
     def test_variance(self, total: Floats, contrasts: Floats) -> tuple[Floats, float]:
@@ -47,13 +55,6 @@ class Pooling:
                 large_sample = 4 + (t - 4) * (1 + (1 - 2 / t) / increase) ** 2
         df = _limited(np.array([large_sample]), np.array([share]), self.complete_df)
         return (1 + increase) * within, df.item()
-
-    def _shares(self, total: Floats, contrasts: Floats | None) -> Floats:
-        if contrasts is None:
-            return _share(self.between.diagonal(), total.diagonal())
-        return _share(
-            *(np.vecdot(contrasts @ np.nan_to_num(x), contrasts) for x in (self.between, total))
-        )
 
 
 def pool_estimates(

@@ -1,5 +1,6 @@
 """Wald intervals for predicted probabilities, on the logit scale."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from oddsmith.core.table import DisplayColumn, Format, TableData, interval_headi
 from oddsmith.design.matrix import DesignMatrix
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.families.categorical import CategoricalFamily
+from oddsmith.inference.distributions import critical_values
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor, UnscoredRows
 
@@ -16,15 +18,21 @@ _GRADIENT_CELLS = 2_000_000  # Rows x parameters in memory at once.
 
 
 def probabilities_with_intervals(
-    predictor: Predictor, critical: float, batch: Batch
+    predictor: Predictor, level: float, batch: Batch
 ) -> tuple[Floats, UnscoredRows]:
     """The L levels' probabilities, then their lower limits, then their upper ones: (3 L, n)."""
-    return predictor.apply(batch, partial(_with_interval, predictor, critical))
+    return predictor.apply(batch, partial(_with_interval, predictor, level))
 
 
-def _with_interval(predictor: Predictor, critical: float, matrix: DesignMatrix) -> Floats:
+def _with_interval(predictor: Predictor, level: float, matrix: DesignMatrix) -> Floats:
     log_odds = predictor.linear_predictor(matrix)
-    margin = critical * np.sqrt(_log_odds_variances(predictor.model, matrix))
+    model, covariance = predictor.model, predictor.model.covariance
+    variances = _log_odds_variances(model, matrix)
+    df: Floats | float = covariance.df
+    if pooling := covariance.pooling:
+        between = replace(model, covariance=replace(covariance, matrix=pooling.between, root=None))
+        df = pooling.df_from(_log_odds_variances(between, matrix), variances)
+    margin = critical_values(level, df) * np.sqrt(variances)
     return sigmoid(np.concatenate([log_odds, log_odds - margin, log_odds + margin]))
 
 
