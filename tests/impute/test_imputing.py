@@ -118,10 +118,10 @@ def test_the_imputations_follow_the_missing_information():
 def test_separation_and_aliasing_in_the_imputation_models_do_not_stop_it():
     data = DATA.assign(twin=FULL.group, double=2 * FULL.z, one=1, sign=FULL.y, rare="a")
     data.loc[:1, "rare"] = "b", None
-    settings = om.Impute(m=3, auxiliary=["twin", "double", "one", "sign", "rare"])
+    settings = om.Impute(m=10, auxiliary=["twin", "double", "one", "sign", "rare"])
     model = om.fit(FORMULA, data, impute=settings)
     assert np.isfinite(list(model.se.values())).all()
-    assert np.mean(model.imputations()["group"] == np.tile(FULL.group, 3)) > 0.98
+    assert np.mean(model.imputations()["group"] == np.tile(FULL.group, 10)) > 0.98
 
 
 def test_separation_and_aliasing_in_the_model_are_reported():

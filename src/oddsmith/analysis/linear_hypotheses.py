@@ -13,7 +13,7 @@ from oddsmith.core.progress import track
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import FIRTH_METHODS
-from oddsmith.inference.covariance import Covariance
+from oddsmith.inference.covariance import Covariance, CovarianceKind
 from oddsmith.inference.distributions import chi2_p
 from oddsmith.inference.wald import wald_chi2
 from oddsmith.model.between_groups import lr_p
@@ -74,12 +74,13 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         contrasts = constraints @ np.eye(len(estimates))[at]
         matrix, denominator_df = covariance.pooling.test_variance(covariance.matrix, contrasts)
     chi2 = wald_chi2(constraints @ estimates[at], matrix)
-    if covariance.sandwich and np.isfinite(covariance.df):
+    design_df = covariance.pooling.complete_df if covariance.pooling else covariance.df
+    if covariance.kind is not CovarianceKind.MODEL and np.isfinite(design_df):
         # Hotelling's T-squared (Korn and Graubard 1990). The plain F rejects far too often when
         # the test has nearly as many degrees of freedom as the covariance.
-        if df > covariance.df:
+        if df > design_df:
             return ChiSquaredTest(np.nan, df, np.nan)
-        share = (covariance.df - df + 1) / covariance.df
+        share = (design_df - df + 1) / design_df
         return ChiSquaredTest(chi2, df, chi2_p(chi2 * share, df, denominator_df * share))
     return ChiSquaredTest(chi2, df, chi2_p(chi2, df, denominator_df))
 

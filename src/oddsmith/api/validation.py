@@ -159,6 +159,8 @@ class ValidationMixin(ModelBase):
             for name, value in columns.items()
             if value is not None or name not in ("outcome", "event")
         ]
+        if data is None and self._pooled:
+            self._require("performance(data=None)")
         if data is not None:
             rows = new_evaluation_data(self._record, open_source(data), columns)
         elif self._fit is None or given:

@@ -121,6 +121,8 @@ def complete_case_table(
 ) -> TableData:
     """The pooled odds ratios, beside those of the same model in the rows that have no gap."""
     model = pooled.model
+    if len(imputed.data.rows_with_gaps) == len(imputed.data.used):
+        raise OddsmithError("Every row has a gap, so no case is complete. Use odds_ratios().")
     fit = fit_formula(pooled.spec, imputed.data.source)
     if default_interval(fit.model) == "profile":
         with fit.open() as prepared:

@@ -272,8 +272,8 @@ def _auxiliary_columns(settings: Impute, plan: Plan, source: Source) -> list[str
 def _imputation_notes(
     data: IncompleteData, plan: Plan, count: int, cycles: int, seed: int
 ) -> tuple[str, ...]:
-    rows, n = np.unique(np.concatenate([x.gaps for x in data.incomplete])), len(data.used)
-    gaps = join_words((f"{x.name}: {len(x.gaps):,}" for x in data.incomplete), 20)
+    rows, n = data.rows_with_gaps, len(data.used)
+    gaps = join_words((f"{x.name}: {len(x.gaps):,}" for x in data.incomplete if not x.auxiliary), 20)
     by_method: dict[str, list[Variable]] = {}
     for each in data.incomplete:
         by_method.setdefault(_METHOD_NAMES[each.family and each.family.name], []).append(each)

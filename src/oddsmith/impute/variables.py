@@ -88,6 +88,10 @@ class IncompleteData:
     def by_most_gaps(self) -> list[Variable]:
         return sorted(self.incomplete, key=lambda each: -len(each.gaps))
 
+    @property
+    def rows_with_gaps(self) -> Array:
+        return np.unique(np.concatenate([x.gaps for x in self.incomplete if not x.auxiliary]))
+
     def completed(self, imputed: Mapping[str, Array]) -> HeldSource:
         """All the rows, with the gaps of those used filled from each variable's codes."""
 
