@@ -273,7 +273,9 @@ def _imputation_notes(
     data: IncompleteData, plan: Plan, count: int, cycles: int, seed: int
 ) -> tuple[str, ...]:
     rows, n = data.rows_with_gaps, len(data.used)
-    gaps = join_words((f"{x.name}: {len(x.gaps):,}" for x in data.incomplete if not x.auxiliary), 20)
+    gaps = join_words(
+        (f"{x.name}: {len(x.gaps):,}" for x in data.incomplete if not x.auxiliary), 20
+    )
     by_method: dict[str, list[Variable]] = {}
     for each in data.incomplete:
         by_method.setdefault(_METHOD_NAMES[each.family and each.family.name], []).append(each)
