@@ -74,8 +74,7 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         contrasts = constraints @ np.eye(len(estimates))[at]
         matrix, denominator_df = covariance.pooling.test_variance(covariance.matrix, contrasts)
     chi2 = wald_chi2(constraints @ estimates[at], matrix)
-    design_df = covariance.pooling.complete_df if covariance.pooling else covariance.df
-    if covariance.kind is not CovarianceKind.MODEL and np.isfinite(design_df):
+    if np.isfinite(design_df := _design_df(covariance)):
         # Hotelling's T-squared (Korn and Graubard 1990). The plain F rejects far too often when
         # the test has nearly as many degrees of freedom as the covariance.
         if df > design_df:
@@ -83,6 +82,13 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         share = (design_df - df + 1) / design_df
         return ChiSquaredTest(chi2, df, chi2_p(chi2 * share, df, denominator_df * share))
     return ChiSquaredTest(chi2, df, chi2_p(chi2, df, denominator_df))
+
+
+def _design_df(covariance: Covariance) -> float:
+    """The degrees of freedom that clusters or a survey give a covariance; else infinity."""
+    if covariance.kind not in (CovarianceKind.CLUSTER, CovarianceKind.SURVEY):
+        return np.inf
+    return covariance.pooling.complete_df if covariance.pooling else covariance.df
 
 
 def likelihood_ratio_test(chi2: float, df: int) -> ChiSquaredTest:
@@ -95,7 +101,7 @@ def run_tests(fit: Fit, hypotheses: Sequence[Hypothesis]) -> tuple[list[ChiSquar
     if model.covariance.sandwich:
         tests = [wald_test(model.coefficients, model.covariance, each) for each in hypotheses]
         adjusted = "Adjusted " * bool(
-            np.isfinite(model.covariance.df) and any(x.df > 1 for x in tests)
+            np.isfinite(_design_df(model.covariance)) and any(x.df > 1 for x in tests)
         )
         return tests, f"{adjusted}Wald tests{covariance_phrase(model.covariance)}."
     check_likelihood_valid(model, "Likelihood-ratio tests")

@@ -6,7 +6,7 @@ columns are added to it. The second is a regression on the other predictors z.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil, log
 
 import numpy as np
@@ -50,7 +50,7 @@ def traced_values(variable: Variable) -> Floats:
     """By code, what a trace averages: a number itself, or whether a level is the commonest."""
     if variable.family is None:
         return variable.distinct.floats()
-    return (np.arange(len(variable.counts)) == variable.counts.argmax()).astype(np.float64)
+    return np.asarray(np.arange(len(variable.counts)) == variable.counts.argmax(), np.float64)
 
 
 class ChainedEquations:
@@ -146,27 +146,27 @@ class ChainedEquations:
 
         A variable's codes are the same in each repeat, unless they have a row for each.
         """
-        shape = (repeats, next(iter(codes.values())).shape[-1])
-        size, columns, auxiliary = shape[0] * shape[1], {}, []
+        size, columns, auxiliary = repeats * next(iter(codes.values())).shape[-1], {}, []
         for name, variable in self._variables.items():
             if variable.auxiliary:
-                spread = np.broadcast_to(codes[name], shape).ravel()
-                auxiliary.append(variable.encoding.take(spread, axis=1))
+                auxiliary.append(variable.encoding.take(_repeated(codes[name], repeats), axis=1))
             else:
-                columns[name] = _spread(variable.distinct.take(codes[name]), shape)
-        values = _factor_values(self._design, Batch(columns, size, None))
-        dense = self._builder.matrix(values, size).to_dense().T
+                distinct = variable.distinct
+                if distinct.missing_mask is None:
+                    values = _repeated(distinct.values.take(codes[name]), repeats)
+                    columns[name] = Column(distinct.kind, values, labels=distinct.labels)
+                else:
+                    columns[name] = distinct.take(_repeated(codes[name], repeats))
+        factors = _factor_values(self._design, Batch(columns, size, None))
+        dense = self._builder.matrix(factors, size).to_dense().T
         intercept = [] if self._design.intercept else [np.ones(size)]
         return np.vstack([*intercept, dense, *auxiliary]) if intercept or auxiliary else dense
 
 
-def _spread(column: Column, shape: tuple[int, int]) -> Column:
-    mask = column.missing_mask
-    return replace(
-        column,
-        values=np.broadcast_to(column.values, shape).ravel(),
-        missing_mask=None if mask is None else np.broadcast_to(mask, shape).ravel(),
-    )
+def _repeated(values: Array, repeats: int) -> Array:
+    """End to end. Values with two axes already have a row for each repeat."""
+    once = values.ndim == 2 or repeats == 1
+    return (values if once else values[np.newaxis].repeat(repeats, axis=0)).ravel()
 
 
 def _factor_values(design: Design, batch: Batch) -> list[Array]:

@@ -101,7 +101,7 @@ def imputed_values_table(imputed: Imputed) -> TableData:
         "observed": float,
         "imputed": float,
     }
-    columns = {
+    columns: dict[str, Array] = {
         name: np.array(values, kind)
         for (name, kind), values in zip(kinds.items(), zip(*rows, strict=True), strict=True)
     }

@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 _MIN_IMPUTATIONS = 20
 _METHOD_NAMES = {
-    None: "predictive mean matching with local residuals",
+    "number": "predictive mean matching with local residuals",
     "binary": "logistic regression",
     "ordinal": "ordinal logistic regression",
     "multinomial": "multinomial logistic regression",
@@ -210,6 +210,9 @@ def _pool(copies: Sequence[Fit], spec: ModelSpec, design: Design) -> PooledFit:
         ),
         statistics=replace(model.statistics, asked=str(spec.method)),
         warnings=tuple(warnings),
+        notes=tuple(
+            x.replace("intervals and tests use t on", "each copy has") for x in model.notes
+        ),
     )
     return PooledFit(model, copies, spec)
 
@@ -278,7 +281,8 @@ def _imputation_notes(
     )
     by_method: dict[str, list[Variable]] = {}
     for each in data.incomplete:
-        by_method.setdefault(_METHOD_NAMES[each.family and each.family.name], []).append(each)
+        method = _METHOD_NAMES[each.family.name if each.family else "number"]
+        by_method.setdefault(method, []).append(each)
     methods = "; ".join(
         f"{method} for {join_words(x.name for x in own)}" for method, own in by_method.items()
     )
@@ -292,5 +296,5 @@ def _imputation_notes(
         f"The imputation used substantive-model-compatible chained equations ({cycles} cycles, "
         f"seed {seed}){', weighted,' * bool(plan.special.weights)} on {join_words(predictors)}: "
         f"{methods}.",
-        "Estimates were pooled by Rubin's rules.",
+        "Estimates were pooled by Rubin's rules, and counts averaged over the imputations.",
     )

@@ -38,7 +38,9 @@ def missing_value_tables(source: Source, names: Sequence[str]) -> tuple[TableDat
 
 def _pattern_table(names: Sequence[str], patterns: Array, rows: Array) -> TableData:
     shown, listed = patterns[:_MAX_PATTERNS], rows[:_MAX_PATTERNS]
-    texts = [join_words(names[at] for at in np.flatnonzero(each)) or "(none)" for each in shown]
+    texts = [
+        join_words(names[at] for at in np.flatnonzero(each).tolist()) or "(none)" for each in shown
+    ]
     columns = {"missing": np.array(texts, object), "rows": listed, "share": listed / rows.sum()}
     counts = rows @ patterns
     gapped = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

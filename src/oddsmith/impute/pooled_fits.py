@@ -94,7 +94,7 @@ def _pooled_covariance(models: Sequence[FittedModel]) -> Covariance:
     pooling, root = Pooling(len(models), between, min(map(complete_df, models))), None
     roots = [each.root / np.sqrt(len(models)) for each in covariances if each.root is not None]
     if len(roots) == len(models):
-        root = np.linalg.qr(np.vstack([*roots, np.nan_to_num(deviations)]), mode="r")
+        root = np.linalg.qr(np.vstack([*roots, np.nan_to_num(deviations)])).R
     df = float(np.nanmin(pooling.df(total), initial=pooling.complete_df))
     return replace(covariances[0], matrix=total, df=df, root=root, pooling=pooling)
 

@@ -128,7 +128,7 @@ def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> Incom
             name,
             evaluator.column(name),
             source.field(name),
-            category=name in as_levels,
+            category=name in (*as_levels, plan.special.strata, plan.special.cluster),
             keep_gaps=name in kept or not needed,
             auxiliary=name in auxiliary,
         )
@@ -211,7 +211,7 @@ def _check_not_identifier(name: str, kind: Kind, distinct: Array, n: int) -> Non
     if kind is Kind.TEXT:
         suspect = len(distinct) > n / 2
     else:
-        consecutive = np.count_nonzero(np.diff(distinct) == 1) > n / 2
+        consecutive = int(np.count_nonzero(np.diff(distinct) == 1)) > n / 2
         named = name.lower() == "id" or name.lower().endswith(("_id", " id", ".id"))
         suspect = kind is Kind.NUMBER and len(distinct) == n and (consecutive or named)
     if suspect and len(distinct) >= _MIN_IDENTIFIERS:
