@@ -63,7 +63,8 @@ def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
     covariance = model.covariance
     if covariance.pooling or np.isfinite(covariance.df):
         columns["df"] = (np.zeros(len(model.layout)) + covariance.df_of())[: len(terms)]
-        shown.insert(-1, DisplayColumn("df", "df", Format.COUNT))
+        whole = {at: f"{df:,.0f}" for at, df in enumerate(columns["df"]) if df >= 1}
+        shown.insert(-1, DisplayColumn("df", "df", Format.NUMBER, overrides=whole))
     if covariance.pooling:
         columns["missing_information"] = covariance.pooling.missing_information(covariance.matrix)
         shown.append(DisplayColumn("missing information", "missing_information", Format.PERCENT))
