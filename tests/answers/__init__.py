@@ -38,6 +38,8 @@ def case(name, **changes):
     """The fitted model, its data, and R's figures."""
     each = CASES[name]
     options = {key: value for key, value in each["options"].items() if key != "exposure"}
+    if "cluster" in options:
+        options["small_sample"] = False
     data = dataset(*each["dataset"])
     return quietly(om.fit, each["formula"], data, **options | changes), data, each["expected"]
 

@@ -48,7 +48,8 @@ def _chunk_stats(nodes: tuple[Node, ...], rows: Rows) -> ColumnStats:
         if weights is None and values.dtype == bool:
             total = float(np.count_nonzero(values))
         elif total is None and labels is None:
-            total = fast_sum(values) if weights is None else float(weights @ values)
+            # Not a dot product: on a busy machine, waking BLAS's threads takes far longer.
+            total = fast_sum(values if weights is None else weights * values)
         sums.append(total or 0.0)
     return ColumnStats(
         rows.tally, len(rows), tuple(levels), tuple(sums), (rows,) if rows.reduced else None
