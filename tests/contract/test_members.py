@@ -43,6 +43,12 @@ CALLS = {
     "to_sql()": lambda m: m.to_sql("duckdb"),
     "to_sql(outcome=)": lambda m: m.to_sql("duckdb", outcome=1),
     "to_sql(points=True)": lambda m: m.to_sql("duckdb", points=True),
+    "to_sql('ansi')": lambda m: m.to_sql("ansi"),
+    "to_sql(reasons=True)": lambda m: m.to_sql("ansi", reasons=True),
+    "card(data=)": lambda m: m.card(DATA),
+    "by_group()": lambda m: m.by_group(DATA, "group", 500),
+    "write_woe()": lambda m: m.write_woe(ROWS, "woe.csv"),
+    "woe()": lambda m: m.woe(ROWS),
     "threshold_curve()": lambda m: m.threshold_curve("x"),
     "rebin()": lambda m: m.rebin({"x": [0]}),
     "refit()": lambda m: m.refit(DATA),
@@ -107,7 +113,7 @@ def test_each_member_works_or_refuses_as_the_registry_says(kind, drawn, tmp_path
 
 
 def of_other_class(model, name):
-    name = name.removesuffix("()")
+    name = name.partition("(")[0]
     in_subclass = hasattr(om.FoundModel, name) or hasattr(om.PointsModel, name)
     return in_subclass and not hasattr(type(model), name)
 

@@ -53,7 +53,9 @@ def test_a_weighted_card_has_both_its_population_and_its_real_rows(credit, tmp_p
     assert card["rate"][:2] == pytest.approx(rates.to_numpy())
     assert card["unweighted_events"][:2].tolist() == real["sum"].tolist()
     assert card["unweighted_n"][:2].tolist() == real["size"].tolist()
-    assert f"{real['sum'].iloc[1]}/{real['size'].iloc[1]}" in repr(card)
+    assert f"{real['size'].iloc[1] - real['sum'].iloc[1]} {real['sum'].iloc[1]}" in " ".join(
+        repr(card).split()
+    )
     om.load(tmp_path / "card.json").plot.bins()
 
 

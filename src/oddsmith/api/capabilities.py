@@ -167,6 +167,15 @@ SCORECARD = Requirement(
     "{name} is for a scorecard's bins, and this is a risk score. See its card().",
 )
 
+CREDIT_CARD = Requirement(
+    SCORECARD.is_met, "{name} is for a credit scorecard. Use om.scorecard, or see performance()."
+)
+WOE_REGRESSION = Requirement(
+    lambda model, _: isinstance(model.origin, Points) and model.origin.regression is not None,
+    "{name} needs the card's regression, which a model file of format 1 did not keep. "
+    "Use refit(data) with the rows that built the card.",
+)
+
 
 def families_of(model: FittedModel) -> set[str]:
     """The names that a capability's `families` must all hold for it to serve this model.
@@ -279,6 +288,8 @@ CAPABILITIES: dict[str, Capability] = {
     "to_sql()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "to_sql(outcome=)": Capability(families=MANY_LEVELS),
     "to_sql(points=True)": Capability(POINTS),
+    "to_sql('ansi')": Capability(ABSOLUTE_RISK),
+    "to_sql(reasons=True)": Capability(POINTS),
     # A random intercept
     "variance_components()": Capability(RANDOM_INTERCEPT, families=None),
     "random_effects()": Capability(RANDOM_INTERCEPT, families=None),
@@ -315,6 +326,15 @@ CAPABILITIES: dict[str, Capability] = {
         ),
     ),
     "refit()": Capability(POINTS, SCORECARD),
+    "card(data=)": Capability(POINTS, SCORECARD),
+    "gains()": Capability(CREDIT_CARD, after_search=unchanged),
+    "cutoffs()": Capability(CREDIT_CARD, after_search=unchanged),
+    "by_group()": Capability(CREDIT_CARD, after_search=unchanged),
+    "regression()": Capability(CREDIT_CARD, WOE_REGRESSION, after_search=unchanged),
+    "correlations()": Capability(CREDIT_CARD, WOE_REGRESSION, after_search=unchanged),
+    "woe()": Capability(CREDIT_CARD, WOE_REGRESSION, after_search=unchanged),
+    "write_woe()": Capability(CREDIT_CARD, WOE_REGRESSION),
+    "left_out()": Capability(CREDIT_CARD, WOE_REGRESSION, after_search=unchanged),
     # Plots
     "plot.forest()": Capability(families=ALL_FAMILIES),
     "plot.proportional_odds()": Capability(THRESHOLDS, ROWS, MAXIMUM, families=("ordinal",)),
@@ -326,6 +346,10 @@ CAPABILITIES: dict[str, Capability] = {
     "plot.curve(risk=True)": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
     "plot.threshold()": Capability(FOUND, ROWS),
     "plot.bins()": Capability(POINTS),
+    "plot.scores()": Capability(CREDIT_CARD),
+    "plot.ks()": Capability(CREDIT_CARD),
+    "plot.gains()": Capability(CREDIT_CARD),
+    "plot.cutoffs()": Capability(CREDIT_CARD),
     "plot.convergence()": Capability(TRACE),
     "plot.path()": Capability(PENALTY, ROWS, families=WITH_RISKS),
     "plot.roc()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),

@@ -78,6 +78,8 @@ class Model(Analyses):
             ratios = next((each for each in own if each.title == "Odds ratios"), None)
             if ratios is None:
                 ratios = model.odds_ratios(crude, interval, level, per=per, labels=labels).data
+                # A scorecard's report has odds ratios only where an option asks for them.
+                own += [ratios] if self.supports("gains") and (crude or interval or per) else []
             context = ReportContext(model, labels, level, ratios, data, validate, rows, fonts, per)
             write(build_report(context, title, own), scratch)
         fonts.warn_of_lacking()
@@ -93,22 +95,43 @@ class Model(Analyses):
 
         save_model(self._record_to_save(), path)
 
-    def to_sql(self, dialect: str, *, points: bool = False, outcome: object = None) -> str:
+    def to_sql(
+        self,
+        dialect: str,
+        *,
+        points: bool = False,
+        outcome: object = None,
+        reasons: bool | int = False,
+        table: str | None = None,
+        quote: bool = False,
+    ) -> str:
         """One SQL expression for the probability, which is NULL where `predict` gives NaN.
 
         `dialect` is "duckdb", "sqlite", "postgresql" or "spark". With `points`, a risk score or a
         scorecard gives the total of its points. A multinomial or ordinal model gives a select list,
         with the columns `probability_mild` and so on, or the expression for one `outcome`.
 
+        "ansi" is short standard SQL for typed, clean columns, and quotes only the names that need
+        it unless `quote` is true. With `reasons`, true for four or else their number, it gives a
+        query of `table` ("applications") that adds the points, probability and reason codes.
+
         >>> import duckdb
         >>> query = f"SELECT {iris_model.to_sql('duckdb')} FROM 'examples/iris.csv'"
         >>> round(duckdb.sql(query).fetchall()[-1][0], 3)
         0.998
         """
+        from oddsmith.model.export.ansi import ansi_sql
         from oddsmith.model.export.sql import to_sql
 
         if points:
             self._require("to_sql(points=True)")
         if outcome is not None:
             self._require("to_sql(outcome=)")
+        if str(dialect).strip().lower() == "ansi":
+            self._require("to_sql('ansi')")
+            if reasons is not False:
+                self._require("to_sql(reasons=True)")
+            return ansi_sql(self._record, points, reasons, table, quote)
+        if reasons or table is not None or quote:
+            raise OddsmithError("reasons=, table= and quote= are for standard SQL. Use 'ansi'.")
         return to_sql(self._record, dialect, points=points, outcome=outcome)

@@ -48,8 +48,12 @@ class Output:
         model: "om.Model",
         tables: "Mapping[str, om.Table]",
         labels: Mapping[str, str] | None = None,
+        test: object = None,
     ) -> None:
-        """The model, then `tables`. JSON always has the coefficients and odds ratios."""
+        """The model, then `tables`. JSON always has the coefficients and odds ratios.
+
+        The report measures performance on the `test` rows, if there are any.
+        """
         if self.json:
             tables = {
                 "coefficients": model.coefficients(),
@@ -66,7 +70,10 @@ class Output:
         if self.report:
             too_long = ("trace", "influence")
             model.report(
-                self.report, labels=labels, tables=[tables[x] for x in tables if x not in too_long]
+                self.report,
+                labels=labels,
+                data=test,
+                tables=[tables[x] for x in tables if x not in too_long],
             )
         if self.save:
             model.save(self.save)
@@ -96,8 +103,9 @@ def write_points(
     in_summary: "Mapping[str, om.Table]",
     more: "Mapping[str, om.Table]",
     labels: list[str] | None,
+    test: object = None,
 ) -> None:
     """The text has the card, the risks and `in_summary` already. JSON needs them by name."""
     own = {"card": model.card(), "risks": model.risks(), **in_summary} if output.json else {}
     names = parse_pairs(labels, "--labels age=Age")
-    output.write(model, labelled(model, {**own, **more}, names), names)
+    output.write(model, labelled(model, {**own, **more}, names), names, test)

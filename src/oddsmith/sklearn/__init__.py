@@ -1,4 +1,4 @@
-"""Oddsmith as a scikit-learn classifier."""
+"""Oddsmith as scikit-learn classifiers."""
 
 try:
     from sklearn.utils.validation import validate_data  # noqa: F401
@@ -9,5 +9,6 @@ except ImportError as error:
     ) from error
 
 from oddsmith.sklearn.classifier import OddsClassifier
+from oddsmith.sklearn.scorecard_classifier import ScorecardClassifier
 
-__all__ = ["OddsClassifier"]
+__all__ = ["OddsClassifier", "ScorecardClassifier"]

@@ -15,13 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.api.capabilities import UnsupportedError
 from oddsmith.api.model import Model
-from oddsmith.core.batch import Array, Floats
+from oddsmith.core.batch import Array, Batch, Floats, Mask
 from oddsmith.core.errors import OddsmithError, did_you_mean, warn
 from oddsmith.core.table import distinct_names
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.families.binary.likelihood import event_probabilities
-from oddsmith.formula.parser import parse_formula
-from oddsmith.formula.tree import quoted_name
 from oddsmith.io.open_source import open_source
 from oddsmith.model.estimators.base import Estimator
 from oddsmith.model.estimators.fit_formula import fit_formula
@@ -31,6 +29,7 @@ from oddsmith.model.prediction import Predictor, UnscoredRows
 from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 from oddsmith.sklearn.input_checks import (
+    are_counts,
     checked,
     classes_of,
     columns_of,
@@ -39,7 +38,8 @@ from oddsmith.sklearn.input_checks import (
     level_names,
     outcome_name,
     require_two,
-    weights_of,
+    row_weights,
+    whole_formula,
 )
 from oddsmith.sklearn.sparse_ridge import fit_sparse_ridge
 
@@ -54,6 +54,9 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             column. The columns of an array are `x0`, `x1` and so on.
         method: As for `om.fit`. A search reaches its settings by name: `method__strength`.
         reference: The level of a category to compare with: `{"race": "white"}`.
+        class_weight: "balanced", or a weight for each label, as in `LogisticRegression`.
+        unseen: "error" refuses a level that `fit` never saw. "commonest" scores it as its column's
+            commonest level, so that a rare level cannot spoil a test fold.
 
     Attributes:
         classes_: The labels, sorted. Of two, the second is the event.
@@ -77,10 +80,14 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         method: str | Estimator = "auto",
         reference: Mapping[str, object] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        unseen: str = "error",
     ) -> None:
         self.formula = formula
         self.method = method
         self.reference = reference
+        self.class_weight = class_weight
+        self.unseen = unseen
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A whole `sample_weight` is the same as repeating the row so often."""
@@ -91,7 +98,9 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, codes = classes_of(y, X.shape[0])
         if not self.__sklearn_tags__().classifier_tags.multi_class:
             require_two(classes, "Use method=om.Ridge(), or wrap this in OneVsRestClassifier.")
-        weights = None if sample_weight is None else weights_of(sample_weight, codes)
+        if self.unseen not in ("error", "commonest"):
+            raise OddsmithError(f"unseen is 'error' or 'commonest', not {self.unseen!r}.")
+        weights = row_weights(sample_weight, self.class_weight, classes, codes)
         method, name = self.method, outcome_name(y, classes)
         self.classes_, self._linear_in_columns = classes, self.formula is None and not is_frame(X)
         if (
@@ -101,7 +110,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             and isinstance(method, Ridge)
             and method.strength != 0
         ):
-            equations = fit_sparse_ridge(X, codes, weights, _are_counts(weights), replace(method))
+            equations = fit_sparse_ridge(X, codes, weights, are_counts(weights), replace(method))
             if len(classes) > 2:
                 equations = np.insert(equations, 0, 0, axis=0)
             names = [f"x{at}" for at in range(X.shape[1])]
@@ -162,16 +171,19 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(-np.logaddexp(0, np.multiply.outer([1, -1], scores)).T)
 
     def _fit_model(self, X: Any, name: str, codes: Array, weights: Floats | None) -> Model:
-        columns, arguments = columns_of(self, X), self.get_params(deep=False)
+        columns, arguments = (
+            columns_of(self, X),
+            dict[str, Any]({"method": self.method, "reference": self.reference}),
+        )
         outcome, weight = distinct_names([name, "sample_weight"], columns)
-        columns[outcome], arguments["formula"] = codes, _formula(outcome, self.formula)
+        columns[outcome], arguments["formula"] = codes, whole_formula(outcome, self.formula)
         if len(self.classes_) > 2:
             levels = level_names(self.classes_)
             columns[outcome] = pa.DictionaryArray.from_arrays(codes, levels)
             arguments |= {"family": "multinomial", "order": levels}
         if weights is not None:
             columns[weight] = weights
-            arguments["counts" if _are_counts(weights) else "weights"] = weight
+            arguments["counts" if are_counts(weights) else "weights"] = weight
         fitted = fit_formula(ModelSpec.from_arguments("fit", arguments), open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(
@@ -191,7 +203,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _formula_scores(self, X: Any) -> Floats:
         record = self._model._record
         # A classifier must answer for every row, so an aliased term counts as 0.
-        predictor = Predictor(replace(record, aliases=Aliases.none(record.design.n_columns)))
+        kind = _CommonestForUnseen if self.unseen == "commonest" else Predictor
+        predictor = kind(replace(record, aliases=Aliases.none(record.design.n_columns)))
         equations = np.column_stack([self.intercept_, self.coef_])[:, -record.design.n_columns :]
         data = X if has_fitted_names(self, X) else columns_of(self, X)
         source = open_source(data).with_missing_rules(record.gaps)
@@ -200,8 +213,8 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         unscored = sum((each for _, each in parts), UnscoredRows())
         if unscored.n_rows:
             raise OddsmithError(
-                f"{unscored.sentence()} Impute missing values and group rare levels first, or use "
-                "model_.predict, which gives NaN for such rows."
+                f"{unscored.sentence()} Impute missing values, give unseen='commonest' for rare "
+                "levels, or use model_.predict, which gives NaN for such rows."
             )
         return np.concatenate([values for values, _ in parts], axis=1)
 
@@ -243,29 +256,19 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return {key: each for key, each in super().__getstate__().items() if key != "_dense_fit"}
 
 
-def _are_counts(weights: Floats | None) -> bool:
-    return weights is not None and bool((weights == np.rint(weights)).all())
+class _CommonestForUnseen(Predictor):
+    def factor_values(
+        self, batch: Batch
+    ) -> tuple[list[Array], Floats | None, Mask | None, UnscoredRows]:
+        values, offset, bad, unscored = super().factor_values(batch)
+        if unscored.missing or not unscored.unseen_levels:
+            return values, offset, bad, unscored
+        pairs = zip(self.model.design.factors, values, strict=True)
+        known = [np.where(x < 0, np.argmax(f.n), x) if f.levels else x for f, x in pairs]
+        return known, offset, None, UnscoredRows()
 
 
 def _settings(method: object) -> dict[str, Any]:
     if not is_dataclass(method) or isinstance(method, type):
         return {}
     return {each.name: getattr(method, each.name) for each in fields(method) if each.init}
-
-
-def _formula(outcome: str, right: object) -> str:
-    text = "." if right is None else right
-    if not isinstance(text, str):
-        raise OddsmithError(f"formula is text, such as 'age + sex', not {right!r}.")
-    text = text.strip().removeprefix("~")
-    formula = f"{quoted_name(outcome)} ~ {text}"
-    try:
-        parse_formula(formula)
-    except OddsmithError:
-        if "~" not in text:
-            raise
-        raise OddsmithError(
-            "formula is the right side alone, for the outcome is y. "
-            f"Write {text.partition('~')[2].strip()!r}."
-        ) from None
-    return formula

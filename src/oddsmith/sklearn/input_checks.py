@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.formula.levels import level_key
+from oddsmith.formula.parser import parse_formula
+from oddsmith.formula.tree import quoted_name
 from oddsmith.io.frames.arrays import is_instance
 from oddsmith.io.text.notation import MISSING_MARKERS
 
@@ -143,3 +146,46 @@ def weights_of(sample_weight: Any, codes: Array) -> Floats:
             "sample_weight is zero in every row of a class. A fit needs every class."
         )
     return weights
+
+
+def row_weights(
+    sample_weight: Any, class_weight: Any, classes: Array, codes: Array
+) -> Floats | None:
+    """The product of both kinds of weight, as in `LogisticRegression`."""
+    weights = None if sample_weight is None else weights_of(sample_weight, codes)
+    if class_weight is None:
+        return weights
+    try:
+        by_class = compute_class_weight(
+            class_weight, classes=classes, y=classes[codes], sample_weight=weights
+        )
+    except (ValueError, TypeError):
+        by_class = np.zeros(1)
+    if not (np.isfinite(by_class) & (by_class > 0)).all():
+        raise OddsmithError(
+            f"class_weight is 'balanced', or a dict with a positive weight for each of "
+            f"{join_words(map(repr, classes.tolist()))}; not {class_weight!r}."
+        )
+    return np.asarray(by_class[codes] * (1.0 if weights is None else weights))
+
+
+def are_counts(weights: Floats | None) -> bool:
+    return weights is not None and bool((weights == np.rint(weights)).all())
+
+
+def whole_formula(outcome: str, right: object) -> str:
+    text = "." if right is None else right
+    if not isinstance(text, str):
+        raise OddsmithError(f"formula is text, such as 'age + sex', not {right!r}.")
+    text = text.strip().removeprefix("~")
+    formula = f"{quoted_name(outcome)} ~ {text}"
+    try:
+        parse_formula(formula)
+    except OddsmithError:
+        if "~" not in text:
+            raise
+        raise OddsmithError(
+            "formula is the right side alone, for the outcome is y. "
+            f"Write {text.partition('~')[2].strip()!r}."
+        ) from None
+    return formula

@@ -100,7 +100,12 @@ LABELS |= {"race": "Group", "race[black]": "B", "ptl": "Labours"}
 def test_labels_leave_no_name_in_a_report(function, terms, options, read):
     data = birthwt().assign(age=lambda t: t.age.where(t.index > 2))
     text = read(quietly(function, f"low ~ {terms}", data, **options), labels=LABELS, crude=True)
-    assert "The event is Small baby in" in text and "Small baby = 1" not in text
+    opening = (
+        "A bad is defined as Small baby."
+        if function is om.scorecard
+        else "The event is Small baby in"
+    )
+    assert opening in text and "Small baby = 1" not in text
     assert not re.findall(r".{20}\b(?:low|lwt|age|smoke|ht|race|ptl)\b.{20}", text)
 
 

@@ -121,7 +121,7 @@ SEARCHES = {
         om.scorecard,
         "age + lwt + race",
         {"pdo": 40, "bins": {"age": [20, 30]}},
-        "Every 40 more points halve the odds",
+        "each 40 more points double them",
     ),
 }
 

@@ -152,7 +152,7 @@ def test_a_column_whose_sign_flips_is_removed_and_named():
     shadow = x + 0.6 * random.normal(size=6000)
     model = om.scorecard("bad ~ .", with_outcome({"x": x, "shadow": shadow}, 2 * x - shadow))
     assert list(model.bins()) == ["x"]
-    assert "sign flips: shadow" in " ".join(model.notes)
+    assert "wrong sign: shadow" in " ".join(model.notes)
     assert "wrong sign beside x" in model.information()["reason"][1]
 
 

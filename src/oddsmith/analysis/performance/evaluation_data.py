@@ -107,7 +107,7 @@ def _training_rows(fit: Fit) -> Iterator[Stream[Rows]]:
 def new_evaluation_data(
     model: FittedModel, source: Source, columns: OutcomeColumns
 ) -> Iterator[EvaluationData]:
-    plan, warnings = _outcome_plan(model, source, columns)
+    plan, warnings = outcome_plan(model, source, columns)
     source = source.with_missing_rules(model.gaps)
     batches = source.batches({**plan.kinds, **prediction_columns(model, source)})
     with batches.map(partial(_predict_chunk, Predictor(model), plan)).cached() as parts:
@@ -157,7 +157,7 @@ def _predict_chunk(predictor: Predictor, plan: Plan, batch: Batch) -> _Chunk:
     return _Chunk(prediction_rows(known, log_odds[:, rows.places]), rows.tally, unscored)
 
 
-def _outcome_plan(
+def outcome_plan(
     model: FittedModel, source: Source, columns: OutcomeColumns
 ) -> tuple[Plan, tuple[str, ...]]:
     """A plan with no terms, and a warning of each column of the fit that the data lack."""

@@ -35,10 +35,18 @@ def information_value_by_bin(n: ArrayLike, events: ArrayLike, woe: ArrayLike) ->
     return np.asarray((no / no.sum() - yes / yes.sum()) * np.asarray(woe))
 
 
-def three_decimals(heading: str, column: str, values: Iterable[float]) -> DisplayColumn:
+def fixed_decimals(
+    heading: str, column: str, values: Iterable[float], decimals: int = 3, group: str = ""
+) -> DisplayColumn:
     """Weights of evidence, information values and PSI are printed so, however small."""
-    texts = {at: f"{value:z.3f}" for at, value in enumerate(values)}
-    return DisplayColumn(heading, column, Format.NUMBER, overrides=texts)
+    texts = {at: f"{x:z,.{decimals}f}" if np.isfinite(x) else "-" for at, x in enumerate(values)}
+    return DisplayColumn(heading, column, Format.NUMBER, overrides=texts, group=group)
+
+
+def whole_counts(heading: str, column: str, values: Iterable[float]) -> DisplayColumn:
+    """Weighted counts are rounded, unless they are few."""
+    texts = {at: f"{x:,.0f}" for at, x in enumerate(values) if x >= 10}
+    return DisplayColumn(heading, column, Format.COUNT, overrides=texts)
 
 
 def _counts(
@@ -65,56 +73,79 @@ def _with_unweighted(table: TableData, n: Sequence[float], events: Sequence[floa
     )
 
 
-def scorecard_table(model: FittedModel, points: Points) -> TableData:
-    assert points.scaling is not None
-    rows = [
-        (factor.name, *row)
-        for factor, item in zip(model.design.factors, points.items, strict=True)
-        for row in zip(
-            factor.levels,
-            factor.n,
-            factor.events,
-            item.woe,
-            information_value_by_bin(factor.n, factor.events, item.woe),
-            item.points,
-            strict=True,
-        )
-    ] or [("(all rows)", "any", model.statistics.n, sum(points.totals.yes), 0, 0, points.base)]
-    names, bins, n, events, woe, iv, item_points = zip(*rows, strict=True)
-    counts, notes = _counts(model, np.array(n, np.float64), np.array(events, np.float64))
-    columns = {"column": np.array(names, object), "bin": np.array(bins, object), **counts}
-    columns |= {"woe": np.array(woe, np.float64), "iv": np.array(iv, np.float64)}
+def scale_sentence(points: Points) -> str:
+    scale = points.scaling
+    assert scale is not None
+    return (
+        f"At {scale.base_score:g} points the good:bad odds are {scale.base_odds:g} to 1, and each "
+        f"{scale.pdo:g} more points double them."
+    )
+
+
+def bin_columns(
+    binned: Sequence[tuple[str, Sequence[str], Sequence[float], Sequence[float], Sequence[float]]],
+) -> tuple[dict[str, Array], tuple[DisplayColumn, ...]]:
+    """A table's columns, from each variable's name and its bins' labels, n, bads and WoE."""
+    names = [name for name, labels, *_ in binned for _ in labels]
+    n, bads, woe = (
+        np.array([x for each in binned for x in each[at]], np.float64) for at in (2, 3, 4)
+    )
+    iv = np.array([x for each in binned for x in information_value_by_bin(*each[2:])])
+    columns: dict[str, Array] = {
+        "column": np.array(names, object),
+        "bin": np.array([label for _, labels, *_ in binned for label in labels], object),
+        "n": n,
+        "events": bads,
+        "goods": n - bads,
+        "bads": bads,
+        "share": n / sum(binned[0][2]) if binned else n,
+        "rate": np.divide(bads, n, out=np.full(len(n), np.nan), where=n > 0),
+        "woe": woe,
+        "iv": iv,
+    }
     repeats = {at: "" for at in range(1, len(names)) if names[at] == names[at - 1]}
-    shown = (
+    return columns, (
         DisplayColumn("column", "column", overrides=repeats),
         DisplayColumn("bin", "bin"),
-        *_COUNTS,
-        three_decimals("WoE", "woe", woe),
-        three_decimals("IV", "iv", iv),
-        DisplayColumn("points", "points", Format.COUNT),
+        whole_counts("goods", "goods", n - bads),
+        whole_counts("bads", "events", bads),
+        DisplayColumn("bad rate", "rate", Format.PERCENT),
+        fixed_decimals("WoE", "woe", woe),
+        fixed_decimals("IV", "iv", iv),
     )
-    scale = points.scaling
-    guide = [
-        f"Add one bin's points from each column. At {scale.base_score:g} points the good:bad odds "
-        f"are {scale.base_odds:g} to 1, and each {scale.pdo:g} more points double them. A bad is "
-        "a row with the event."
-    ]
-    if 0 in n:
-        guide.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
-    if np.isin(counts["rate"], (0, 1)).any():
-        guide.append("A bin with only one outcome has its WoE drawn toward 0, to be finite.")
-    unweighted_n = [each for item in points.items for each in item.n]
-    unweighted_events = [each for item in points.items for each in item.events]
-    sizes = zip(unweighted_n or n, unweighted_events or events, strict=True)
-    if points.items and any(size and min(yes, size - yes) < SPARSE_BIN for size, yes in sizes):
-        guide.append(
-            f"A bin with fewer than {SPARSE_BIN} of either outcome may have its points drawn "
-            "toward those of average risk."
+
+
+def scorecard_table(model: FittedModel, points: Points) -> TableData:
+    pairs = zip(model.design.factors, points.items, strict=True)
+    everyone = ("(all rows)", ["any"], [model.statistics.n], [sum(points.totals.yes)], [0.0])
+    columns, shown = bin_columns(
+        [(f.name, f.levels, f.n, f.events, x.woe) for f, x in pairs] or [everyone]
+    )
+    columns["points"] = np.array([x for item in points.items for x in item.points] or [points.base])
+    notes = [f"Add one bin's points from each column. {scale_sentence(points)}"]
+    if 0 in columns["n"]:
+        notes.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
+    if np.isin(columns["rate"], (0, 1)).any():
+        notes.append("A bin with only goods or only bads has its WoE drawn toward 0, to be finite.")
+    n, bads = columns["n"], columns["bads"]
+    if any(item.n for item in points.items):
+        n = columns["unweighted_n"] = np.concatenate([item.n for item in points.items])
+        bads = columns["unweighted_events"] = np.concatenate([x.events for x in points.items])
+        real = (
+            fixed_decimals("goods", "goods", n - bads, 0),
+            fixed_decimals("bads", "events", bads, 0),
         )
-    table = TableData(
-        "Scorecard", columns | {"points": np.array(item_points)}, shown, (*guide, *notes)
-    )
-    return _with_unweighted(table, unweighted_n, unweighted_events)
+        shown = (*shown[:2], *real, *shown[4:])
+    if points.items and ((n > 0) & (np.minimum(bads, n - bads) < SPARSE_BIN)).any():
+        notes.append(
+            f"A bin with fewer than {SPARSE_BIN} goods or bads may have its points drawn toward "
+            "those of average risk."
+        )
+    if weights := model.design.plan.special.weights:
+        how = "the population's" if points.population else f"weighted by {weights}"
+        notes.append(f"Bad rates are {how}. Goods and bads are the unweighted rows.")
+    shown = (*shown, DisplayColumn("points", "points", Format.COUNT))
+    return TableData("Scorecard", columns, shown, tuple(notes))
 
 
 def risk_score_table(model: FittedModel, points: Points) -> TableData:
@@ -181,10 +212,18 @@ def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
         columns = {"points": starts, "up_to": starts + step - 1}
         shown.append(DisplayColumn("up to", "up_to", Format.COUNT))
     counts, notes = _counts(model, n, yes)
+    if points.scaling:
+        columns |= {"probability": risk, **counts, "goods": n - yes, "bads": yes}
+        shown += [
+            whole_counts("goods", "goods", n - yes),
+            whole_counts("bads", "bads", yes),
+            DisplayColumn("actual", "rate", Format.PERCENT, group="Bad rate"),
+            DisplayColumn("expected", "probability", Format.PERCENT, group="Bad rate"),
+        ]
+        return TableData("Score bands", columns, tuple(shown), notes)
     shown.append(DisplayColumn("risk" if step == 1 else "mean risk", "probability", Format.PERCENT))
     shown += [replace(each, group="Observed") for each in _COUNTS]
-    title = "Score bands" if points.scaling else "Risk by total"
-    return TableData(title, columns | {"probability": risk} | counts, tuple(shown), notes)
+    return TableData("Risk by total", columns | {"probability": risk} | counts, tuple(shown), notes)
 
 
 def information_table(model: FittedModel, points: Points) -> TableData:
@@ -200,12 +239,17 @@ def information_table(model: FittedModel, points: Points) -> TableData:
         "kept": np.array([not reason for reason in reasons]),
         "reason": np.array(reasons, object),
     }
+    left_out = {each.column: each for each in points.left_out}
+    for name, kind in (("chi2", np.float64), ("displaced_by", object), ("correlation", np.float64)):
+        columns[name] = np.array([getattr(left_out.get(x), name, None) for x in names], kind)
     shown = (
         DisplayColumn("column", "column"),
-        three_decimals("IV", "iv", iv),
+        fixed_decimals("IV", "iv", iv),
         DisplayColumn("left out because", "reason"),
     )
-    return TableData("Information value", columns, shown)
+    note = "Chi-squared, on 1 degree of freedom, tests adding the column to those on the card."
+    tested = not np.isnan(columns["chi2"]).all()
+    return TableData("Information value", columns, shown, (note,) * tested)
 
 
 def total_points(predictor: Predictor, batch: Batch) -> tuple[Floats, UnscoredRows]:

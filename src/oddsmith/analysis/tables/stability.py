@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from oddsmith.analysis.fitted_rows import bin_indices
-from oddsmith.analysis.tables.points_tables import summed_points, three_decimals
+from oddsmith.analysis.tables.points_tables import fixed_decimals, summed_points
 from oddsmith.core.batch import Array, Batch, Floats
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
@@ -116,7 +116,7 @@ def stability_table(shifts: list[PopulationShift]) -> TableData:
     }
     shown = (
         DisplayColumn("column", "column"),
-        three_decimals("PSI", "psi", psi),
+        fixed_decimals("PSI", "psi", psi),
         DisplayColumn("shift", "shift"),
     )
     note = f"By custom, a shift is moderate from {_MODERATE_PSI} and large from {_LARGE_PSI}."
@@ -134,8 +134,8 @@ def stability_by_bin(shifts: list[PopulationShift]) -> TableData:
     shown = (
         DisplayColumn("column", "column"),
         DisplayColumn("bin", "bin"),
-        DisplayColumn("fitting rows", "expected", Format.PERCENT),
+        DisplayColumn("development", "expected", Format.PERCENT),
         DisplayColumn("new rows", "actual", Format.PERCENT),
-        three_decimals("PSI", "psi", columns["psi"]),
+        fixed_decimals("PSI", "psi", columns["psi"]),
     )
     return TableData("Population stability by bin", columns, shown)

@@ -5,32 +5,31 @@ from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
 from html import escape
-from typing import Any
+from typing import Any, Unpack
 
 from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.scorecard.card_tables import card_beside
 from oddsmith.analysis.tables import points_tables
 from oddsmith.analysis.tables.points_tables import reason_codes, total_points
-from oddsmith.analysis.tables.stability import population_shifts, stability_by_bin, stability_table
 from oddsmith.api.model import Model
 from oddsmith.api.predict import warn_unscored
+from oddsmith.api.scorecard_evidence import SampleColumns, ScorecardEvidence, UnabridgedTable
 from oddsmith.api.searched import card_table
 from oddsmith.api.table import Table
-from oddsmith.core.batch import Kind
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.table import TableData
 from oddsmith.formula.tree import Call
 from oddsmith.io.open_source import open_source
-from oddsmith.io.source import Source, normalize_name
+from oddsmith.io.source import Source
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor
 from oddsmith.model.spec import ModelSpec
-from oddsmith.present.formatting import format_table
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.progress_bar import showing_progress
 from oddsmith.present.summary import heading_lines
-from oddsmith.present.terminal import cells_text, labelled_text
+from oddsmith.present.terminal import labelled_text
 from oddsmith.search.candidates.search_plan import SearchPlan, check_number, plan_points
 from oddsmith.search.scorecard.fit_scorecard import fit_scorecard
 from oddsmith.search.scorecard.settings import (
@@ -41,19 +40,7 @@ from oddsmith.search.scorecard.settings import (
 )
 
 
-class _UnabridgedTable(Table):
-    """A card is of no use without its middle rows, so it is never cut to fit a screen."""
-
-    def __repr__(self) -> str:
-        return cells_text(format_table(self.data))
-
-    def _repr_html_(self) -> str:
-        from oddsmith.present.tables.html import TABLE_CSS, cells_html
-
-        return f"<style>{TABLE_CSS}</style>\n{cells_html(format_table(self.data))}"
-
-
-class PointsModel(Model):
+class PointsModel(ScorecardEvidence, Model):
     """A model whose risk follows from a total of whole points, from `risk_score` or `scorecard`.
 
     >>> score = om.risk_score("(species == 'virginica') ~ .", "examples/iris.csv", max_conditions=2)
@@ -71,14 +58,25 @@ class PointsModel(Model):
                 "model again. To change a scorecard, use rebin() or refit()."
             )
 
-    def card(self, *, labels: Mapping[str, str] | None = None) -> Table:
+    def card(
+        self,
+        data: Any = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        **columns: Unpack[SampleColumns],
+    ) -> Table:
         """The points of each condition; or of each bin, with its counts and weight of evidence.
+
+        With `data`, a scorecard has those rows' shares and bad rates beside its own. See `gains`.
 
         >>> om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).card()["condition"]
         array(['x >= 5'], dtype=object)
         """
         names = DisplayLabels(self._record.design, labels)
-        return _UnabridgedTable(names.table(card_table(self._record)))
+        if data is None and not columns:
+            return UnabridgedTable(names.table(card_table(self._record)))
+        self._require("card(data=)")
+        return UnabridgedTable(names.table(card_beside(self._record, self._sample(data, columns))))
 
     def risks(self, step: int = 1) -> Table:
         """The risk at each total, beside the fitting rows' own. `step` counts them in bands.
@@ -124,30 +122,6 @@ class PointsModel(Model):
         table, unscored = reason_codes(self._record, self._batches(data), int(most), against, names)
         warn_unscored(unscored)
         return Table(table)
-
-    def stability(self, data: Any, *, by_bin: bool = False) -> Table:
-        """The population stability index of new rows, for the total and for each term.
-
-        >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
-        >>> score.stability({"x": [1, 9, 9, 9]})["psi"].round(3)
-        array([0.275, 0.275])
-        """
-        plan, source = self._record.design.plan, self._source(data)
-        present = set(map(normalize_name, source.names))
-        weight_columns = {
-            option: x for option, x in plan.special.given.items() if normalize_name(x) in present
-        }
-        if plan.special.weights is not None and "weights" not in weight_columns:
-            warn(
-                f"The fitting rows were weighted by {plan.special.weights!r}, but the new data "
-                "have no such column, so each new row counts once. That is right for a whole "
-                "population. If they are a sample like the first, add the column."
-            )
-        batches = source.batches(
-            plan.predictors | dict.fromkeys(weight_columns.values(), Kind.NUMBER)
-        )
-        shifts = population_shifts(self._record, batches, weight_columns)
-        return Table(stability_by_bin(shifts) if by_bin else stability_table(shifts))
 
     def information(self) -> Table:
         """A scorecard's information value for each column, and why any was left out.
@@ -195,17 +169,22 @@ class PointsModel(Model):
         {'x': [5]}
         """
         assert self._points.scaling is not None
-        settings = ScorecardSettings(self._points.scaling, bins=deepcopy(bins), strict=False)
+        rate = self._points.population.rate if self._points.population else None
+        settings = ScorecardSettings(
+            self._points.scaling, bins=deepcopy(bins), population_rate=rate, strict=False
+        )
         if not self._points.items:
             raise OddsmithError(
                 "This scorecard has no columns, so it has no bins to refit. Build one from the "
                 "new rows with om.scorecard."
             )
-        plan = self._record.design.plan
+        special = self._record.design.plan.special
+        special = replace(special, weights=None) if rate else special
         source = open_source(data).with_missing_rules(self._record.gaps)
-        search = plan_points(self.formula, source, plan.special, None)
+        search = plan_points(self.formula, source, special, None)
         given = {"formula": self.formula, "bins": bins, **asdict(settings.scaling)}
-        spec = ModelSpec.from_arguments("scorecard", given | plan.special.given)
+        given |= {"population_rate": rate} if rate else {}
+        spec = ModelSpec.from_arguments("scorecard", given | special.given)
         return built_scorecard(search, settings, source, replace(spec, refitted=True))
 
     def summary(
@@ -215,16 +194,18 @@ class PointsModel(Model):
         tables = self._summary_tables() + ([] if odds_ratios is None else [odds_ratios.data])
         names = DisplayLabels(self._record.design, labels)
         heading = labelled_text(self._heading(names if labels else None))
-        parts = [heading, *(repr(_UnabridgedTable(names.table(x))) for x in tables)]
+        parts = [heading, *(repr(UnabridgedTable(names.table(x))) for x in tables)]
         return PlainText("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
-        tables = (_UnabridgedTable(each)._repr_html_() for each in self._summary_tables())
+        tables = (UnabridgedTable(each)._repr_html_() for each in self._summary_tables())
         heading = escape(labelled_text(self._heading()))
         return "\n".join([f'<pre class="tex2jax_ignore mathjax_ignore">{heading}</pre>', *tables])
 
     def _heading(self, labels: DisplayLabels | None = None) -> list[tuple[str, str]]:
-        return [line for line in heading_lines(self._record, labels) if line[0] != "Terms"]
+        names = {"Outcome": "Bads"} if self._points.scaling else {}
+        lines = heading_lines(self._record, labels)
+        return [(names.get(name, name), text) for name, text in lines if name != "Terms"]
 
     def _summary_tables(self) -> list[TableData]:
         scaling = self._points.scaling

@@ -18,6 +18,7 @@ from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.api.report.call import call_text
 from oddsmith.api.report.context import ReportContext
 from oddsmith.api.report.imputation import complete_cases, imputation_checks
+from oddsmith.api.report.scorecard import scorecard_sections
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.core.batch import Kind
 from oddsmith.core.table import TableData
@@ -49,6 +50,11 @@ def build_report(
         usual = f"Conditional logistic regression of {labels.outcome}"
     if record.design.response:
         usual = f"{record.family.name.capitalize()} logistic regression of {labels.outcome}"
+    if context.model.supports("gains"):
+        parts = scorecard_sections(context, own_tables, _cards(context), _calculator(context))
+        return numbered_report(
+            f"Scorecard for {labels.outcome}" if title is None else str(title), parts
+        )
     others = list(own_tables)
     tables, checked = (
         _with_replacements(parts(context), others, labels) for parts in (_tables, _checks)
@@ -60,10 +66,6 @@ def build_report(
             (x for x in checked if isinstance(x, TableData) and x.title == PROPORTIONAL_ODDS), None
         ),
     )
-    calculator: list[ReportPart] = []
-    if record.design.terms and context.model.supports("to_sql"):  # Both export the predictor.
-        ranged = replace(record, ranges=context.model._ranges)
-        calculator = ["What you enter stays on this page.", build_calculator(ranged, labels)]
     sections: dict[str, Iterable[ReportPart]] = {
         "Finding": [
             *findings_section(record, context.ratios, labels, tests),
@@ -72,10 +74,19 @@ def build_report(
         "Tables": [*tables, *map(labels.table, others)],
         "Figures": _figures(context),
         "Checks": checked,
-        "Calculator": calculator,
+        "Calculator": _calculator(context),
         "Methods": methods_section(record, context.ratios, call_text(record.spec), labels, tests),
     }
     return numbered_report(usual if title is None else str(title), sections)
+
+
+def _calculator(context: ReportContext) -> list[ReportPart]:
+    record, labels = context.model._record, context.names
+    calculator: list[ReportPart] = []
+    if record.design.terms and context.model.supports("to_sql"):  # Both export the predictor.
+        ranged = replace(record, ranges=context.model._ranges)
+        calculator = ["What you enter stays on this page.", build_calculator(ranged, labels)]
+    return calculator
 
 
 def _multiplicativity_p(parts: Iterable[ReportPart]) -> float:
@@ -280,7 +291,7 @@ def _cards(context: ReportContext) -> Iterator[Picture]:
         yield Picture(
             partial(context.plots.bins, *names, labels=context.labels),
             f"The scorecard's bins{', continued' if at else ''}. A bar to the left marks a bin "
-            "in which the event is more common than overall.",
+            "whose bad rate is above the average.",
         )
 
 

@@ -16,6 +16,7 @@ from oddsmith.cli.options import (
     parse_pairs,
 )
 from oddsmith.cli.output import Output, write_points
+from oddsmith.cli.review_options import ReviewOptions
 from oddsmith.cli.table_options import ValidationOptions
 from oddsmith.core.errors import OddsmithError
 
@@ -31,27 +32,45 @@ class CardOptions:
     """The points that double the odds against the event."""
     monotone: list[str] | None = None
     """SHAPE, or COLUMN=SHAPE repeated: auto, true, false, increasing, decreasing, peak, valley."""
-    min_share: float | None = None
-    """The least share of the rows in a bin: by default 0.05, or less for a rare flag."""
-    max_bins: int = 8
-    """The most bins in a column, besides those of missing values and special codes."""
-    min_iv: float = 0
-    """Leave out a column whose information value is lower."""
+    min_share: list[str] | None = None
+    """The least share of the rows in a bin, or COLUMN=SHARE repeated: by default 0.05."""
+    max_bins: list[str] | None = None
+    """The most ordinary bins in a column, or COLUMN=BINS repeated: by default 8."""
+    min_iv: list[str] | None = None
+    """Leave out a column whose information value is lower; or COLUMN=IV repeated."""
     special: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
-    """Codes that get a bin each: -9,-1 for every number, or COLUMN=-9,-1 repeated."""
+    """Codes that get a bin each: -9,-1 for every number, or COLUMN=-9,-1 repeated.
+    Codes after a name share a bin: 'income=no file:-9,-8;-1'."""
     bins: list[str] | None = None
     """Your own bins: age=25,40 for edges, or 'job=a,b;c' for groups. Repeat it for more."""
     unseen: list[str] | None = None
-    """COLUMN=LEVEL: the level whose bin takes unseen levels. Repeat it for more."""
+    """worst, or COLUMN=LEVEL repeated: the level whose bin takes unseen levels."""
+    missing_bin: list[str] | None = None
+    """worst or nearest, or COLUMN=VALUE repeated: the bin that missing values join."""
+    population_rate: float | None = None
+    """The bad rate of the population from which the rows were oversampled."""
 
     def arguments(self) -> dict[str, Any]:
         bins = parse_pairs(self.bins, "--bins age=25,40") or {}
-        return asdict(self) | {
-            "monotone": _by_column("--monotone", self.monotone or ["auto"], _shape),
-            "special": _by_column("--special", self.special or [], _items),
-            "bins": {name: _bins(text) for name, text in bins.items()},
-            "unseen": parse_pairs(self.unseen, "--unseen job=other"),
+        limits = {
+            name: _by_column(f"--{name.replace('_', '-')}", given or [default], _number)
+            for name, given, default in (
+                ("max_bins", self.max_bins, "8"),
+                ("min_iv", self.min_iv, "0"),
+                ("min_share", self.min_share, ""),
+            )
         }
+        return (
+            asdict(self)
+            | limits
+            | {
+                "monotone": _by_column("--monotone", self.monotone or ["auto"], _shape),
+                "special": _by_column("--special", self.special or [], _special),
+                "bins": {name: _bins(text) for name, text in bins.items()},
+                "unseen": _by_column("--unseen", self.unseen or [], str) or None,
+                "missing_bin": _by_column("--missing-bin", self.missing_bin or [], str) or None,
+            }
+        )
 
 
 def command(
@@ -59,10 +78,12 @@ def command(
     formula: FormulaText,
     /,
     *,
+    test: str | None = None,
     stability: str | None = None,
     seed: int = 0,
     labels: list[str] | None = None,
     card: CardOptions = CardOptions(),
+    review: ReviewOptions = ReviewOptions(),
     outcomes: OutcomeOptions = OutcomeOptions(),
     validation: ValidationOptions = ValidationOptions(),
     output: Output = Output(),
@@ -71,15 +92,22 @@ def command(
     """Build a credit scorecard: bins for each column, with more points for lower risk.
 
     Args:
+        test: A file of newer rows with outcomes, on which to measure the card.
         stability: A file of newer rows, whose population stability to show.
         seed: The same seed gives the same resamples in validation.
         labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
-    with output.fitting(data), output.fitting(stability or data):
-        model = om.scorecard(formula, reading.open(data), **card.arguments(), **asdict(outcomes))
-        more = {"stability": model.stability(reading.open(stability))} if stability else {}
+    newer = stability or test
+    with output.fitting(data), output.fitting(newer or data), output.fitting(test or data):
+        rows, test_rows = reading.open(data), reading.open(test) if test else None
+        model = om.scorecard(formula, rows, **card.arguments(), **asdict(outcomes))
+    if review.by and not test and outcomes.subset:
+        raise OddsmithError("--by would use the rows outside --subset too. Give --test as well.")
+    more = review.tables(model, test_rows, rows)
+    if newer:
+        more["stability"] = model.stability(reading.open(stability) if stability else test_rows)
     more |= validation.tables(model, seed)
-    write_points(model, output, {"information": model.information()}, more, labels)
+    write_points(model, output, {"information": model.information()}, more, labels, test_rows)
 
 
 def _by_column(option: str, given: list[str], read: Callable[[str], object]) -> object:
@@ -93,6 +121,22 @@ def _by_column(option: str, given: list[str], read: Callable[[str], object]) -> 
 
 def _shape(text: str) -> str | bool:
     return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _number(text: str) -> object:
+    """Text that is no number is left for `om.scorecard` to refuse."""
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text or None
+
+
+def _special(text: str) -> list[Any]:
+    pools: list[Any] = []
+    for pool in text.split(";"):
+        name, colon, codes = pool.rpartition(":")
+        pools += [{name: _items(codes)}] if colon else _items(codes)
+    return pools
 
 
 def _items(text: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.core.errors import join_words, pluralize
+from oddsmith.design.design import Design
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import Solution
 from oddsmith.families.fit_notes import aliasing_sentence, tiny_level_warnings
@@ -17,6 +18,8 @@ from oddsmith.inference.single_cluster import single_cluster_columns
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
+
+_MANY_NUMBERS = 5
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ def estimate_from_solution(
             f"{family.separation_sentence(design, solution.separation)} These are Firth's "
             "estimates, which are finite."
         )
+        if _has_many_numbers(design, separated):
+            warnings[0] += (
+                " With so many numbers, predictions for new rows will be overconfident. To "
+                "predict, use method=om.Ridge()."
+            )
         if covariance.sandwich:
             withheld += separated
             warnings[0] += (
@@ -120,3 +128,14 @@ def _resting_on_one_cluster(
 ) -> list[int]:
     found_by_jackknife = np.flatnonzero(np.isnan(covariance.std_errors)).tolist()
     return sorted({*layout.of_columns(single_cluster_columns(prepared)), *found_by_jackknife})
+
+
+def _has_many_numbers(design: Design, separated: tuple[int, ...]) -> bool:
+    """Whether the separation is the work of many continuous terms, and not of an empty cell."""
+    layout = family_of(design).layout(design)
+    columns = {layout.parameters[at].column for at in separated}
+    continuous = (
+        x for x in design.terms if not all(design.factors[at].discrete for at in x.factors)
+    )
+    many = sum(not columns.isdisjoint(term.columns) for term in continuous) >= _MANY_NUMBERS
+    return many and design.plan.special.matched is None

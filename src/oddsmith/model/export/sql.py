@@ -54,6 +54,6 @@ def _dialect(name: object) -> Dialect:
     key = str(name).strip().lower()
     if (found := DIALECTS.get("postgresql" if key == "postgres" else key)) is None:
         raise OddsmithError(
-            f"There is no dialect {name!r}. {did_you_mean(key, DIALECTS, 'dialect')}"
+            f"There is no dialect {name!r}. {did_you_mean(key, ['ansi', *DIALECTS], 'dialect')}"
         )
     return found

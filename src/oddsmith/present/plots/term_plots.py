@@ -18,13 +18,15 @@ def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
     """Bars of weight of evidence, or of points, for these `rows`, on the whole card's scale."""
     texts = {
         shown.column: TextColumn(
-            shown.heading[0].upper() + shown.heading[1:], cells, shown.format is Format.TEXT
+            shown.heading[:1].upper() + shown.heading[1:], cells, shown.format is Format.TEXT
         )
         for shown, cells in texts_by_column(card, rows)
     }
     is_scorecard = "woe" in card.columns
     left = [texts[name] for name in (("column", "bin") if is_scorecard else ("condition",))]
-    ax, y = table_axes(canvas, left, [texts[name] for name in ("events", "rate", "points")])
+    ax, y = table_axes(
+        canvas, left, [texts[x] for x in ("goods", "events", "rate", "points") if x in texts]
+    )
     every = card.columns["woe" if is_scorecard else "points"]
     values = every[rows]
     riskier = values < 0 if is_scorecard else values > 0

@@ -44,7 +44,9 @@ def whole_number_minima(found: BinnedData, specs: Sequence[ColumnBinningSpec]) -
         at for at in likely if specs[at].fixed or not found.candidates[at].one_value_per_bin
     ]:
         batches = found.source.batches(found.search.plan.kinds)
-        minima = batches.fold(partial(_minima, [specs[at] for at in unknown]), np.minimum)
+        minima: Floats = batches.fold(
+            partial(_minima, [specs[at] for at in unknown]), lambda a, b: np.minimum(a, b)
+        )
     read = dict(zip(unknown, minima.tolist(), strict=True)) if unknown else {}
     least = {at: read[at] if at in read else found.candidates[at].values[0] for at in likely}
     return {at: each for at, each in least.items() if np.isfinite(each)}

@@ -238,7 +238,7 @@ def _notes(points: Points) -> list[str]:
             f"population's, {100 * population.rate:.3g}%."
         )
     if flipped:
-        notes.append(f"Removed because the sign flips: {join_words(flipped, 30)}.")
+        notes.append(f"Left out for a coefficient of the wrong sign: {join_words(flipped, 30)}.")
     if not points.items:
         notes.append("No column tells the risks apart, so every row has the same points.")
     return notes

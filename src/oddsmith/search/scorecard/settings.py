@@ -187,10 +187,10 @@ def _column_spec(
         stated = {} if node.function == "C" else {"bins": bins_argument(node)}
         if other := node.argument("other"):
             stated["unseen"] = literal_label(other)
-        if pools := special_pools(node):
+        if written := special_pools(node):
             stated["special"] = [
                 {name: [x.value for x in pool]} if name else [x.value for x in pool]
-                for name, pool in pools
+                for name, pool in written
             ]
         if (host := missing_host(node)) is not None:
             stated["missing_bin"] = host

@@ -1,0 +1,1 @@
+"""The evidence for a scorecard: gains, cut-offs, results by group, and its regression."""
