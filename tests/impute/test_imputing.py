@@ -218,7 +218,7 @@ def test_the_report_says_what_was_done(tmp_path):
     ],
 )
 def test_what_cannot_be_imputed_is_refused(formula, options, message):
-    data = DATA.assign(empty=np.nan, number=DATA.index + 1, name="p" + DATA.index.astype(str))
+    data = DATA.assign(empty=np.nan, number=DATA.index * 7 + 1, name="p" + DATA.index.astype(str))
     with pytest.raises(om.OddsmithError, match=message):
         om.fit(formula, data.assign(upper=FULL.x + 1), **{"impute": True, **options})
 

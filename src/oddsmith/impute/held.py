@@ -13,7 +13,7 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import lookup_by_code
 from oddsmith.io.source import CellParseError, ColumnInfo, Source
 
-MAX_HELD_CELLS = 50_000_000  # Rows x columns. Each thread works on several copies of them.
+MAX_HELD_CELLS = 20_000_000  # Rows x columns. Each thread works on several copies of them.
 
 
 class HeldSource(Source):

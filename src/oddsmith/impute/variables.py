@@ -19,12 +19,13 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.functions import keeps_missing
 from oddsmith.formula.levels import factorize
 from oddsmith.formula.tree import Call, Name, columns_in, is_call, unparse, walk
-from oddsmith.impute.held import HeldSource
+from oddsmith.impute.held import MAX_HELD_CELLS, HeldSource
 from oddsmith.io.source import ColumnInfo
 
 _MAX_IMPUTED_LEVELS = 50
 _MAX_PREDICTORS = 1_000
 _MIN_IDENTIFIERS = 15  # Fewer distinct values may be a category or a measurement.
+_MANY_TIES = 7  # With this many expected, a measurement has none once in a thousand times.
 _NEARLY_NORMAL = 0.99  # The correlation with its normal scores from which a number needs no more.
 
 
@@ -135,10 +136,11 @@ def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> Incom
         for name in (names if len(used) else ())
     )
     sizes = {each.name: len(each.counts) if each.family else 1 for each in variables}
-    if needed and sum(sizes.values()) > _MAX_PREDICTORS:
+    limit = min(_MAX_PREDICTORS, MAX_HELD_CELLS // max(len(used), 1))
+    if needed and sum(sizes.values()) > limit:
         raise OddsmithError(
             f"The imputation models would have {sum(sizes.values()):,} coefficients, and the limit "
-            f"is {_MAX_PREDICTORS:,}. Leave out or group the levels of a column such as "
+            f"for these rows is {limit:,}. Leave out or group the levels of a column such as "
             f"{max(sizes, key=sizes.__getitem__)!r}."
         )
     return IncompleteData(source, used, rows.tally, variables)
@@ -207,13 +209,12 @@ def _variable(
 
 
 def _check_not_identifier(name: str, kind: Kind, distinct: Array, n: int) -> None:
-    """Text that is mostly unique; or whole numbers that never repeat, and run almost in order."""
-    if kind is Kind.TEXT:
-        suspect = len(distinct) > n / 2
-    else:
-        consecutive = int(np.count_nonzero(np.diff(distinct) == 1)) > n / 2
+    """Text that is mostly unique; or whole numbers that never repeat, as measurements would."""
+    suspect = kind is Kind.TEXT and len(distinct) > n / 2
+    if kind is Kind.NUMBER and len(distinct) == n and not (distinct % 1).any():
+        expected_ties = n * n / (2 * (float(distinct[-1]) - float(distinct[0]) + 1))
         named = name.lower() == "id" or name.lower().endswith(("_id", " id", ".id"))
-        suspect = kind is Kind.NUMBER and len(distinct) == n and (consecutive or named)
+        suspect = expected_ties > _MANY_TIES or named
     if suspect and len(distinct) >= _MIN_IDENTIFIERS:
         raise OddsmithError(
             f"The auxiliary column {name!r} has {len(distinct):,} different values in "
