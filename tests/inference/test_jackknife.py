@@ -72,7 +72,10 @@ def test_very_many_small_clusters_are_near_the_exact_jackknife():
     assert table["se"] == pytest.approx(np.sqrt(np.square(steps).sum(axis=0)), rel=1e-3)
 
 
-@pytest.mark.parametrize("options", [{}, {"correlation": "exchangeable"}, {"weights": "ward"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"correlation": "exchangeable"}, {"weights": "ward"}, {"method": om.GradientAscent()}],
+)
 def test_three_clusters_give_no_interval(options):
     with pytest.warns(om.OddsmithWarning, match="only 3 clusters"):
         model = om.fit("y ~ x", clinics(3), cluster="site", **options)

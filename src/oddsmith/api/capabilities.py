@@ -94,7 +94,7 @@ GEE = Requirement(
 )
 NOT_GEE = Requirement(
     lambda model, _: model.statistics.correlation is None,
-    "GEE has no likelihood, and so no {name}. To compare nested models, use om.compare.",
+    "GEE has no likelihood, and so no {name}. Use om.compare to test nested models.",
 )
 STD_ERRORS = Requirement(
     lambda model, _: model.covariance.known,

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats
-from oddsmith.core.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError, pluralize
 from oddsmith.core.stream import add_elementwise
 from oddsmith.design.clusters import ClusterSums, cluster_keys, sums_by_cluster
 from oddsmith.design.matrix import DesignMatrix
@@ -17,6 +17,7 @@ from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import PreparedData, design_columns
 from oddsmith.design.survey import SurveyDesign, survey_design
 from oddsmith.families.family import Family
+from oddsmith.formula.tree import quoted_name
 from oddsmith.inference.cluster_information import cluster_information
 from oddsmith.inference.covariance import Covariance, CovarianceKind
 from oddsmith.inference.jackknife import ClusterInformation, cluster_jackknife
@@ -72,6 +73,16 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
 
 def too_few_clusters(covariance: Covariance) -> bool:
     return bool(np.isfinite(covariance.df)) and 0 < covariance.clusters < MIN_CLUSTERS
+
+
+def few_clusters_warning(plan: Plan, covariance: Covariance) -> str:
+    term = f"C({quoted_name(plan.special.cluster or '')})"
+    remedy = f"To compare rows within these clusters, make {term} a term in place of cluster=."
+    return (
+        "No errors, intervals or p-values: the rows are in only "
+        f"{pluralize(covariance.clusters, 'cluster')}, and cluster errors need at least "
+        f"{MIN_CLUSTERS}. {'Fit more of the survey.' if plan.special.strata else remedy}"
+    )
 
 
 def sandwich(

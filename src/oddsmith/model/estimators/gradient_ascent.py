@@ -18,7 +18,7 @@ from oddsmith.families.binary.likelihood import likelihood_sums
 from oddsmith.families.binary.maximise import maximise_likelihood
 from oddsmith.families.fit_notes import aliasing_sentence, separation_sentence
 from oddsmith.inference.covariance import Covariance
-from oddsmith.inference.sandwich import covariance_of
+from oddsmith.inference.sandwich import covariance_of, few_clusters_warning, too_few_clusters
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
@@ -106,6 +106,8 @@ class GradientAscent(Estimator):
         elif converged:
             covariance, more = covariance_of(Binary(), prepared, basis, maximum, robust)
             notes += more
+            if too_few_clusters(covariance):
+                warnings.append(few_clusters_warning(design.plan, covariance))
         if not converged and (isinstance(maximum, OptimizeResult) or _decreased_late(trace)):
             warnings.append(
                 _not_converged_message(

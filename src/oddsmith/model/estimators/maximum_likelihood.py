@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.core.errors import join_words, pluralize
+from oddsmith.core.errors import join_words
 from oddsmith.design.design import Design
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.family import Solution
 from oddsmith.families.fit_notes import aliasing_sentence, tiny_level_warnings
 from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.registry import family_of
-from oddsmith.formula.tree import quoted_name
 from oddsmith.inference.covariance import Covariance
-from oddsmith.inference.sandwich import MIN_CLUSTERS, covariance_of, too_few_clusters
+from oddsmith.inference.sandwich import covariance_of, few_clusters_warning, too_few_clusters
 from oddsmith.inference.single_cluster import single_cluster_columns
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
@@ -73,13 +72,7 @@ def estimate_from_solution(
     matched = design.plan.special.matched is not None
     clustered = covariance.clusters or (matched and covariance.sandwich)
     if too_few_clusters(covariance):
-        count = pluralize(covariance.clusters, "cluster")
-        term = f"C({quoted_name(design.plan.special.cluster or '')})"
-        warnings.append(
-            f"No errors, intervals or p-values: the rows are in only {count}, and cluster errors "
-            f"need at least {MIN_CLUSTERS}. To compare rows within these clusters, make {term} a "
-            "term in place of cluster=."
-        )
+        warnings.append(few_clusters_warning(design.plan, covariance))
     elif clustered and (dependent := _resting_on_one_cluster(prepared, layout, covariance)):
         withheld += dependent
         warnings.append(
