@@ -20,7 +20,8 @@ from oddsmith.model.intervals import wald_coefficient_intervals
 from oddsmith.model.model import FittedModel
 
 # What a factor records of its values, which differs from copy to copy.
-_SUMMARIES = ("n", "events", "stratum_n", "stratum_events", "percentiles", "outcome_n")
+_COUNTS = ("n", "events", "stratum_n", "stratum_events", "outcome_n")
+_SUMMARIES = ("percentiles", "mean", "sd")
 
 
 def pool_models(models: Sequence[FittedModel]) -> FittedModel:
@@ -101,10 +102,11 @@ def _pooled_covariance(models: Sequence[FittedModel]) -> Covariance:
 
 def _mean_factor(factors: Sequence[Factor]) -> Factor:
     first, means = factors[0], dict[str, Any]()
-    for name in (*_SUMMARIES, "mean", "sd"):
+    for name in (*_COUNTS, *_SUMMARIES):
         values = [getattr(each, name) for each in factors]
         if len({np.shape(each) for each in values}) == 1:
-            means[name] = _as_tuples(np.mean(values, axis=0).tolist())
+            mean = np.mean(values, axis=0)
+            means[name] = _as_tuples((mean.round() if name in _COUNTS else mean).tolist())
     return replace(first, **means)
 
 

@@ -79,7 +79,7 @@ def pool_table(
     logs = {name: values.copy() for name, values in first.logs.items()}
     for shown in (each for each in first.display if each.format is Format.COUNT):
         for name in filter(None, (shown.column, shown.denominator)):
-            columns[name] = np.mean([each.columns[name] for each in tables], axis=0)
+            columns[name] = np.mean([each.columns[name] for each in tables], axis=0).round()
     for measure in (each for each in measures if each.estimate in columns):
         at = slice(None) if measure.rows is None else np.isin(columns["measure"], measure.rows)
         names = (measure.estimate, measure.lower, measure.upper)
