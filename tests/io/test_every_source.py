@@ -115,7 +115,8 @@ def clusters(data):
 
 
 def gee(data):
-    return figures(om.fit("y ~ x + smoker", data, cluster="clinic", correlation="exchangeable"))
+    model = om.fit("y ~ x + smoker", data, cluster="clinic", correlation="exchangeable")
+    return {**model.coef, "se": list(model.se.values()), "correlation": model.correlation}
 
 
 def survey_domain(data):
