@@ -1,0 +1,305 @@
+"""An exposure's odds ratio within each level of other variables, with tests of interaction."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise, product
+
+import numpy as np
+
+from oddsmith.analysis.delta_method import covariance_phrase
+from oddsmith.analysis.equations import in_each_equation, is_ordinal, slope_equations
+from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, run_tests
+from oddsmith.core.batch import Array, Batch, Floats, Kind
+from oddsmith.core.errors import OddsmithError, did_you_mean, join_words, pluralize
+from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
+from oddsmith.design.design import Design, Factor, Role, Term, factor_name
+from oddsmith.design.variables import function_argument
+from oddsmith.design.model_frame import Rows
+from oddsmith.design.plan import Plan, expression_plan, term_text
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.parser import parse_expression, parse_formula
+from oddsmith.formula.tree import Call, Node, columns_in, quoted_name, strip_parentheses, unparse
+from oddsmith.formula.type_check import factor_kind, kind_of
+from oddsmith.inference.wald import Intervals
+from oddsmith.io.source import Source
+from oddsmith.model.fitted import Fit
+from oddsmith.model.model import FittedModel
+
+OVERALL = "Overall"
+_NEGLIGIBLE = 1e-7  # Rounding error in a null vector.
+_RATIOS = ("odds_ratio", "lower", "upper")
+_COUNTS = ("events", "n", "exposed_events", "exposed_n", "reference_events", "reference_n")
+_CONDITION_LEVELS = {"false": "no", "true": "yes"}
+
+
+@dataclass(frozen=True)
+class SubgroupFit:
+    """The model with the exposure's effect in each level of `by`; or, with no `by`, as it was."""
+
+    fit: Fit
+    copies: Sequence[Fit]  # One for each imputation, or else the fit alone.
+    intervals: Intervals
+    exposure: int
+    by: int | None = None
+
+    @property
+    def design(self) -> Design:
+        return self.fit.model.design
+
+    @property
+    def term(self) -> Term:
+        wanted = {self.exposure, self.by} - {None}
+        return next(each for each in self.design.terms if set(each.factors) == wanted)
+
+
+def naming_design(design: Design, parts: Sequence[SubgroupFit]) -> Design:
+    """The design with every subgroup variable beside its factors, so that labels may name them."""
+    plans = [each.design.plan for each in parts]
+    plan = replace(
+        design.plan,
+        kinds={name: x for each in (design.plan, *plans) for name, x in each.kinds.items()},
+        fields={name: x for each in (design.plan, *plans) for name, x in each.fields.items()},
+    )
+    added = (_as_shown(each) for each in parts if each.by is not None)
+    return replace(design, plan=plan, factors=(*design.factors, *added))
+
+
+def _as_shown(part: SubgroupFit) -> Factor:
+    """A condition's levels are no and yes, as in every other table."""
+    assert part.by is not None
+    factor = part.design.factors[part.by]
+    node = factor.node
+    if isinstance(node, Call) and kind_of(node.arguments[0], part.design.plan.kinds) is Kind.FLAG:
+        return replace(factor, levels=tuple(_CONDITION_LEVELS.get(x, x) for x in factor.levels))
+    return factor
+
+
+@dataclass(frozen=True)
+class _Row:
+    outcome: int  # The level that a multinomial equation compares with the reference.
+    exposed: int  # The exposure's level that is compared with its reference.
+    by: str
+    level: str
+    label: str
+    logs: tuple[float, ...]
+    counts: tuple[float, ...]
+    p: float
+    p_interaction: float
+
+
+def subgroup_table(
+    model: FittedModel, parts: Sequence[SubgroupFit], labels: DisplayLabels, unit: tuple[float, str]
+) -> TableData:
+    """Each comparison has a run of rows, where the exposure or the outcome has many levels."""
+    design, exposure = model.design, parts[0].design.factors[parts[0].exposure]
+    tests = [_interaction_test(each) for each in parts]
+    rows = [x for part, (p, _) in zip(parts, tests, strict=True) for x in _rows(part, p, labels)]
+    rows.sort(key=lambda row: (row.outcome, row.exposed))
+    estimates = unit[0] * np.array([row.logs for row in rows])
+    estimates[:, 1:].sort(axis=1)  # A negative unit swaps the limits.
+    logs = dict(zip(_RATIOS, estimates.T, strict=True))
+
+    keys: dict[str, tuple[list[str], list[str]]] = {}
+    if (response := design.response) and not is_ordinal(design):
+        against = labels.level(response, response.reference)
+        keys["outcome"] = (
+            [response.levels[x.outcome] for x in rows],
+            [f"{labels.level(response, x.outcome)} vs {against}" for x in rows],
+        )
+    if exposure.n_levels > 2:
+        against = labels.level(exposure, exposure.reference)
+        keys["exposure"] = (
+            [exposure.levels[x.exposed] for x in rows],
+            [f"{labels.level(exposure, x.exposed)} vs {against}" for x in rows],
+        )
+    keys["by"] = [x.by for x in rows], [labels.of(x.by) for x in rows]
+    keys["level"] = [x.level for x in rows], [x.label for x in rows]
+    columns: dict[str, Array] = {name: np.array(x, object) for name, (x, _) in keys.items()}
+    counts = dict(zip(_COUNTS, np.array([row.counts for row in rows]).T, strict=True))
+    with np.errstate(over="ignore"):
+        columns |= counts | {name: np.exp(each) for name, each in logs.items()}
+    columns |= {x: np.array([getattr(row, x) for row in rows]) for x in ("p", "p_interaction")}
+
+    repeats = [
+        at
+        for at, (above, row) in enumerate(pairwise(rows), 1)
+        if (above.outcome, above.exposed, above.by) == (row.outcome, row.exposed, row.by)
+    ]
+    blanks = dict.fromkeys(repeats, "")
+    shown = (
+        *(
+            DisplayColumn(
+                "subgroup" if name == "by" else name,
+                name,
+                overrides=dict(enumerate(texts)) | ({} if name == "level" else blanks),
+            )
+            for name, (_, texts) in keys.items()
+        ),
+        *_count_columns(design, exposure, labels),
+        DisplayColumn(
+            interval_heading("odds ratio", parts[0].intervals.level),
+            "odds_ratio",
+            Format.RATIO,
+            ("lower", "upper"),
+            dict.fromkeys(np.flatnonzero(np.isnan(estimates[:, 0])).tolist(), "not estimable"),
+        ),
+        DisplayColumn("p for interaction", "p_interaction", Format.P, None, None, blanks, ""),
+    )
+    notes = (*_method_notes(model, parts, labels, unit[1]), *_fit_notes(model, parts, tests, labels))
+    title = f"Odds ratios for {labels.of(exposure.name)}, by subgroup"
+    return TableData(title, columns, shown, notes, logs)
+
+
+def _count_columns(design: Design, exposure: Factor, labels: DisplayLabels) -> list[DisplayColumn]:
+    arms = {"": ""}
+    if exposure.n_levels > 2:
+        arms = {"exposed_": "exposed", "reference_": labels.level(exposure, exposure.reference)}
+    elif exposure.discrete:
+        arms = {
+            prefix: _arm(exposure, at, labels)
+            for prefix, at in zip(("reference_", "exposed_"), exposure.level_order, strict=False)
+        }
+        arms = dict(reversed(arms.items()))
+    heading = "n" if is_ordinal(design) else "events/n"
+    return [
+        DisplayColumn(
+            name or heading,
+            prefix + heading.partition("/")[0],
+            Format.COUNT,
+            denominator=None if is_ordinal(design) else prefix + "n",
+            group=heading if name else "",
+        )
+        for prefix, name in arms.items()
+    ]
+
+
+def _arm(exposure: Factor, level: int, labels: DisplayLabels) -> str:
+    name = labels.level(exposure, level)
+    speaks_for_itself = name.lower() not in ("no", "yes") and name[:1].isalpha()
+    return name if speaks_for_itself else f"{labels.of(exposure.name)}: {name}"
+
+
+def _rows(part: SubgroupFit, p_interaction: float, labels: DisplayLabels) -> Iterator[_Row]:
+    model, term, response = part.fit.model, part.term, part.design.response
+    equations = [(1, model, part.intervals)]
+    if response:
+        equations = [
+            (x.level, x.model(model), x.intervals(part.intervals)) for x in slope_equations(model)
+        ]
+    exposure, counts = part.design.factors[part.exposure], _cross_counts(part)
+    by = None if part.by is None else _as_shown(part)
+    # A column in any linear dependence has no estimate, though only the last is marked as aliased.
+    undetermined = (np.abs(model.aliases.null_vectors) > _NEGLIGIBLE).any(axis=0)
+    cells = zip(term.columns, term.combinations(), strict=True)
+    for (outcome, own, intervals), (column, levels) in product(equations, cells):
+        level, exposed = 0 if by is None else levels[0], levels[-1]
+        *logs, p = (
+            np.nan if undetermined[column] else x[column]
+            for x in (own.coefficients, intervals.lower, intervals.upper, intervals.p)
+        )
+        arms = [counts[level].sum(axis=0), np.full(counts.shape[2], np.nan)]
+        arms[1:] = counts[level, [exposed, exposure.reference]] if exposure.discrete else arms[1:] * 2
+        ordinal = is_ordinal(part.design)
+        tallies = (x for arm in arms for x in (np.nan if ordinal else arm[outcome], arm.sum()))
+        names = (by.name, by.levels[level], labels.level(by, level)) if by else (OVERALL, "", "")
+        yield _Row(outcome, exposed, *names, tuple(logs), tuple(tallies), p, p_interaction)
+
+
+def _cross_counts(part: SubgroupFit) -> Floats:
+    """Observations by subgroup, level of the exposure and outcome; averaged over imputations."""
+    each = []
+    for fit in part.copies:
+        with fit.open() as prepared:
+            each.append(prepared.rows.fold(partial(_counts, prepared.design, part.by, part.exposure)))
+    return np.asarray(np.mean(each, axis=0))
+
+
+def _counts(design: Design, by: int | None, exposure: int, rows: Rows) -> Floats:
+    sizes, keys = [], []
+    for at in (by, exposure):
+        counted = at is not None and design.factors[at].discrete
+        sizes.append(design.factors[at].n_levels if at is not None and counted else 1)
+        keys.append(rows.values[at].astype(np.intp) if at is not None and counted else 0)
+    counts = np.zeros((*sizes, design.response.n_levels if design.response else 2))
+    cell = [np.broadcast_to(each, len(rows)) for each in keys]
+    totals = np.ones(len(rows)) if rows.totals is None else rows.totals
+    if design.response:
+        np.add.at(counts, (*cell, rows.response), totals)
+    else:
+        np.add.at(counts, tuple(cell), np.column_stack([totals - rows.response, rows.response]))
+    return counts
+
+
+def _interaction_test(part: SubgroupFit) -> tuple[float, str]:
+    """The p-value for each effect of the exposure being common to the subgroups; and the method."""
+    if part.by is None:
+        return np.nan, ""
+    model, term = part.fit.model, part.term
+    common = np.zeros((len(term.parts[1]), model.design.n_columns))
+    common[:, term.columns] = np.eye(len(common)).repeat(len(term.parts[0]), axis=1)
+    common -= common[:, model.aliases.columns] @ model.aliases.null_vectors
+    common[np.abs(common) < _NEGLIGIBLE] = 0
+    hypothesis = drop_columns_hypothesis(model, term.columns, in_each_equation(model, common))
+    (test,), method = run_tests(part.fit, [hypothesis])
+    return (test.p if test.df else np.nan), method
+
+
+def _method_notes(
+    model: FittedModel, parts: Sequence[SubgroupFit], labels: DisplayLabels, per: str
+) -> Iterator[str]:
+    design, exposure = model.design, parts[0].design.factors[parts[0].exposure]
+    name = labels.of(exposure.name)
+    if not exposure.discrete:
+        contrast = f"are {per or 'per unit'} of {name}"
+    elif exposure.n_levels == 2:
+        low, high = (labels.level(exposure, at) for at in exposure.level_order)
+        contrast = f"compare {high} with {low} for {name}"
+    else:
+        contrast = f"compare each level of {name} with {labels.level(exposure, exposure.reference)}"
+    others = [x for x in design.factors if x.node != exposure.node]
+    adjusted = dict.fromkeys(labels.variable(unparse(function_argument(x.node)) if x.knots else x.name) for x in others)
+    yield (
+        f"Odds ratios {contrast}{f', adjusted for {join_words(adjusted, 20)}' * bool(adjusted)}. "
+        f"For each subgroup variable in turn, the model gained that variable and its interaction "
+        f"with {name}."
+    )
+    if is_ordinal(design):
+        yield "An odds ratio above 1 means higher levels of the outcome."
+    if design.plan.special.group is not None:
+        yield f"Odds ratios are conditional on the group ({design.plan.special.group})."
+    if design.plan.special.weights:
+        yield "Counts are not weighted."
+    if model.covariance.pooling:
+        again = "The gaps were imputed again under each of these models. " * bool(model.spec.impute)
+        yield f"{again}Estimates are pooled by Rubin's rules, and counts are means over the copies."
+
+
+def _fit_notes(
+    model: FittedModel,
+    parts: Sequence[SubgroupFit],
+    tests: Sequence[tuple[float, str]],
+    labels: DisplayLabels,
+) -> Iterator[str]:
+    """What differs from one subgroup variable to another is said for each."""
+    methods: dict[str, list[str]] = {}
+    remarks = []
+    for part, (_, test) in zip(parts, tests, strict=True):
+        own, statistics = part.fit.model, part.fit.model.statistics
+        name = OVERALL if part.by is None else labels.of(part.design.factors[part.by].name)
+        if part.by is not None:
+            kind = "profile-likelihood" if part.intervals.kind == "profile" else "Wald"
+            test = test.replace(covariance_phrase(own.covariance), "").removesuffix(".")
+            test = test[0].lower() + test[1:] if not test.startswith("Wald") else test
+            method = f"{kind} intervals, and {test} of interaction{covariance_phrase(own.covariance)}"
+            methods.setdefault(method, []).append(name)
+        if statistics.separation:
+            remarks.append(f"{name}: the data are separated, so the estimates are Firth's.")
+        if (lost := model.statistics.n - statistics.n) > 0:
+            remarks.append(f"{name}: {pluralize(lost, 'observation')} with no value left out.")
+    for method, names in methods.items():
+        yield f"{join_words(names)}: {method}." if len(methods) > 1 else f"{method[0].upper()}{method[1:]}."
+    yield from remarks
+    if sum(map(len, methods.values())) > 1:
+        yield "The p-values are not adjusted for multiple comparisons."

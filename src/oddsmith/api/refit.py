@@ -1,0 +1,52 @@
+"""Fitting a spec to the user's data, for a new model or for one with other terms."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oddsmith.api.base import ModelBase
+from oddsmith.core.errors import OddsmithError
+from oddsmith.design.subset import subset_of
+from oddsmith.impute.settings import with_imputation_hint
+from oddsmith.io.open_source import open_source
+from oddsmith.io.source import Source
+from oddsmith.model.estimators.fit_formula import fit_formula
+from oddsmith.model.fitted import Fit
+from oddsmith.model.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from oddsmith.impute.fit_imputed import PooledFit
+
+
+def fit_spec(spec: ModelSpec, source: Source) -> "Fit | PooledFit":
+    if spec.impute is False and spec.imputed is None:
+        return with_imputation_hint(fit_formula(spec, subset_of(source, spec.subset, spec.special)))
+    from oddsmith.impute.fit_imputed import fit_imputed
+
+    return fit_imputed(spec, source)
+
+
+def source_with(model: ModelBase, columns: set[str]) -> tuple[ModelSpec, Source]:
+    """The model's rows with these columns too, and the spec that fits the model to them.
+
+    A fit keeps only the columns that it used. For others, the user's data are read again.
+    """
+    record, kept = model._record, model._rows.source
+    spec, pooled = record.spec, model._pooled
+    whole = pooled.imputed is not None if pooled else not spec.impute
+    if whole and columns <= {*kept.names}:
+        if not pooled:
+            model._rows.batches()  # Raises if the rows have changed.
+        return replace(spec, subset=None), kept
+    source = open_source(model._data)
+    for name in columns:
+        source.resolve_name(name)
+    again = fit_spec(spec, source).model
+    if again.layout.names != record.layout.names or not np.allclose(
+        [again.statistics.loglik, *again.coefficients],
+        [record.statistics.loglik, *record.coefficients],
+        equal_nan=True,
+    ):
+        raise OddsmithError("The data have changed since this model was fitted. Fit it again.")
+    return spec, source
