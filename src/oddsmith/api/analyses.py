@@ -9,6 +9,7 @@ from oddsmith.api.base import ModelBase
 from oddsmith.api.imputation import ImputationMixin
 from oddsmith.api.predict import PredictionMixin
 from oddsmith.api.random_intercept import RandomInterceptMixin
+from oddsmith.api.subgroups import SubgroupsMixin
 from oddsmith.api.table import Table
 from oddsmith.api.validation import ValidationMixin
 from oddsmith.core.errors import OddsmithError
@@ -69,7 +70,9 @@ class Diagnostics(Table):
         return [self.vif] if shown else []
 
 
-class Analyses(ImputationMixin, PredictionMixin, ValidationMixin, RandomInterceptMixin):
+class Analyses(
+    ImputationMixin, SubgroupsMixin, PredictionMixin, ValidationMixin, RandomInterceptMixin
+):
     """All of a model's tables and predictions, from which its plots and reports are made."""
 
     def describe(self, *, labels: Mapping[str, str] | None = None, complete: bool = False) -> Table:

@@ -82,9 +82,14 @@ def _guarded(name: str, member: Callable[..., Any]) -> Callable[..., Any]:
 
 class ModelBase(Guarded):
     def __init__(
-        self, record: FittedModel, fit: Fit | None = None, pooled: "PooledFit | None" = None
+        self,
+        record: FittedModel,
+        fit: Fit | None = None,
+        pooled: "PooledFit | None" = None,
+        data: object = None,
     ) -> None:
         self._record, self._fit, self._pooled = record, fit, pooled
+        self._data = data  # As the user gave them, for columns that the fit did not keep.
         self._inference = inference_for(record, fit)
 
     def supports(self, name: str) -> bool:

@@ -42,6 +42,7 @@ POOLED = frozenset(
     (
         *("odds_ratios(crude=True)", "per='sd'", "describe()", "tests()", "effects()", "curve()"),
         *("curve().nonlinearity", "plot.curve()", "plot.curve(risk=True)"),
+        *("subgroups()", "plot.subgroups()", "trend()"),
         *("imputations()", "imputed_values()", "complete_cases()"),
         *("plot.imputed_values()", "plot.imputation_trace()", "validate()"),
     )
@@ -260,6 +261,10 @@ CAPABILITIES: dict[str, Capability] = {
     "curve()": Capability(ROWS, families=ALL_FAMILIES),
     "curve().nonlinearity": Capability(ROWS, TESTS, PRESPECIFIED, families=ALL_FAMILIES),
     "interaction()": Capability(ROWS, INTERACTION),
+    **dict.fromkeys(
+        ("subgroups()", "plot.subgroups()", "trend()"),
+        Capability(ROWS, TESTS, PRESPECIFIED, families=None),
+    ),
     "diagnostics()": Capability(ROWS, families=WITH_RISKS),
     "diagnostics().vif": Capability(ROWS, MAXIMUM, families=WITH_RISKS),
     "diagnostics().rows": Capability(ROWS, MAXIMUM),

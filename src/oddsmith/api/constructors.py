@@ -1,24 +1,20 @@
 """Ways to get a model: fit it, state it, or load it."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oddsmith.api.model import Model
+from oddsmith.api.refit import fit_spec
 from oddsmith.core.errors import warn
 from oddsmith.core.temporary_files import PathLike
-from oddsmith.design.subset import subset_of
-from oddsmith.impute.settings import Impute, with_imputation_hint
+from oddsmith.impute.settings import Impute
 from oddsmith.io.open_source import open_source
 from oddsmith.model.estimators.base import Estimator
-from oddsmith.model.estimators.fit_formula import fit_formula
 from oddsmith.model.fitted import Fit
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.model.spec import ModelSpec
 from oddsmith.present.progress_bar import showing_progress
-
-if TYPE_CHECKING:
-    from oddsmith.impute.fit_imputed import PooledFit
 
 
 def fit(
@@ -80,18 +76,12 @@ def fit(
     """
     spec = ModelSpec.from_arguments("fit", locals())
     with showing_progress():
-        if spec.impute is False and imputed is None:
-            source = subset_of(open_source(data), subset, spec.special)
-            fitted: Fit | PooledFit = with_imputation_hint(fit_formula(spec, source))
-        else:
-            from oddsmith.impute.fit_imputed import fit_imputed
-
-            fitted = fit_imputed(spec, open_source(data))
+        fitted = fit_spec(spec, open_source(data))
     for message in fitted.model.warnings:
         warn(message)
     if isinstance(fitted, Fit):
-        return Model(fitted.model, fitted)
-    return Model(fitted.model, pooled=fitted)
+        return Model(fitted.model, fitted, data=data)
+    return Model(fitted.model, pooled=fitted, data=data)
 
 
 def from_odds(baseline: float, odds_ratios: Mapping[str, float]) -> Model:

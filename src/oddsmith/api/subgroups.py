@@ -11,9 +11,9 @@ from oddsmith.api.refit import fit_spec, source_with
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.progress import track
-from oddsmith.formula.tree import columns_in
+from oddsmith.formula.tree import Node, columns_in
 from oddsmith.io.source import Source
-from oddsmith.model.fitted import Fit
+from oddsmith.model.fitted import Estimate, Fit
 from oddsmith.model.spec import ModelSpec, ObjectSpec
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class SubgroupsMixin(TablesMixin):
             for each in categories
         ]
         parts = [
-            _subgroup_fit(each, source, interval, level)
+            _subgroup_fit(each, source, design.factors[at].node, interval, level)
             for each in track(specs, "Fitting the subgroups", len(specs))
         ]
         if overall:
@@ -72,16 +72,45 @@ class SubgroupsMixin(TablesMixin):
         names = DisplayLabels(naming_design(design, parts), labels)
         return Table(subgroup_table(record, parts, names, unit))
 
+    def trend(
+        self, term: str, scores: Iterable[float] | Mapping[object, float] | str | None = None
+    ) -> Table:
+        """A test for a linear trend in the log odds over a category's ordered levels.
+
+        The model is fitted again with a score in place of the category: 1, 2, 3 and so on. `scores`
+        gives others, as a list or by level; or "median", for each range's median value.
+
+        >>> formula = "(species == 'setosa') ~ bins(sepal_width, [3, 3.4])"
+        >>> model = om.fit(formula, "examples/iris.csv")
+        >>> model.trend("sepal_width")["df"]
+        array([1])
+        """
+        from oddsmith.analysis.effects import trend
+
+        at = trend.ordered_factor(self._record.design, term)
+        values = trend.level_scores(self._copies, at, scores)
+        models = []
+        for copy in self._copies:
+            with trend.scored_fit(copy, at, values) as fit:
+                if self._pooled is None:
+                    return Table(trend.trend_table(fit, at, values, isinstance(scores, str)))
+                models.append(fit.model)
+        from oddsmith.impute.pooled_fits import pool_models
+
+        pooled = replace(fit, estimate=Estimate(pool_models(models)))
+        return Table(trend.trend_table(pooled, at, values, isinstance(scores, str)))
+
 
 def _subgroup_fit(
-    spec: ModelSpec, source: Source, interval: str | None, level: float
+    spec: ModelSpec, source: Source, exposure: Node, interval: str | None, level: float
 ) -> "SubgroupFit":
     from oddsmith.analysis.effects.subgroups import SubgroupFit
 
     fitted = fit_spec(spec, source)
     fit, copies = (fitted, [fitted]) if isinstance(fitted, Fit) else (fitted.fit, fitted.copies)
     intervals = inference_for(fit.model, fit).intervals(interval, level)
-    return SubgroupFit(fit, copies, intervals, exposure=1, by=0)
+    at = [factor.node for factor in fit.model.design.factors].index(exposure)
+    return SubgroupFit(fit, copies, intervals, at, by=0)
 
 
 def _without_auxiliary(spec: ModelSpec, columns: Collection[str], source: Source) -> ModelSpec:
@@ -90,5 +119,9 @@ def _without_auxiliary(spec: ModelSpec, columns: Collection[str], source: Source
         return spec
     joined, settings = set(map(source.resolve_name, columns)), spec.impute.arguments
     given = settings.get("auxiliary") or []
-    kept = [x for x in ([given] if isinstance(given, str) else given) if source.resolve_name(x) not in joined]
+    kept = [
+        x
+        for x in ([given] if isinstance(given, str) else given)
+        if source.resolve_name(x) not in joined
+    ]
     return replace(spec, impute=replace(spec.impute, arguments={**settings, "auxiliary": kept}))

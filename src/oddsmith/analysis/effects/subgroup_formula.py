@@ -5,45 +5,49 @@ is the usual product term, written so that each subgroup's log odds ratio is a c
 own and gets the model's kind of interval.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise, product
 
 import numpy as np
 
-from oddsmith.analysis.delta_method import covariance_phrase
-from oddsmith.analysis.equations import in_each_equation, is_ordinal, slope_equations
-from oddsmith.analysis.labels import DisplayLabels
-from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, run_tests
-from oddsmith.core.batch import Array, Batch, Floats, Kind
-from oddsmith.core.errors import OddsmithError, did_you_mean, join_words, pluralize
-from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
-from oddsmith.design.design import Design, Factor, Role, Term, factor_name
-from oddsmith.design.variables import function_argument
-from oddsmith.design.model_frame import Rows
+from oddsmith.core.batch import Batch, Kind
+from oddsmith.core.errors import OddsmithError, did_you_mean
+from oddsmith.design.design import Design, Role, factor_name
 from oddsmith.design.plan import Plan, expression_plan, term_text
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.parser import parse_expression, parse_formula
-from oddsmith.formula.tree import Call, Name, Node, columns_in, quoted_name, strip_parentheses, unparse
-from oddsmith.formula.type_check import factor_kind, kind_of
-from oddsmith.inference.wald import Intervals
+from oddsmith.formula.tree import (
+    Call,
+    Name,
+    Node,
+    columns_in,
+    quoted_name,
+    strip_parentheses,
+    unparse,
+)
+from oddsmith.formula.type_check import factor_kind
 from oddsmith.io.source import Source
-from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 
 
-def exposure_factor(design: Design, name: object) -> int:
-    """The factor that a name means, if one odds ratio for each of its levels describes it."""
+def named_factor(design: Design, name: object) -> int:
+    """The factor that is written so, or has that name, or else the first that reads that column."""
     if not isinstance(name, str):
-        raise OddsmithError(f"Name the exposure as text, such as 'drug'; not {name!r}.")
+        raise OddsmithError(f"Name the term as text, such as 'dose'; not {name!r}.")
     node, factors = _parsed(name), design.factors
+    if isinstance(node, Call) and node.function == "quantiles":
+        name = unparse(strip_parentheses(node.arguments[0]))
     named = [at for at, x in enumerate(factors) if node == x.node or name == x.name]
     named = named or [at for at, x in enumerate(factors) if name in columns_in(x.node)]
     if not named:
         hint = did_you_mean(name, (each.name for each in factors), "term")
-        raise OddsmithError(f"The exposure {name!r} is not a term of the model. {hint}")
-    own = factors[at := named[0]]
+        raise OddsmithError(f"{name!r} is not a term of the model. {hint}")
+    return named[0]
+
+
+def exposure_factor(design: Design, name: object) -> int:
+    """The factor that a name means, if one odds ratio for each of its levels describes it."""
+    at, factors = named_factor(design, name), design.factors
+    own = factors[at]
     shared = sum(bool(set(columns_in(x.node)) & set(columns_in(own.node))) for x in factors) > 1
     if shared or own.role is Role.SPLINE or (at,) not in design.plan.terms.terms:
         raise OddsmithError(
@@ -94,7 +98,7 @@ def _count_not_0_1(plan: Plan, batch: Batch) -> int:
 
 
 def subgroup_formula(model: FittedModel, exposure: int, category: Node) -> str:
-    """The model's formula, with the category as its first factor and the exposure as its second."""
+    """The model's formula, with the category as its first factor, and its product."""
     design = model.design
     plan, own = design.plan, design.factors[exposure]
     assert plan.outcome is not None
@@ -119,5 +123,3 @@ def subgroup_formula(model: FittedModel, exposure: int, category: Node) -> str:
         terms.append(f"(1 | {quoted_name(plan.special.group)})")
     outcome = parse_formula(model.spec.formula, random_intercept=True).outcome
     return f"{term_text(outcome)} ~ {' + '.join(terms)}"
-
-

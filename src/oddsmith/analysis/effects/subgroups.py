@@ -1,6 +1,6 @@
 """An exposure's odds ratio within each level of other variables, with tests of interaction."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, product
@@ -11,19 +11,15 @@ from oddsmith.analysis.delta_method import covariance_phrase
 from oddsmith.analysis.equations import in_each_equation, is_ordinal, slope_equations
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, run_tests
-from oddsmith.core.batch import Array, Batch, Floats, Kind
-from oddsmith.core.errors import OddsmithError, did_you_mean, join_words, pluralize
+from oddsmith.core.batch import Array, Floats, Kind
+from oddsmith.core.errors import join_words, pluralize
 from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
-from oddsmith.design.design import Design, Factor, Role, Term, factor_name
-from oddsmith.design.variables import function_argument
+from oddsmith.design.design import Design, Factor, Term
 from oddsmith.design.model_frame import Rows
-from oddsmith.design.plan import Plan, expression_plan, term_text
-from oddsmith.formula.evaluate import Evaluator
-from oddsmith.formula.parser import parse_expression, parse_formula
-from oddsmith.formula.tree import Call, Node, columns_in, quoted_name, strip_parentheses, unparse
-from oddsmith.formula.type_check import factor_kind, kind_of
+from oddsmith.design.variables import function_argument
+from oddsmith.formula.tree import Call, unparse
+from oddsmith.formula.type_check import kind_of
 from oddsmith.inference.wald import Intervals
-from oddsmith.io.source import Source
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 
@@ -147,7 +143,10 @@ def subgroup_table(
         ),
         DisplayColumn("p for interaction", "p_interaction", Format.P, None, None, blanks, ""),
     )
-    notes = (*_method_notes(model, parts, labels, unit[1]), *_fit_notes(model, parts, tests, labels))
+    notes = (
+        *_method_notes(model, parts, labels, unit[1]),
+        *_fit_notes(model, parts, tests, labels),
+    )
     title = f"Odds ratios for {labels.of(exposure.name)}, by subgroup"
     return TableData(title, columns, shown, notes, logs)
 
@@ -200,7 +199,9 @@ def _rows(part: SubgroupFit, p_interaction: float, labels: DisplayLabels) -> Ite
             for x in (own.coefficients, intervals.lower, intervals.upper, intervals.p)
         )
         arms = [counts[level].sum(axis=0), np.full(counts.shape[2], np.nan)]
-        arms[1:] = counts[level, [exposed, exposure.reference]] if exposure.discrete else arms[1:] * 2
+        arms[1:] = (
+            counts[level, [exposed, exposure.reference]] if exposure.discrete else arms[1:] * 2
+        )
         ordinal = is_ordinal(part.design)
         tallies = (x for arm in arms for x in (np.nan if ordinal else arm[outcome], arm.sum()))
         names = (by.name, by.levels[level], labels.level(by, level)) if by else (OVERALL, "", "")
@@ -212,7 +213,9 @@ def _cross_counts(part: SubgroupFit) -> Floats:
     each = []
     for fit in part.copies:
         with fit.open() as prepared:
-            each.append(prepared.rows.fold(partial(_counts, prepared.design, part.by, part.exposure)))
+            each.append(
+                prepared.rows.fold(partial(_counts, prepared.design, part.by, part.exposure))
+            )
     return np.asarray(np.mean(each, axis=0))
 
 
@@ -259,7 +262,9 @@ def _method_notes(
     else:
         contrast = f"compare each level of {name} with {labels.level(exposure, exposure.reference)}"
     others = [x for x in design.factors if x.node != exposure.node]
-    adjusted = dict.fromkeys(labels.variable(unparse(function_argument(x.node)) if x.knots else x.name) for x in others)
+    adjusted = dict.fromkeys(
+        labels.variable(unparse(function_argument(x.node)) if x.knots else x.name) for x in others
+    )
     yield (
         f"Odds ratios {contrast}{f', adjusted for {join_words(adjusted, 20)}' * bool(adjusted)}. "
         f"For each subgroup variable in turn, the model gained that variable and its interaction "
@@ -292,14 +297,20 @@ def _fit_notes(
             kind = "profile-likelihood" if part.intervals.kind == "profile" else "Wald"
             test = test.replace(covariance_phrase(own.covariance), "").removesuffix(".")
             test = test[0].lower() + test[1:] if not test.startswith("Wald") else test
-            method = f"{kind} intervals, and {test} of interaction{covariance_phrase(own.covariance)}"
+            method = (
+                f"{kind} intervals, and {test} of interaction{covariance_phrase(own.covariance)}"
+            )
             methods.setdefault(method, []).append(name)
         if statistics.separation:
             remarks.append(f"{name}: the data are separated, so the estimates are Firth's.")
         if (lost := model.statistics.n - statistics.n) > 0:
             remarks.append(f"{name}: {pluralize(lost, 'observation')} with no value left out.")
     for method, names in methods.items():
-        yield f"{join_words(names)}: {method}." if len(methods) > 1 else f"{method[0].upper()}{method[1:]}."
+        yield (
+            f"{join_words(names)}: {method}."
+            if len(methods) > 1
+            else f"{method[0].upper()}{method[1:]}."
+        )
     yield from remarks
     if sum(map(len, methods.values())) > 1:
         yield "The p-values are not adjusted for multiple comparisons."

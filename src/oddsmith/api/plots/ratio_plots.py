@@ -1,6 +1,6 @@
 """The plots of odds ratios and points, and of how they combine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from oddsmith.present.plots.axes import check_rows
 from oddsmith.present.plots.canvas import MARKERS
 from oddsmith.present.plots.caterpillar import caterpillar
 from oddsmith.present.plots.proportional_odds import draw_proportional_odds
+from oddsmith.present.plots.subgroups import draw_subgroups
 
 _NO_ODDS_RATIO = "There is no odds ratio to plot. Give the model, or terms=, a term."
 
@@ -57,6 +58,30 @@ class RatioPlots(PlotsBase):
             raise OddsmithError(_NO_ODDS_RATIO)
         check_rows(len(rows), "The forest plot", "Choose some with terms=[...].")
         return forest.forest(self._canvas(ax), table, rows, xlim)
+
+    def subgroups(
+        self,
+        exposure: str,
+        by: str | Iterable[str],
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        overall: bool = True,
+        per: Mapping[str, float | str] | str | None = None,
+        labels: LabelMap = None,
+        xlim: AxisRange = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The table of `subgroups` as a forest plot. A larger square is a more precise estimate.
+
+        >>> model = om.fit("(species == 'versicolor') ~ sepal_width", "examples/iris.csv")
+        >>> figure = model.plot.subgroups("sepal_width", by="sepal_length >= 6")
+        """
+        table = self._model.subgroups(
+            exposure, by, interval, level, overall=overall, per=per, labels=labels
+        ).data
+        check_rows(len(table), "The subgroup plot", "Give by= fewer variables, or group levels.")
+        return draw_subgroups(self._canvas(ax), table, xlim)
 
     def proportional_odds(
         self,

@@ -1,6 +1,6 @@
 """A table with a plot between its columns: the layout of the forest plot and its relatives."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ MAX_ROWS = 250
 # Lengths are in points.
 _GAP, _LINE, _PADDING, _MARGIN, _FOOT = 12.0, 11.0, 4.5, 6.0, 34.0
 _PAGE, _MIN_PLOT, _MAX_PLOT = 468.0, 150.0, 240.0
+_INDENT = 9.0
 LABEL_LETTERS = 36
 _NARROW_PAGE, _NARROW_LETTERS = 265.0, 16
 
@@ -26,6 +27,7 @@ class TextColumn:
     heading: str
     cells: Sequence[str]
     names: bool = False  # Names are folded, and stand to the left of their column; figures, right.
+    headings: Collection[int] = ()  # Rows in bold. If there are any, the others are indented.
 
 
 def check_rows(count: int, what: str, remedy: str) -> None:
@@ -47,9 +49,14 @@ def table_axes(
         [each.heading, *(shortened(each.cells, letters, most_lines) if each.names else each.cells)]
         for each in (*left, *right)
     ]
+    bold = [each.headings for each in (*left, *right)]
     widths = [
-        _GAP + max(canvas.width(head, bold=True), *map(canvas.width, set(cells)))
-        for head, *cells in columns
+        _GAP
+        + max(
+            *(canvas.width(text, bold=True) for text in (head, *(cells[at] for at in rows))),
+            *(canvas.width(text) + _INDENT * bool(rows) for text in set(cells)),
+        )
+        for (head, *cells), rows in zip(columns, bold, strict=True)
     ]
     lines = np.array([[text.count("\n") + 1 for text in each] for each in columns]).max(axis=0)
     heights = lines * _LINE + _PADDING
@@ -88,9 +95,13 @@ def table_axes(
     for at, (heading, *cells) in enumerate(columns):
         side, align = int(at >= len(left)), "left" if at < len(names) else "right"
         shift = ends[at] - scale * (widths[at] if at < len(names) else _GAP * (not side))
-        for text, row in zip(cells, y, strict=True):
+        for row, text in enumerate(cells):
+            weight, indent = (
+                ("bold", 0) if row in bold[at] else ("normal", _INDENT * bool(bold[at]))
+            )
             if text:
-                write(text, (side, row), (shift, 0), ha=align, va="center")
+                place = (shift + scale * indent, 0)
+                write(text, (side, y[row]), place, ha=align, va="center", weight=weight)
         write(heading, (side, 0), (shift, 3 * scale), ha=align, va="bottom", weight="bold")
     for edge, shift in ((0, -before), (1, after)):
         _rule(ax, edge, shift)

@@ -17,7 +17,10 @@ def draw_subgroups(canvas: Canvas, table: TableData, xlim: object = None) -> Fig
     shown = texts_by_column(table)
     keys = {each.column: texts for each, texts in shown if each.format is Format.TEXT}
     is_overall = table.columns["level"] == ""
-    comparisons = [", ".join(x[row] for name, x in keys.items() if name not in ("by", "level")) for row in range(len(table))]
+    comparisons = [
+        ", ".join(x[row] for name, x in keys.items() if name not in ("by", "level"))
+        for row in range(len(table))
+    ]
     lines: list[tuple[str, int, bool]] = []  # A name, its row, and whether it is a heading.
     current = ""
     for row, (comparison, variable) in enumerate(zip(comparisons, keys["by"], strict=True)):
@@ -30,8 +33,14 @@ def draw_subgroups(canvas: Canvas, table: TableData, xlim: object = None) -> Fig
     left, right = [TextColumn("Subgroup", [x for x, *_ in lines], names=True, headings=bold)], []
     for each, texts in shown[len(keys) :]:
         on_heading = each.format is Format.P
-        cells = [texts[row] if row >= 0 and heading == on_heading else "" for _, row, heading in lines]
-        title = wrap_label(each.heading, 14).replace("\nCI", " CI") if each.format is not Format.RATIO else each.heading.replace(" (", "\n(")
+        cells = [
+            texts[row] if row >= 0 and heading == on_heading else "" for _, row, heading in lines
+        ]
+        title = (
+            wrap_label(each.heading, 14).replace("\nCI", " CI")
+            if each.format is not Format.RATIO
+            else each.heading.replace(" (", "\n(")
+        )
         title = f"{title}\n{each.group}" if each.group else title[0].upper() + title[1:]
         (left if each.format is Format.COUNT else right).append(TextColumn(title, cells))
 
