@@ -162,3 +162,12 @@ def test_cross_validation_streams(family, monkeypatch):
     assert len(list(streamed._fit.batches())) == 4
     assert streamed.coef == pytest.approx(whole.coef)
     assert streamed.path["cv_deviance"] == pytest.approx(whole.path["cv_deviance"], rel=1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_spark_equals_a_frame(family, spark):
+    frame = spark.createDataFrame(DATA).repartition(2)
+    found, expected = (
+        om.fit("y ~ a + b", data, family=family, method=om.Ridge(0.05)) for data in (frame, DATA)
+    )
+    assert found.coef == pytest.approx(expected.coef)

@@ -12,6 +12,7 @@ import oddsmith as om
 from answers import quietly
 from drawn import HOSTILE, birthwt, birthwt_model, exp_text, narrow_model
 from oddsmith.analysis.labels import DisplayLabels
+from oddsmith.present.formatting import safe_text
 from oddsmith.present.report.calculator import build_calculator
 
 FLAGS = [
@@ -60,7 +61,12 @@ def opened(browser, tmp_path):
 
 
 def entered(page, case):
-    """Type a case into the form, and read the probability."""
+    (only,) = probabilities(page, case)
+    return only
+
+
+def probabilities(page, case):
+    """Type a case into the form, and read the probability of the event or of each level."""
     for label in page.locator("#calculator label").all():
         field, value = page.locator(f"#{label.get_attribute('for')}"), case[label.inner_text()]
         text = "" if pd.isna(value) else str(value).removesuffix(" 00:00:00")
@@ -72,7 +78,7 @@ def entered(page, case):
         else:
             field.clear()
             field.press_sequentially(text)
-    return float(page.locator("#answer").get_attribute("data-probability"))
+    return [*map(float, page.locator("#answer").get_attribute("data-probability").split(","))]
 
 
 def typed(page, label, keys):
@@ -282,3 +288,21 @@ def test_on_a_phone_the_forest_plot_s_type_is_at_least_10_pixels(opened):
     image = opened(birthwt_model(), crude=True).locator("img").first
     drawn, shown = image.evaluate("image => [image.naturalWidth, image.width]")
     assert 12 * shown / drawn >= 10  # Its type is 9 points, or 12 pixels.
+
+
+@pytest.mark.parametrize("family", ["multinomial", "ordinal"])
+def test_each_level_has_its_probability(opened, family):
+    data = people().assign(y=np.resize(HOSTILE[:3], 600))
+    options = {"offset": "exposure"} if family == "ordinal" else {"reference": {"y": HOSTILE[1]}}
+    model = quietly(om.fit, "y ~ age + town", data, family=family, order=HOSTILE[:3], **options)
+    page = opened(model)
+    for age in (50, 21, 78):
+        case = {"age": age, "town": "c", "exposure": 0.5}
+        (expected,) = quietly(model.predict, case)
+        assert probabilities(page, case) == pytest.approx(expected, rel=1e-9, abs=1e-300)
+        assert (
+            safe_text(model.outcomes[expected.argmax()]) in page.locator("#answer b").text_content()
+        )
+    levels = page.locator("#chain td:first-child").all_text_contents()
+    assert levels == list(map(safe_text, model.outcomes))
+    assert "Still empty or missing: age" in typed(page, "age", "")
