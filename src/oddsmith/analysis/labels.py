@@ -145,6 +145,8 @@ class DisplayLabels:
                 return replace(shown, overrides={**shown.overrides} | texts)
             if table.title == "Odds table" and shown.group and shown.heading in response.levels:
                 return replace(shown, heading=self._level(response, shown.heading))
+        if shown.column == "reason":
+            return replace(shown, overrides=dict(enumerate(map(self.text, cells))))
         if shown.column == "bin" and "column" in table.columns:
             owners = [factors.get(name) for name in table.columns["column"]]
             return replace(shown, overrides=self._levels(owners, cells) | dict(shown.overrides))

@@ -1,7 +1,7 @@
 """The flags for a scorecard's evidence, which `scorecard` and `review` share."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -32,8 +32,8 @@ class ReviewOptions:
     """Show each weight of evidence's coefficient and VIF, and their correlations."""
     left_out: bool = False
     """Show the bins of the columns that are not on the card."""
-    oversampled: bool | None = None
-    """true or false: whether the test rows were oversampled as the card's were."""
+    oversampled: Annotated[bool | None, Parameter(negative="--no-oversampled")] = None
+    """Whether the test rows were oversampled as the card's were."""
 
     def tables(self, card: "om.PointsModel", test: Any, rows: Any) -> "dict[str, om.Table]":
         """`test` is the new rows, if there are any. If not, --by uses the card's own `rows`."""

@@ -106,7 +106,7 @@ class ColumnBinningSpec:
 
 
 def bins_term(
-    subject: Node, edges: Iterable[float], special: tuple[float, ...], **options: str
+    subject: Node, edges: Iterable[float], special: tuple[float, ...], /, **options: str
 ) -> Call:
     """`options` are as a formula writes them."""
     dated = is_call(subject, "days")
