@@ -40,10 +40,9 @@ def figures():
     yield "curve", curved.plot.curve("Seniority")
     found = om.find_conditions("Status ~ Seniority", credit, event="bad", max_conditions=1)
     yield "threshold", found.plot.threshold()
-    yield (
-        "bins",
-        om.scorecard("Status ~ Seniority + Income + Records", credit, event="bad").plot.bins(),
-    )
+    card = om.scorecard("Status ~ Seniority + Income + Records", credit, event="bad")
+    yield "bins", card.plot.bins()
+    yield "cutoffs", card.plot.cutoffs(gain=1, loss=3)
 
 
 def build(folder):

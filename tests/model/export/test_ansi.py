@@ -116,9 +116,9 @@ def test_a_card_is_one_plain_case_for_each_column():
     card = om.scorecard("bad ~ age + owner", LOANS, bins={"age": [30, 65]})
     young, middle, old, gap, owner, renter, unknown = card.card()["points"]
     assert " ".join(card.to_sql("ansi", points=True).split()) == (
-        f"( CASE WHEN age IS NULL THEN {gap} WHEN age < 30 THEN {young} WHEN age < 65 THEN {middle} "
-        f"ELSE {old} END + CASE WHEN owner IS NULL THEN {unknown} WHEN owner = TRUE THEN {owner} "
-        f"WHEN owner = FALSE THEN {renter} END )"
+        f"( CASE WHEN age IS NULL THEN {gap} WHEN age < 30 THEN {young} WHEN age < 65 "
+        f"THEN {middle} ELSE {old} END + CASE WHEN owner IS NULL THEN {unknown} "
+        f"WHEN owner = TRUE THEN {owner} WHEN owner = FALSE THEN {renter} END )"
     )
 
 

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from oddsmith.analysis.diagnostics.goodness_of_fit import FEW_EVENTS
 from oddsmith.analysis.scorecard import card_tables, strategy
 from oddsmith.analysis.scorecard.counts import ScoreCounts, ScoredSample
 from oddsmith.analysis.tables.points_tables import (
@@ -125,6 +126,13 @@ def _summary(
         yield Caution(
             "This report has no validation sample. The bins and points were chosen on the "
             "development sample, so the card will probably do less well on new applicants."
+        )
+    rarer = round(min(statistics.events, statistics.n - statistics.events))
+    scarce = "bad" if rarer == round(statistics.events) else "good"
+    if rarer < FEW_EVENTS * (bins := sum(np.count_nonzero(x.n) - 1 for x in record.design.factors)):
+        yield Caution(
+            f"The card may be overfitted: it has {pluralize(rarer, scarce)} for "
+            f"{pluralize(int(bins), 'difference')} between bins, fewer than {FEW_EVENTS} for each."
         )
     yield from map(Caution, map(names.text, record.warnings))
     corrected = ""

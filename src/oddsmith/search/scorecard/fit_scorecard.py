@@ -212,7 +212,7 @@ def _outdone(
     explained = alone >= _CLEAR_CHI2 and z * z < alone / 2
     if z > _CLEARLY_NEGATIVE and not explained and abs(r) < _DISPLACING_CORRELATION:
         return column
-    cause = _WRONG_SIGN if z < 0 else "it adds too little"
+    cause = _WRONG_SIGN if z <= _CLEARLY_NEGATIVE else "it adds too little"
     reason = f"{cause} beside {name} ({test}, correlation {r:.2f})"
     return replace(column, reason=reason, displaced_by=name, correlation=r)
 
