@@ -5,22 +5,19 @@ model, so its conditions, splines and interactions are not biased towards no eff
 columns are added to it. The second is a regression on the other predictors z.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil, log
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
-from oddsmith.core.errors import OddsmithError
+from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.design.clusters import cluster_keys
 from oddsmith.design.design import Design
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
+from oddsmith.design.matrix_builder import recode_rows
 from oddsmith.design.model_frame import encode_rows
-from oddsmith.design.plan import Plan
 from oddsmith.families.registry import family_of
-from oddsmith.formula.evaluate import Evaluator
+from oddsmith.impute.outcome_columns import CandidateMatrix, OutcomeColumns
 from oddsmith.impute.posterior import Posterior, level_probabilities, standardiser
 from oddsmith.impute.proposals import CategoryProposal, NumberProposal
 from oddsmith.impute.variables import IncompleteData, Variable
@@ -57,8 +54,7 @@ class ChainedEquations:
     """What all the imputations share. `design` was learned from the data under `fill`."""
 
     def __init__(self, data: IncompleteData, design: Design, fill: Codes) -> None:
-        self._data, self._design, self._family = data, design, family_of(design)
-        self._builder = DesignMatrixBuilder(design)
+        self._data, self._family = data, family_of(design)
         self._variables = {each.name: each for each in data.variables}
         batch = data.completed(fill).batch().take(data.used)
         self.rows = recode_rows(design, encode_rows(design.plan, batch))
@@ -66,8 +62,9 @@ class ChainedEquations:
         weights = self.rows.case_weights()
         # Kish's effective sample size, so that the posteriors are as wide as the weights make them.
         self._weights = weights * (weights.sum() / np.dot(weights, weights))
-        columns = self._outcome_columns(self._with(fill), 1)
-        self._standardiser = standardiser(columns)
+        names = (None, *(each.name for each in data.incomplete))
+        self._columns = {name: OutcomeColumns(design, data.variables, name) for name in names}
+        self._standardiser = standardiser(self._all_columns(self._with(fill)))
         self._numbers = {x.name: NumberProposal(x) for x in data.incomplete if x.family is None}
         groups = cluster_keys(self.rows.special)[1] if design.plan.special.cluster else None
         self._cluster_means = {x.name: _cluster_means(x, groups) for x in data.incomplete}
@@ -91,9 +88,9 @@ class ChainedEquations:
         blocks = {x.name: x.encoding.take(codes[x.name], axis=1) for x in self._data.variables}
         posterior = Posterior(self._family, len(self._standardiser))
         proposals: dict[str, NumberProposal | CategoryProposal] = dict(self._numbers)
-        trace = np.empty((cycles, len(incomplete)))
+        trace, columns = np.empty((cycles, len(incomplete))), self._all_columns(codes)
         for cycle in range(cycles):
-            matrix = self._outcome_matrix(codes, slice(None), 1)
+            matrix = DesignMatrix(self._standardiser @ columns, offset=rows.offset)
             parameters = posterior.draw(self._family.block(matrix, rows, 1.0), rng)
             for at, variable in enumerate(incomplete):
                 name, gaps = variable.name, variable.gaps
@@ -104,11 +101,13 @@ class ChainedEquations:
                 # The first cycle learns nothing from the random starting values.
                 weights = self._weights if cycle else self._weights * (variable.codes >= 0)
                 candidates, priors = proposals[name](predictors, codes[name], weights, rng)
-                likelihoods = self._likelihoods(parameters, codes, variable, candidates)
-                chances = (priors * np.where(known[gaps], likelihoods, 1)).cumsum(axis=0)
+                likelihoods = self._likelihoods(parameters, columns, codes, name, candidates)
+                chances = np.tri(len(candidates)) @ (priors * np.where(known[gaps], likelihoods, 1))
                 chosen = (chances < rng.random(len(gaps)) * chances[-1]).sum(axis=0)
                 codes[name][gaps] = drawn = candidates[chosen, np.arange(len(gaps))]
                 blocks[name][:, gaps] = variable.encoding.take(drawn, axis=1)
+                own = self._columns[name]
+                columns[np.ix_(own.places, gaps)] = own.build(codes, gaps, {})
                 trace[cycle, at] = traced_values(variable).take(drawn).mean()
         return Imputation(
             {x.name: codes[x.name][x.gaps].astype(np.int32) for x in incomplete}, trace
@@ -121,72 +120,33 @@ class ChainedEquations:
             codes[name][self._variables[name].gaps] = drawn
         return codes
 
+    def _all_columns(self, codes: Codes) -> Floats:
+        rows = np.arange(len(self.rows))
+        return np.vstack([np.ones(len(rows)), self._columns[None].build(codes, rows, {})])
+
     def _likelihoods(
-        self, parameters: Floats, codes: Codes, variable: Variable, candidates: Array
+        self, parameters: Floats, columns: Floats, codes: Codes, name: str, candidates: Array
     ) -> Floats:
-        """The probability of each row's outcome under each of its candidates."""
+        """The probability of the outcome in each row that lacks a value, under each candidate."""
+        gaps, own, offset = self._variables[name].gaps, self._columns[name], self.rows.offset
         count, found = len(candidates), np.empty(candidates.shape)
-        step = max(_CANDIDATE_CELLS // (count * len(self._standardiser)), 64)
-        for start in range(0, len(variable.gaps), step):
-            part = slice(start, start + step)
-            at = variable.gaps[part]
-            own = {name: each.take(at) for name, each in codes.items()}
-            matrix = self._outcome_matrix(own | {variable.name: candidates[:, part]}, at, count)
-            p = level_probabilities(self._family, parameters, matrix).reshape(-1, count, len(at))
-            found[:, part] = p[self._outcome[at], :, np.arange(len(at))].T
+        step = max(_CANDIDATE_CELLS // (count * (len(own.places) + 1)), 64)
+        for start in range(0, len(gaps), step):
+            at = gaps[part := slice(start, start + step)]
+            shared = columns.take(at, axis=1)
+            shared[own.places] = 0
+            matrix = CandidateMatrix(
+                own.build(codes, at, {name: candidates[:, part]}),
+                own.places,
+                shared,
+                self._standardiser,
+                offset=None if offset is None else np.tile(offset[at], count),
+            )
+            p = level_probabilities(self._family, parameters, matrix)
+            found[:, part] = p.take(
+                self._outcome[at] * len(matrix) + np.arange(len(matrix)).reshape(count, -1)
+            )
         return np.maximum(found, _MIN_LIKELIHOOD)
-
-    def _outcome_matrix(self, codes: Codes, at: Array | slice, repeats: int) -> DesignMatrix:
-        offset = None if self.rows.offset is None else np.tile(self.rows.offset[at], repeats)
-        columns = self._outcome_columns(codes, repeats)
-        return DesignMatrix(self._standardiser @ columns, offset=offset)
-
-    def _outcome_columns(self, codes: Mapping[str, Array], repeats: int) -> Floats:
-        """An intercept, the model's columns and the auxiliary ones, for `repeats` of the rows.
-
-        A variable's codes are the same in each repeat, unless they have a row for each.
-        """
-        size, columns, auxiliary = repeats * next(iter(codes.values())).shape[-1], {}, []
-        for name, variable in self._variables.items():
-            if variable.auxiliary:
-                auxiliary.append(variable.encoding.take(_repeated(codes[name], repeats), axis=1))
-            else:
-                distinct = variable.distinct
-                if distinct.missing_mask is None:
-                    values = _repeated(distinct.values.take(codes[name]), repeats)
-                    columns[name] = Column(distinct.kind, values, labels=distinct.labels)
-                else:
-                    columns[name] = distinct.take(_repeated(codes[name], repeats))
-        factors = _factor_values(self._design, Batch(columns, size, None))
-        dense = self._builder.matrix(factors, size).to_dense().T
-        intercept = [] if self._design.intercept else [np.ones(size)]
-        return np.vstack([*intercept, dense, *auxiliary]) if intercept or auxiliary else dense
-
-
-def _repeated(values: Array, repeats: int) -> Array:
-    """End to end. Values with two axes already have a row for each repeat."""
-    once = values.ndim == 2 or repeats == 1
-    return (values if once else values[np.newaxis].repeat(repeats, axis=0)).ravel()
-
-
-def _factor_values(design: Design, batch: Batch) -> list[Array]:
-    columns = evaluate_imputed(design.plan, batch)
-    return [
-        factor.level_indices(x.labels).take(x.values) if x.kind is Kind.TEXT else x.values
-        for factor, x in zip(design.factors, columns, strict=True)
-    ]
-
-
-def evaluate_imputed(plan: Plan, batch: Batch) -> list[Column]:
-    """Each factor. One of several columns, such as log(a - b), may fail on imputed values."""
-    evaluator = Evaluator(batch)
-    try:
-        return [evaluator.value(node) for node in plan.terms.factors]
-    except OddsmithError as error:
-        raise OddsmithError(
-            "A term is undefined for some imputed values. Compute it as a column of the data, so "
-            f"that it is imputed itself. With imputed values, {error}"
-        ) from None
 
 
 def _cluster_means(variable: Variable, groups: Array | None) -> Floats:

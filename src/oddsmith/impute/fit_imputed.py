@@ -24,8 +24,9 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.parser import parse_expression, parse_formula
 from oddsmith.formula.tree import Call, columns_in, unparse
-from oddsmith.impute.chain import ChainedEquations, Imputation, evaluate_imputed, random_fill
+from oddsmith.impute.chain import ChainedEquations, Imputation, random_fill
 from oddsmith.impute.held import HeldSource, concatenate_batches, hold
+from oddsmith.impute.outcome_columns import evaluate_imputed
 from oddsmith.impute.pooled_fits import check_same_parameters, pool_models
 from oddsmith.impute.settings import Impute, check_combination, settings_of
 from oddsmith.impute.variables import IncompleteData, Variable, find_gaps
@@ -96,7 +97,7 @@ def _impute_and_fit(spec: ModelSpec, source: Source) -> PooledFit | Fit:
         notes = (*fit.model.notes, "No predictor was missing, so nothing was imputed.")
         return replace(fit, estimate=replace(fit.estimate, model=replace(fit.model, notes=notes)))
     fill = random_fill(data, make_rng(0))
-    evaluate_imputed(plan, data.completed(fill).batch())
+    evaluate_imputed(plan.terms.factors, data.completed(fill).batch())
     design = fit_formula(_written_out(spec, plan), data.completed(fill)).model.design
     each_spec = _with_fixed_knots(spec, design)
     equations = ChainedEquations(data, design, fill)

@@ -52,7 +52,7 @@ class NumberProposal:
         order = np.argsort(means + 1e-9 * rng.random(n))
         ends = weights.take(order).cumsum()
         ends = (ends * (n / ends[-1]) + rng.random()).astype(np.intp)
-        pool, places = order.repeat(np.diff(ends, prepend=0)), np.empty(n, np.intp)
+        pool, places = order.take(np.bincount(ends).cumsum()[:-1]), np.empty(n, np.intp)
         places[order] = ends
         # With no shift to make up for a donor's distance, only near donors will do.
         window = max(n // 10 if self._movable.all() else isqrt(n), _MIN_WINDOW)
