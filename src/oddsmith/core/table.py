@@ -1,6 +1,6 @@
 """A result table as plain data: its columns, how to show them, and its notes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -28,6 +28,7 @@ class DisplayColumn:
     overrides: Mapping[int, str] = field(default_factory=dict)  # By row: "reference", "aliased"
     nan_text: str = "-"  # What stands for NaN.
     group: str = ""  # A heading above neighbours that share it: "Observed", "Model"
+    per_group: bool = False  # Shown once for each run of `row_groups`, in its heading row.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class TableData:
 
     `logs` has, by column, the logarithms of ratios or the logits of probabilities. They are printed
     from there when a float has overflowed to inf, or rounded to 0 or 1.
+
+    `row_groups` has a heading, or "", for each row. Neighbours that share one are shown indented
+    beneath it. If the first of them is labelled with that heading, it is itself the heading row.
+
+    `methods` are sentences for a Methods paragraph, on how the table was computed.
     """
 
     title: str
@@ -43,6 +49,8 @@ class TableData:
     display: tuple[DisplayColumn, ...]
     notes: tuple[str, ...] = ()
     logs: Mapping[str, Array] = field(default_factory=dict)
+    row_groups: Sequence[str] = ()
+    methods: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -47,6 +47,12 @@ class FormattedTable:
     numeric: list[bool]
     rows: list[Sequence[str]]
     notes: list[str]
+    indented: list[bool]  # Whether each row stands under a heading row.
+
+    def indented_rows(self, indent: str) -> list[Sequence[str]]:
+        """The rows, for a format in which an indent is part of the text."""
+        pairs = zip(self.rows, self.indented, strict=True)
+        return [(indent + row[0], *row[1:]) if under else row for row, under in pairs]
 
 
 def safe_text(text: str) -> str:
@@ -186,6 +192,8 @@ def _interval(texts: Sequence[str], undefined: str) -> str:
 
 def format_table(table: TableData, rows: Sequence[int] | None = None) -> FormattedTable:
     """The headings and rows of a table as text; only the rows numbered in `rows`, if given."""
+    table, indented = with_heading_rows(table, rows)
+    rows = None if indented else rows
     chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
     return FormattedTable(
         title=safe_text(table.title),
@@ -194,7 +202,51 @@ def format_table(table: TableData, rows: Sequence[int] | None = None) -> Formatt
         numeric=[shown.format is not Format.TEXT for shown in table.display],
         rows=list(zip(*(_column(table, shown, chosen) for shown in table.display), strict=True)),
         notes=[safe_text(note) for note in table.notes],
+        indented=indented or [False] * len(chosen),
     )
+
+
+def with_heading_rows(
+    table: TableData, rows: Sequence[int] | None = None
+) -> tuple[TableData, list[bool]]:
+    """The `rows` with a row inserted to head each group, and which of them are indented.
+
+    A table with no groups comes back whole, with an empty list.
+    """
+    if not any(table.row_groups):
+        return table, []
+    chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
+    labels = _column(table, table.display[0], chosen)
+    lines: list[tuple[int, bool, str | None]] = []  # The data row, its indent, an inserted heading.
+    for heading, start, stop in group_spans([table.row_groups[row] for row in chosen]):
+        own = labels[start] == safe_text(heading)
+        if heading and not own:
+            lines.append((chosen[start], False, heading))
+        lines += (
+            (chosen[at], bool(heading) and not (own and at == start), None)
+            for at in range(start, stop)
+        )
+
+    def moved(shown: DisplayColumn) -> DisplayColumn:
+        texts = {}
+        for at, (row, indented, heading) in enumerate(lines):
+            if heading is not None and not shown.per_group:
+                texts[at] = heading if shown is table.display[0] else ""
+            elif indented and shown.per_group:
+                texts[at] = ""
+            elif row in shown.overrides:
+                texts[at] = shown.overrides[row]
+        return replace(shown, overrides=texts)
+
+    source = [row for row, _, _ in lines]
+    laid_out = replace(
+        table,
+        columns={name: column[source] for name, column in table.columns.items()},
+        logs={name: column[source] for name, column in table.logs.items()},
+        display=tuple(map(moved, table.display)),
+        row_groups=(),
+    )
+    return laid_out, [indented for _, indented, _ in lines]
 
 
 def texts_by_column(
@@ -210,8 +262,10 @@ def format_for_screen(table: TableData) -> FormattedTable:
     count = len(table)
     if count <= _SCREEN_ROWS:
         return format_table(table)
-    cells = format_table(table, [*range(_END_ROWS), *range(count - _END_ROWS, count)])
-    cells.rows.insert(_END_ROWS, ["..."] * len(cells.headings))
+    cells = format_table(table, range(_END_ROWS))
+    tail = format_table(table, range(count - _END_ROWS, count))
+    cells.rows.extend([["..."] * len(cells.headings), *tail.rows])
+    cells.indented.extend([False, *tail.indented])
     left_out = count - 2 * _END_ROWS
     cells.notes.insert(0, f"{left_out:,} of {count:,} rows are not shown; a saved table has all.")
     return cells

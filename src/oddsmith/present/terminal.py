@@ -15,6 +15,7 @@ from oddsmith.present.wrapping import LETTERS, PIECES, WORDS, pad, padded, text_
 
 _GAP = 2
 _PAGE = 80
+_INDENT = "  "
 _MAX_HEADING_WORD, _WRAP_TEXT_AT, _BREAK_NAMES_AT, _MIN_NAME_PIECE = 20, 24, 16, 8
 
 # A table is squeezed in steps until it fits. Each step adds to the ones before:
@@ -74,12 +75,12 @@ def _terminal_width() -> int:
 
 
 def _columns(cells: FormattedTable, page: int) -> list[_Column]:
-    columns = []
+    columns, rows = [], cells.indented_rows(_INDENT)
     for group, start, stop in group_spans(cells.groups):
         share = -(-min(widest([group], WORDS), _MAX_HEADING_WORD) // (stop - start))
         for index in range(start, stop):
             heading, numeric = cells.headings[index], cells.numeric[index]
-            texts = [row[index] for row in cells.rows]
+            texts = [row[index] for row in rows]
             steps = _number_steps(heading, texts) if numeric else _text_steps(heading, texts, page)
             widths = [max(each, share, 1) for each in accumulate(steps, min)]
             columns.append(_Column(group, heading, numeric, texts, widths))
@@ -105,12 +106,13 @@ def _number_steps(heading: str, cells: list[str]) -> list[int]:
 
 def _text_steps(heading: str, cells: list[str], page: int) -> list[int]:
     texts, whole = [heading, *cells], widest(cells)
-    piece, letter = widest(texts, PIECES), widest(texts, LETTERS)
+    indent = len(_INDENT) * any(cell.startswith(_INDENT) for cell in cells)
+    word, piece, letter = (widest(texts, unit) + indent for unit in (WORDS, PIECES, LETTERS))
     broken = max(min(whole, _BREAK_NAMES_AT), min(piece, page // 3), letter)
     return [
         widest(texts),
         max(whole, widest([heading], WORDS)),
-        max(min(whole, _WRAP_TEXT_AT), widest(texts, WORDS)),
+        max(min(whole, _WRAP_TEXT_AT), word),
         broken,
         broken,
         max(min(whole, _BREAK_NAMES_AT), min(piece, _MIN_NAME_PIECE), letter),
@@ -232,8 +234,14 @@ def _wrapped_cells(column: _Column, width: int) -> list[str]:
     if widest(cells) <= width:
         return cells
     if not column.numeric:
-        return ["\n".join(wrap(cell, width)) for cell in cells]
+        return [_wrapped_text(cell, width) for cell in cells]
     return [x if text_width(x) <= width else "\n".join(_stacked(x)) for x in column.cells]
+
+
+def _wrapped_text(cell: str, width: int) -> str:
+    indent = _INDENT if cell.startswith(_INDENT) else ""
+    lines = wrap(cell.removeprefix(indent), max(width - len(indent), 1))
+    return "\n".join(indent + line for line in lines)
 
 
 def _split_into_lines(columns: list[list[str]]) -> list[list[str]]:

@@ -19,6 +19,7 @@ from oddsmith.present.formatting import (
     overflowed_text,
     plain_values,
     safe_text,
+    with_heading_rows,
 )
 from oddsmith.present.tables import check_limit
 from oddsmith.present.wrapping import text_width, widest, wrap
@@ -45,13 +46,14 @@ class _Column:
 
 
 def write(table: TableData, path: Path) -> None:
-    check_limit(len(table), _MAX_ROWS - 4 - len(table.notes), "rows", "an Excel sheet")
-    columns = [column for shown in table.display for column in _columns(table, shown)]
+    laid_out, indented = with_heading_rows(table)
+    check_limit(len(laid_out), _MAX_ROWS - 4 - len(table.notes), "rows", "an Excel sheet")
+    columns = [column for shown in laid_out.display for column in _columns(laid_out, shown)]
     check_limit(max(len(columns), len(table.columns)), _MAX_COLUMNS, "columns", "an Excel sheet")
     content = io.BytesIO()
     book = xlsxwriter.Workbook(content, {"in_memory": True})
     style = cache(lambda **properties: book.add_format(properties))
-    _table_sheet(book.add_worksheet("Table"), table, columns, style)
+    _table_sheet(book.add_worksheet("Table"), laid_out, columns, indented, style)
     _data_sheet(book.add_worksheet("Data"), table, style)
     book.close()
     path.write_bytes(content.getvalue())
@@ -87,7 +89,9 @@ def _columns(table: TableData, shown: DisplayColumn) -> Iterator[_Column]:
         yield _Column(safe_text(shown.group), heading, numeric, values[part], texts[part])
 
 
-def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: Style) -> None:
+def _table_sheet(
+    sheet: Any, table: TableData, columns: list[_Column], indented: list[bool], style: Style
+) -> None:
     widths = [min(widest([each.heading, *each.texts]), _WIDEST) + 3 for each in columns]
     groups = [column.group for column in columns]
     _write_text(sheet, 0, 0, safe_text(table.title), style(bold=True))
@@ -119,8 +123,14 @@ def _table_sheet(sheet: Any, table: TableData, columns: list[_Column], style: St
                 sheet.write_number(row, index, value, number_style(side, rule, code))
             else:
                 wraps = text_width(text) > _WIDEST
+                indent = int(bool(indented) and not index and indented[row - head - 1])
                 cell_format = style(
-                    align=side, valign="top", bottom=rule, text_wrap=wraps, quote_prefix=True
+                    align=side,
+                    valign="top",
+                    bottom=rule,
+                    text_wrap=wraps,
+                    quote_prefix=True,
+                    indent=indent,
                 )
                 _write_text(sheet, row, index, text, cell_format)
     for row, note in enumerate(map(safe_text, table.notes), last + 1):

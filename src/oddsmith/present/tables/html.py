@@ -18,6 +18,7 @@ TABLE_CSS = """
 .oddsmith-table table th, .oddsmith-table table td { padding: .25em .7em; border: 0;
   text-align: left; vertical-align: top; white-space: pre-wrap; }
 .oddsmith-table table th { vertical-align: bottom; font-weight: 600; }
+.oddsmith-table table tr.level td:first-child { padding-left: 1.9em; }
 .oddsmith-table .whole { white-space: pre; }
 .oddsmith-table table .number { text-align: right; }
 .oddsmith-table table td.number { white-space: nowrap; }
@@ -58,9 +59,10 @@ def cells_html(cells: FormattedTable, row_names: Sequence[str] = ()) -> str:
         for kind, heading in zip(kinds, cells.headings, strict=True)
     )
     lines += [f"<tr>{''.join(headings)}</tr>", "</thead>", "<tbody>"]
-    template = f"<tr>{''.join(f'<td{kind}>%s</td>' for kind in kinds)}</tr>"
+    template = f"<tr%s>{''.join(f'<td{kind}>%s</td>' for kind in kinds)}</tr>"
+    classes = [' class="level"' * indented for indented in cells.indented]
     columns = (escape_cells(column, _text) for column in zip(*cells.rows, strict=True))
-    rows = [template % row for row in zip(*columns, strict=True)]
+    rows = [template % row for row in zip(classes, *columns, strict=True)]
     if row_names:
         above = f'<tr class="row-name" hidden><td colspan="{len(kinds)}"><b>%s</b></td></tr>\n'
         rows = [above % _text(name) + row for name, row in zip(row_names, rows, strict=True)]

@@ -60,7 +60,10 @@ def write(table: TableData, path: Path) -> None:
     ]
     widths = _widths(cells, rows)
     head = _head(cells, widths)
-    lines = [_row(row, cells.numeric, "t") for row in rows]
+    lines = [
+        r"\quad " * indented + _row(row, cells.numeric, "t")
+        for row, indented in zip(rows, cells.indented, strict=True)
+    ]
     is_long = sum(max(map(len, row)) for row in rows) > _FLOAT_LINES
     text = (
         "\n".join(
@@ -76,6 +79,7 @@ def write(table: TableData, path: Path) -> None:
 def _widths(cells: FormattedTable, rows: list[list[list[str]]]) -> list[int]:
     """Each column's characters, with the headings wrapped only as far as the line demands."""
     body = [widest([line for row in rows for line in row[i]]) for i in range(len(cells.headings))]
+    body[0] += 2 * any(cells.indented)
     for unit, size in ((None, r"\small"), (WORDS, r"\scriptsize"), (PIECES, r"\scriptsize")):
         heads = [min(widest([heading], unit), _TEXT_WIDTH) for heading in cells.headings]
         widths = [max(*pair, 1) for pair in zip(body, heads, strict=True)]

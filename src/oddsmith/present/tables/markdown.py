@@ -21,7 +21,8 @@ def write(table: TableData, path: Path) -> None:
         f"{group}: {heading}" if group else heading
         for group, heading in zip(cells.groups, cells.headings, strict=True)
     ]
-    columns = [escape_cells(column, _escaped) for column in zip(headings, *cells.rows, strict=True)]
+    body = cells.indented_rows("\N{EM SPACE}")  # Ordinary spaces would be stripped.
+    columns = [escape_cells(column, _escaped) for column in zip(headings, *body, strict=True)]
     widths = [min(widest(["---", *column]), _MAX_PADDING) for column in columns]
     head, *rows = zip(*map(padded, columns, widths, cells.numeric), strict=True)
     rule = [

@@ -26,7 +26,7 @@ _POINTS = (10, 9, 8, 7)
 _STYLE_POINTS = {"Normal": 11, "Title": 20, "Heading 1": 14, "Caption": 10}
 
 # Lengths are in twips, twentieths of a point.
-_PADDING = 70
+_PADDING, _INDENT = 70, 200
 _MARGIN, _WIDEST_PAGE = 1440, 31_680
 
 # Letter widths in ems, of DejaVu Serif: the widest font that commonly stands in for Times.
@@ -128,8 +128,9 @@ def _column_ems(cells: FormattedTable) -> tuple[list[float], list[float], list[f
     Numbers never wrap.
     """
     tight, body, loose = [], [], []
+    rows = cells.indented_rows("__")  # About as wide as the indent.
     for index, (heading, numeric) in enumerate(zip(cells.headings, cells.numeric, strict=True)):
-        texts = {row[index] for row in cells.rows}
+        texts = {row[index] for row in rows}
         whole, word = max(map(_ems, texts), default=0), _BOLD * _longest_word([heading])
         least = whole if numeric else min(whole, max(_WRAP_LABELS_AT, _longest_word(texts)))
         tight.append(max(least, word, 1))
@@ -172,8 +173,11 @@ def _table_xml(cells: FormattedTable, points: int, widths: list[int]) -> str:
     size = f'<w:sz w:val="{2 * points}"/>'
     keep = "<w:keepNext/>" if len(cells.rows) <= _KEPT_TOGETHER else ""
 
-    def cell(text: str, start: int, stop: int, side: str, head: str = "") -> str:
-        """`head` is "group" or "heading" for the rows above the body."""
+    def cell(text: str, start: int, stop: int, side: str, kind: str = "") -> str:
+        """`kind` is "group" or "heading" above the body, and "variable" or "level" within it."""
+        head = kind if kind in ("group", "heading") else ""
+        indent = f'<w:ind w:left="{_INDENT}"/>' if kind == "level" and not start else ""
+        with_next = "<w:keepNext/>" if head or kind == "variable" else keep
         span = f'<w:gridSpan w:val="{stop - start}"/>' if stop - start > 1 else ""
         rule = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>" if head == "heading" else ""
         foot = '<w:vAlign w:val="bottom"/>' if head else ""
@@ -182,9 +186,9 @@ def _table_xml(cells: FormattedTable, points: int, widths: list[int]) -> str:
         font = f"<w:rPr>{'<w:b/>' if head else ''}{size}</w:rPr>"
         return (
             f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths[start:stop])}" w:type="dxa"/>'
-            f"{span}{rule}{foot}</w:tcPr><w:p><w:pPr>{'<w:keepNext/>' if head else keep}{under}"
+            f"{span}{rule}{foot}</w:tcPr><w:p><w:pPr>{with_next}{under}"
             '<w:spacing w:before="40" w:after="40" w:line="240" w:lineRule="auto"/>'
-            f'<w:jc w:val="{side}"/>{font}</w:pPr>'
+            f'{indent}<w:jc w:val="{side}"/>{font}</w:pPr>'
             f'<w:r>{font}<w:t xml:space="preserve">{escape(text)}</w:t></w:r></w:p></w:tc>'
         )
 
@@ -200,8 +204,9 @@ def _table_xml(cells: FormattedTable, points: int, widths: list[int]) -> str:
         for i, text in enumerate(cells.headings)
     ]
     rows.append(row(headings, True))
-    for texts in cells.rows:
-        rows.append(row([cell(text, i, i + 1, sides[i]) for i, text in enumerate(texts)]))
+    for at, texts in enumerate(cells.rows):
+        kind = "level" if cells.indented[at] else "variable" * any(cells.indented[at + 1 : at + 2])
+        rows.append(row([cell(text, i, i + 1, sides[i], kind) for i, text in enumerate(texts)]))
     padding = "".join(f'<w:{side} w:w="{_PADDING}" w:type="dxa"/>' for side in ("left", "right"))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (
