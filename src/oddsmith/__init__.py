@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
     from oddsmith.api.table import Table
+    from oddsmith.api.table_one import table_one
     from oddsmith.core.progress import Cancelled, progress
     from oddsmith.impute.settings import Impute
     from oddsmith.io.open_source import source
@@ -51,6 +52,7 @@ __all__ = [
     "risk_score",
     "scorecard",
     "source",
+    "table_one",
 ]
 
 # Each name is imported when it is first used, so that importing the package costs nothing.
@@ -64,6 +66,7 @@ _HOMES = {
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.table": ("Table",),
+    "api.table_one": ("table_one",),
     "model.estimators.gradient_ascent": ("GradientAscent",),
     "model.estimators.penalised": ("ElasticNet", "Lasso", "Ridge"),
     "core.progress": ("Cancelled", "progress"),

@@ -19,9 +19,10 @@ def dispatch(arguments: list[str]) -> None:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    names = [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
     for name in set(arguments[:1]) & set(names) or names:
-        app.command(import_module(f"{commands.__name__}.{name}").command, name=name)
+        module = import_module(f"{commands.__name__}.{name.replace('-', '_')}")
+        app.command(module.command, name=name)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:

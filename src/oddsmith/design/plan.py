@@ -15,6 +15,7 @@ from oddsmith.formula.terms import Terms, expand_terms
 from oddsmith.formula.tree import (
     Name,
     Node,
+    Number,
     OrdinalScale,
     columns_in,
     is_condition,
@@ -24,6 +25,8 @@ from oddsmith.formula.tree import (
 )
 from oddsmith.formula.type_check import ColumnUse, column_uses, factor_kind
 from oddsmith.io.source import ColumnInfo, Source
+
+NO_OUTCOME = Number(1, "1")  # The left side of `~ age + sex`: every row is in one group.
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ def make_plan(
     for factor in terms.factors:
         _check_kinds(factor, kinds, found)
     left = strip_parentheses(with_scales(formula.outcome, scales))
-    outcome = outcome_type.resolve(left, factor_kind(left, kinds), options, event, order)
+    kind = Kind.NUMBER if formula.outcome is NO_OUTCOME else factor_kind(left, kinds)
+    outcome = outcome_type.resolve(left, kind, options, event, order)
     if formula.outcome in terms.factors:
         raise terms.factors[terms.factors.index(formula.outcome)].span.error(
             "This is the outcome, so it cannot be a term too. Take it out of the right side."

@@ -92,7 +92,7 @@ def prepare(
             refuse_pooled_non_answers(plan.terms.factors, found.tally.non_answers)
         size = found.n_rows
         if plan.special.is_survey and plan.small_sample and not resample:
-            plan = replace(plan, survey=_survey(plan, source, rows, size == found.tally.rows))
+            plan = replace(plan, survey=read_survey(plan, source, rows, size == found.tally.rows))
         if found.aggregated is not None:
             cells = aggregate_rows(concatenate_rows(found.aggregated))
             rows, size = SingleChunk(cells), len(cells)
@@ -106,7 +106,7 @@ def design_columns(rows: Rows) -> DesignColumns:
     return rows.special, np.ones(len(rows)) if rows.totals is None else rows.totals
 
 
-def _survey(plan: Plan, source: Source, rows: Stream[Rows], all_used: bool) -> SurveyDesign:
+def read_survey(plan: Plan, source: Source, rows: Stream[Rows], all_used: bool) -> SurveyDesign:
     """Rows that the fit leaves out still hold their units in the design."""
     special, parts = plan.special, rows.map(design_columns)
     if not all_used:

@@ -89,6 +89,13 @@ def format_value(value: Any, format: Format, undefined: str = "-") -> str:
     return _FORMATTERS[format](float(value))
 
 
+def format_decimals(value: float, decimals: int) -> str:
+    """A number with a fixed count of decimals, for figures that are read side by side."""
+    return (
+        "-" if math.isnan(value) else _fixed(value, decimals, "," if abs(value) >= 9999.5 else "")
+    )
+
+
 def format_log(log: float, format: Format = Format.RATIO, undefined: str = "-") -> str:
     """A ratio from its logarithm, or a percentage from its logit, without overflow.
 

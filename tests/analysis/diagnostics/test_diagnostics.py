@@ -91,7 +91,7 @@ def test_describe_is_pandas_by_outcome():
             [(part.sex == "male").sum(), (part.sex == "male").mean()]
         )
     assert model.describe(complete=True)["all"][0] == len(USED)
-    assert "age, mean (SD)" in str(model.describe())
+    assert "\nage\n  Mean (SD)" in str(model.describe())
 
 
 def test_describe_names_what_is_under_a_spline_of_a_date():
@@ -106,7 +106,7 @@ def test_describe_shows_dates_as_dates(term):
     table = TABLE.assign(seen=pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE.index, unit="D"))
     found = om.fit(f"y ~ {term}", table).describe(labels={"seen": "Visit"})
     lower, median, upper = table.seen.quantile([0.25, 0.5, 0.75]).dt.date
-    for text in ("Visit, median (IQR)", f"{median} ({lower} to {upper})", " days)"):
+    for text in ("<td>Visit</td>", f"{median} ({lower} to {upper})", " days)"):
         assert text in found._repr_html_()
     assert found["variable"][1].startswith("days(")
     assert found["all"][1] == close(18_262 + np.mean(TABLE.index))

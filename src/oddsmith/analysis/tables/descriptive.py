@@ -1,6 +1,6 @@
-"""The predictors by outcome, with their missing values: a paper's Table 1."""
+"""Counts, means and quartiles of variables by group, for `describe` and `table_one`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,7 @@ from oddsmith.formula.tree import Call, Name, Node, columns_in, is_call, walk
 from oddsmith.model.fitted import Fit
 
 _KEYS = ("variable", "level", "statistic")
+_COMPARISONS = ("smd", "p")
 STATISTIC_SUFFIXES = ("", "_share", "_sd", "_lower", "_upper")
 _UNUSED_LEVEL = "(only in dropped rows)"
 _MAX_HELD = 3 * MAX_EXACT_ROWS  # Values in memory at once; more variables take more passes.
@@ -64,6 +65,7 @@ def summarise_variables(
     numbers = np.cumsum([not each.discrete for each in variables], dtype=np.intp)
     passes = np.maximum(numbers - 1, 0) // (_MAX_HELD // min(rows, MAX_EXACT_ROWS))
     count, found = int(passes.max(initial=0)) + 1, list[VariableSummary]()
+    weighted = plan.special.weights is not None
     parts = batches.map(partial(_chunk, plan, response, variables, scale))
     with parts.cached() if count > 1 else nullcontext(parts) as parts:
         for number in range(count):
@@ -73,7 +75,7 @@ def summarise_variables(
                 found.append(
                     VariableSummary(
                         _with_all(counts),
-                        _statistics_by_group(pieces, len(totals)) if pieces else None,
+                        _statistics_by_group(pieces, len(totals), weighted) if pieces else None,
                     )
                 )
     return _with_all(totals), found
@@ -154,30 +156,43 @@ def _numeric_piece(values: Array, weights: Array | None, rows: int) -> _NumericP
     return _NumericPiece((values, weights), (n, mean, squares))
 
 
-def _statistics_by_group(pieces: list[_NumericPiece], groups: int) -> Floats:
+def _statistics_by_group(pieces: list[_NumericPiece], groups: int, weighted: bool) -> Floats:
     """The pieces are of each outcome in turn."""
     by_group = (pieces[at::groups] for at in range(groups))
-    return np.array([_statistics(each) for each in (pieces, *by_group)])
+    return np.array([_statistics(each, weighted) for each in (pieces, *by_group)])
 
 
-def _statistics(pieces: list[_NumericPiece]) -> Floats:
-    """The pooled mean and standard deviation (Chan and others 1979), and the quartiles."""
+def _statistics(pieces: list[_NumericPiece], weighted: bool) -> Floats:
+    """The pooled mean and standard deviation (Chan and others 1979), and the quartiles.
+
+    Sampling weights are not counts, so nothing may depend on their scale: the variance is then
+    divided by their sum, and the quartiles invert the weighted distribution function.
+    """
     counts, means, squares = np.array([each.moments for each in pieces], np.float64).T
     if not (n := counts.sum()):
         return np.full(5, np.nan)
     mean = counts @ means / n
     with np.errstate(all="ignore"):
-        deviation = np.sqrt((squares.sum() + counts @ (means - mean) ** 2) / (n - 1))
+        deviation = np.sqrt(
+            (squares.sum() + counts @ (means - mean) ** 2) / (n if weighted else n - 1)
+        )
     values, weights = zip(*(each.points for each in pieces if each.moments[0]), strict=True)
     points = np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
     distribution = empirical_distribution(SingleChunk(points), 1)  # Any thinning is done.
-    return np.array([mean, deviation, *distribution.quantiles([0.5, 0.25, 0.75])])
+    shares = np.array([0.5, 0.25, 0.75])
+    if weighted:
+        quartiles = distribution.order_statistics(shares * distribution.n * (1 - 1e-12))
+    else:
+        quartiles = distribution.quantiles(shares)
+    return np.array([mean, deviation, *quartiles])
 
 
 class DescriptiveStatistics(NamedTuple):
     columns: dict[str, Array]
     dates: dict[str, str]  # For each variable that is in days since 1970, its column's label.
-    groups: dict[str, str]  # The column of all rows and of each outcome, with its heading.
+    groups: dict[str, str]  # The column of all rows and of each group, with its heading.
+    summaries: list[VariableSummary]
+    rows: list[range]  # Each variable's rows of the table.
 
 
 def descriptive_statistics(
@@ -185,23 +200,43 @@ def descriptive_statistics(
 ) -> DescriptiveStatistics:
     """Of the rows with a known outcome; or, if `complete`, of those that the fit used."""
     design = fit.model.design
-    variables, plan = _variables(design), design.plan
+    variables = dict.fromkeys(_variables(design), ("mean", "median"))
     if not complete:
-        plan = replace(
-            plan,
-            terms=replace(plan.terms, factors=(), terms=()),
-            special=replace(plan.special, offset=None, cluster=None, strata=None, group=None),
-        )
+        plan = with_factors(design.plan, ())
+        special = replace(plan.special, offset=None, cluster=None, strata=None, group=None)
+        design = replace(design, plan=replace(plan, special=special))
+    return statistics_by_group(design, variables, fit.batches(), fit.tally.rows, labels)
+
+
+def with_factors(plan: Plan, factors: tuple[Node, ...]) -> Plan:
+    """A plan that drops rows for gaps in these factors, but not in its own."""
+    return replace(plan, terms=replace(plan.terms, factors=factors, terms=()))
+
+
+def statistics_by_group(
+    design: Design,
+    shown: Mapping[Factor, Container[str]],
+    batches: Stream[Batch],
+    rows: int,
+    labels: DisplayLabels,
+) -> DescriptiveStatistics:
+    """The groups are the design's outcomes. A number is `shown` by its "mean" or "median"."""
+    plan, variables = design.plan, list(shown)
     totals, found = summarise_variables(
-        plan, variables, design.weight_scale, fit.batches(), fit.tally.rows, design.response
+        plan, variables, design.weight_scale, batches, rows, design.response
     )
     n, unweighted = totals, found
     if plan.special.weights is not None:
-        n, unweighted = _unweighted_summaries(plan, variables, fit)
+        n, unweighted = _unweighted_summaries(design, variables, batches, rows)
     lines: list[_TableRow] = [("Observations", "", "count", {"": n})]
+    spans = []
     for factor, summary, own in zip(variables, found, unweighted, strict=True):
+        start = len(lines)
         with np.errstate(all="ignore"):
-            lines += _table_rows(factor, labels, summary, totals, own.counts)
+            if own is not summary and summary.statistics is not None:
+                summary.statistics[:, 1] *= np.sqrt(own.counts[:, 0] / (own.counts[:, 0] - 1))
+            lines += _table_rows(factor, labels, summary, totals, own.counts, shown[factor])
+        spans.append(range(start, len(lines)))
     columns: dict[str, Array] = {
         name: np.array([line[at] for line in lines], object) for at, name in enumerate(_KEYS)
     }
@@ -219,13 +254,14 @@ def descriptive_statistics(
         if is_call(each.node, "days")
         for name in columns_in(each.node)
     }
-    return DescriptiveStatistics(columns, dates, groups)
+    return DescriptiveStatistics(columns, dates, groups, found, spans)
 
 
 def _unweighted_summaries(
-    plan: Plan, variables: list[Factor], fit: Fit
+    design: Design, variables: list[Factor], batches: Stream[Batch], rows: int
 ) -> tuple[Floats, list[VariableSummary]]:
     """Of the same rows: a weight of 0 or a missing one still leaves its row out."""
+    plan = design.plan
     weights, (name,) = plan.special.weights or "", distinct_names(["in sample"], plan.kinds)
 
     def with_unit_weights(batch: Batch) -> Batch:
@@ -233,15 +269,15 @@ def _unweighted_summaries(
         return batch.with_columns({name: Column(Kind.NUMBER, signs)})
 
     plan = replace(plan, special=replace(plan.special, weights=name))
-    batches, response = fit.batches().map(with_unit_weights), fit.model.design.response
-    return summarise_variables(plan, variables, 1.0, batches, fit.tally.rows, response)
+    batches = batches.map(with_unit_weights)
+    return summarise_variables(plan, variables, 1.0, batches, rows, design.response)
 
 
 def _groups(response: Factor | None, labels: DisplayLabels) -> dict[str, str]:
     if response is None:
         return {name: name for name in ("all", "no", "yes")}
     derived = (x + part for x in ("all", *response.levels) for part in STATISTIC_SUFFIXES[1:])
-    names = distinct_names(response.levels, ("all", *_KEYS, *derived))
+    names = distinct_names(response.levels, ("all", *_KEYS, *_COMPARISONS, *derived))
     return {"all": "all"} | {name: labels.level(response, at) for at, name in enumerate(names)}
 
 
@@ -264,7 +300,12 @@ def _variables(design: Design) -> list[Factor]:
 
 
 def _table_rows(
-    factor: Factor, labels: DisplayLabels, summary: VariableSummary, totals: Floats, n: Floats
+    factor: Factor,
+    labels: DisplayLabels,
+    summary: VariableSummary,
+    totals: Floats,
+    n: Floats,
+    shown: Container[str],
 ) -> Iterator[_TableRow]:
     """`n` are the counts to show, which are the summary's own unless that is weighted."""
     name, counts, missing = labels.of(factor.name), summary.counts[:, :-1], summary.counts[:, -1]
@@ -275,7 +316,9 @@ def _table_rows(
                 yield name, level, "count", {"": own, "_share": each / counts.sum(axis=1)}
     else:
         mean, deviation, median, lower, upper = summary.statistics.T
-        yield name, "", "mean", {"": mean, "_sd": deviation}
-        yield name, "", "median", {"": median, "_lower": lower, "_upper": upper}
+        if "mean" in shown:
+            yield name, "", "mean", {"": mean, "_sd": deviation}
+        if "median" in shown:
+            yield name, "", "median", {"": median, "_lower": lower, "_upper": upper}
     if missing[0]:
         yield name, "", "missing", {"": n[:, -1], "_share": missing / totals}
