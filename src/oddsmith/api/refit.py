@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.api.base import ModelBase
 from oddsmith.core.errors import OddsmithError
+from oddsmith.design.learning.cut_points import cut_point_notes
 from oddsmith.design.subset import subset_of
 from oddsmith.impute.settings import with_imputation_hint
 from oddsmith.io.open_source import open_source
@@ -20,11 +21,20 @@ if TYPE_CHECKING:
 
 
 def fit_spec(spec: ModelSpec, source: Source) -> "Fit | PooledFit":
+    fitted: Fit | PooledFit
     if spec.impute is False and spec.imputed is None:
-        return with_imputation_hint(fit_formula(spec, subset_of(source, spec.subset, spec.special)))
-    from oddsmith.impute.fit_imputed import fit_imputed
+        fitted = with_imputation_hint(
+            fit_formula(spec, subset_of(source, spec.subset, spec.special))
+        )
+    else:
+        from oddsmith.impute.fit_imputed import fit_imputed
 
-    return fit_imputed(spec, source)
+        fitted = fit_imputed(spec, source)
+    notes = fitted.model.notes + cut_point_notes(spec.formula, fitted.model.design)
+    model = replace(fitted.model, notes=notes)
+    if isinstance(fitted, Fit):
+        return replace(fitted, estimate=replace(fitted.estimate, model=model))
+    return replace(fitted, model=model)
 
 
 def source_with(model: ModelBase, columns: set[str]) -> tuple[ModelSpec, Source]:

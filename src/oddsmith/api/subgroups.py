@@ -53,7 +53,7 @@ class SubgroupsMixin(TablesMixin):
         wanted = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
         if not wanted:
             raise OddsmithError("by= is empty. Give a column or a condition, such as ['sex'].")
-        nodes = [formulas.subgroup_expression(text, design) for text in wanted]
+        nodes = [formulas.subgroup_expression(text, record) for text in wanted]
         spec, source = source_with(self, {name for each in nodes for name in columns_in(each)})
         categories = dict.fromkeys(formulas.subgroup_category(each, source) for each in nodes)
         specs = [
@@ -80,7 +80,7 @@ class SubgroupsMixin(TablesMixin):
         The model is fitted again with a score in place of the category: 1, 2, 3 and so on. `scores`
         gives others, as a list or by level; or "median", for each range's median value.
 
-        >>> formula = "(species == 'setosa') ~ bins(sepal_width, [3, 3.4])"
+        >>> formula = "(species == 'setosa') ~ quantiles(sepal_width, 3)"
         >>> model = om.fit(formula, "examples/iris.csv")
         >>> model.trend("sepal_width")["df"]
         array([1])

@@ -185,6 +185,11 @@ class Evaluator:
                 return Column(Kind.NUMBER, years, column.missing_mask)
             case "bins":
                 return _binned(call, column)
+            case "quantiles":  # A fit has already turned each of its own terms into bins().
+                raise call.span.error(
+                    "quantiles() can only be a term of om.fit, alone or in an interaction. "
+                    "Here, give the cut points: bins(x, [40, 65])."
+                )
             case "groups":
                 return _grouped(call, as_levels(column))
         return self._finite(

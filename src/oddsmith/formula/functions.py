@@ -21,6 +21,7 @@ MATH_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
 }
 MISSING_LEVEL = "(missing)"
 MIN_KNOTS, MAX_KNOTS, DEFAULT_KNOTS = 3, 20, 4
+MAX_QUANTILE_GROUPS = 100
 
 # For each function: how it is written, its most arguments by position, and its named ones.
 _FORMS: dict[str, tuple[str, int, tuple[str, ...]]] = {
@@ -34,6 +35,7 @@ _FORMS: dict[str, tuple[str, int, tuple[str, ...]]] = {
         ("missing", "special", "whole", "lowest"),
     ),
     "groups": ("groups(race, [['a', 'b'], ['c', 'd']])", 2, ("missing", "other")),
+    "quantiles": ("quantiles(bmi, 4)", 2, ()),
     "spline": ("spline(x, 4) or spline(x, knots=[1, 2, 5])", 2, ("knots",)),
 }
 _HABITS = {
@@ -44,6 +46,7 @@ _HABITS = {
     "offset": "Name the column with offset= instead.",
     "cbind": "Write the events as the outcome, and name the totals' column with trials=.",
     "cut": "Write bins(x, [40, 65]).",
+    **dict.fromkeys(("ntile", "qcut", "xtile"), "Write quantiles(x, 4)."),
     "poly": "Write x + I(x^2).",
     "Q": "Put the column's name in `backticks`.",
 }
@@ -66,6 +69,8 @@ def check_call(call: Call) -> None:
         group_labels(call)
     elif call.function == "spline":
         spline_knots(call)
+    elif call.function == "quantiles":
+        quantile_groups(call)
 
 
 def bin_edges(call: Call) -> tuple[Number, ...]:
@@ -212,6 +217,15 @@ def spline_knots(call: Call) -> tuple[float, ...] | int:
     if count not in range(MIN_KNOTS, MAX_KNOTS + 1) or len(call.arguments + call.options) > 2:
         raise setting.span.error(f"A spline takes {MIN_KNOTS} to {MAX_KNOTS} knots, given once.")
     return knots if isinstance(knots, tuple) else int(knots)
+
+
+def quantile_groups(call: Call) -> int:
+    setting = call.argument("groups", 1) or call
+    if not isinstance(setting, Number) or setting.value not in range(2, MAX_QUANTILE_GROUPS + 1):
+        raise setting.span.error(
+            f"Give the number of groups, from 2 to {MAX_QUANTILE_GROUPS}: quantiles(bmi, 4)."
+        )
+    return int(setting.value)
 
 
 def _rising(node: Node, fewest: int, example: str) -> tuple[Number, ...]:

@@ -87,7 +87,7 @@ def _call_kind(call: Call, kinds: Mapping[str, Kind]) -> Kind:
     function, argument = call.function, call.arguments[0]
     if function == "spline":
         raise call.span.error("A spline must be a term of its own, or part of an interaction.")
-    if function in MATH_FUNCTIONS or function == "bins":
+    if function in MATH_FUNCTIONS or function in ("bins", "quantiles"):
         _need_number(argument, kinds)
         if function in MATH_FUNCTIONS:
             return Kind.NUMBER

@@ -16,6 +16,7 @@ from oddsmith.core.progress import track
 from oddsmith.core.seeds import make_rng
 from oddsmith.core.threads import run_in_order
 from oddsmith.design.design import Design
+from oddsmith.design.learning.cut_points import with_cut_points
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.plan import Plan, term_text
 from oddsmith.design.subset import subset_of
@@ -89,7 +90,7 @@ def fit_copy(spec: ModelSpec, source: Source) -> Fit:
 
 def _impute_and_fit(spec: ModelSpec, source: Source) -> PooledFit | Fit:
     source = subset_of(source, spec.subset, spec.special)
-    settings, plan = settings_of(spec), _plan(spec, source)
+    settings, plan = settings_of(spec), with_cut_points(_plan(spec, source), source)
     auxiliary = _auxiliary_columns(settings, plan, source)
     data = find_gaps(plan, hold(plan, source, auxiliary), auxiliary)
     if not data.incomplete:
@@ -139,6 +140,7 @@ def _fit_stacked(spec: ModelSpec, source: Source) -> PooledFit:
             f"Column {name!r} numbers the copies, so it cannot be in the model too. Take it out."
         )
     stacked = hold(plan, subset_of(source, spec.subset, spec.special), [])
+    plan = with_cut_points(plan, stacked)
     whole, numbering = stacked.batch(), source.batches({name: source.field(name).kind})
     numbers = as_levels(Evaluator(concatenate_batches(list(numbering))).column(name))
     if numbers.missing_mask is not None:

@@ -12,6 +12,7 @@ import numpy as np
 from oddsmith.core.batch import Batch, Kind
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.design.design import Design, Role, factor_name
+from oddsmith.design.learning.cut_points import bins_of, quantile_terms
 from oddsmith.design.plan import Plan, expression_plan, term_text
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.parser import parse_expression, parse_formula
@@ -69,14 +70,17 @@ def _parsed(text: str) -> Node:
         return Name(text)
 
 
-def subgroup_expression(text: object, design: Design) -> Node:
+def subgroup_expression(text: object, model: FittedModel) -> Node:
     """What an item of `by` means: the model's own category of that name, else an expression."""
     if not isinstance(text, str):
         raise OddsmithError(
             f"by= takes columns or conditions as text, such as ['sex', 'age >= 65']; not {text!r}."
         )
-    own = (x.node for x in design.factors if x.discrete and x.name == text)
-    return next(own, None) or _parsed(text)
+    own = (x.node for x in model.design.factors if x.discrete and x.name == text)
+    node = next(own, None) or _parsed(text)
+    if isinstance(node, Call) and node in quantile_terms(model.spec.formula):
+        return bins_of(node, model.design) or node
+    return node
 
 
 def subgroup_category(node: Node, source: Source) -> Node:

@@ -113,7 +113,7 @@ def subgroup_table(
     keys["by"] = [x.by for x in rows], [labels.of(x.by) for x in rows]
     keys["level"] = [x.level for x in rows], [x.label for x in rows]
     columns: dict[str, Array] = {name: np.array(x, object) for name, (x, _) in keys.items()}
-    counts = dict(zip(_COUNTS, np.array([row.counts for row in rows]).T, strict=True))
+    counts = dict(zip(_COUNTS, np.rint([row.counts for row in rows]).T, strict=True))
     with np.errstate(over="ignore"):
         columns |= counts | {name: np.exp(each) for name, each in logs.items()}
     columns |= {x: np.array([getattr(row, x) for row in rows]) for x in ("p", "p_interaction")}

@@ -13,6 +13,7 @@ from oddsmith.core.batch import Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.core.stream import InMemoryStream, Stream
 from oddsmith.design.design import Factor
+from oddsmith.design.learning.cut_points import quantile_terms
 from oddsmith.design.learning.splines import place_knots
 from oddsmith.design.model_frame import Rows, encode_rows
 from oddsmith.design.plan import Plan
@@ -64,7 +65,10 @@ class Refitter:
 
 def has_fixed_terms(model: FittedModel) -> bool:
     """Whether the model is a plain formula, of which the data chose only levels and knots."""
-    return model.method in (*LIKELIHOOD_METHODS, "gee") and isinstance(model.origin, Prespecified)
+    plain = model.method in (*LIKELIHOOD_METHODS, "gee") and isinstance(model.origin, Prespecified)
+    # Only `row_refitter` keeps apart the copies of a group that is drawn twice.
+    grouped = model.method == "gee" or model.random_effects is not None
+    return plain and (grouped or not quantile_terms(model.spec.formula))
 
 
 @contextmanager

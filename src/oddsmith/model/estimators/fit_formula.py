@@ -9,6 +9,7 @@ from importlib import import_module
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.stream import SingleChunk
 from oddsmith.core.threads import one_blas_thread
+from oddsmith.design.learning.cut_points import with_cut_points
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.outcome_levels import pooling_note
 from oddsmith.design.prepare import PreparedData, prepare
@@ -59,6 +60,7 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
     check_sampling_options(spec, plan.family)
     plan = replace(plan, small_sample=spec.small_sample)
     kept = source.retain(plan.kinds)
+    plan = with_cut_points(plan, kept)
     with (
         prepare(plan, kept, spec.reference, resample=resample) as prepared,
         _blas_threads(prepared),
