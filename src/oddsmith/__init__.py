@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from oddsmith.api.missing_values import missing_values
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
+    from oddsmith.api.side_by_side import side_by_side
     from oddsmith.api.table import Table
     from oddsmith.api.table_one import table_one
     from oddsmith.core.progress import Cancelled, progress
@@ -51,6 +52,7 @@ __all__ = [
     "progress",
     "risk_score",
     "scorecard",
+    "side_by_side",
     "source",
     "table_one",
 ]
@@ -65,6 +67,7 @@ _HOMES = {
     "impute.settings": ("Impute",),
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
+    "api.side_by_side": ("side_by_side",),
     "api.table": ("Table",),
     "api.table_one": ("table_one",),
     "model.estimators.gradient_ascent": ("GradientAscent",),

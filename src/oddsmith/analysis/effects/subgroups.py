@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
@@ -110,29 +110,20 @@ def subgroup_table(
             [exposure.levels[x.exposed] for x in rows],
             [f"{labels.level(exposure, x.exposed)} vs {against}" for x in rows],
         )
-    keys["by"] = [x.by for x in rows], [labels.of(x.by) for x in rows]
-    keys["level"] = [x.level for x in rows], [x.label for x in rows]
+    # Where there are several comparisons, each heading starts with its own.
+    prefixes = ["".join(f"{x[at]}: " for _, x in keys.values()) for at in range(len(rows))]
+    pairs = list(zip(prefixes, rows, strict=True))
+    headings = [prefix + labels.of(x.by) if x.level else "" for prefix, x in pairs]
+    names = [x.label if x.level else prefix + x.by for prefix, x in pairs]
     columns: dict[str, Array] = {name: np.array(x, object) for name, (x, _) in keys.items()}
+    columns |= {x: np.array([getattr(row, x) for row in rows], object) for x in ("by", "level")}
     counts = dict(zip(_COUNTS, np.rint([row.counts for row in rows]).T, strict=True))
     with np.errstate(over="ignore"):
         columns |= counts | {name: np.exp(each) for name, each in logs.items()}
     columns |= {x: np.array([getattr(row, x) for row in rows]) for x in ("p", "p_interaction")}
 
-    repeats = [
-        at
-        for at, (above, row) in enumerate(pairwise(rows), 1)
-        if (above.outcome, above.exposed, above.by) == (row.outcome, row.exposed, row.by)
-    ]
-    blanks = dict.fromkeys(repeats, "")
     shown = (
-        *(
-            DisplayColumn(
-                "subgroup" if name == "by" else name,
-                name,
-                overrides=dict(enumerate(texts)) | ({} if name == "level" else blanks),
-            )
-            for name, (_, texts) in keys.items()
-        ),
+        DisplayColumn("subgroup", "level", overrides=dict(enumerate(names))),
         *_count_columns(design, exposure, labels),
         DisplayColumn(
             interval_heading("odds ratio", parts[0].intervals.level),
@@ -141,14 +132,29 @@ def subgroup_table(
             ("lower", "upper"),
             dict.fromkeys(np.flatnonzero(np.isnan(estimates[:, 0])).tolist(), "not estimable"),
         ),
-        DisplayColumn("p for interaction", "p_interaction", Format.P, None, None, blanks, ""),
+        DisplayColumn("p for interaction", "p_interaction", Format.P, nan_text="", per_group=True),
     )
-    notes = (
-        *_method_notes(model, parts, labels, unit[1]),
-        *_fit_notes(model, parts, tests, labels),
+    notes = [*_method_notes(model, parts, labels, unit[1])]
+    notes += ["One test of interaction covers all the comparisons."] * bool(keys)
+    notes += _fit_notes(model, parts, tests, labels)
+    name = labels.of(exposure.name)
+    variables = dict.fromkeys(labels.of(row.by) for row in rows if row.level)
+    kinds = dict.fromkeys(
+        _test_name(x, test) for x, (_, test) in zip(parts, tests, strict=True) if test
     )
-    title = f"Odds ratios for {labels.of(exposure.name)}, by subgroup"
-    return TableData(title, columns, shown, notes, logs)
+    method = (
+        f"The odds ratio for {name} was estimated within subgroups of {join_words(variables, 20)}, "
+        f"by adding each variable and its interaction with {name} to the model in turn; "
+        f"interactions were assessed by {join_words(kinds)}."
+    )
+    title = f"Odds ratios for {name}, by subgroup"
+    return TableData(title, columns, shown, tuple(notes), logs, headings, (method,))
+
+
+def _test_name(part: SubgroupFit, method: str) -> str:
+    """`likelihood-ratio tests`, from the sentence that `run_tests` gives."""
+    name = method.replace(covariance_phrase(part.fit.model.covariance), "").removesuffix(".")
+    return name if name.startswith("Wald") else name[0].lower() + name[1:]
 
 
 def _count_columns(design: Design, exposure: Factor, labels: DisplayLabels) -> list[DisplayColumn]:
@@ -258,7 +264,7 @@ def _method_notes(
         contrast = f"are {per or 'per unit'} of {name}"
     elif exposure.n_levels == 2:
         low, high = (labels.level(exposure, at) for at in exposure.level_order)
-        contrast = f"compare {high} with {low} for {name}"
+        contrast = f"compare {name} = {high} with {name} = {low}"
     else:
         contrast = f"compare each level of {name} with {labels.level(exposure, exposure.reference)}"
     others = [x for x in design.factors if x.node != exposure.node]
@@ -295,8 +301,7 @@ def _fit_notes(
         name = OVERALL if part.by is None else labels.of(part.design.factors[part.by].name)
         if part.by is not None:
             kind = "profile-likelihood" if part.intervals.kind == "profile" else "Wald"
-            test = test.replace(covariance_phrase(own.covariance), "").removesuffix(".")
-            test = test[0].lower() + test[1:] if not test.startswith("Wald") else test
+            test = _test_name(part, test)
             method = (
                 f"{kind} intervals, and {test} of interaction{covariance_phrase(own.covariance)}"
             )

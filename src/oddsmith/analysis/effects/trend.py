@@ -136,11 +136,12 @@ def trend_table(scored: Fit, at: int, scores: Floats, medians: bool) -> TableDat
     term = next(each for each in model.design.terms if each.factors == (at,))
     name = DisplayLabels(model.design).of(term.name)
     listed = join_words((f"{score:.4g}" for score in scores), 12)
-    notes = [
-        f"The levels of {name} were scored {'by their medians, ' * medians}{listed}, and the score "
-        "was fitted as a continuous term in place of the category."
-    ]
-    if len(parameters_of(model, term.columns)) > 1:
-        notes.append("The trend is tested over all the levels of the outcome.")
+    method = (
+        f"To test for a trend in {name}, its levels were scored {'by their medians, ' * medians}"
+        f"{listed}, and the score was fitted as a continuous term."
+    )
+    notes = ["The trend is tested over all the levels of the outcome."]
+    notes *= len(parameters_of(model, term.columns)) > 1
     hypothesis = drop_columns_hypothesis(model, term.columns)
-    return hypothesis_table("Test for trend", [term.name], scored, [hypothesis], *notes)
+    table = hypothesis_table("Test for trend", [term.name], scored, [hypothesis], method, *notes)
+    return replace(table, methods=(method,))

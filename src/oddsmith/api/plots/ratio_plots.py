@@ -12,13 +12,11 @@ from oddsmith.analysis.diagnostics.proportional_odds import threshold_odds_ratio
 from oddsmith.analysis.labels import case_names, pattern_names
 from oddsmith.analysis.tables.explain import term_contributions
 from oddsmith.analysis.tables.odds_ratios import OddsRatioLayout
+from oddsmith.analysis.tables.term_rows import chosen_rows
 from oddsmith.api.plots.plots_base import AxisRange, LabelMap, PlotsBase
 from oddsmith.api.searched import card_table
-from oddsmith.core.batch import Array
 from oddsmith.core.errors import OddsmithError, did_you_mean, pluralize
 from oddsmith.core.stream import SingleChunk
-from oddsmith.core.table import TableData
-from oddsmith.design.design import Design
 from oddsmith.families.categorical import response_of
 from oddsmith.present.plots import forest, pattern_plots, term_plots
 from oddsmith.present.plots.axes import check_rows
@@ -52,7 +50,7 @@ class RatioPlots(PlotsBase):
         >>> figure = iris_model.plot.forest(labels={"petal_length >= 5": "Long petal"})
         """
         table = self._model.odds_ratios(crude, interval, level, per=per, labels=labels).data
-        rows = np.arange(len(table)) if terms is None else _rows_of(self._design, table, terms)
+        rows = np.arange(len(table)) if terms is None else chosen_rows(self._design, table, terms)
         rows = rows if references else rows[~table.columns["reference"][rows]]
         if not len(rows):
             raise OddsmithError(_NO_ODDS_RATIO)
@@ -105,7 +103,9 @@ class RatioPlots(PlotsBase):
         tables = [self._model.odds_ratios(level=level, per=per, labels=labels).data]
         columns = tables[0].columns
         rows = (
-            np.arange(len(tables[0])) if terms is None else _rows_of(self._design, tables[0], terms)
+            np.arange(len(tables[0]))
+            if terms is None
+            else chosen_rows(self._design, tables[0], terms)
         )
         rows = rows[~columns["reference"][rows] & ~np.isnan(columns["odds_ratio"][rows])]
         if not len(rows):
@@ -192,34 +192,3 @@ class RatioPlots(PlotsBase):
         rows = np.flatnonzero([not columns or name in columns for name in names])
         check_rows(len(rows), "The card's plot", "Name some columns: plot.bins('age', 'income').")
         return term_plots.bins(self._canvas(ax), self._names(labels).table(card), rows)
-
-
-def _rows_of(design: Design, table: TableData, wanted: Sequence[str]) -> Array:
-    """The rows of a table of odds ratios that belong to the named terms or coefficients."""
-    groups: dict[str, list[int]] = {}
-    term_of = {design.names[at]: term.name for term in design.terms for at in term.columns}
-    names, references = table.columns["term"], table.columns["reference"]
-    is_contrast = ~np.isnan(table.columns["start"])
-    for row, name in enumerate(names):
-        first = names[row + 1] if references[row] else name  # A reference row leads its term.
-        keys = {name, term_of.get(first, first)}
-        if is_contrast[row] or is_contrast[row + 1 : row + 2].any():
-            # A curve's rows go by its variable, or by any of its terms.
-            head = np.flatnonzero(~is_contrast[: row + 1])[-1]
-            variable = names[head + 1].rpartition("[")[0]
-            keys |= {variable, names[head], *names[head].split(" + ")}
-        for key in keys:
-            groups.setdefault(key, []).append(row)
-    rows = []
-    for name in [wanted] if isinstance(wanted, str) else wanted:
-        if name not in groups:
-            raise OddsmithError(
-                f"terms= names {name!r}, which is not in the model. "
-                f"{did_you_mean(str(name), groups, 'name')}"
-            )
-        rows += groups[name]
-    chosen = np.array(list(dict.fromkeys(rows)), np.intp)
-    if "outcome" not in table.columns:
-        return chosen
-    run = len(table) // (response_of(design).n_levels - 1)  # The rows of one outcome.
-    return chosen[np.argsort(chosen // run, kind="stable")]
