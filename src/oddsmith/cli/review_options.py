@@ -42,7 +42,7 @@ class ReviewOptions:
         if self.oversampled is not None and test is None:
             raise OddsmithError("--oversampled describes the test rows. Give them with --test.")
         sampling: Any = {} if self.oversampled is None else {"oversampled": self.oversampled}
-        tables = {}
+        tables: dict[str, om.Table] = {}
         if self.regression:
             tables |= {"regression": card.regression(), "correlations": card.correlations()}
         if self.left_out:

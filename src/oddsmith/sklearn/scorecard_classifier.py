@@ -62,11 +62,11 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         population_rate: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Build the card. A whole `sample_weight` is the same as repeating the row so often."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         X = checked(self, X, reset=True)
         classes, codes = classes_of(y, X.shape[0])
         require_two(classes, "Compare the bads with the rest.")

@@ -235,7 +235,24 @@ def test_the_report_is_in_the_trade_s_words(tmp_path):
     page = re.sub(r"<(style|script).*?</\1>", "", (tmp_path / "r.html").read_text(), flags=re.S)
     wanted = ("good:bad odds", "Gains by score band: validation", "VIF", "Results by job")
     assert all(each in page for each in (*wanted, "a loss of 2 on a bad", "Bins of the columns"))
-    assert not re.search("Treat all|events/n|odds against|a loss of 5", page)
+    assert not re.search("Treat all|events/n|odds against|a loss of 5|no test of", page)
+    CARD.report(tmp_path / "r.html", data=BUILD)
+    assert "it is no test of the card" in (tmp_path / "r.html").read_text()
+
+
+def test_collinear_columns_have_no_finite_vif():
+    table = om.scorecard("bad ~ age + copy + job", BUILD.assign(copy=BUILD["age"])).regression()
+    assert table["vif"][:3] == pytest.approx([np.inf, np.inf, 1], abs=0.01)
+
+
+def test_spark_gives_the_same_tables(spark):
+    frame = spark.createDataFrame(pa.table(LATER)).repartition(3)
+    assert_same_table(CARD.by_group(frame, "job", 520), CARD.by_group(LATER, "job", 520))
+    on_spark, here = (
+        om.scorecard("bad ~ age + job", x, population_rate=0.1) for x in (frame, LATER)
+    )
+    assert_same_table(on_spark.card(frame), here.card(LATER))
+    assert_same_table(on_spark.regression(), here.regression())
 
 
 @pytest.mark.parametrize(

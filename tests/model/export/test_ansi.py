@@ -19,6 +19,7 @@ LOANS = loans(1500).assign(
     job=lambda t: t["job"].where(t.index % 30 > 0),
     zone=lambda t: t.index % 3 + t["bad"] * (t.index % 2),
     opened=lambda t: [date(2020, 1, 1) + timedelta(int(x)) for x in 9 * t["age"] + 200 * t["bad"]],
+    phone=lambda t: np.where(t["noise"] + t["bad"] > 0.5, "Yes", "No"),
     twice=lambda t: 2 * t["age"],
 )
 NEW = LOANS[:300].assign(
@@ -26,7 +27,8 @@ NEW = LOANS[:300].assign(
     twice=lambda t: t["twice"] + (t.index % 7 == 0),
 )
 TABLE = pa.Table.from_pandas(NEW, preserve_index=False)
-TABLE = TABLE.set_column(2, "job", TABLE["job"].cast(pa.string()))
+for name in ("job", "phone"):
+    TABLE = TABLE.drop_columns(name).append_column(name, TABLE[name].cast(pa.string()))
 
 
 @pytest.fixture(params=["duckdb", "sqlite", "postgresql", "spark"])
@@ -49,7 +51,7 @@ def select(request):
 
 
 def cards():
-    columns = "bad ~ income + age + job + owner"
+    columns = "bad ~ income + age + job + owner + phone"
     controls = {"special": {"income": {"No": [-9, -8]}}, "unseen": "worst", "missing_bin": "worst"}
     return [
         om.scorecard(columns, LOANS, special=[-9]),
@@ -64,7 +66,7 @@ def test_probabilities(select):
         "log(age) + I(age / 7) + I(age^2) + sqrt(age):owner + log2(age) + exp(noise) + abs(noise)",
         "spline(age, 4) + bins(income, [20, 40], missing=True, special=[-9]) + missing(job)",
         "(job in ['clerk', 'tutor']) + (30 <= age < 50) + (opened >= '2021-03-01') + (zone != 1)",
-        "groups(job, [['clerk', 'tutor']]) + age + twice - 1",
+        "(phone == 'yes') + groups(job, [['clerk', 'tutor']]) + age + twice - 1",
     ]
     models = [om.fit(f"bad ~ {each}", LOANS) for each in formulas]
     models += [
@@ -78,6 +80,13 @@ def test_probabilities(select):
     found = np.array(select(", ".join(each.to_sql("ansi") for each in models)), float)
     for model, column in zip(models, found.T, strict=True):
         np.testing.assert_allclose(column, model.predict(NEW), rtol=1e-9, err_msg=model.formula)
+
+
+def test_the_databases_own_dialects_take_merged_bins():
+    card = cards()[1]
+    for dialect, run in (("duckdb", on_duckdb), ("sqlite", on_sqlite)):
+        found = np.array(run(card.to_sql(dialect, points=True), TABLE), float)[:, 0]
+        np.testing.assert_array_equal(found, card.points(NEW))
 
 
 def test_points_and_reason_codes(select):

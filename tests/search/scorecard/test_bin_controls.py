@@ -88,6 +88,7 @@ def test_an_unseen_level_can_be_the_worst():
     jobs = ["pilot", *LOANS["job"].dropna().unique()]
     new, *seen = card.points(pd.DataFrame({"job": jobs, "age": 40}))
     assert new == min(seen) < max(seen)
+    assert "is scored as 'driver' in job" in card.card().notes[1]
 
 
 def test_limits_go_by_column():

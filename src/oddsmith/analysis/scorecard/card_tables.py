@@ -26,6 +26,7 @@ from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor, UnscoredRows
 
 _TOLERANCE = 1e-6  # In standard errors.
+_COLLINEAR_VIF = 1e9  # Above this, a finite VIF is rounding error.
 
 
 def card_beside(model: FittedModel, sample: ScoredSample) -> TableData:
@@ -61,8 +62,7 @@ def left_out_table(model: FittedModel, names: Sequence[str]) -> TableData:
             raise OddsmithError(f"{name!r} was not left out of the card. {hint}")
     chosen = [known[name] for name in dict.fromkeys(names or known)]
     columns, shown = bin_columns([(x.column, x.bins, x.n, x.events, x.woe) for x in chosen])
-    notes = [f"{each.column}: {each.reason}." for each in chosen]
-    notes += weighting_notes(points, model.design.plan.special.weights)
+    notes = weighting_notes(points, model.design.plan.special.weights)
     return TableData("Bins of the columns left out", columns, shown, tuple(notes))
 
 
@@ -72,6 +72,7 @@ def regression_table(model: FittedModel, fit: Fit | None) -> TableData:
     correlations = np.reshape(regression.correlations, (len(names), len(names)))
     eigenvalues, vectors = np.linalg.eigh(correlations)
     vif = np.square(vectors) @ (1 / np.maximum(eigenvalues, 1e-15))
+    vif[vif > _COLLINEAR_VIF] = np.inf
     columns: dict[str, Array] = {
         "column": np.array([*names, "(intercept)"], object),
         "coefficient": np.append(regression.coefficients, regression.intercept),
@@ -87,7 +88,11 @@ def regression_table(model: FittedModel, fit: Fit | None) -> TableData:
     if fit is not None:
         columns["unpenalised"] = _maximum_likelihood(fit, columns["coefficient"])
         shown.append(fixed_decimals("unpenalised", "unpenalised", columns["unpenalised"]))
-        notes.append("The unpenalised ones are those of a plain logistic regression.")
+        notes.append(
+            "A plain logistic regression has no unique, finite estimates here."
+            if np.isnan(columns["unpenalised"][0])
+            else "The unpenalised ones are those of a plain logistic regression."
+        )
     columns["vif"] = np.append(vif, np.nan)
     shown.append(fixed_decimals("VIF", "vif", columns["vif"], 2))
     return TableData("Regression on weights of evidence", columns, tuple(shown), tuple(notes))

@@ -104,8 +104,8 @@ def weighting_notes(points: Points, weights: str | None) -> list[str]:
     if points.population is None or not weights.startswith("population_rate"):
         return [f"Counts are weighted by {weights}."]
     return [
-        "The rows are taken to be oversampled: counts are weighted as the development sample's "
-        f"were, for a population with a bad rate of {100 * points.population.rate:.3g}%."
+        "These rows count as oversampled, and have the weights that take the development sample "
+        f"to a bad rate of {100 * points.population.rate:.3g}%."
     ]
 
 

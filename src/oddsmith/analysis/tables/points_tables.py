@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from oddsmith.analysis.covariate_patterns import connected_components, possible_patterns
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.batch import Array, Batch, Floats, Mask
+from oddsmith.core.errors import join_words
 from oddsmith.core.stream import Stream
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.families.binary.likelihood import sigmoid
-from oddsmith.formula.tree import Node, OperatorChain, Unary, columns_in, is_call, unparse
+from oddsmith.formula.tree import Call, Node, OperatorChain, Unary, columns_in, is_call, unparse
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import SPARSE_BIN, Points, reachable_totals
 from oddsmith.model.prediction import Predictor, UnscoredRows
@@ -39,7 +40,7 @@ def fixed_decimals(
     heading: str, column: str, values: Iterable[float], decimals: int = 3, group: str = ""
 ) -> DisplayColumn:
     """Weights of evidence, information values and PSI are printed so, however small."""
-    texts = {at: f"{x:z,.{decimals}f}" if np.isfinite(x) else "-" for at, x in enumerate(values)}
+    texts = {at: f"{x:z,.{decimals}f}" if x == x else "-" for at, x in enumerate(values)}
     return DisplayColumn(heading, column, Format.NUMBER, overrides=texts, group=group)
 
 
@@ -123,6 +124,11 @@ def scorecard_table(model: FittedModel, points: Points) -> TableData:
     )
     columns["points"] = np.array([x for item in points.items for x in item.points] or [points.base])
     notes = [f"Add one bin's points from each column. {scale_sentence(points)}"]
+    others = (
+        (x.name, x.node.argument("other")) for x in model.design.factors if isinstance(x.node, Call)
+    )
+    if hosts := [f"{unparse(level)} in {name}" for name, level in others if level is not None]:
+        notes.append(f"A level that is not listed is scored as {join_words(hosts, 100)}.")
     if 0 in columns["n"]:
         notes.append("A bin that had no rows gets the points of average risk, a WoE of 0.")
     if np.isin(columns["rate"], (0, 1)).any():

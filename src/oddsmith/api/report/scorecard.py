@@ -65,7 +65,7 @@ def scorecard_sections(
         if 1 < len(points.items) <= _MAX_CORRELATED:
             variables.append(table(card.correlations().data))
     if 0 < sum(len(each.bins) for each in points.left_out) <= _MAX_LEFT_OUT_BINS:
-        variables.append(table(replace(card.left_out().data, notes=())))
+        variables.append(table(card.left_out().data))
 
     performance: list[ReportPart] = [_comparison(samples)]
     for name, sample in samples.items():
@@ -126,6 +126,16 @@ def _summary(
         yield Caution(
             "This report has no validation sample. The bins and points were chosen on the "
             "development sample, so the card will probably do less well on new applicants."
+        )
+    built, tested = (x.overall for x in (samples["Development"], [*samples.values()][-1]))
+    if (
+        tested is not built
+        and tested.n.shape == built.n.shape
+        and np.allclose([tested.n, tested.bads], [built.n, built.bads])
+    ):
+        yield Caution(
+            "The validation sample has the same scores and outcomes as the development sample, so "
+            "it is no test of the card. Give later applications as data=."
         )
     rarer = round(min(statistics.events, statistics.n - statistics.events))
     scarce = "bad" if rarer == round(statistics.events) else "good"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
 
-from oddsmith.core.batch import Floats, Kind, date_label, number_label
+from oddsmith.core.batch import BOOLEAN_WORDS, Floats, Kind, date_label, number_label
 from oddsmith.core.errors import OddsmithError
 from oddsmith.design.design import Factor, Role, Term
 from oddsmith.formula import functions
@@ -48,9 +48,6 @@ class _Arithmetic(DuckDBDialect):
 class TermWriter:
     def __init__(self, model: FittedModel, quote: bool) -> None:
         self._model, self._plan, self._quote = model, model.design.plan, quote
-        # SQL matches text as it is spelt, where a formula's 'yes' also stands for the data's 'Yes'.
-        factors = (*model.design.factors, *model.seen_levels.values())
-        self._spellings = {(f.name, level_key(x)): x for f in factors for x in f.levels}
 
     def term(self, term: Term, weights: Floats) -> str:
         """The term's columns times their weights."""
@@ -130,13 +127,19 @@ class TermWriter:
 
     def _is_in(self, node: Node, labels: Sequence[str]) -> str:
         node = _unwrapped(node, "C")
-        kind, name = self._kind(node), unparse(node)
+        kind = self._kind(node)
         if kind is Kind.FLAG:
             values = ["TRUE" if level_key(x) in ("yes", "1") else "FALSE" for x in labels]
         elif kind is Kind.NUMBER:
             values = [x for x in labels if _is_number(x)] or ["NULL"]
         else:
-            values = [sql.text(self._spellings.get((name, level_key(x)), x)) for x in labels]
+            # Yes, yes and TRUE are one level, and a model does not know which the table has.
+            keys = [level_key(x) for x in labels]
+            words = [sql.text(x) for x in BOOLEAN_WORDS if level_key(x) in keys]
+            values = [sql.text(x) for x in labels if level_key(x) not in BOOLEAN_WORDS]
+            if words:
+                test = sql.among(f"LOWER({self.value(node)})", words)
+                return f"({sql.among(self.value(node), values)} OR {test})" if values else test
         return sql.among(self.value(node), values)
 
     def number(self, node: Node) -> str:

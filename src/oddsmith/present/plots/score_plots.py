@@ -68,7 +68,7 @@ def gains(canvas: Canvas, counts: ScoreCounts, title: str) -> Figure:
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
-    canvas.label(ax, "Share of applicants, from the lowest score", "Share of bads", title)
+    canvas.label(ax, "Applicants, lowest scores first", "Share of bads", title)
     canvas.legend(ax, entries, "lower right")
     return canvas.finish()
 
