@@ -57,10 +57,11 @@ def study(seed, rows=ROWS):
         return full[column].mask(random.random(rows) < expit(log_odds))
 
     # Each depends only on the outcome and on what is observed of the columns before it.
-    seen_c = with_gaps("c", -1.2 + y * (z + 0.3))
+    seen_c = with_gaps("c", -1.2 + y * (g + 0.3))
     seen_a = with_gaps("a", -1.2 + y * g * (0.5 + seen_c.fillna(0)))
     seen_b = with_gaps("b", -1.1 + y * 1.5 * (seen_a >= 1.5))
-    return full, full.assign(a=seen_a, b=seen_b, c=seen_c)
+    seen_z = with_gaps("z", -2.5 + y * 1.5 * seen_b.abs().fillna(0))
+    return full, full.assign(a=seen_a, b=seen_b, c=seen_c, z=seen_z)
 
 
 def estimates(data, **options):
