@@ -12,7 +12,7 @@ from oddsmith.cli.table_options import TableOptions, labelled
 
 @Parameter(name="*", group="Missing values")
 @dataclass(frozen=True)
-class ImputationOptions:
+class ImputeOptions:
     impute: bool = False
     """Fill the gaps by multiple imputation, and pool the fits. It uses --seed."""
     imputations: int | None = None
@@ -21,18 +21,11 @@ class ImputationOptions:
     """With --impute: a column outside the formula that helps to impute. Repeat it for more."""
     cycles: int | None = None
     """With --impute: how often each imputation goes through the columns."""
-    complete_cases: bool = False
-    """With --impute: show the odds ratios of the complete rows beside the pooled ones."""
-    imputed_values: bool = False
-    """With --impute: show the observed values beside the imputed ones."""
-    save_imputations: str | None = None
-    """With --impute: write the stacked copies to this .csv or .xlsx file."""
     imputed: str | None = None
     """The column that numbers stacked copies of the data, imputed elsewhere."""
 
-    def arguments(self, data: str, seed: int) -> dict[str, Any]:
+    def arguments(self, seed: int) -> dict[str, Any]:
         """As `om.fit` takes them."""
-        refuse_to_overwrite(data, self.save_imputations, "the data")
         if self.impute:
             settings = om.Impute(self.imputations, self.auxiliary, seed, self.cycles)
             return {"impute": settings, "imputed": self.imputed}
@@ -40,6 +33,21 @@ class ImputationOptions:
             if name != "imputed" and value is not None and value is not False:
                 raise om.OddsmithError(f"--{name.replace('_', '-')} needs --impute. Add it.")
         return {"imputed": self.imputed}
+
+
+@Parameter(name="*", group="Missing values")
+@dataclass(frozen=True)
+class ImputationOptions(ImputeOptions):
+    complete_cases: bool = False
+    """With --impute: show the odds ratios of the complete rows beside the pooled ones."""
+    imputed_values: bool = False
+    """With --impute: show the observed values beside the imputed ones."""
+    save_imputations: str | None = None
+    """With --impute: write the stacked copies to this .csv or .xlsx file."""
+
+    def fit_arguments(self, data: str, seed: int) -> dict[str, Any]:
+        refuse_to_overwrite(data, self.save_imputations, "the data")
+        return self.arguments(seed)
 
     def tables(self, model: "om.Model", options: TableOptions) -> "dict[str, om.Table]":
         labels, found = options.named_labels(), {}

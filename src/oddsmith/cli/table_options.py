@@ -39,6 +39,8 @@ class TableOptions:
     """Test each whole term."""
     proportional_odds: bool = False
     """For an ordinal model: test whether each term's odds ratio suits every threshold."""
+    trend: list[str] | None = None
+    """TERM, TERM=median or TERM=0,10,50: test a category's trend. Repeat it for more."""
     effects: list[str] | None = None
     """COLUMN, or COLUMN=A,B to compare values: standardised risks, differences and ratios."""
     curve: list[str] | None = None
@@ -94,6 +96,8 @@ class TableOptions:
             tables["tests"] = model.tests()
         if self.proportional_odds:
             tables["proportional_odds"] = model.proportional_odds()
+        for name, scores in trend_scores(self.trend).items():
+            tables[f"trend of {name}"] = model.trend(name, scores)
         for name, values in map(name_and_value, self.effects or ()):
             tables[f"effects of {name}"] = model.effects(
                 name, None if values is None else values.split(","), self.level
@@ -130,6 +134,14 @@ def labelled(
         for each in (table, *(table._subtables() if isinstance(table, Diagnostics) else ())):
             each.data = names.table(each.data)
     return tables
+
+
+def trend_scores(given: list[str] | None) -> dict[str, Any]:
+    """Each term's `scores`, as `trend` takes them."""
+    return {
+        name: list(map(_number, text.split(","))) if text and "," in text else text
+        for name, text in map(name_and_value, given or ())
+    }
 
 
 def _number(text: str) -> float | str:

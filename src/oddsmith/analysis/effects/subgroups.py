@@ -130,7 +130,9 @@ def subgroup_table(
             "odds_ratio",
             Format.RATIO,
             ("lower", "upper"),
-            dict.fromkeys(np.flatnonzero(np.isnan(estimates[:, 0])).tolist(), "not estimable"),
+            overrides=dict.fromkeys(
+                np.flatnonzero(np.isnan(estimates[:, 0])).tolist(), "not estimable"
+            ),
         ),
         DisplayColumn("p for interaction", "p_interaction", Format.P, nan_text="", per_group=True),
     )

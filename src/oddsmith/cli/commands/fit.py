@@ -36,7 +36,7 @@ def command(
             data=reading.open(data),
             method=method.chosen(),
             **family.arguments(),
-            **imputation.arguments(data, tables.seed),
+            **imputation.fit_arguments(data, tables.seed),
             **row_options.arguments(),
         )
         model = fit(formula=formula)
