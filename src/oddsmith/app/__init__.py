@@ -1,0 +1,1 @@
+"""`oddsmith app`: the library in a browser, served to this computer alone."""

@@ -1,0 +1,159 @@
+"""A fitted model with its tables and figures, each made when it is first asked for."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import oddsmith as om
+from oddsmith.analysis.tables.scatter_sample import column_thresholds
+from oddsmith.api.report.context import ReportContext
+from oddsmith.api.report.sections import build_report
+from oddsmith.app.choices import KeptModel
+from oddsmith.app.dataset import Dataset
+from oddsmith.core.batch import number_label
+from oddsmith.core.errors import join_words
+from oddsmith.core.lazy import lazy
+from oddsmith.core.table import TableData
+from oddsmith.formula.tree import quoted_name
+from oddsmith.present.plots.canvas import Fonts
+from oddsmith.present.report.document import Caution, Report, ReportPart
+
+DRAGGED = (
+    "chosen while looking at the outcome. That makes odds ratios too far from 1, intervals too "
+    "narrow and p-values too small."
+)
+
+
+class Result:
+    def __init__(
+        self, kept: KeptModel, model: om.Model, data: Dataset, labels: Mapping[str, str]
+    ) -> None:
+        self.kept, self.model, self.data = kept, model, data
+        design = model._record.design
+        self.predictors = list(design.plan.predictors)
+        self.labels = {x: label for x, label in labels.items() if x in design.plan.kinds}
+        self.dragged = {
+            name: value for name, value in kept.dragged if value in column_thresholds(design, name)
+        }
+        if model.supports("conditions") or model.supports("card"):
+            self.dragged = {x: y for x, y in self.dragged.items() if self._is_stated(x)}
+
+    def _is_stated(self, name: str) -> bool:
+        """Whether the user gave this column's threshold, where a search may have found the same."""
+        recipe = self.kept.recipe
+        stated = name in recipe.predictors and recipe.predictors[name].form == "threshold"
+        return bool(recipe.typed) or (recipe.goal == "fit" and stated)
+
+    @property
+    def file_stem(self) -> str:
+        return re.sub(r"\W+", "_", self.kept.name).lower()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `odds_ratios` and `report` that differ from their defaults."""
+        recipe = self.kept.recipe
+        per = {
+            name: each.per
+            for name, each in recipe.predictors.items()
+            if each.form == "line" and each.per != 1 and recipe.goal == "fit" and not recipe.typed
+        }
+        options = {"crude": self.kept.crude, "per": per, "labels": self.labels}
+        return {name: value for name, value in options.items() if value}
+
+    @property
+    def caution(self) -> str:
+        if not self.dragged:
+            return ""
+        named = [f"{self.labels.get(x, x)} >= {number_label(y)}" for x, y in self.dragged.items()]
+        if len(named) == 1:
+            return f"The threshold {named[0]} was {DRAGGED}"
+        return f"The thresholds {join_words(named)} were {DRAGGED}"
+
+    @lazy
+    def ratios(self) -> TableData:
+        table = self.model.odds_ratios(**self.options).data
+        return replace(table, notes=(self.caution, *table.notes)) if self.caution else table
+
+    @lazy
+    def context(self) -> ReportContext:
+        return ReportContext(
+            model=self.model,
+            labels=self.labels,
+            level=0.95,
+            ratios=self.ratios,
+            data=None,
+            validate=False,
+            rows=False,
+            fonts=Fonts(),
+            per=self.options.get("per"),
+        )
+
+    @lazy
+    def validation(self) -> TableData:
+        return self.model.validate().data
+
+    def report(self, extra: list[TableData]) -> Report:
+        report = build_report(self.context, None, extra)
+        name, first = next(iter(report.sections.items()))
+        return replace(report, sections={**report.sections, name: [*self._cautions, *first]})
+
+    @property
+    def _cautions(self) -> list[ReportPart]:
+        return [Caution(self.caution)] if self.caution else []
+
+    @lazy
+    def sections(self) -> Mapping[str, Sequence[ReportPart]]:
+        return self.report([]).sections
+
+    @lazy
+    def headline(self) -> list[ReportPart]:
+        """The cautions and the finding, with the main table and figure."""
+        model, context = self.model, self.context
+        if model.supports("gains"):
+            return [*self.sections["Summary"], self.sections["Scorecard"][0]]
+        if isinstance(model, om.PointsModel):
+            tables = [model.card().data, model.risks().data]
+        elif isinstance(model, om.FoundModel) and len(model.conditions()):
+            tables = [model.conditions().data, self.ratios]
+        else:
+            tables = [self.ratios, *context.variance_tables]
+        shown = [context.names.table(each) for each in tables if len(each)]
+        return [*self.sections["Finding"], *shown, *islice(self.sections.get("Figures", ()), 1)]
+
+    @property
+    def subgroup_call(self) -> dict[str, Any] | None:
+        """The arguments of `subgroups`, once the user has asked for some."""
+        kept = self.kept
+        by = [quoted_name(name) for name in kept.subgroups if name != kept.exposure]
+        if not (kept.exposure and by):
+            return None
+        per = {x: rise for x, rise in self.options.get("per", {}).items() if x == kept.exposure}
+        call = {"exposure": kept.exposure, "by": by, "per": per, "labels": self.labels}
+        return {name: value for name, value in call.items() if value}
+
+    @property
+    def table_one_call(self) -> dict[str, Any] | None:
+        """The arguments of `om.table_one` but the data, if the user has chosen its groups."""
+        recipe, by = self.kept.recipe, self.kept.table_one_by
+        if by is None:
+            return None
+        names = [name for name in self.predictors if name not in (by, *recipe.roles.values())]
+        terms = [
+            f"C({quoted_name(x)})"
+            if self.data[x].is_number and self._is_category(x)
+            else quoted_name(x)
+            for x in names
+        ]
+        roles = ("counts", "weights", "strata", "cluster")
+        call = {
+            "formula": f"{quoted_name(by)} ~ {' + '.join(terms)}",
+            "labels": {x: label for x, label in self.labels.items() if x in (by, *names)},
+            "subset": recipe.subset,
+            **{role: recipe.roles.get(role) for role in roles},
+        }
+        return {name: value for name, value in call.items() if value}
+
+    def _is_category(self, name: str) -> bool:
+        return f"C({quoted_name(name)})" in self.model.formula
