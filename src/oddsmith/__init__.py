@@ -15,6 +15,7 @@ TYPE_CHECKING = False  # Not from `typing`, which would load before a command ca
 if TYPE_CHECKING:
     from oddsmith.api.analyses import compare
     from oddsmith.api.constructors import fit, from_odds, load
+    from oddsmith.api.document import document, methods
     from oddsmith.api.found_model import FoundModel, find_conditions
     from oddsmith.api.inspect_data import inspect
     from oddsmith.api.missing_values import missing_values
@@ -43,11 +44,13 @@ __all__ = [
     "Ridge",
     "Table",
     "compare",
+    "document",
     "find_conditions",
     "fit",
     "from_odds",
     "inspect",
     "load",
+    "methods",
     "missing_values",
     "progress",
     "risk_score",
@@ -62,6 +65,7 @@ _HOMES = {
     "api.found_model": ("FoundModel", "find_conditions"),
     "api.constructors": ("fit", "from_odds", "load"),
     "api.analyses": ("compare",),
+    "api.document": ("document", "methods"),
     "api.inspect_data": ("inspect",),
     "api.missing_values": ("missing_values",),
     "impute.settings": ("Impute",),

@@ -23,6 +23,13 @@ _PROSE = re.compile(
     r"|total|unit|values?|weights|yes|\W*|\d+",
     re.IGNORECASE,
 )
+# A capitalised word, unless it is one of the proper names that often begin a variable's label.
+_COMMON_NOUN = re.compile(
+    r"(?!Apgar|Barthel|Braden|Breslow|Charlson|Child-|Down |Elixhauser|Framingham|Glasgow|Gleason"
+    r"|Karnofsky|Killip|Rankin|Townsend|African|Asian|Black|English|European|Hispanic|Latin|White"
+    r"|Medicaid|Medicare|Mediterranean|Alzheimer|Crohn|Parkinson|New York)"
+    r"[A-Z][a-z]+\b"
+)
 _QUOTED = r"(?<!\w)'[^']*'"
 _OPERATOR = r"(?= [<>=!]| in \[|[\[^)])"
 
@@ -203,6 +210,34 @@ class DisplayLabels:
         if factor.discrete:
             return f"{self.of(factor.name)} = {self.level(factor, factor.reference)}"
         return f"{self.of(_spline_argument(factor) if factor.knots else factor.name)} = 0"
+
+
+def labels_for(design: Design, given: Mapping[str, str]) -> dict[str, str]:
+    """Of labels that serve several models, those that name something in this one."""
+    factors = (*design.factors, *filter(None, [design.response]))
+    known = {name for factor in factors for name in _names(factor)}
+    known |= {*design.plan.kinds, *design.names, *(term.name for term in design.terms)}
+    if outcome := design.plan.outcome:
+        known |= {outcome.name, factor_name(outcome.node)}
+    return {name: label for name, label in given.items() if name in known}
+
+
+def known_labels(design: Design, given: Mapping[str, str]) -> DisplayLabels:
+    return DisplayLabels(design, labels_for(design, given))
+
+
+def in_prose(labels: Mapping[str, str]) -> dict[str, str]:
+    """Variables' labels as they read within a sentence. Those of levels stay as they are.
+
+    >>> in_prose({"age": "Age, years", "bmi": "BMI", "cci": "Charlson index"})
+    {'age': 'age (years)', 'bmi': 'BMI', 'cci': 'Charlson index'}
+    """
+
+    def fitted(label: str) -> str:
+        label = re.sub(r"^([^,()]+), ([^,()]+)$", r"\1 (\2)", label)
+        return label[0].lower() + label[1:] if _COMMON_NOUN.match(label) else label
+
+    return {name: x if name.endswith("]") else fitted(str(x)) for name, x in labels.items()}
 
 
 def _levels(factor: Factor) -> tuple[str, ...]:

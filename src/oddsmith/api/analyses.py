@@ -8,6 +8,7 @@ from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.base import ModelBase
 from oddsmith.api.imputation import ImputationMixin
 from oddsmith.api.predict import PredictionMixin
+from oddsmith.api.provenance import analyses_so_far, traced
 from oddsmith.api.random_intercept import RandomInterceptMixin
 from oddsmith.api.subgroups import SubgroupsMixin
 from oddsmith.api.table import Table
@@ -16,6 +17,7 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.table import Format, TableData
 from oddsmith.present.formatting import format_value, p_phrase
 from oddsmith.present.progress_bar import showing_progress
+from oddsmith.present.report.analysis import Analysis
 
 
 class Curve(Table):
@@ -228,6 +230,7 @@ class Analyses(
         return Diagnostics(goodness_of_fit_table(self._rows, deviance), self)
 
 
+@traced
 def compare(first: ModelBase, second: ModelBase) -> Table:
     """Two models of the same rows: their AICs, and a test if one is nested in the other.
 
@@ -241,5 +244,6 @@ def compare(first: ModelBase, second: ModelBase) -> Table:
         raise OddsmithError("compare() takes two models from om.fit.")
     first._require("compare()")
     second._require("compare()")
+    analyses_so_far().extend(Analysis("fit", each._record) for each in (first, second))
     with showing_progress():
         return Table(comparison_table(first._rows, second._rows))

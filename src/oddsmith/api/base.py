@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oddsmith.api.capabilities import CAPABILITIES, POOLED, require
 from oddsmith.api.inference import inference_for
+from oddsmith.api.provenance import run_traced
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.api.table import Table
 from oddsmith.core.batch import Floats
@@ -72,7 +73,9 @@ def _guarded(name: str, member: Callable[..., Any]) -> Callable[..., Any]:
     def call(self: Guarded, /, *args: Any, **kwargs: Any) -> Any:
         capability = require(name, self._record, self._fit_for(name))
         with showing_progress():
-            result = member(self, *args, **kwargs)
+            result = run_traced(
+                name.removesuffix("()"), self._record, member, (self, *args), kwargs
+            )
         if isinstance(result, Table) and has_searched_terms(self._record):
             result.data = capability.after_search(self._record, result.data)
         return result

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.api.analyses import Analyses
 from oddsmith.api.capabilities import rows_of
+from oddsmith.api.provenance import analyses_of, analyses_so_far
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.temporary_files import PathLike, atomic_write
@@ -74,6 +75,7 @@ class Model(Analyses):
                 "Use tables=[model.performance(data, outcome='died')]."
             )
         own = [each.data for each in given]
+        analyses_so_far().extend(x for each in given for x in analyses_of(each))
         with atomic_write(path) as scratch, self._with_rows_open() as model:
             ratios = next((each for each in own if each.title == "Odds ratios"), None)
             if ratios is None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from oddsmith.analysis.tables.table_one import table_one_statistics
+from oddsmith.api.provenance import traced
 from oddsmith.api.table import Table
 from oddsmith.design.special import SpecialColumns
 from oddsmith.design.subset import subset_of
@@ -12,6 +13,7 @@ from oddsmith.present.descriptive_table import table_one_table
 from oddsmith.present.progress_bar import showing_progress
 
 
+@traced
 def table_one(
     formula: str,
     data: Any,

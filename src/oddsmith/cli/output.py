@@ -30,6 +30,8 @@ class Output:
     """Save the model to this JSON file."""
     report: str | None = None
     """Write a report to this .html or .docx file."""
+    methods: bool = False
+    """Print a Methods paragraph for all that was run, with its references."""
     json: bool = False
     """Print one JSON object, at full precision, in place of the text."""
 
@@ -54,6 +56,9 @@ class Output:
 
         The report measures performance on the `test` rows, if there are any.
         """
+        methods = (
+            {"methods": om.methods(model, *tables.values(), labels=labels)} if self.methods else {}
+        )
         if self.json:
             tables = {
                 "coefficients": model.coefficients(),
@@ -61,12 +66,20 @@ class Output:
                 **tables,
             }
             text = json.dumps(
-                _json_fields(model) | {name: each.to_dict() for name, each in tables.items()},
+                _json_fields(model)
+                | methods
+                | {name: each.to_dict() for name, each in tables.items()},
                 allow_nan=False,
             )
         else:
             others = [str(table) for name, table in tables.items() if name != "odds_ratios"]
-            text = "\n\n".join([model.summary(tables.get("odds_ratios"), labels=labels), *others])
+            text = "\n\n".join(
+                [
+                    model.summary(tables.get("odds_ratios"), labels=labels),
+                    *others,
+                    *methods.values(),
+                ]
+            )
         if self.report:
             too_long = ("trace", "influence")
             model.report(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import floor, isnan, log10
 
+from oddsmith.analysis.labels import in_prose
 from oddsmith.analysis.tables.descriptive import DescriptiveStatistics
 from oddsmith.analysis.tables.table_one import TableOne
 from oddsmith.core.batch import date_label
@@ -25,7 +26,9 @@ def description_table(
 
 def table_one_table(found: TableOne) -> TableData:
     statistics, grouping, weighted = found.statistics, found.grouping, bool(found.special.weights)
-    title = "Characteristics " + (f"by {grouping}" if grouping else "of the study sample")
+    title = "Characteristics " + (
+        f"by {in_prose({'': grouping})['']}" if grouping else "of the study sample"
+    )
     table = _table(title, statistics, grouping or "", weighted)
     shown, notes, methods = list(table.display), list(table.notes), list(table.methods)
     if dropped := found.tally.dropped:

@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.analyses import Analyses
 from oddsmith.api.plots import Plots
+from oddsmith.api.provenance import analyses_so_far
 from oddsmith.core.lazy import lazy
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import Canvas, Fonts
+from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.report.document import Picture
 
 # Past these a table or plot would run over many pages, or take a fit for each of its lines.
@@ -51,6 +53,11 @@ class ReportContext:
     @lazy
     def plots(self) -> Plots:
         return Plots(self.model, self.fonts)
+
+    def note(self, name: str, table: TableData | None) -> None:
+        """Tell the Methods paragraph of a table that no public member made."""
+        given = {} if self.data is None else {"data": True}
+        analyses_so_far().append(Analysis(name, self.model._record, table, given))
 
     def picture(self, plot: Callable[..., Figure], *shown: object, caption: str) -> Picture:
         """One of the functions that draw a table, on a canvas of the report's."""

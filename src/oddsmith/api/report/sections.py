@@ -15,9 +15,9 @@ from oddsmith.analysis.performance.curves import calibration_table, decision_tab
 from oddsmith.analysis.performance.level_measures import LevelMeasures
 from oddsmith.analysis.performance.metrics import performance_table
 from oddsmith.analysis.term_groups import fitted_curves
-from oddsmith.api.report.call import call_text
 from oddsmith.api.report.context import ReportContext
 from oddsmith.api.report.imputation import complete_cases, imputation_checks
+from oddsmith.api.report.methods import methods_section
 from oddsmith.api.report.scorecard import scorecard_sections
 from oddsmith.api.searched import has_searched_terms
 from oddsmith.core.batch import Kind
@@ -30,7 +30,7 @@ from oddsmith.present.plots import forest, model_checks
 from oddsmith.present.random_intercept import variation_sentence
 from oddsmith.present.report.calculator import build_calculator
 from oddsmith.present.report.document import Picture, Report, ReportPart, numbered_report
-from oddsmith.present.report.narrative import ModelTests, findings_section, methods_section
+from oddsmith.present.report.narrative import ModelTests, findings_section
 from oddsmith.present.summary import reading_lines
 from oddsmith.search.conditions.results import condition_table
 
@@ -75,7 +75,7 @@ def build_report(
         "Figures": _figures(context),
         "Checks": checked,
         "Calculator": _calculator(context),
-        "Methods": methods_section(record, context.ratios, call_text(record.spec), labels, tests),
+        "Methods": methods_section(context),
     }
     return numbered_report(usual if title is None else str(title), sections)
 
@@ -111,7 +111,9 @@ def _tables(context: ReportContext) -> Iterator[ReportPart]:
     if len(context.ratios):
         yield context.ratios
     yield from complete_cases(context)
-    yield from context.variance_tables
+    for table in context.variance_tables:
+        context.note("variance_components", table)
+        yield table
     yield " ".join(text for _, text in reading_lines(model._record, context.names)).replace(
         "Odds", "The baseline is odds", 1
     )
@@ -160,6 +162,7 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
         yield diagnostics.data
         if prespecified and model.supports("diagnostics().vif") and context.few_terms and terms[1:]:
             yield diagnostics.vif.data
+            context.note("vif", diagnostics.vif.data)
         if prespecified and model.supports("plot.influence") and context.rows:
             yield Picture(plots.influence, "Deviance residuals against leverage.")
     apparent = model.supports("performance(data=None)") and terms and model.converged
@@ -202,6 +205,12 @@ def _performance(context: ReportContext) -> Iterator[ReportPart]:
         if evaluated.apparent
         else "Performance in the test data."
     )
+    for name, table in (
+        ("performance", measures),
+        ("calibration", calibration),
+        ("decision_curve", decision),
+    ):
+        context.note(name, table)
     yield measures
     caption = f"ROC curve. {where}"
     yield context.picture(model_checks.roc, roc, caption=caption)

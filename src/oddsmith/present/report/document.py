@@ -27,6 +27,11 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class References:
+    items: Sequence[str]  # Each begins with its number.
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -47,7 +52,7 @@ class Picture:
         return stream.getvalue(), figure.get_figwidth(), figure.get_figheight()
 
 
-ReportPart = str | Caution | Bullets | Code | TableData | Picture | Calculator
+ReportPart = str | Caution | Bullets | References | Code | TableData | Picture | Calculator
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def numbered_report(title: str, sections: Mapping[str, Iterable[ReportPart]]) ->
         if isinstance(part, TableData):
             return replace(part, title=f"Table {next(tables)}. {part.title}")
         if isinstance(part, Picture):
-            return replace(part, caption=f"Figure {next(figures)}. {part.caption}")
+            return replace(part, caption=f"Figure {next(figures)}. {part.caption}".rstrip())
         return part
 
     filled = {name: [with_number(part) for part in parts] for name, parts in sections.items()}

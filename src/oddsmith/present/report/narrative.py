@@ -1,4 +1,4 @@
-"""A report's prose: the findings and the methods paragraph.
+"""A report's prose: its findings.
 
 Odds are never called risk, and an association is never called an effect.
 """
@@ -28,11 +28,10 @@ from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
-from oddsmith.present.random_intercept import conditional_sentence, groups_phrase, method_sentences
+from oddsmith.present.random_intercept import conditional_sentence, groups_phrase
 from oddsmith.present.report.cautions import ALPHA, proportional_odds_caution, report_cautions
-from oddsmith.present.report.document import Bullets, Caution, Code, ReportPart
-from oddsmith.present.summary import heading_lines, method_phrase, regression_name, sets_phrase
-from oddsmith.version import __version__
+from oddsmith.present.report.document import Bullets, Caution, ReportPart
+from oddsmith.present.summary import heading_lines, sets_phrase
 
 _MAX_BULLETS = 8
 _COMMON_EVENT = 0.1  # From this event rate on, an odds ratio clearly overstates the risk ratio.
@@ -368,85 +367,3 @@ def _term_sentence(
     this, other = (labels.level(factor, each) for each in (own, factor.reference))
     word = "at" if this == "1" else "for"
     return name, f"the odds {word} {this} are {times} times those {word} {other}{end}"
-
-
-def _levels_sentence(model: FittedModel, labels: DisplayLabels) -> str:
-    response = response_of(model.design)
-    names = [labels.level(response, at) for at in range(response.n_levels)]
-    if is_ordinal(model.design):
-        return (
-            f"Its levels, from lowest to highest, were {join_words(names, len(names))}, and an "
-            "odds ratio above 1 means higher levels."
-        )
-    return (
-        f"Its levels were {join_words(names, len(names))}, with {names[response.reference]} as "
-        "the reference."
-    )
-
-
-def methods_section(
-    model: FittedModel, ratios: TableData, call: str, labels: DisplayLabels, tests: ModelTests
-) -> Iterator[ReportPart]:
-    design, statistics = model.design, model.statistics
-    if not model.from_data or design.plan.outcome is None:
-        sentences = ["The model is a logistic regression with the stated odds and odds ratios."]
-    else:
-        terms = join_words((labels.of(term.name) for term in design.terms), 12) or "a constant"
-        excluded = "No rows were excluded for missing values."
-        if dropped := statistics.dropped:
-            verb = "was" if dropped == 1 else "were"
-            excluded = f"A further {pluralize(dropped, 'row')} with missing values {verb} excluded."
-        method = labels.text(method_phrase(model))
-        if not method.startswith("Firth"):
-            method = "a " * isinstance(model.origin, Points) + method[0].lower() + method[1:]
-        sentences = [
-            f"The log odds of {labels.outcome} were modelled by "
-            f"{'conditional ' * bool(statistics.sets)}logistic regression on "
-            f"{terms}, in {pluralize(statistics.rows, 'row')}.",
-            excluded,
-            f"The method was {method}.",
-        ]
-        if design.response:
-            sentences[0] = (
-                f"The outcome, {labels.outcome}, was modelled by {regression_name(model)} on "
-                f"{terms}, in {pluralize(statistics.rows, 'row')}."
-            )
-            sentences.insert(1, _levels_sentence(model, labels))
-        if model.spec.subset is not None:
-            domain = ", as a domain of the whole survey design" * design.plan.special.is_survey
-            sentences.insert(
-                1, f"The analysis was restricted to the rows where {model.spec.subset}{domain}."
-            )
-        if statistics.correlation is not None:
-            sentences.append("The odds ratios are population-averaged.")
-        if statistics.sets:
-            sentences.insert(1, f"There were {sets_phrase(model)}.")
-            sentences.append(
-                "The likelihood was exact, and conditional on the number of cases in each set."
-            )
-            if model.covariance.sandwich and not model.covariance.clusters:
-                sentences.append("Robust standard errors took the set as the independent unit.")
-    if model.random_effects is not None:
-        sentences.insert(
-            1, labels.text(f"There was a random intercept for each of {groups_phrase(model)}.")
-        )
-        sentences += map(labels.text, method_sentences(model))
-        sentences.append(
-            "The interval of their SD is from the profile likelihood, with a small-sample "
-            "correction of the upper limit. Its test is of the likelihood ratio, against an equal "
-            "mixture of 0 and chi-squared on 1 degree of freedom. The odds ratios are conditional "
-            "on the group."
-        )
-    sentences += (
-        f"{labels.of(factor.name)} was modelled as a restricted cubic spline with knots at "
-        f"{join_words((f'{knot:.4g}' for knot in factor.knots), 20)}."
-        for factor in design.factors
-        if factor.knots
-    )
-    sentences += map(labels.text, model.notes)
-    if any(each.interval for each in ratios.display):
-        sentences.append(f"For the odds ratios: {ratios.notes[0]}")
-    if tests.proportional_odds is not None:
-        sentences.append(f"For proportional odds: {tests.proportional_odds.notes[0]}")
-    yield " ".join([*sentences, f"The analysis used Oddsmith {__version__}, with this call:"])
-    yield Code(f"import oddsmith as om\n\nmodel = {call}")

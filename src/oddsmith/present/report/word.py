@@ -8,7 +8,15 @@ from docx.shared import Inches, Pt
 
 from oddsmith.present.formatting import safe_text
 from oddsmith.present.report.calculator import Calculator
-from oddsmith.present.report.document import Bullets, Caution, Code, Picture, Report, ReportPart
+from oddsmith.present.report.document import (
+    Bullets,
+    Caution,
+    Code,
+    Picture,
+    References,
+    Report,
+    ReportPart,
+)
 from oddsmith.present.tables.word import add_table, new_document, save
 
 _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.
@@ -17,10 +25,12 @@ _WIDTH, _HEIGHT = 6.5, 8.0  # The most inches that a picture may take.
 def write(report: Report, path: Path) -> None:
     title = safe_text(report.title)
     document = new_document(title)
-    document.add_heading(title, 0)
+    if title:
+        document.add_heading(title, 0)
     for name, parts in report.sections.items():
         if not any(isinstance(part, Calculator) for part in parts):
-            document.add_heading(name, 1)
+            if name:
+                document.add_heading(name, 1)
             for part in parts:
                 _add(document, part)
     save(document, path)
@@ -37,6 +47,13 @@ def _add(document: Document, part: ReportPart) -> None:
         case Bullets(items):
             for lead, rest in items:
                 _add_with_bold_lead(document, lead, f": {rest}", "List Bullet")
+        case References(lines):
+            for line in lines:
+                paragraph = document.add_paragraph()
+                paragraph.add_run(line.replace(" ", "\t", 1)).font.size = Pt(9)
+                layout = paragraph.paragraph_format
+                layout.left_indent, layout.first_line_indent = Pt(18), Pt(-18)
+                layout.space_after, layout.line_spacing = Pt(2), 1
         case Code(text):
             paragraph = document.add_paragraph()
             paragraph.paragraph_format.keep_together = True

@@ -1,0 +1,128 @@
+"""A manuscript's Methods, tables and figures, from any number of models."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from oddsmith.analysis.labels import in_prose, known_labels, labels_for
+from oddsmith.api.model import Model
+from oddsmith.api.provenance import analyses_of
+from oddsmith.api.table import Table
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.temporary_files import PathLike, atomic_write
+from oddsmith.present.plain_text import PlainText
+from oddsmith.present.report import report_writer_for
+from oddsmith.present.report.analysis import Analysis
+from oddsmith.present.report.captions import figure_caption
+from oddsmith.present.report.document import Picture, References, ReportPart, numbered_report
+from oddsmith.present.report.methods import given_labels, write_methods
+
+
+def methods(*results: Any, labels: Mapping[str, str] | None = None) -> PlainText:
+    """A Methods paragraph for these models, tables and figures, and its numbered references.
+
+    A table or a figure brings its model with it, and the labels that it was given.
+
+    >>> print(om.methods(iris_model)[:70])
+    We modelled the odds of species == 'virginica' by logistic regression,
+    """
+    analyses = [each for result in results for each in _analyses(result, results)]
+    if not results or not all(isinstance(x, Table | Model) or analyses_of(x) for x in results):
+        raise OddsmithError(
+            "methods() takes Oddsmith's models, tables and figures, as in "
+            "om.methods(model, model.tests())."
+        )
+    paragraph, references = write_methods(analyses, _checked(labels))
+    return PlainText("\n\n".join(filter(None, [paragraph, "\n".join(references)])))
+
+
+def document(
+    path: PathLike,
+    items: Iterable[Any] | Mapping[str, Any],
+    *,
+    title: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    methods: bool = True,
+) -> None:
+    """Write your own choice of tables and figures, numbered in order, as one .docx or .html file.
+
+    Args:
+        items: Tables, Matplotlib figures, models (for their odds ratios) and paragraphs of text.
+            In a dict, each table or figure takes its key as its title.
+        title: The document's heading.
+        labels: What to call variables in the Methods, the captions and a model's odds ratios.
+            Labels that the items were given are used too.
+        methods: Whether to begin with the Methods paragraph of all the items, and its references.
+
+    >>> om.document("paper.docx", [iris_model.describe(), iris_model, iris_model.plot.forest()])
+    """
+    write, titled = report_writer_for(path), _titled(items)
+    names = given_labels(x for _, item in titled for x in analyses_of(item)) | _checked(labels)
+    titled = [
+        (
+            own,
+            x.odds_ratios(labels=labels_for(x._record.design, names))
+            if isinstance(x, Model)
+            else x,
+        )
+        for own, x in titled
+    ]
+    sections: dict[str, Iterable[ReportPart]] = {}
+    if methods and (analyses := [each for _, item in titled for each in analyses_of(item)]):
+        paragraph, references = write_methods(analyses, in_prose(names))
+        sections = {
+            "Methods": [paragraph],
+            "References": [References(references)] * bool(references),
+        }
+    sections["Tables and figures" if sections else ""] = list(_parts(titled, names))
+    with atomic_write(path) as scratch:
+        write(numbered_report("" if title is None else str(title), sections), scratch)
+
+
+def _checked(labels: object) -> dict[str, str]:
+    if not isinstance(labels, Mapping | None):
+        raise OddsmithError("labels= takes a dict, such as {'lwt': 'Weight', 'race[2]': 'Black'}.")
+    return dict(labels or {})
+
+
+def _analyses(result: object, others: Iterable[object]) -> tuple[Analysis, ...]:
+    """A model stands for its usual odds ratios, unless the others have some of its own."""
+    if not isinstance(result, Model):
+        return analyses_of(result)
+    made = (each for other in others for each in analyses_of(other))
+    if any(each.name == "odds_ratios" and each.model is result._record for each in made):
+        return ()
+    return analyses_of(result.odds_ratios())
+
+
+def _titled(items: object) -> list[tuple[str, Any]]:
+    if isinstance(items, Mapping):
+        titled = [(str(title), item) for title, item in items.items()]
+    elif isinstance(items, Iterable) and not isinstance(items, Table | str):
+        titled = [("", item) for item in items]
+    else:
+        titled = [("", items)]
+    if not titled:
+        raise OddsmithError("The document is empty. Give a list of tables and figures.")
+    return titled
+
+
+def _parts(titled: list[tuple[str, Any]], labels: Mapping[str, str]) -> Iterator[ReportPart]:
+    from matplotlib.figure import Figure
+
+    for at, (title, item) in enumerate(titled, 1):
+        if isinstance(item, Table):
+            table, model = item.data, next((x.model for x in analyses_of(item)[:1]), None)
+            table = known_labels(model.design, labels).table(table) if model else table
+            yield replace(table, title=title or table.title)
+        elif isinstance(item, Figure):
+            yield Picture(
+                lambda figure=item: figure, figure_caption(analyses_of(item), title, labels)
+            )  # type: ignore[misc]
+        elif isinstance(item, str):
+            yield f"{title}. {item}" if title else item
+        else:
+            raise OddsmithError(
+                f"Item {at} of the document is a {type(item).__name__}. Give a table, a figure, a "
+                "model or text."
+            )

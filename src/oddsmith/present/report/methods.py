@@ -1,0 +1,249 @@
+"""The Methods paragraph of any set of models and analyses, with its numbered references."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from oddsmith.analysis.labels import DisplayLabels, in_prose, known_labels
+from oddsmith.core.errors import join_words
+from oddsmith.core.table import TableData
+from oddsmith.model.model import FittedModel
+from oddsmith.model.points import Points
+from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.report.analysis import Analysis
+from oddsmith.present.report.model_methods import design_sentences, detail_sentences, term_names
+from oddsmith.present.report.references import CITED_BY_PHRASE, REFERENCES
+from oddsmith.version import __version__
+
+_MAX_TERMS = 40
+_DESCRIPTIVE = ("sample_size", "table_one", "describe")  # These come before the models.
+_MEASURES = {
+    "calibration_intercept": "the calibration intercept",
+    "calibration_slope": "the calibration slope",
+    "observed_expected": "the ratio of observed to expected events",
+    "ici": "the integrated calibration index",
+    "brier": "the Brier score",
+}
+# Our own first words, which lose their capital after "For Model 2,". A label or a name keeps it.
+_ORDINARY_WORD = re.compile(
+    r"(We|The|To|Missing|Estimates|Standard|Odds|Observations|Intervals|Penalised|Thresholds|Points"
+    r"|Scores|Crude|Performance|Variation) "
+)
+
+
+class Methods(NamedTuple):
+    paragraph: str
+    references: list[str]  # Each begins with its number.
+
+
+def given_labels(analyses: Iterable[Analysis]) -> dict[str, str]:
+    found = (each.arguments.get("labels") for each in analyses)
+    return {x: y for each in found if isinstance(each, Mapping) for x, y in each.items()}
+
+
+def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None) -> Methods:
+    """`labels` are used as they are typed. Those of the analyses are fitted to running text."""
+    labels = in_prose(given_labels(analyses)) | dict(labels or {})
+    models = list({id(x.model): x.model for x in analyses if x.model is not None}.values())
+    chosen = {id(each.model): each.model_name for each in analyses if each.model_name}
+    spare = (x for at in range(2 * len(models)) if (x := f"Model {at + 1}") not in chosen.values())
+    names = {id(each): chosen.get(id(each)) or next(spare) for each in models}
+    labelled = [(names[id(each)], each, known_labels(each.design, labels)) for each in models]
+    own_labels = {id(model): own for _, model, own in labelled}
+
+    def by_model(write: Callable[[FittedModel, DisplayLabels], Iterable[str]]) -> Iterator[str]:
+        return _shared([(name, list(write(model, own))) for name, model, own in labelled])
+
+    def of_analyses(descriptive: bool) -> Iterator[str]:
+        users: dict[str, dict[str, None]] = {}
+        for each in analyses:
+            if (each.name in _DESCRIPTIVE) == descriptive:
+                for sentence in _analysis_sentences(each, own_labels.get(id(each.model))):
+                    users.setdefault(sentence, {})[names.get(id(each.model), "")] = None
+        for sentence, own in users.items():
+            general = descriptive or "" in own or len(own) == len(models)
+            yield sentence if general else _restricted(sentence, list(own))
+
+    sentences = chain(
+        of_analyses(descriptive=True),
+        by_model(design_sentences),
+        _term_sentences(labelled),
+        by_model(detail_sentences),
+        of_analyses(descriptive=False),
+        [f"Analyses were performed with Oddsmith {__version__}."],
+    )
+    return _with_citations(sentences)
+
+
+def _shared(by_model: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
+    """Each sentence once. Those that hold for only some of the models say which."""
+    order: list[str] = []
+    for _, own in by_model:
+        at = len(order)
+        for sentence in reversed(own):  # A new sentence goes before the one that followed it.
+            if sentence not in order:
+                order.insert(at, sentence)
+            at = min(at, order.index(sentence))
+    before = None
+    for sentence in order:
+        names = [name for name, own in by_model if sentence in own]
+        general = len(names) == len(by_model)
+        yield sentence if general else _restricted(sentence, names, again=names == before)
+        before = names
+
+
+def _restricted(sentence: str, names: Sequence[str], again: bool = False) -> str:
+    if _ORDINARY_WORD.match(sentence):
+        sentence = sentence[0].lower() + sentence[1:]
+    which = join_words(names, len(names))
+    if names[1:] and all(re.fullmatch(r"Model \w+", each) for each in names):
+        which = "Models " + which.replace("Model ", "")
+    if again:
+        which = "these models" if names[1:] else "this model"
+    return f"For {which}, {sentence}"
+
+
+def _term_sentences(models: Sequence[tuple[str, FittedModel, DisplayLabels]]) -> Iterator[str]:
+    before: list[str] = []
+    for name, model, labels in models:
+        terms = term_names(model, labels)
+        added = [each for each in terms if each not in before]
+        subject = name if models[1:] else "The model"
+        if before and added and set(before) <= set(terms):
+            yield f"{subject} further included {join_words(added, _MAX_TERMS)}."
+        else:
+            verb = "retained" if isinstance(model.origin, Points | SearchRecord) else "included"
+            yield f"{subject} {verb} {join_words(terms, _MAX_TERMS) or 'no predictors'}."
+        before = terms
+
+
+def _with_citations(sentences: Iterable[str]) -> Methods:
+    numbers: dict[str, int] = {}
+    unused, cited = dict(CITED_BY_PHRASE), []
+    for sentence in sentences:
+        found = sorted((x for x in unused if x in sentence), key=sentence.index)
+        keys = (key for phrase in found for key in unused.pop(phrase))
+        marks = sorted({numbers.setdefault(key, len(numbers) + 1) for key in keys})
+        cited.append(f"{sentence[:-1]} [{','.join(map(str, marks))}]." if marks else sentence)
+    return Methods(" ".join(cited), [f"{at}. {REFERENCES[key]}" for key, at in numbers.items()])
+
+
+def _analysis_sentences(analysis: Analysis, labels: DisplayLabels | None) -> Iterator[str]:
+    """A table's own sentences, or else the usual ones for its kind."""
+    name, model, table = analysis[:3]
+    if table is None:
+        return
+    if table.methods:
+        yield from map(labels.text if labels else str, table.methods)
+    elif name == "compare":
+        found = re.search(r"Wald|[Pp]enalised likelihood-ratio|Likelihood-ratio", table.notes[0])
+        ways = [f"a {found[0].lower().replace('wald', 'Wald')} test"] if found else []
+        ways += ["Akaike's information criterion"] * any(x.heading == "AIC" for x in table.display)
+        yield f"We compared the models by {join_words(ways)}."
+    elif model is not None and labels is not None:
+        yield from _usual_sentences(name, model, table, analysis.arguments, labels)
+
+
+def _usual_sentences(
+    name: str,
+    model: FittedModel,
+    table: TableData,
+    given: Mapping[str, object],
+    labels: DisplayLabels,
+) -> Iterator[str]:
+    notes = " ".join(table.notes)
+    test = "Wald" if model.covariance.sandwich else "likelihood-ratio"
+    test = "penalised " * (test != "Wald" and model.method in ("firth", "flic")) + test
+    level = f"{100 * float(str(given.get('level', 0.95))):.6g}%"
+
+    def named(argument: str) -> str:
+        return labels.variable(str(given.get(argument)))
+
+    match name:
+        case "odds_ratios" | "coefficients" if any(each.interval for each in table.display):
+            kind = "Wald" if notes.startswith("Wald") else "profile-likelihood"
+            tests = "Wald" if kind == "Wald" else test
+            measure = "odds ratios" if name == "odds_ratios" else "log odds ratios"
+            yield (
+                f"We report {measure} with {level} {kind} confidence intervals, and two-sided "
+                f"p-values from {tests} tests."
+            )
+            if given.get("crude"):
+                yield (
+                    "Crude odds ratios came from a separate model for each variable, fitted to "
+                    "the same observations."
+                )
+        case "tests":
+            yield f"The terms were tested one at a time by {test} tests."
+        case "multiplicativity":
+            yield (
+                "We tested for departure from multiplicative odds against a model with a "
+                "parameter for each covariate pattern."
+            )
+        case "proportional_odds":
+            yield (
+                "The proportional odds assumption was tested for each term against a partial "
+                f"proportional odds model, by {'Wald' if 'Wald' in notes else 'likelihood-ratio'} "
+                "tests."
+            )
+        case "curve":
+            tested = ", and tested for non-linearity" * notes.startswith("Non-linearity")
+            yield f"We estimated the odds ratio across the range of {named('column')}{tested}."
+        case "effects":
+            yield (
+                f"We estimated the effect of {named('column')} on risk by marginal standardisation"
+                + ", with confidence intervals by the delta method" * model.covariance.known
+                + "."
+            )
+        case "interaction":
+            yield (
+                f"We assessed interaction between {named('a')} and {named('b')} on the "
+                "multiplicative scale by the ratio of odds ratios, and on the additive scale by "
+                "the relative excess risk due to interaction (RERI)."
+            )
+        case "variance_components":
+            yield (
+                "Variation between groups was summarised by the standard deviation of the random "
+                "intercept, the intraclass correlation and the median odds ratio, with "
+                "profile-likelihood intervals, and tested by a likelihood-ratio test that allowed "
+                "for the boundary at zero."
+            )
+        case "complete_cases":
+            yield "We fitted the model to the complete cases as a sensitivity analysis."
+        case "diagnostics" if "hosmer_lemeshow" in table.columns["measure"]:
+            yield "We assessed goodness of fit by the Hosmer-Lemeshow test."
+        case "vif":
+            yield "We assessed collinearity by generalised variance inflation factors."
+        case "subgroups":
+            by = (
+                labels.of(x)
+                for x, level in zip(table.columns["by"], table.columns["level"], strict=True)
+                if level
+            )
+            test = "Wald" if "Wald tests" in notes else test
+            yield (
+                f"We estimated the odds ratio for {named('exposure')} in subgroups defined by "
+                f"{join_words(dict.fromkeys(by), _MAX_TERMS)}, by adding each subgroup variable "
+                "and its interaction with the exposure in turn. Interactions were assessed by "
+                f"{test} "
+                "tests, without adjustment for multiple comparisons."
+            )
+        case "performance" | "roc":
+            where = "in the development data" if given.get("data") is None else "in test data"
+            measures = table.columns.get("measure", ())
+            yield (
+                f"We assessed discrimination {where} by the C statistic (the area under the ROC "
+                "curve)."
+            )
+            if used := [text for key, text in _MEASURES.items() if key in measures]:
+                yield f"We also computed {join_words(used)}."
+        case "calibration":
+            yield "We plotted calibration as a smooth curve of observed against predicted risk."
+        case "decision_curve":
+            yield "We assessed net benefit by decision curve analysis."
+        case "validate" if found := re.search(r"Corrected by (.*?)(,? with seed|\. |\.$)", notes):
+            yield (
+                f"Performance was corrected for optimism by {found[1]}, repeating every step of "
+                "model fitting."
+            )
