@@ -8,7 +8,7 @@ from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.api.base import ModelBase
 from oddsmith.api.imputation import ImputationMixin
 from oddsmith.api.predict import PredictionMixin
-from oddsmith.api.provenance import analyses_so_far, traced
+from oddsmith.api.provenance import analyses_so_far, run_traced, traced
 from oddsmith.api.random_intercept import RandomInterceptMixin
 from oddsmith.api.subgroups import SubgroupsMixin
 from oddsmith.api.table import Table
@@ -48,7 +48,11 @@ class Diagnostics(Table):
         from oddsmith.analysis.diagnostics.goodness_of_fit import vif_table
 
         self._model._require("diagnostics().vif")
-        return Table(vif_table(self._model._rows.estimate))
+        estimate = self._model._rows.estimate
+        table: Table = run_traced(
+            "vif", self._model._record, lambda: Table(vif_table(estimate)), (), {}
+        )
+        return table
 
     @cached_property
     def rows(self) -> Table:

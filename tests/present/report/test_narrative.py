@@ -76,7 +76,7 @@ def test_a_zero_one_column_is_listed_by_its_name_and_a_category_by_its_level(rea
 def test_the_methods_count_the_rows_excluded(read):
     data = birthwt().assign(age=lambda t: t.age.where(np.arange(len(t)) > 2))
     text = read(quietly(om.fit, "low ~ age", data))
-    assert "in 186 rows. A further 3 rows with missing values were excluded." in text
+    assert "186 observations, with 59 events. We excluded 3 observations with missing" in text
 
 
 LABELS = {"low": "Small baby", "lwt": "Weight", "age": "Years", "smoke": "Tobacco", "ht": "BP"}

@@ -162,7 +162,6 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
         yield diagnostics.data
         if prespecified and model.supports("diagnostics().vif") and context.few_terms and terms[1:]:
             yield diagnostics.vif.data
-            context.note("vif", diagnostics.vif.data)
         if prespecified and model.supports("plot.influence") and context.rows:
             yield Picture(plots.influence, "Deviance residuals against leverage.")
     apparent = model.supports("performance(data=None)") and terms and model.converged

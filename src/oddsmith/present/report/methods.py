@@ -242,8 +242,11 @@ def _usual_sentences(
             yield "We plotted calibration as a smooth curve of observed against predicted risk."
         case "decision_curve":
             yield "We assessed net benefit by decision curve analysis."
-        case "validate" if found := re.search(r"Corrected by (.*?)(,? with seed|\. |\.$)", notes):
+        case "validate":
+            count = re.search(r"\d[\d,]*", notes)
+            how = "stratified {}-fold cross-validation"
+            how = "the bootstrap, with {} resamples" if given.get("bootstrap") else how
             yield (
-                f"Performance was corrected for optimism by {found[1]}, repeating every step of "
-                "model fitting."
+                f"Performance was corrected for optimism by {how.format(count and count[0])}, "
+                "repeating every step of model fitting."
             )
