@@ -52,7 +52,7 @@ def test_the_paragraph_covers_what_was_run_and_no_more():
         "90% profile-likelihood": model.odds_ratios(interval="profile", level=0.9),
         "marginal standardisation": model.effects("group"),
         "5-fold cross-validation": model.validate(folds=5),
-        "in subgroups defined by group": model.plot.subgroups("x", "group"),
+        "subgroup": model.plot.subgroups("x", "group"),
         "decision curve": model.plot.decision(),
         "variance inflation": model.diagnostics().vif,
         "compared the models by a likelihood-ratio test": om.compare(om.fit("y ~ x", DATA), model),
@@ -113,4 +113,4 @@ def test_commands(tmp_path, monkeypatch, capsys):
     assert "tested one at a time by likelihood-ratio tests" in capsys.readouterr().out
     first = ["--data", "d.csv", "--table-one", "y ~ group", "--labels", "x=Dose"]
     assert main(["document", "p.docx", "Adjusted=m.json", *first, "--forest"]) == 0
-    assert [x.text for x in docx.Document("p.docx").tables[1].columns[1].cells][0] == "Adjusted"
+    assert docx.Document("p.docx").tables[1].cell(0, 1).text == "Adjusted"

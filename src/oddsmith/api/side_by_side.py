@@ -9,11 +9,14 @@ from oddsmith.analysis.effects.subgroup_formula import named_factor
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.term_rows import chosen_rows
 from oddsmith.api.model import Model
+from oddsmith.api.provenance import analyses_so_far, traced
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError
+from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.side_by_side import ModelColumn, side_by_side_table
 
 
+@traced
 def side_by_side(
     models: Mapping[str, Model] | Iterable[Model],
     terms: Iterable[str] | None = None,
@@ -41,6 +44,9 @@ def side_by_side(
     """
     named = _named(models)
     fitted = list(named.values())
+    analyses_so_far().extend(
+        Analysis("fit", x._record, model_name=name) for name, x in named.items()
+    )
     ratios = {each: each.odds_ratios(False, interval, level).data for each in fitted}
     own_terms = _shared_out(
         fitted, _listed(terms), lambda m, x: chosen_rows(m._record.design, ratios[m], list(x))

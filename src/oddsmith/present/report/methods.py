@@ -215,20 +215,6 @@ def _usual_sentences(
             yield "We assessed goodness of fit by the Hosmer-Lemeshow test."
         case "vif":
             yield "We assessed collinearity by generalised variance inflation factors."
-        case "subgroups":
-            by = (
-                labels.of(x)
-                for x, level in zip(table.columns["by"], table.columns["level"], strict=True)
-                if level
-            )
-            test = "Wald" if "Wald tests" in notes else test
-            yield (
-                f"We estimated the odds ratio for {named('exposure')} in subgroups defined by "
-                f"{join_words(dict.fromkeys(by), _MAX_TERMS)}, by adding each subgroup variable "
-                "and its interaction with the exposure in turn. Interactions were assessed by "
-                f"{test} "
-                "tests, without adjustment for multiple comparisons."
-            )
         case "performance" | "roc":
             where = "in the development data" if given.get("data") is None else "in test data"
             measures = table.columns.get("measure", ())
