@@ -3,7 +3,8 @@
 Run: python benchmarks/cluster_coverage.py [trials] [clusters ...]
 
 The clusters' intercepts are normal with an SD of 0.5. One exposure is given to half of the
-clusters, and one varies within them. The truth is the population-averaged coefficient.
+clusters, or to a few, and one varies within them.
+The truth is the population-averaged coefficient.
 """
 
 import sys
@@ -33,21 +34,22 @@ def averaged_effects():
     return om.fit(FORMULA, table, trials="n").coefficients()["coef"][1:]
 
 
-def simulate(rng, clusters, unequal):
+def simulate(rng, clusters, unequal, exposed):
     """Unequal sizes are log-normal, with a coefficient of variation of 0.8."""
     sizes = rng.lognormal(np.log(40), 0.7, clusters) if unequal else np.full(clusters, 50)
     site = np.repeat(np.arange(clusters), np.maximum(sizes, 10).astype(int))
-    between, within = site % 2, rng.integers(2, size=len(site))
+    between = site % 2 if exposed is None else (site < exposed) * 1
+    within = rng.integers(2, size=len(site))
     log_odds = INTERCEPT + EFFECTS @ [between, within] + rng.normal(0, SD, clusters)[site]
     y = rng.random(len(site)) < expit(log_odds)
     return {"site": site, "between": between, "within": within, "y": y}
 
 
-def coverage(clusters, unequal, trials, options):
+def coverage(clusters, unequal, trials, options, exposed=None):
     """For each exposure, among the trials that gave an interval; and how many those were."""
     rng, truth, limits = np.random.default_rng(clusters), averaged_effects(), []
     for _ in range(trials):
-        data = simulate(rng, clusters, unequal)
+        data = simulate(rng, clusters, unequal, exposed)
         try:
             table = om.fit(FORMULA, data, cluster="site", **options).coefficients()
         except om.OddsmithError:
@@ -66,6 +68,10 @@ def main():
         (between, within), given = coverage(clusters, unequal, trials, METHODS[method])
         sizes = "unequal" if unequal else "equal"
         print(f"{clusters:8}  {sizes:7}  {method:11}  {between:7.1%}  {within:6.1%}  {given:9}")
+    print("clusters  exposed  between (unequal sizes)")
+    for clusters, exposed in product([20, 40], [2, 3, 5]):
+        (between, _), _ = coverage(clusters, True, trials, {}, exposed)
+        print(f"{clusters:8}  {exposed:7}  {between:7.1%}")
 
 
 if __name__ == "__main__":

@@ -154,15 +154,36 @@ def test_a_test_lets_the_sd_leave_zero():
 def test_a_group_level_term_has_the_groups_degrees_of_freedom(model):
     table = model.coefficients()
     assert table["df"].tolist() == [23, np.inf, 23]
-    margins = stats.t.ppf(0.975, table["df"]) * table["se"]
+    margins = stats.t.ppf(0.975, table["df"]) * table["se"] * np.sqrt([25 / 23, 1, 25 / 23])
     assert_allclose(table["upper"] - table["coef"], margins)
     difference = {name: model.effects("treated")[name][2] for name in ("estimate", "upper", "se")}
     assert difference["upper"] == pytest.approx(
-        difference["estimate"] + stats.t.ppf(0.975, 23) * difference["se"]
+        difference["estimate"] + stats.t.ppf(0.975, 23) * difference["se"] * np.sqrt(25 / 23)
     )
     # A profile interval just reaches 0 at the level that its test gives.
     profile = model.coefficients("profile", 1 - model.tests()["p"][1])
     assert min(abs(profile["lower"][2]), abs(profile["upper"][2])) < 1e-3
+
+
+def test_large_groups_give_the_t_test_of_their_log_odds():
+    log_odds, arm = np.array([-0.9, 0.4, -0.2, 0.9, 0.1, 0.2]), np.arange(6) % 2
+    data = {"site": range(6), "arm": arm, "y": np.rint(expit(log_odds) * 1e5), "n": [1e5] * 6}
+    table = om.fit("y ~ arm + (1 | site)", data, trials="n").coefficients()
+    expected = stats.ttest_ind(log_odds[1::2], log_odds[::2]).confidence_interval()
+    assert_allclose([table["lower"][1], table["upper"][1]], expected, atol=1e-3)
+
+
+def test_a_profile_limit_that_is_not_found_is_explained():
+    data = {"site": np.arange(12) // 4, "y": [0, 1, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1]}
+    data["x"] = [1, 0, 0, 0, 1, 1, 0, 1, 1, 0, 0, 0]
+    table = om.fit("y ~ x + (site == 1) + (1 | site)", data).coefficients("profile")
+    assert np.isnan(table["lower"][2])
+    assert "No limit was found" in " ".join(table.notes)
+
+
+def test_matched_sets_are_refused_with_advice_that_suits_them():
+    with pytest.raises(om.OddsmithError, match="Matching already removes"):
+        om.fit(FORMULA, DATA, matched="site")
 
 
 def test_a_new_or_absent_group_is_averaged_over(model):

@@ -39,8 +39,58 @@ def test_errors_and_t_limits(right, rows):
 
     errors = jackknife(logit, data, table["coef"])
     assert table["se"] == close(errors)
-    assert table["upper"] == close(table["coef"] + stats.t.ppf(0.975, 7) * errors)
-    assert table["p"] == close(2 * stats.t.sf(np.abs(table["coef"]) / errors, 7))
+    assert table["upper"] == close(table["coef"] + stats.t.ppf(0.975, table["df"]) * errors)
+    assert table["p"] == close(2 * stats.t.sf(np.abs(table["coef"]) / errors, table["df"]))
+
+
+def limits_in_errors(x, p, sites):
+    """Hansen's t_K / a, from the n by n matrices of the weighted linear model."""
+    x, count = x * np.sqrt(p * (1 - p))[:, None], len(set(sites))
+    weights = np.linalg.pinv(x)
+    residual, limits = np.eye(len(x)) - x @ weights, []
+    for own in weights:
+        members = (sites == each for each in set(sites))
+        forms = np.array(
+            [np.linalg.solve(residual[g][:, g], own[g]) @ residual[g] for g in members]
+        )
+        values = np.linalg.eigvalsh(forms @ forms.T) * (count - 1) / count / (own @ own)
+        limits.append(
+            stats.t.ppf(0.975, values.sum() ** 2 / (values @ values)) / values.sum() ** 0.5
+        )
+    return np.clip(limits, stats.t.ppf(0.975, count - 1), stats.t.ppf(0.975, 1))
+
+
+@pytest.mark.parametrize(("count", "rows"), [(8, 300), (30, 600), (1500, 2400)])
+def test_an_exposure_in_three_clusters_has_few_degrees_of_freedom(count, rows):
+    data = clinics(count, rows).assign(site=lambda t: t.site if count < 99 else t.index // 2)
+    data["arm"] = data.site.isin([3, 4, 5]) * 1
+    data.loc[6:11, "y"] = [0, 0, 1, 1, 0, 1]
+    model = om.fit("y ~ x + arm", data, cluster="site")
+    table, x = model.coefficients(), sm.add_constant(data[["x", "arm"]]).to_numpy()
+    expected = limits_in_errors(x, expit(x @ table["coef"]), data.site.to_numpy())
+    assert (table["upper"] - table["coef"]) / table["se"] == pytest.approx(expected, rel=0.01)
+    assert table["df"][2] < 5
+
+
+def test_every_table_uses_a_coefficients_own_degrees_of_freedom(tmp_path):
+    data = clinics(30).assign(arm=lambda t: t.site.isin([3, 4, 5]) * 1)
+    model = om.fit("y ~ arm", data, cluster="site")
+    table = model.coefficients()
+    assert model.tests()["p"] == close(table["p"][1:])
+    ratios = model.odds_ratios(crude=True)
+    assert [ratios["upper"][-1], ratios["crude_upper"][-1]] == close(
+        [np.exp(table["upper"][1])] * 2
+    )
+    unexposed, exposed = model.predict_interval({"arm": [0, 1]})["upper"]
+    assert unexposed == close(expit(table["upper"][0]))
+    limit = stats.t.ppf(0.975, table["df"][1])
+    assert exposed == close(expit(table["coef"].sum() + limit * np.sqrt(model.cov.sum())))
+    effects = model.effects("arm")
+    assert (effects["upper"] - effects["estimate"])[2] == pytest.approx(
+        limit * effects["se"][2], 0.02
+    )
+    model.save(tmp_path / "model.json")
+    assert om.load(tmp_path / "model.json").coefficients()["upper"] == close(table["upper"])
 
 
 def test_a_whole_term_is_tested_by_hotellings_t_squared():
@@ -112,7 +162,10 @@ def test_a_term_with_very_many_cells_is_checked_for_single_clusters():
         ({"correlation": "ar1", "cluster": "site"}, "only 'exchangeable'"),
         ({"correlation": "exchangeable", "cluster": "site", "weights": "ward"}, "weights="),
         ({"correlation": "exchangeable", "cluster": "site", "method": "firth"}, "method="),
-        ({"correlation": "exchangeable", "cluster": "site", "family": "ordinal"}, "binary"),
+        (
+            {"correlation": "exchangeable", "cluster": "site", "family": "ordinal"},
+            "out correlation",
+        ),
         ({"correlation": "exchangeable", "cluster": "x"}, "one observation"),
     ],
 )

@@ -106,7 +106,8 @@ def covariance_phrase(covariance: Covariance) -> str:
     if covariance.pooling:
         parts.append("Barnard-Rubin degrees of freedom")
     elif np.isfinite(covariance.df):
-        parts.append(f"{covariance.df:.4g} degrees of freedom")
+        up_to = "up to " * (covariance.parameter_df is not None)
+        parts.append(f"{up_to}{covariance.df:.4g} degrees of freedom")
     return f", with {' and '.join(parts)}" if parts else ""
 
 

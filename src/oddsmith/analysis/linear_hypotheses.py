@@ -70,8 +70,9 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         return ChiSquaredTest(0.0, 0, np.nan)
     matrix = constraints @ covariance.matrix[np.ix_(at, at)] @ constraints.T
     denominator_df = covariance.df
+    contrasts = np.zeros((df, len(estimates)))
+    contrasts[:, at] = constraints
     if covariance.pooling and np.isfinite(matrix).all():
-        contrasts = constraints @ np.eye(len(estimates))[at]
         matrix, denominator_df = covariance.pooling.test_variance(covariance.matrix, contrasts)
     chi2 = wald_chi2(constraints @ estimates[at], matrix)
     if np.isfinite(design_df := _design_df(covariance)):
@@ -80,7 +81,10 @@ def wald_test(estimates: Floats, covariance: Covariance, hypothesis: Hypothesis)
         if df > design_df:
             return ChiSquaredTest(np.nan, df, np.nan)
         share = (design_df - df + 1) / design_df
-        return ChiSquaredTest(chi2, df, chi2_p(chi2 * share, df, denominator_df * share))
+        denominator_df *= share
+        if covariance.parameter_df is not None:
+            denominator_df = min(denominator_df, covariance.cluster_df(contrasts).min())
+        return ChiSquaredTest(chi2, df, chi2_p(chi2 * share, df, denominator_df))
     return ChiSquaredTest(chi2, df, chi2_p(chi2, df, denominator_df))
 
 

@@ -33,6 +33,8 @@ class Covariance:
     root: Floats | None = None
     # After multiple imputation. `kind` is then each copy's, and `df` the least of any parameter.
     pooling: Pooling | None = None
+    # With clusters, where some parameters have fewer degrees of freedom than `df`.
+    parameter_df: Floats | None = None
 
     @staticmethod
     def none(size: int) -> "Covariance":
@@ -67,7 +69,16 @@ class Covariance:
 
     def df_of(self, contrasts: Floats | None = None) -> Floats | float:
         """The degrees of freedom of each row of `contrasts`, or else of each parameter."""
-        return self.pooling.df(self.matrix, contrasts) if self.pooling else self.df
+        df = self.pooling.df(self.matrix, contrasts) if self.pooling else self.df
+        return df if self.parameter_df is None else np.minimum(df, self.cluster_df(contrasts))
+
+    def cluster_df(self, contrasts: Floats | None = None) -> Floats:
+        """The harmonic mean of `parameter_df`, weighted by their parts in a contrast's variance."""
+        assert self.parameter_df is not None
+        if contrasts is None:
+            return self.parameter_df
+        parts = np.abs(contrasts @ np.nan_to_num(self.matrix) * contrasts) + np.finfo(float).tiny
+        return np.asarray(1 / (parts / parts.sum(axis=1, keepdims=True) @ (1 / self.parameter_df)))
 
     def from_basis(self, basis: Basis) -> Self:
         """Transform from the optimiser's basis to the model's own parameters."""

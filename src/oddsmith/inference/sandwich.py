@@ -55,6 +55,8 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
     if too_few_clusters(covariance):
         return ()
     t = f"intervals and tests use t on {covariance.df:,.0f} df"
+    if covariance.parameter_df is not None:
+        t += ", or fewer for a term whose information is in few of the clusters"
     if covariance.kind is CovarianceKind.SURVEY and (survey := plan.survey):
         units = "observations" if plan.special.cluster is None else "primary sampling units"
         strata = f" in {len(survey.strata):,} strata" * (len(survey.strata) > 1)
@@ -154,13 +156,14 @@ def cluster_covariance(
     basis: Basis,
     information: ClusterInformation | None,
 ) -> Covariance:
-    """The jackknife with t on G - 1; or without `small_sample`, the sandwich times G / (G - 1)."""
+    """The jackknife with t limits; or without `small_sample`, the sandwich times G / (G - 1)."""
     _check_several(plan, count := len(keys))
     if not plan.small_sample:
         matrix = bread @ (scores.T @ scores * (count / (count - 1))) @ bread
         return Covariance(CovarianceKind.CLUSTER, matrix, clusters=count).from_basis(basis)
-    matrix, unsupported = cluster_jackknife(keys, scores, sizes, bread, information)
-    covariance = Covariance(CovarianceKind.CLUSTER, matrix, count - 1, count).from_basis(basis)
+    matrix, unsupported, df = cluster_jackknife(keys, scores, sizes, bread, basis, information)
+    covariance = Covariance(CovarianceKind.CLUSTER, matrix, count - 1, count, parameter_df=df)
+    covariance = covariance.from_basis(basis)
     variances = np.square(basis.to_original(unsupported)).sum(axis=0)
     lost = variances > _UNSUPPORTED_SHARE * basis.covariance(bread).diagonal()
     return _if_enough_clusters(covariance.withheld(np.flatnonzero(lost)))

@@ -1,7 +1,9 @@
 """Small-sample inference for the terms of a random-intercept model that vary in no group.
 
 Their information is in the groups, however many rows those have. So they get the between-within
-degrees of freedom: the groups, less such coefficients (Li and Redden 2015).
+degrees of freedom: the groups, less such coefficients (Li and Redden 2015). Maximum likelihood
+divides the variance between groups by their number, not by those degrees of freedom, so the
+intervals undo that too. Both are exact where the groups' log odds are known.
 """
 
 from dataclasses import replace
@@ -27,13 +29,14 @@ def with_between_df(
 
     A function counts as group-level if such coefficients alone give most of its variance.
     """
-    if model.random_effects is None:
+    if (effects := model.random_effects) is None:
         return wald
     between, std_errors = group_level(model), model.std_errors
     if gradients is not None:
         std_errors = np.sqrt(model.variances(gradients))
         between = model.variances(gradients * between) > std_errors**2 / 2
-    wide = wald_intervals(estimates, std_errors, model.random_effects.df, wald.level)
+    unbiased = std_errors * np.sqrt(len(effects.names) / effects.df)
+    wide = wald_intervals(estimates, unbiased, effects.df, wald.level)
     return replace(
         wald,
         lower=np.where(between, wide.lower, wald.lower),

@@ -99,6 +99,11 @@ def profile_intervals(
         intervals.lower[batch], intervals.upper[batch] = bounds
         chi2 = profile.lr_statistic(objective, optimum, contrasts[:, np.newaxis], multimodal)
         intervals.p[batch] = [lr_p(model, at, x, 1) for at, x in zip(batch, chi2, strict=True)]
+    if len(lost := columns[np.isnan(intervals.lower + intervals.upper)[columns]]):
+        notes.append(
+            f"No limit was found for {join_words(model.layout.names[at] for at in lost)} on one "
+            "side or both: the likelihood is too flat there. Treat such a side as unbounded."
+        )
     return replace(intervals, kind="profile", notes=tuple(notes))
 
 

@@ -34,7 +34,8 @@ def method_sentences(model: FittedModel) -> list[str]:
     if terms := join_words(name for name in names if name != INTERCEPT):
         sentences.append(
             f"Intervals and tests of terms that are constant within groups ({terms}) use "
-            f"{pluralize(effects.df, 'degree')} of freedom."
+            f"{pluralize(effects.df, 'degree')} of freedom, and allow for the downward "
+            "bias of the SD."
         )
     return sentences
 

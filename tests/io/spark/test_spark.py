@@ -60,6 +60,20 @@ def persisted(spark):
     return not spark._jsparkSession.sharedState().cacheManager().isEmpty()
 
 
+@pytest.mark.parametrize(
+    ("right", "options"),
+    [("x", {"matched": "g"}), ("x", {"matched": "g", "robust": True}), ("x + (1 | g)", {})],
+)
+def test_groups_that_span_partitions_are_fitted_whole(frame, right, options):
+    table = TABLE.append_column("g", pa.array([at % 50 for at in range(ROWS)]))
+    found, expected = (
+        om.fit(f"y ~ {right}", data, **options).coefficients()
+        for data in (frame.selectExpr("*", "id % 50 AS g"), table)
+    )
+    for column in ("coef", "upper"):
+        assert found[column] == pytest.approx(expected[column], rel=1e-6)
+
+
 def test_every_type_of_column_and_empty_partitions(spark, frame):
     formula = (
         "y ~ (price >= 1.7) + year(day) + (time >= '2020-07-01') + flag + (single >= 1.7) "

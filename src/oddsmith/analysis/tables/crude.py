@@ -55,7 +55,9 @@ def crude_fits(
     for term, slope, variance in _batched_slopes(model, prepared, variables, interval):
         at = model.layout.where(term=term.name)
         estimates[at], matrix[at, at] = slope, variance
-    covariance = replace(model.covariance, matrix=matrix, root=None)
+    df = np.full(size, model.covariance.df)
+    each_df = df if model.covariance.clusters and np.isfinite(df).all() else None
+    covariance = replace(model.covariance, matrix=matrix, root=None, parameter_df=each_df)
     crude = replace(model, coefficients=estimates, covariance=covariance)
     intervals, separated = wald_coefficient_intervals(crude, level), []
     terms = {term.factors for variable in variables for term in variable.terms}
@@ -79,6 +81,8 @@ def crude_fits(
             to, at = (each.layout.where(term=term.name) for each in (model, alone.model))
             estimates[to] = alone.model.coefficients[at]
             matrix[np.ix_(to, to)] = alone.model.covariance.matrix[np.ix_(at, at)]
+            if (own_df := alone.model.covariance.parameter_df) is not None:
+                df[to] = own_df[at]
             for name in ("lower", "upper", "p"):
                 getattr(intervals, name)[to] = getattr(own, name)[at]
         curve_fits |= {x: alone.model for x in curves if x.factors[0] in variable.factors}

@@ -1,5 +1,6 @@
 """Wald intervals for predicted probabilities, on the logit scale."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -32,20 +33,34 @@ def _with_interval(predictor: Predictor, level: float, matrix: DesignMatrix) -> 
     if pooling := covariance.pooling:
         between = replace(model, covariance=replace(covariance, matrix=pooling.between, root=None))
         df = pooling.df_from(_log_odds_variances(between, matrix), variances)
+    if covariance.parameter_df is not None:
+        df = np.minimum(df, _of_gradients(covariance.cluster_df, model, matrix))
     margin = critical_values(level, df) * np.sqrt(variances)
     return sigmoid(np.concatenate([log_odds, log_odds - margin, log_odds + margin]))
 
 
 def _log_odds_variances(model: FittedModel, matrix: DesignMatrix) -> Floats:
+    if isinstance(model.family, CategoricalFamily):
+        return _of_gradients(model.variances, model, matrix)
+    return model.row_variances(matrix)
+
+
+def _of_gradients(
+    function: Callable[[Floats], Floats], model: FittedModel, matrix: DesignMatrix
+) -> Floats:
+    """`function` of the gradient of each level's log odds in each row: (L, n)."""
     family, parameters = model.family, model.prediction_coefficients
-    if not isinstance(family, CategoricalFamily):
-        return model.row_variances(matrix)
-    variances, step = np.empty((family.n_levels, len(matrix))), _GRADIENT_CELLS // len(parameters)
+    levels = family.n_levels if isinstance(family, CategoricalFamily) else 1
+    values, step = np.empty((levels, len(matrix))), _GRADIENT_CELLS // len(parameters)
     for start in range(0, len(matrix), step):
         part = matrix.take(rows := slice(start, start + step))
-        for level, each in enumerate(variances):
-            each[rows] = model.variances(family.log_odds_gradient(parameters, part, level))
-    return variances
+        for level, each in enumerate(values):
+            each[rows] = function(
+                family.log_odds_gradient(parameters, part, level)
+                if isinstance(family, CategoricalFamily)
+                else part.to_dense()
+            )
+    return values
 
 
 def interval_table(model: FittedModel, values: Floats, level: float) -> TableData:

@@ -153,11 +153,17 @@ class RandomIntercept(Family[GroupedBlock]):
 
 
 def option_error(option: str) -> OddsmithError:
-    return OddsmithError(
-        f"A random intercept cannot be combined with {option}=. It is fitted by maximum "
-        "likelihood, to a binary outcome, with model-based standard errors. Leave the option out, "
-        "or use cluster= in place of the random intercept."
-    )
+    if option == "matched":
+        advice = (
+            "Matching already removes whatever the members of a set share. Take the random "
+            "intercept out, and give cluster= if the sets lie within larger groups."
+        )
+    else:
+        advice = (
+            "It is fitted by maximum likelihood, to a binary outcome, with model-based standard "
+            "errors. Leave the option out, or use cluster= in place of the random intercept."
+        )
+    return OddsmithError(f"A random intercept cannot be combined with {option}=. {advice}")
 
 
 def _groups(prepared: PreparedData) -> list[Groups]:

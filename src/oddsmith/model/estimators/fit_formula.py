@@ -42,7 +42,7 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
     formula = parse_formula(spec.formula, random_intercept=True)
     family = family_named(spec.family, spec.special.matched)
     many_levels = isinstance(family, CategoricalFamily)
-    if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge):
+    if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge | ExchangeableGEE):
         raise OddsmithError(
             f"om.{type(estimator).__name__}() fits only a binary outcome, not "
             f"family={family.name!r}. Leave method= out, or shrink with om.Ridge()."

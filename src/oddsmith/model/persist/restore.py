@@ -126,7 +126,9 @@ def _covariance(saved: SavedCovariance, size: int) -> Covariance:
         require(pooled.imputations > 1 and pooled.complete_df > 0, "its pooling is not possible")
         pooling = Pooling(pooled.imputations, _symmetric(pooled.between, size), pooled.complete_df)
     root = np.array([_floats(row, size) for row in saved.root]) if saved.root else None
-    return Covariance(saved.kind, matrix, df, saved.clusters, root, pooling=pooling)
+    each = None if saved.parameter_df is None else _floats(saved.parameter_df, size)
+    require(each is None or bool((each > 0).all()), "its degrees of freedom are not possible")
+    return Covariance(saved.kind, matrix, df, saved.clusters, root, pooling, each)
 
 
 def _symmetric(triangle: list[Numbers], size: int) -> Floats:

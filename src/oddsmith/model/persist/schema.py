@@ -111,6 +111,7 @@ class SavedCovariance:
     clusters: int
     root: list[Numbers] | None
     pooling: SavedPooling | None = None
+    parameter_df: Numbers | None = None
 
 
 @dataclass
@@ -222,6 +223,7 @@ def _covariance(covariance: Covariance) -> SavedCovariance:
         pooling=None
         if pooling is None
         else SavedPooling(pooling.imputations, _triangle(pooling.between), pooling.complete_df),
+        parameter_df=None if covariance.parameter_df is None else covariance.parameter_df.tolist(),
     )
 
 

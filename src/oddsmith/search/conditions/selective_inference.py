@@ -95,9 +95,10 @@ def post_selection_intervals(
             )
             intervals.p[at] = selection_adjusted_p(multiplicity, sqrt(max(known.chi2, 0)))
         elif std_error > 0:
-            margin = _same_tail(z, inf, model.covariance.df) * std_error
+            df = np.broadcast_to(model.covariance.df_of(), len(model.layout))[at]
+            margin = _same_tail(z, inf, df) * std_error
             intervals.lower[at], intervals.upper[at] = value - margin, value + margin
-            statistic = _same_tail(value / std_error, model.covariance.df, inf)
+            statistic = _same_tail(value / std_error, df, inf)
             intervals.p[at] = selection_adjusted_p(multiplicity, statistic)
     notes = _notes(model, multiplicities, by_name)
     return Intervals("search", level, intervals.lower, intervals.upper, intervals.p, notes)
