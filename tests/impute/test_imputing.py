@@ -243,6 +243,12 @@ def test_missing_values_are_counted_by_column_and_pattern():
     assert len(found.plot().axes[0].get_yticklabels()) == 3
 
 
+def test_a_wide_table_prints_its_columns_with_gaps():
+    wide = {f"x{at}": [1, None if at == 40 else 2] for at in range(80)}
+    assert "x40 " in repr(om.missing_values(wide)).partition("Patterns")[0]
+    assert om.missing_values(wide, ["x1", "x40"])["column"].tolist() == ["x1", "x40"]
+
+
 def test_the_command_imputes_and_pools(tmp_path):
     def run(*arguments):
         command = [sys.executable, "-m", "oddsmith", "fit", *arguments, FORMULA, "--json"]

@@ -41,9 +41,11 @@ class MissingValues(Table):
 def missing_values(data: Any, columns: Iterable[str] | None = None) -> MissingValues:
     """How many values each column lacks, and which columns are missing together.
 
+    Unless `columns` are named, those with the most gaps come first.
+
     >>> gaps = om.missing_values({"age": [50, None, 61], "bmi": [None, None, 24.5]})
     >>> gaps["missing"], gaps.patterns["missing"].tolist()
-    (array([1, 2]), ['(none)', 'bmi', 'age and bmi'])
+    (array([2, 1]), ['(none)', 'bmi', 'age and bmi'])
     """
     source = open_source(data)
     chosen = source.names if columns is None else columns
@@ -51,4 +53,4 @@ def missing_values(data: Any, columns: Iterable[str] | None = None) -> MissingVa
         raise OddsmithError(f"columns= takes a list of columns' names, not {columns!r}.")
     names = list(dict.fromkeys(source.resolve_name(str(name)) for name in chosen))
     with showing_progress():
-        return MissingValues(*missing_value_tables(source, names))
+        return MissingValues(*missing_value_tables(source, names, by_gaps=columns is None))

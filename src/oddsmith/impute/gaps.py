@@ -14,7 +14,9 @@ from oddsmith.io.source import CellParseError, Source
 _MAX_PATTERNS = 20  # The commonest are listed.
 
 
-def missing_value_tables(source: Source, names: Sequence[str]) -> tuple[TableData, TableData]:
+def missing_value_tables(
+    source: Source, names: Sequence[str], *, by_gaps: bool
+) -> tuple[TableData, TableData]:
     """By column; and by pattern, with a true/false column for each column that has gaps."""
     found = _count_patterns(source, {name: source.field(name).kind for name in names})
     ranked = sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))
@@ -23,9 +25,11 @@ def missing_value_tables(source: Source, names: Sequence[str]) -> tuple[TableDat
     patterns = np.unpackbits(packed.reshape(-1, (len(names) + 7) // 8), 1, len(names)).astype(bool)
     total, missing = int(rows.sum()), rows @ patterns
     complete = int(rows[~patterns.any(axis=1)].sum())
+    order = np.argsort(-missing, kind="stable") if by_gaps else slice(None)
+    listed, missing = np.array(names, object)[order], missing[order]
     by_column = TableData(
         "Missing values",
-        {"column": np.array(names, object), "missing": missing, "share": missing / max(total, 1)},
+        {"column": listed, "missing": missing, "share": missing / max(total, 1)},
         (
             DisplayColumn("column", "column"),
             DisplayColumn("missing", "missing", Format.COUNT),

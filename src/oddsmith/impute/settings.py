@@ -47,9 +47,11 @@ class Impute:
 
     def __post_init__(self) -> None:
         checked_seed(self.seed)
-        for name, value, least in (("m", self.m, 2), ("cycles", self.cycles, 1)):
+        for name, value, least in (("imputations", self.m, 2), ("cycles", self.cycles, 1)):
             if value is not None and (not isinstance(value, Integral) or value < least):
-                raise OddsmithError(f"{name} is a whole number, {least} or more, not {value!r}.")
+                raise OddsmithError(
+                    f"The number of {name} is a whole number, {least} or more, not {value!r}."
+                )
         names: object = [] if self.auxiliary is None else self.auxiliary
         if isinstance(names, str | set) or not hasattr(names, "__iter__"):
             raise OddsmithError(f"auxiliary= takes a list of columns' names, not {names!r}.")
