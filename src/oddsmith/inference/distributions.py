@@ -9,6 +9,9 @@ import numpy as np
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError
 
+# From here F is chi-squared for any purpose, and SciPy 1.15's F is spoilt by rounding.
+_LARGE_DF = 1e10
+
 
 def critical_value(level: float, df: float = inf) -> float:
     """The c for which P(-c < T < c) = `level`, where T has a t distribution."""
@@ -46,6 +49,7 @@ def chi2_p(chi2: float, df: int, denominator_df: float = inf) -> float:
 
     if not df:
         return np.nan
-    if denominator_df == inf:
+    chi2 = max(chi2, 0.0)  # Rounding can take it below 0, where SciPy gives NaN.
+    if denominator_df > _LARGE_DF:
         return float(chdtrc(df, chi2))
     return float(fdtrc(df, denominator_df, chi2 / df))
