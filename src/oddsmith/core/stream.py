@@ -8,7 +8,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
@@ -125,6 +125,22 @@ class Flat(Stream[T]):
 
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         return self._groups.fold(lambda group: reduce(merge, map(function, group)), merge)
+
+
+def stream_of(items: Sequence[T], build: Callable[[T], U], *, keep: bool = False) -> Stream[U]:
+    """A part for each item. Several are built on every pass, or only once if `keep`."""
+
+    def part(at: int) -> U:
+        return build(items[at])
+
+    if len(items) == 1:
+        return SingleChunk(part(0))
+    make = cache(part) if keep else part
+    return InMemoryStream([partial(make, at) for at in range(len(items))], 0)
+
+
+def held(parts: Sequence[T]) -> Stream[T]:
+    return stream_of(parts, lambda part: part)
 
 
 def run_then_apply(task: Callable[[], T], function: Callable[[T], U]) -> U:

@@ -1,16 +1,15 @@
 """Rows rearranged so that no group, such as a cluster, is split between parts."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Kind, Mask, number_label
+from oddsmith.core.batch import Array, Mask
 from oddsmith.core.errors import OddsmithError
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import Stream, stream_of
 from oddsmith.design.model_frame import Rows, concatenate_rows
-from oddsmith.formula.levels import factorize
+from oddsmith.formula.levels import as_levels, factorize
 
 MAX_GROUPED_CELLS = 400_000_000  # Rows x columns that are held in memory: about 3 GB, twice.
 _ROWS_IN_PART = 32_768
@@ -22,7 +21,6 @@ class Groups:
 
     rows: Rows
     starts: Array
-    first: int  # The number of groups in earlier parts.
 
     @property
     def sizes(self) -> Array:
@@ -34,10 +32,8 @@ class Groups:
         return np.asarray(np.logical_or.reduceat(differs, self.starts))
 
     def names(self, key: str) -> list[str]:
-        column = self.rows.special[key].take(self.starts)
-        if column.kind is Kind.TEXT:
-            return [column.labels[code] for code in column.values.tolist()]
-        return [number_label(value) for value in column.values.tolist()]
+        levels = as_levels(self.rows.special[key].take(self.starts))
+        return [levels.labels[code] for code in levels.values.tolist()]
 
 
 def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> Stream[Groups]:
@@ -61,12 +57,11 @@ def grouped(rows: Stream[Rows], key: str, rows_in_part: int = _ROWS_IN_PART) -> 
         whole, codes = whole.take(order), codes[order]
     edges = np.append(np.flatnonzero(np.diff(codes, prepend=-1)), len(codes))
 
-    def part_of(first: int, stop: int) -> Groups:
+    def part_of(span: tuple[int, int]) -> Groups:
+        first, stop = span
         cut = slice(edges[first], edges[stop])
-        return Groups(whole.take(cut), edges[first:stop] - edges[first], first)
+        return Groups(whole.take(cut), edges[first:stop] - edges[first])
 
     cuts = np.searchsorted(edges, np.arange(0, len(codes), rows_in_part))
     spans = list(pairwise(np.union1d(cuts, [len(edges) - 1]).tolist()))
-    if len(spans) <= 1:
-        return SingleChunk(part_of(0, len(edges) - 1))
-    return InMemoryStream([partial(part_of, *span) for span in spans], 0)
+    return stream_of(spans or [(0, 0)], part_of)

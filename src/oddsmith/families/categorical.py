@@ -31,7 +31,12 @@ from oddsmith.optimize.concave import (
     converged_maximum,
     finite_maximum,
 )
-from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums, iterate_from_sums
+from oddsmith.optimize.likelihood_sums import (
+    LikelihoodSums,
+    add_sums,
+    iterate_from_sums,
+    stack_sums,
+)
 from oddsmith.optimize.linalg import invert, log_determinants
 from oddsmith.optimize.newton import (
     Iterate,
@@ -105,16 +110,8 @@ class CategoricalFamily(Family[CategoricalBlock]):
         """Vectors z, (k, n), with weights. A direction d separates if every d'z is 0 or more."""
 
     @abstractmethod
-    def embed(self, vectors: Floats) -> Floats:
-        """Combinations of the design's columns as parameter vectors, one equation after another."""
-
-    @abstractmethod
     def null_parameters(self, prepared: PreparedData) -> Floats:
         """Starting values: the intercepts of the model with no terms, and slopes of 0."""
-
-    def feasible(self, parameters: Floats) -> Floats:
-        """The (m, k) parameters, moved if they must be to where every probability is positive."""
-        return parameters
 
     def log_odds(self, parameters: Floats, matrix: DesignMatrix) -> Floats:
         """Of each level against all the others."""
@@ -156,9 +153,7 @@ class CategoricalFamily(Family[CategoricalBlock]):
     def sums(
         self, parameters: Floats, information: bool, block: CategoricalBlock
     ) -> LikelihoodSums:
-        each = [self.block_sums(vector, information, block) for vector in parameters]
-        loglik, gradient, matrices, max_loss = map(np.array, zip(*each, strict=True))
-        return LikelihoodSums(loglik, gradient, matrices if information else None, max_loss)
+        return stack_sums(self.block_sums(vector, information, block) for vector in parameters)
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = self.column_basis(basis).transform_stream(self.blocks(prepared))

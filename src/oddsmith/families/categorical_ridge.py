@@ -16,7 +16,7 @@ from oddsmith.design.block import BinomialBlock
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.binary.penalised_loss import TallProblem
 from oddsmith.families.categorical import CategoricalBlock, CategoricalFamily, check_size
-from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
+from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums, stack_sums
 from oddsmith.optimize.penalties.column_scaling import ColumnScaling, find_origins, find_scaling
 from oddsmith.optimize.penalties.proximal_newton import ProximalIterate
 
@@ -118,10 +118,7 @@ def _sums(
     block: CategoricalBlock,
 ) -> LikelihoodSums:
     """Every fit's sums, with the information only of those that `refresh`."""
-    each = [
+    return stack_sums(
         family.block_sums(vector, wanted, replace(block, case_weights=block.case_weights[sample]))
         for sample, vector, wanted in zip(samples, parameters, refresh.tolist(), strict=True)
-    ]
-    loglik, gradient, matrices, max_loss = zip(*each, strict=True)
-    information = np.array([x for x in matrices if x is not None]) if refresh.any() else None
-    return LikelihoodSums(np.array(loglik), np.array(gradient), information, np.array(max_loss))
+    )

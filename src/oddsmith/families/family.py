@@ -140,6 +140,14 @@ class Family(ABC, Generic[B]):
         """The basis of the design's columns behind a solution's basis of parameters."""
         return basis
 
+    def embed(self, vectors: Floats) -> Floats:
+        """Combinations of the design's columns as parameter vectors, one equation after another."""
+        return vectors
+
+    def feasible(self, parameters: Floats) -> Floats:
+        """The (m, k) parameters, moved if they must be to where every probability is positive."""
+        return parameters
+
     def separation_sentence(self, design: Design, separation: Separation) -> str:
         """What causes the separation, and which estimates it makes infinite."""
         return separation_sentence(design, separation)

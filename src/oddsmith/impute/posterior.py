@@ -11,7 +11,6 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.design.matrix import DesignMatrix
-from oddsmith.families.categorical import CategoricalFamily
 from oddsmith.families.family import Family
 from oddsmith.optimize.likelihood_sums import iterate_from_sums
 from oddsmith.optimize.newton import Iterate, batched_matvec, newton, step_tolerance
@@ -27,22 +26,17 @@ class Posterior:
 
     def __init__(self, family: Family[Any], n_columns: int) -> None:
         self._family = family
-        if isinstance(family, CategoricalFamily):
-            n_columns = family.embed(np.ones((1, n_columns))).shape[1]
-        self._mode = self._feasible(np.zeros((1, n_columns)))
+        self._mode = family.feasible(np.zeros_like(family.embed(np.ones((1, n_columns)))[:1]))
 
     def draw(self, block: DesignMatrix, rng: np.random.Generator) -> Floats:
         found = newton(partial(self._log_posterior, block), self._mode, step_tolerance(_TOLERANCE))
-        self._mode = self._feasible(found.coefficients)
+        self._mode = self._family.feasible(found.coefficients)
         root = np.linalg.cholesky(found.inverse_information[0])
-        return np.asarray(self._feasible(self._mode + root @ rng.standard_normal(len(root)))[0])
-
-    def _feasible(self, parameters: Floats) -> Floats:
-        family = self._family
-        return family.feasible(parameters) if isinstance(family, CategoricalFamily) else parameters
+        drawn = self._mode + root @ rng.standard_normal(len(root))
+        return np.asarray(self._family.feasible(drawn)[0])
 
     def _log_posterior(self, block: DesignMatrix, parameters: Floats, _fits: Array) -> Iterate:
-        at = self._feasible(parameters)
+        at = self._family.feasible(parameters)
         sums = self._family.sums(at, True, block)
         assert sums.information is not None
         loglik = sums.loglik - _PRIOR_PRECISION * np.vecdot(at, at) / 2

@@ -47,7 +47,7 @@ def _clustered_by_set(rows: Rows) -> Rows:
 
 
 def _discordant_sets(term: Term, rows: Rows) -> Rows:
-    sets = Groups(rows, set_starts(rows), 0)
+    sets = Groups(rows, set_starts(rows))
     varies = np.any([sets.varies(rows.values[at]) for at in term.factors], axis=0)
     return rows.take(np.flatnonzero(np.repeat(varies, sets.sizes)))
 

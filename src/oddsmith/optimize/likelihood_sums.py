@@ -1,6 +1,7 @@
 """A log-likelihood with its gradient and information, as sums that add over blocks of rows."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ def add_sums(first: LikelihoodSums, second: LikelihoodSums) -> LikelihoodSums:
         information,
         np.maximum(first.max_loss, second.max_loss),
     )
+
+
+def stack_sums(each: Iterable[tuple[Any, Floats, Floats | None, Any]]) -> LikelihoodSums:
+    """The sums of single parameter vectors as one. Only those that have information add theirs."""
+    loglik, gradient, matrices, max_loss = zip(*each, strict=True)
+    given = [x for x in matrices if x is not None]
+    information = np.array(given) if given else None
+    return LikelihoodSums(np.array(loglik), np.array(gradient), information, np.array(max_loss))
 
 
 def iterate_from_sums(sums: LikelihoodSums) -> Iterate:

@@ -24,6 +24,7 @@ from oddsmith.analysis.effects.standardisation import (
     predictive_margins,
     set_columns,
 )
+from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, hypothesis_table
 from oddsmith.analysis.outcome_tables import outcome_labels, stack_by_outcome
 from oddsmith.core.batch import Column, Floats, Kind
@@ -96,7 +97,7 @@ def effect_curve_table(
     if (outcome := design.response) is not None:
         notes.append(
             "Each odds ratio is for that level or a higher one, and is the same for all."
-            if model.family.name == "ordinal"
+            if is_ordinal(design)
             else f"Each odds ratio is for that level against {outcome.levels[outcome.reference]}."
         )
     own = set(factors_using(design, name))

@@ -1,13 +1,13 @@
 """The conditional family: logit P(case) = a + x'b + offset, with each set's a conditioned out."""
 
-from functools import cache, partial
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import Stream, held, stream_of
 from oddsmith.design.design import Design
 from oddsmith.design.groups import MAX_GROUPED_CELLS
 from oddsmith.design.matrix import DesignMatrix
@@ -23,7 +23,7 @@ from oddsmith.families.layout import ParameterLayout, column_parameters
 from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Basis, find_basis
 from oddsmith.optimize.concave import converged_maximum, finite_maximum
-from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums
+from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums, stack_sums
 from oddsmith.optimize.linalg import log_determinants
 from oddsmith.optimize.newton import Iterate, Objective
 
@@ -57,31 +57,22 @@ class Conditional(Family[SetBlock]):
         return SetBlock.from_rows(matrix, rows, weight_scale)
 
     def parts(self, prepared: PreparedData) -> Stream[Rows]:
-        parts = _informative_parts(prepared, list(matched_sets(prepared)))
-        return InMemoryStream([partial(parts.__getitem__, at) for at in range(len(parts))], 0)
+        return held(_informative_parts(prepared, list(matched_sets(prepared))))
 
     def blocks(self, prepared: PreparedData) -> Stream[SetBlock]:
         return self._blocks(prepared, list(matched_sets(prepared)))
 
     def _blocks(self, prepared: PreparedData, sets: list[MatchedSets]) -> Stream[SetBlock]:
         parts = _informative_parts(prepared, sets)
-
-        def packed(at: int) -> SetBlock:
-            return prepared.builder.pack(self.block, parts[at])
-
-        if len(parts) == 1:
-            return SingleChunk(packed(0))
         cells = sum(map(len, parts)) * prepared.design.n_columns
-        make = cache(packed) if cells <= MAX_GROUPED_CELLS // 4 else packed
-        return InMemoryStream([partial(make, at) for at in range(len(parts))], 0)
+        pack = partial(prepared.builder.pack, self.block)
+        return stream_of(parts, pack, keep=cells <= MAX_GROUPED_CELLS // 4)
 
     def sums(self, parameters: Floats, information: bool, block: SetBlock) -> LikelihoodSums:
-        each = (
-            (x.loglik(), x.gradient(), x.information() if information else 0, x.max_loss)
+        return stack_sums(
+            (x.loglik(), x.gradient(), x.information() if information else None, x.max_loss)
             for x in (set_likelihood(vector, block) for vector in parameters)
         )
-        loglik, gradient, matrices, max_loss = map(np.array, zip(*each, strict=True))
-        return LikelihoodSums(loglik, gradient, matrices if information else None, max_loss)
 
     def scores(self, parameters: Floats, block: SetBlock, units: Array, count: int) -> Floats:
         by_set = DesignMatrix(set_likelihood(parameters, block).scores())

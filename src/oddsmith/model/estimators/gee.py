@@ -17,7 +17,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream, held
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.clusters import ClusterSums, cluster_keys, sums_by_cluster
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
@@ -76,7 +76,7 @@ class ExchangeableGEE(Estimator):
         if prepared.n_rows * design.n_columns <= _MAX_KEPT_CELLS and isinstance(
             parts, SingleChunk | InMemoryStream
         ):
-            parts = InMemoryStream([partial(lambda x: x, each) for each in parts], 0)
+            parts = held(list(parts))
         parameters, alpha, moments, inverse = _solve(parts, start.optimum.coefficients[0])
         shrinkage = _shrinkage(alpha, moments.sizes)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import SingleChunk, Stream, held
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.matrix_builder import DesignMatrixBuilder
 from oddsmith.design.model_frame import Rows, concatenate_rows
@@ -107,9 +107,7 @@ def level_blocks(
     if not isinstance(prepared.rows, SingleChunk):
         return blocks
     built = list(blocks)
-    if len(built) == 1:
-        return SingleChunk(built[0].densified() if is_tiny(prepared) else built[0])
-    return InMemoryStream([partial(built.__getitem__, at) for at in range(len(built))], 0)
+    return held([built[0].densified()] if len(built) == 1 and is_tiny(prepared) else built)
 
 
 def _each_level_block(
