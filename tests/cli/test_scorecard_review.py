@@ -29,6 +29,7 @@ def test_building_reviewing_and_exporting(run):
     controls = "--special 'income=no file:-9,-8' --max-bins age=3 --min-iv 0.01 --unseen worst"
     controls += " --missing-bin income=20 --population-rate 0.05"
     evidence = "--bands 4 --loss 20 --by job --cutoff 560 --regression --left-out --json"
+    evidence += " --oversampled"
     command = f"scorecard build.csv 'bad ~ .' {controls} --test later.csv {evidence}"
     built = json.loads(run(f"{command} --save card.json"))
     reviewed = json.loads(run(f"review card.json later.csv {evidence} --woe w.csv --report r.docx"))
@@ -42,20 +43,22 @@ def test_building_reviewing_and_exporting(run):
         missing_bin={"income": 20},
         population_rate=0.05,
     )
+    sampled = {"oversampled": True}
     expected = {
-        "card_in_test": card.card("later.csv"),
-        "gains": card.gains("later.csv", 4),
-        "cutoffs": card.cutoffs("later.csv", loss=20),
-        "by job": card.by_group("later.csv", "job", 560),
+        "card_in_test": card.card("later.csv", **sampled),
+        "gains": card.gains("later.csv", 4, **sampled),
+        "cutoffs": card.cutoffs("later.csv", loss=20, **sampled),
+        "by job": card.by_group("later.csv", "job", 560, **sampled),
         "left_out": card.left_out(),
         "correlations": card.correlations(),
-        "stability": card.stability("later.csv"),
+        "stability": card.stability("later.csv", **sampled),
     }
     for name, table in expected.items():
         assert built[name] == reviewed[name] == table.to_dict(), name
     assert pd.read_csv("w.csv")["age_woe"].to_numpy() == pytest.approx(card.woe("later.csv")["age"])
     as_given = json.loads(run("review card.json later.csv --no-oversampled --json"))
     assert as_given["gains"] == card.gains("later.csv", oversampled=False).to_dict()
+    assert as_given["stability"] == card.stability("later.csv", oversampled=False).to_dict()
     sql = run("sql card.json --dialect ansi --reasons 2 --table risk.loans")
     assert sql == card.to_sql("ansi", reasons=2, table="risk.loans") + "\n"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import Any, Unpack, cast
+from typing import Any, Self, Unpack, cast
 
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.performance.evaluation_data import (
@@ -26,7 +26,7 @@ from oddsmith.formula.tree import columns_in
 from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.points import Points
-from oddsmith.model.population import PopulationWeighted, bad_rate, outcome_only
+from oddsmith.model.population import PopulationWeighted, count_bads_and_goods, outcome_only
 from oddsmith.model.prediction import Predictor, UnscoredRows
 from oddsmith.present.formatting import format_table
 from oddsmith.present.terminal import cells_text
@@ -52,6 +52,8 @@ class UnabridgedTable(Table):
 
 
 class ScorecardEvidence(Analyses):
+    _oversampled: bool | None = None  # How all new rows were sampled: see `_with_sampling`.
+
     def gains(
         self, data: Any = None, bands: int | Iterable[int] = 10, **columns: Unpack[SampleColumns]
     ) -> Table:
@@ -61,8 +63,8 @@ class ScorecardEvidence(Analyses):
             data: Rows with outcomes; by default the development sample.
             bands: How many bands of about equal size, or the scores at which they start.
             columns: As in `performance`. For a card with a `population_rate`, `oversampled=`
-                says whether the rows were sampled as the development sample was. By default
-                they were if their bad rate is nearer to its than to the population's.
+                says whether the rows were sampled as the development sample was. It is
+                required unless their bad rate leaves no doubt.
 
         >>> card = om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
         >>> card.gains()["bads"]
@@ -113,8 +115,13 @@ class ScorecardEvidence(Analyses):
             )
         return Table(strategy.groups_table(self._sample(data, columns, by), by, cutoff))
 
-    def stability(self, data: Any, *, by_bin: bool = False) -> Table:
+    def stability(
+        self, data: Any, *, by_bin: bool = False, oversampled: bool | None = None
+    ) -> Table:
         """The population stability index of new rows, for the total and for each term.
+
+        Args:
+            oversampled: As in `gains`. Rows with no outcome stand for the population.
 
         >>> score = om.risk_score("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20})
         >>> score.stability({"x": [1, 9, 9, 9]})["psi"].round(3)
@@ -123,10 +130,10 @@ class ScorecardEvidence(Analyses):
         plan, source = self._record.design.plan, self._source(data)
         present = set(map(normalize_name, source.names))
         assert plan.outcome is not None
-        if self._record.origin_as(Points).population and present >= set(
-            map(normalize_name, columns_in(plan.outcome.node))
-        ):
-            source = self._weighted(source, {})[0]
+        has_outcome = present >= set(map(normalize_name, columns_in(plan.outcome.node)))
+        oversampled = self._oversampled if oversampled is None else oversampled
+        if oversampled or (has_outcome and self._record.origin_as(Points).population):
+            source = self._weighted(source, {"oversampled": oversampled})[0]
             present = set(map(normalize_name, source.names))
         weight_columns = {
             option: x for option, x in plan.special.given.items() if normalize_name(x) in present
@@ -205,6 +212,13 @@ class ScorecardEvidence(Analyses):
         """
         return UnabridgedTable(card_tables.left_out_table(self._record, columns))
 
+    def _with_sampling(self, oversampled: bool | None) -> Self:
+        """A copy for a report or command, whose every table of new rows takes `oversampled`."""
+        card = object.__new__(type(self))  # copy() would pickle it, which drops the rows.
+        vars(card).update(vars(self))
+        card._oversampled = self._oversampled if oversampled is None else oversampled
+        return card
+
     def _sample(self, data: Any, columns: SampleColumns, by: str | None = None) -> ScoredSample:
         if "cluster" in columns:
             raise OddsmithError("cluster= is for intervals, and this has none. Take it out.")
@@ -227,7 +241,7 @@ class ScorecardEvidence(Analyses):
     def _weighted(self, source: Source, given: SampleColumns) -> tuple[Source, OutcomeColumns]:
         """Rows that were oversampled as the development sample was get its weights."""
         columns, population = given.copy(), self._record.origin_as(Points).population
-        oversampled = columns.pop("oversampled", None)
+        oversampled = columns.pop("oversampled", self._oversampled)
         if oversampled not in (None, False, True):
             raise OddsmithError(f"oversampled is True or False, not {oversampled!r}.")
         if population is None or columns.get("weights") or columns.get("trials"):
@@ -243,7 +257,8 @@ class ScorecardEvidence(Analyses):
         plan = outcome_only(outcome_plan(self._record, source, columns)[0])
         if oversampled is None:
             rows = source.with_missing_rules(self._record.gaps)
-            oversampled = population.is_like_sample(bad_rate(plan, rows))
+            bads, goods = count_bads_and_goods(plan, rows)
+            oversampled = bads + goods > 0 and population.is_oversampled(bads, goods)
         if not oversampled:
             return source, columns
         (name,) = distinct_names(["population_rate"], source.names)

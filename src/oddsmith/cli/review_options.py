@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 import oddsmith as om
 from oddsmith.core.errors import OddsmithError
+from oddsmith.model.points import Points
 
 
 @Parameter(name="*", group="Evidence")
@@ -35,31 +36,36 @@ class ReviewOptions:
     oversampled: Annotated[bool | None, Parameter(negative="--no-oversampled")] = None
     """Whether the test rows were oversampled as the card's were."""
 
+    def with_sampling(self, card: "om.PointsModel", new_rows: Any) -> "om.PointsModel":
+        """The card, set to apply --oversampled to every table and to the report."""
+        if self.oversampled is not None and new_rows is None:
+            raise OddsmithError("--oversampled describes the test rows. Give them with --test.")
+        return card._with_sampling(self.oversampled)
+
     def tables(self, card: "om.PointsModel", test: Any, rows: Any) -> "dict[str, om.Table]":
         """`test` is the new rows, if there are any. If not, --by uses the card's own `rows`."""
         if bool(self.by) != (self.cutoff is not None):
             raise OddsmithError("--by and --cutoff go together. Give both: --by sex --cutoff 540.")
-        if self.oversampled is not None and test is None:
-            raise OddsmithError("--oversampled describes the test rows. Give them with --test.")
-        sampling: Any = {} if self.oversampled is None else {"oversampled": self.oversampled}
         tables: dict[str, om.Table] = {}
         if self.regression:
             tables |= {"regression": card.regression(), "correlations": card.correlations()}
         if self.left_out:
             tables["left_out"] = card.left_out()
         if test is not None:
-            tables["card_in_test"] = card.card(test, **sampling)
+            tables["card_in_test"] = card.card(test)
         if self.gains or self.bands or test is not None:
-            tables["gains"] = card.gains(test, _bands(self.bands or "10"), **sampling)
+            tables["gains"] = card.gains(test, _bands(self.bands or "10"))
         given = {name: getattr(self, name) for name in ("gain", "loss", "step")}
         given = {name: value for name, value in given.items() if value is not None}
         if self.cutoffs or given:
-            tables["cutoffs"] = card.cutoffs(test, **given, **sampling)
+            tables["cutoffs"] = card.cutoffs(test, **given)
         for by in self.by or ():
             assert self.cutoff is not None
-            tables[f"by {by}"] = card.by_group(
-                rows if test is None else test, by, self.cutoff, **sampling
-            )
+            if test is None:  # The card's own rows need no guess at their sampling.
+                own = card._record.origin_as(Points).population is not None
+                tables[f"by {by}"] = card.by_group(rows, by, self.cutoff, oversampled=own)
+            else:
+                tables[f"by {by}"] = card.by_group(test, by, self.cutoff)
         return tables
 
 

@@ -4,18 +4,22 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from math import log
+from math import log, sqrt
 from typing import Self
 
 import numpy as np
 
 from oddsmith.core.batch import Batch, Column, Kind
+from oddsmith.core.errors import OddsmithError
 from oddsmith.core.stream import Stream
 from oddsmith.design.model_frame import encode_rows
 from oddsmith.design.plan import Plan
 from oddsmith.formula.terms import Terms
 from oddsmith.formula.tree import columns_in
 from oddsmith.io.source import ColumnInfo, MissingRule, Source
+
+_MATCHING_ODDS_RATIO = 1.5  # Bad rates this close count as the same.
+_DRIFT_ODDS_RATIO = 4  # How far a downturn could move a population's odds.
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,24 @@ class Population:
         """Of a good and of a bad. Their mean in the sample is 1."""
         return (1 - self.rate) / (1 - self.sample_rate), self.rate / self.sample_rate
 
-    def is_like_sample(self, rate: float) -> bool:
-        """Whether a bad rate is nearer to the sample's than to the population's, in log odds."""
-        if not 0 < rate < 1:
-            return False
-        own, sample, whole = (log(x / (1 - x)) for x in (rate, self.sample_rate, self.rate))
-        return abs(own - sample) < abs(own - whole)
+    def is_oversampled(self, bads: float, goods: float) -> bool:
+        """Whether new rows were sampled as the development sample was. Raises if it is in doubt.
+
+        A population's bad rate drifts, so being nearer to one rate proves nothing. The rows must
+        be close to one, and further from the other than drift and chance could take them.
+        """
+        log_odds = log((bads + 0.5) / (goods + 0.5))
+        margin = 2 * sqrt(1 / (bads + 0.5) + 1 / (goods + 0.5))
+        gaps = [abs(log_odds - log(x / (1 - x))) for x in (self.sample_rate, self.rate)]
+        if min(gaps) <= log(_MATCHING_ODDS_RATIO) and max(gaps) - margin >= log(_DRIFT_ODDS_RATIO):
+            return gaps[0] < gaps[1]
+        raise OddsmithError(
+            f"These rows have a bad rate of {100 * bads / (bads + goods):.3g}%, against "
+            f"{100 * self.sample_rate:.3g}% in the card's development sample and "
+            f"{100 * self.rate:.3g}% in its population, which does not show how they were sampled. "
+            "Give oversampled=True (--oversampled) if they were sampled as the development sample "
+            "was, or oversampled=False (--no-oversampled) if they stand for the population."
+        )
 
 
 def outcome_only(plan: Plan) -> Plan:
@@ -50,10 +66,10 @@ def outcome_only(plan: Plan) -> Plan:
     return replace(plan, terms=Terms((), (), intercept=True), kinds=kinds)
 
 
-def bad_rate(plan: Plan, source: Source) -> float:
-    """`plan` has no terms. The rate is NaN if no row has an outcome."""
+def count_bads_and_goods(plan: Plan, source: Source) -> tuple[float, float]:
+    """`plan` has no terms."""
     tally = source.batches(plan.kinds).fold(lambda batch: encode_rows(plan, batch).tally)
-    return tally.events / tally.n if tally.n else np.nan
+    return tally.events, tally.n - tally.events
 
 
 class PopulationWeighted(Source):

@@ -213,6 +213,25 @@ def test_oversampled_rows_give_the_population_s_card(tmp_path):
     assert card.stability(population.drop(columns="bad"))["psi"].max() < 0.01
 
 
+def test_rows_whose_sampling_is_in_doubt_are_refused(tmp_path):
+    # In a downturn a whole population has the bad rate of the oversampled development rows.
+    card = om.scorecard("bad ~ .", BUILD, population_rate=BUILD["bad"].mean() / 2.5, **OPTIONS)
+    page = tmp_path / "card.html"
+    for call in (card.gains, card.cutoffs, card.card, card.performance, card.stability):
+        with pytest.raises(om.OddsmithError, match=r"oversampled=True .* oversampled=False"):
+            call(LATER)
+        as_given, weighted = (call(LATER, oversampled=x).to_dict() for x in (False, True))
+        assert as_given != weighted
+    with pytest.raises(om.OddsmithError, match="oversampled=True"):
+        card.report(page, data=LATER)
+    assert not page.exists()
+    card.report(page, data=LATER, oversampled=False)
+    assert f"bad rate {LATER['bad'].mean():.1%}, against" in page.read_text(encoding="utf-8")
+    with pytest.raises(om.OddsmithError, match="oversampled=True"):
+        card.gains(LATER)  # The report's choice does not stay on the card.
+    card.validate(folds=2)
+
+
 def test_the_plots_draw_the_tables_figures():
     ks = ks_2samp(*(x["points"] for _, x in SCORED.groupby("bad"))).statistic
     gap = CARD.plot.ks(LATER).axes[0].lines[2].get_ydata()
@@ -251,7 +270,7 @@ def test_spark_gives_the_same_tables(spark):
     on_spark, here = (
         om.scorecard("bad ~ age + job", x, population_rate=0.1) for x in (frame, LATER)
     )
-    assert_same_table(on_spark.card(frame), here.card(LATER))
+    assert_same_table(on_spark.card(frame, oversampled=True), here.card(LATER, oversampled=True))
     assert_same_table(on_spark.regression(), here.regression())
 
 

@@ -18,6 +18,7 @@ from oddsmith.api.searched import card_table
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.table import TableData
+from oddsmith.core.temporary_files import PathLike
 from oddsmith.formula.tree import Call
 from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source
@@ -57,6 +58,19 @@ class PointsModel(ScorecardEvidence, Model):
                 "The model file is damaged: its points do not match its coefficients. Save the "
                 "model again. To change a scorecard, use rebin() or refit()."
             )
+
+    def report(self, path: PathLike, *, oversampled: bool | None = None, **options: Any) -> None:
+        """Write the card and its evidence as one .html or .docx file.
+
+        Args:
+            oversampled: How `data` were sampled, as in `gains`.
+            options: As in `Model.report`: `data`, `tables`, `title`, `labels` and others.
+
+        >>> om.scorecard("y ~ x", {"x": [1, 9] * 20, "y": [0, 1] * 20}).report("card.html")
+        """
+        if oversampled is not None and options.get("data") is None:
+            raise OddsmithError("oversampled= describes data. Give the data to measure on.")
+        Model.report(self._with_sampling(oversampled), path, **options)
 
     def card(
         self,

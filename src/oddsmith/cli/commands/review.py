@@ -37,6 +37,7 @@ def command(
         refuse_to_overwrite(model, path, "the card")
     with output.fitting(data):
         rows = reading.open(data)
+    card = review.with_sampling(card, rows)
     tables = review.tables(card, rows, rows) | {"stability": card.stability(rows)}
     if woe:
         card.write_woe(rows, woe)

@@ -103,6 +103,7 @@ def command(
         model = om.scorecard(formula, rows, **card.arguments(), **asdict(outcomes))
     if review.by and not test and outcomes.subset:
         raise OddsmithError("--by would use the rows outside --subset too. Give --test as well.")
+    model = review.with_sampling(model, newer)
     more = review.tables(model, test_rows, rows)
     if newer:
         more["stability"] = model.stability(reading.open(stability) if stability else test_rows)

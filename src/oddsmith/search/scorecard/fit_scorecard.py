@@ -15,7 +15,12 @@ from oddsmith.formula.tree import Node, unparse
 from oddsmith.io.source import Source
 from oddsmith.model.fitted import Fit
 from oddsmith.model.points import LeftOut, Points, Scaling, WoeRegression
-from oddsmith.model.population import Population, PopulationWeighted, bad_rate, outcome_only
+from oddsmith.model.population import (
+    Population,
+    PopulationWeighted,
+    count_bads_and_goods,
+    outcome_only,
+)
 from oddsmith.search.candidates.binned_data import BinnedData, read_candidates
 from oddsmith.search.candidates.search_plan import SearchPlan
 from oddsmith.search.points_fit import card_item, count_totals, points_fit, population_shift
@@ -57,10 +62,11 @@ def _oversampled(
         )
     source = source.sample if isinstance(source, PopulationWeighted) else source
     outcomes = outcome_only(plan)
-    if not 0 < (sample_rate := bad_rate(outcomes, source)) < 1:
+    bads, goods = count_bads_and_goods(outcomes, source)
+    if bads <= 0 or goods <= 0:
         return search, source, None  # The search says what is wrong with the outcome.
     population, (name,) = (
-        Population(rate, sample_rate),
+        Population(rate, bads / (bads + goods)),
         distinct_names(["population_rate"], source.names),
     )
     kinds = {**plan.kinds, name: Kind.NUMBER}
