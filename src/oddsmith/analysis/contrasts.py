@@ -8,7 +8,6 @@ from numbers import Real
 import numpy as np
 
 from oddsmith.analysis.linear_hypotheses import drop_columns_hypothesis, wald_test
-from oddsmith.analysis.parameters import to_parameters
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, number_label
 from oddsmith.core.errors import OddsmithError, did_you_mean
@@ -75,7 +74,7 @@ def curve_shape(model: FittedModel, curve: ContinuousEffect) -> tuple[Floats, Fl
     """Values from the 10th percentile to the 90th, and the log odds there, up to a constant."""
     percentiles = model.design.factors[curve.factors[0]].percentiles
     x = np.linspace(percentiles[0], percentiles[-1], _GRID_POINTS)
-    rows = to_parameters(model, design_rows(model.design, curve, x))
+    rows = model.family.embed(design_rows(model.design, curve, x))
     log_odds = rows @ model.prediction_coefficients
     return x[~np.isnan(log_odds)], log_odds[~np.isnan(log_odds)]
 

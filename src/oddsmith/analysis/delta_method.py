@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.parameters import to_parameters
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import interval_heading
 from oddsmith.inference.covariance import Covariance
@@ -47,7 +46,7 @@ class DeltaEstimate:
 
 def linear_estimate(model: FittedModel, design_row: Floats) -> DeltaEstimate:
     """The linear predictor of a row of the design matrix, or of a difference of rows."""
-    contrast = to_parameters(model, design_row)
+    (contrast,) = model.family.embed(design_row[np.newaxis])
     return DeltaEstimate(
         float(contrast @ model.prediction_coefficients), contrast, IntervalScale.LOG
     )

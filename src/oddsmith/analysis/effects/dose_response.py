@@ -11,7 +11,6 @@ from oddsmith.analysis.delta_method import (
     DeltaIntervals,
     delta_intervals,
     delta_notes,
-    linear_estimate,
     measure_heading,
 )
 from oddsmith.analysis.effects.standardisation import (
@@ -32,7 +31,6 @@ from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.design.design import Design, Role
 from oddsmith.families.binary.likelihood import sigmoid
-from oddsmith.families.categorical import CategoricalFamily
 from oddsmith.formula.tree import Name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
@@ -123,17 +121,17 @@ def _log_odds_ratios(
     model: FittedModel, differences: Floats, level: float
 ) -> list[DeltaIntervals | None]:
     """For each outcome level, at these changes in the design row. The reference level has none."""
-    family = model.family
-    if not isinstance(family, CategoricalFamily):
-        return [delta_intervals(model, [linear_estimate(model, x) for x in differences], level)]
-    by_equation = [
+    outcome = model.design.response
+    by_equation: list[DeltaIntervals | None] = [
         delta_intervals(
             model, [DeltaEstimate(x @ model.prediction_coefficients, x) for x in each], level
         )
-        for each in family.embed(differences).reshape(-1, len(differences), len(model.layout))
+        for each in model.family.embed(differences).reshape(-1, len(differences), len(model.layout))
     ]
+    if outcome is None:
+        return by_equation
     equations = cycle(by_equation)  # An ordinal model has one for all its levels.
-    return [None if at == family.reference else next(equations) for at in range(family.n_levels)]
+    return [None if at == outcome.reference else next(equations) for at in range(outcome.n_levels)]
 
 
 def _curve_table(

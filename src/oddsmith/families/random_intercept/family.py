@@ -1,13 +1,13 @@
 """The random-intercept family: logit P(event) = x'b + offset + u, with u normal by group."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.errors import OddsmithError, pluralize
-from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
+from oddsmith.core.stream import Stream, stream_of
 from oddsmith.design.design import Design
 from oddsmith.design.groups import Groups, grouped
 from oddsmith.design.matrix import DesignMatrix
@@ -23,7 +23,6 @@ from oddsmith.families.random_intercept.likelihood import GroupedBlock, block_su
 from oddsmith.families.random_intercept.marginal import marginal_derivatives, marginal_probabilities
 from oddsmith.families.random_intercept.maximise import MAX_SD, POINTS, marginal_objective, maximise
 from oddsmith.families.separation import Separation
-from oddsmith.formula.levels import as_levels
 from oddsmith.optimize.aliasing import Aliases, Basis
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
 from oddsmith.optimize.newton import Objective
@@ -63,14 +62,11 @@ class RandomIntercept(Family[GroupedBlock]):
     def _blocks(
         self, prepared: PreparedData, parts: list[Groups], basis: Basis
     ) -> Stream[GroupedBlock]:
-        def packed(at: int) -> GroupedBlock:
-            return basis.transform(prepared.builder.pack(self.block, parts[at].rows))
+        def packed(part: Groups) -> GroupedBlock:
+            return basis.transform(prepared.builder.pack(self.block, part.rows))
 
-        if len(parts) == 1:
-            return SingleChunk(packed(0))
         small = prepared.n_rows * prepared.design.n_columns <= _MAX_KEPT_CELLS
-        make = cache(packed) if small else packed
-        return InMemoryStream([partial(make, at) for at in range(len(parts))], 0)
+        return stream_of(parts, packed, keep=small)
 
     def sums(self, parameters: Floats, information: bool, block: GroupedBlock) -> LikelihoodSums:
         return block_sums(self.points, parameters, information, block)
@@ -125,7 +121,7 @@ class RandomIntercept(Family[GroupedBlock]):
         )
         at_zero = not optimum.coefficients[0, -1]
         effects = RandomEffects(
-            names=tuple(name for part in parts for name in _names(part)),
+            names=tuple(name for part in parts for name in part.names("group")),
             modes=tuple(modes.tolist()),
             std_errors=tuple(std_errors.tolist()),
             events=tuple(events.tolist()),
@@ -146,6 +142,9 @@ class RandomIntercept(Family[GroupedBlock]):
         points = min((each for each in POINTS if each > self.points), default=self.points)
         cheap = (each for each in POINTS[:-2] if each * prepared.n_rows <= _CHEAP_CELLS)
         return marginal_objective(blocks, max([points, *cheap]))
+
+    def embed(self, vectors: Floats) -> Floats:
+        return np.pad(vectors, ((0, 0), (0, 1)))
 
     def column_basis(self, basis: Basis) -> Basis:
         aliases = replace(basis.aliases, null_vectors=basis.aliases.null_vectors[:, :-1])
@@ -169,11 +168,6 @@ def option_error(option: str) -> OddsmithError:
 def _groups(prepared: PreparedData) -> list[Groups]:
     rows = min(_ROWS_IN_BLOCK, _CELLS_IN_BLOCK // prepared.design.n_columns)
     return list(grouped(prepared.rows, "group", rows))
-
-
-def _names(part: Groups) -> list[str]:
-    levels = as_levels(part.rows.special["group"].take(part.starts))
-    return [levels.labels[code] for code in levels.values.tolist()]
 
 
 def _with_sd(basis: Basis) -> Basis:

@@ -1,7 +1,7 @@
 """What every method of estimation has in common."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from oddsmith.design.prepare import PreparedData
 from oddsmith.model.fitted import Estimate
@@ -10,6 +10,8 @@ from oddsmith.model.model import FitStatistics
 
 class Estimator(ABC):
     """A method of fitting a family to prepared rows."""
+
+    families: ClassVar[tuple[str, ...]] = ("binary",)  # Those that it fits, given as method=.
 
     @abstractmethod
     def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:

@@ -13,7 +13,6 @@ from oddsmith.design.learning.cut_points import with_cut_points
 from oddsmith.design.learning.learn_design import dropped_phrase
 from oddsmith.design.outcome_levels import pooling_note
 from oddsmith.design.prepare import PreparedData, prepare
-from oddsmith.families.categorical import CategoricalFamily
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.families.registry import family_named
 from oddsmith.formula.parser import parse_formula
@@ -38,26 +37,23 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
-    estimator = _estimator(spec.method) if spec.correlation is None else ExchangeableGEE()
+    estimator = _estimator(spec.method)
     formula = parse_formula(spec.formula, random_intercept=True)
     family = family_named(spec.family, spec.special.matched)
-    many_levels = isinstance(family, CategoricalFamily)
-    if many_levels and not isinstance(estimator, MaximumLikelihood | Ridge | ExchangeableGEE):
-        raise OddsmithError(
-            f"om.{type(estimator).__name__}() fits only a binary outcome, not "
-            f"family={family.name!r}. Leave method= out, or shrink with om.Ridge()."
-        )
-    if family.name != "binary" and not many_levels and isinstance(spec.method, ObjectSpec):
+    if isinstance(spec.method, ObjectSpec) and family.name not in estimator.families:
         what = f"family={family.name!r}" if spec.special.matched is None else "matched sets"
+        shrinker = "om.Ridge()" if family.name in Ridge.families else "method='firth'"
         raise OddsmithError(
             f"om.{spec.method.name}() fits only a binary outcome, not {what}. "
-            "Leave method= out, or give method='firth' to shrink the estimates."
+            f"Leave method= out, or shrink with {shrinker}."
         )
     if formula.group is not None or family.name == "random intercept":
         plan = random_intercept_plan(spec, formula, source)
     else:
         plan = family.plan(formula, source, spec.special, spec.event, spec.order)
     check_sampling_options(spec, plan.family)
+    if spec.correlation is not None:
+        estimator = ExchangeableGEE()
     plan = replace(plan, small_sample=spec.small_sample)
     kept = source.retain(plan.kinds)
     plan = with_cut_points(plan, kept)

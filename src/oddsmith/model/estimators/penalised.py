@@ -102,6 +102,7 @@ class Ridge(PenalisedMethod):
     1.3
     """
 
+    families = ("binary", "multinomial", "ordinal")
     mix: float = field(default=0.0, init=False, repr=False)
 
 
