@@ -169,7 +169,8 @@ def complete_case_table(
     if complete.statistics.separation:
         notes.append("They are separated, so their odds ratios are Firth's estimates.")
     title = "Complete cases and multiple imputation"
-    return TableData(title, {**table.columns, **added}, shown, tuple(notes), table.logs)
+    columns = {**table.columns, **added}
+    return TableData(title, columns, shown, tuple(notes), table.logs, table.row_groups)
 
 
 def _references(design: Design) -> list[str]:

@@ -213,6 +213,23 @@ def format_table(table: TableData, rows: Sequence[int] | None = None) -> Formatt
     )
 
 
+def outline(
+    table: TableData, rows: Sequence[int] | Array | None = None
+) -> list[tuple[int, bool, str | None]]:
+    """For each line shown: its data row, whether it is indented, and any heading inserted there."""
+    chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
+    labels, lines = _column(table, table.display[0], chosen), list[tuple[int, bool, str | None]]()
+    for heading, start, stop in group_spans([table.row_groups[row] for row in chosen]):
+        own = [label == safe_text(heading) for label in labels[start:stop]]
+        if heading and not own[0]:
+            lines.append((chosen[start], False, heading))
+        lines += (
+            (row, bool(heading) and not (own[0] and is_own), None)
+            for row, is_own in zip(chosen[start:stop], own, strict=True)
+        )
+    return lines
+
+
 def with_heading_rows(
     table: TableData, rows: Sequence[int] | None = None
 ) -> tuple[TableData, list[bool]]:
@@ -222,17 +239,7 @@ def with_heading_rows(
     """
     if not any(table.row_groups):
         return table, []
-    chosen = np.arange(len(table)) if rows is None else np.asarray(rows, dtype=np.intp)
-    labels = _column(table, table.display[0], chosen)
-    lines: list[tuple[int, bool, str | None]] = []  # The data row, its indent, an inserted heading.
-    for heading, start, stop in group_spans([table.row_groups[row] for row in chosen]):
-        own = labels[start] == safe_text(heading)
-        if heading and not own:
-            lines.append((chosen[start], False, heading))
-        lines += (
-            (chosen[at], bool(heading) and not (own and at == start), None)
-            for at in range(start, stop)
-        )
+    lines = outline(table, rows)
 
     def moved(shown: DisplayColumn) -> DisplayColumn:
         texts = {}

@@ -63,7 +63,7 @@ def coefficient_table(model: FittedModel, intervals: Intervals) -> TableData:
     covariance = model.covariance
     if covariance.pooling or np.isfinite(covariance.df):
         columns["df"] = (np.zeros(len(model.layout)) + covariance.df_of())[: len(terms)]
-        whole = {at: f"{df:,.0f}" for at, df in enumerate(columns["df"]) if df >= 1}
+        whole = {at: f"{df:,.0f}" for at, df in enumerate(columns["df"]) if df >= 10 or df % 1 == 0}
         shown.insert(-1, DisplayColumn("df", "df", Format.NUMBER, overrides=whole))
     if covariance.pooling:
         columns["missing_information"] = covariance.pooling.missing_information(covariance.matrix)
@@ -81,7 +81,7 @@ def interval_notes(model: FittedModel, intervals: Intervals) -> tuple[str, ...]:
         )
     if intervals.kind == "profile":
         tests = "likelihood-ratio" if model.method == "ml" else "penalised likelihood-ratio"
-        return (f"Profile intervals; p-values from {tests} tests.", *intervals.notes)
+        return (f"Profile-likelihood intervals; p-values from {tests} tests.", *intervals.notes)
     return intervals.notes
 
 
@@ -128,6 +128,8 @@ class _Row:
     unit: float = 1.0
     reference: bool = False
     step: ValueChange | None = None
+    variable: str = ""  # The heading that the row stands under, if any; and its label there.
+    level: str = ""
 
 
 def odds_ratio_table(
@@ -169,14 +171,15 @@ def odds_ratio_table(
             "events": events,
         }
         texts = {row: names[level] for row, level in enumerate(levels)}
-        keys = [DisplayColumn(f"outcome (vs {reference})", "outcome", overrides=texts), term]
+        keys = [term, DisplayColumn(f"outcome (vs {reference})", "outcome", overrides=texts)]
         counted = {"events": "outcome", counts[response.reference]: reference}
         note = f"Odds are those of the outcome rather than {reference}."
     keys += (
         DisplayColumn(x, at, Format.COUNT, nan_text="", group="Count") for at, x in counted.items()
     )
     notes = (*first.notes, note + " Counts are not weighted." * bool(design.plan.special.weights))
-    return TableData(first.title, columns, (*keys, *ratios), notes, logs)
+    headings = [*first.row_groups] * len(tables)
+    return TableData(first.title, columns, (*keys, *ratios), notes, logs, headings)
 
 
 def _stacked(overrides: list[Mapping[int, str]], size: int) -> dict[int, str]:
@@ -210,7 +213,9 @@ def _equation_table(
         "end": bounds[:, 1],
         **_count_columns(design, rows),
     }
-    shown = [DisplayColumn("term", "label")]
+    headings = [f"{x.variable} (at {x.at})" if x.at and x.variable else x.variable for x in rows]
+    levels = {at: row.level for at, row in enumerate(rows) if row.level}
+    shown = [DisplayColumn("term", "label", overrides=levels)]
     if model.from_data and design.response is None:
         shown.append(
             DisplayColumn("events/n", "events", Format.COUNT, denominator="n", nan_text="")
@@ -238,9 +243,8 @@ def _equation_table(
         if model.covariance.known:
             shown.append(DisplayColumn("p", prefix + "p", Format.P, nan_text="", group=group))
     notes = interval_notes(model, intervals) + _notes(model, rows) + (crude.notes if crude else ())
-    return TableData(
-        "Odds ratios", columns, tuple(shown), tuple(map(layout.labels.text, notes)), logs
-    )
+    notes = tuple(map(layout.labels.text, notes))
+    return TableData("Odds ratios", columns, tuple(shown), notes, logs, headings)
 
 
 def value_label(design: Design, curve: ContinuousEffect, value: float, span: float) -> str:
@@ -344,7 +348,7 @@ def _curve_rows(
     """A test of all the group's terms; then, for a main effect, odds ratios along the curve."""
     design, curve = model.design, group.curve
     label, factor = _group_label(design, group, layout.labels), design.factors[group.factors[0]]
-    yield _Row(group.name, label, group, at, None, *_counts(model, group, factor))
+    yield _Row(group.name, label, group, at, None, *_counts(model, group, factor), variable=label)
     if curve is None:
         return
     size = next((layout.units[each][0] for each in curve.factors if each in layout.units), None)
@@ -355,7 +359,15 @@ def _curve_rows(
         )
     for step in value_changes(design, curve, size):
         span = " to ".join(value_label(design, curve, x, step[1] - step[0]) for x in step)
-        yield _Row(f"{curve.name}[{span}]", f"{label}, {span}", group, at, step=step)
+        yield _Row(
+            f"{curve.name}[{span}]",
+            f"{label}, {span}",
+            group,
+            at,
+            step=step,
+            variable=label,
+            level=span,
+        )
 
 
 def _term_rows(
@@ -376,6 +388,15 @@ def _term_rows(
     unit = float(np.prod([size for size, _ in units]))
     per = "".join(f", {text}" for _, text in units)
     counted = alone and bool(factor.n)
+    by_level = alone and (
+        factor.levels or (counted and layout.all_references and design.has_baseline)
+    )
+
+    def placed(row: _Row, level: int) -> _Row:
+        if not by_level:
+            return row
+        return replace(row, variable=labels.of(factor.name), level=labels.level(factor, level))
+
     if counted and design.has_baseline and factor.reference not in term.parts[0]:
         level = factor.reference
         if factor.levels:
@@ -385,14 +406,14 @@ def _term_rows(
             label = f"{labels.of(factor.name)}: {labels.level(factor, 0)}"
         if factor.levels or layout.all_references:
             counts = _counts(model, group, factor, level)
-            yield _Row(name, label, group, at, term, *counts, reference=True)
+            yield placed(_Row(name, label, group, at, term, *counts, reference=True), level)
     for column, parts in zip(term.columns, term.combinations(), strict=True):
         name = design.names[column]
         label = labels.coefficient(term, parts, name)
         if counted and not factor.levels and layout.all_references and design.has_baseline:
             label += f": {labels.level(factor, 1)}"
         counts = _counts(model, group, factor, parts[0] if counted else 0)
-        yield _Row(name, label + per, group, at, term, *counts, unit)
+        yield placed(_Row(name, label + per, group, at, term, *counts, unit), parts[0])
 
 
 def _crude_fit(row: _Row, crude: CrudeEstimates) -> ModelWithIntervals | None:
@@ -437,21 +458,20 @@ def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
         row.term and row.unit == 1 and design.factors[row.term.factors[0]].role is Role.NUMBER
         for row in rows
     ):
-        notes.append("Odds ratios for continuous variables are per unit, unless another is named.")
+        notes.append("Odds ratios for continuous variables are per unit, unless otherwise stated.")
     if any(row.step for row in rows):
         notes.append(
-            "A spline, or a variable with several terms, has no single odds ratio. Its rows give "
-            "the odds ratio for a change from the first value to the second"
+            "For a non-linear variable, each odds ratio compares the second value with the first"
             + ("." if not model.covariance.known else ", with Wald intervals.")
         )
     if model.covariance.known and any(row.term is None for row in rows):
         notes.append("An overall p-value is a joint Wald test of the variable's terms.")
     if design.interactions:
         notes.append(
-            "An interaction's row is a ratio of odds ratios, where its parts are terms too."
+            "Interaction terms are ratios of odds ratios, where their main effects are included."
         )
     if any(each.stratum_n or each.stratum_outcome_n for each in design.factors):
-        notes.append("A row that holds at one level of another variable counts that stratum only.")
+        notes.append("Counts for a stratum-specific odds ratio are those of that stratum.")
     if not design.has_baseline and any(factor.levels for factor in design.factors):
         notes.append("With no intercept, the first category's rows are odds, not ratios.")
     return tuple(notes)

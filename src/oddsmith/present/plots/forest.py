@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import DisplayColumn, Format, TableData
-from oddsmith.present.formatting import texts_by_column
+from oddsmith.present.formatting import outline, texts_by_column
 from oddsmith.present.plots.axes import LABEL_LETTERS, TextColumn, table_axes
 from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, ORANGE, Canvas, wrap_label
 from oddsmith.present.plots.overlay import Overlay, colour, model_name
@@ -47,7 +47,13 @@ def forest(
     first = {label: at for at, label in reversed(list(enumerate(labels)))}
     order = sorted(range(len(labels)), key=lambda at: first[labels[at]] if forests[1:] else at)
 
-    ax, y = table_axes(canvas, *_columns(forests, order, narrow), narrow)
+    left, right = _columns(forests, order, narrow)
+    if any(table.row_groups) and not forests[1:]:
+        lines = outline(table, rows)
+        ax, y = table_axes(canvas, *_under_headings(table, lines, left, right), narrow)
+        y = y[[heading is None for *_, heading in lines]]
+    else:
+        ax, y = table_axes(canvas, left, right, narrow)
     label = "Odds ratio (log scale)"
     if any("shrunken" in each.table.columns for each in forests):
         label += "; found conditions' intervals allow for the search"
@@ -80,7 +86,9 @@ def _columns(
     sides: tuple[dict[str, list[str]], ...] = ({}, {})
     start, names = 0, set[str]()
     for table, rows in forests:
-        for shown, texts in texts_by_column(table, rows):
+        flat = [replace(x, overrides={}) if x.column == "label" else x for x in table.display]
+        flat.sort(key=lambda shown: shown.column != "outcome")
+        for shown, texts in texts_by_column(replace(table, display=tuple(flat)), rows):
             if shown.column == "crude_p" or (
                 narrow and shown.column not in (*_NAMES, "odds_ratio")
             ):
@@ -107,6 +115,32 @@ def _columns(
         numbers = [str(at) for at, each in enumerate(forests, 1) for _ in each.rows]
         others.insert(0, TextColumn("Model", [numbers[at] for at in order]))
     return named + others, right
+
+
+def _under_headings(
+    table: TableData,
+    lines: Sequence[tuple[int, bool, str | None]],
+    left: list[TextColumn],
+    right: list[TextColumn],
+) -> tuple[list[TextColumn], list[TextColumn]]:
+    """The columns with a line for each variable's heading, and its levels indented."""
+
+    def spaced(column: TextColumn) -> TextColumn:
+        cells = iter(column.cells)
+        texts = [next(cells) if heading is None else "" for *_, heading in lines]
+        for at, (*_, heading) in enumerate(lines):
+            if heading is not None and column.names:  # An outcome's name moves up to the heading.
+                texts[at : at + 2] = texts[at + 1], ""
+        return replace(column, cells=texts)
+
+    left, right = list(map(spaced, left)), list(map(spaced, right))
+    at, levels = sum(each.names for each in left) - 1, table.display[0].overrides
+    left[at] = replace(
+        left[at],
+        cells=[x or levels.get(row, table.columns["label"][row]) for row, _, x in lines],
+        headings={at for at, (_, indented, _) in enumerate(lines) if not indented},
+    )
+    return left, right
 
 
 def _heading(shown: DisplayColumn) -> str:
@@ -167,6 +201,8 @@ def pages(table: TableData) -> list[Array]:
     rows, labels = np.arange(len(table)), table.columns["label"]
     if len(rows) > _PAGE_LINES:
         rows = rows[~table.columns["reference"]]
-    lines = np.cumsum([1 + 0.7 * wrap_label(labels[at], LABEL_LETTERS).count("\n") for at in rows])
+    headed = {row for row, _, heading in outline(table, rows) if heading}
+    wrapped = (wrap_label(labels[at], LABEL_LETTERS).count("\n") for at in rows)
+    lines = np.cumsum([1 + (at in headed) + 0.7 * x for at, x in zip(rows, wrapped, strict=True)])
     page = ((lines - 0.5) * np.ceil(lines[-1] / _PAGE_LINES) / lines[-1]).astype(int)
     return [rows[page == at] for at in np.unique(page)]

@@ -29,7 +29,7 @@ _CAPTIONS = {
     "imputed_values": ("Observed and imputed values", ""),
     "imputation_trace": ("Trace plot of the imputed values", ""),
 }
-_ONLY_FOR_TABLES = ("A spline, or a variable", "An overall p-value")
+_ONLY_FOR_TABLES = ("Values are odds ratios",)
 
 
 def figure_caption(analyses: Sequence[Analysis], title: str, labels: Mapping[str, str]) -> str:
