@@ -69,7 +69,7 @@ def test_several_models_share_sentences_and_name_their_differences():
     assert text.count("by logistic regression") == 1
     assert "Model 1 included flag. Model 2 further included dose (mg)." in text
     assert "For Model 2, the analysis included 593 observations" in text
-    assert "we excluded 7 observations with missing values" in text
+    assert "events. We excluded 7 observations with missing values" in text
 
 
 def test_a_table_does_not_carry_the_rows():

@@ -53,7 +53,7 @@ def term_tests(fit: Fit) -> TableData:
         notes.append("Each term is tested over all the levels of the outcome.")
     hypotheses = [drop_columns_hypothesis(fit.model, each.columns) for each in tested]
     names = [each.name for each in tested]
-    return hypothesis_table("Tests of whole terms", names, fit, hypotheses, *notes)
+    return hypothesis_table("Tests of model terms", names, fit, hypotheses, *notes)
 
 
 def comparison_table(first: Fit, second: Fit) -> TableData:
@@ -74,13 +74,13 @@ def comparison_table(first: Fit, second: Fit) -> TableData:
     notes = ["Neither model is the other with terms left out, so there is no test."]
     if hypothesis is not None:
         (chi2[1], df[1], p[1]), kind = _nested_test(fits[larger], fits[1 - larger], hypothesis)
-        notes = [f"{kind.replace('tests', 'test')} A small p favours the larger model."]
+        notes = [f"{kind.replace('tests', 'test')} A small p-value favours the larger model."]
     loglik, parameters = np.array([[each.loglik, each.parameters] for each in statistics]).T
     aic = 2 * parameters - 2 * loglik + (np.nan if sandwich else 0)
     notes.append(
         f"AIC does not apply with {first.model.covariance.label}."
         if sandwich
-        else "A lower AIC is better."
+        else "AIC, Akaike's information criterion; lower values are preferred."
     )
     plans = [fit.model.design.plan for fit in fits]
     families = [f" ({x.family})" * (plans[0].family != plans[1].family) for x in plans]

@@ -30,6 +30,7 @@ _COMMON_NOUN = re.compile(
     r"|Medicaid|Medicare|Mediterranean|Alzheimer|Crohn|Parkinson|New York)"
     r"[A-Z][a-z]+\b"
 )
+_SYMBOLS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 _QUOTED = r"(?<!\w)'[^']*'"
 _OPERATOR = r"(?= [<>=!]| in \[|[\[^)])"
 
@@ -238,6 +239,23 @@ def in_prose(labels: Mapping[str, str]) -> dict[str, str]:
         return label[0].lower() + label[1:] if _COMMON_NOUN.match(label) else label
 
     return {name: x if name.endswith("]") else fitted(str(x)) for name, x in labels.items()}
+
+
+def as_prose(text: str, labels: Mapping[str, str]) -> str:
+    """Text that already holds labels, with each as `in_prose` has it, and signs as symbols.
+
+    >>> as_prose("Age, years was adjusted for Age, years >= 65.", {"age": "Age, years"})
+    'Age (years) was adjusted for age (years) ≥ 65.'
+    """
+    fitted = {str(labels[x]): new for x, new in in_prose(labels).items() if new != labels[x]}
+    if fitted:
+        names = "|".join(map(re.escape, sorted(fitted, key=len, reverse=True)))
+        text = re.sub(
+            rf"(?P<first>^|(?<=\. ))?(?<!\w)(?P<label>{names})(?!\w)",
+            lambda x: (x[0][0] if x["first"] is not None else fitted[x[0]][0]) + fitted[x[0]][1:],
+            text,
+        )
+    return re.sub(r"(?<= )[<>=!]=(?= )", lambda sign: _SYMBOLS[sign[0]], text)
 
 
 def _levels(factor: Factor) -> tuple[str, ...]:

@@ -1,14 +1,16 @@
 """A manuscript's Methods, tables and figures, from any number of models."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from oddsmith.analysis.labels import in_prose, known_labels, labels_for
+from oddsmith.analysis.labels import as_prose, in_prose, known_labels, labels_for
 from oddsmith.api.model import Model
 from oddsmith.api.provenance import analyses_of
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError
+from oddsmith.core.table import TableData
 from oddsmith.core.temporary_files import PathLike, atomic_write
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.report import report_writer_for
@@ -16,6 +18,12 @@ from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.report.captions import figure_caption
 from oddsmith.present.report.document import Picture, References, ReportPart, numbered_report
 from oddsmith.present.report.methods import given_labels, write_methods
+
+# Our own headings, which a manuscript capitalises. Those that are the user's names stay as typed.
+_HEADING = re.compile(
+    r"(term|odds ratio|log odds|events/n|estimate|measure|subgroup|standard error"
+    r"|chi-squared)( \(|$)"
+)
 
 
 def methods(*results: Any, labels: Mapping[str, str] | None = None) -> PlainText:
@@ -107,14 +115,25 @@ def _titled(items: object) -> list[tuple[str, Any]]:
     return titled
 
 
+def _for_manuscript(item: Table, title: str, labels: Mapping[str, str]) -> TableData:
+    """With the document's labels, capitalised headings, and the notes as one paragraph."""
+    table, made = item.data, analyses_of(item)
+    if made and made[0].model and "labels" not in made[0].arguments:
+        table = known_labels(made[0].model.design, labels).table(table)
+    shown = tuple(
+        replace(x, heading=x.heading[0].upper() + x.heading[1:]) if _HEADING.match(x.heading) else x
+        for x in table.display
+    )
+    notes = (as_prose(" ".join(table.notes), labels),) if table.notes else ()
+    return replace(table, title=title or as_prose(table.title, labels), display=shown, notes=notes)
+
+
 def _parts(titled: list[tuple[str, Any]], labels: Mapping[str, str]) -> Iterator[ReportPart]:
     from matplotlib.figure import Figure
 
     for at, (title, item) in enumerate(titled, 1):
         if isinstance(item, Table):
-            table, model = item.data, next((x.model for x in analyses_of(item)[:1]), None)
-            table = known_labels(model.design, labels).table(table) if model else table
-            yield replace(table, title=title or table.title)
+            yield _for_manuscript(item, title, labels)
         elif isinstance(item, Figure):
             yield Picture(
                 lambda figure=item: figure, figure_caption(analyses_of(item), title, labels)

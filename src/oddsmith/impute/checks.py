@@ -112,7 +112,7 @@ def imputed_values_table(imputed: Imputed) -> TableData:
         DisplayColumn("statistic", "statistic"),
         *(DisplayColumn(name, name, Format.NUMBER) for name in ("observed", "imputed")),
     )
-    note = "The two differ where the rows with gaps differ from the others in what was observed."
+    note = "Observed and imputed values may differ even when data are missing at random."
     return TableData("Observed and imputed values", columns, shown, (note,))
 
 
@@ -165,7 +165,7 @@ def complete_case_table(
         f"complete_{x}": lookup_by_code(other.columns[x], np.nan, np.array(at, int))
         for x in _RESULTS
     }
-    notes = ["The complete cases are the rows with no missing value."]
+    notes = ["Complete cases are the observations with no missing value."]
     if complete.statistics.separation:
         notes.append("They are separated, so their odds ratios are Firth's estimates.")
     title = "Complete cases and multiple imputation"

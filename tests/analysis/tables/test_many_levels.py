@@ -161,7 +161,11 @@ def test_an_odds_table_has_the_mean_prediction_and_a_saved_model_its_tables(fami
 def test_labels_name_the_outcomes_levels():
     labels = {"y": "Grade", "y[0]": "Low", "y[2]": "High"}
     text = fit("y ~ a", "multinomial").summary(labels=labels)
-    assert "Grade in 400 rows" in text and "rather than Low" in text and "\nHigh " in text
+    assert (
+        "Grade in 400 rows" in text
+        and "rather than Low" in text
+        and " High " in text.partition("---")[2]
+    )
 
 
 def test_the_command_takes_a_family_and_an_order(capsys):

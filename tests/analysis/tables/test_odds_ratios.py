@@ -64,7 +64,7 @@ def test_crude_wald_limits_beside_profile_ones_are_named(method, interval, wald)
     data = TABLE.assign(rare=(TABLE.y == 0) & (TABLE.index < 12))
     table = quietly(om.fit, "y ~ age + rare", data, method=method).odds_ratios(True, interval)
     limits = np.exp(glm(with_one(data.age), data.y).conf_int()[1])
-    assert table.notes[0].startswith("Profile intervals")
+    assert table.notes[0].startswith("Profile-likelihood intervals")
     assert np.allclose([table["crude_lower"][0], table["crude_upper"][0]], limits, 1e-7) == wald
     assert any("interval and p-value are Wald's" in each for each in table.notes) == wald
 

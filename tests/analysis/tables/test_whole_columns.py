@@ -138,7 +138,7 @@ def test_a_saved_model_has_the_same_table(tmp_path):
 def test_the_forest_plot_draws_a_curve_s_rows_together(name):
     figure = om.fit("y ~ age + I(age^2) + smoke", TABLE).plot.forest(terms=[name], per={"age": 10})
     texts = " ".join(x.get_text() for x in figure.findobj(lambda x: hasattr(x, "get_text")))
-    assert "age, 50 to 60" in texts and "smoke" not in texts
+    assert "age 50 to 60" in texts and "smoke" not in texts
 
 
 def test_a_column_s_terms_do_not_inflate_each_other():

@@ -21,15 +21,15 @@ def test_forest_draws_r_s_odds_ratio_in_the_row_that_prints_it():
         30 * 86 / (44 * 29) * np.exp([-1.96 * error, 1.96 * error]), 1e-4
     )
     row = [each.get_text() for each in ax.texts if each.xy[1] == y]
-    assert row == ["smoke: 1", "30/74", "2.02 (1.08-3.78)", "0.028"]
+    assert row == ["1", "30/74", "2.02 (1.08-3.78)", "0.028"]
     assert ax.get_xscale() == "log"
 
 
 def test_forest_takes_the_options_of_odds_ratios_and_chooses_rows():
     options = {"per": {"age": 10}, "labels": {"race": "Race"}, "terms": ["race", "age"]}
     figure = birthwt_model().plot.forest(True, level=0.9, **options)
-    names = [each.get_text() for each in figure.axes[0].texts[:4]]
-    assert names == ["Race: black", "Race: other", "Race: white", "age, per 10"]
+    names = [each.get_text() for each in figure.axes[0].texts[:5]]
+    assert names == ["Race", "black", "other", "white", "age, per 10"]
     assert {"Crude OR\n(90% CI)", "Adjusted"} <= set(texts(figure))
     assert not misplaced(figure)
     with pytest.raises(om.OddsmithError, match="Did you mean 'race'"):

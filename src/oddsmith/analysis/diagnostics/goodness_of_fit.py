@@ -84,7 +84,7 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
             measures["deviance"] = deviance, statistics.rows - statistics.parameters
         if df > 0 and has_continuous_terms(design):
             measures["hosmer_lemeshow"] = chi2, df
-            notes.append("A small p for a test of fit says that the predictions miss the data.")
+            notes.append("A small p-value in a goodness-of-fit test indicates lack of fit.")
     cox_snell = -expm1(-2 * loglik_gain / n)
     r_squared = {
         "mcfadden": -loglik_gain / null,
@@ -206,7 +206,7 @@ def vif_table(estimate: Estimate) -> TableData:
         DisplayColumn("GVIF^(1/2df)", "se_factor", Format.RATIO),
     )
     note = (
-        "GVIF^(1/2df) is the factor by which collinearity widens a term's standard errors. It is 1 "
-        "with none; above about 2, some terms nearly repeat each other."
+        "GVIF, generalised variance inflation factor. GVIF^(1/2df) is the inflation of a term's "
+        "standard errors; values above about 2 indicate collinearity."
     )
     return TableData("Variance inflation", columns, shown, (note,))

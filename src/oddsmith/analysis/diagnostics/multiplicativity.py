@@ -181,8 +181,8 @@ def _table(test: ChiSquaredTest, method: str) -> TableData:
         )
     else:
         verdict = (
-            "The data are consistent with odds ratios that multiply, though few rows could not "
-            "show otherwise."
+            "There is no evidence of interaction on the multiplicative scale, though the test has "
+            "little power in a small sample."
         )
     columns = {name: np.array([value]) for name, value in test._asdict().items()}
     notes = (verdict, method) if verdict else (method,)

@@ -56,7 +56,7 @@ def proportional_odds_table(estimate: Estimate, prepared: PreparedData) -> Table
         kind = f"Score tests{covariance_phrase(model.covariance)},"
     notes = [
         f"{kind} against a model in which the term has an odds ratio of its own at each threshold.",
-        "A small p says that one odds ratio does not describe the term. A multinomial model makes "
+        "A small p-value is evidence against proportional odds. A multinomial model makes "
         "no such assumption.",
     ]
     if model.method != "ml" and not model.covariance.sandwich:

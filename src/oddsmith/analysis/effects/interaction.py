@@ -98,7 +98,8 @@ def interaction_table(
     )
     notes.append(
         "Odds ratios are adjusted for the other terms. With no interaction, the ratio of odds "
-        "ratios is 1 if effects multiply; RERI and the attributable proportion are 0 if they add."
+        "ratios is 1 on the multiplicative scale; on the additive scale, the relative excess risk "
+        "due to interaction (RERI) and the attributable proportion are 0."
     )
     if lowest != strata[0]:
         notes.append(

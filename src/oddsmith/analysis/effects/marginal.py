@@ -81,8 +81,8 @@ def _default_values(fit: Fit, name: str) -> list[object] | None:
 
 def _contrasts(fit: Fit, name: str, labels: list[str], margins: Margins, level: float) -> TableData:
     note = (
-        f"Each risk is the mean prediction over the rows used, with {name} set to that level. "
-        f"Differences and ratios are against {labels[0]}."
+        f"Standardised risks are mean predicted probabilities, with {name} set to each level. "
+        f"The reference for differences and ratios is {labels[0]}."
     )
     tables = [_outcome_contrasts(fit, name, labels, each, level, note) for each in margins]
     return _by_outcome(fit, tables)
@@ -159,4 +159,4 @@ def _table(
         DisplayColumn("p", "p", Format.P, nan_text=""),
     )
     notes = (note, *delta_notes(fit.model, columns["estimate"]))
-    return TableData(f"Effects of {name}", columns, shown, notes, logs)
+    return TableData(f"Marginal effects of {name}", columns, shown, notes, logs)

@@ -97,11 +97,11 @@ def _notes(
 ) -> Iterator[str]:
     beside = "with an intercept" if model.design.plan.special.matched is None else "within the sets"
     beside = beside if model.random_effects is None else "with the random intercept"
-    yield f"Crude odds ratios come from each term alone {beside}, on the same rows."
+    yield f"Crude odds ratios are from univariable models {beside}, on the same observations."
     if any(len(each.terms) > 1 for each in variables):
         yield "The terms of one variable are fitted together."
     if any(each.partners for each in variables):
-        yield "Inside an interaction, a crude odds ratio holds where the adjusted one does."
+        yield "Within an interaction, crude and adjusted odds ratios refer to the same stratum."
     firth_asked = model.statistics.asked in FIRTH_METHODS
     if interval is None and not firth_asked and default_interval(model) == "profile":
         yield "Where a crude fit is not separated, its interval and p-value are Wald's."

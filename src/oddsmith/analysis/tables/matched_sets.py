@@ -48,7 +48,7 @@ def discordance_table(prepared: PreparedData) -> TableData:
     )
     notes = [
         "Counts of the sets that have a case and a control. A set is concordant if its members all "
-        "have the same value; only discordant sets say anything about that variable's odds ratio.",
+        "have the same value; only discordant sets inform that variable's odds ratio.",
         "Higher means a larger share exposed, or a larger mean.",
     ]
     if (columns["cases_higher"] + columns["controls_higher"] < columns["discordant"]).any():

@@ -175,7 +175,9 @@ def odds_ratio_table(
         counted = {"events": "outcome", counts[response.reference]: reference}
         note = f"Odds are those of the outcome rather than {reference}."
     keys += (
-        DisplayColumn(x, at, Format.COUNT, nan_text="", group="Count") for at, x in counted.items()
+        DisplayColumn(x, at, Format.COUNT, nan_text="", group="Count")
+        for at, x in counted.items()
+        if model.from_data
     )
     notes = (*first.notes, note + " Counts are not weighted." * bool(design.plan.special.weights))
     headings = [*first.row_groups] * len(tables)

@@ -183,7 +183,8 @@ def _notes(
             else "Intervals are exact."
         )
         notes.append(
-            f"Yes and no count the rows with and without {design.plan.outcome.name}. {kind}{method}"
+            f"Yes and no count the observations with and without {design.plan.outcome.name}. "
+            f"{kind}{method}"
         )
         if not has_baseline or np.isnan(columns["odds_ratio"][0]):
             notes.append("No row has the baseline pattern, so no observed odds ratio is defined.")
@@ -194,13 +195,11 @@ def model_notes(model: FittedModel, observed: bool, undetermined: bool | np.bool
     design, notes = model.design, []
     numbers = join_words(factor.name for factor in design.factors if not factor.discrete)
     if observed and has_continuous_terms(design):
-        notes.append("The model's probability is its mean prediction for the pattern's rows.")
+        notes.append("The model's probability is the mean predicted probability in the pattern.")
     if numbers:
         place = "at their means" if model.from_data else "at 0"
-        what = (
-            "odds ratios, and its probability for a pattern with no rows," if observed else "values"
-        )
-        notes.append(f"The model's {what} hold the numbers {place}: {numbers}.")
+        what = "odds ratios, and its probability for an empty pattern," if observed else "values"
+        notes.append(f"The model's {what} hold continuous variables {place}: {numbers}.")
     if undetermined:
         notes.append("Where the model has no value, aliasing leaves it undetermined.")
     return notes

@@ -70,8 +70,8 @@ def variance_table(model: FittedModel, interval: tuple[float, float], level: flo
         "Profile likelihood intervals, with a small-sample correction of the upper limit. The "
         "p-value is from a likelihood-ratio test of an SD of 0, allowing for that being the "
         "boundary.",
-        "The intraclass correlation is on the latent scale. The median odds ratio compares like "
-        "cases in two groups taken at random, the higher odds against the lower.",
+        "The intraclass correlation is on the latent scale. The median odds ratio compares "
+        "individuals with the same covariates in two random groups, higher risk against lower.",
     ]
     if not sd[0]:
         notes.append(

@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from oddsmith.analysis.labels import in_prose, known_labels
+from oddsmith.analysis.labels import as_prose, in_prose, known_labels
 from oddsmith.present.report.analysis import Analysis
 
 # The title, unless it is that of the table drawn; and how to read the figure.
 _CAPTIONS = {
-    "forest": ("", "Squares are estimates, and any lines their confidence intervals."),
-    "subgroups": ("", "Lines are confidence intervals. Larger squares are more precise estimates."),
-    "curve": ("", "Any shaded band is the pointwise confidence interval."),
+    "forest": ("", "Squares are point estimates."),
+    "subgroups": ("", "Larger squares are more precise estimates."),
+    "calibration": ("", "Points are groups of observations; the histogram shows predicted risks."),
+    "nomogram": (
+        "Nomogram",
+        "Read each variable's points on the top scale, add them, and read the risk below the "
+        "total.",
+    ),
     "proportional_odds": (
         "Odds ratios at each threshold of the outcome",
         "Squares are from the proportional odds model, and circles from binary models.",
@@ -29,7 +34,9 @@ _CAPTIONS = {
     "imputed_values": ("Observed and imputed values", ""),
     "imputation_trace": ("Trace plot of the imputed values", ""),
 }
-_ONLY_FOR_TABLES = ("Values are odds ratios",)
+_LINES = "Lines are {} confidence intervals."
+_INTERVALS = dict.fromkeys(("forest", "subgroups", "proportional_odds", "random_effects"), _LINES)
+_INTERVALS["curve"] = "The band is the pointwise {} confidence interval."
 
 
 def figure_caption(analyses: Sequence[Analysis], title: str, labels: Mapping[str, str]) -> str:
@@ -41,13 +48,24 @@ def figure_caption(analyses: Sequence[Analysis], title: str, labels: Mapping[str
         known_labels(model.design, in_prose(labels)),
     )
     usual, reading = _CAPTIONS.get(plot, ("", ""))
-    table = next((each.table for each in analyses if each.table is not None), None)
-    notes = [x for x in table.notes if not x.startswith(_ONLY_FOR_TABLES)] if table else []
+    drawn = next((each for each in analyses if each.table is not None), None)
+    table = drawn.table if drawn else None
+    notes = list(table.notes) if table else []
     if plot == "curve":
         risk = analyses[0].arguments.get("risk")
-        column = names.variable(str(analyses[0].arguments["column"]))
+        column = names.variable(name := str(analyses[0].arguments["column"]))
         usual = f"{'Standardised risk' if risk else 'Odds ratio'} by {column}"
         notes = notes if risk else [note.partition(" The risk")[0] for note in notes]
-    usual = usual or (names.text(table.title) if table else plot.replace("_", " ").capitalize())
+        reading = "Triangles mark the knots." * any(
+            each.knots and each.name == f"spline({name})" for each in model.design.factors
+        )
+    if plot in _INTERVALS and model.covariance.known:
+        level = 100 * float(str(analyses[0].arguments.get("level", 0.95)))
+        reading = f"{reading} {_INTERVALS[plot].format(f'{level:.6g}%')}".lstrip()
+    usual = usual or (
+        as_prose(names.text(table.title), labels) if table else plot.replace("_", " ").capitalize()
+    )
     first = f"{(title or usual).rstrip('.')}."
-    return " ".join(filter(None, [first, reading, *map(names.text, notes)]))
+    if "labels" not in (drawn.arguments if drawn else ()):
+        notes = list(map(names.text, notes))
+    return " ".join([first, *(as_prose(x, labels) for x in (reading, *notes) if x)])

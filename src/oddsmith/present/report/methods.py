@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from oddsmith.analysis.labels import DisplayLabels, in_prose, known_labels
+from oddsmith.analysis.labels import DisplayLabels, as_prose, in_prose, known_labels
 from oddsmith.core.errors import join_words
 from oddsmith.core.table import TableData
 from oddsmith.model.model import FittedModel
@@ -25,6 +25,7 @@ _MEASURES = {
     "ici": "the integrated calibration index",
     "brier": "the Brier score",
 }
+_CONTINUATIONS = ("The imputation", "Estimates were", "We excluded", "The penalty was")
 # Our own first words, which lose their capital after "For Model 2,". A label or a name keeps it.
 _ORDINARY_WORD = re.compile(
     r"(We|The|To|Missing|Estimates|Standard|Odds|Observations|Intervals|Penalised|Thresholds|Points"
@@ -44,7 +45,8 @@ def given_labels(analyses: Iterable[Analysis]) -> dict[str, str]:
 
 def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None) -> Methods:
     """`labels` are used as they are typed. Those of the analyses are fitted to running text."""
-    labels = in_prose(given_labels(analyses)) | dict(labels or {})
+    given = given_labels(analyses)
+    labels = in_prose(given) | dict(labels or {})
     models = list({id(x.model): x.model for x in analyses if x.model is not None}.values())
     chosen = {id(each.model): each.model_name for each in analyses if each.model_name}
     spare = (x for at in range(2 * len(models)) if (x := f"Model {at + 1}") not in chosen.values())
@@ -61,9 +63,11 @@ def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None
             if (each.name in _DESCRIPTIVE) == descriptive:
                 for sentence in _analysis_sentences(each, own_labels.get(id(each.model))):
                     users.setdefault(sentence, {})[names.get(id(each.model), "")] = None
+        before = None
         for sentence, own in users.items():
             general = descriptive or "" in own or len(own) == len(models)
-            yield sentence if general else _restricted(sentence, list(own))
+            yield sentence if general else _restricted(sentence, list(own), own == before)
+            before = own
 
     sentences = chain(
         of_analyses(descriptive=True),
@@ -73,7 +77,13 @@ def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None
         of_analyses(descriptive=False),
         [f"Analyses were performed with Oddsmith {__version__}."],
     )
-    return _with_citations(sentences)
+    paragraph, references = _with_citations(sentences)
+    paragraph = as_prose(paragraph, given)
+    for label in set(labels.values()):  # A unit is given once.
+        if found := re.fullmatch(r"(.+) \(.+\)", label):
+            start, first, rest = paragraph.partition(label)
+            paragraph = start + first + rest.replace(label, found[1])
+    return Methods(paragraph, references)
 
 
 def _shared(by_model: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
@@ -94,6 +104,8 @@ def _shared(by_model: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
 
 
 def _restricted(sentence: str, names: Sequence[str], again: bool = False) -> str:
+    if again and sentence.startswith(_CONTINUATIONS):
+        return sentence
     if _ORDINARY_WORD.match(sentence):
         sentence = sentence[0].lower() + sentence[1:]
     which = join_words(names, len(names))
@@ -135,7 +147,8 @@ def _analysis_sentences(analysis: Analysis, labels: DisplayLabels | None) -> Ite
     if table is None:
         return
     if table.methods:
-        yield from map(labels.text if labels else str, table.methods)
+        labelled = "labels" in analysis.arguments
+        yield from table.methods if labelled or labels is None else map(labels.text, table.methods)
     elif name == "compare":
         found = re.search(r"Wald|[Pp]enalised likelihood-ratio|Likelihood-ratio", table.notes[0])
         ways = [f"a {found[0].lower().replace('wald', 'Wald')} test"] if found else []

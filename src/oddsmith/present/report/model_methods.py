@@ -145,10 +145,15 @@ def _points_sentences(model: FittedModel, points: Points, outcome: str) -> Itera
 
 
 def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]:
-    """Splines, the sample, missing values and standard errors."""
+    """The sample, splines, missing values and standard errors."""
     statistics, covariance = model.statistics, model.covariance
     if not model.from_data:
         return
+    yield _sample_sentence(model)
+    if dropped := statistics.dropped:
+        special = model.design.plan.special
+        unit = "record" if special.counts or special.trials else "observation"
+        yield f"We excluded {pluralize(dropped, unit)} with missing values."
     for at, factor in enumerate(model.design.factors):
         if factor.knots:
             knots = join_words(
@@ -160,11 +165,6 @@ def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
             )
     if isinstance(model.origin, Penalty) and model.origin.strength:
         yield "Penalised estimates are reported without confidence intervals or p-values."
-    yield _sample_sentence(model, labels)
-    if dropped := statistics.dropped:
-        special = model.design.plan.special
-        unit = "record" if special.counts or special.trials else "observation"
-        yield f"We excluded {pluralize(dropped, unit)} with missing values."
     for note in model.notes:
         if not note.startswith(_REPLACED_NOTES):
             note = re.sub(r"^(.*) was divided at", r"We divided \1 at", note)
@@ -181,7 +181,7 @@ def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         )
 
 
-def _sample_sentence(model: FittedModel, labels: DisplayLabels) -> str:
+def _sample_sentence(model: FittedModel) -> str:
     statistics = model.statistics
     size = pluralize(statistics.n, "observation")
     if model.random_effects is not None:
@@ -203,6 +203,8 @@ def _standard_errors(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         if covariance.pooling
         else f", and inference used the t distribution with {covariance.df:,.0f} degrees of freedom"
     )
+    if t and covariance.parameter_df is not None:
+        t += ", or fewer for terms informed by few clusters"
     if covariance.kind is CovarianceKind.ROBUST:
         unit = ", with the matched set as the independent unit" * bool(model.statistics.sets)
         yield f"We used robust (HC0) standard errors{unit}."

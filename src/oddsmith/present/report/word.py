@@ -80,4 +80,5 @@ def _add_picture(document: Document, picture: Picture) -> None:
     width *= min(1, _WIDTH / width, _HEIGHT / height)
     shape = paragraph.add_run().add_picture(BytesIO(content), Inches(width))
     shape._inline.docPr.set("descr", caption)  # What a screen reader says.
-    document.add_paragraph(caption, style="Caption").runs[0].bold = False
+    below = document.add_paragraph(caption, style="Caption")
+    below.runs[0].bold, below.paragraph_format.keep_together = False, True

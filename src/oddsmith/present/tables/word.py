@@ -94,6 +94,7 @@ def _add(document: Document, cells: FormattedTable) -> None:
     for paragraph, note in zip(notes, cells.notes, strict=False):
         paragraph.add_run(note).font.size = Pt(min(points, 9))
         layout = paragraph.paragraph_format
+        layout.keep_together = True
         layout.space_before, layout.space_after, layout.line_spacing = Pt(3), Pt(0), 1
     notes[-1].paragraph_format.space_after = Pt(10)
     # python-docx has no calls for borders or repeated rows, and is slow cell by cell.

@@ -12,8 +12,8 @@ from oddsmith.model.search_record import FoundCondition
 from oddsmith.search.conditions.selective_inference import conditions_of, shrunken_coefficients
 
 _OPTIMISM = (
-    "A searched odds ratio is optimistic, for the search favours what chance has enlarged. The "
-    "shrunken one is a more cautious guess at what new data will show."
+    "Odds ratios of conditions selected from the data are biased away from 1. The shrunken "
+    "estimates correct for that selection."
 )
 
 
