@@ -55,6 +55,18 @@ def test_class_weights_are_scikit_learn_s(class_weight):
     assert ours.predict_proba(numbers) == pytest.approx(expected, rel=1e-6)
 
 
+def test_whole_class_weights_add_no_observations():
+    numbers = X[["age", "noise"]]
+    whole, halved = (
+        OddsClassifier(class_weight={False: 1 / k, True: 9 / k}).fit(numbers, Y).model_
+        for k in (1, 2)
+    )
+    assert whole.n == len(X)
+    assert whole.se == pytest.approx(halved.se)
+    card = ScorecardClassifier(class_weight={False: 1, True: 9}).fit(X, Y).model_
+    assert card.bins() == ScorecardClassifier().fit(X, Y).model_.bins()
+
+
 def test_a_balanced_card_has_even_odds():
     risks = ScorecardClassifier(class_weight="balanced").fit(X, Y).predict_proba(X)[:, 1]
     assert (risks[Y].mean() + risks[~Y].mean()) / 2 == pytest.approx(0.5, abs=0.005)

@@ -110,7 +110,9 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             and isinstance(method, Ridge)
             and method.strength != 0
         ):
-            equations = fit_sparse_ridge(X, codes, weights, are_counts(weights), replace(method))
+            equations = fit_sparse_ridge(
+                X, codes, weights, are_counts(weights, self.class_weight), replace(method)
+            )
             if len(classes) > 2:
                 equations = np.insert(equations, 0, 0, axis=0)
             names = [f"x{at}" for at in range(X.shape[1])]
@@ -183,7 +185,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             arguments |= {"family": "multinomial", "order": levels}
         if weights is not None:
             columns[weight] = weights
-            arguments["counts" if are_counts(weights) else "weights"] = weight
+            arguments["counts" if are_counts(weights, self.class_weight) else "weights"] = weight
         fitted = fit_formula(ModelSpec.from_arguments("fit", arguments), open_source(columns))
         if fitted.tally.dropped:
             raise OddsmithError(

@@ -169,8 +169,11 @@ def row_weights(
     return np.asarray(by_class[codes] * (1.0 if weights is None else weights))
 
 
-def are_counts(weights: Floats | None) -> bool:
-    return weights is not None and bool((weights == np.rint(weights)).all())
+def are_counts(weights: Floats | None, class_weight: object) -> bool:
+    """Whether weights repeat rows. Class weights add no observations, even if they are whole."""
+    return (
+        class_weight is None and weights is not None and bool((weights == np.rint(weights)).all())
+    )
 
 
 def whole_formula(outcome: str, right: object) -> str:

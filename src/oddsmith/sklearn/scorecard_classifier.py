@@ -76,7 +76,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = row_weights(sample_weight, options.pop("class_weight"), classes, codes)
         if weights is not None:
             columns[weight] = weights
-            options["counts" if are_counts(weights) else "weights"] = weight
+            options["counts" if are_counts(weights, self.class_weight) else "weights"] = weight
         self.model_ = scorecard(whole_formula(outcome, options.pop("formula")), columns, **options)
         self.classes_ = classes
         return self
