@@ -4,11 +4,12 @@ A fold's outcomes are hidden while the gaps of all the rows are filled, so its r
 new cases would be. The measures are averaged over several imputations (Wahl and others 2016).
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
+from oddsmith.analysis.performance.metrics import Estimated
 from oddsmith.analysis.validation.refit import RefitChunk, Refitter
 from oddsmith.analysis.validation.validate import ValidationResult, validate_by_folds
 from oddsmith.core.batch import Batch, Floats
@@ -49,19 +50,18 @@ def validate_imputed(
         _validate_once(pooled, imputed, folds, seed, number)
         for number in track(numbers, "Validating each imputation", len(numbers))
     ]
-    table = results[0].table
-    means = {
-        name: np.mean([each.table.columns[name] for each in results], axis=0)
-        for name in ("apparent", "corrected")
-    }
+    estimates, errors, dfs, _ = zip(*(each.corrected for each in results), strict=True)
+    between = np.var(estimates, axis=0, ddof=1)  # Rubin's rules.
+    variances = np.mean(np.square(errors), axis=0) + (1 + 1 / len(numbers)) * between
     note = (
         f"Each figure is the mean over {len(numbers)} imputations. For the corrected ones, the "
         "gaps were imputed again in each fold, without its held-out outcomes."
     )
-    notes = dict.fromkeys(text for each in results for text in (*each.table.notes, note))
+    notes = dict.fromkeys(text for each in results for text in (*each.corrected.notes, note))
     warnings = dict.fromkeys(text for each in results for text in each.warnings)
-    table = replace(table, columns={**table.columns, **means}, notes=tuple(notes))
-    return ValidationResult(table, list(warnings))
+    corrected = Estimated(np.mean(estimates, axis=0), np.sqrt(variances), min(dfs), tuple(notes))
+    apparent = np.mean([each.apparent for each in results], axis=0)
+    return ValidationResult(apparent, corrected, list(warnings))
 
 
 def _validate_once(

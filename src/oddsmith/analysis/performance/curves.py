@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.analysis.performance.calibration import calibration_knots, wilson_interval
 from oddsmith.analysis.performance.discrimination import (
     TIE_TOLERANCE,
     RankedOutcomes,
@@ -22,8 +23,6 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
 from oddsmith.design.model_frame import Rows
 from oddsmith.families.binary.likelihood import sigmoid
-from oddsmith.formula.functions import MIN_KNOTS
-from oddsmith.inference.distributions import critical_value
 from oddsmith.inference.wald import wald_intervals
 
 _MAX_ROC_POINTS = 10_000
@@ -73,14 +72,9 @@ def roc_table(data: EvaluationData) -> TableData:
 
 def calibration_table(data: EvaluationData, level: float) -> TableData:
     """A restricted cubic spline in the predicted log odds, with more knots for more events."""
-    ranking, totals = _ranking(data, "Calibration"), data.predictions.totals
-    rarer = min(totals.events, totals.n - totals.events)
-    count = 3 if rarer < 100 else 4 if rarer < 500 else 5
-    outer = 0.1 if count == 3 else 0.05
-    shares = np.linspace(outer, 1 - outer, count)
-    low, *found, high = ranking.quantiles(np.array([0.001, *shares, 0.999])).tolist()
-    knots = tuple(sorted(set(found))) if len(set(found)) >= MIN_KNOTS else ()
-
+    ranking = _ranking(data, "Calibration")
+    knots = calibration_knots(data.predictions, ranking)
+    low, high = ranking.quantiles(np.array([0.001, 0.999])).tolist()
     least, most = sigmoid(np.array([low, high])).tolist()
     predicted = np.unique(least + (most - least) * _CURVE_GRID)
     with np.errstate(divide="ignore"):
@@ -154,10 +148,7 @@ def threshold_table(data: EvaluationData, threshold: float, level: float) -> Tab
         )
         np.divide(shares * (1 - shares), variances, out=n, where=variances > 1e-30)
         n[n == 0] = np.nan
-    z = critical_value(level, df)
-    centre = (shares + z * z / (2 * n)) / (1 + z * z / n)
-    width = z * np.sqrt(shares * (1 - shares) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)
-    lower, upper = np.clip(centre - width, 0, shares), np.clip(centre + width, shares, 1)
+    lower, upper = wilson_interval(shares, n, level, df)
     heading = interval_heading("Estimate", level)
     return measures_table(
         data.title(f"performance at a threshold of {threshold:.6g}"),

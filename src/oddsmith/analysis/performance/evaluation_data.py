@@ -1,7 +1,7 @@
 """A model's predictions for a table's rows, beside their outcomes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,13 +29,16 @@ from oddsmith.design.outcome import NominalOutcome
 from oddsmith.design.outcome_levels import refuse_other_answers
 from oddsmith.design.plan import Plan, make_plan
 from oddsmith.design.special import SpecialColumns
+from oddsmith.formula.evaluate import Evaluator
+from oddsmith.formula.levels import as_levels
 from oddsmith.formula.parser import Formula, parse_expression
-from oddsmith.formula.tree import Name, Node, Number, is_condition
+from oddsmith.formula.tree import Call, Name, Node, Number, is_condition
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
 
+GROUPING = "by"  # Among the rows' special columns, their groups as text.
 _IF_ABSENT = {
     "counts": "each row counts once",
     "weights": "the rows are not weighted",
@@ -64,6 +67,7 @@ class EvaluationData:
     apparent: bool
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    many_levels: bool = False
 
     def title(self, subject: str) -> str:
         return f"Apparent {subject}" if self.apparent else subject[0].upper() + subject[1:]
@@ -85,7 +89,7 @@ def training_evaluation_data(fit: Fit) -> Iterator[EvaluationData]:
     with _training_rows(fit) as rows:
         plan = fit.model.design.plan
         yield _with_notes(
-            fit.model, plan, _predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
+            fit.model, plan, predicted_outcomes(plan, rows, rows.fold(outcome_totals)), True, ()
         )
 
 
@@ -105,12 +109,19 @@ def _training_rows(fit: Fit) -> Iterator[Stream[Rows]]:
 
 @contextmanager
 def new_evaluation_data(
-    model: FittedModel, source: Source, columns: OutcomeColumns
+    models: Sequence[FittedModel], source: Source, columns: OutcomeColumns, by: str | None = None
 ) -> Iterator[EvaluationData]:
+    """The rows that all the `models` can score, with each one's log odds in turn as their values.
+
+    The outcome is read as for the first that has one. `by` is a column or an expression.
+    """
+    model = next((each for each in models if each.design.plan.outcome), models[0])
     plan, warnings = outcome_plan(model, source, columns)
-    source = source.with_missing_rules(model.gaps)
-    batches = source.batches({**plan.kinds, **prediction_columns(model, source)})
-    with batches.map(partial(_predict_chunk, Predictor(model), plan)).cached() as parts:
+    group, kinds = (None, {}) if by is None else grouping(plan, source, by)
+    kinds = {**kinds, **plan.kinds, **_shared_columns(models, source)}
+    source = source.with_missing_rules({x: y for each in models for x, y in each.gaps.items()})
+    predict = partial(_predict_chunk, list(map(Predictor, models)), plan, group)
+    with source.batches(kinds).map(predict).cached() as parts:
         totals, tally, unscored = parts.fold(
             lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
         )
@@ -127,22 +138,74 @@ def new_evaluation_data(
                 " ".join(["No row has both an outcome and a prediction.", *warnings[-1:]])
                 + " Check the data."
             )
-        predictions = _predicted_outcomes(plan, parts.map(lambda part: part.rows), totals)
-        yield _with_notes(
-            model, plan, predictions, _is_training_data(model, predictions, tally), warnings
+        predictions = predicted_outcomes(plan, parts.map(lambda part: part.rows), totals)
+        fitted_here = (
+            each
+            for at, each in enumerate(models)
+            if _is_training_data(each, model_predictions(predictions, at, len(models)), tally)
         )
+        seen = next(fitted_here, None)
+        yield _with_notes(seen or model, plan, predictions, seen is not None, warnings)
 
 
-def _predict_chunk(predictor: Predictor, plan: Plan, batch: Batch) -> _Chunk:
-    log_odds, unscored = predictor.log_odds(batch)
+def grouping(plan: Plan, source: Source, by: object) -> tuple[Node, dict[str, Kind]]:
+    """`by` as a category, and the columns that it reads."""
+    assert plan.outcome is not None
+    if not isinstance(by, str):
+        raise OddsmithError(
+            f"by= is one column or condition, such as 'sex' or 'age >= 65', not {by!r}."
+        )
+    formula = Formula(plan.outcome.node, Call("C", (parse_expression(by),)))
+    special = SpecialColumns(trials=plan.special.trials)
+    made = make_plan(formula, source, special, None, None, type(plan.outcome))
+    return made.terms.factors[0], dict(made.kinds)
+
+
+def _shared_columns(models: Sequence[FittedModel], source: Source) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = {}
+    for model in models:
+        for name, kind in prediction_columns(model, source).items():
+            if kinds.setdefault(name, kind) is not kind:
+                raise OddsmithError(
+                    f"The models read {name!r} differently, as {kinds[name].name.lower()} and as "
+                    f"{kind.name.lower()}. Copy it under another name for one of them."
+                )
+    return kinds
+
+
+def model_rows(at: int, count: int, rows: Rows) -> Rows:
+    """Rows that hold `count` models' log odds, with only those of one."""
+    size = len(rows.values) // count
+    return replace(rows, values=rows.values[at * size : (at + 1) * size], labels=(None,) * size)
+
+
+def model_predictions(predictions: PredictedOutcomes, at: int, count: int) -> PredictedOutcomes:
+    if count == 1:
+        return predictions
+    return replace(predictions, rows=predictions.rows.map(partial(model_rows, at, count)))
+
+
+def _predict_chunk(
+    predictors: Sequence[Predictor], plan: Plan, group: Node | None, batch: Batch
+) -> _Chunk:
+    log_odds, unscored = predictors[0].log_odds(batch)
+    for predictor in predictors[1:]:
+        more, also = predictor.log_odds(batch)
+        log_odds = np.vstack([log_odds, more])
+        log_odds[0, np.isnan(log_odds[-1])] = np.nan
+        unscored = replace(unscored + also, missing=unscored.missing | also.missing)
     # As the plan's only term, a missing prediction drops its row like any missing value.
     (name,) = distinct_names([LOG_ODDS.name], batch.columns)
     plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
     first = Column(Kind.NUMBER, np.atleast_2d(log_odds)[0])
     rows = encode_rows(plan, batch.with_columns({name: first}))
     del rows.tally.gaps[name]
-    if (outcome := predictor.model.design.response) is None:
-        return _Chunk(prediction_rows(rows, rows.values[0].astype(float)), rows.tally, unscored)
+    if group is not None:
+        groups = as_levels(Evaluator(batch).value(group)).take(rows.places)
+        rows = replace(rows, special={**rows.special, GROUPING: groups})
+    if (outcome := predictors[0].model.design.response) is None:
+        kept = rows.values[0].astype(float) if log_odds.ndim == 1 else log_odds[:, rows.places]
+        return _Chunk(prediction_rows(rows, kept), rows.tally, unscored)
     labels = rows.response_labels or ()
     levels = outcome.level_indices(labels).take(rows.response)
     if levels.min(initial=0) < 0:
@@ -226,7 +289,7 @@ def _summed_level_losses(rows: Rows) -> float:
     return float(level_log_losses(rows) @ rows.case_weights())
 
 
-def _predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
+def predicted_outcomes(plan: Plan, rows: Stream[Rows], totals: OutcomeTotals) -> PredictedOutcomes:
     cluster = plan.special.unit if len(totals.clusters) > 1 else None
     options = SpecialColumns(
         weights=plan.special.weights, cluster=cluster, strata=plan.special.strata
@@ -274,4 +337,4 @@ def _with_notes(
             f"The event, {plan.outcome.name}, occurs in {'all' if totals.events else 'none'} of "
             "these rows, so the measures that need both outcomes are NaN.",
         )
-    return EvaluationData(predictions, apparent, (*notes, *warnings), warnings)
+    return EvaluationData(predictions, apparent, (*notes, *warnings), warnings, many_levels)

@@ -20,13 +20,18 @@ from oddsmith.analysis.performance.discrimination import (
 )
 from oddsmith.analysis.performance.evaluation_data import EvaluationData
 from oddsmith.analysis.performance.metrics import (
+    FURTHER_LABELS,
+    ICI_NOTE,
     MEASURES,
+    Estimated,
+    Influence,
     MeasureEstimate,
     Measures,
     approximation_notes,
     auc_variance,
     calibration_intercept,
     calibration_slope,
+    further_measures,
 )
 from oddsmith.analysis.performance.predicted_outcomes import (
     PredictedOutcomes,
@@ -42,6 +47,7 @@ from oddsmith.design.model_frame import Rows
 from oddsmith.design.outcome import OrdinalOutcome
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.inference.wald import wald_intervals
+from oddsmith.model.model import FittedModel
 
 _MEASURES = MEASURES | {
     "mean_auc": ("Mean AUC", 0.0, 1.0),
@@ -51,6 +57,7 @@ _MEASURES = MEASURES | {
     "accuracy": ("Accuracy", 0.0, 1.0),
     "cumulative_auc": ("AUC, level or higher", 0.0, 1.0),
 }
+_MEASURES |= {name: (label, 0.0, np.inf) for name, label in FURTHER_LABELS.items()}
 _PLACEMENT_GROUPS = 100_000  # Kept for each level, for the C statistic's standard error.
 
 Split = Callable[[Rows], Rows]  # From many levels to a binary outcome with its log odds.
@@ -96,6 +103,7 @@ class LevelMeasures(Measures):
     """In order: the C statistic, the mean losses, and by level the AUCs, intercepts and slopes."""
 
     design: Design
+    given_labels: Mapping[str, str] | None = None  # As `labels=` gives them.
 
     @property
     def ordered(self) -> bool:
@@ -103,7 +111,7 @@ class LevelMeasures(Measures):
 
     @lazy
     def levels(self) -> dict[str, str]:
-        return outcome_labels(self.design)
+        return outcome_labels(self.design, self.given_labels)
 
     @property
     def calibration_splits(self) -> dict[str, Split]:
@@ -131,6 +139,14 @@ class LevelMeasures(Measures):
         return [_MEASURES[name][0] + (x and f" ({self.levels[x]})") for name, x in self.keys]
 
     @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.keys]
+
+    @property
+    def overall(self) -> dict[str, str]:
+        return {name: _MEASURES[name][0] for name, level in self.keys if not level}
+
+    @property
     def discrimination_labels(self) -> list[str]:
         pairs = zip(self.keys, self.labels, strict=True)
         return [self.labels[0], *(label for (name, x), label in pairs if x and "auc" in name)]
@@ -145,8 +161,9 @@ class LevelMeasures(Measures):
         columns: Mapping[str, Array],
         shown: Sequence[DisplayColumn],
         notes: Sequence[str],
+        further: Sequence[tuple[str, str]] = (),
     ) -> TableData:
-        names, levels = np.array(self.keys, object).T
+        names, levels = np.array([*self.keys, *further], object).T
         words = {at: _MEASURES[name][0] for at, name in enumerate(names)}
         outcomes = {at: self.levels[level] for at, level in enumerate(levels) if level}
         meaning = (
@@ -167,7 +184,9 @@ class LevelMeasures(Measures):
         )
 
     def estimates(self, predictions: PredictedOutcomes, *, calibrated: bool = False) -> Floats:
-        return self.with_discrimination(self.discrimination(predictions), predictions, predictions)
+        overall, *aucs = self.discrimination(predictions)
+        calibration = [each.estimate for each in self._calibration(predictions, predictions)]
+        return np.array([overall, *self._mean_losses(predictions), *aucs, *calibration])
 
     def discrimination(self, predictions: PredictedOutcomes) -> Floats:
         """The C statistic, then the AUC of each of `roc_splits`."""
@@ -180,41 +199,44 @@ class LevelMeasures(Measures):
             aucs |= {each.level: each.auc for each in comparisons}
         return np.array([_concordance(comparisons), *aucs.values()])
 
-    def with_discrimination(
-        self, discrimination: Floats, predictions: PredictedOutcomes, centred: PredictedOutcomes
-    ) -> Floats:
-        """All the measures. The calibration slopes are of the `centred` predictions."""
-        calibration = [each.estimate for each in self._calibration(predictions, centred)]
-        overall, *aucs = discrimination
-        return np.array([overall, *self._mean_losses(predictions), *aucs, *calibration])
-
-    def performance_table(self, data: EvaluationData, level: float) -> TableData:
-        predictions = data.predictions
+    def influence(self, predictions: PredictedOutcomes) -> tuple[Floats, Influence]:
         comparisons, means = self._comparisons(predictions), self._mean_losses(predictions)
-        overall = np.array([_concordance(comparisons), *means])
+        influence = partial(self._influence, comparisons, means, predictions.totals.weight)
+        return np.array([_concordance(comparisons), *means]), influence
+
+    def with_errors(self, predictions: PredictedOutcomes, centred: PredictedOutcomes) -> Estimated:
+        """All the measures. The calibration slopes are of the `centred` predictions."""
+        overall, influence = self.influence(predictions)
         errors, df = np.full(len(overall), np.nan), np.inf
         if predictions.totals.n > 1:
-            influence = partial(self._influence, comparisons, means, predictions.totals.weight)
-            influences = replace(predictions, rows=predictions.rows.map(influence))
-            covariance = influences.covariance(lambda rows: np.array(rows.values), len(overall))
+            covariance = predictions.joint_covariance(influence, len(overall))
             errors, df = covariance.std_errors, covariance.df
         by_level = [_auc(_split(predictions, each), True) for each in self.roc_splits.values()]
-        by_level += self._calibration(predictions, predictions)
-        estimates = np.append(overall, [each.estimate for each in by_level])
-        wald = wald_intervals(
-            estimates, np.append(errors, [each.std_error for each in by_level]), df, level
-        )
-        notes = [
+        by_level += self._calibration(predictions, centred)
+        notes = tuple(
             f"{self.levels[outcome]}: {note}"
             for (_, outcome), each in zip(self.keys[len(overall) :], by_level, strict=True)
             for note in each.notes
-        ]
+        )
+        estimates = np.append(overall, [each.estimate for each in by_level])
+        return Estimated(estimates, np.append(errors, [x.std_error for x in by_level]), df, notes)
+
+    def performance_table(self, data: EvaluationData, level: float) -> TableData:
+        estimates, errors, df, notes = self.with_errors(data.predictions, data.predictions)
+        wald, further = wald_intervals(estimates, errors, df, level), []
+        for split in self.calibration_splits.values():
+            binary = _split(data.predictions, split)
+            ranking = rank_outcomes(binary) if binary.totals.both_outcomes else None
+            further.append(further_measures(binary, ranking, df, level))
+        usual = [estimates, self.clip(wald.lower), self.clip(wald.upper)]
+        figures = np.hstack([usual, np.stack(further, axis=-1).reshape(3, -1)])
         heading = interval_heading("Estimate", level)
         return self.table(
             data.title("performance"),
-            {"estimate": estimates, "lower": self.clip(wald.lower), "upper": self.clip(wald.upper)},
+            dict(zip(("estimate", "lower", "upper"), figures, strict=True)),
             [DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper"))],
-            [*data.notes, *notes],
+            [*data.notes, *notes, ICI_NOTE],
+            [(name, outcome) for name in FURTHER_LABELS for outcome in self.levels],
         )
 
     def curves(
@@ -271,8 +293,8 @@ class LevelMeasures(Measures):
 
     def _influence(
         self, comparisons: list[_Comparison], means: Floats, weight: float, rows: Rows
-    ) -> Rows:
-        """Each row's influence on the overall measures, as its values."""
+    ) -> Floats:
+        """Each row's influence on the overall measures."""
         overall, total = _concordance(comparisons), sum(each.weight for each in comparisons)
         concordance = np.zeros(len(rows))
         for level, auc, share, ranking in comparisons:
@@ -282,9 +304,11 @@ class LevelMeasures(Measures):
             counts = ranking.yes.sum(), ranking.no.sum()
             for side, places, count in zip(sides, ranking.placements(), counts, strict=True):
                 concordance += side * (places[groups] - centre) * (share / total / count)
-        values = (concordance, *(self._losses(rows) - means[:, np.newaxis]) / weight)
-        no_events = np.zeros(len(rows), bool)
-        return Rows(values, (None,) * len(values), no_events, rows.totals, rows.special)
+        return np.vstack([concordance, (self._losses(rows) - means[:, np.newaxis]) / weight])
+
+
+def measures_of(model: FittedModel) -> Measures:
+    return LevelMeasures(model.design) if model.design.response else Measures()
 
 
 def _concordance(comparisons: list[_Comparison]) -> float:

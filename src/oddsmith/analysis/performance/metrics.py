@@ -8,6 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddsmith.analysis.performance.calibration import (
+    integrated_calibration_index,
+    observed_over_expected,
+)
 from oddsmith.analysis.performance.discrimination import (
     RankedOutcomes,
     auc_and_ks,
@@ -39,9 +43,24 @@ MEASURES = {
     "calibration_intercept": ("Calibration intercept", -np.inf, np.inf),
     "calibration_slope": ("Calibration slope", -np.inf, np.inf),
 }
+# `performance` adds these. Validation does not correct them.
+FURTHER_LABELS = {"observed_expected": "Observed/expected", "ici": "ICI"}
+ICI_NOTE = "ICI: integrated calibration index, the mean absolute error of the calibration curve."
 _ZERO_INTERCEPT = 1e-8  # A fit's own calibration intercept is 0, and should not print as 3e-16.
 MEASURE_LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
 _MINIMA, _MAXIMA = np.array([ends for _, *ends in MEASURES.values()]).T
+
+
+Influence = Callable[[Rows], Floats]  # Of each row on some measures, (measures, n).
+
+
+class Estimated(NamedTuple):
+    """All of a family's measures, with their standard errors."""
+
+    estimates: Floats
+    std_errors: Floats
+    df: float
+    notes: tuple[str, ...] = ()
 
 
 class MeasureEstimate(NamedTuple):
@@ -81,7 +100,7 @@ def measure_performance(predictions: PredictedOutcomes, *, calibrated: bool = Fa
 
 
 class Measures:
-    """What validation needs of a family's measures. The first is the C statistic, or AUC."""
+    """What validation and comparison need of a family's measures. The first is the C statistic, or AUC."""
 
     @property
     def labels(self) -> list[str]:
@@ -89,6 +108,29 @@ class Measures:
 
     def estimates(self, predictions: PredictedOutcomes, *, calibrated: bool = False) -> Floats:
         return measure_performance(predictions, calibrated=calibrated).estimates
+
+    @property
+    def names(self) -> list[str]:
+        return list(MEASURES)
+
+    @property
+    def overall(self) -> dict[str, str]:
+        """The labels of the measures that `influence` gives, by name."""
+        return {name: MEASURE_LABELS[name] for name in ("auc", "gini", "brier", "log_loss")}
+
+    def influence(self, predictions: PredictedOutcomes) -> tuple[Floats, Influence]:
+        """The `overall` measures, and each row's influence on them."""
+        means, totals = predictions.mean_losses[0], predictions.totals
+        auc, edges, terms = np.nan, np.zeros(1), [np.zeros(1)] * 2
+        if min(totals.events, totals.n - totals.events) > 1:
+            ranking = rank_outcomes(predictions)
+            auc, edges = float(auc_and_ks(ranking.yes, ranking.no)[0]), ranking.lower_edges
+            terms = _auc_terms(predictions, ranking, auc)
+        influence = partial(_overall_influence, edges, terms, means, totals.weight)
+        return np.array([auc, 2 * auc - 1, *means]), influence
+
+    def performance_table(self, data: EvaluationData, level: float) -> TableData:
+        return performance_table(data, level)
 
     def clip(self, values: Floats) -> Floats:
         return clip_to_range(values)
@@ -151,26 +193,53 @@ def aggregate_predictions(
     )
 
 
-def performance_table(data: EvaluationData, level: float) -> TableData:
-    predictions, auc_error = data.predictions, np.nan
-    estimates, intercept, slope, ranking = measure_performance(predictions)
-    (brier_error, log_loss_error), df = _loss_std_errors(predictions)
-    notes = data.notes + intercept.notes + slope.notes
+def binary_measures(
+    predictions: PredictedOutcomes,
+    ranking: RankedOutcomes | None,
+    intercept: MeasureEstimate,
+    slope: MeasureEstimate,
+    ranked: PredictedOutcomes,
+) -> Estimated:
+    """`ranking` is of the `ranked` predictions, which cross-validation centres first."""
+    (loss_errors, df), notes = _loss_std_errors(predictions), intercept.notes + slope.notes
+    auc = ks = auc_error = np.nan
     if ranking is not None:
-        auc_error = np.sqrt(auc_variance(predictions, ranking, estimates[0]))
+        auc, ks = map(float, auc_and_ks(ranking.yes, ranking.no))
+        auc_error = np.sqrt(auc_variance(ranked, ranking, auc))
         notes += approximation_notes(ranking)
-    errors = [auc_error, 2 * auc_error, np.nan, brier_error, log_loss_error]
-    wald = wald_intervals(
-        estimates, np.array([*errors, intercept.std_error, slope.std_error]), df, level
+    values = measure_array(predictions.mean_losses[0], auc, ks, intercept.estimate, slope.estimate)
+    errors = [auc_error, 2 * auc_error, np.nan, *loss_errors, intercept.std_error, slope.std_error]
+    return Estimated(values, np.array(errors), df, notes)
+
+
+def further_measures(
+    predictions: PredictedOutcomes, ranking: RankedOutcomes | None, df: float, level: float
+) -> Floats:
+    """The estimate, lower and upper limit of each of `FURTHER_LABELS`, (3, 2)."""
+    ratio, log_error = observed_over_expected(predictions)
+    logs = wald_intervals(np.zeros(1), np.array([log_error]), df, level)
+    ici = np.nan if ranking is None else integrated_calibration_index(predictions, ranking)
+    ici = 0.0 if ici < _ZERO_INTERCEPT else ici
+    limits = ratio * np.exp([0, *logs.lower, *logs.upper])
+    return np.column_stack([limits, [ici, np.nan, np.nan]])
+
+
+def performance_table(data: EvaluationData, level: float) -> TableData:
+    predictions = data.predictions
+    _, intercept, slope, ranking = measure_performance(predictions)
+    estimates, errors, df, notes = binary_measures(
+        predictions, ranking, intercept, slope, predictions
     )
-    lower, upper = clip_to_range(wald.lower), clip_to_range(wald.upper)
+    wald = wald_intervals(estimates, errors, df, level)
+    usual = [estimates, clip_to_range(wald.lower), clip_to_range(wald.upper)]
+    figures = np.hstack([usual, further_measures(predictions, ranking, df, level)])
     heading = interval_heading("Estimate", level)
     return measures_table(
         data.title("performance"),
-        MEASURE_LABELS,
-        {"estimate": estimates, "lower": lower, "upper": upper},
+        MEASURE_LABELS | FURTHER_LABELS,
+        dict(zip(("estimate", "lower", "upper"), figures, strict=True)),
         [DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper"))],
-        notes,
+        (*data.notes, *notes, ICI_NOTE),
     )
 
 
@@ -223,15 +292,29 @@ def auc_variance(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: f
     counts = (totals.events, totals.n - totals.events)
     if min(counts) < 2:
         return np.nan
-    terms = [places - auc for places in ranking.placements()]
     if predictions.independent:
+        terms = (places - auc for places in ranking.placements())
         sums = zip((ranking.yes, ranking.no), terms, counts, strict=True)
         return sum(float(weights @ np.square(each)) / (n * (n - 1)) for weights, each, n in sums)
+    influence = partial(_auc_influence, ranking.lower_edges, _auc_terms(predictions, ranking, auc))
+    return float(predictions.covariance(influence, 1).matrix[0, 0])
+
+
+def _auc_terms(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> list[Floats]:
+    """The influence of an event, and of a non-event, in each group of the ranking."""
+    totals, terms = predictions.totals, [places - auc for places in ranking.placements()]
+    counts = (totals.events, totals.n - totals.events)
     for each, weight, n in zip(terms, (totals.yes, totals.no), counts, strict=True):
         # The sandwich has its own small-sample factor only for clusters.
         each *= (1 if predictions.options.cluster else np.sqrt(n / (n - 1))) / weight
-    influence = partial(_auc_influence, ranking.lower_edges, terms)
-    return float(predictions.covariance(influence, 1).matrix[0, 0])
+    return terms
+
+
+def _overall_influence(
+    lower_edges: Floats, terms: list[Floats], means: Floats, weight: float, rows: Rows
+) -> Floats:
+    auc = _auc_influence(lower_edges, terms, rows)
+    return np.vstack([auc, 2 * auc, _loss_influence(means, weight, rows)])
 
 
 def _auc_influence(lower_edges: Floats, terms: list[Floats], rows: Rows) -> Floats:

@@ -136,6 +136,11 @@ class PredictedOutcomes:
         scaled = sandwich(Binary(), prepared, partial(_influence_block, influence, scale), at_zero)
         return replace(scaled, matrix=scaled.matrix / scale**2)
 
+    def joint_covariance(self, influence: Callable[[Rows], Floats], count: int) -> Covariance:
+        """As `covariance`, for rows with several values or a many-level outcome."""
+        influences = replace(self, rows=self.rows.map(partial(_as_influence, influence)))
+        return influences.covariance(lambda rows: np.array(rows.values), count)
+
     def _prepared(
         self, rows: Stream[Rows], factors: tuple[Factor, ...], options: SpecialColumns
     ) -> PreparedData:
@@ -222,6 +227,11 @@ def losses(log_odds: Floats, event: Mask | bool) -> Floats:
     np.square(odds / (1 + odds), out=both[0])
     np.maximum(np.log1p(odds), wrong_way, out=both[1])
     return both
+
+
+def _as_influence(influence: Callable[[Rows], Floats], rows: Rows) -> Rows:
+    values, no_events = tuple(influence(rows)), np.zeros(len(rows), bool)
+    return Rows(values, (None,) * len(values), no_events, rows.totals, rows.special)
 
 
 def _as_offset(cap: float, rows: Rows) -> Rows:

@@ -13,12 +13,15 @@ from oddsmith.analysis.performance.discrimination import (
     rank_outcomes,
     rank_outcomes_each,
 )
+from oddsmith.analysis.performance.evaluation_data import predicted_outcomes
 from oddsmith.analysis.performance.level_measures import LevelMeasures
 from oddsmith.analysis.performance.metrics import (
+    Estimated,
+    MeasureEstimate,
     Measures,
+    binary_measures,
     calibration_intercept,
     calibration_slope,
-    measure_array,
 )
 from oddsmith.analysis.performance.predicted_outcomes import (
     OutcomeTotals,
@@ -36,7 +39,7 @@ from oddsmith.core.batch import Floats
 from oddsmith.core.progress import track
 from oddsmith.core.stream import Stream, add_elementwise
 from oddsmith.design.model_frame import Rows, concatenate_rows
-from oddsmith.design.special import SpecialColumns
+from oddsmith.design.plan import Plan
 from oddsmith.model.prediction import Predictor
 from oddsmith.model.resampling import (
     ResampleCounts,
@@ -60,8 +63,12 @@ class _HeldOut:
 
 
 def cross_validated_performance(
-    measures: Measures, refitter: Refitter, batched: BatchedRefits | None, log: ResampleLog
-) -> Floats:
+    measures: Measures,
+    plan: Plan,
+    refitter: Refitter,
+    batched: BatchedRefits | None,
+    log: ResampleLog,
+) -> Estimated:
     """The AUC is the mean of the folds'; the other measures pool their predictions."""
     count, predictors = log.resamples.count, {}
     solved = {} if batched is None else batched.fold_models(log.resamples)
@@ -74,7 +81,7 @@ def cross_validated_performance(
         for (each,) in unscored:
             log.left_out(each)
         rows = held.map(partial(_pooled, np.zeros_like(total)))
-        pooled = PredictedOutcomes(rows, reduce(add, totals), SpecialColumns())
+        pooled = predicted_outcomes(plan, rows, reduce(add, totals))
         # A fold with more events leaves its refit a lower intercept. Unless they are centred, the
         # pooled predictions of a weak model would seem to run against the outcome.
         with np.errstate(invalid="ignore"):
@@ -83,16 +90,34 @@ def cross_validated_performance(
         if isinstance(measures, LevelMeasures):
             folds = (PredictedOutcomes.of(held.map(partial(_fold, at))) for at in range(len(n)))
             by_fold = np.array([measures.discrimination(each) for each in folds])
-            aucs = log.mean(by_fold, measures.discrimination_labels)
-            return measures.with_discrimination(aucs, pooled, centred)
+            found = measures.with_errors(pooled, centred)
+            averaged = [
+                at for at, x in enumerate(measures.labels) if x in measures.discrimination_labels
+            ]
+            found.estimates[averaged] = log.mean(by_fold, measures.discrimination_labels)
+            return _allowing_for_refits(measures, found)
         (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
-        if not pooled.totals.both_outcomes:
-            return measure_array(pooled.mean_losses[0], auc, np.nan, np.nan, np.nan)
-        ranking = rank_outcomes(centred)
-        _, ks = auc_and_ks(ranking.yes, ranking.no)
-        intercept, slope = calibration_intercept(pooled), calibration_slope(centred, ranking)
+        ranking, intercept, slope = None, MeasureEstimate(), MeasureEstimate()
+        if pooled.totals.both_outcomes:
+            ranking = rank_outcomes(centred)
+            intercept, slope = calibration_intercept(pooled), calibration_slope(centred, ranking)
         log.remarks += slope.notes
-        return measure_array(pooled.mean_losses[0], auc, ks, intercept.estimate, slope.estimate)
+        found = binary_measures(pooled, ranking, intercept, slope, centred)
+        found.estimates[:2] = auc, 2 * auc - 1
+        return _allowing_for_refits(measures, found)
+
+
+def _allowing_for_refits(measures: Measures, found: Estimated) -> Estimated:
+    """Widen errors that take the held-out predictions as independent, which they are not.
+
+    Each pair of rows counts twice, once with either in the refit. For a linear score with signal
+    s = |b|^2 and noise v = p / n, the error's variance is (s + 2v) / n where the plain one is
+    (s + v) / n. The calibration slope estimates s / (s + v), so the ratio is 2 - slope.
+    """
+    names = np.array(measures.names)
+    slope = np.nan_to_num(found.estimates[names == "calibration_slope"]).clip(0, 1).mean()
+    factors = np.where(names == "calibration_intercept", 1, np.sqrt(2 - slope))
+    return found._replace(std_errors=found.std_errors * factors)
 
 
 def _predict_folds(

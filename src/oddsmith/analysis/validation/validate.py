@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.analysis.performance.level_measures import LevelMeasures
-from oddsmith.analysis.performance.metrics import Measures, is_calibrated_in_sample
+from oddsmith.analysis.performance.level_measures import measures_of
+from oddsmith.analysis.performance.metrics import Estimated, is_calibrated_in_sample
 from oddsmith.analysis.performance.predicted_outcomes import (
     PredictedOutcomes,
     prediction_rows,
@@ -25,9 +25,10 @@ from oddsmith.analysis.validation.refit import (
 )
 from oddsmith.core.batch import Floats
 from oddsmith.core.progress import track
-from oddsmith.core.table import DisplayColumn, Format, TableData
+from oddsmith.core.table import DisplayColumn, Format, TableData, interval_heading
 from oddsmith.core.threads import run_in_order
 from oddsmith.design.model_frame import Rows
+from oddsmith.inference.wald import wald_intervals
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor
@@ -41,8 +42,21 @@ _LARGE_AUC_OPTIMISM = 0.1
 
 
 class ValidationResult(NamedTuple):
-    table: TableData
+    apparent: Floats
+    corrected: Estimated
     warnings: list[str]
+
+    def table(self, model: FittedModel, level: float) -> TableData:
+        measures, (corrected, errors, df, notes) = measures_of(model), self.corrected
+        wald = wald_intervals(corrected, errors, df, level)
+        limits = {"lower": measures.clip(wald.lower), "upper": measures.clip(wald.upper)}
+        heading = interval_heading("Corrected", level)
+        shown = [
+            DisplayColumn("Apparent", "apparent", Format.NUMBER),
+            DisplayColumn(heading, "corrected", Format.NUMBER, ("lower", "upper")),
+        ]
+        columns = {"apparent": self.apparent, "corrected": corrected, **limits}
+        return measures.table("Validation", columns, shown, notes)
 
 
 def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> ValidationResult:
@@ -52,22 +66,22 @@ def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> Validati
         return _by_bootstrap(fit, bootstrap, seed, refitter)
 
 
-def _measures(model: FittedModel) -> Measures:
-    return LevelMeasures(model.design) if model.design.response else Measures()
-
-
 def validate_by_folds(fit: Fit, folds: int, seed: int, refitter: Refitter) -> ValidationResult:
     log = ResampleLog("fold", stratified_folds(refitter.rows, folds, seed))
     count = log.resamples.count
     corrected = cross_validated_performance(
-        _measures(fit.model), refitter, BatchedRefits.of(fit.estimate, refitter.prepared), log
+        measures_of(fit.model),
+        fit.model.design.plan,
+        refitter,
+        BatchedRefits.of(fit.estimate, refitter.prepared),
+        log,
     )
     averaged, outcomes = "The AUC is", "both outcomes"
     if fit.model.design.response is not None:
         averaged, outcomes = "Each AUC or C statistic is", "every level"
     notes = [
         f"Corrected by stratified {count}-fold cross-validation, with seed {seed}. {averaged} the "
-        "mean of the folds'."
+        "mean of the folds'. Intervals are from the held-out predictions."
     ]
     if count < folds:
         notes.append(f"There are {count} folds, not {folds}, so that each holds {outcomes}.")
@@ -83,16 +97,23 @@ def _by_bootstrap(fit: Fit, count: int, seed: int, refitter: Refitter) -> Valida
         for number, each in enumerate(_batched_optimism(fit, refitter, log.resamples))
     )
     optimisms = [each for each in track(found, "Bootstrapping", count) if each is not None]
-    measures = _measures(fit.model)
+    measures = measures_of(fit.model)
     optimism = log.mean(np.array(optimisms), measures.labels)
-    notes = [f"Corrected for the mean optimism of {count:,} bootstrap resamples, with seed {seed}."]
+    # The optimism is the apparent figure's error, so its spread is that of the corrected figure.
+    variance = np.ma.masked_invalid(optimisms).var(axis=0, ddof=1).filled(np.nan)
+    notes = [
+        f"Corrected for the mean optimism of {count:,} bootstrap resamples, with seed {seed}. "
+        "Intervals are from its standard deviation."
+    ]
     if optimism[0] > _LARGE_AUC_OPTIMISM:
         notes.append(
             "The bootstrap corrects too little where a model overfits this much. Compare with "
             "cross-validation, the default."
         )
     apparent = _apparent(fit.model, refitter)
-    return _validation_result(fit, apparent, measures.clip(apparent - optimism), notes, log)
+    df = min(len(optimisms) - 1 or 1, fit.model.covariance.df)
+    corrected = Estimated(measures.clip(apparent - optimism), np.sqrt(variance), df)
+    return _validation_result(fit, apparent, corrected, notes, log)
 
 
 def _batched_optimism(fit: Fit, refitter: Refitter, resamples: Resamples) -> Iterator[Floats]:
@@ -115,7 +136,7 @@ def _optimism(refitter: Refitter, log: ResampleLog, n: float, number: int) -> Fl
         training = PredictedOutcomes.of(parts.map(lambda part: part.training))
         test = PredictedOutcomes.of(parts.map(lambda part: part.test))
         log.left_out(n - test.totals.n)
-        measures, calibrated = _measures(model), is_calibrated_in_sample(model)
+        measures, calibrated = measures_of(model), is_calibrated_in_sample(model)
         return measures.estimates(training, calibrated=calibrated) - measures.estimates(test)
 
 
@@ -144,20 +165,14 @@ def _apparent(model: FittedModel, refitter: Refitter) -> Floats:
         lambda part: prediction_rows(part.rows, part.log_odds(predictor))
     )
     with predicted.cached() as rows:
-        return _measures(model).estimates(PredictedOutcomes.of(rows), calibrated=calibrated)
+        return measures_of(model).estimates(PredictedOutcomes.of(rows), calibrated=calibrated)
 
 
 def _validation_result(
-    fit: Fit, apparent: Floats, corrected: Floats, notes: list[str], log: ResampleLog
+    fit: Fit, apparent: Floats, corrected: Estimated, notes: list[str], log: ResampleLog
 ) -> ValidationResult:
     if (cluster := fit.model.design.plan.special.unit) is not None:
         notes.append(f"Each cluster in {cluster!r} was kept whole.")
     if fit.model.random_effects is not None:
         notes.append("Both columns are for new groups: no prediction uses a group's own intercept.")
-    table = _measures(fit.model).table(
-        "Validation",
-        {"apparent": apparent, "corrected": corrected},
-        [DisplayColumn(name.title(), name, Format.NUMBER) for name in ("apparent", "corrected")],
-        notes + log.notes,
-    )
-    return ValidationResult(table, log.warnings)
+    return ValidationResult(apparent, corrected._replace(notes=(*notes, *log.notes)), log.warnings)

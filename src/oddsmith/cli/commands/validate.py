@@ -20,6 +20,7 @@ def command(
     bootstrap: int | None = None,
     folds: int = 10,
     seed: int = 0,
+    level: float = 0.95,
     row_options: RowOptions = RowOptions(),
     family: FamilyOptions = FamilyOptions(),
     method: MethodOptions = MethodOptions(),
@@ -34,6 +35,7 @@ def command(
         bootstrap: Correct by this many bootstrap resamples, in place of cross-validation.
         folds: The number of folds for stratified cross-validation.
         seed: The same seed gives the same resamples.
+        level: The confidence level of the corrected figures' intervals.
     """
     with output.fitting(data):
         model = om.fit(
@@ -43,5 +45,5 @@ def command(
             **family.arguments(),
             **row_options.arguments(),
         )
-        validation = model.validate(bootstrap, folds, seed)
+        validation = model.validate(bootstrap, folds, seed, level=level)
     output.write(model, {"validation": validation})

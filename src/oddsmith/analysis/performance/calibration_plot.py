@@ -1,0 +1,53 @@
+"""All that a calibration plot shows: the curve, groups by risk, the risks, and the fit's line."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.analysis.performance.calibration import risk_groups, wilson_interval
+from oddsmith.analysis.performance.curves import calibration_table
+from oddsmith.analysis.performance.evaluation_data import EvaluationData
+from oddsmith.analysis.performance.metrics import MeasureEstimate, measure_performance
+from oddsmith.core.batch import Floats
+from oddsmith.core.errors import OddsmithError
+from oddsmith.core.table import TableData
+from oddsmith.families.binary.likelihood import sigmoid
+from oddsmith.inference.distributions import critical_value
+
+MAX_GROUPS = 100
+
+
+class CalibrationDetails(NamedTuple):
+    """Of one outcome level."""
+
+    groups: Floats  # Each one's mean prediction, event rate, and lower and upper limit, (4, k).
+    risks: Floats  # The distinct predictions, with the weight of events and non-events, (3, n).
+    intercept: Floats  # The estimate and its limits.
+    slope: Floats
+
+
+def calibration_with_details(
+    data: EvaluationData, level: float, groups: int, details: list[CalibrationDetails]
+) -> TableData:
+    """The curve's table. The rest is appended to `details`, which so has an entry for each level."""
+    if isinstance(groups, bool) or not isinstance(groups, Integral) or not 0 <= groups <= MAX_GROUPS:
+        raise OddsmithError(f"groups is a whole number from 0 to {MAX_GROUPS}, not {groups!r}.")
+    table, predictions = calibration_table(data, level), data.predictions
+    _, intercept, slope, ranking = measure_performance(predictions)
+    assert ranking is not None
+    n, predicted, observed = risk_groups(ranking, groups)
+    limits = np.full((2, len(n)), np.nan)
+    if predictions.independent:  # Wilson's interval would ignore weights and clusters.
+        limits[:] = wilson_interval(observed, n, level, np.inf)
+
+    def with_limits(measure: MeasureEstimate) -> Floats:
+        margin = critical_value(level, measure.df) * measure.std_error
+        return measure.estimate + np.array([0, -margin, margin])
+
+    points = np.vstack([predicted, observed, limits])[:, : len(n) if groups else 0]
+    risks = np.array([sigmoid(ranking.lower_edges), ranking.yes, ranking.no])
+    details.append(CalibrationDetails(points, risks, with_limits(intercept), with_limits(slope)))
+    note = "Points are groups of about equal size by predicted risk."
+    return replace(table, notes=(*table.notes, *[note] * bool(groups)))

@@ -1,0 +1,33 @@
+"""`oddsmith recalibrate`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import oddsmith as om
+from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.output import Output, refuse_to_overwrite
+from oddsmith.cli.table_output import OutcomeOptions
+
+
+def command(
+    model: str,
+    data: DataPath,
+    /,
+    *,
+    slope: Annotated[bool, Parameter(negative="--no-slope")] = True,
+    columns: OutcomeOptions = OutcomeOptions(),
+    output: Output = Output(),
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Refit a saved model's intercept and calibration slope to new rows.
+
+    Args:
+        model: A file that `--save` wrote.
+        slope: Whether to refit the slope as well as the intercept.
+    """
+    for path in (output.save, output.report):
+        refuse_to_overwrite(model, path, "the original model")
+    with output.fitting(data):
+        updated = om.load(model).recalibrate(reading.open(data), slope, **columns.arguments())
+    output.write(updated, {})
