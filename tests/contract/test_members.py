@@ -16,10 +16,16 @@ ROWS, CASE = DATA[:50], DATA[:1]
 CAVEAT = "(not adjusted for the search)"
 
 
+RANGES = {"x": (-2, 2)}
+
+
+def outcome_of(model):
+    return {} if model.supports("n") else {"outcome": "y"}
+
+
 def measured(name):
     def call(model):
-        outcome = {} if model.supports("n") else {"outcome": "y"}
-        return member(model, name)(data=DATA, **outcome)
+        return member(model, name)(data=DATA, **outcome_of(model))
 
     return call
 
@@ -32,6 +38,8 @@ CALLS = {
     "odds_ratios(crude=True)": lambda m: m.odds_ratios(crude=True),
     "interval='profile'": lambda m: m.coefficients("profile"),
     "compare()": lambda m: om.compare(m, m),
+    "compare_performance()": lambda m: om.compare_performance(m, m, DATA, **outcome_of(m)),
+    "plot.nomogram()": lambda m: m.plot.nomogram(ranges=None if m.supports("n") else RANGES),
     "effects()": lambda m: m.effects("flag"),
     "curve()": lambda m: m.curve("x"),
     "interaction()": lambda m: m.interaction("flag", "group"),
@@ -70,7 +78,7 @@ for each in (
     "stability",
 ):
     CALLS[f"{each}()"] = lambda m, name=each: getattr(m, name)(ROWS)
-for each in ("performance", "roc", "calibration", "decision_curve", "at_threshold"):
+for each in ("performance", "roc", "calibration", "decision_curve", "at_threshold", "recalibrate"):
     CALLS[f"{each}()"] = measured(each)
 for each in ("plot.roc", "plot.calibration", "plot.decision"):
     CALLS[f"{each}()"] = measured(each)

@@ -54,13 +54,14 @@ def nomogram(
         raise OddsmithError(
             "A nomogram needs a model with terms and no offset. Use predict() for this one."
         )
-    variables = [_variable(model, at, given or {}) for at in range(len(design.factors))]
+    variables = [_variable(model, at) for at in range(len(design.factors))]
     grids = _grids([x for x in variables if isinstance(x, str)], known, given or {})
     parts = [
         list(_scales(model, variables, members, terms, grids, labels))
         for members, terms in _interacting(design.terms, variables)
     ]
-    ends = np.array([[f(np.concatenate([x.points for x in part])) for f in (min, max)] for part in parts])
+    pooled = [np.concatenate([each.points for each in part]) for part in parts]
+    ends = np.array([(each.min(), each.max()) for each in pooled])
     spans = ends[:, 1] - ends[:, 0]
     if spans.max() == 0:
         raise OddsmithError("Every coefficient is 0, so there are no points. Use coefficients().")
@@ -78,7 +79,7 @@ def nomogram(
     return Nomogram(scales, spans.sum() / per_point, risks)
 
 
-def _variable(model: FittedModel, at: int, given: Mapping[str, object]) -> Variable:
+def _variable(model: FittedModel, at: int) -> Variable:
     factor = model.design.factors[at]
     names = list(dict.fromkeys(columns_in(factor.node)))
     # Known odds cannot tell a 0/1 column from any other number.

@@ -48,7 +48,7 @@ def aliased_factors(model: FittedModel) -> set[int]:
 
 def fitted_curves(model: FittedModel) -> list[ContinuousEffect]:
     """The variables read as one curve: never stated odds, found conditions or aliased terms."""
-    if not model.from_data:
+    if model.spec.function == "from_odds" or not (model.from_data or model.spec.recalibrations):
         return []
     conditions = model.origin.conditions if isinstance(model.origin, SearchRecord) else ()
     names = {each.name for each in conditions}

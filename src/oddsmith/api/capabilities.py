@@ -70,7 +70,7 @@ ROWS = Requirement(
 )
 FITTED = Requirement(
     lambda model, _: model.from_data,
-    "A model from known odds has no {name}. Fit one to data with om.fit.",
+    "A model from known odds, or a recalibrated one, has no {name}. Fit one to data with om.fit.",
 )
 OUTCOME = Requirement(
     FITTED.is_met, "A model from known odds has no outcome for {name}. Fit one with om.fit."
@@ -281,6 +281,8 @@ CAPABILITIES: dict[str, Capability] = {
     "decision_curve()": Capability(ABSOLUTE_RISK, after_search=unchanged),
     "at_threshold()": Capability(ABSOLUTE_RISK, after_search=unchanged),
     "performance(data=None)": Capability(ABSOLUTE_RISK, ROWS, families=WITH_RISKS),
+    "compare_performance()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
+    "recalibrate()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "validate()": Capability(
         WITH_GAPS,
         ABSOLUTE_RISK,
@@ -360,6 +362,7 @@ CAPABILITIES: dict[str, Capability] = {
     "plot.roc()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "plot.calibration()": Capability(ABSOLUTE_RISK, families=WITH_RISKS),
     "plot.decision()": Capability(ABSOLUTE_RISK),
+    "plot.nomogram()": Capability(ABSOLUTE_RISK, families=("binary", "ordinal")),
     "plot.influence()": Capability(ROWS, MAXIMUM),
 }
 
@@ -371,7 +374,7 @@ for _name in (
     *("performance()", "roc()", "calibration()", "decision_curve()", "at_threshold()"),
     *("performance(data=None)", "validate()", "report()", "plot.forest()", "plot.curve()"),
     *("plot.curve(risk=True)", "plot.scatter()", "plot.roc()", "plot.calibration()"),
-    "plot.decision()",
+    *("plot.decision()", "plot.nomogram()", "compare_performance()"),
 ):
     if (_families := CAPABILITIES[_name].families) is not None:
         CAPABILITIES[_name].families = (*_families, "random intercept")

@@ -12,6 +12,16 @@ class KnownOdds:
 
 
 @dataclass(frozen=True)
+class Recalibrated(KnownOdds):
+    """Another model's coefficients times `slope`, with intercepts refitted to new rows."""
+
+    slope: float
+    n: float
+    events: float
+    loglik: float  # In those rows, by which they are recognised.
+
+
+@dataclass(frozen=True)
 class Prespecified:
     """The user's formula gave the terms, and they were estimated with no shrinkage."""
 
@@ -31,6 +41,7 @@ Origin = KnownOdds | Prespecified | Penalty | SearchRecord | Points
 
 # By the name that a model file gives each.
 ORIGINS: dict[str, type[Origin]] = {
+    "recalibrated": Recalibrated,  # Before its base class.
     "known odds": KnownOdds,
     "prespecified": Prespecified,
     "penalty": Penalty,

@@ -51,6 +51,7 @@ class ModelSpec:
     settings: Mapping[str, Any] = field(default_factory=dict)  # The function's own arguments.
     incomplete: bool = False  # From a file of format 1, which did not keep every setting.
     refitted: bool = False  # A scorecard from `refit`, whose groups may name absent levels.
+    recalibrations: tuple[bool, ...] = ()  # The `slope` of each call of `recalibrate` since.
 
     @classmethod
     def from_arguments(cls, function: Function, arguments: Mapping[str, Any]) -> "ModelSpec":
@@ -88,7 +89,10 @@ class ModelSpec:
 
 
 _SPECIAL = [each.name for each in fields(SpecialColumns)]
-_NOT_OPTIONS = ("function", "formula", "special", "settings", "incomplete", "refitted")
+_NOT_OPTIONS = (
+    *("function", "formula", "special", "settings"),
+    *("incomplete", "refitted", "recalibrations"),
+)
 _OPTIONS = [each.name for each in fields(ModelSpec) if each.name not in _NOT_OPTIONS]
 
 

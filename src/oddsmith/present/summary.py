@@ -90,6 +90,8 @@ def sets_phrase(model: FittedModel) -> str:
 
 
 def method_phrase(model: FittedModel) -> str:
+    if model.spec.recalibrations:
+        return "Logistic recalibration of an earlier model"
     special = model.design.plan.special
     parts = [_METHODS.get(model.method, model.method.capitalize())]
     if model.design.response and model.method == "flic":

@@ -36,6 +36,7 @@ from oddsmith.formula.tree import Call, Name, Node, Number, is_condition
 from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
+from oddsmith.model.origin import Recalibrated
 from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
 
 GROUPING = "by"  # Among the rows' special columns, their groups as text.
@@ -275,13 +276,16 @@ def _outcome_node(fitted: Plan, outcome: object, event: object) -> Node:
 
 def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally: RowCounts) -> bool:
     """Whether these are the rows of the fit, passed in again: they have its likelihood."""
-    statistics, totals = model.statistics, predictions.totals
-    if not model.from_data or (statistics.n, statistics.events) != (totals.n, totals.events):
+    origin, totals = model.origin, predictions.totals
+    fitted = origin if isinstance(origin, Recalibrated) else model.statistics
+    if (fitted.n, fitted.events) != (totals.n, totals.events):
         return False
     if model.design.response is None:
         _, log_loss = predictions.mean_losses[0]
     else:
         log_loss = predictions.rows.fold(_summed_level_losses) / totals.weight
+    if isinstance(origin, Recalibrated):
+        return isclose(-log_loss * totals.n, origin.loglik, rel_tol=1e-9)
     return isclose(tally.constant - log_loss * totals.n, model.predicted_loglik, rel_tol=1e-9)
 
 

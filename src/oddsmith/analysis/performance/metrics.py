@@ -67,6 +67,7 @@ class MeasureEstimate(NamedTuple):
     estimate: float = np.nan
     std_error: float = np.nan
     notes: tuple[str, ...] = ()
+    df: float = np.inf
 
 
 def measure_array(
@@ -100,7 +101,7 @@ def measure_performance(predictions: PredictedOutcomes, *, calibrated: bool = Fa
 
 
 class Measures:
-    """What validation and comparison need of a family's measures. The first is the C statistic, or AUC."""
+    """What validation and comparison need of a family's measures. The first is an AUC."""
 
     @property
     def labels(self) -> list[str]:
@@ -166,7 +167,8 @@ def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> MeasureEs
         note = f"Some predictions are so extreme that the calibration {name} cannot be fitted."
         return MeasureEstimate(notes=(note,))
     note = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
-    return MeasureEstimate(coefficients[-1], covariance.std_errors[-1], (note,) if firth else ())
+    notes = (note,) if firth else ()
+    return MeasureEstimate(coefficients[-1], covariance.std_errors[-1], notes, covariance.df)
 
 
 def is_calibrated_in_sample(model: FittedModel) -> bool:

@@ -49,13 +49,16 @@ def recalibrated(model: FittedModel, data: EvaluationData, slope: bool) -> Fitte
         raise OddsmithError(f"Recalibration needs rows with each outcome, but {data.notes[0]}")
     is_slope = np.array([each.role is ParameterRole.SLOPE for each in model.layout.parameters])
     if counts:
-        intercepts, factor = _refit_levels(model, model.coefficients[~is_slope], predictions, slope)
+        old = model.coefficients[~is_slope]
+        intercepts, factor, loglik = _refit_levels(model, old, predictions, slope)
     else:
         fit = predictions.calibration_fit() if slope else predictions.intercept_fit()
         shift, factor = fit.coefficients[0], fit.coefficients[1] if slope else 1.0
         if fit.firth or np.isnan(factor):
             raise OddsmithError(_SEPARATED)
         intercepts = shift + factor * model.coefficients[~is_slope]
+        updated = replace(predictions, rows=predictions.rows.map(partial(_updated, shift, factor)))
+        loglik = -float(updated.mean_losses[0, 1]) * totals.n
     coefficients = model.coefficients * factor
     coefficients[~is_slope] = intercepts
     change = f"the coefficients were multiplied by {factor:.4g}" if slope else "the rest were kept"
@@ -73,7 +76,7 @@ def recalibrated(model: FittedModel, data: EvaluationData, slope: bool) -> Fitte
         model.aliases,
         Covariance.none(len(coefficients)),
         NO_DATA,
-        Recalibrated(float(factor), totals.n, totals.events),
+        Recalibrated(float(factor), totals.n, totals.events, loglik),
         spec=replace(model.spec, recalibrations=(*model.spec.recalibrations, bool(slope))),
         warnings=(*data.warnings, *[reversal] * bool(factor < 0)),
         notes=(*model.notes * isinstance(model.origin, Recalibrated), note),
@@ -81,10 +84,14 @@ def recalibrated(model: FittedModel, data: EvaluationData, slope: bool) -> Fitte
     )
 
 
+def _updated(shift: float, factor: float, rows: Rows) -> Rows:
+    return replace(rows, values=(shift + factor * rows.values[0],))
+
+
 def _refit_levels(
     model: FittedModel, old: Floats, predictions: PredictedOutcomes, slope: bool
-) -> tuple[Floats, float]:
-    """The new intercepts or thresholds, and the slope."""
+) -> tuple[Floats, float, float]:
+    """The new intercepts or thresholds, the slope and the log-likelihood."""
     family, size = model.family, len(old)
     assert isinstance(family, CategoricalFamily)
     if family.name == "ordinal":  # The thresholds, then the slope.
@@ -110,7 +117,7 @@ def _refit_levels(
     if not (optimum.converged[0] and (variances < _MAX_STD_ERROR**2).all()):
         raise OddsmithError(_SEPARATED)
     found = optimum.coefficients[0]
-    return found[:size], found[size] if slope else 1.0
+    return found[:size], found[size] if slope else 1.0, float(objective(found[None]).value[0])
 
 
 def _block(family: CategoricalFamily, old: Floats, scale: float, rows: Rows) -> Any:

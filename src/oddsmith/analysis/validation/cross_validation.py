@@ -91,10 +91,8 @@ def cross_validated_performance(
             folds = (PredictedOutcomes.of(held.map(partial(_fold, at))) for at in range(len(n)))
             by_fold = np.array([measures.discrimination(each) for each in folds])
             found = measures.with_errors(pooled, centred)
-            averaged = [
-                at for at, x in enumerate(measures.labels) if x in measures.discrimination_labels
-            ]
-            found.estimates[averaged] = log.mean(by_fold, measures.discrimination_labels)
+            averaged = measures.discrimination_labels
+            found.estimates[np.isin(measures.labels, averaged)] = log.mean(by_fold, averaged)
             return _allowing_for_refits(measures, found)
         (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
         ranking, intercept, slope = None, MeasureEstimate(), MeasureEstimate()

@@ -1,12 +1,17 @@
 """The plots of how a model was fitted, and of how well it fits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.nomogram import nomogram
+from oddsmith.analysis.performance import curves
+from oddsmith.analysis.performance.calibration_plot import CalibrationDetails, calibration_with_details
+from oddsmith.present.plots.nomogram import nomogram as draw_nomogram
 from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
 from oddsmith.core.table import distinct_names
@@ -53,28 +58,58 @@ class CheckPlots(PlotsBase):
         return line_plots.path(self._canvas(ax), self._model.path.data, slopes, panel)
 
     def roc(
-        self, data: Any = None, *, ax: Axes | None = None, **columns: Unpack[OutcomeColumns]
+        self,
+        data: Any = None,
+        *,
+        labels: LabelMap = None,
+        ax: Axes | None = None,
+        **columns: Unpack[OutcomeColumns],
     ) -> Figure:
         """The ROC curve and its area, on the fitting rows or on `data`. See `performance`.
 
         >>> figure = iris_model.plot.roc()
         """
-        return model_checks.roc(self._canvas(ax), self._model.roc(data, **columns).data)
+        event, model = self._event_label(labels), self._model
+        make = model._for_each_level(curves.roc_table, roc=True, labels=labels)
+        table = model._evaluate(make, data, columns).data
+        return model_checks.roc(self._canvas(ax), table, event)
 
     def calibration(
         self,
         data: Any = None,
         *,
+        groups: int = 10,
         level: float = 0.95,
+        labels: LabelMap = None,
         ax: Axes | None = None,
         **columns: Unpack[OutcomeColumns],
     ) -> Figure:
-        """The observed share of events against the predicted, with a band. See `performance`.
+        """The observed share of events against the predicted: a smooth curve, and `groups` points.
+
+        It shows the distribution of the risks, and the slope and intercept. See `performance`.
 
         >>> figure = iris_model.plot.calibration()
         """
-        table = self._model.calibration(data, level=level, **columns).data
-        return model_checks.calibration(self._canvas(ax), table, level)
+        event, model, details = self._event_label(labels), self._model, list[CalibrationDetails]()
+        make = partial(calibration_with_details, level=level, groups=groups, details=details)
+        table = model._evaluate(model._for_each_level(make, roc=False, labels=labels), data, columns)
+        return model_checks.calibration(self._canvas(ax), table.data, details, level, event)
+
+    def nomogram(
+        self,
+        *,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        labels: LabelMap = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Scales from which to read each variable's points, and the risk at their total.
+
+        A number's scale covers its range in the fit, unless `ranges` gives its two ends.
+
+        >>> figure = iris_model.plot.nomogram()
+        """
+        scales = nomogram(self._record, self._model._ranges, ranges, self._names(labels))
+        return draw_nomogram(self._canvas(ax), scales)
 
     def decision(
         self,
@@ -97,6 +132,11 @@ class CheckPlots(PlotsBase):
         >>> figure = iris_model.plot.influence()
         """
         return model_checks.influence(self._canvas(ax), self._model.diagnostics().rows.data)
+
+    def _event_label(self, labels: LabelMap) -> str:
+        """The label that `labels` gives a binary outcome, if any."""
+        named = self._names(labels).outcome
+        return "" if self._design.response or named == self._names(None).outcome else named
 
     def _labelled(
         self, names: Iterable[str], labels: LabelMap, taken: Iterable[str] = ()

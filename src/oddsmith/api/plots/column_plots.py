@@ -9,6 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.effects.dose_response import nonlinearity_test
+from oddsmith.analysis.effects.standardisation import column_distribution
+from oddsmith.present.formatting import p_phrase
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.scatter_sample import (
     column_thresholds,
@@ -19,12 +22,15 @@ from oddsmith.api.capabilities import rows_of
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
 from oddsmith.api.searched import has_searched_terms, threshold_table
 from oddsmith.api.table import Table
+from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError, did_you_mean
 from oddsmith.core.table import TableData
 from oddsmith.families.categorical import response_of
 from oddsmith.io.open_source import open_source
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.plots import line_plots, scatter
+
+_MAX_BARS = 40
 
 
 class ColumnPlots(PlotsBase):
@@ -164,4 +170,24 @@ class ColumnPlots(PlotsBase):
             table = self._with_named_lines(table, display, risk)
             outcome = outcome and f"each level of {outcome}"
         searched = has_searched_terms(self._record)
-        return line_plots.curve(self._canvas(ax), table, label, outcome, level, searched=searched)
+        details = self._curve_details(column, table.columns["value"])
+        return line_plots.curve(
+            self._canvas(ax), table, label, outcome, level, details, searched=searched
+        )
+
+    def _curve_details(self, column: str, values: Floats) -> line_plots.CurveDetails:
+        """After imputation, the histogram is of the observed values."""
+        data = column_distribution(self._rows, column)
+        low, high = values.min(), values.max()
+        edges = np.linspace(low, high, _MAX_BARS + 1)
+        if high - low < 3 * _MAX_BARS and (data.values == data.values.round()).all():
+            # Bins of whole numbers must each hold as many of them, or the bars form a comb.
+            width = (high - low) // _MAX_BARS + 1
+            edges = np.arange(np.floor(low) - 0.5, high + width, width)
+        counts = np.histogram(data.values, edges, weights=np.diff(data.cumulative_counts, prepend=0))
+        knots = [k for x in self._design.factors if x.name == f"spline({column})" for k in x.knots]
+        testable, text = self._model.supports("curve().nonlinearity"), ""
+        if testable and (test := nonlinearity_test(self._rows, column)):
+            kind = test.notes[0].partition(" test")[0].lower().replace("wald", "Wald")
+            text = f"Non-linearity: {p_phrase(test.columns['p'][0])} ({kind} test)"
+        return line_plots.CurveDetails(edges, counts[0], knots, text)

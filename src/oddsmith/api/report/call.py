@@ -26,6 +26,11 @@ SETTING_DEFAULTS: dict[str, dict[str, object]] = {
 
 def call_text(spec: ModelSpec) -> str:
     """Python source for the call, with the arguments that differ from the function's defaults."""
+    updates = (f".recalibrate(new_data, slope={each})" for each in spec.recalibrations)
+    return _first_call(spec) + "".join(updates)
+
+
+def _first_call(spec: ModelSpec) -> str:
     if spec.function == "from_odds":
         ratios = spec.settings["odds_ratios"].items()
         lines = "".join(f"    {_literal(term)}: {_literal(ratio)},\n" for term, ratio in ratios)

@@ -1,6 +1,7 @@
 """`oddsmith validate`."""
 
 import oddsmith as om
+from oddsmith.cli.imputation_options import ImputeOptions
 from oddsmith.cli.options import (
     DataPath,
     FamilyOptions,
@@ -24,6 +25,7 @@ def command(
     row_options: RowOptions = RowOptions(),
     family: FamilyOptions = FamilyOptions(),
     method: MethodOptions = MethodOptions(),
+    imputation: ImputeOptions = ImputeOptions(),
     output: Output = Output(),
     reading: FileOptions = FileOptions(),
 ) -> None:
@@ -44,6 +46,7 @@ def command(
             method=method.chosen(),
             **family.arguments(),
             **row_options.arguments(),
+            **imputation.arguments(seed),
         )
         validation = model.validate(bootstrap, folds, seed, level=level)
     output.write(model, {"validation": validation})

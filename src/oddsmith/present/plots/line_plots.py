@@ -1,23 +1,36 @@
 """Line plots: a measure along one variable, and coefficients by step or by penalty."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.core.batch import Array, Floats, number_label
 from oddsmith.core.errors import OddsmithError, did_you_mean, join_words
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import COLOURS, DASHES, GREY, GUIDE, Canvas
+from oddsmith.present.plots.margins import histogram_strip
 from oddsmith.present.plots.overlay import Overlay, band_key, colour, outcome_series
 from oddsmith.present.plots.scales import log_scale, percent_scale, ratio_span, tick_text
 
 _PANELS = {"coefficients": "Coefficient", "gradient": "Gradient", "loglik": "Log-likelihood"}
 _MAX_LINES, _MAX_STEPS = 200, 1500
 _LOG_SCALE_STEPS = 200  # A longer trace gets a log axis.
+_STRIP = 0.12  # The height of the data's histogram, as a share of the axes'.
+
+
+class CurveDetails(NamedTuple):
+    """What a curve is read beside."""
+
+    edges: Floats  # Of the histogram of the column.
+    counts: Floats
+    knots: Sequence[float]
+    test: str  # Of non-linearity, in words; empty if there is none.
 
 
 def curve(
@@ -26,6 +39,7 @@ def curve(
     label: str,
     outcome: str | None,
     level: float,
+    details: CurveDetails,
     *,
     searched: bool,
 ) -> Figure:
@@ -62,9 +76,34 @@ def curve(
         ax.set_ylim(0, min(1.05 * np.nanmax(np.append(every, limits), initial=0), 1.02) or 1)
         percent_scale(ax.yaxis)
     ax.set_xmargin(0.01)
+    shared = _curve_margin(ax, details, model.colour if "outcome" not in columns else GREY)
     canvas.label(ax, label, "Odds ratio (log scale)" if outcome is None else f"Risk of {outcome}")
-    model.finish(entries, key=line[0])
+    if details.test:
+        # Each model on the axes has a line of its own.
+        style = {"color": model.colour if model.index else "black", **canvas.font(details.test)}
+        place, shift = (0.5, 1), (0, -4 - 12 * model.index)
+        ax.annotate(
+            details.test, place, shift, "axes fraction", "offset points", ha="center", va="top", **style
+        )
+    model.finish(entries, shared, key=line[0])
     return canvas.finish()
+
+
+def _curve_margin(ax: Axes, details: CurveDetails, colour: str) -> list[tuple[Artist, str]]:
+    """Draw the data's histogram and the knots, and give their legend entries."""
+    if ax.get_yscale() == "log":  # Room below the band. A risk's axis must start at 0.
+        low, high = np.log(ax.get_ylim())
+        room = _STRIP * (high - low)
+        ax.set_ylim(np.exp(np.clip([low - room, high + room / 2 * bool(details.test)], -700, 700)))
+    edges, counts, knots, _ = details
+    heights = _STRIP * counts / (counts.max() or 1)
+    entries = [(histogram_strip(ax, edges, heights, 0, GREY, 0.35), "Distribution of the data")]
+    if shown := [x for x in knots if edges[0] <= x <= edges[-1]]:
+        place = ax.get_xaxis_transform()
+        marks = Line2D(shown, [0] * len(shown), ls="", marker="^", ms=6, color=colour, zorder=3)
+        marks.set(transform=place, clip_on=False)
+        entries.append((ax.add_artist(marks), "Knots"))
+    return entries
 
 
 def threshold(canvas: Canvas, table: TableData, label: str) -> Figure:

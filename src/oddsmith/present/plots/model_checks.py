@@ -1,21 +1,30 @@
 """The ROC, calibration and decision curves, and the influence plot."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
+from oddsmith.analysis.performance.calibration_plot import CalibrationDetails
+from oddsmith.core.batch import Floats
+from oddsmith.present.plots.margins import histogram_strip
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import GREY, GUIDE, SQUARE, Canvas
 from oddsmith.present.plots.overlay import Overlay, band_key, outcome_series
 from oddsmith.present.plots.scales import percent_scale
 
 _NAMED, _MAX_INFLUENTIAL, _MAX_OTHERS = 5, 500, 2500  # Rows in the influence plot.
+_STRIP, _RISK_BINS = 0.18, 50  # The risks' histogram: its height as a share of the plot's.
 
 
-def roc(canvas: Canvas, table: TableData) -> Figure:
+def roc(canvas: Canvas, table: TableData, outcome: str = "") -> Figure:
+    """`outcome` is the event's label, if it has one."""
     ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
     model = Overlay(canvas, ax)
     chance = ax.plot([0, 1], [0, 1], **GUIDE)
@@ -23,7 +32,7 @@ def roc(canvas: Canvas, table: TableData) -> Figure:
     for name, rows, style in outcome_series(table, model):
         x, y = 1 - columns["specificity"][rows], columns["sensitivity"][rows]
         line = ax.plot(x, y, linewidth=1.6, **style)
-        entries.append((line[0], f"{name or 'Model'}, AUC {np.trapezoid(y, x):.3f}"))
+        entries.append((line[0], f"{name or outcome or 'Model'}, AUC {np.trapezoid(y, x):.3f}"))
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
@@ -32,30 +41,86 @@ def roc(canvas: Canvas, table: TableData) -> Figure:
     return canvas.finish()
 
 
-def calibration(canvas: Canvas, table: TableData, level: float) -> Figure:
-    ax, columns = canvas.axes(SQUARE, "compressed"), table.columns
+def calibration(
+    canvas: Canvas,
+    table: TableData,
+    details: Sequence[CalibrationDetails],
+    level: float,
+    outcome: str = "",
+) -> Figure:
+    """`details` has an entry for each line. `outcome` is the event's label, if it has one."""
+    several = "outcome" in table.columns
+    ax, columns = canvas.axes((4.6, 5.0), "compressed"), table.columns
     model = Overlay(canvas, ax)
     x, y = columns["predicted"], columns["observed"]
     # A rare event's curve would be lost in the corner of the whole square.
-    top = min(1.15 * max(x.max(), y.max()), 1)
+    top = min(1.15 * max(x.max(), y.max(), *(d.groups[:2].max(initial=0) for d in details)), 1)
     top = 1 if top > 0.6 else top
     ideal = ax.plot([0, 1], [0, 1], **GUIDE)
     entries: list[tuple[Artist, str]] = []
-    for name, rows, style in outcome_series(table, model):
-        limits = columns["lower"][rows], columns["upper"][rows]
-        band = ax.fill_between(x[rows], *limits, color=style["color"], alpha=0.15, lw=0)
+    for (name, rows, style), own in zip(outcome_series(table, model), details, strict=True):
+        colour, limits = style["color"], (columns["lower"][rows], columns["upper"][rows])
+        ax.fill_between(x[rows], *limits, color=colour, alpha=0.15, lw=0)
         line = ax.plot(x[rows], y[rows], lw=1.6, marker="o" if len(rows) == 1 else "", **style)
-        entries.append((line[0], name or "Smooth curve"))
-    entries.append((band_key() if "outcome" in columns else band, f"{100 * level:.6g}% CI"))
+        predicted, observed, lower, upper = own.groups
+        if not several:
+            ax.vlines(predicted, lower, upper, colour, linewidth=0.7)
+        ax.plot(predicted, observed, model.marker, color=colour, mec="white", mew=0.5, ms=5)
+        entries.append((line[0], _calibration_entry(name, own)))
+        _risk_histogram(ax, own.risks, top, colour, by_outcome=not several, first=not model.index)
     ends = -0.02 * top, 1.02 * top
-    ax.set(xlim=ends, ylim=ends, aspect="equal")
+    ax.set(xlim=ends, ylim=(-(_STRIP + 0.04) * top, ends[1]), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
-    canvas.label(ax, "Predicted probability", "Observed proportion")
+    ax.yaxis.set_major_locator(_FromZero(5, steps=[1, 2, 5, 10]))
+    canvas.label(ax, f"Predicted probability{outcome and f' of {outcome}'}", "Observed proportion")
+    shared = [(band_key(), f"{100 * level:.6g}% CI"), (ideal[0], "Ideal")]
+    if details[0].groups.size:
+        shared.insert(0, (Line2D([], [], ls="", marker="o", ms=4, color=GREY), "Risk groups"))
     above = np.interp(0.2 * top, x[rows], y[rows]) > 0.5 * top
-    corner = "lower right" if above else "upper left"
-    model.finish(entries, [(ideal[0], "Ideal")], corner, title=table.title)
+    corner = "center right" if above else "upper left"
+    model.finish(entries, shared, "" if several else corner, title=table.title, most_lines=3)
     return canvas.finish()
+
+
+class _FromZero(MaxNLocator):
+    """No ticks beside the histogram, which lies below 0."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        return super().tick_values(max(vmin, 0), vmax)
+
+
+def _calibration_entry(name: str, own: CalibrationDetails) -> str:
+    def text(figures: Floats) -> str:
+        estimate, lower, upper = (
+            f"{round(x, 2) + 0:.2f}".replace("-", "\N{MINUS SIGN}") for x in figures
+        )
+        if np.isnan(figures[0]):
+            return "not estimable"
+        return estimate if name or np.isnan(figures[1]) else f"{estimate} ({lower} to {upper})"
+
+    if name:
+        return f"{name}: slope {text(own.slope)}, intercept {text(own.intercept)}"
+    return f"Smooth curve\nSlope {text(own.slope)}\nIntercept {text(own.intercept)}"
+
+
+def _risk_histogram(
+    ax: Axes, risks: Floats, top: float, colour: str, *, by_outcome: bool, first: bool
+) -> None:
+    """Events point up and non-events down, each on its own scale; or else all the rows point up."""
+    predicted, events, others = risks
+    edges, foot = np.linspace(0, top, _RISK_BINS + 1), 0.01
+    height = _STRIP / (1.06 + _STRIP)
+    sides = [(events + others, height, "")]
+    if by_outcome:
+        foot += height / 2
+        sides = [(events, height / 2, "Events"), (others, -height / 2, "Non-events")]
+    for weights, reach, name in sides:
+        counts = np.histogram(predicted, edges, weights=weights)[0]
+        histogram_strip(ax, edges, reach * counts / (counts.max() or 1), foot, colour, 0.5)
+        if name and first:
+            style: dict[str, Any] = {"ha": "right", "va": "center", "size": 7, "color": GREY}
+            ax.text(-0.015, foot + reach / 2, name, transform=ax.transAxes, **style)
 
 
 def decision(canvas: Canvas, table: TableData) -> Figure:

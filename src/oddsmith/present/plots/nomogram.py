@@ -70,7 +70,7 @@ def _draw(
         ax.plot((x, x), (y, y - reach), color=line.colour, lw=0.7)
         side = "bottom" if tier > 0 else "top"
         font = canvas.font(text, _SIZE)
-        ax.text(x, y - reach - (tier < 0) * -1.5, text, ha="center", va=side, **font)
+        ax.text(x, y - reach + 1.5 * (tier < 0), text, ha="center", va=side, **font)
 
 
 def _placed(canvas: Canvas, line: _Line, per_unit: float) -> Iterator[tuple[float, str, int]]:
