@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oddsmith.api.missing_values import missing_values
     from oddsmith.api.model import Model
     from oddsmith.api.points import PointsModel, risk_score, scorecard
+    from oddsmith.api.prediction_models import compare_performance, sample_size
     from oddsmith.api.side_by_side import side_by_side
     from oddsmith.api.table import Table
     from oddsmith.api.table_one import table_one
@@ -44,6 +45,7 @@ __all__ = [
     "Ridge",
     "Table",
     "compare",
+    "compare_performance",
     "document",
     "find_conditions",
     "fit",
@@ -54,6 +56,7 @@ __all__ = [
     "missing_values",
     "progress",
     "risk_score",
+    "sample_size",
     "scorecard",
     "side_by_side",
     "source",
@@ -72,6 +75,7 @@ _HOMES = {
     "api.model": ("Model",),
     "api.points": ("PointsModel", "risk_score", "scorecard"),
     "api.side_by_side": ("side_by_side",),
+    "api.prediction_models": ("compare_performance", "sample_size"),
     "api.table": ("Table",),
     "api.table_one": ("table_one",),
     "model.estimators.gradient_ascent": ("GradientAscent",),

@@ -169,7 +169,9 @@ def _scales(
     size, builder = len(next(iter(own.values()))), Predictor(model).builder
     slopes = np.zeros(design.n_columns)
     columns = {column for term in terms for column in term.columns}
-    for parameter, value in zip(model.layout.parameters, model.prediction_coefficients, strict=True):
+    for parameter, value in zip(
+        model.layout.parameters, model.prediction_coefficients, strict=True
+    ):
         if parameter.column is not None and parameter.column in columns:
             slopes[parameter.column] = value
     for stratum in product(*(range(each.n_levels) for each in strata.values())):
@@ -180,7 +182,8 @@ def _scales(
         ]
         log_odds = builder.matrix(values, size).matvec(slopes[np.newaxis])[0]
         where = ", ".join(
-            f"{labels.of(strata[x].name)}: {labels.level(strata[x], at)}" for x, at in chosen.items()
+            f"{labels.of(strata[x].name)}: {labels.level(strata[x], at)}"
+            for x, at in chosen.items()
         )
         if not (finite := np.isfinite(log_odds)).any():
             raise OddsmithError(f"The terms of {name} have no value in its range. Give ranges=.")

@@ -1,14 +1,17 @@
 """The model that users hold: its analyses, with its plots, report and exports."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
 
+from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
 from oddsmith.api.analyses import Analyses
 from oddsmith.api.capabilities import rows_of
 from oddsmith.api.provenance import analyses_of, analyses_so_far
 from oddsmith.api.table import Table
-from oddsmith.core.errors import OddsmithError
+from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.core.temporary_files import PathLike, atomic_write
+from oddsmith.model.origin import Recalibrated
 
 if TYPE_CHECKING:
     from oddsmith.api.plots import Plots  # Matplotlib is loaded on use.
@@ -30,6 +33,29 @@ class Model(Analyses):
         from oddsmith.api.plots import Plots
 
         return Plots(self)
+
+    def recalibrate(
+        self, data: Any, slope: bool = True, **columns: Unpack[OutcomeColumns]
+    ) -> "Model":
+        """A new model, with the intercept refitted to `data`, and with `slope` the slope too.
+
+        The slope multiplies every other coefficient. See `performance` for the columns.
+
+        >>> published = om.from_odds(0.1, {"petal_length >= 5": 16, "petal_width >= 1.7": 15})
+        >>> updated = published.recalibrate("examples/iris.csv", outcome="species == 'virginica'")
+        >>> updated.notes
+        ('In 150 observations the intercept was refitted, and the coefficients were multiplied...',)
+        """
+        from oddsmith.analysis.performance.recalibration import check_recalibrable, recalibrated
+
+        check_recalibrable(self._record, slope)
+        if data is None:
+            raise OddsmithError("Give the new rows to recalibrate to: recalibrate(data).")
+        with self._evaluation_data(data, columns) as rows:
+            record = recalibrated(self._record, rows, slope)
+        if record.origin_as(Recalibrated).slope < 0:
+            warn(record.warnings[-1])
+        return Model(replace(record, ranges=self._ranges))
 
     def report(
         self,
@@ -69,7 +95,7 @@ class Model(Analyses):
             raise OddsmithError("tables= takes a list of tables, such as [model.effects('age')].")
         if rows:
             rows_of("rows=True", self._record, self._fit)
-        if data is not None and not self._record.from_data:
+        if data is not None and self._record.design.plan.outcome is None:
             raise OddsmithError(
                 "A model from known odds has no outcome to test on data=. "
                 "Use tables=[model.performance(data, outcome='died')]."

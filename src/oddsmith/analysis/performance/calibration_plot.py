@@ -32,7 +32,11 @@ def calibration_with_details(
     data: EvaluationData, level: float, groups: int, details: list[CalibrationDetails]
 ) -> TableData:
     """The curve's table. The rest is appended to `details`, which so has an entry for each level."""
-    if isinstance(groups, bool) or not isinstance(groups, Integral) or not 0 <= groups <= MAX_GROUPS:
+    if (
+        isinstance(groups, bool)
+        or not isinstance(groups, Integral)
+        or not 0 <= groups <= MAX_GROUPS
+    ):
         raise OddsmithError(f"groups is a whole number from 0 to {MAX_GROUPS}, not {groups!r}.")
     table, predictions = calibration_table(data, level), data.predictions
     _, intercept, slope, ranking = measure_performance(predictions)

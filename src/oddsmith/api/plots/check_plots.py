@@ -10,13 +10,16 @@ from matplotlib.figure import Figure
 
 from oddsmith.analysis.nomogram import nomogram
 from oddsmith.analysis.performance import curves
-from oddsmith.analysis.performance.calibration_plot import CalibrationDetails, calibration_with_details
-from oddsmith.present.plots.nomogram import nomogram as draw_nomogram
+from oddsmith.analysis.performance.calibration_plot import (
+    CalibrationDetails,
+    calibration_with_details,
+)
 from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
 from oddsmith.core.table import distinct_names
 from oddsmith.families.layout import ParameterRole
 from oddsmith.present.plots import line_plots, model_checks
+from oddsmith.present.plots.nomogram import nomogram as draw_nomogram
 
 
 class CheckPlots(PlotsBase):
@@ -92,7 +95,9 @@ class CheckPlots(PlotsBase):
         """
         event, model, details = self._event_label(labels), self._model, list[CalibrationDetails]()
         make = partial(calibration_with_details, level=level, groups=groups, details=details)
-        table = model._evaluate(model._for_each_level(make, roc=False, labels=labels), data, columns)
+        table = model._evaluate(
+            model._for_each_level(make, roc=False, labels=labels), data, columns
+        )
         return model_checks.calibration(self._canvas(ax), table.data, details, level, event)
 
     def nomogram(

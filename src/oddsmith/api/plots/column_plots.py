@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from oddsmith.analysis.effects.dose_response import nonlinearity_test
 from oddsmith.analysis.effects.standardisation import column_distribution
-from oddsmith.present.formatting import p_phrase
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.scatter_sample import (
     column_thresholds,
@@ -28,6 +27,7 @@ from oddsmith.core.table import TableData
 from oddsmith.families.categorical import response_of
 from oddsmith.io.open_source import open_source
 from oddsmith.model.search_record import SearchRecord
+from oddsmith.present.formatting import p_phrase
 from oddsmith.present.plots import line_plots, scatter
 
 _MAX_BARS = 40
@@ -184,7 +184,9 @@ class ColumnPlots(PlotsBase):
             # Bins of whole numbers must each hold as many of them, or the bars form a comb.
             width = (high - low) // _MAX_BARS + 1
             edges = np.arange(np.floor(low) - 0.5, high + width, width)
-        counts = np.histogram(data.values, edges, weights=np.diff(data.cumulative_counts, prepend=0))
+        counts = np.histogram(
+            data.values, edges, weights=np.diff(data.cumulative_counts, prepend=0)
+        )
         knots = [k for x in self._design.factors if x.name == f"spline({column})" for k in x.knots]
         testable, text = self._model.supports("curve().nonlinearity"), ""
         if testable and (test := nonlinearity_test(self._rows, column)):

@@ -25,4 +25,6 @@ def command(
         shrinkage: The least expected calibration slope.
         margin: The 95% margin of error of the overall risk.
     """
-    output.write(om.sample_size(parameters, prevalence, auc, r2=r2, shrinkage=shrinkage, margin=margin))
+    output.write(
+        om.sample_size(parameters, prevalence, auc, r2=r2, shrinkage=shrinkage, margin=margin)
+    )

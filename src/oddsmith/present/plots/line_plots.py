@@ -83,7 +83,14 @@ def curve(
         style = {"color": model.colour if model.index else "black", **canvas.font(details.test)}
         place, shift = (0.5, 1), (0, -4 - 12 * model.index)
         ax.annotate(
-            details.test, place, shift, "axes fraction", "offset points", ha="center", va="top", **style
+            details.test,
+            place,
+            shift,
+            "axes fraction",
+            "offset points",
+            ha="center",
+            va="top",
+            **style,
         )
     model.finish(entries, shared, key=line[0])
     return canvas.finish()

@@ -13,9 +13,9 @@ from matplotlib.transforms import Bbox
 
 from oddsmith.analysis.performance.calibration_plot import CalibrationDetails
 from oddsmith.core.batch import Floats
-from oddsmith.present.plots.margins import histogram_strip
 from oddsmith.core.table import TableData
 from oddsmith.present.plots.canvas import GREY, GUIDE, SQUARE, Canvas
+from oddsmith.present.plots.margins import histogram_strip
 from oddsmith.present.plots.overlay import Overlay, band_key, outcome_series
 from oddsmith.present.plots.scales import percent_scale
 
