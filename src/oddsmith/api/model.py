@@ -43,8 +43,8 @@ class Model(Analyses):
 
         >>> published = om.from_odds(0.1, {"petal_length >= 5": 16, "petal_width >= 1.7": 15})
         >>> updated = published.recalibrate("examples/iris.csv", outcome="species == 'virginica'")
-        >>> updated.notes
-        ('In 150 observations the intercept was refitted, and the coefficients were multiplied...',)
+        >>> updated.coef["petal_width >= 1.7"] > published.coef["petal_width >= 1.7"]
+        True
         """
         from oddsmith.analysis.performance.recalibration import check_recalibrable, recalibrated
 

@@ -7,6 +7,7 @@ from oddsmith.analysis.performance.evaluation_data import OutcomeColumns, new_ev
 from oddsmith.analysis.performance.level_measures import measures_of
 from oddsmith.analysis.sample_size import sample_size_table
 from oddsmith.api.base import ModelBase
+from oddsmith.api.provenance import traced
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.io.open_source import open_source
@@ -14,6 +15,7 @@ from oddsmith.model.model import FittedModel
 from oddsmith.present.progress_bar import showing_progress
 
 
+@traced
 def sample_size(
     parameters: int,
     prevalence: float,
@@ -38,6 +40,7 @@ def sample_size(
     return Table(sample_size_table(parameters, prevalence, auc, r2, shrinkage, margin))
 
 
+@traced
 def compare_performance(
     first: ModelBase,
     second: ModelBase,

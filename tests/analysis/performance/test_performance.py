@@ -192,7 +192,7 @@ def test_one_outcome_leaves_only_the_losses():
     model, new = om.fit(FORMULA, table()), table().query("y == 0")
     with pytest.warns(om.OddsmithWarning, match="occurs in none"):
         found = model.performance(new)["estimate"]
-    assert np.isnan(found).tolist() == [True] * 3 + [False] * 2 + [True] * 2
+    assert np.isnan(found).tolist() == [True] * 3 + [False] * 2 + [True] * 2 + [False, True]
     assert found[3] == pytest.approx(np.mean(model.predict(new) ** 2))
     with pytest.raises(om.OddsmithError, match="with the event and rows without"):
         model.roc(new)

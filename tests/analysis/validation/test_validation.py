@@ -45,9 +45,9 @@ def bootstrap_loop(fit, data, count, options):
     for own, everyone in resampled(model, data, draw_bootstrap, count, options):
         refit = fit(own)
         optimism.append(
-            refit.performance(own)["estimate"] - refit.performance(everyone)["estimate"]
+            refit.performance(own)["estimate"][:7] - refit.performance(everyone)["estimate"][:7]
         )
-    return model.performance()["estimate"] - np.mean(optimism, axis=0)
+    return model.performance()["estimate"][:7] - np.mean(optimism, axis=0)
 
 
 def folds_loop(fit, data, count, options):
@@ -100,7 +100,7 @@ def test_both_ways_of_refitting_agree_with_a_plain_loop(name, monkeypatch):
     for _ in range(2):
         result = fit(data).validate(bootstrap=8)
         np.testing.assert_allclose(result["corrected"], booted, atol=1e-7)
-        np.testing.assert_allclose(result["apparent"], fit(data).performance()["estimate"])
+        np.testing.assert_allclose(result["apparent"], fit(data).performance()["estimate"][:7])
         np.testing.assert_allclose(fit(data).validate(folds=4)["corrected"][[0, 3, 4]], folded)
         monkeypatch.setattr(validate, "has_fixed_terms", lambda _: False)
 
@@ -191,7 +191,7 @@ def test_the_corrected_figures_are_near_those_of_new_rows():
     for seed in range(20):
         model = om.fit("y ~ x * z * g", table(400, seed))
         found.append(model.validate()["corrected"])
-        truth.append(model.performance(new)["estimate"])
+        truth.append(model.performance(new)["estimate"][:7])
     misses = np.abs(np.mean(found, axis=0) - np.mean(truth, axis=0))
     assert (misses < [0.015, 0.03, 0.05, 0.006, 0.02, 0.06, 0.08]).all()
 

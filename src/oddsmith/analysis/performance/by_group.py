@@ -41,7 +41,7 @@ def by_group_table(
             more["events"] = np.full(len(each), round(totals.events))
         tables.append(replace(each, columns={**each.columns, **more}))
         events = f", {pluralize(totals.events, 'event')}" * binary
-        headings += [f"{name} (n = {totals.n:,.0f}{events})"] * len(each)
+        headings += [f"{by}: {name} (n = {totals.n:,.0f}{events})"] * len(each)
         one_outcome += [name] * (binary and not totals.both_outcomes)
     for note in dict.fromkeys(note for each in tables for note in each.notes):
         owners = [name for name, each in zip(names, tables, strict=True) if note in each.notes]

@@ -31,7 +31,7 @@ class CalibrationDetails(NamedTuple):
 def calibration_with_details(
     data: EvaluationData, level: float, groups: int, details: list[CalibrationDetails]
 ) -> TableData:
-    """The curve's table. The rest is appended to `details`, which so has an entry for each level."""
+    """The curve's table. The rest is appended to `details`, once for each outcome level."""
     if (
         isinstance(groups, bool)
         or not isinstance(groups, Integral)

@@ -49,7 +49,7 @@ def comparison_table(measures: Measures, data: EvaluationData, level: float) -> 
         DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper")),
         DisplayColumn("p", "p", Format.P),
     ]
-    name = next(iter(measures.overall.values()))
+    name = next(iter(measures.overall.values())).replace("Mean", "mean")
     test = "DeLong's paired test" if name == "AUC" else "a paired test of DeLong's kind"
     notes = [
         *data.notes,

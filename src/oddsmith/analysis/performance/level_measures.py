@@ -21,7 +21,6 @@ from oddsmith.analysis.performance.discrimination import (
 from oddsmith.analysis.performance.evaluation_data import EvaluationData
 from oddsmith.analysis.performance.metrics import (
     FURTHER_LABELS,
-    ICI_NOTE,
     MEASURES,
     Estimated,
     Influence,
@@ -235,7 +234,7 @@ class LevelMeasures(Measures):
             data.title("performance"),
             dict(zip(("estimate", "lower", "upper"), figures, strict=True)),
             [DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper"))],
-            [*data.notes, *notes, ICI_NOTE],
+            [*data.notes, *notes],
             [(name, outcome) for name in FURTHER_LABELS for outcome in self.levels],
         )
 

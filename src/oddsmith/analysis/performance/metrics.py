@@ -44,8 +44,7 @@ MEASURES = {
     "calibration_slope": ("Calibration slope", -np.inf, np.inf),
 }
 # `performance` adds these. Validation does not correct them.
-FURTHER_LABELS = {"observed_expected": "Observed/expected", "ici": "ICI"}
-ICI_NOTE = "ICI: integrated calibration index, the mean absolute error of the calibration curve."
+FURTHER_LABELS = {"observed_expected": "Observed/expected", "ici": "Calibration index (ICI)"}
 _ZERO_INTERCEPT = 1e-8  # A fit's own calibration intercept is 0, and should not print as 3e-16.
 MEASURE_LABELS = {name: label for name, (label, _, _) in MEASURES.items()}
 _MINIMA, _MAXIMA = np.array([ends for _, *ends in MEASURES.values()]).T
@@ -241,7 +240,7 @@ def performance_table(data: EvaluationData, level: float) -> TableData:
         MEASURE_LABELS | FURTHER_LABELS,
         dict(zip(("estimate", "lower", "upper"), figures, strict=True)),
         [DisplayColumn(heading, "estimate", Format.NUMBER, ("lower", "upper"))],
-        (*data.notes, *notes, ICI_NOTE),
+        (*data.notes, *notes),
     )
 
 

@@ -6,27 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.performance.evaluation_data import OutcomeColumns, outcome_plan
+from oddsmith.analysis.performance.by_group import MAX_GROUPS
+from oddsmith.analysis.performance.evaluation_data import OutcomeColumns, grouping, outcome_plan
 from oddsmith.analysis.tables.points_tables import summed_points
 from oddsmith.core.batch import Array, Batch, Floats
 from oddsmith.core.errors import OddsmithError, pluralize
 from oddsmith.design.learning.learn_design import check_named_levels_exist
 from oddsmith.design.model_frame import RowCounts, encode_rows
 from oddsmith.design.outcome_levels import refuse_other_answers
-from oddsmith.design.plan import Plan, make_plan
-from oddsmith.design.special import SpecialColumns
+from oddsmith.design.plan import Plan
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.functions import MISSING_LEVEL
 from oddsmith.formula.levels import as_levels, level_key
-from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Call, Node, unparse
 from oddsmith.io.source import Source
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.prediction import Predictor, UnscoredRows
-
-MAX_GROUPS = 100
 
 
 @dataclass(frozen=True)
@@ -117,9 +114,8 @@ def scored_sample(
     assert plan.outcome is not None
     group, kinds = None, {**plan.kinds, **model.design.plan.predictors}
     if by is not None:
-        formula = Formula(plan.outcome.node, Call("C", (parse_expression(by),)))
-        grouping = make_plan(formula, source, SpecialColumns(trials=plan.special.trials), None)
-        group, kinds = grouping.terms.factors[0], {**grouping.kinds, **kinds}
+        group, needed = grouping(plan, source, by)
+        kinds = {**needed, **kinds}
     batches = source.with_missing_rules(model.gaps).batches(kinds)
     sums = batches.fold(partial(_sums, Predictor(model), plan, group))
     if columns.get("outcome") is not None or columns.get("event") is not None:

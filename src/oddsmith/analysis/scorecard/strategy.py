@@ -9,12 +9,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddsmith.analysis.performance.by_group import group_order
 from oddsmith.analysis.performance.discrimination import auc_and_ks
 from oddsmith.analysis.scorecard.counts import ScoreCounts, ScoredSample
 from oddsmith.analysis.tables.points_tables import fixed_decimals, whole_counts
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import DisplayColumn, Format, TableData
-from oddsmith.formula.functions import MISSING_LEVEL
 
 _MAX_CUTOFFS = 25
 _STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
@@ -145,7 +145,7 @@ def cutoffs_table(sample: ScoredSample, gain: float, loss: float, step: int | No
 
 
 def groups_table(sample: ScoredSample, by: str, cutoff: float) -> TableData:
-    names = sorted(sample.groups, key=_group_order)
+    names = sorted(sample.groups, key=group_order)
     groups = [sample.groups[name] for name in names]
     n, bads, expected, points = np.array(
         [[x.n.sum(), x.bads.sum(), x.n @ x.predicted, x.n @ x.scores] for x in groups]
@@ -184,12 +184,3 @@ def groups_table(sample: ScoredSample, by: str, cutoff: float) -> TableData:
     return TableData(
         f"Results by {by}, at a cut-off of {cutoff:.10g}", columns, shown, (note, *sample.notes)
     )
-
-
-def _group_order(name: str) -> tuple[bool, float, bool, str]:
-    """Numbers and ranges by their first number, then text, then missing values."""
-    try:
-        number = float(name.lstrip("<>=").partition(" to ")[0])
-    except ValueError:
-        number = np.inf
-    return name == MISSING_LEVEL, number, not name.startswith("<"), name

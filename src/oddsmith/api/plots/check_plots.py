@@ -1,6 +1,6 @@
 """The plots of how a model was fitted, and of how well it fits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -14,9 +14,11 @@ from oddsmith.analysis.performance.calibration_plot import (
     CalibrationDetails,
     calibration_with_details,
 )
-from oddsmith.analysis.performance.evaluation_data import OutcomeColumns
+from oddsmith.analysis.performance.evaluation_data import EvaluationData, OutcomeColumns
 from oddsmith.api.plots.plots_base import LabelMap, PlotsBase
-from oddsmith.core.table import distinct_names
+from oddsmith.api.provenance import run_traced
+from oddsmith.api.table import Table
+from oddsmith.core.table import TableData, distinct_names
 from oddsmith.families.layout import ParameterRole
 from oddsmith.present.plots import line_plots, model_checks
 from oddsmith.present.plots.nomogram import nomogram as draw_nomogram
@@ -72,9 +74,8 @@ class CheckPlots(PlotsBase):
 
         >>> figure = iris_model.plot.roc()
         """
-        event, model = self._event_label(labels), self._model
-        make = model._for_each_level(curves.roc_table, roc=True, labels=labels)
-        table = model._evaluate(make, data, columns).data
+        event = self._event_label(labels)
+        table = self._measured("roc", curves.roc_table, labels, data, columns)
         return model_checks.roc(self._canvas(ax), table, event)
 
     def calibration(
@@ -93,12 +94,10 @@ class CheckPlots(PlotsBase):
 
         >>> figure = iris_model.plot.calibration()
         """
-        event, model, details = self._event_label(labels), self._model, list[CalibrationDetails]()
+        event, details = self._event_label(labels), list[CalibrationDetails]()
         make = partial(calibration_with_details, level=level, groups=groups, details=details)
-        table = model._evaluate(
-            model._for_each_level(make, roc=False, labels=labels), data, columns
-        )
-        return model_checks.calibration(self._canvas(ax), table.data, details, level, event)
+        table = self._measured("calibration", make, labels, data, columns)
+        return model_checks.calibration(self._canvas(ax), table, details, level, event)
 
     def nomogram(
         self,
@@ -137,6 +136,21 @@ class CheckPlots(PlotsBase):
         >>> figure = iris_model.plot.influence()
         """
         return model_checks.influence(self._canvas(ax), self._model.diagnostics().rows.data)
+
+    def _measured(
+        self,
+        name: str,
+        make: Callable[[EvaluationData], TableData],
+        labels: LabelMap,
+        data: Any,
+        columns: OutcomeColumns,
+    ) -> TableData:
+        """The table of the model's member `name`, with labels for an outcome's levels."""
+        table = self._model._for_each_level(make, roc=name == "roc", labels=labels)
+        made: Table = run_traced(
+            name, self._record, self._model._evaluate, (table, data, columns), {}
+        )
+        return made.data
 
     def _event_label(self, labels: LabelMap) -> str:
         """The label that `labels` gives a binary outcome, if any."""

@@ -11,9 +11,12 @@ from oddsmith.analysis.covariate_patterns import discrete_factors, has_continuou
 from oddsmith.analysis.diagnostics.proportional_odds import PROPORTIONAL_ODDS
 from oddsmith.analysis.effects.dose_response import nonlinearity_p
 from oddsmith.analysis.labels import DisplayLabels
-from oddsmith.analysis.performance.curves import calibration_table, decision_table, roc_table
-from oddsmith.analysis.performance.level_measures import LevelMeasures
-from oddsmith.analysis.performance.metrics import performance_table
+from oddsmith.analysis.performance.calibration_plot import (
+    CalibrationDetails,
+    calibration_with_details,
+)
+from oddsmith.analysis.performance.curves import decision_table, roc_table
+from oddsmith.analysis.performance.level_measures import measures_of
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.api.report.context import ReportContext
 from oddsmith.api.report.imputation import complete_cases, imputation_checks
@@ -191,13 +194,12 @@ def _proportional_odds(context: ReportContext) -> Iterator[ReportPart]:
 def _performance(context: ReportContext) -> Iterator[ReportPart]:
     """The measures and curves of performance, which share one pass of predictions."""
     model, level = context.model, context.level
-    design = model._record.design
-    measure = LevelMeasures(design).performance_table if design.response else performance_table
+    labels, details = context.labels, list[CalibrationDetails]()
     with model._evaluation_data(context.data, {}) as evaluated:
-        measures = measure(evaluated, level)
-        roc = model._for_each_level(roc_table, roc=True)(evaluated)
-        calibrate = partial(calibration_table, level=level)
-        calibration = model._for_each_level(calibrate, roc=False)(evaluated)
+        measures = measures_of(model._record).performance_table(evaluated, level)
+        roc = model._for_each_level(roc_table, roc=True, labels=labels)(evaluated)
+        calibrate = partial(calibration_with_details, level=level, groups=10, details=details)
+        calibration = model._for_each_level(calibrate, roc=False, labels=labels)(evaluated)
         decision = decision_table(evaluated) if model.supports("decision_curve") else None
     where = (
         "Apparent performance, not corrected for optimism."
@@ -211,10 +213,16 @@ def _performance(context: ReportContext) -> Iterator[ReportPart]:
     ):
         context.note(name, table)
     yield measures
+    event = context.plots._event_label(labels)
     caption = f"ROC curve. {where}"
-    yield context.picture(model_checks.roc, roc, caption=caption)
-    caption = f"Calibration curve: observed against predicted probability. {where}"
-    yield context.picture(model_checks.calibration, calibration, level, caption=caption)
+    yield context.picture(model_checks.roc, roc, event, caption=caption)
+    caption = (
+        "Calibration curve: observed against predicted probability, with tenths of risk as points "
+        f"and the distribution of the predictions beneath. {where}"
+    )
+    yield context.picture(
+        model_checks.calibration, calibration, details, level, event, caption=caption
+    )
     caption = f"Decision curve. At each threshold, the highest net benefit is preferred. {where}"
     if decision is not None:
         yield context.picture(model_checks.decision, decision, caption=caption)

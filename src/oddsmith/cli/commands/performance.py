@@ -24,7 +24,7 @@ def command(
     Args:
         model: A file that `--save` wrote.
         by: A column or condition, for the measures in each group.
-        against: Another saved model, as Model 1. The table has this model's gain, with paired tests.
+        against: Another saved model, as Model 1. The table has the paired differences.
         level: The confidence level.
     """
     if by is not None and against is not None:

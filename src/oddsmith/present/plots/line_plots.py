@@ -104,7 +104,7 @@ def _curve_margin(ax: Axes, details: CurveDetails, colour: str) -> list[tuple[Ar
         ax.set_ylim(np.exp(np.clip([low - room, high + room / 2 * bool(details.test)], -700, 700)))
     edges, counts, knots, _ = details
     heights = _STRIP * counts / (counts.max() or 1)
-    entries = [(histogram_strip(ax, edges, heights, 0, GREY, 0.35), "Distribution of the data")]
+    entries = [(histogram_strip(ax, edges, heights, 0, GREY, 0.35), "Data")]
     if shown := [x for x in knots if edges[0] <= x <= edges[-1]]:
         place = ax.get_xaxis_transform()
         marks = Line2D(shown, [0] * len(shown), ls="", marker="^", ms=6, color=colour, zorder=3)

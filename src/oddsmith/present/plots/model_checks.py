@@ -66,20 +66,21 @@ def calibration(
         if not several:
             ax.vlines(predicted, lower, upper, colour, linewidth=0.7)
         ax.plot(predicted, observed, model.marker, color=colour, mec="white", mew=0.5, ms=5)
-        entries.append((line[0], _calibration_entry(name, own)))
+        first, *more = _calibration_entries(name, own)
+        entries += [(line[0], first), *((Line2D([], [], ls=""), text) for text in more)]
         _risk_histogram(ax, own.risks, top, colour, by_outcome=not several, first=not model.index)
     ends = -0.02 * top, 1.02 * top
     ax.set(xlim=ends, ylim=(-(_STRIP + 0.04) * top, ends[1]), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         percent_scale(axis)
-    ax.yaxis.set_major_locator(_FromZero(5, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(_FromZero(6, steps=[1, 2, 5, 10]))
     canvas.label(ax, f"Predicted probability{outcome and f' of {outcome}'}", "Observed proportion")
     shared = [(band_key(), f"{100 * level:.6g}% CI"), (ideal[0], "Ideal")]
     if details[0].groups.size:
         shared.insert(0, (Line2D([], [], ls="", marker="o", ms=4, color=GREY), "Risk groups"))
     above = np.interp(0.2 * top, x[rows], y[rows]) > 0.5 * top
     corner = "center right" if above else "upper left"
-    model.finish(entries, shared, "" if several else corner, title=table.title, most_lines=3)
+    model.finish(entries, shared, corner, title=table.title)
     return canvas.finish()
 
 
@@ -90,7 +91,7 @@ class _FromZero(MaxNLocator):
         return super().tick_values(max(vmin, 0), vmax)
 
 
-def _calibration_entry(name: str, own: CalibrationDetails) -> str:
+def _calibration_entries(name: str, own: CalibrationDetails) -> list[str]:
     def text(figures: Floats) -> str:
         estimate, lower, upper = (
             f"{round(x, 2) + 0:.2f}".replace("-", "\N{MINUS SIGN}") for x in figures
@@ -100,8 +101,8 @@ def _calibration_entry(name: str, own: CalibrationDetails) -> str:
         return estimate if name or np.isnan(figures[1]) else f"{estimate} ({lower} to {upper})"
 
     if name:
-        return f"{name}: slope {text(own.slope)}, intercept {text(own.intercept)}"
-    return f"Smooth curve\nSlope {text(own.slope)}\nIntercept {text(own.intercept)}"
+        return [f"{name}: slope {text(own.slope)}, intercept {text(own.intercept)}"]
+    return ["Smooth curve", f"Slope {text(own.slope)}", f"Intercept {text(own.intercept)}"]
 
 
 def _risk_histogram(

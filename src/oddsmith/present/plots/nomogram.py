@@ -1,6 +1,7 @@
 """A nomogram: a ruler of points, a scale for each variable, and the risk at each total."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -96,8 +97,8 @@ def _variable_lines(scale: Scale) -> Iterator[_Line]:
         return
     moving = np.flatnonzero(np.abs(np.diff(points)) > 1e-9)
     turns = moving[1:][np.diff(np.sign(np.diff(points)[moving])) != 0]
-    edges = [0, *turns, len(points) - 1]
-    for start, stop in zip(edges, edges[1:], strict=False):
+    edges = [0, *turns.tolist(), len(points) - 1]
+    for start, stop in pairwise(edges):
         x, own = values[start : stop + 1], points[start : stop + 1]
         ticks = _ticks(x[0], x[-1], int(np.clip(np.ptp(own) / 6, 3, 14)))
         # The ends are named first, so that thinning leaves the direction plain.
