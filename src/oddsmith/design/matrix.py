@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.lazy import lazy
 
 _MANY_ROWS = 16_000  # From here, a sparse product is faster than `bincount`.
@@ -231,6 +231,20 @@ class DesignMatrix:
             table = both.sums(one.scaled(weights)[np.newaxis]).reshape(one.size, other.size)
             full[rows, columns], full[columns, rows] = table, table.T
         return full.take(self.order, axis=0).take(self.order, axis=1)
+
+    def split_gram(self, weights: Floats, is_level: Mask) -> tuple[Floats, Floats, Floats]:
+        """X' diag(w) X in blocks, where `is_level` marks the columns of one `Coded`.
+
+        They are the other columns by themselves, the levels by those, and the levels' diagonal.
+        """
+        assert self.order is not None
+        levels, others = self.order[is_level], self.order[~is_level]
+        part, at = next(each for each in self._spans if levels[0] < each[1].stop)
+        coded = tuple(each for each in self.coded if each is not part)
+        rest = self._with(self.dense, coded, others - part.size * (others >= at.stop))
+        scaled, codes = part.scaled(weights), levels - at.start
+        border = rest.group_sums(scaled, part.codes, part.size)[codes]
+        return rest.weighted_gram(weights), border, part.sums(scaled[np.newaxis])[0, codes]
 
     def _one_quadratic(self, matrix: Floats) -> Floats:
         full, width = matrix, len(self.dense)

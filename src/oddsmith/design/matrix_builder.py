@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from oddsmith.core.batch import Array, Floats
+from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design, Role, Term
@@ -20,6 +20,7 @@ from oddsmith.design.model_frame import Rows
 _MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
+_MIN_BLOCK_ROWS = 2_048  # With fewer, the steps for each column cost more than its values.
 _MAX_KEPT = 6  # Up to this many blocks are built once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
@@ -52,6 +53,7 @@ class DesignMatrixBuilder:
         self.design = design
         self._dense = [_DenseColumn(())] if design.intercept else []
         self._sparse: list[_CodedColumns] = []
+        self._widest: list[int] = []
         dense_columns, sparse_columns = [0] * len(self._dense), []
         for term in design.terms:
             for columns, piece in _pieces(design, term):
@@ -60,6 +62,7 @@ class DesignMatrixBuilder:
                     dense_columns += columns
                 else:
                     self._sparse.append(piece)
+                    self._widest = max(self._widest, columns, key=len)
                     # The last code is for rows at a reference level, and belongs to no column.
                     sparse_columns += [*columns, design.n_columns]
         stored = dense_columns + sparse_columns
@@ -68,7 +71,11 @@ class DesignMatrixBuilder:
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
         self.n_dense_columns = max(len(self._dense), 1)
         cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
-        self._rows_in_block = min(max(cells // self.n_dense_columns, 1024), most)
+        self._rows_in_block = min(max(cells // self.n_dense_columns, _MIN_BLOCK_ROWS), most)
+
+    def widest_category(self) -> Mask:
+        """The columns of the largest set that is kept as codes, if there is one."""
+        return np.isin(np.arange(self.design.n_columns), self._widest)
 
     def matrix(
         self, values: Sequence[Array], rows: int, offset: Floats | None = None

@@ -16,6 +16,7 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
 from oddsmith.core.stream import Stream
 from oddsmith.design.matrix import DesignMatrix
+from oddsmith.optimize.linalg import is_symmetric
 
 B = TypeVar("B", bound=DesignMatrix)
 
@@ -100,7 +101,7 @@ class Basis:
     def covariance(self, inverse: Floats) -> Floats:
         cov = self.to_original(self.to_original(inverse).T)
         # Exact symmetry, so that half of it in a model file is all of it.
-        return (cov + cov.T) / 2
+        return cov if is_symmetric(cov) else (cov + cov.T) / 2
 
     def covariance_root(self, inverse: Floats) -> Floats | None:
         """R with R'R the covariance of X's coefficients, if any column had to be replaced."""

@@ -6,6 +6,7 @@ from oddsmith.core.batch import Array, Floats
 
 _SINGULAR_VIF = 1e13  # A larger variance inflation factor (VIF) is rounding error.
 LARGE_MATRIX_SIZE = 200  # From here, SciPy's symmetric inverse repays its import.
+_STRIP = 64
 
 
 def invert(matrices: Floats) -> Floats:
@@ -18,9 +19,11 @@ def invert(matrices: Floats) -> Floats:
         try:
             inverses = np.linalg.inv(equilibrated)
         except np.linalg.LinAlgError:
-            if len(equilibrated) == 1:
-                return np.full_like(equilibrated, np.nan)
-            return np.concatenate([invert(each[np.newaxis]) for each in matrices])
+            # One singular matrix fails the whole batch. `slogdet` meets the same zero pivot.
+            with np.errstate(all="ignore"):
+                regular = np.abs(np.linalg.slogdet(equilibrated).logabsdet) < np.inf
+            inverses = np.full_like(equilibrated, np.nan)
+            inverses[regular] = np.linalg.inv(equilibrated[regular])
     vifs = inverses.diagonal(axis1=1, axis2=2)
     # A true VIF is at least 1.
     inverses[~((vifs > 0.5) & (vifs < _SINGULAR_VIF)).all(axis=1)] = np.nan
@@ -33,6 +36,12 @@ def max_vif(matrices: Floats, inverses: Floats) -> Floats:
     """The largest variance inflation factor of each of (m, k, k) information matrices."""
     vifs = matrices.diagonal(axis1=1, axis2=2) * inverses.diagonal(axis1=1, axis2=2)
     return np.asarray(vifs.max(axis=1))
+
+
+def is_symmetric(matrix: Floats) -> bool:
+    """Compared in strips, as a transposed copy of a large matrix costs much time and memory."""
+    strips = (slice(start, start + _STRIP) for start in range(0, len(matrix), _STRIP))
+    return all(np.array_equal(matrix[at, at.start :].T, matrix[at.start :, at]) for at in strips)
 
 
 def log_determinants(matrices: Floats) -> Floats:

@@ -24,6 +24,7 @@ from oddsmith.families.binary.likelihood import (
 from oddsmith.families.binary.maximise import maximise_likelihood
 from oddsmith.families.binary.objectives import exact_iterate
 from oddsmith.families.binary.problem import LikelihoodProblem, make_problem
+from oddsmith.families.binary.wide_category import fit_wide_category
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.fit_notes import no_maximum
 from oddsmith.families.layout import ParameterLayout, column_parameters
@@ -74,7 +75,11 @@ class Binary(Family[BinomialBlock]):
             raise OddsmithError(
                 "FLIC refits the intercept, and this model has none. Use method='firth'."
             )
-        problem, result = maximise_likelihood(likelihood_problem(prepared))
+        initial = _start(prepared)
+        if method in ("auto", "ml") and (wide := fit_wide_category(prepared, initial)):
+            basis = Basis.identity(design.n_columns)
+            return Solution("ml", wide.coefficients[0].copy(), wide.value.item(), basis, wide)
+        problem, result = maximise_likelihood(likelihood_problem(prepared, initial))
         if isinstance(result, OptimizeResult):
             separation, start = None, result.coefficients
             if method in ("auto", "ml"):
@@ -104,13 +109,18 @@ class Binary(Family[BinomialBlock]):
         return pilot_information_objective(blocks, basis.transform(prepared.pilot_sample))
 
 
-def likelihood_problem(prepared: PreparedData) -> LikelihoodProblem:
-    """The likelihood of the rows, started from the intercept alone."""
+def likelihood_problem(prepared: PreparedData, start: Floats | None = None) -> LikelihoodProblem:
+    """The likelihood of the rows, by default started from the intercept alone."""
+    start = _start(prepared) if start is None else start
+    has_offset = prepared.design.plan.special.offset is not None
+    return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)
+
+
+def _start(prepared: PreparedData) -> Floats:
     design, counts = prepared.design, prepared.tally
     start = np.zeros(design.n_columns)
-    has_offset = design.plan.special.offset is not None
     if design.intercept:
         start[0] = log(counts.events / (counts.n - counts.events))
-        if has_offset:
+        if design.plan.special.offset is not None:
             start[0] -= prepared.mean_offset()
-    return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)
+    return start
