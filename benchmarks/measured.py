@@ -19,6 +19,12 @@ def score(model, data, output):
     om.load(model).write_predictions(data, output)
 
 
+def peak_resident_megabytes():
+    # getrusage would count the memory of the process that started this one.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(peak[1]) * 1024 / 1e6
+
+
 def measure(job, *arguments):
     passes, parts = [], SequentialStream.__iter__
 
@@ -31,9 +37,7 @@ def measure(job, *arguments):
     start, before = time.perf_counter(), os.times().user
     {"fit": fit, "score": score}[job](*arguments)
     seconds, computing = time.perf_counter() - start, os.times().user - before
-    # getrusage would count the memory of the process that started this one.
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    megabytes = int(peak[1]) * 1024 / 1e6
+    megabytes = peak_resident_megabytes()
     return {"seconds": seconds, "computing": computing, "passes": passes, "megabytes": megabytes}
 
 

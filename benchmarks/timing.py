@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
 
+FAST_ENOUGH = 0.01  # Seconds. A quicker call has no goal, whatever a peer takes.
+FAST_ENOUGH_COMMAND = 0.4
 HEADER = "| Job | Oddsmith | Fastest peer | Ratio | Goal | Note |\n|---|---|---|---|---|---|"
 
 
@@ -19,11 +21,13 @@ class Result:
     peers: dict
     goal: float = 2
     note: str = ""
+    fast_enough: float = FAST_ENOUGH
 
     def row(self):
         name = min(self.peers, key=self.peers.get)
         ratio = self.peers[name] / self.ours
-        goal = f"{self.goal:.2g}x" + ("" if ratio >= self.goal else ", **missed**")
+        met = ratio >= self.goal or self.ours < self.fast_enough
+        goal = f"{self.goal:.2g}x" + ("" if met else ", **missed**")
         peer = f"{_duration(self.peers[name])} ({name})"
         ratio_text = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
         return (

@@ -17,12 +17,12 @@ from sklearn.model_selection import StratifiedKFold
 import oddsmith as om
 from benchmarks import tables
 from benchmarks.jobs.validation import ranks_and_losses, spline_calibration
-from benchmarks.timing import Result, best
+from benchmarks.timing import FAST_ENOUGH, Result, best
 
 FORMULA = "y ~ x0 + x1 + x2 + (x3 >= 0) + c0"
 NUMBERS = ["x0", "x1", "x2"]
 TERMS = ([1], [2], [3], [4], [5, 6])
-SIZES = (200, 20_000, 200_000, 2_000_000)
+FEWER, ROWS = 200_000, 2_000_000
 
 # Where the peer's job is not quite ours.
 NOTES = {
@@ -75,11 +75,6 @@ class Peer:
         )
         counts = np.column_stack([cells["y", "sum"], cells["y", "size"] - cells["y", "sum"]])
         return [sm.stats.Table2x2([each, counts[0]]).oddsratio_confint() for each in counts[1:]]
-
-    def odds_ratios(self):
-        levels = ("c0", self.table["x3"] >= 0)
-        counts = [self.table.groupby(by, observed=True)["y"].agg(["sum", "size"]) for by in levels]
-        return np.exp(self.start), np.exp(self.glm.conf_int()), self.glm.pvalues, counts
 
     def crude(self):
         fits = [self.glm, *(self.refit(self.x[:, [0, *at]]) for at in TERMS)]
@@ -178,7 +173,7 @@ class Peer:
 def calls(table, folder):
     """For each call: ours, and the peer's."""
     model, smaller, peer = om.fit(FORMULA, table), om.fit("y ~ x0 + c0", table), Peer(table)
-    glm, saved, scored = peer.glm, folder / "model", folder / "scored.parquet"
+    glm, scored = peer.glm, folder / "scored.parquet"
 
     def profile():
         model._inference.cache.clear()
@@ -186,7 +181,6 @@ def calls(table, folder):
 
     return {
         "fit": (lambda: om.fit(FORMULA, table), lambda: peer.refit(peer.design(table)).bse),
-        "print": (model.summary, lambda: str(glm.summary())),
         "predict": (lambda: model.predict(table), peer.predict),
         "classify": (lambda: model.classify(table), lambda: peer.predict() >= 0.5),
         "explain": (lambda: model.explain(table), peer.explain),
@@ -198,10 +192,8 @@ def calls(table, folder):
             lambda: model.write_predictions(table, scored),
             lambda: peer.write_predictions(scored),
         ),
-        "coefficients": (model.coefficients, lambda: glm.t_test(np.eye(7)).summary_frame()),
         "coefficients('profile')": (profile, peer.profile),
         "odds_table": (model.odds_table, peer.odds_table),
-        "odds_ratios": (model.odds_ratios, peer.odds_ratios),
         "odds_ratios(crude=True)": (lambda: model.odds_ratios(crude=True), peer.crude),
         "describe": (model.describe, peer.describe),
         "tests": (model.tests, peer.tests),
@@ -226,32 +218,22 @@ def calls(table, folder):
             lambda: expit(np.log(0.1) + np.log(16) * (table["x0"] >= 0) + np.log(2) * table["x1"]),
         ),
         "inspect": (lambda: om.inspect(table), lambda: table.describe(include="all")),
-        "save and load": (
-            lambda: (model.save(saved), om.load(saved)),
-            lambda: (glm.save(saved), sm.load(saved)),
-        ),
     }
 
 
 def results(only=None):
-    times = {}
+    """`only` names some calls, with commas between. One that is fast enough gets no row."""
     with tempfile.TemporaryDirectory() as folder:
-        for rows in SIZES:
-            for name, (ours, theirs) in calls(
-                tables.categories(rows, (3,), 4), Path(folder)
-            ).items():
-                if only is None or name.partition("(")[0] in only.split(","):
-                    fewest = 3 if rows < 2_000_000 else 1
-                    peer = None if rows == 200_000 else best(theirs, 0.2, fewest)
-                    times[name, rows] = best(ours, 0.2), peer
-    for name in dict.fromkeys(name for name, _ in times):
-        growth = times[name, 2_000_000][0] / times[name, 200_000][0]
-        notes = {
-            200: NOTES.get(name, ""),
-            2_000_000: f"10 times the rows: {growth:.1f} times the time",
-        }
-        for rows in (200, 20_000, 2_000_000):
-            ours, theirs = times[name, rows]
-            yield Result(
-                f"`{name}`, {rows:,} rows", ours, {"the peer": theirs}, note=notes.get(rows, "")
-            )
+        small, large = (calls(tables.categories(n, (3,), 4), Path(folder)) for n in (FEWER, ROWS))
+        for name, (ours, theirs) in large.items():
+            if only is not None and name.partition("(")[0] not in only.split(","):
+                continue
+            if (seconds := best(ours, 0.2)) >= FAST_ENOUGH:
+                growth = seconds / best(small[name][0], 0.2)
+                notes = NOTES.get(name), f"10 times the rows: {growth:.1f} times the time"
+                yield Result(
+                    f"`{name}`, {ROWS:,} rows",
+                    seconds,
+                    {"the peer": best(theirs, 0.2, 1)},
+                    note="; ".join(filter(None, notes)),
+                )

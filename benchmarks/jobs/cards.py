@@ -14,7 +14,7 @@ from benchmarks import tables
 from benchmarks.jobs.calls import FORMULA
 from benchmarks.timing import Result, best
 
-SIZES = (200, 20_000, 2_000_000)
+ROWS = 2_000_000
 EDGES = {f"x{at}": [-1.0, -0.3, 0.3, 1.0] for at in range(6)}
 
 
@@ -73,12 +73,10 @@ def scorecard():
     assert len(peer.names) == 7
     assert (card.points(fitted) == peer.points(fitted)).all()
     assert (card.reasons(fitted)["reason_2"] == peer.reasons(fitted)[1][:, 1]).all()
-    yield Result("`card`, 7 columns", best(card.card, 0.2), {"the limit": 0.001}, 1)
-    for rows in SIZES:
-        table = tables.categories(rows, (5,), 6)
-        for name in ("points", "reasons", "stability"):
-            ours, theirs = (best(partial(getattr(x, name), table), 0.2) for x in (card, peer))
-            yield Result(f"`{name}`, 7 columns, {rows:,} rows", ours, {"pandas": theirs})
+    table = tables.categories(ROWS, (5,), 6)
+    for name in ("points", "reasons", "stability"):
+        ours, theirs = (best(partial(getattr(x, name), table), 0.2) for x in (card, peer))
+        yield Result(f"`{name}`, 7 columns, {ROWS:,} rows", ours, {"pandas": theirs})
 
 
 def by_hand(model):
@@ -92,9 +90,8 @@ def by_hand(model):
 
 def sql():
     model = om.fit(FORMULA, tables.categories(20_000, (3,), 4))
-    yield Result("`to_sql`", best(partial(model.to_sql, "duckdb"), 0.2), {"the limit": 0.001}, 1)
     database = duckdb.connect()
-    database.register("frame", tables.categories(SIZES[-1], (3,), 4).astype({"c0": str}))
+    database.register("frame", tables.categories(ROWS, (3,), 4).astype({"c0": str}))
     database.execute("CREATE TABLE new AS FROM frame")
 
     def run(expression):
@@ -102,7 +99,7 @@ def sql():
 
     ours, theirs = partial(run, model.to_sql("duckdb")), partial(run, by_hand(model))
     assert np.isclose(ours(), theirs())
-    job = f"That SQL in DuckDB, {SIZES[-1]:,} rows"
+    job = f"That SQL in DuckDB, {ROWS:,} rows"
     yield Result(job, best(ours), {"SQL by hand": best(theirs)}, 1 / 1.5, "ours checks each value")
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import oddsmith as om
 from benchmarks import tables
-from benchmarks.timing import Result, best
+from benchmarks.timing import FAST_ENOUGH_COMMAND, Result, best
 
+ROWS = 500_000
 READ = "import sys, pandas as pd; table = pd.read_csv(sys.argv[1]); "
 FIT = (
     f"{READ}import statsmodels.formula.api as smf; "
@@ -39,26 +40,23 @@ def timed(*command):
 def results(only=None):
     with tempfile.TemporaryDirectory() as folder:
         data, model, scored = (Path(folder, name) for name in ("t.csv", "m.json", "scored.csv"))
-        for rows in (200, 500_000):
-            table = tables.categories(rows, (3,), 4).round(4)
-            table.to_csv(data, index=False)
-            om.fit("y ~ .", table).save(model)
-            commands = {
-                "inspect": ([data], "pandas", f"{READ}print(table.describe(include='all'))"),
-                "fit": ([data, "y ~ ."], "statsmodels", FIT),
-                "predict": ([model, data, "-o", scored], "pandas", PREDICT),
-                "validate": ([data, "y ~ ."], "scikit-learn", VALIDATE),
-                "find": ([data, "y ~ ."], ONLY_READING, READ),
-                "score": ([data, "y ~ ."], ONLY_READING, READ),
-                "scorecard": ([data, "y ~ ."], ONLY_READING, READ),
-            }
-            if rows == 200:
-                commands["sql"] = [model, "--dialect", "duckdb"], ONLY_READING, READ
-            for name, (arguments, peer, script) in commands.items():
-                if only is None or name in only.split(","):
-                    yield Result(
-                        f"`oddsmith {name}`, {rows:,} rows",
-                        timed("-m", "oddsmith", name, *arguments),
-                        {peer: timed("-c", script, data, scored)},
-                        1 / 1.5 if script is READ else 2,
-                    )
+        table = tables.categories(ROWS, (3,), 4).round(4)
+        table.to_csv(data, index=False)
+        om.fit("y ~ .", table).save(model)
+        commands = {
+            "fit": ([data, "y ~ ."], "statsmodels", FIT),
+            "predict": ([model, data, "-o", scored], "pandas", PREDICT),
+            "validate": ([data, "y ~ ."], "scikit-learn", VALIDATE),
+            "find": ([data, "y ~ ."], ONLY_READING, READ),
+            "score": ([data, "y ~ ."], ONLY_READING, READ),
+            "scorecard": ([data, "y ~ ."], ONLY_READING, READ),
+        }
+        for name, (arguments, peer, script) in commands.items():
+            if only is None or name in only.split(","):
+                yield Result(
+                    f"`oddsmith {name}`, {ROWS:,} rows",
+                    timed("-m", "oddsmith", name, *arguments),
+                    {peer: timed("-c", script, data, scored)},
+                    1 / 1.5 if script is READ else 2,
+                    fast_enough=FAST_ENOUGH_COMMAND,
+                )

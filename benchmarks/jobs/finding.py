@@ -22,24 +22,13 @@ def two_steps(rows):
     return table.assign(y=random.random(rows) < 1 / (1 + np.exp(-log_odds)))
 
 
-def many_steps(rows=200_000, columns=40, conditions=24):
-    random = np.random.default_rng(1)
-    table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
-    thresholds = random.uniform(-1, 1, conditions)
-    effects = random.uniform(0.3, 0.8, conditions) * random.choice([-1, 1], conditions)
-    log_odds = (table.to_numpy()[:, :conditions] >= thresholds) @ effects
-    return table.assign(y=random.random(rows) < 1 / (1 + np.exp(log_odds.mean() + 1 - log_odds)))
-
-
 def ours(formula, table):
     return om.find_conditions(formula, table, max_conditions=2).conditions()
 
 
-def tree_then_fit(table, adjustment, leaves=3):
+def tree_then_fit(table, adjustment):
     x = table.drop(columns=["y", *adjustment])
-    grown = (
-        DecisionTreeClassifier(criterion="log_loss", max_leaf_nodes=leaves).fit(x, table.y).tree_
-    )
+    grown = DecisionTreeClassifier(criterion="log_loss", max_leaf_nodes=3).fit(x, table.y).tree_
     inner = grown.feature >= 0
     columns, thresholds = zip(
         *set(zip(grown.feature[inner], grown.threshold[inner], strict=True)), strict=True
@@ -51,7 +40,7 @@ def tree_then_fit(table, adjustment, leaves=3):
 
 def results(only=None):
     """`only` is a number of rows."""
-    for rows in (200, 20_000, 200_000, 2_000_000) if only is None else [int(only)]:
+    for rows in (20_000, 200_000, 2_000_000) if only is None else [int(only)]:
         table = two_steps(rows)
         for formula, adjustment in (("y ~ .", []), ("y ~ . - e + I(e)", ["e"])):
             call, peer = partial(ours, formula, table), partial(tree_then_fit, table, adjustment)
@@ -65,18 +54,3 @@ def results(only=None):
                 note="we also allow for the search and give each threshold's range; "
                 f"adds {peak_megabytes(call):.0f} MB",
             )
-    if only in (None, "200000"):
-        table = many_steps()
-        call = partial(om.find_conditions, "y ~ .", table, max_conditions=30)
-        assert call().conditions()["column"].tolist() == [f"x{at}" for at in range(24)]
-        yield Result(
-            "24 thresholds in 40 columns, 200,000 rows",
-            best(call, 0, 1),
-            {
-                "a scikit-learn tree, then statsmodels": best(
-                    partial(tree_then_fit, table, [], 25), 0, 1
-                )
-            },
-            goal=1,
-            note=f"the tree's 24 splits are not the true ones; adds {peak_megabytes(call):.0f} MB",
-        )

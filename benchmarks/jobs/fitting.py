@@ -13,7 +13,7 @@ from glum import GeneralizedLinearRegressor
 
 import oddsmith as om
 from benchmarks import peers, tables
-from benchmarks.timing import Result, best, best_of_peer, peak_megabytes
+from benchmarks.timing import FAST_ENOUGH_COMMAND, Result, best, best_of_peer, peak_megabytes
 
 AWKWARD = ", sorted by outcome, with a rare level"
 IRIS = "(species == 'virginica') ~ (petal_length >= 5) + (petal_width >= 1.7)"
@@ -35,91 +35,89 @@ def timed(job, goal, formula, table, answer, fits):
 
 def plain(job, goal, table, formula="y ~ .", columns=lambda table: table):
     """`columns` is the peers' way from the table's predictors to their design."""
-    for name, each in ((job, table), (job + AWKWARD, tables.awkward(table))):
-        rare = "site" in each
-        predictors = each.drop(columns=["y", "site"] if rare else "y")
+    rare = "site" in table
+    predictors = table.drop(columns=["y", "site"] if rare else "y")
 
-        def design(each=each, predictors=predictors, rare=rare):
-            x = columns(predictors)
-            return x.assign(site=(each["site"] == "rare").astype(float)) if rare else x
+    def design():
+        x = columns(predictors)
+        return x.assign(site=(table["site"] == "rare").astype(float)) if rare else x
 
-        fits = {
-            peer: lambda tolerance, fit=fit, design=design, y=each["y"]: fit(design(), y, tolerance)
-            for peer, fit in peers.PLAIN.items()
-        }
-        answer = peers.exact(design(), each["y"])
-        yield timed(name, goal, formula + " + site" * rare, each, answer, fits)
-
-
-def conditions():
-    table, cuts = tables.conditions(4_000_000)
-    formula = tables.condition_formula(cuts)
-    return plain(
-        "8 conditions, 4 million rows",
-        40,
-        table,
-        formula,
-        lambda x: (x >= pd.Series(cuts)).astype(float),
-    )
+    fits = {
+        peer: lambda tolerance, fit=fit: fit(design(), table["y"], tolerance)
+        for peer, fit in peers.PLAIN.items()
+    }
+    answer = peers.exact(design(), table["y"])
+    return timed(job + AWKWARD * rare, goal, formula + " + site" * rare, table, answer, fits)
 
 
-def numbers():
-    return plain("50 numeric columns, 1 million rows", 3, tables.numbers(1_000_000, 50))
+def conditions(count, arrange):
+    table, cuts = tables.conditions(4_000_000, count)
+    job, formula = f"{count} conditions, 4 million rows", tables.condition_formula(cuts)
+    return plain(job, 40, arrange(table), formula, lambda x: (x >= pd.Series(cuts)).astype(float))
 
 
-def scales():
-    return plain(
-        "30 correlated columns of mixed scale, 500,000 rows", 5, tables.mixed_scales(500_000, 30)
-    )
+def numbers(arrange):
+    return plain("50 numeric columns, 1 million rows", 3, arrange(tables.numbers(1_000_000, 50)))
 
 
-def categories():
-    job, table = (
-        "5 categories with 765 levels and 5 numbers, 1 million rows",
-        tables.categories(1_000_000),
-    )
-    for name, each in ((job, table), (job + AWKWARD, tables.awkward(table))):
-        x, y = each.drop(columns="y"), each["y"]
-        coef = peers.glum(x, y, 1e-9)
-        design = tabmat.from_df(x.assign(one=1.0)[["one", *x]], drop_first=True)
-        for _ in range(2):  # Newton's steps, for glum stops short of 1e-6 standard errors.
-            p = 1 / (1 + np.exp(-design.matvec(coef)))
-            cov = np.linalg.inv(design.sandwich(p * (1 - p)))
-            coef = coef + cov @ design.transpose_matvec(y.to_numpy() - p)
-        fits = {"glum, with errors": partial(peers.glum, x, y, errors=True)}
-        yield timed(name, 3, "y ~ .", each, (coef, np.sqrt(cov.diagonal())), fits)
+def scales(arrange):
+    job = "30 correlated columns of mixed scale, 500,000 rows"
+    return plain(job, 5, arrange(tables.mixed_scales(500_000, 30)))
+
+
+def categories(arrange):
+    table = arrange(tables.categories(1_000_000))
+    job = "5 categories with 765 levels and 5 numbers, 1 million rows" + AWKWARD * ("site" in table)
+    x, y = table.drop(columns="y"), table["y"]
+    coef = peers.glum(x, y, 1e-9)
+    design = tabmat.from_df(x.assign(one=1.0)[["one", *x]], drop_first=True)
+    for _ in range(2):  # Newton's steps, for glum stops short of 1e-6 standard errors.
+        p = 1 / (1 + np.exp(-design.matvec(coef)))
+        cov = np.linalg.inv(design.sandwich(p * (1 - p)))
+        coef = coef + cov @ design.transpose_matvec(y.to_numpy() - p)
+    fits = {"glum, with errors": partial(peers.glum, x, y, errors=True)}
+    return timed(job, 3, "y ~ .", table, (coef, np.sqrt(cov.diagonal())), fits)
 
 
 def small():
-    job, table = "10 columns, 1,000 rows, from a formula", tables.numbers(1_000, 10)
-    for name, each in ((job, table), (job + AWKWARD, tables.awkward(table))):
-        formula = "y ~ " + " + ".join(each.columns.drop("y"))
-        answer = smf.logit(formula, each).fit(disp=0, tol=1e-12)
-        order = [name.replace("[", "[T.") for name in om.fit(formula, each).coef]
-        peers.check(om.fit(formula, each), answer.params[order], answer.bse[order])
-        glum = partial(
-            GeneralizedLinearRegressor, family="binomial", alpha=0, formula=formula, drop_first=True
-        )
-        times = {
-            "statsmodels": best_of_peer(lambda f=formula, t=each: smf.logit(f, t).fit(disp=0).bse),
-            "glum": best_of_peer(lambda g=glum, t=each: g().fit(t)),
-        }
-        yield Result(name, best(partial(om.fit, formula, each)), times, 4)
+    table = tables.numbers(1_000, 10)
+    formula = "y ~ " + " + ".join(table.columns.drop("y"))
+    answer = smf.logit(formula, table).fit(disp=0, tol=1e-12)
+    peers.check(om.fit(formula, table), answer.params, answer.bse)
+    glum = partial(GeneralizedLinearRegressor, family="binomial", alpha=0, formula=formula)
+    times = {
+        "statsmodels": best_of_peer(lambda: smf.logit(formula, table).fit(disp=0).bse),
+        "glum": best_of_peer(lambda: glum().fit(table)),
+    }
+    job = "10 columns, 1,000 rows, from a formula"
+    return Result(job, best(partial(om.fit, formula, table)), times, 4)
 
 
 def command():
     run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
     ours = [Path(sys.executable).with_name("oddsmith"), "fit", "examples/iris.csv", IRIS]
     script = best(partial(run, [sys.executable, "-c", IRIS_SCRIPT]), fewest=5)
-    yield Result(
+    return Result(
         "The iris command as a whole process",
         best(partial(run, ours), fewest=5),
         {"a pandas and statsmodels script": script},
         3,
+        fast_enough=FAST_ENOUGH_COMMAND,
     )
 
 
 def results(only=None):
-    for job in (conditions, numbers, scales, categories, small, command):
-        if only in (None, job.__name__):
-            yield from job()
+    """`only` is a job, such as `numbers`, or one on an awkward table, such as `numbers-sorted`."""
+    large = {
+        "conditions": partial(conditions, 8),
+        "nine-conditions": partial(conditions, 9),
+        "numbers": numbers,
+        "scales": scales,
+        "categories": categories,
+    }
+    jobs = {"small": small, "command": command}
+    for name, job in large.items():
+        jobs[name] = partial(job, lambda table: table)
+        jobs[f"{name}-sorted"] = partial(job, tables.awkward)
+    for name in jobs if only is None else [only]:
+        yield jobs[name]()

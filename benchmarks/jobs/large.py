@@ -47,7 +47,7 @@ def against_peers(folder, rows=4_000_000):
     table.to_parquet(f"{folder}/rows.parquet")
     readers = {
         "CSV": (2, [pd.read_csv, partial(pd.read_csv, engine="pyarrow")]),
-        "Parquet": (5, [pd.read_parquet]),
+        "Parquet": (8, [pd.read_parquet]),
     }
     for kind, (goal, ways) in readers.items():
         path = f"{folder}/rows.{kind.lower()}"

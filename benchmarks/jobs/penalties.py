@@ -91,7 +91,8 @@ def cross_validated(kind, shape):
         errors = model.path["cv_se"]
         errors = np.full_like(errors, errors[model.path["chosen"]][0])
         times = peers.peer_times(fits, model.path["cv_deviance"], errors)
-    return Result(f"Cross-validated {describe(method, shape)}", best(ours), times, 2, note)
+    goal = 8 if method.mix and shape == "long" else 2
+    return Result(f"Cross-validated {describe(method, shape)}", best(ours), times, goal, note)
 
 
 def single(kind, shape):
@@ -164,18 +165,19 @@ def sparse_ridge():
     default = best_of_peer(partial(LogisticRegression().fit, x, y))
     job = f"OddsClassifier, a ridge on a sparse {rows:,} by {x.shape[1]:,} matrix"
     note = f"scikit-learn at its default tolerance takes {1000 * default:.3g} ms"
-    yield Result(job, best(ours), times, 1, note)
+    yield Result(job, best(ours), times, 1, note, fast_enough=0.05)
 
 
 def results(only=None):
-    """`only` is a job's name or its start: `cv-lasso-long`, `one-ridge`, `classifier-200`."""
+    """`only` is a job's name or its start: `cv-lasso-long`, `one-ridge`, `classifier`."""
     jobs = {
         f"{name}-{kind.__name__.lower()}-{shape}-": lambda f=job, k=kind, s=shape: [f(k, s)]
         for name, job in (("cv", cross_validated), ("one", single))
         for kind in (om.Lasso, om.Ridge)
         for shape in SHAPES
+        if (name, shape) != ("one", "small")
     }
-    jobs |= {f"classifier-{rows}-": partial(classifier, rows) for rows in (200, 20_000, 2_000_000)}
+    jobs["classifier-"] = partial(classifier, 2_000_000)
     jobs["sparse-ridge-"] = sparse_ridge
     for name, job in jobs.items():
         if only is None or name.startswith(f"{only}-"):

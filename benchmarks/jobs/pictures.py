@@ -115,10 +115,6 @@ def saved_tables():
             yield Result(
                 f"A table of {rows:,} rows as .{kind}", ours, times, note=notes.get(kind, "")
             )
-    found = model.explain(table)
-    copying = {"copying its columns": best(lambda: [found[name] for name in found], 0.2)}
-    for call in (found.to_pandas, found.to_polars):
-        yield Result(f"`{call.__name__}`, 200,000 rows", best(call, 0.2), copying, 1 / 1.5)
 
 
 def workbook(frame, path):

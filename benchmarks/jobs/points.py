@@ -27,7 +27,7 @@ def scorecard():
     ours = partial(om.scorecard, "y ~ .", table)
     peers = {"optbinning": run("optbinning", "seconds", table)}
     note = f"adds {peak_megabytes(ours):.0f} MB"
-    yield Result("A scorecard, 10 columns, 1 million rows", best(ours), peers, 10, note)
+    yield Result("A scorecard, 10 columns, 1 million rows", best(ours), peers, 25, note)
 
 
 def risk_score():
@@ -35,7 +35,7 @@ def risk_score():
         table = load(name)
         job = f"A 7-condition risk score, {len(table):,} rows"
         peers = {"FasterRisk": run("fasterrisk", "seconds", table)}
-        yield Result(job, best(partial(om.risk_score, "y ~ .", table)), peers, 5, name)
+        yield Result(job, best(partial(om.risk_score, "y ~ .", table)), peers, 30, name)
 
 
 def results(only=None):

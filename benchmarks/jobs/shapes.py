@@ -3,7 +3,6 @@
 import tempfile
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ import oddsmith as om
 from benchmarks import peers, tables
 from benchmarks.timing import Result, best, best_of_peer
 
-SIZES = (200, 20_000, 2_000_000)
+ROWS = 2_000_000
 FLIGHTS = (
     "(arr_delay > 15) ~ (hour >= 17) + (month in [6, 7, 12]) + (origin == 'EWR') + carrier + "
     "distance"
@@ -66,38 +65,39 @@ def as_text(table):
     return table.astype({name: str for name in table if name.startswith("c")})
 
 
-def shapes(sizes=SIZES):
-    for rows in sizes:
-        size = f", {rows:,} rows"
-        text = as_text(tables.categories(rows, (3, 4) if rows < 1000 else (3, 12, 40), 3))
-        yield beside_peers("Text columns" + size, "y ~ .", text, split)
-        yield beside_peers(
-            "Interactions" + size, "y ~ x0*.", tables.numbers(rows, 6), with_products
-        )
-        table = tables.numbers(rows, 10)
-        holes = np.random.default_rng(0).random(table.shape) < 0.01
-        yield beside_peers("1% gaps in 11 columns" + size, "y ~ .", table.mask(holes), complete)
-        if rows > 1000:
-            table, cuts = tables.conditions(rows, 30)
-            compared = lambda t, cuts=cuts: (t.drop(columns="y") >= pd.Series(cuts), t["y"])  # noqa: E731
-            yield beside_peers(
-                "30 conditions" + size, tables.condition_formula(cuts), table, compared
-            )
-            yield beside_peers(
-                "0.1% events" + size, "y ~ .", tables.numbers(rows, 10, intercept=-7.8), split
-            )
+def shapes():
+    size = f", {ROWS:,} rows"
+    text = as_text(tables.categories(ROWS, (3, 12, 40), 3))
+    yield beside_peers("Text columns" + size, "y ~ .", text, split)
+    yield beside_peers("Interactions" + size, "y ~ x0*.", tables.numbers(ROWS, 6), with_products)
+    table = tables.numbers(ROWS, 10)
+    holes = np.random.default_rng(0).random(table.shape) < 0.01
+    yield beside_peers("1% gaps in 11 columns" + size, "y ~ .", table.mask(holes), complete)
+    table, cuts = tables.conditions(ROWS, 30)
+
+    def compared(table):
+        return table.drop(columns="y") >= pd.Series(cuts), table["y"]
+
+    yield beside_peers("30 conditions" + size, tables.condition_formula(cuts), table, compared)
+    table = tables.numbers(ROWS, 10, intercept=-7.8)
+    yield beside_peers("0.1% events" + size, "y ~ .", table, split)
 
 
-def wide():
+def correlated():
     for rows in (20_000, 200_000):
         table = tables.mixed_scales(rows, 500)
         yield beside_peers(f"500 correlated columns, {rows:,} rows", "y ~ .", table, split)
-        table = tables.numbers(rows, 500)
-        result = beside_peers(f"500 uncorrelated columns, {rows:,} rows", "y ~ .", table, split)
-        x = split(table)[0].to_numpy()
-        product = best_of_peer(partial(np.dot, x.T, x))
-        result.note = f"X'X alone, which the errors need, takes {product * 1000:.0f} ms in NumPy"
-        yield result
+
+
+def uncorrelated():
+    """Beside L-BFGS, which gives no errors, and the fastest peer that does."""
+    job, table = "500 uncorrelated columns, 200,000 rows", tables.numbers(200_000, 500)
+    ours = partial(om.fit, "y ~ .", table)
+    model, seconds = ours(), best(ours)
+    coef, se = (np.array(list(each.values())) for each in (model.coef, model.se))
+    for name, goal in (("scikit-learn lbfgs", 1), ("statsmodels", 2)):
+        fit = partial(peers.PLAIN[name], *split(table))
+        yield Result(job, seconds, peers.peer_times({name: fit}, coef, se), goal)
 
 
 def separated():
@@ -112,28 +112,21 @@ def separated():
     )
 
 
-def sources(sizes=SIZES):
+def sources():
+    table = as_text(tables.categories(ROWS, (4,), 6)).round(4)
+    frame = pl.from_pandas(table)
     with tempfile.TemporaryDirectory() as folder:
-        csv, parquet = Path(folder, "table.csv"), Path(folder, "table.parquet")
-        for rows in sizes:
-            table = as_text(tables.categories(rows, (4,), 6)).round(4)
-            frame = pl.from_pandas(table)
-            frame.write_csv(csv)
-            frame.write_parquet(parquet)
-            for name, data, to_pandas in (
-                ("pandas", table, lambda data: data),
-                ("Polars", frame, pl.DataFrame.to_pandas),
-                ("Arrow", pa.Table.from_pandas(table), pa.Table.to_pandas),
-                ("CSV", csv, partial(pd.read_csv, engine="pyarrow")),
-                ("Parquet", parquet, pd.read_parquet),
-            ):
-                yield beside_peers(
-                    f"6 numbers and a text column from {name}, {rows:,} rows",
-                    "y ~ .",
-                    data,
-                    split,
-                    to_pandas,
-                )
+        frame.write_csv(csv := Path(folder, "table.csv"))
+        frame.write_parquet(parquet := Path(folder, "table.parquet"))
+        for name, data, to_pandas in (
+            ("pandas", table, lambda data: data),
+            ("Polars", frame, pl.DataFrame.to_pandas),
+            ("Arrow", pa.Table.from_pandas(table), pa.Table.to_pandas),
+            ("CSV", csv, partial(pd.read_csv, engine="pyarrow")),
+            ("Parquet", parquet, pd.read_parquet),
+        ):
+            job = f"6 numbers and a text column from {name}, {ROWS:,} rows"
+            yield beside_peers(job, "y ~ .", data, split, to_pandas)
 
 
 def flights():
@@ -153,9 +146,6 @@ def flights():
 
 
 def results(only=None):
-    """`only` names one job; or is `small`, for the shapes and sources at their lesser sizes."""
-    if only == "small":
-        yield from chain(shapes(SIZES[:2]), sources(SIZES[:2]))
-    for job in (shapes, wide, separated, sources, flights):
+    for job in (shapes, correlated, uncorrelated, separated, sources, flights):
         if only in (None, job.__name__):
             yield from job()

@@ -1,4 +1,4 @@
-"""Fits on Spark with 2 local cores, against MLlib. `spark:ROWS` sets the number of rows."""
+"""Fits on Spark with 2 local cores, against MLlib."""
 
 import os
 import sys
@@ -16,6 +16,7 @@ import oddsmith as om
 from benchmarks import peers, tables
 from benchmarks.timing import Result, best
 
+ROWS = 4_000_000
 SECONDS = 30  # For each side, since the JVM goes on getting faster over many calls.
 SETTINGS = {
     "spark.driver.host": "127.0.0.1",
@@ -75,11 +76,14 @@ def timed(spark, job, goal, table, terms):
     raise AssertionError("MLlib did not come within 0.01 standard errors")
 
 
-def results(rows=4_000_000):
-    rows = int(rows)
+def results(only=None):
+    """`only` is "conditions" or "numbers"."""
     with session() as spark:
-        table, cuts = tables.conditions(rows)
-        terms = [f"{name} >= {cut}" for name, cut in cuts.items()]
-        yield timed(spark, f"8 conditions, {rows:,} rows on Spark", 3, table, terms)
-        table = tables.numbers(rows, 8)
-        yield timed(spark, f"8 numeric columns, {rows:,} rows on Spark", 2, table, list(cuts))
+        if only in (None, "conditions"):
+            table, cuts = tables.conditions(ROWS)
+            terms = [f"{name} >= {cut}" for name, cut in cuts.items()]
+            yield timed(spark, f"8 conditions, {ROWS:,} rows on Spark", 3, table, terms)
+        if only in (None, "numbers"):
+            table = tables.numbers(ROWS, 8)
+            terms = list(table.columns.drop("y"))
+            yield timed(spark, f"8 numeric columns, {ROWS:,} rows on Spark", 2, table, terms)

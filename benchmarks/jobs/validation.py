@@ -79,7 +79,7 @@ def bootstrap():
     loop = partial(statsmodels_loop, table, resamples)
     np.testing.assert_allclose(ours(), loop(), atol=1e-7)
     job = "1,000 bootstrap refits, 10 columns, 1,000 rows"
-    yield Result(job, best(ours, 2), {"statsmodels": best_of_peer(loop)}, 4, "the same resamples")
+    yield Result(job, best(ours, 2), {"statsmodels": best_of_peer(loop)}, 6, "the same resamples")
 
 
 def scikit_learn_performance(peer, table):
