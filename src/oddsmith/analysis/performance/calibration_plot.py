@@ -9,12 +9,12 @@ import numpy as np
 from oddsmith.analysis.performance.calibration import risk_groups, wilson_interval
 from oddsmith.analysis.performance.curves import calibration_table
 from oddsmith.analysis.performance.evaluation_data import EvaluationData
-from oddsmith.analysis.performance.metrics import MeasureEstimate, measure_performance
+from oddsmith.analysis.performance.metrics import MEASURES, binary_measures, measure_performance
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.table import TableData
 from oddsmith.families.binary.likelihood import sigmoid
-from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.wald import wald_intervals
 
 MAX_GROUPS = 100
 
@@ -46,12 +46,15 @@ def calibration_with_details(
     if predictions.independent:  # Wilson's interval would ignore weights and clusters.
         limits[:] = wilson_interval(observed, n, level, np.inf)
 
-    def with_limits(measure: MeasureEstimate) -> Floats:
-        margin = critical_value(level, measure.df) * measure.std_error
-        return measure.estimate + np.array([0, -margin, margin])
-
+    estimates, errors, df, _ = binary_measures(predictions, ranking, intercept, slope, predictions)
+    wald = wald_intervals(estimates, errors, df, level)
+    figures = dict(zip(MEASURES, np.array([estimates, wald.lower, wald.upper]).T, strict=True))
     points = np.vstack([predicted, observed, limits])[:, : len(n) if groups else 0]
     risks = np.array([sigmoid(ranking.lower_edges), ranking.yes, ranking.no])
-    details.append(CalibrationDetails(points, risks, with_limits(intercept), with_limits(slope)))
+    details.append(
+        CalibrationDetails(
+            points, risks, figures["calibration_intercept"], figures["calibration_slope"]
+        )
+    )
     note = "Points are groups of about equal size by predicted risk."
     return replace(table, notes=(*table.notes, *[note] * bool(groups)))

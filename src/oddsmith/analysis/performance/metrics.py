@@ -66,7 +66,6 @@ class MeasureEstimate(NamedTuple):
     estimate: float = np.nan
     std_error: float = np.nan
     notes: tuple[str, ...] = ()
-    df: float = np.inf
 
 
 def measure_array(
@@ -167,7 +166,7 @@ def _last_coefficient(fit: Callable[[], CalibrationFit], name: str) -> MeasureEs
         return MeasureEstimate(notes=(note,))
     note = f"The predictions separate the outcomes, so the calibration {name} is Firth's estimate."
     notes = (note,) if firth else ()
-    return MeasureEstimate(coefficients[-1], covariance.std_errors[-1], notes, covariance.df)
+    return MeasureEstimate(coefficients[-1], covariance.std_errors[-1], notes)
 
 
 def is_calibrated_in_sample(model: FittedModel) -> bool:

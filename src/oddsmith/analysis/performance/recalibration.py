@@ -24,7 +24,7 @@ from oddsmith.model.origin import Recalibrated
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums
 from oddsmith.optimize.newton import Iterate, newton, step_tolerance
 
-_TOLERANCE = 1e-14  # Of the Newton decrement.
+_TOLERANCE = 1e-6  # Of the Newton decrement.
 _MAX_STD_ERROR = 1e3  # Beyond this an estimate was on its way to infinity.
 _SEPARATED = (
     "The predictions are all alike, or separate the outcomes, in these data, so no slope can be "
