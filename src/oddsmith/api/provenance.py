@@ -17,7 +17,8 @@ _inner: ContextVar[list[Analysis] | None] = ContextVar("analyses", default=None)
 
 
 def analyses_of(result: object) -> tuple[Analysis, ...]:
-    return getattr(result, _ATTRIBUTE, ())
+    usual = (Analysis("", table=result.data),) if isinstance(result, Table) else ()
+    return getattr(result, _ATTRIBUTE, usual)
 
 
 def analyses_so_far() -> list[Analysis]:

@@ -67,11 +67,11 @@ def test_html_and_word_hold_the_same_tables_and_figures(tmp_path):
     for name in ("r.html", "r.docx"):
         iris_model().report(tmp_path / name)
     page, document = (tmp_path / "r.html").read_text("utf-8"), docx.Document(tmp_path / "r.docx")
-    paragraphs = [each.text for each in document.paragraphs if each.text]
+    paragraphs = [each.text.split("\t")[-1] for each in document.paragraphs if each.text]
     assert all(each in visible(page) for each in paragraphs)
     assert len(document.inline_shapes) == page.count("<figure>") == 6
     assert len(document.tables) == page.count("<caption>") == 8
-    assert "171 (13.5-2,166)" in [cell.text for cell in document.tables[1].rows[2].cells]
+    assert "171 (13.5-2,166)" in [cell.text for cell in document.tables[1].rows[3].cells]
     assert (dict(matplotlib.rcParams), pyplot.get_fignums()) == (before, figures)
 
 
@@ -80,7 +80,7 @@ MODELS = {
     "robust": (lambda: birthwt_model(robust=True), "with robust (HC0) standard errors"),
     "cluster": (
         lambda: birthwt_model(cluster="ftv", method="ml"),
-        "(6 clusters), clustered by ftv",
+        "clustering by ftv (6 clusters)",
     ),
     "weights": (lambda: birthwt_model(weights="age", offset="ui"), "weighted by age"),
     "counts": (lambda: birthwt_model(counts="age", reference={"race": "white"}), "observations"),

@@ -75,7 +75,7 @@ def effect_curve_table(
     fixed = one_row(design, at) if at else {}
     changes = (set_columns(fixed | {name: Column(Kind.NUMBER, np.array([x]))}) for x in grid)
     scenarios = [Scenario(change=each) for each in changes]
-    notes = [f"Odds ratios are against {name} = {grid[0]:.6g}."]
+    notes = [f"The reference is {name} = {grid[0]:.6g}."]
     given = "".join(f" and {column} = {value}" for column, value in at.items())
     # On the logit scale, a risk's band stays between 0 and 1 and follows the skew near either.
     logits: Sequence[DeltaIntervals | None] = [None]
@@ -85,7 +85,7 @@ def effect_curve_table(
         differences = design_rows[1:] - design_rows[0]
         logits = [delta_intervals(model, [x.logit for x in each[1:]], level) for each in margins]
         notes[0] += (
-            f" The risk is the mean prediction over the rows used, with {name} set to each "
+            f" The risk is standardised: the mean predicted probability with {name} set to each "
             f"value{given}."
         )
     else:
@@ -96,7 +96,7 @@ def effect_curve_table(
         notes.append(
             "Each odds ratio is for that level or a higher one, and is the same for all."
             if is_ordinal(design)
-            else f"Each odds ratio is for that level against {outcome.levels[outcome.reference]}."
+            else f"Each odds ratio is for that level versus {outcome.levels[outcome.reference]}."
         )
     own = set(factors_using(design, name))
     partners = {
@@ -166,7 +166,7 @@ def _curve_table(
         shown.append(
             DisplayColumn(risk_heading, "risk", Format.PERCENT, ("risk_lower", "risk_upper"))
         )
-    title = f"{'Odds ratios' if logits is None else 'Odds and risk'} along {name}"
+    title = f"{'Odds ratios' if logits is None else 'Odds ratios and risk'} by {name}"
     return TableData(title, columns, tuple(shown), tuple(notes), logs)
 
 

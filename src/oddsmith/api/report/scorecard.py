@@ -18,8 +18,8 @@ from oddsmith.analysis.tables.points_tables import (
     whole_counts,
 )
 from oddsmith.api.plots.score_plots import sample_name
-from oddsmith.api.report.call import call_text
 from oddsmith.api.report.context import ReportContext
+from oddsmith.api.report.methods import methods_section
 from oddsmith.api.scorecard_evidence import ScorecardEvidence
 from oddsmith.core.batch import Array
 from oddsmith.core.errors import join_words, pluralize
@@ -28,8 +28,7 @@ from oddsmith.io.open_source import open_source
 from oddsmith.model.points import Points
 from oddsmith.present.formatting import format_value
 from oddsmith.present.plots import score_plots
-from oddsmith.present.report.document import Bullets, Caution, Code, Picture, ReportPart
-from oddsmith.version import __version__
+from oddsmith.present.report.document import Bullets, Caution, Picture, ReportPart
 
 _MAX_CORRELATED = 12  # A wider table of correlations does not fit a page.
 _MAX_LEFT_OUT_BINS = 150
@@ -110,7 +109,7 @@ def scorecard_sections(
         "Cut-offs": [*decisions, *map(context.names.table, by_group)],
         "More tables": list(map(context.names.table, others)),
         "Calculator": calculator,
-        "Methods": _methods(context),
+        "Methods": methods_section(context),
     }
 
 
@@ -220,21 +219,3 @@ def _score_plots(context: ReportContext, counts: ScoreCounts) -> Iterator[Pictur
         (score_plots.gains, "Gains: the share of the bads that the lowest scores hold."),
     ):
         yield context.picture(plot, counts, sample_name(context.data), caption=caption)
-
-
-def _methods(context: ReportContext) -> Iterator[ReportPart]:
-    record = context.model._record
-    statistics, weights = record.statistics, record.spec.special.weights
-    sentences = [
-        f"The card was built from {pluralize(statistics.rows, 'row')}"
-        f"{f', weighted by {weights}' if weights else ''}.",
-        "Each variable was cut into bins, and each bin given its weight of evidence (WoE): the log "
-        "of its share of the goods over its share of the bads. The good:bad odds were modelled by "
-        "logistic regression on the WoE, with no negative coefficient and a penalty for the choice "
-        "of bins. A bin's points are its WoE times the coefficient, scaled, plus a share of the "
-        "intercept, and rounded. Expected bad rates follow from the rounded points.",
-        *(context.names.text(x) for x in record.notes if not x.startswith("Points are from")),
-        f"The analysis used Oddsmith {__version__}, with this call:",
-    ]
-    yield " ".join(sentences)
-    yield Code(f"import oddsmith as om\n\nmodel = {call_text(record.spec)}")

@@ -237,6 +237,12 @@ def _usual_sentences(
             )
             if used := [text for key, text in _MEASURES.items() if key in measures]:
                 yield f"We also computed {join_words(used)}."
+        case "stability":
+            yield "We assessed stability by the population stability index."
+        case "gains":
+            yield (
+                "We tabulated goods and bads by score band, with the Kolmogorov-Smirnov statistic."
+            )
         case "calibration":
             yield "We plotted calibration as a smooth curve of observed against predicted risk."
         case "decision_curve":

@@ -118,6 +118,8 @@ def _estimator(model: FittedModel) -> str:
         refitted = "intercept" + "s" * bool(model.design.response)
         refitted = "thresholds" if is_ordinal(model.design) else refitted
         return f"fitted by Firth's penalised {likelihood} with the {refitted} re-estimated (FLIC)"
+    if model.method == "gradient ascent":
+        return "fitted by maximising the likelihood by gradient ascent"
     return f"fitted by maximum {'pseudo-' * bool(model.design.plan.special.weights)}{likelihood}"
 
 
@@ -136,7 +138,7 @@ def _points_sentences(model: FittedModel, points: Points, outcome: str) -> Itera
     yield (
         f"Points were rounded to whole numbers, on a scale with good:bad odds of "
         f"{scaling.base_odds:g}:1 at {scaling.base_score:g} points and {scaling.pdo:g} points to "
-        "double the odds."
+        "double the odds. Expected bad rates follow from the rounded points."
     )
     if points.population:
         yield (
