@@ -1,7 +1,8 @@
 """A fitted model with its tables and figures, each made when it is first asked for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -12,7 +13,7 @@ from oddsmith.api.report.context import ReportContext
 from oddsmith.api.report.sections import build_report
 from oddsmith.app.choices import KeptModel
 from oddsmith.app.dataset import Dataset
-from oddsmith.core.batch import number_label
+from oddsmith.core.batch import Kind, number_label
 from oddsmith.core.errors import join_words
 from oddsmith.core.lazy import lazy
 from oddsmith.core.table import TableData
@@ -31,6 +32,7 @@ class Result:
         self, kept: KeptModel, model: om.Model, data: Dataset, labels: Mapping[str, str]
     ) -> None:
         self.kept, self.model, self.data = kept, model, data
+        self._tables: dict[str, TableData] = {}
         design = model._record.design
         self.predictors = list(design.plan.predictors)
         self.labels = {x: label for x, label in labels.items() if x in design.plan.kinds}
@@ -90,10 +92,6 @@ class Result:
             per=self.options.get("per"),
         )
 
-    @lazy
-    def validation(self) -> TableData:
-        return self.model.validate().data
-
     def report(self, extra: list[TableData]) -> Report:
         report = build_report(self.context, None, extra)
         name, first = next(iter(report.sections.items()))
@@ -140,20 +138,51 @@ class Result:
         if by is None:
             return None
         names = [name for name in self.predictors if name not in (by, *recipe.roles.values())]
-        terms = [
-            f"C({quoted_name(x)})"
-            if self.data[x].is_number and self._is_category(x)
-            else quoted_name(x)
-            for x in names
-        ]
-        roles = ("counts", "weights", "strata", "cluster")
         call = {
-            "formula": f"{quoted_name(by)} ~ {' + '.join(terms)}",
+            "formula": f"{quoted_name(by)} ~ {' + '.join(map(self._described, names))}",
             "labels": {x: label for x, label in self.labels.items() if x in (by, *names)},
             "subset": recipe.subset,
-            **{role: recipe.roles.get(role) for role in roles},
+            "counts": recipe.roles.get("counts"),
+            "weights": recipe.roles.get("weights"),
         }
         return {name: value for name, value in call.items() if value}
 
-    def _is_category(self, name: str) -> bool:
-        return f"C({quoted_name(name)})" in self.model.formula
+    def _described(self, name: str) -> str:
+        quoted = quoted_name(name)
+        if self.data[name].kind == Kind.DATE:
+            return f"year({quoted})"
+        wrapped = (f"{function}({quoted})" for function in ("lower", "C"))
+        return next((each for each in wrapped if each in self.model.formula), quoted)
+
+    def table_one(self) -> TableData:
+        if call := self.table_one_call:
+            return self._once(call, lambda: om.table_one(data=self.data.source, **call))
+        return self._once("describe", lambda: self.model.describe(labels=self.labels))
+
+    def subgroups(self) -> TableData:
+        call = self.subgroup_call or {}
+        return self._once(call, lambda: self.model.subgroups(**call))
+
+    def validation(self) -> TableData:
+        return self._once("validate", self.model.validate)
+
+    def _once(self, key: object, make: Callable[[], om.Table]) -> TableData:
+        if repr(key) not in self._tables:
+            self._tables[repr(key)] = make().data
+        return self._tables[repr(key)]
+
+    def extras(self) -> dict[str, TableData]:
+        """The tables that the user has asked for beyond the report's, by their tabs.
+
+        One that the library refused has its message on its tab, and does not hold up the rest.
+        """
+        tables = {}
+        for tab, asked, make in (
+            ("Table 1", self.table_one_call, self.table_one),
+            ("Subgroups", self.subgroup_call, self.subgroups),
+            ("Validation", self.kept.validated, self.validation),
+        ):
+            if asked:
+                with suppress(om.OddsmithError):
+                    tables[tab] = make()
+        return tables

@@ -111,4 +111,4 @@ class Workspace:
 
     def key(self, kept: KeptModel) -> tuple[object, ...]:
         """All that a model's tables and figures depend on."""
-        return "result", kept.name, kept.reading, kept.recipe, kept.crude, self.labels
+        return "result", id(kept), kept.reading, kept.recipe, kept.crude, self.labels

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import oddsmith as om
+from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.analysis.tables.scatter_sample import sample_by_outcome
 from oddsmith.app.chain import odds_chain
 from oddsmith.app.choices import Axis, Predictor
@@ -76,12 +77,14 @@ def _scatter(workspace: Workspace) -> Scatter:
 
 def _tables(workspace: Workspace) -> dict[str, Any]:
     model, axes = _fit(workspace), workspace.choices.axes
-    table = model.odds_table().data
+    labels = {x.column: workspace.labels[x.column] for x in axes if x.column in workspace.labels}
+    names = DisplayLabels(model._record.design, labels)
+    case = {axis.column: axis.threshold for axis in axes}
+    table = names.table(model.odds_table().data)
     observed = tuple(replace(x, group="") for x in table.display if x.group != "Model")
     return {
         "odds": replace(table, title="", display=observed, notes=()),
-        "ratios": replace(model.odds_ratios().data, title=""),
-        "chain": odds_chain(model.explain({axis.column: axis.threshold for axis in axes}).data),
+        "chain": odds_chain(names.table(model.explain(case).data)),
         "notes": model._record.warnings,
     }
 

@@ -46,15 +46,10 @@ def _items(workspace: Workspace) -> list[tuple[str, int, TableData | Picture]]:
     tabs = [tab for tab in results.tabs(workspace) if tab not in results.OWN_TABS]
     return [
         (tab, at, part)
-        for tab in (*tabs, *_asked_for(workspace))
+        for tab in (*tabs, *workspace.result().extras())
         for at, part in enumerate(results.parts(workspace, tab))
         if isinstance(part, TableData | Picture)
     ]
-
-
-def _asked_for(workspace: Workspace) -> list[str]:
-    tabs = ["Table 1"] * bool(workspace.kept.table_one_by) + ["Subgroups", "Validation"]
-    return [tab for tab in tabs if tab in results.tabs(workspace)]
 
 
 def _script(workspace: Workspace) -> str:
@@ -87,8 +82,7 @@ def download(workspace: Workspace, what: str, *which: Any) -> tuple[str, Callabl
                 sql, "utf-8"
             )
         case "report":
-            asked = (x for tab in _asked_for(workspace) for x in results.parts(workspace, tab))
-            report = result.report([part for part in asked if isinstance(part, TableData)])
+            report = result.report(list(result.extras().values()))
             return f"{stem}.{which[0]}", lambda path: report_writer_for(path)(report, path)
     tab, at, suffix = which
     part = results.parts(workspace, tab)[at]

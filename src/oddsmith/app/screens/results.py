@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import oddsmith as om
+from oddsmith.app.comparison import comparable, side_by_side
 from oddsmith.app.result import Result
 from oddsmith.app.screens.actions import action
 from oddsmith.app.screens.model import fit_and_keep
-from oddsmith.app.script import comparable, shared_labels
 from oddsmith.app.workspace import Workspace
 from oddsmith.present.report.document import Caution, Picture, ReportPart
 
@@ -81,19 +80,16 @@ def _key(workspace: Workspace, tab: str) -> tuple[object, ...]:
 
 def _parts(workspace: Workspace, tab: str) -> Sequence[ReportPart]:
     result = workspace.result()
-    model = result.model
     match tab:
         case "Finding":
             return result.headline
-        case "Table 1" if call := result.table_one_call:
-            return [om.table_one(data=result.data.source, **call).data]
         case "Table 1":
-            return [model.describe(labels=result.labels).data]
+            return [result.table_one()]
         case "Subgroups" if call := result.subgroup_call:
-            plot = Picture(partial(model.plot.subgroups, **call), "Odds ratios by subgroup.")
-            return [model.subgroups(**call).data, plot]
+            plot = Picture(partial(result.model.plot.subgroups, **call), "Odds ratios by subgroup.")
+            return [result.subgroups(), plot]
         case "Validation":
-            return [result.validation] if result.kept.validated else []
+            return [result.validation()] if result.kept.validated else []
         case "Side by side":
             return _side_by_side(all_results(workspace))
     return result.sections.get(tab, [])
@@ -106,8 +102,7 @@ def all_results(workspace: Workspace) -> list[Result]:
 def _side_by_side(results: list[Result]) -> list[ReportPart]:
     if len(compared := comparable(results)) < 2:
         return ["Fit two models of odds ratios to see them side by side."]
-    models = {each.kept.name: each.model for each in compared}
-    table = om.side_by_side(models, labels=shared_labels(compared)).data
+    table = side_by_side(compared).data
     cautions = [f"{each.kept.name}: {each.caution}" for each in compared if each.caution]
     return [*map(Caution, cautions), replace(table, notes=(*table.notes, *cautions))]
 
@@ -163,7 +158,7 @@ def set_subgroup(workspace: Workspace, column: str, ticked: bool) -> None:
 
 @action
 def validate(workspace: Workspace, *_: None) -> None:
-    workspace.kept.validated = bool(workspace.result().validation)
+    workspace.kept.validated = bool(workspace.result().validation())
 
 
 @action
