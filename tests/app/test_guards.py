@@ -1,4 +1,4 @@
-"""What the server refuses, and what it leaves behind. Every request goes to the test's own server."""
+"""What the server refuses, and what it leaves behind. Each request goes to the test's server."""
 
 import json
 import signal

@@ -108,7 +108,7 @@ def test_dragging_a_threshold(tab):
         counts = pd.crosstab(
             [iris.petal_width >= width, iris.petal_length >= length], iris.species == "virginica"
         )
-        return counts[[True, False]].astype(str).to_numpy().tolist()
+        return counts.iloc[:, ::-1].astype(str).to_numpy().tolist()
 
     def shown():
         return [row[2:4] for row in tab.rows("#odds") if row[2:4] != ["0", "0"]]
@@ -140,12 +140,12 @@ def test_every_kind_of_model_equals_the_librarys_and_the_scripts(tab, study, mon
 
     def fit(model, table="odds_ratios"):
         tab.click("Fit the model")
-        assert not tab.page.locator(".error").count()
+        assert not tab.page.locator("main .error").count()
         if table:
             assert tab.rows() == cells(getattr(model, table)())
         tab.go("Predict")
         assert tab.page.locator(".chain, .levels, .answer").count()
-        assert not tab.page.locator(".error").count()
+        assert not tab.page.locator("main .error").count()
         expected.append(model)
         tab.go("Model")
 
@@ -243,7 +243,7 @@ def test_names_and_levels_stay_text(tab, study, monkeypatch, tmp_path):
     assert "<i>年齢" in tab.text("#odds")
     tab.go("Model").choose("Event", "死亡").click("All").click("Fit the model")
     shown = tab.rows()
-    assert not tab.go("Predict").page.locator(".error, .caution, main img, option b").count()
+    assert not tab.go("Predict").page.locator("main .error, .caution, main img, option b").count()
     (model,) = run_script(tab, monkeypatch, reports=True).values()
     assert shown == cells(model.odds_ratios(labels={markup: "<i>年齢"}))
     plain = quietly(om.fit, "died ~ age + bmi + drug", study)

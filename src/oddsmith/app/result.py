@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import oddsmith as om
 from oddsmith.analysis.tables.scatter_sample import column_thresholds
+from oddsmith.api.provenance import analyses_of, analyses_so_far, traced
 from oddsmith.api.report.context import ReportContext
-from oddsmith.api.report.sections import build_report
+from oddsmith.api.report.sections import build_report, figures, finding
 from oddsmith.app.choices import KeptModel
 from oddsmith.app.dataset import Dataset
 from oddsmith.core.batch import Kind, number_label
@@ -32,7 +33,7 @@ class Result:
         self, kept: KeptModel, model: om.Model, data: Dataset, labels: Mapping[str, str]
     ) -> None:
         self.kept, self.model, self.data = kept, model, data
-        self._tables: dict[str, TableData] = {}
+        self._tables: dict[str, om.Table] = {}
         design = model._record.design
         self.predictors = list(design.plan.predictors)
         self.labels = {x: label for x, label in labels.items() if x in design.plan.kinds}
@@ -74,8 +75,12 @@ class Result:
         return f"The thresholds {join_words(named)} were {DRAGGED}"
 
     @lazy
+    def _odds_ratios(self) -> om.Table:
+        return self.model.odds_ratios(**self.options)
+
+    @lazy
     def ratios(self) -> TableData:
-        table = self.model.odds_ratios(**self.options).data
+        table = self._odds_ratios.data
         return replace(table, notes=(self.caution, *table.notes)) if self.caution else table
 
     @lazy
@@ -92,10 +97,19 @@ class Result:
             per=self.options.get("per"),
         )
 
-    def report(self, extra: list[TableData]) -> Report:
-        report = build_report(self.context, None, extra)
-        name, first = next(iter(report.sections.items()))
-        return replace(report, sections={**report.sections, name: [*self._cautions, *first]})
+    def report(self, extra: list[om.Table]) -> Report:
+        """What `Model.report` would write, with the caution at its head and in its Methods."""
+
+        def build() -> Report:
+            tables = (self._odds_ratios, *extra)
+            analyses_so_far().extend(each for table in tables for each in analyses_of(table))
+            return build_report(self.context, None, [table.data for table in extra])
+
+        report: Report = traced(build)()
+        sections = dict(report.sections)
+        for name in (next(iter(sections)), "Methods"):
+            sections[name] = [*self._cautions, *sections[name]]
+        return replace(report, sections=sections)
 
     @property
     def _cautions(self) -> list[ReportPart]:
@@ -118,7 +132,8 @@ class Result:
         else:
             tables = [self.ratios, *context.variance_tables]
         shown = [context.names.table(each) for each in tables if len(each)]
-        return [*self.sections["Finding"], *shown, *islice(self.sections.get("Figures", ()), 1)]
+        parts = chain(self._cautions, finding(context), shown, islice(figures(context), 1))
+        return traced(lambda: list(parts))()
 
     @property
     def subgroup_call(self) -> dict[str, Any] | None:
@@ -154,24 +169,24 @@ class Result:
         wrapped = (f"{function}({quoted})" for function in ("lower", "C"))
         return next((each for each in wrapped if each in self.model.formula), quoted)
 
-    def table_one(self) -> TableData:
+    def table_one(self) -> om.Table:
         if call := self.table_one_call:
             return self._once(call, lambda: om.table_one(data=self.data.source, **call))
         return self._once("describe", lambda: self.model.describe(labels=self.labels))
 
-    def subgroups(self) -> TableData:
+    def subgroups(self) -> om.Table:
         call = self.subgroup_call or {}
         return self._once(call, lambda: self.model.subgroups(**call))
 
-    def validation(self) -> TableData:
+    def validation(self) -> om.Table:
         return self._once("validate", self.model.validate)
 
-    def _once(self, key: object, make: Callable[[], om.Table]) -> TableData:
+    def _once(self, key: object, make: Callable[[], om.Table]) -> om.Table:
         if repr(key) not in self._tables:
-            self._tables[repr(key)] = make().data
+            self._tables[repr(key)] = make()
         return self._tables[repr(key)]
 
-    def extras(self) -> dict[str, TableData]:
+    def extras(self) -> dict[str, om.Table]:
         """The tables that the user has asked for beyond the report's, by their tabs.
 
         One that the library refused has its message on its tab, and does not hold up the rest.

@@ -62,25 +62,33 @@ def build_report(
     tables, checked = (
         _with_replacements(parts(context), others, labels) for parts in (_tables, _checks)
     )
-    tests = ModelTests(
-        _multiplicativity_p([*checked, *others]),
-        partial(nonlinearity_p, record, context.model._fit),
-        next(
-            (x for x in checked if isinstance(x, TableData) and x.title == PROPORTIONAL_ODDS), None
-        ),
-    )
+    tests = _model_tests(context, [*checked, *others])
     sections: dict[str, Iterable[ReportPart]] = {
-        "Finding": [
-            *findings_section(record, context.ratios, labels, tests),
-            *(variation_sentence(each, context.level) for each in context.variance_tables),
-        ],
+        "Finding": finding(context, tests),
         "Tables": [*tables, *map(labels.table, others)],
-        "Figures": _figures(context),
+        "Figures": figures(context),
         "Checks": checked,
         "Calculator": _calculator(context),
         "Methods": methods_section(context),
     }
     return numbered_report(usual if title is None else str(title), sections)
+
+
+def finding(context: ReportContext, tests: ModelTests | None = None) -> Iterator[ReportPart]:
+    """The first section. By itself, it runs only those checks that it quotes."""
+    tests = tests or _model_tests(context, list(_assumptions(context)))
+    yield from findings_section(context.model._record, context.ratios, context.names, tests)
+    yield from (variation_sentence(each, context.level) for each in context.variance_tables)
+
+
+def _model_tests(context: ReportContext, checked: Sequence[ReportPart]) -> ModelTests:
+    return ModelTests(
+        _multiplicativity_p(checked),
+        partial(nonlinearity_p, context.model._record, context.model._fit),
+        next(
+            (x for x in checked if isinstance(x, TableData) and x.title == PROPORTIONAL_ODDS), None
+        ),
+    )
 
 
 def _calculator(context: ReportContext) -> list[ReportPart]:
@@ -155,11 +163,7 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
     prespecified = not model.supports("conditions")
     if prespecified and model.supports("tests") and context.few_terms:
         yield model.tests().data
-        several = context.few_patterns and len(discrete_factors(model._record.design)) > 1
-        if several and model.supports("multiplicativity"):
-            yield model.multiplicativity().data
-    if model.supports("proportional_odds") and context.few_terms:
-        yield from _proportional_odds(context)
+    yield from _assumptions(context)
     if model.supports("diagnostics") and model.converged:
         diagnostics = model.diagnostics()
         yield diagnostics.data
@@ -172,6 +176,17 @@ def _checks(context: ReportContext) -> Iterator[ReportPart]:
         yield from _performance(context)
     if context.validate:
         yield model.validate().data
+
+
+def _assumptions(context: ReportContext) -> Iterator[ReportPart]:
+    """Whether the odds ratios multiply, and whether the odds are proportional."""
+    model = context.model
+    if not model.supports("conditions") and model.supports("tests") and context.few_terms:
+        several = context.few_patterns and len(discrete_factors(model._record.design)) > 1
+        if several and model.supports("multiplicativity"):
+            yield model.multiplicativity().data
+    if model.supports("proportional_odds") and context.few_terms:
+        yield from _proportional_odds(context)
 
 
 def _proportional_odds(context: ReportContext) -> Iterator[ReportPart]:
@@ -228,7 +243,7 @@ def _performance(context: ReportContext) -> Iterator[ReportPart]:
         yield context.picture(model_checks.decision, decision, caption=caption)
 
 
-def _figures(context: ReportContext) -> Iterator[ReportPart]:
+def figures(context: ReportContext) -> Iterator[ReportPart]:
     model, plots, labels = context.model, context.plots, context.labels
     if model.supports("card"):
         yield from _cards(context)

@@ -84,12 +84,12 @@ def _parts(workspace: Workspace, tab: str) -> Sequence[ReportPart]:
         case "Finding":
             return result.headline
         case "Table 1":
-            return [result.table_one()]
+            return [result.table_one().data]
         case "Subgroups" if call := result.subgroup_call:
             plot = Picture(partial(result.model.plot.subgroups, **call), "Odds ratios by subgroup.")
-            return [result.subgroups(), plot]
+            return [result.subgroups().data, plot]
         case "Validation":
-            return [result.validation()] if result.kept.validated else []
+            return [result.validation().data] if result.kept.validated else []
         case "Side by side":
             return _side_by_side(all_results(workspace))
     return result.sections.get(tab, [])
