@@ -1,5 +1,6 @@
 """Fitting a spec to the user's data, for a new model or for one with other terms."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -37,26 +38,32 @@ def fit_spec(spec: ModelSpec, source: Source) -> "Fit | PooledFit":
     return replace(fitted, model=model)
 
 
-def source_with(model: ModelBase, columns: set[str]) -> tuple[ModelSpec, Source]:
-    """The model's rows with these columns too, and the spec that fits the model to them.
+def source_with(
+    model: ModelBase, columns: Callable[[Source], set[str]]
+) -> tuple[ModelSpec, Source]:
+    """The model's rows with the wanted columns too, and the spec that fits the model to them.
 
     A fit keeps only the columns that it used. For others, the user's data are read again.
     """
     record, kept = model._record, model._rows.source
     spec, pooled = record.spec, model._pooled
     whole = pooled.imputed is not None if pooled else not spec.impute
-    if whole and columns <= {*kept.names}:
+    if whole and columns(kept) <= {*kept.names}:
         if not pooled:
             model._rows.batches()  # Raises if the rows have changed.
         return replace(spec, subset=None), kept
     source = open_source(model._data)
-    for name in columns:
+    for name in columns(source):
         source.resolve_name(name)
-    again = fit_spec(spec, source).model
-    if again.layout.names != record.layout.names or not np.allclose(
-        [again.statistics.loglik, *again.coefficients],
-        [record.statistics.loglik, *record.coefficients],
-        equal_nan=True,
-    ):
-        raise OddsmithError("The data have changed since this model was fitted. Fit it again.")
+    changed = OddsmithError(
+        "The data have changed since this model was fitted, or can be read only once. "
+        "Fit it again, to a file or to a table that you leave as it is."
+    )
+    try:
+        again = fit_spec(spec, source).model
+    except OddsmithError as error:
+        raise changed from error
+    now, then = ([each.statistics.loglik, *each.coefficients] for each in (again, record))
+    if again.layout.names != record.layout.names or not np.allclose(now, then, equal_nan=True):
+        raise changed
     return spec, source

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from oddsmith.analysis.labels import DisplayLabels
@@ -50,12 +51,20 @@ class SubgroupsMixin(TablesMixin):
         at = formulas.exposure_factor(design, exposure)
         own = self._inference.intervals(interval, level)
         unit = self._odds_ratio_layout(per, None).units.get(at, (1.0, ""))
+        if per and not unit[1]:
+            raise OddsmithError(
+                f"per= gives no unit to the exposure {exposure!r}, and only its odds ratios are "
+                "shown. Leave per= out, or name a continuous exposure in it."
+            )
         wanted = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
         if not wanted:
             raise OddsmithError("by= is empty. Give a column or a condition, such as ['sex'].")
-        nodes = [formulas.subgroup_expression(text, record) for text in wanted]
-        spec, source = source_with(self, {name for each in nodes for name in columns_in(each)})
-        categories = dict.fromkeys(formulas.subgroup_category(each, source) for each in nodes)
+
+        def nodes(source: Source) -> list[Node]:
+            return [formulas.subgroup_expression(text, record, source.names) for text in wanted]
+
+        spec, source = source_with(self, lambda x: {*chain(*map(columns_in, nodes(x)))})
+        categories = dict.fromkeys(formulas.subgroup_category(x, source) for x in nodes(source))
         specs = [
             replace(
                 _without_auxiliary(spec, columns_in(each), source),

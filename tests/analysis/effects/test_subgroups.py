@@ -137,6 +137,16 @@ def test_rows_with_no_subgroup_are_counted():
     assert "sex: 7 observations with no value left out." in table.notes
 
 
+def test_a_column_is_found_though_its_name_reads_as_a_formula():
+    data = COHORT.rename(columns={"sex": "sex (0-1)"})
+    assert om.fit("died ~ drug", data).subgroups("drug", "sex (0-1)")["by"][0] == "sex (0-1)"
+
+
+def test_a_unit_for_another_term_is_refused(model):
+    with pytest.raises(om.OddsmithError, match="no unit to the exposure"):
+        model.subgroups("drug", "sex", per={"age": 10})
+
+
 def test_changed_data_are_refused():
     data = COHORT.copy()
     fitted = om.fit("died ~ drug", data)

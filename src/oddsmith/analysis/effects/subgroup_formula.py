@@ -5,6 +5,7 @@ is the usual product term, written so that each subgroup's log odds ratio is a c
 own and gets the model's kind of interval.
 """
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -61,23 +62,24 @@ def exposure_factor(design: Design, name: object) -> int:
 
 
 def _parsed(text: str) -> Node:
-    """A column's name needs no backticks where it stands alone, unless it reads as a formula."""
+    """Text that is no expression, and no attempt at a condition, is taken for a column's name."""
     try:
-        return strip_parentheses(parse_expression(text))
+        node = strip_parentheses(parse_expression(text))
     except OddsmithError:
         if any(sign in text for sign in "<>=`"):
             raise
         return Name(text)
+    return node if columns_in(node) else Name(text)
 
 
-def subgroup_expression(text: object, model: FittedModel) -> Node:
+def subgroup_expression(text: object, model: FittedModel, columns: Collection[str]) -> Node:
     """What an item of `by` means: the model's own category of that name, else an expression."""
     if not isinstance(text, str):
         raise OddsmithError(
             f"by= takes columns or conditions as text, such as ['sex', 'age >= 65']; not {text!r}."
         )
     own = (x.node for x in model.design.factors if x.discrete and x.name == text)
-    node = next(own, None) or _parsed(text)
+    node = next(own, None) or (Name(text) if text in columns else _parsed(text))
     if isinstance(node, Call) and node in quantile_terms(model.spec.formula):
         return bins_of(node, model.design) or node
     return node

@@ -198,7 +198,7 @@ def _rows(part: SubgroupFit, p_interaction: float, labels: DisplayLabels) -> Ite
     exposure, counts = part.design.factors[part.exposure], _cross_counts(part)
     by = None if part.by is None else _as_shown(part)
     # A column in any linear dependence has no estimate, though only the last is marked as aliased.
-    undetermined = (np.abs(model.aliases.null_vectors) > _NEGLIGIBLE).any(axis=0)
+    undetermined = np.abs(model.aliases.null_vectors).max(axis=0, initial=0) > _NEGLIGIBLE
     cells = zip(term.columns, term.combinations(), strict=True)
     for (outcome, own, intervals), (column, levels) in product(equations, cells):
         level, exposed = 0 if by is None else levels[0], levels[-1]
@@ -206,10 +206,10 @@ def _rows(part: SubgroupFit, p_interaction: float, labels: DisplayLabels) -> Ite
             np.nan if undetermined[column] else x[column]
             for x in (own.coefficients, intervals.lower, intervals.upper, intervals.p)
         )
-        arms = [counts[level].sum(axis=0), np.full(counts.shape[2], np.nan)]
-        arms[1:] = (
-            counts[level, [exposed, exposure.reference]] if exposure.discrete else arms[1:] * 2
-        )
+        arms = np.full((3, counts.shape[2]), np.nan)  # All, the exposed and the reference.
+        arms[0] = counts[level].sum(axis=0)
+        if exposure.discrete:
+            arms[1:] = counts[level, [exposed, exposure.reference]]
         ordinal = is_ordinal(part.design)
         tallies = (x for arm in arms for x in (np.nan if ordinal else arm[outcome], arm.sum()))
         names = (by.name, by.levels[level], labels.level(by, level)) if by else (OVERALL, "", "")
@@ -275,8 +275,7 @@ def _method_notes(
     )
     yield (
         f"Odds ratios {contrast}{f', adjusted for {join_words(adjusted, 20)}' * bool(adjusted)}. "
-        f"For each subgroup variable in turn, the model gained that variable and its interaction "
-        f"with {name}."
+        f"Each subgroup variable and its interaction with {name} were added to the model in turn."
     )
     if is_ordinal(design):
         yield "An odds ratio above 1 means higher levels of the outcome."
@@ -285,8 +284,8 @@ def _method_notes(
     if design.plan.special.weights:
         yield "Counts are not weighted."
     if model.covariance.pooling:
-        again = "The gaps were imputed again under each of these models. " * bool(model.spec.impute)
-        yield f"{again}Estimates are pooled by Rubin's rules, and counts are means over the copies."
+        again = "Missing values were imputed under each of these models. " * bool(model.spec.impute)
+        yield f"{again}Estimates were pooled by Rubin's rules, and counts averaged."
 
 
 def _fit_notes(

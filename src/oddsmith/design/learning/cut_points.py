@@ -75,8 +75,9 @@ def _as_bins(call: Call, plan: Plan, source: Source) -> Node:
     if distribution is not None:
         values = distribution.values
         # A value that equals a quantile goes in the lower group, as with R's cut and Stata's xtile.
-        ranks = np.arange(1, groups) * (distribution.n - 1) // groups
-        above = np.unique(np.searchsorted(values, distribution.order_statistics(ranks), "right"))
+        ranks = np.arange(1, groups, dtype=np.float64) * (distribution.n - 1) // groups
+        limits = distribution.order_statistics(np.asarray(ranks))
+        above: list[int] = np.unique(np.searchsorted(values, limits, "right")).tolist()
         edges = [_shortest_between(values[at - 1], values[at]) for at in above if at < len(values)]
     if not edges:
         name = unparse(number, backticks=True)

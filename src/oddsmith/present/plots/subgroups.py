@@ -17,7 +17,7 @@ def draw_subgroups(canvas: Canvas, table: TableData, xlim: object = None) -> Fig
     laid_out, indented = with_heading_rows(table)
     (_, names), *others = texts_by_column(laid_out)
     headings = {row for row, under in enumerate(indented) if not under}
-    left, right = [TextColumn("Subgroup", names, names=True, headings=headings)], []
+    left, right = [TextColumn("Subgroup", names, names=True, headings=headings)], list[TextColumn]()
     for shown, cells in others:
         (left if shown.format is Format.COUNT else right).append(TextColumn(_heading(shown), cells))
 
