@@ -3,8 +3,8 @@
     python -m benchmarks.imputation_coverage [STUDIES [STUDIES_FOR_MICE]]
 
 The model has a condition on a skewed column, a spline and an interaction. Each of their columns is
-missing at random in about 30% of rows, given the outcome and observed values, so that complete
-cases are biased. `Rscript` must be on the path.
+missing at random in about 30% of rows, and a further covariate in 14%, given the outcome and
+observed values, so that complete cases are biased in all three. `Rscript` must be on the path.
 """
 
 import subprocess
@@ -90,7 +90,7 @@ def row(method, results):
         print(f"| {method} | {len(found)} | {measure} | {' | '.join(texts)} |", flush=True)
 
 
-def main(count=600, for_mice=100):
+def main(count=400, for_mice=50):
     warnings.simplefilter("ignore", om.OddsmithWarning)
     full, gapped = zip(*map(study, range(count)), strict=True)
     print(f"| Method | Studies | % | {' | '.join(TRUTH)} |\n{'|---' * (len(TRUTH) + 3)}|")
