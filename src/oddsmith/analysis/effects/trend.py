@@ -140,8 +140,8 @@ def trend_table(scored: Fit, at: int, scores: Floats, medians: bool) -> TableDat
         f"To test for a trend in {name}, its levels were scored {'by their medians, ' * medians}"
         f"{listed}, and the score was fitted as a continuous term."
     )
-    notes = ["The trend is tested over all the levels of the outcome."]
-    notes *= len(parameters_of(model, term.columns)) > 1
+    if len(parameters_of(model, term.columns)) > 1:
+        method += " One test covered all the levels of the outcome."
     hypothesis = drop_columns_hypothesis(model, term.columns)
-    table = hypothesis_table("Test for trend", [term.name], scored, [hypothesis], method, *notes)
+    table = hypothesis_table("Test for trend", [term.name], scored, [hypothesis], method)
     return replace(table, methods=(method,))
