@@ -230,3 +230,8 @@ def test_a_maximum_too_flat_to_find_gives_firths_estimates():
     model = fit("y ~ a + b + c", data)
     assert model.method == "firth" and "nearly separate" in model.notes[0]
     assert model.coef == close(fit("y ~ a + b + c", data, method="firth").coef)
+
+
+def test_larger_sets_are_not_described_as_pairs():
+    data = {"set": np.arange(9) // 3, "y": [1, 0, 0] * 3, "x": [1, 0, 0, 0, 1, 0, 1, 1, 0]}
+    assert "at least one case" in str(om.fit("y ~ x", data, matched="set"))

@@ -172,3 +172,8 @@ def test_a_term_with_very_many_cells_is_checked_for_single_clusters():
 def test_options_that_do_not_go_together(options, message):
     with pytest.raises(om.OddsmithError, match=message):
         om.fit("y ~ x", clinics(), **options)
+
+
+def test_the_methods_paragraph_says_that_degrees_of_freedom_vary(tmp_path):
+    om.fit("y ~ arm", clinics(), cluster="site").report(tmp_path / "report.html")
+    assert "Satterthwaite" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -84,7 +84,9 @@ def sets_phrase(model: FittedModel) -> str:
     sets, idle = model.statistics.sets, model.statistics.sets - model.statistics.informative_sets
     phrase = f"{pluralize(sets, 'set')} matched by {model.design.plan.special.matched}"
     if not idle:
-        return f"{phrase}, {'each ' * (sets > 1)}with a case and a control"
+        pairs = model.statistics.n == 2 * sets
+        members = "a case and a control" if pairs else "at least one case and one control"
+        return f"{phrase}, {'each ' * (sets > 1)}with {members}"
     verbs = ("has", "carries") if idle == 1 else ("have", "carry")
     return f"{phrase}; {idle:,} {verbs[0]} no case or no control, and {verbs[1]} no information"
 
