@@ -20,7 +20,7 @@ from oddsmith.design.model_frame import Rows
 _MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
-_MIN_BLOCK_ROWS = 2_048  # With fewer, the steps for each column cost more than its values.
+_WIDE_BLOCK = 2_000_000, 4_096  # With many columns, longer runs outweigh the cache.
 _MAX_KEPT = 6  # Up to this many blocks are built once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
@@ -71,7 +71,9 @@ class DesignMatrixBuilder:
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
         self.n_dense_columns = max(len(self._dense), 1)
         cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
-        self._rows_in_block = min(max(cells // self.n_dense_columns, _MIN_BLOCK_ROWS), most)
+        wide_cells, wide_rows = _WIDE_BLOCK
+        least = max(min(wide_cells // self.n_dense_columns, wide_rows), 1024)
+        self._rows_in_block = min(max(cells // self.n_dense_columns, least), most)
 
     def widest_category(self) -> Mask:
         """The columns of the largest set that is kept as codes, if there is one."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.core.batch import Floats
+from oddsmith.design.block import BinomialBlock
 from oddsmith.families.binary.likelihood import likelihood_sums
 from oddsmith.search.candidates.binned_data import BinnedData
 from oddsmith.search.points_regression import lookup_blocks
@@ -23,17 +24,16 @@ class WoeStatistics(NamedTuple):
 def woe_statistics(
     found: BinnedData, woe: Mapping[int, Floats], intercept: float, weights: Floats
 ) -> WoeStatistics:
-    """One pass. The log odds of a bad are `intercept` less each weight times its `woe`, by code.
+    """The log odds of a bad are `intercept` less each weight times its `woe`, by code.
 
     The score is the efficient one, U_j - I_jk I_kk^-1 U_k over the card's columns k, since their
     shrunken weights are not at the likelihood's maximum (Neyman's C(alpha) test).
     """
     blocks = lookup_blocks(found, {at: -each[np.newaxis] for at, each in woe.items()})
-    fitted = np.append(intercept, weights)
-    # At coefficients of 0 every row has the same variance, so the information is X'X / 4.
-    sums = likelihood_sums(blocks, np.array([fitted, np.zeros(len(fitted))]))
+    sums = likelihood_sums(blocks, np.append(intercept, weights)[np.newaxis])
     assert sums.information is not None
-    (information, products), score = sums.information, sums.gradient[0]
+    information, score = sums.information[0], sums.gradient[0]
+    products = blocks.fold(BinomialBlock.counted_gram)
     covariance = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:]) / products[0, 0]
     sd = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
     kept = np.append(True, weights > 0)
