@@ -232,10 +232,12 @@ class ScorecardEvidence(Analyses):
         return sample
 
     @contextmanager
-    def _evaluation_data(self, data: Any, columns: OutcomeColumns) -> Iterator[EvaluationData]:
+    def _evaluation_data(
+        self, data: Any, columns: OutcomeColumns, by: str | None = None
+    ) -> Iterator[EvaluationData]:
         if data is not None:
             data, columns = self._weighted(open_source(data), cast(SampleColumns, columns))
-        with super()._evaluation_data(data, columns) as evaluated:
+        with super()._evaluation_data(data, columns, by) as evaluated:
             yield evaluated
 
     def _weighted(self, source: Source, given: SampleColumns) -> tuple[Source, OutcomeColumns]:

@@ -47,7 +47,9 @@ def test_the_auc_and_its_interval_are_those_of_r(name):
         assert result.data.title == "Apparent performance"
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "site"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w"}, {"cluster": "site", "small_sample": False}]
+)
 def test_new_rows_against_scikit_learn_and_statsmodels(options):
     model, new = om.fit(FORMULA, table(), **options), table(seed=1)
     result = model.performance(new)

@@ -146,6 +146,13 @@ def test_each_groups_performance_is_that_of_its_rows():
             np.testing.assert_allclose(table[column][table["group"] == name], own[column], 1e-6)
 
 
+def test_a_scorecard_has_performance_by_group_and_recalibrates_to_a_plain_model():
+    card = om.scorecard("type ~ glu + bmi", TRAIN)
+    own = card.performance(TEST[TEST["age"] <= 30])["estimate"]
+    assert card.performance(TEST, by="age > 30")["estimate"][: len(own)] == pytest.approx(own)
+    assert np.mean(card.recalibrate(TEST).predict(TEST)) == pytest.approx(Y.mean())
+
+
 def test_groups_of_the_fitting_rows_keep_to_the_subset():
     table = om.fit("type ~ glu", TRAIN, subset="age > 25").performance(by="npreg > 2")
     counts = (TRAIN[TRAIN.age > 25].npreg > 2).value_counts()

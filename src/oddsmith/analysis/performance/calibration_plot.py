@@ -39,14 +39,15 @@ def calibration_with_details(
     ):
         raise OddsmithError(f"groups is a whole number from 0 to {MAX_GROUPS}, not {groups!r}.")
     table, predictions = calibration_table(data, level), data.predictions
-    _, intercept, slope, ranking = measure_performance(predictions)
+    measured = measure_performance(predictions)
+    ranking = measured.ranking
     assert ranking is not None
     n, predicted, observed = risk_groups(ranking, groups)
     limits = np.full((2, len(n)), np.nan)
     if predictions.independent:  # Wilson's interval would ignore weights and clusters.
         limits[:] = wilson_interval(observed, n, level, np.inf)
 
-    estimates, errors, df, _ = binary_measures(predictions, ranking, intercept, slope, predictions)
+    estimates, errors, df, _ = binary_measures(predictions, measured, predictions)
     wald = wald_intervals(estimates, errors, df, level)
     figures = dict(zip(MEASURES, np.array([estimates, wald.lower, wald.upper]).T, strict=True))
     points = np.vstack([predicted, observed, limits])[:, : len(n) if groups else 0]

@@ -194,22 +194,17 @@ def aggregate_predictions(
 
 
 def binary_measures(
-    predictions: PredictedOutcomes,
-    ranking: RankedOutcomes | None,
-    intercept: MeasureEstimate,
-    slope: MeasureEstimate,
-    ranked: PredictedOutcomes,
+    predictions: PredictedOutcomes, measured: Performance, ranked: PredictedOutcomes
 ) -> Estimated:
-    """`ranking` is of the `ranked` predictions, which cross-validation centres first."""
+    """Adds standard errors. The ranking is of `ranked`, which cross-validation centres first."""
+    estimates, intercept, slope, ranking = measured
     (loss_errors, df), notes = _loss_std_errors(predictions), intercept.notes + slope.notes
-    auc = ks = auc_error = np.nan
+    auc_error = np.nan
     if ranking is not None:
-        auc, ks = map(float, auc_and_ks(ranking.yes, ranking.no))
-        auc_error = np.sqrt(auc_variance(ranked, ranking, auc))
+        auc_error = np.sqrt(auc_variance(ranked, ranking, estimates[0]))
         notes += approximation_notes(ranking)
-    values = measure_array(predictions.mean_losses[0], auc, ks, intercept.estimate, slope.estimate)
     errors = [auc_error, 2 * auc_error, np.nan, *loss_errors, intercept.std_error, slope.std_error]
-    return Estimated(values, np.array(errors), df, notes)
+    return Estimated(estimates, np.array(errors), df, notes)
 
 
 def further_measures(
@@ -226,13 +221,11 @@ def further_measures(
 
 def performance_table(data: EvaluationData, level: float) -> TableData:
     predictions = data.predictions
-    _, intercept, slope, ranking = measure_performance(predictions)
-    estimates, errors, df, notes = binary_measures(
-        predictions, ranking, intercept, slope, predictions
-    )
+    measured = measure_performance(predictions)
+    estimates, errors, df, notes = binary_measures(predictions, measured, predictions)
     wald = wald_intervals(estimates, errors, df, level)
     usual = [estimates, clip_to_range(wald.lower), clip_to_range(wald.upper)]
-    figures = np.hstack([usual, further_measures(predictions, ranking, df, level)])
+    figures = np.hstack([usual, further_measures(predictions, measured.ranking, df, level)])
     heading = interval_heading("Estimate", level)
     return measures_table(
         data.title("performance"),

@@ -19,9 +19,11 @@ from oddsmith.analysis.performance.metrics import (
     Estimated,
     MeasureEstimate,
     Measures,
+    Performance,
     binary_measures,
     calibration_intercept,
     calibration_slope,
+    measure_array,
 )
 from oddsmith.analysis.performance.predicted_outcomes import (
     OutcomeTotals,
@@ -96,11 +98,15 @@ def cross_validated_performance(
             return _allowing_for_refits(measures, found)
         (auc,) = log.mean(_aucs(held, totals)[:, np.newaxis], ["AUC"])
         ranking, intercept, slope = None, MeasureEstimate(), MeasureEstimate()
+        pooled_auc = ks = np.nan
         if pooled.totals.both_outcomes:
             ranking = rank_outcomes(centred)
+            pooled_auc, ks = map(float, auc_and_ks(ranking.yes, ranking.no))
             intercept, slope = calibration_intercept(pooled), calibration_slope(centred, ranking)
         log.remarks += slope.notes
-        found = binary_measures(pooled, ranking, intercept, slope, centred)
+        losses = pooled.mean_losses[0]
+        estimates = measure_array(losses, pooled_auc, ks, intercept.estimate, slope.estimate)
+        found = binary_measures(pooled, Performance(estimates, intercept, slope, ranking), centred)
         found.estimates[:2] = auc, 2 * auc - 1
         return _allowing_for_refits(measures, found)
 

@@ -66,7 +66,8 @@ def calibration(
         if not several:
             ax.vlines(predicted, lower, upper, colour, linewidth=0.7)
         ax.plot(predicted, observed, model.marker, color=colour, mec="white", mew=0.5, ms=5)
-        first, *more = _calibration_entries(name, own)
+        # The user's axes may hold several models, so there each gets one short entry.
+        first, *more = _calibration_entries(name or "Model" * bool(canvas.given), own)
         entries += [(line[0], first), *((Line2D([], [], ls=""), text) for text in more)]
         _risk_histogram(ax, own.risks, top, colour, by_outcome=not several, first=not model.index)
     ends = -0.02 * top, 1.02 * top
@@ -101,7 +102,7 @@ def _calibration_entries(name: str, own: CalibrationDetails) -> list[str]:
         return estimate if name or np.isnan(figures[1]) else f"{estimate} ({lower} to {upper})"
 
     if name:
-        return [f"{name}: slope {text(own.slope)}, intercept {text(own.intercept)}"]
+        return [f"{name}, slope {text(own.slope)}, intercept {text(own.intercept)}"]
     return ["Smooth curve", f"Slope {text(own.slope)}", f"Intercept {text(own.intercept)}"]
 
 
