@@ -67,7 +67,7 @@ def last_seconds(page: Page) -> float:
 def drag_seconds(page: Page, steps: int) -> Iterator[float]:
     page.get_by_role("link", name="Explore", exact=True).click()
     page.get_by_label("Outcome", exact=True).select_option("y")
-    handle = page.locator(".threshold rect").first
+    handle = page.locator(".threshold text").first
     handle.hover()
     box = handle.bounding_box()
     page.mouse.down()

@@ -134,6 +134,14 @@ def test_dragging_a_threshold(tab):
     assert tab.field("Threshold up").input_value() == "1.8"
 
 
+def test_only_a_threshold_that_was_explored_gets_the_caution(tab):
+    tab.example("trial").go("Explore").type("Threshold across", "70").choose("Up", "Nothing")
+    tab.choose("Across", "bmi").go("Model").tick("age").choose("Form of age", "Threshold")
+    assert "while looking" not in tab.type("Threshold of age", "65").click("Fit the model").text()
+    tab.go("Model").type("Formula", "readmitted ~ sex + (age >= 70)").click("Fit the model")
+    assert "age >= 70 was chosen while looking" in tab.text()
+
+
 def test_every_kind_of_model_equals_the_librarys_and_the_scripts(tab, study, monkeypatch):
     start_model(tab, study)
     expected, formula = [], "died ~ age + drug"
@@ -298,6 +306,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(tab, tmp_path):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(60_000, 12)).round(2)).add_prefix("x")
     frame = frame.mask(random.random(frame.shape) < 0.2).assign(y=random.integers(0, 2, 60_000))
+    frame["case_id"] = frame.index
     frame.to_parquet(path := tmp_path / "gaps.parquet")
     tab.upload(path).go("Model").choose("Outcome", "y").click("All").tick("Fill gaps by imputation")
     tab.button("Fit the model").click()
@@ -306,6 +315,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(tab, tmp_path):
     tab.click("Cancel")
     assert "Cancelled" in tab.text("#fit .error")
     assert tab.field("x11").is_checked()
+    assert not tab.field("case_id").is_checked()
     assert "There is no model yet" in tab.go("Results").text()
 
 

@@ -52,6 +52,13 @@ class Variable:
         return bool(self.counts) and (not self.is_measurement or codes)
 
     @property
+    def is_identifier(self) -> bool:
+        """By its name, or as text that seldom repeats."""
+        if self.name.casefold().replace(" ", "_").rpartition("_")[2] == "id":
+            return True
+        return self.kind == Kind.TEXT and (not self.counts or max(self.counts.values()) == 1)
+
+    @property
     def usual_event(self) -> str | None:
         """Yes, true or 1 if the column has it; otherwise the rarest level."""
         for level in self.levels:

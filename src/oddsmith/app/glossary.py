@@ -34,5 +34,9 @@ GLOSSARY = {
     "0.5 is a coin toss, and 1 is perfect.",
     "calibration": "Whether predicted probabilities match what happened. A slope of 1 is ideal.",
     "VIF": "How much a predictor's overlap with the others inflates its variance. Over 5 is high.",
+    "WoE": "Weight of evidence. Above 0, a band holds more than its share of the goods.",
+    "IV": "Information value: how well a predictor parts goods from bads. Over 0.3 is strong.",
+    "Gini": "How well the score ranks goods above bads. 0 is chance, and 1 is perfect.",
+    "KS": "The widest gap between the shares of bads and of goods below any one score.",
     "SMD": "The standardised mean difference between groups. Under 0.1 is usually called balanced.",
 }

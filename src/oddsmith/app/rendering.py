@@ -24,6 +24,7 @@ def _templates() -> Environment:
     )
     templates.globals["glossary"] = GLOSSARY
     templates.filters |= {
+        "caution": lambda text: safe_text(text).replace(" (impute=True)", ""),
         "digest": lambda text: sha1(str(text).encode()).hexdigest()[:10],
         "kind": lambda part: type(part).__name__,
         "number": number_label,

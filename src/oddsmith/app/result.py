@@ -50,6 +50,13 @@ class Result:
         return bool(recipe.typed) or (recipe.goal == "fit" and stated)
 
     @property
+    def formula(self) -> str:
+        """A card's is as it was asked for: written out, it would list every bin."""
+        return (
+            self.model._record.spec.formula if self.model.supports("card") else self.model.formula
+        )
+
+    @property
     def file_stem(self) -> str:
         return re.sub(r"\W+", "_", self.kept.name).lower()
 

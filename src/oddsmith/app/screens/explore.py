@@ -23,7 +23,9 @@ def view(workspace: Workspace) -> dict[str, Any]:
         name for name, each in variables.items() if each.is_measurement and name not in taken
     ]
     if not choices.axes or any(axis.column not in numbers for axis in choices.axes):
-        likely = sorted(numbers, key=lambda name: (_is_id(name), variables[name].is_category))
+        likely = sorted(
+            numbers, key=lambda x: (variables[x].is_identifier, variables[x].is_category)
+        )
         choices.axes = [Axis(name, variables[name].middle) for name in likely[:2]]
         choices.searched = False
     return {
@@ -33,10 +35,6 @@ def view(workspace: Workspace) -> dict[str, Any]:
         "tables": partial(_tables, workspace),
         "found": lambda: _search(workspace),
     }
-
-
-def _is_id(name: str) -> bool:
-    return name.casefold().replace(" ", "_").rpartition("_")[2] == "id"
 
 
 def _call(workspace: Workspace, terms: list[str]) -> dict[str, Any]:
@@ -98,8 +96,15 @@ def _search(workspace: Workspace) -> om.FoundModel:
     )
 
 
+def moved_thresholds(workspace: Workspace) -> list[tuple[str, float]]:
+    """A line that is still where it began was not chosen from the outcome."""
+    axes, data = workspace.choices.axes, workspace.data
+    return [(x.column, x.threshold) for x in axes if x.threshold != data[x.column].middle]
+
+
 @action
 def set_axis(workspace: Workspace, at: int, column: str) -> None:
+    workspace.choices.dragged += moved_thresholds(workspace)
     axes = workspace.choices.axes
     if column in [axis.column for axis in axes]:
         axes.reverse()

@@ -7,6 +7,7 @@ from typing import Any
 from oddsmith.app import fitting
 from oddsmith.app.choices import KeptModel, Predictor, Recipe
 from oddsmith.app.screens.actions import action, set_or_remove, typed_number
+from oddsmith.app.screens.explore import moved_thresholds
 from oddsmith.app.workspace import Workspace
 from oddsmith.core.errors import OddsmithError
 
@@ -68,6 +69,8 @@ def set_predictor(workspace: Workspace, column: str, ticked: bool) -> None:
 @action
 def set_all_predictors(workspace: Workspace, ticked: bool, _: None) -> None:
     for column in _candidates(workspace):
+        if ticked and workspace.data[column].is_identifier:
+            continue
         if (column in workspace.choices.recipe.predictors) != ticked:
             set_predictor(workspace, column, ticked)
 
@@ -130,9 +133,7 @@ def fit_and_keep(workspace: Workspace, recipe: Recipe) -> str:
     choices = workspace.choices
     same = [(x.reading, x.recipe) == (choices.reading, recipe) for x in choices.models]
     if not any(same):
-        # The first position of a line is no choice, unless the user has kept it.
-        moved = [x for x in choices.axes if x.threshold != workspace.data[x.column].middle]
-        dragged = [*choices.dragged, *((axis.column, axis.threshold) for axis in moved)]
+        dragged = [*choices.dragged, *moved_thresholds(workspace)]
         name = f"Model {choices.fitted + 1}"
         kept = KeptModel(name, deepcopy(choices.reading), deepcopy(recipe), dragged)
         workspace.result(kept).ratios  # noqa: B018 - Any error then shows beside the choices.

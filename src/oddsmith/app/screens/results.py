@@ -141,6 +141,8 @@ def remove_model(workspace: Workspace, *_: None) -> None:
 @action
 def change_model(workspace: Workspace, *_: None) -> str:
     choices, kept = workspace.choices, workspace.kept
+    if choices.reading != kept.reading:
+        choices.axes = []  # Read the other way, the file may not have their columns.
     choices.recipe, choices.reading = deepcopy(kept.recipe), deepcopy(kept.reading)
     return "model"
 
