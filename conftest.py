@@ -2,9 +2,13 @@
 
 import shutil
 
+import matplotlib
 import pytest
+from matplotlib import pyplot
 
 import oddsmith as om
+
+matplotlib.use("agg")
 
 IRIS = "(species == 'virginica') ~ (petal_length >= 5) + (petal_width >= 1.7)"
 
@@ -20,3 +24,9 @@ def _docstring_names(request, doctest_namespace):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("in_scratch")
         doctest_namespace.update(om=om, iris_model=om.fit(IRIS, "examples/iris.csv"))
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")

@@ -19,7 +19,9 @@ def cell(tmp_path_factory):
     def run(code):
         messages = []
         client.execute_interactive(code, output_hook=messages.append, timeout=120)
-        assert [x["content"] for x in messages if x["msg_type"] in ("error", "stream")] == []
+        printed = [x["content"] for x in messages if x["msg_type"] in ("error", "stream")]
+        # A slow machine draws the progress bar, which never ends a line.
+        assert [x for x in printed if "\n" in x.get("text", "\n")] == []
         return [x["content"]["data"] for x in messages if "data" in x["content"]]
 
     try:
