@@ -43,6 +43,12 @@ def same(x):
     return x
 
 
+def performance(ratio):
+    table = fit().performance(TABLE, weights="age")
+    rows = (table["measure"] == "observed_expected") == ratio
+    return {name: table[name][rows] for name in ("estimate", "upper")}
+
+
 INTERVALS = {
     "odds ratios": (lambda: fit().odds_ratios(), "odds_ratio", "upper", np.log),
     "crude": (lambda: fit().odds_ratios(crude=True), "crude_odds_ratio", "crude_upper", np.log),
@@ -50,7 +56,8 @@ INTERVALS = {
     "curve": (lambda: fit().curve("age"), "odds_ratio", "upper", np.log),
     "curve's risk": (lambda: fit().curve("age"), "risk", "risk_upper", logit),
     "prediction": (lambda: fit().predict_interval(TABLE[:5]), "probability", "upper", logit),
-    "performance": (lambda: fit().performance(TABLE, weights="age"), "estimate", "upper", same),
+    "performance": (lambda: performance(ratio=False), "estimate", "upper", same),
+    "observed/expected": (lambda: performance(ratio=True), "estimate", "upper", np.log),
     "calibration": (lambda: fit().calibration(TABLE, weights="age"), "observed", "upper", logit),
 }
 

@@ -208,7 +208,7 @@ def test_cross_validation_matches_refits_by_statsmodels(family):
     expected = peer_measures(family, y, pooled) | {ranked: np.mean([x[ranked] for x in by_fold])}
     for name, value in expected.items():
         assert_allclose(measure(table, name, "corrected"), value, 1e-5, err_msg=name)
-    assert_allclose(table["apparent"], model.performance()["estimate"], atol=1e-9)
+    assert_allclose(table["apparent"], model.performance()["estimate"][: len(table)], atol=1e-9)
 
 
 def test_the_bootstrap_matches_refits_by_statsmodels(family):
