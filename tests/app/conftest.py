@@ -1,10 +1,7 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
-from app.driver import FLAGS, Server, Tab
+from app.driver import Server, Tab
+from chromium import launched
 
 
 @pytest.fixture(scope="package")
@@ -15,12 +12,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        stop("There is no chromium on PATH. On Debian: apt install chromium.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+    yield from launched()
 
 
 @pytest.fixture

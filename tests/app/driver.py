@@ -6,15 +6,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryFile
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
 
 class Server:
     def __init__(self, folder, *arguments):

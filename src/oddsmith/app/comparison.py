@@ -22,4 +22,5 @@ def shared_options(results: list[Result]) -> dict[str, Any]:
 
 def side_by_side(results: list[Result]) -> om.Table:
     models = {each.kept.name: each.model for each in results}
-    return om.side_by_side(models, **shared_options(results))
+    table: om.Table = om.side_by_side(models, **shared_options(results))
+    return table

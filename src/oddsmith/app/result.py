@@ -140,7 +140,8 @@ class Result:
             tables = [self.ratios, *context.variance_tables]
         shown = [context.names.table(each) for each in tables if len(each)]
         parts = chain(self._cautions, finding(context), shown, islice(figures(context), 1))
-        return traced(lambda: list(parts))()
+        headline: list[ReportPart] = traced(lambda: list(parts))()
+        return headline
 
     @property
     def subgroup_call(self) -> dict[str, Any] | None:

@@ -1,28 +1,17 @@
 """The HTML report in a real browser."""
 
-import os
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import oddsmith as om
 from answers import quietly
+from chromium import launched
 from drawn import HOSTILE, birthwt, birthwt_model, exp_text, narrow_model
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.present.formatting import safe_text
 from oddsmith.present.report.calculator import build_calculator
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 EVERY_TERM = (
     "y ~ age + log(weight) + I(age^2) + spline(height, 4) + bins(dose, [2, 5], missing=True)"
     " + level + C(grade) * smoker + flag + (age >= 50 and not missing(lab) and lab > 0)"
@@ -33,12 +22,7 @@ EVERY_TERM = (
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        stop("There is no chromium on PATH. On Debian: apt install chromium.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+    yield from launched()
 
 
 @pytest.fixture
