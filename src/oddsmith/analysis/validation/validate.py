@@ -39,6 +39,8 @@ from oddsmith.model.resampling import (
 )
 
 _LARGE_AUC_OPTIMISM = 0.1
+# On pure noise the bootstrap leaves a bias of about this share of its correction.
+_BIAS_SHARE = 0.5
 
 
 class ValidationResult(NamedTuple):
@@ -101,9 +103,10 @@ def _by_bootstrap(fit: Fit, count: int, seed: int, refitter: Refitter) -> Valida
     optimism = log.mean(np.array(optimisms), measures.labels)
     # The optimism is the apparent figure's error, so its spread is that of the corrected figure.
     variance = np.ma.masked_invalid(optimisms).var(axis=0, ddof=1).filled(np.nan)
+    variance += np.square(_BIAS_SHARE * optimism)
     notes = [
         f"Corrected for the mean optimism of {count:,} bootstrap resamples, with seed {seed}. "
-        "Intervals are from its standard deviation."
+        "Intervals are from its standard deviation and its size."
     ]
     if optimism[0] > _LARGE_AUC_OPTIMISM:
         notes.append(
