@@ -12,11 +12,28 @@ from answers import CASES, close, quietly
 from oddsmith.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", ROOT / "examples" / "README.md"]
 
 
 def name(page):
-    return page.name
+    return page.relative_to(ROOT).as_posix()
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """The file and the heading, if any, of each relative link."""
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / path).resolve() if path else page, heading
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
 @pytest.mark.usefixtures("in_scratch")
@@ -42,10 +59,20 @@ def test_examples_run(page, capsys, monkeypatch):
         last_end = block.end() if language in ("python", "sh") else None
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=name)
+def test_every_relative_link_resolves(page):
+    broken = [
+        f"{target}#{heading}"
+        for target, heading in links(page)
+        if not target.exists() or (heading and heading not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_first_page_leads_to_every_page():
+    first = ROOT / "docs" / "README.md"
+    linked = {first, *(target for target, _ in links(first))}
+    assert [name(page) for page in PAGES[1:] if page not in linked] == []
 
 
 def test_the_reference_has_every_public_name():
