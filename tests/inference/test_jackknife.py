@@ -176,4 +176,4 @@ def test_options_that_do_not_go_together(options, message):
 
 def test_the_methods_paragraph_says_that_degrees_of_freedom_vary(tmp_path):
     om.fit("y ~ arm", clinics(), cluster="site").report(tmp_path / "report.html")
-    assert "Satterthwaite" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "or fewer for terms" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -49,7 +49,7 @@ class VarianceMoments:
         count, diagonal = self._added + len(other_sizes), self._diagonal
         norms = np.vecdot(self._b, self._b)
         trace = (diagonal - norms).sum(axis=0)
-        squares = np.vecdot(diagonal, diagonal - 2 * norms, axis=0)
+        squares = (diagonal * (diagonal - 2 * norms)).sum(axis=0)
         for at, b in enumerate(self._b.transpose(1, 0, 2)):
             squares[at] += np.square(b @ b.T if len(b) < b.shape[1] else b.T @ b).sum()
         if len(other_sizes):

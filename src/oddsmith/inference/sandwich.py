@@ -106,8 +106,11 @@ def sandwich(
         clustered = plan.special.cluster is not None
         survey = plan.survey or survey_design(prepared.rows.map(design_columns), clustered)
 
+    # The functions below are sent to Spark's executors, so they must not hold `prepared`.
+    weight_scale = prepared.design.weight_scale
+
     def row_weights(rows: Rows) -> Floats | None:
-        return None if rows.weights is None else rows.weights * prepared.design.weight_scale
+        return None if rows.weights is None else rows.weights * weight_scale
 
     def score_products(rows: Rows) -> Floats:
         return family.score_products(parameters, block_of(rows), row_weights(rows))
