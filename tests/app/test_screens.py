@@ -321,7 +321,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(tab, tmp_path):
 
 def test_each_screen_fits_a_tablet_and_labels_its_controls(tab):
     tab.page.set_viewport_size({"width": 768, "height": 1024})
-    tab.example("trial").go("Model").click("All").tick("hospital").click("Fit the model")
+    tab.example("trial").go("Model").tick("age", "bmi", "hospital").click("Fit the model")
     unlabelled = """() => [...document.querySelectorAll("input, select, textarea")]
         .filter(x => !x.labels.length && !x.ariaLabel).map(x => x.outerHTML)"""
     for screen in ("Data", "Explore", "Model", "Results", "Predict", "Export"):

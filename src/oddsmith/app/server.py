@@ -5,6 +5,7 @@ import signal
 import socket
 import warnings
 import webbrowser
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -33,6 +34,7 @@ def serve(data: Path | None, port: int, browser: bool) -> None:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     warnings.simplefilter("always", OddsmithWarning)
     warnings.showwarning = record_warning
+    import_module("scipy.linalg")  # So that the first fit does not wait for it.
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     address = f"http://{LOOPBACK}:{port}/{token}/"
     with listener, TemporaryDirectory(prefix="oddsmith-", ignore_cleanup_errors=True) as folder:
