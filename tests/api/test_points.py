@@ -290,7 +290,9 @@ def test_counts_agree_with_points_for_integers_too_large_for_floats(build, start
     model = build("y ~ x", d)
     totals, counts = np.unique(model.points(d), return_counts=True)
     counted = model._record.origin.totals
-    pairs = zip(counted.points, np.add(counted.yes, counted.no), strict=True)
+    pairs = zip(
+        counted.points, np.add(counted.event_weights, counted.non_event_weights), strict=True
+    )
     assert len(totals) > 1
     assert {total: n for total, n in pairs if n} == dict(zip(totals, counts, strict=True))
 

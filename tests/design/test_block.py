@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from oddsmith.core.stream import InMemoryStream
 from oddsmith.design.aggregation import sums_by_pattern
 from oddsmith.design.learning.quantiles import empirical_distribution
-from oddsmith.design.matrix import Coded, DesignMatrix
+from oddsmith.design.matrix import DesignMatrix, IndicatorColumns
 
 
 @given(st.integers(0, 10**6), st.integers(0, 3), st.integers(1, 3))
@@ -14,7 +14,9 @@ def test_products_are_those_of_the_full_matrix(seed, categories, fits):
     random, rows = np.random.default_rng(seed), 30
     dense = random.normal(size=(3, rows))
     coded = tuple(
-        Coded(random.integers(4, size=rows), 4, random.normal(size=rows) if at % 2 else None)
+        IndicatorColumns(
+            random.integers(4, size=rows), 4, random.normal(size=rows) if at % 2 else None
+        )
         for at in range(categories)
     )
     dummies = [

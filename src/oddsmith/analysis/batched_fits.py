@@ -47,7 +47,7 @@ class UnivariableBlock(BinomialBlock):
 def batched_newton(blocks: BlocksForFits, start: Floats, tolerance: float) -> OptimizeResult:
     """Newton's method from each row of `start`."""
     return newton(
-        partial(_evaluate, blocks), start, step_tolerance(tolerance), most_steps=_MAX_STEPS
+        partial(_evaluate, blocks), start, step_tolerance(tolerance), max_steps=_MAX_STEPS
     )
 
 

@@ -127,7 +127,7 @@ def chosen_units(
 def standard_deviations(prepared: PreparedData) -> Floats:
     """Of each continuous factor, over the rows used, with the divisor n - 1."""
     return np.sqrt(
-        prepared.rows.fold(partial(_sums_of_squares, prepared.design)) / (prepared.tally.n - 1)
+        prepared.rows.fold(partial(_sums_of_squares, prepared.design)) / (prepared.row_counts.n - 1)
     )
 
 
@@ -142,7 +142,7 @@ def _sums_of_squares(design: Design, rows: Rows) -> Floats:
     )
 
 
-def joint_p(model: FittedModel, columns: Sequence[int]) -> float:
+def joint_wald_p(model: FittedModel, columns: Sequence[int]) -> float:
     """The Wald test that the model needs none of these columns; NaN without standard errors."""
     hypothesis = drop_columns_hypothesis(model, columns)
     return wald_test(model.coefficients, model.covariance, hypothesis).p

@@ -193,7 +193,7 @@ def _probe_values(kind: Kind, factors: list[Factor]) -> Column:
     if kind is Kind.TEXT:
         labels = tuple(dict.fromkeys([*levels, *map(literal_label, constants), "\0 any other"]))
         values = np.append(np.arange(len(labels)), -1)
-    elif kind is Kind.FLAG:
+    elif kind is Kind.BOOLEAN:
         values = np.array([False, True, False])
     else:
         numbers = [float(node.value) for node in constants if isinstance(node, Number)]

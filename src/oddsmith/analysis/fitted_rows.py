@@ -26,13 +26,13 @@ def used_rows(design: Design, batch: Batch) -> Rows:
 
 def used_batch(batch: Batch, rows: Rows) -> Batch:
     """The raw columns of the rows used."""
-    return batch if rows.used is None else batch.take(rows.places)
+    return batch if rows.used is None else batch.take(rows.batch_positions)
 
 
 def unaggregated_rows(fit: Fit) -> Stream[Rows]:
     """The rows used, never as counts, so that each knows its place in the input."""
     cached = None if fit.cached_rows is None else fit.cached_rows.rows
-    if isinstance(cached, SingleChunk) and not cached.part.reduced:
+    if isinstance(cached, SingleChunk) and not cached.part.is_aggregated:
         return cached
     return fit.batches().map(partial(used_rows, fit.model.design))
 
@@ -60,7 +60,7 @@ def refit_estimator(model: FittedModel) -> Estimator:
     """Firth's method if the user asked for it; otherwise only where the refit is separated."""
     if model.statistics.correlation is not None:
         return ExchangeableGEE()
-    asked = model.statistics.asked
+    asked = model.statistics.requested_method
     return MaximumLikelihood(asked if asked in FIRTH_METHODS else "auto")
 
 

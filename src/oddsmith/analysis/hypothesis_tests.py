@@ -108,7 +108,9 @@ def _nested_test(larger: Fit, smaller: Fit, hypothesis: Hypothesis) -> tuple[Chi
     big, small = larger.model.statistics, smaller.model.statistics
     ordinary = not larger.model.covariance.sandwich and larger.model.random_effects is None
     if big.method == small.method == "ml" and ordinary:
-        gain = (big.loglik - larger.tally.constant) - (small.loglik - smaller.tally.constant)
+        gain = (big.loglik - larger.row_counts.log_binomial_coefficients) - (
+            small.loglik - smaller.row_counts.log_binomial_coefficients
+        )
         df = len(hypothesis.constraints)
         return likelihood_ratio_test(max(2 * gain, 0) if df else 0, df), "Likelihood-ratio tests."
     (test,), kind = run_tests(larger, [hypothesis])
@@ -131,10 +133,10 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
     shared = sorted(name for name, _ in both if name in one.predictors | other.predictors)
     shared += [] if one.special.matched is None else [one.special.matched]
     shared += [] if one.special.group is None else [one.special.group]
-    if first.tally.n != second.tally.n:
+    if first.row_counts.n != second.row_counts.n:
         difference = (
-            f"one has {pluralize(first.tally.n, 'observation')} and the other "
-            f"{second.tally.n:,.10g}"
+            f"one has {pluralize(first.row_counts.n, 'observation')} and the other "
+            f"{second.row_counts.n:,.10g}"
         )
     elif _fingerprint(first, shared) != _fingerprint(second, shared):
         difference = "they are as many, but their places, outcomes, weights or values differ"
@@ -155,7 +157,7 @@ def _summed_hashes(plan: Plan, shared: list[str], batch: Batch) -> int:
     rows = encode_rows(plan, batch)
     hashes = np.zeros(len(rows), np.uint64)
     if batch.start is not None:
-        hashes = (batch.start + rows.places).astype(np.uint64) * _HASH_MULTIPLIER
+        hashes = (batch.start + rows.batch_positions).astype(np.uint64) * _HASH_MULTIPLIER
     columns = (batch.columns[name] for name in shared)
     used = (each if rows.used is None else each.take(rows.used) for each in columns)
     for values in (_outcome_keys(rows), *map(_as_numbers, used)):
@@ -245,6 +247,6 @@ def _joint_blocks(
     rows = used_rows(builder.design, batch)
     values = predictor.factor_values(used_batch(batch, rows))[0]
     for cut in builder.block_slices(len(rows)):
-        block = builder.pack(_weighted_columns, rows.take(cut))
+        block = builder.build_block(_weighted_columns, rows.take(cut))
         added = predictor.builder.matrix([each[cut] for each in values], len(block))
         yield block.extended(added.select(extra).to_dense().T)

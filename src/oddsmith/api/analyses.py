@@ -90,13 +90,13 @@ class Analyses(
         array([50.,  6., 44.,  4., 46.])
         """
         from oddsmith.analysis.tables.descriptive import descriptive_statistics
-        from oddsmith.present.descriptive_table import description_table
+        from oddsmith.present.descriptive_table import descriptive_table
 
         design = self._record.design
         names = DisplayLabels(design, labels)
         complete = complete and self._pooled is None  # Imputation uses every such row.
         statistics = descriptive_statistics(self._rows, names, complete)
-        return Table(description_table(statistics, design.plan, names.outcome, complete))
+        return Table(descriptive_table(statistics, design.plan, names.outcome, complete))
 
     def matched_sets(self) -> Table:
         """How many matched sets have each number of `cases` and of `controls`.

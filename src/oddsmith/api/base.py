@@ -155,7 +155,7 @@ class ModelBase(Guarded):
     def aic(self) -> float:
         """Akaike's criterion: twice the estimated coefficients, less twice the log-likelihood."""
         statistics = self._record.statistics
-        return 2 * (statistics.freedom or statistics.parameters) - 2 * statistics.loglik
+        return 2 * (statistics.effective_df or statistics.parameters) - 2 * statistics.loglik
 
     @property
     def n(self) -> int:

@@ -110,7 +110,7 @@ class Model(Analyses):
                 own += [ratios] if self.supports("gains") and (crude or interval or per) else []
             context = ReportContext(model, labels, level, ratios, data, validate, rows, fonts, per)
             write(build_report(context, title, own), scratch)
-        fonts.warn_of_lacking()
+        fonts.warn_of_missing_glyphs()
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, with none of its rows. `om.load` reads it back.

@@ -21,7 +21,7 @@ from oddsmith.io.frames.arrays import is_instance
 from oddsmith.io.open_source import open_source
 from oddsmith.io.source import Source
 from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
-from oddsmith.present.summary import chain_sentence
+from oddsmith.present.summary import explanation_sentence
 
 _Scores = Callable[[Batch], tuple[Floats, UnscoredRows]]
 
@@ -77,7 +77,7 @@ class PredictionMixin(ModelBase):
         table, unscored = explained(self._record, self._batches(data))
         warn_unscored(unscored)
         one = len(table) == 1 and not unscored.n_rows and not matched
-        return Table(replace(table, notes=(chain_sentence(table, 0),)) if one else table)
+        return Table(replace(table, notes=(explanation_sentence(table, 0),)) if one else table)
 
     def predict_interval(self, data: Any, level: float = 0.95) -> Table:
         """Each row's `probability`, with the `lower` and `upper` limits of its interval.
@@ -124,7 +124,7 @@ class PredictionMixin(ModelBase):
             return dict(zip(names, columns, strict=True)), unscored
 
         levels = outcome.levels if outcome else ()
-        source = open_source(data).with_missing_rules(self._record.gaps)
+        source = open_source(data).with_missing_rules(self._record.missing_rules)
         kinds = prediction_columns(self._record, source)
         written = write_with_columns(source, kinds, score, names, path, whole=whole, levels=levels)
         for note in written.notes:
@@ -147,7 +147,7 @@ class PredictionMixin(ModelBase):
         return threshold
 
     def _source(self, data: Any) -> Source:
-        return open_source(data, one_row=True).with_missing_rules(self._record.gaps)
+        return open_source(data, one_row=True).with_missing_rules(self._record.missing_rules)
 
     def _batches(self, data: Any) -> Stream[Batch]:
         return self._source(data).batches(self._record.design.plan.predictors)

@@ -197,7 +197,7 @@ class ScorecardEvidence(Analyses):
             values, unscored = card_tables.row_woe(predictor, batch)
             return dict(zip(names, values, strict=True)), unscored
 
-        source = open_source(data).with_missing_rules(self._record.gaps)
+        source = open_source(data).with_missing_rules(self._record.missing_rules)
         written = write_with_columns(source, design.plan.predictors, columns, names, path, whole=[])
         for note in written.notes:
             warn(note)
@@ -258,7 +258,7 @@ class ScorecardEvidence(Analyses):
         columns["weights"] = None
         plan = outcome_only(outcome_plan(self._record, source, columns)[0])
         if oversampled is None:
-            rows = source.with_missing_rules(self._record.gaps)
+            rows = source.with_missing_rules(self._record.missing_rules)
             bads, goods = count_bads_and_goods(plan, rows)
             oversampled = bads + goods > 0 and population.is_oversampled(bads, goods)
         if not oversampled:

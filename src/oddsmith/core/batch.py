@@ -20,7 +20,7 @@ BOOLEAN_WORDS = {"yes": True, "no": False, "true": True, "false": False}
 
 class Kind(StrEnum):
     NUMBER = "number"
-    FLAG = "true/false"
+    BOOLEAN = "true/false"
     TEXT = "text"
     DATE = "date"
 

@@ -39,7 +39,7 @@ class Stream(ABC, Generic[T]):
 
     def flat_map(self, function: Callable[[T], Iterator[U]]) -> "Stream[U]":
         """Cut each part into one or more, which are made only as they are used."""
-        return Flat(self.map(function))
+        return FlattenedStream(self.map(function))
 
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         """Merge `function` of each part, in order, so that the thread count changes nothing.
@@ -60,7 +60,7 @@ class SingleChunk(Stream[T]):
         return SingleChunk(function(self.part))
 
     def flat_map(self, function: Callable[[T], Iterator[U]]) -> Stream[U]:
-        return Flat(InMemoryStream([partial(function, self.part)], 0))
+        return FlattenedStream(InMemoryStream([partial(function, self.part)], 0))
 
     def __iter__(self) -> Iterator[T]:
         yield self.part
@@ -108,19 +108,19 @@ class InMemoryStream(Stream[T]):
             kept.clear()
 
 
-class Flat(Stream[T]):
+class FlattenedStream(Stream[T]):
     """Each part of another stream, cut into smaller parts that are made only as they are used."""
 
     def __init__(self, groups: Stream[Iterator[T]]) -> None:
         self._groups = groups
 
-    def map(self, function: Callable[[T], U]) -> "Flat[U]":
-        return Flat(self._groups.map(lambda group: map(function, group)))
+    def map(self, function: Callable[[T], U]) -> "FlattenedStream[U]":
+        return FlattenedStream(self._groups.map(lambda group: map(function, group)))
 
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(self._groups.map(list))
 
-    def cached(self) -> AbstractContextManager["Flat[T]"]:
+    def cached(self) -> AbstractContextManager["FlattenedStream[T]"]:
         return nullcontext(self)
 
     def fold(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:

@@ -115,7 +115,7 @@ def aggregate_rows(rows: Rows) -> Rows:
         rows.labels,
         response,
         totals,
-        tally=rows.tally,
-        reduced=True,
+        row_counts=rows.row_counts,
+        is_aggregated=True,
         response_labels=rows.response_labels,
     )

@@ -23,12 +23,12 @@ class BinomialBlock(DesignMatrix):
 
     @staticmethod
     def from_rows(matrix: DesignMatrix, rows: Rows, weight_scale: float) -> "BinomialBlock":
-        return BinomialBlock.beside(
+        return BinomialBlock.from_matrix(
             matrix, *rows.weighted_outcomes(weight_scale), single=rows.single
         )
 
     @staticmethod
-    def beside(
+    def from_matrix(
         matrix: DesignMatrix, yes: Floats, no: Floats, *, single: bool = False
     ) -> "BinomialBlock":
         return BinomialBlock(matrix.dense, yes, no, single=single, **matrix.shared_fields())
@@ -38,19 +38,19 @@ class BinomialBlock(DesignMatrix):
         return self.yes + self.no
 
     @lazy
-    def heavy(self) -> bool:
+    def has_large_counts(self) -> bool:
         """Whether a row's count is large enough to magnify the rounding error of its loss."""
         return not self.single and bool(self.totals.max(initial=0) > _LARGE_COUNT)
 
     @lazy
-    def sides(self) -> Floats:
+    def minority_signs(self) -> Floats:
         """-1 where the event is the majority outcome, else 1; 0 where a row has no weight."""
         if self.single:
             return self.no - self.yes
         return (self.totals > 0) - 2.0 * (self.yes > self.no)
 
     @lazy
-    def rarer(self) -> Floats | None:
+    def minority_counts(self) -> Floats | None:
         """The count of each row's rarer outcome; None if no row has both."""
         fewer = None if self.single else np.minimum(self.yes, self.no)
         return fewer if fewer is not None and fewer.any() else None
@@ -60,7 +60,7 @@ class BinomialBlock(DesignMatrix):
 
     def with_response(self, yes: Floats, no: Floats) -> "BinomialBlock":
         """The same columns with other outcomes, such as those of many resamples."""
-        return BinomialBlock.beside(self, yes, no)
+        return BinomialBlock.from_matrix(self, yes, no)
 
     def take(self, rows: Array | slice) -> Self:
         return replace(super().take(rows), yes=self.yes[..., rows], no=self.no[..., rows])

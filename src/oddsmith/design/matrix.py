@@ -24,7 +24,7 @@ _Pairs = tuple[Floats, tuple[Array, Array], Array]
 
 
 @dataclass(frozen=True)
-class Coded:
+class IndicatorColumns:
     """`size` indicator columns, stored as each row's code. They are multiplied by any `scale`."""
 
     codes: Array
@@ -67,7 +67,7 @@ class DesignMatrix:
     dense: Floats
     _: KW_ONLY
     offset: Floats | None = None
-    coded: tuple[Coded, ...] = ()
+    coded: tuple[IndicatorColumns, ...] = ()
     order: Array | None = None  # None for just the dense columns, as they stand.
     _cache: dict[str, _Pairs] = field(default_factory=dict, repr=False)  # Of the columns alone.
 
@@ -135,7 +135,7 @@ class DesignMatrix:
         """X' a within each group of rows: (n,) to (count, k)."""
         sums = [np.bincount(groups, column * amounts, count)[np.newaxis] for column in self.dense]
         for part in self.coded:
-            both = Coded(part.codes * count + groups, part.size * count, part.scale)
+            both = IndicatorColumns(part.codes * count + groups, part.size * count, part.scale)
             sums.append(both.sums(amounts[np.newaxis]).reshape(part.size, count))
         stored = np.concatenate(sums, dtype=np.float64)
         return (stored if self.order is None else stored[self.order]).T
@@ -175,21 +175,25 @@ class DesignMatrix:
         """With a column of 0 and 1 for each code, after those that it has."""
         order = np.arange(len(self.dense)) if self.order is None else self.order
         order = np.append(order, self._stored + np.arange(size))
-        return self._with(self.dense, (*self.coded, Coded(codes, size)), order)
+        return self._with(self.dense, (*self.coded, IndicatorColumns(codes, size)), order)
 
     def take(self, rows: Array | slice) -> Self:
         coded = tuple(
-            Coded(part.codes[rows], part.size, None if part.scale is None else part.scale[rows])
+            IndicatorColumns(
+                part.codes[rows], part.size, None if part.scale is None else part.scale[rows]
+            )
             for part in self.coded
         )
         offset = None if self.offset is None else self.offset[rows]
         return replace(self, dense=self.dense[:, rows], offset=offset, coded=coded, _cache={})
 
-    def _with(self, dense: Floats, coded: tuple[Coded, ...], order: Array | None) -> Self:
+    def _with(
+        self, dense: Floats, coded: tuple[IndicatorColumns, ...], order: Array | None
+    ) -> Self:
         return replace(self, dense=dense, coded=coded, order=order, _cache={})
 
     @lazy
-    def _spans(self) -> list[tuple[Coded, slice]]:
+    def _spans(self) -> list[tuple[IndicatorColumns, slice]]:
         edges = accumulate((part.size for part in self.coded), initial=len(self.dense))
         return [(part, slice(*at)) for part, at in zip(self.coded, pairwise(edges), strict=True)]
 
@@ -227,13 +231,13 @@ class DesignMatrix:
             np.fill_diagonal(full[at, at], part.sums(part.scaled(weights)[np.newaxis]))
         for (one, rows), (other, columns) in combinations(self._spans, 2):
             codes = one.codes * other.size + other.codes
-            both = Coded(codes, one.size * other.size, other.scale, one.brief)
+            both = IndicatorColumns(codes, one.size * other.size, other.scale, one.brief)
             table = both.sums(one.scaled(weights)[np.newaxis]).reshape(one.size, other.size)
             full[rows, columns], full[columns, rows] = table, table.T
         return full.take(self.order, axis=0).take(self.order, axis=1)
 
     def split_gram(self, weights: Floats, is_level: Mask) -> tuple[Floats, Floats, Floats]:
-        """X' diag(w) X in blocks, where `is_level` marks the columns of one `Coded`.
+        """X' diag(w) X in blocks, where `is_level` marks the columns of one `IndicatorColumns`.
 
         They are the other columns by themselves, the levels by those, and the levels' diagonal.
         """

@@ -14,7 +14,7 @@ from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design, Role, Term
 from oddsmith.design.learning.splines import spline_columns
-from oddsmith.design.matrix import Coded, DesignMatrix
+from oddsmith.design.matrix import DesignMatrix, IndicatorColumns
 from oddsmith.design.model_frame import Rows
 
 _MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
@@ -101,7 +101,9 @@ class DesignMatrixBuilder:
                 np.minimum(codes, piece.size, out=codes)
             scales = [each.astype(np.float64, copy=False) for each in numbers(piece.numbers)]
             coded.append(
-                Coded(codes, piece.size + 1, reduce(np.multiply, scales) if scales else None)
+                IndicatorColumns(
+                    codes, piece.size + 1, reduce(np.multiply, scales) if scales else None
+                )
             )
         return DesignMatrix(dense, offset=offset, coded=tuple(coded), order=self._order)
 
@@ -112,12 +114,12 @@ class DesignMatrixBuilder:
     def from_values(
         self, values: Sequence[Array], yes: Floats, no: Floats, offset: Floats | None = None
     ) -> BinomialBlock:
-        return BinomialBlock.beside(self.matrix(values, yes.shape[-1], offset), yes, no)
+        return BinomialBlock.from_matrix(self.matrix(values, yes.shape[-1], offset), yes, no)
 
     def from_rows(self, rows: Rows) -> BinomialBlock:
-        return self.pack(BinomialBlock.from_rows, rows)
+        return self.build_block(BinomialBlock.from_rows, rows)
 
-    def pack(self, with_response: WithResponse[B], rows: Rows) -> B:
+    def build_block(self, with_response: WithResponse[B], rows: Rows) -> B:
         return with_response(self.matrix_of(rows), rows, self.design.weight_scale)
 
     def block_slices(self, rows: int) -> list[slice]:
@@ -140,7 +142,7 @@ class DesignMatrixBuilder:
 
     def blocks(self, rows: Stream[Rows], with_response: WithResponse[B]) -> Stream[B]:
         """`rows` must be recoded."""
-        pack = partial(self.pack, with_response)
+        pack = partial(self.build_block, with_response)
         if not isinstance(rows, SingleChunk):
             return self.split_rows(rows).map(pack)
         whole, cuts = rows.part, self.block_slices(len(rows.part))

@@ -27,11 +27,13 @@ class RowCounts:
 
     rows: int = 0  # Read, whether used or not.
     dropped: int = 0
-    gaps: Counter[str] = field(default_factory=Counter)  # Dropped rows by column; they may overlap.
+    # Dropped rows by column; they may overlap.
+    missing_by_column: Counter[str] = field(default_factory=Counter)
     n: float = 0  # Observations: counts and trials add up.
     events: float = 0  # Of a binary outcome.
     weight: float = 0  # The observations' sampling weights.
-    constant: float = 0  # The log binomial coefficients, which belong to the log-likelihood.
+    # The log binomial coefficients, which belong to the log-likelihood.
+    log_binomial_coefficients: float = 0
     # Each expression and level that a condition compares, but that no row has matched.
     unmatched: frozenset[tuple[Node, Node]] = frozenset()
     outcome_levels: frozenset[OutcomeLevel] = frozenset()  # That a binary outcome pools.
@@ -44,11 +46,11 @@ class RowCounts:
         return RowCounts(
             self.rows + other.rows,
             self.dropped + other.dropped,
-            self.gaps + other.gaps,
+            self.missing_by_column + other.missing_by_column,
             self.n + other.n,
             self.events + other.events,
             self.weight + other.weight,
-            self.constant + other.constant,
+            self.log_binomial_coefficients + other.log_binomial_coefficients,
             self.unmatched & other.unmatched,
             self.outcome_levels | other.outcome_levels,
             self.outcome_counts + other.outcome_counts,
@@ -68,9 +70,9 @@ class Rows:
     # By option: the special columns but `FREQUENCIES`. Those that are not keys are float64.
     special: Mapping[str, Column] = field(default_factory=dict)
     used: Mask | None = None  # Which rows of their batch these are; None for all.
-    tally: RowCounts = RowCounts()
+    row_counts: RowCounts = RowCounts()
     sums: tuple[float | None, ...] = ()  # Of each factor's values, where reading already gave them.
-    reduced: bool = False  # Whether equal rows have become counts.
+    is_aggregated: bool = False  # Whether equal rows have become counts.
     start: int | None = None  # That of their batch.
     response_labels: LevelLabels = None  # The levels of a many-level outcome.
 
@@ -110,7 +112,7 @@ class Rows:
         return sum(x.nbytes for x in arrays if x is not None and (copied or x.flags.owndata))
 
     @property
-    def places(self) -> Array:
+    def batch_positions(self) -> Array:
         """Where these rows stand in their batch."""
         return np.arange(len(self)) if self.used is None else np.flatnonzero(self.used)
 
@@ -223,7 +225,7 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         rows=batch.n_rows,
         dropped=0 if missing is None else int(np.count_nonzero(missing)),
         excluded=0 if batch.excluded is None else int(np.count_nonzero(batch.excluded)),
-        gaps=gaps,
+        missing_by_column=gaps,
         n=n,
         weight=n if rows.weights is None else float(np.sum(rows.case_weights())),
         unmatched=frozenset(evaluator.unmatched),
@@ -236,7 +238,9 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
             events=int(np.count_nonzero(rows.response))
             if totals is None
             else float(rows.response.sum()),
-            constant=0 if logs is None else float((logs if used is None else logs[used]).sum()),
+            log_binomial_coefficients=0
+            if logs is None
+            else float((logs if used is None else logs[used]).sum()),
             outcome_levels=outcome_levels(plan.outcome, evaluator, outcome.values, used),
         )
     else:
@@ -248,7 +252,7 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
         values=tuple(map(_narrowed, nodes, rows.values, rows.labels)),
         used=used,
         start=batch.start,
-        tally=tally,
+        row_counts=tally,
         sums=tuple(
             evaluator.sums.get(n.name) if plain and isinstance(n, Name) else None for n in nodes
         ),
@@ -284,7 +288,7 @@ def check_outcome_level_count(outcome: Outcome, count: int) -> None:
 def _carried(option: str, column: Column) -> Column:
     if option not in GROUP_KEYS:
         return Column(Kind.NUMBER, column.floats())
-    return as_levels(column) if column.kind is Kind.FLAG else column
+    return as_levels(column) if column.kind is Kind.BOOLEAN else column
 
 
 def missing_rows(

@@ -79,7 +79,7 @@ class Outcome:
             node = OperatorChain((subject, _event_literal(event, kind, unparse(node))), ("==",))
         if is_condition(node):
             return cls(node, unparse(node))
-        natural = {Kind.NUMBER: "1", Kind.FLAG: "true", Kind.TEXT: "yes"}[kind]
+        natural = {Kind.NUMBER: "1", Kind.BOOLEAN: "true", Kind.TEXT: "yes"}[kind]
         return cls(node, f"{unparse(node)} = {natural}")
 
     def encode(self, column: Column, counts: Floats | None) -> Response:
@@ -161,7 +161,7 @@ def as_label(value: object) -> str:
 def _default_events(outcome: Outcome, column: Column) -> Mask:
     """Where a column of 0/1, true/false or yes/no has its event."""
     values, missing = column.values, column.missing_mask
-    if column.kind is Kind.FLAG:
+    if column.kind is Kind.BOOLEAN:
         return values
     if column.kind is Kind.NUMBER:
         events, others = values == 1, values == 0

@@ -194,7 +194,7 @@ def _kind_to_read(column: ColumnInfo, asked: set[ColumnUse]) -> Kind:
     asked = asked - {ColumnUse.ANY}
     if column.codes and not asked:
         return Kind.TEXT
-    if asked == {ColumnUse.TEXT} and column.kind in (Kind.NUMBER, Kind.FLAG):
+    if asked == {ColumnUse.TEXT} and column.kind in (Kind.NUMBER, Kind.BOOLEAN):
         return Kind.TEXT
     if asked == {ColumnUse.NUMBER} and column.order and all_numbers(column.order):
         return Kind.NUMBER

@@ -35,7 +35,7 @@ class PreparedData:
     """The rows used, recoded to the design. Only `SingleChunk` rows outlive `prepare`."""
 
     design: Design
-    tally: RowCounts
+    row_counts: RowCounts
     rows: Stream[Rows]
     n_rows: int  # Rows in the stream, after any reduction to counts.
     source: Source | None = None  # Where `prepare` read the rows.
@@ -51,7 +51,7 @@ class PreparedData:
     def pilot_rows(self) -> Rows | None:
         """A weighted subsample, or None where the data are small."""
         return draw_pilot_sample(
-            self.design, self.tally, self.rows, self.n_rows, self.builder.n_dense_columns
+            self.design, self.row_counts, self.rows, self.n_rows, self.builder.n_dense_columns
         )
 
     @lazy
@@ -88,18 +88,20 @@ def prepare(
                 stack.close()
                 plan = as_text
         if not resample:
-            check_named_levels_exist(plan, found.tally, source)
-            refuse_pooled_non_answers(plan.terms.factors, found.tally.non_answers)
+            check_named_levels_exist(plan, found.row_counts, source)
+            refuse_pooled_non_answers(plan.terms.factors, found.row_counts.non_answers)
         size = found.n_rows
         if plan.special.is_survey and plan.small_sample and not resample:
-            plan = replace(plan, survey=read_survey(plan, source, rows, size == found.tally.rows))
+            plan = replace(
+                plan, survey=read_survey(plan, source, rows, size == found.row_counts.rows)
+            )
         if found.aggregated is not None:
             cells = aggregate_rows(concatenate_rows(found.aggregated))
             rows, size = SingleChunk(cells), len(cells)
         design = learn_design(plan, found, rows, reference, resample)
         rows = rows.map(partial(recode_rows, design))
         design = with_summaries(design, rows, size, source)
-        yield PreparedData(design, found.tally, rows, size, source)
+        yield PreparedData(design, found.row_counts, rows, size, source)
 
 
 def design_columns(rows: Rows) -> DesignColumns:
@@ -127,7 +129,7 @@ def _all_design_columns(names: Mapping[str, str], batch: Batch) -> DesignColumns
         if option in FREQUENCIES:
             totals *= column.floats()
         else:
-            keys[option] = as_levels(column) if column.kind is Kind.FLAG else column
+            keys[option] = as_levels(column) if column.kind is Kind.BOOLEAN else column
     at = np.flatnonzero(placed & (totals > 0))
     return {option: column.take(at) for option, column in keys.items()}, totals[at]
 

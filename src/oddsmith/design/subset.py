@@ -35,7 +35,7 @@ def subset_of(source: Source, subset: object, special: SpecialColumns) -> Source
         )
     plan = expression_plan(parse_expression(subset), source)
     (node,) = plan.terms.factors
-    if factor_kind(node, plan.kinds) is not Kind.FLAG:
+    if factor_kind(node, plan.kinds) is not Kind.BOOLEAN:
         raise node.span.error(
             "subset= needs a condition that is true or false, such as age >= 20 or eligible == 1."
         )

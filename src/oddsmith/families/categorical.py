@@ -231,7 +231,7 @@ class CategoricalFamily(Family[CategoricalBlock]):
     ) -> Floats:
         """The pilot sample's fit, improved by steps that use its information and so cost half."""
         objective = partial(self._iterate, pilot, False)
-        found = newton(objective, null, step_tolerance(_PILOT_TOLERANCE), most_steps=_PILOT_STEPS)
+        found = newton(objective, null, step_tolerance(_PILOT_TOLERANCE), max_steps=_PILOT_STEPS)
         if not found.converged[0]:
             return null
 
@@ -242,7 +242,7 @@ class CategoricalFamily(Family[CategoricalBlock]):
             return Iterate(value, gradient, found.inverse_information, max_loss, exact=False)
 
         start, rule = self.feasible(found.coefficients), step_tolerance(_PILOT_TOLERANCE)
-        return self.feasible(newton(with_pilot_information, start, rule, most_steps=4).coefficients)
+        return self.feasible(newton(with_pilot_information, start, rule, max_steps=4).coefficients)
 
     def _comparison_blocks(self, block: CategoricalBlock) -> Iterator[BinomialBlock]:
         """Binary data that are separated along exactly the directions that the block is."""

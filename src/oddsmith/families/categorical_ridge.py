@@ -103,7 +103,7 @@ def categorical_ridge(
 
 def _weighted_columns(block: CategoricalBlock) -> BinomialBlock:
     """The columns with their weights, which is all that their scaling depends on."""
-    return BinomialBlock.beside(block, block.totals / 2, block.totals / 2)
+    return BinomialBlock.from_matrix(block, block.totals / 2, block.totals / 2)
 
 
 def _shifted(origins: Floats, block: CategoricalBlock) -> CategoricalBlock:

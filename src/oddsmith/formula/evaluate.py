@@ -121,7 +121,7 @@ class Evaluator:
             case Number(number, _):
                 return Column(Kind.NUMBER, np.broadcast_to(float(number), self._batch.n_rows))
             case Boolean(boolean):
-                return Column(Kind.FLAG, np.broadcast_to(boolean, self._batch.n_rows))
+                return Column(Kind.BOOLEAN, np.broadcast_to(boolean, self._batch.n_rows))
             case Parenthesized(inner):
                 return self._value(inner)
             case Call():
@@ -129,11 +129,11 @@ class Evaluator:
             case Unary(sign, operand):
                 column = self._value(operand)
                 if sign == "not":
-                    return Column(Kind.FLAG, ~column.values, column.missing_mask)
+                    return Column(Kind.BOOLEAN, ~column.values, column.missing_mask)
                 return Column(Kind.NUMBER, -column.floats(), column.missing_mask)
             case Membership(operand, items, negated):
                 found = self._is_in(operand, items)
-                return Column(Kind.FLAG, ~found.values, found.missing_mask) if negated else found
+                return Column(Kind.BOOLEAN, ~found.values, found.missing_mask) if negated else found
             case OperatorChain(_, operators) if operators[0] in COMPARISONS:
                 return _logic("and", [self._compare(*link) for link in node.links()])
             case OperatorChain(operands, ("and" | "or" as word, *_)):
@@ -175,7 +175,7 @@ class Evaluator:
             case "missing":
                 none = np.zeros(self._batch.n_rows, bool)
                 return Column(
-                    Kind.FLAG, none if column.missing_mask is None else column.missing_mask
+                    Kind.BOOLEAN, none if column.missing_mask is None else column.missing_mask
                 )
             case "days" | "spline":
                 return Column(Kind.NUMBER, column.floats(), column.missing_mask)
@@ -208,10 +208,10 @@ class Evaluator:
         if column.kind is Kind.TEXT:
             assert operator in ("==", "!="), "Text has no order without its scale."
             found = self._is_in_levels(left, column, [right])
-            return Column(Kind.FLAG, found if operator == "==" else ~found, column.missing_mask)
+            return Column(Kind.BOOLEAN, found if operator == "==" else ~found, column.missing_mask)
         # NumPy compares a Python number at the column's own precision.
         limit = literal_days(right) if isinstance(right, Text) else right.value
-        return Column(Kind.FLAG, _UFUNCS[operator](column.values, limit), column.missing_mask)
+        return Column(Kind.BOOLEAN, _UFUNCS[operator](column.values, limit), column.missing_mask)
 
     def _on_scale(self, subject: Name, passes: Mapping[str, bool]) -> Column:
         column = as_levels(self.column(subject.name))
@@ -231,7 +231,7 @@ class Evaluator:
                     "Otherwise correct it, or list the levels that you mean with 'in'."
                 )
         return Column(
-            Kind.FLAG,
+            Kind.BOOLEAN,
             lookup_by_code(list(map(bool, found)), False, column.values),
             column.missing_mask,
         )
@@ -240,12 +240,12 @@ class Evaluator:
         column = self._value(operand)
         if column.kind is Kind.TEXT:
             return Column(
-                Kind.FLAG,
+                Kind.BOOLEAN,
                 self._is_in_levels(strip_parentheses(operand), column, items),
                 column.missing_mask,
             )
         found = reduce(np.logical_or, (self._compare(operand, "==", item).values for item in items))
-        return Column(Kind.FLAG, found, column.missing_mask)
+        return Column(Kind.BOOLEAN, found, column.missing_mask)
 
     def _is_in_levels(self, operand: Node, column: Column, items: Sequence[Node]) -> Array:
         wanted = {level_key(literal_label(item)): item for item in items}
@@ -281,7 +281,7 @@ def _compare_columns(left: Column, operator: str, right: Column) -> Column:
     elif np.float32 in (first.dtype, second.dtype):
         first, second = first.astype(np.float32), second.astype(np.float32)
     return Column(
-        Kind.FLAG,
+        Kind.BOOLEAN,
         _UFUNCS[operator](first, second),
         union_masks(left.missing_mask, right.missing_mask),
     )
@@ -301,7 +301,7 @@ def _logic(word: str, parts: list[Column]) -> Column:
         is_missing = is_missing & ~settled
     values = settled if word == "or" else ~settled
     return Column(
-        Kind.FLAG, values, is_missing if is_missing is not None and is_missing.any() else None
+        Kind.BOOLEAN, values, is_missing if is_missing is not None and is_missing.any() else None
     )
 
 

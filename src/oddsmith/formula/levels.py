@@ -67,7 +67,7 @@ def as_levels(column: Column) -> Column:
     if column.kind is Kind.TEXT:
         return column
     present = column.values if column.missing_mask is None else column.values[~column.missing_mask]
-    if column.kind is Kind.FLAG:
+    if column.kind is Kind.BOOLEAN:
         codes, labels = present.view(np.int8), ["false", "true"]
     else:
         distinct, codes = factorize(present)

@@ -26,7 +26,7 @@ from oddsmith.formula.tree import (
     unparse,
 )
 
-_NUMERIC = (Kind.NUMBER, Kind.FLAG)
+_NUMERIC = (Kind.NUMBER, Kind.BOOLEAN)
 
 
 def factor_kind(node: Node, kinds: Mapping[str, Kind]) -> Kind:
@@ -52,7 +52,7 @@ def kind_of(node: Node, kinds: Mapping[str, Kind]) -> Kind:
         case Number():
             return Kind.NUMBER
         case Boolean():
-            return Kind.FLAG
+            return Kind.BOOLEAN
         case Text():
             return Kind.TEXT
         case Parenthesized(inner):
@@ -64,15 +64,15 @@ def kind_of(node: Node, kinds: Mapping[str, Kind]) -> Kind:
                 raise node.span.error("List numbers, or text in quotes: x in ['a', 'b'].")
             for item in items:
                 _check_comparison(operand, "==", item, kinds)
-            return Kind.FLAG
+            return Kind.BOOLEAN
         case OperatorChain(_, operators) if operators[0] in COMPARISONS:
             for left, operator, right in node.links():
                 _check_comparison(left, operator, right, kinds)
-            return Kind.FLAG
+            return Kind.BOOLEAN
         case OperatorChain(_, ("and" | "or", *_)) | Unary("not", _):
             for operand in children(node):
                 _need_condition(operand, kinds)
-            return Kind.FLAG
+            return Kind.BOOLEAN
         case OperatorChain(_, (":", *_)):
             raise node.span.error("':' joins terms, and cannot stand here. To multiply, write '*'.")
         case OperatorChain() | Unary():
@@ -101,7 +101,7 @@ def _call_kind(call: Call, kinds: Mapping[str, Kind]) -> Kind:
         raise argument.span.error(
             f"{function}() takes a {needed} column, but {unparse(argument)} is a {kind} column."
         )
-    results = {"I": kind, "missing": Kind.FLAG, "year": Kind.NUMBER, "days": Kind.NUMBER}
+    results = {"I": kind, "missing": Kind.BOOLEAN, "year": Kind.NUMBER, "days": Kind.NUMBER}
     return results.get(function, Kind.TEXT)
 
 
@@ -119,7 +119,7 @@ def _need_number(node: Node, kinds: Mapping[str, Kind]) -> None:
 
 def _need_condition(node: Node, kinds: Mapping[str, Kind]) -> None:
     kind, name = kind_of(node, kinds), unparse(node, backticks=True)
-    if kind is not Kind.FLAG:
+    if kind is not Kind.BOOLEAN:
         example = f"{name} == 'yes'" if kind is Kind.TEXT else f"{name} == 1"
         remedy = f"Compare it, as in {example}" if columns_in(node) else "Write x in ['a', 'b']"
         raise node.span.error(f"'and', 'or' and 'not' take conditions, and this is none. {remedy}.")

@@ -27,7 +27,7 @@ def stacked_copies(pooled: PooledFit) -> TableData:
     plan, parts = pooled.model.design.plan, []
     for fit in pooled.copies:
         (batch,) = fit.batches()
-        parts.append(batch.take(used := encode_rows(plan, batch).places))
+        parts.append(batch.take(used := encode_rows(plan, batch).batch_positions))
     keys = {"imputation": np.arange(1, len(parts) + 1).repeat([x.n_rows for x in parts])}
     if pooled.imputed:
         keys["row"] = np.tile(used + 1, len(parts))

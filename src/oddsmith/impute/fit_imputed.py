@@ -211,7 +211,7 @@ def _pool(copies: Sequence[Fit], spec: ModelSpec, design: Design) -> PooledFit:
             plan=replace(design.plan, survey=model.design.plan.survey),
             factors=factors,
         ),
-        statistics=replace(model.statistics, asked=str(spec.method)),
+        statistics=replace(model.statistics, requested_method=str(spec.method)),
         warnings=tuple(warnings),
         notes=tuple(
             x.replace("intervals and tests use t on", "each copy has") for x in model.notes

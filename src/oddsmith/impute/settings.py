@@ -95,7 +95,10 @@ def with_imputation_hint(fit: Fit) -> Fit:
     """Where impute=True would keep some dropped rows, the warning about them says so."""
     model, plan = fit.model, fit.model.design.plan
     assert plan.outcome is not None
-    gapped = fit.tally.gaps.keys() - {*columns_in(plan.outcome.node), *plan.special.given.values()}
+    gapped = fit.row_counts.missing_by_column.keys() - {
+        *columns_in(plan.outcome.node),
+        *plan.special.given.values(),
+    }
     refused = plan.special.given.keys() & {*_REFUSALS, "group"}
     if not gapped or refused or isinstance(model.spec.method, ObjectSpec):
         return fit

@@ -112,7 +112,7 @@ class IncompleteData:
 def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> IncompleteData:
     whole = source.batch()
     rows = encode_rows(replace(plan, terms=replace(plan.terms, factors=(), terms=())), whole)
-    used = rows.places
+    used = rows.batch_positions
     batch, factors = whole.take(used), plan.terms.factors
     evaluator = Evaluator(batch)
     _, needed = missing_rows(evaluator, factors, [evaluator.value(node) for node in factors])
@@ -143,7 +143,7 @@ def find_gaps(plan: Plan, source: HeldSource, auxiliary: Sequence[str]) -> Incom
             f"for these rows is {limit:,}. Leave out or group the levels of a column such as "
             f"{max(sizes, key=sizes.__getitem__)!r}."
         )
-    return IncompleteData(source, used, rows.tally, variables)
+    return IncompleteData(source, used, rows.row_counts, variables)
 
 
 def _columns_with_modelled_gaps(calls: Sequence[Call], needed: Mapping[str, int]) -> set[str]:

@@ -86,7 +86,7 @@ class Covariance:
             self, matrix=basis.covariance(self.matrix), root=basis.covariance_root(self.matrix)
         )
 
-    def withheld(self, positions: ArrayLike) -> Self:
+    def without_std_errors(self, positions: ArrayLike) -> Self:
         """With no standard error for these parameters."""
         at = np.asarray(positions, np.intp)
         if not len(at):

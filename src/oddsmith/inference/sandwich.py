@@ -41,7 +41,7 @@ def covariance_of(
         return model_based.from_basis(basis), ()
 
     def block_of(rows: Rows) -> B:
-        return family.in_basis(basis, builder.pack(family.block, rows))
+        return family.in_basis(basis, builder.build_block(family.block, rows))
 
     by_cluster = partial(
         cluster_information, family, family.parts(prepared), block_of, optimum.coefficients[0]
@@ -169,7 +169,7 @@ def cluster_covariance(
     covariance = covariance.from_basis(basis)
     variances = np.square(basis.to_original(unsupported)).sum(axis=0)
     lost = variances > _UNSUPPORTED_SHARE * basis.covariance(bread).diagonal()
-    return _if_enough_clusters(covariance.withheld(np.flatnonzero(lost)))
+    return _if_enough_clusters(covariance.without_std_errors(np.flatnonzero(lost)))
 
 
 def _stratum_factors(survey: SurveyDesign) -> Floats:
@@ -202,4 +202,4 @@ def _check_several(plan: Plan, clusters: int) -> None:
 def _if_enough_clusters(covariance: Covariance) -> Covariance:
     if not too_few_clusters(covariance):
         return covariance
-    return covariance.withheld(np.arange(len(covariance.matrix)))
+    return covariance.without_std_errors(np.arange(len(covariance.matrix)))

@@ -117,7 +117,7 @@ def _summarise(cells: RawColumn, profile: ColumnProfile, start: int) -> _ColumnS
         summary.invalid = int(invalid.sum())
         summary.problem = str(first_parse_error(cells, invalid, profile, kind, start))
     summary.missing = len(column.values) - len(values) - summary.invalid
-    if kind in (Kind.TEXT, Kind.FLAG):
+    if kind in (Kind.TEXT, Kind.BOOLEAN):
         labels = column.labels if kind is Kind.TEXT else ("false", "true")
         counts = np.bincount(values, minlength=len(labels))
         present = np.flatnonzero(counts)[: _MAX_LEVELS + 1]

@@ -45,7 +45,7 @@ _NO_TYPE = pa.null()
 _PER_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _READERS: dict[Kind, Callable[[Arrow, Notation], tuple[Column, Mask | None]]] = {
     Kind.NUMBER: value_parsing.read_numbers,
-    Kind.FLAG: value_parsing.read_flags,
+    Kind.BOOLEAN: value_parsing.read_flags,
     Kind.DATE: value_parsing.read_dates,
 }
 
@@ -244,7 +244,7 @@ def _simplified(cells: RawColumn, name: str) -> RawColumn:
     if is_text(stored_type) or types.is_dictionary(stored_type):
         return array
     if types.is_boolean(stored_type):
-        return Column(Kind.FLAG, boolean_values(array), null_mask(array))
+        return Column(Kind.BOOLEAN, boolean_values(array), null_mask(array))
     if types.is_null(stored_type):
         return Column(Kind.NUMBER, np.full(len(array), np.nan))
     if types.is_timestamp(stored_type) or types.is_date(stored_type):
@@ -255,7 +255,7 @@ def _simplified(cells: RawColumn, name: str) -> RawColumn:
     if types.is_run_end_encoded(stored_type):
         return _simplified(pc.run_end_decode(array), name)
     if getattr(stored_type, "extension_name", "") == "arrow.bool8":
-        return Column(Kind.FLAG, numpy_view(array.storage) != 0, null_mask(array.storage))
+        return Column(Kind.BOOLEAN, numpy_view(array.storage) != 0, null_mask(array.storage))
     if getattr(stored_type, "extension_name", "") == "arrow.uuid":
         return from_strings(each and str(each) for each in array.to_pylist())
     if stored_type in (pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()):
@@ -347,15 +347,15 @@ def _recast(column: Column, kind: Kind) -> tuple[Column, Mask | None]:
         return column, None
     if kind is Kind.TEXT:
         return _as_text(column), None
-    if (column.kind, kind) == (Kind.FLAG, Kind.NUMBER):
+    if (column.kind, kind) == (Kind.BOOLEAN, Kind.NUMBER):
         return Column(kind, column.values.astype(np.int8), column.missing_mask), None
     mask, rows = column.missing(), len(column.values)
     present = np.ones(rows, bool) if mask is None else ~mask
-    if (column.kind, kind) == (Kind.NUMBER, Kind.FLAG):
+    if (column.kind, kind) == (Kind.NUMBER, Kind.BOOLEAN):
         ones = column.values == 1
         invalid = present & ~ones & (column.values != 0)
         return Column(kind, ones, mask), invalid
-    if kind is Kind.FLAG:
+    if kind is Kind.BOOLEAN:
         return Column(kind, np.zeros(rows, bool), np.ones(rows, bool)), present
     return Column(kind, np.full(rows, np.nan)), present
 

@@ -43,8 +43,8 @@ class Fit:
 
     estimate: Estimate
     source: Source
-    tally: RowCounts
-    size: int
+    row_counts: RowCounts
+    n_rows: int
     cached_rows: PreparedData | None  # The rows used, where they are few or have reduced to counts.
     refit: Callable[[Source], "Fit"]
 
@@ -91,7 +91,9 @@ class Fit:
 
     def _prepared(self, rows: Stream[Rows]) -> PreparedData:
         design = self.model.design
-        return PreparedData(design, self.tally, rows.map(partial(_recoded, design)), self.size)
+        return PreparedData(
+            design, self.row_counts, rows.map(partial(_recoded, design)), self.n_rows
+        )
 
     def _predicted(self, prepared: PreparedData, factors: Sequence[int] = ()) -> Stream[Rows]:
         predictor = Predictor(self.model, prepared.builder)
@@ -108,16 +110,19 @@ class Fit:
         # A set's rows may lie in several parts, so the parts have no likelihoods of their own.
         blocks, parameters = model.family.blocks(prepared), model.prediction_coefficients
         loglik = model.family.total(blocks, parameters[np.newaxis], False).loglik.item()
-        self._check_totals(prepared.rows.fold(lambda part: part.tally.rows), loglik)
+        self._check_totals(prepared.rows.fold(lambda part: part.row_counts.rows), loglik)
 
     def _check_unchanged(self, rows: Stream[Rows], loglik_of: Callable[[Rows], float]) -> None:
-        self._check_totals(*rows.fold(lambda x: (x.tally.rows, loglik_of(x)), add_elementwise))
+        self._check_totals(*rows.fold(lambda x: (x.row_counts.rows, loglik_of(x)), add_elementwise))
 
     def _check_totals(self, count: int, loglik: float) -> None:
         """The data count as unchanged if the number of rows and the log-likelihood match."""
-        model, counts = self.model, self.tally
+        model, counts = self.model, self.row_counts
         if count != counts.rows or not isclose(
-            loglik + counts.constant, model.predicted_loglik, rel_tol=1e-8, abs_tol=1e-6
+            loglik + counts.log_binomial_coefficients,
+            model.predicted_loglik,
+            rel_tol=1e-8,
+            abs_tol=1e-6,
         ):
             _raise_changed()
 
@@ -138,7 +143,9 @@ def _with_log_odds(predictor: Predictor, factors: Sequence[int], rows: Rows) -> 
 
 def _loglik(model: FittedModel, builder: DesignMatrixBuilder, rows: Rows) -> float:
     family, parameters = model.family, model.prediction_coefficients[np.newaxis]
-    blocks = (builder.pack(family.block, rows.take(x)) for x in builder.block_slices(len(rows)))
+    blocks = (
+        builder.build_block(family.block, rows.take(x)) for x in builder.block_slices(len(rows))
+    )
     return sum(float(family.sums(parameters, False, block).loglik[0]) for block in blocks)
 
 

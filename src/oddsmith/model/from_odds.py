@@ -80,7 +80,7 @@ def _factor(node: Node, kinds: Mapping[str, Kind]) -> Factor:
             "One odds ratio needs one condition or number. Give each level as a condition: race == "
             "'black'."
         )
-    if kind is Kind.FLAG:
+    if kind is Kind.BOOLEAN:
         return Factor(node, Role.CONDITION)
     return Factor(node, Role.ZERO_ONE if isinstance(node, Name) else Role.NUMBER)
 
@@ -102,7 +102,7 @@ def _implied_kinds(factors: tuple[Node, ...]) -> dict[str, Kind]:
         if isinstance(node, OperatorChain):
             operator = node.operators[0]
         if operator in ("and", "or", "not"):
-            kinds |= dict.fromkeys(names, Kind.FLAG)
+            kinds |= dict.fromkeys(names, Kind.BOOLEAN)
         elif is_call(node, "year", "days") or (
             operator[:1] in ("<", ">") and any(isinstance(part, Text) for part in parts)
         ):

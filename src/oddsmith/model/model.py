@@ -40,9 +40,9 @@ class FitStatistics:
     parameters: int  # The number of coefficients that are not aliased.
     separation: tuple[str, ...] = ()
     converged: bool = True
-    asked: str = "auto"  # The method as the user gave it.
+    requested_method: str = "auto"  # The method as the user gave it.
     correlation: float | None = field(default=None, kw_only=True)  # Within clusters, by GEE.
-    freedom: float | None = None  # Under a penalty, the effective number of parameters.
+    effective_df: float | None = None  # Under a penalty, the effective number of parameters.
     sets: int = 0  # Matched sets, and those of them that have both a case and a control.
     informative_sets: int = 0
 
@@ -113,7 +113,7 @@ class FittedModel:
         return self.statistics.method
 
     @lazy
-    def gaps(self) -> dict[str, MissingRule]:
+    def missing_rules(self) -> dict[str, MissingRule]:
         """The rules for missing values, in the columns where they differ from the default."""
         plan, factors = self.design.plan, (*self.design.factors, *self.seen_levels.values())
         named = {name for each in factors if _has_na_level(each) for name in columns_in(each.node)}

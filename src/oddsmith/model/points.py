@@ -38,12 +38,14 @@ class Totals:
     """The total scores in increasing order, with the weighted events and non-events at each."""
 
     points: tuple[int, ...] = ()
-    yes: tuple[float, ...] = ()
-    no: tuple[float, ...] = ()
+    event_weights: tuple[float, ...] = ()
+    non_event_weights: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         increasing = all(low < high for low, high in pairwise(self.points))
-        if not increasing or not len(self.points) == len(self.yes) == len(self.no):
+        if not increasing or not len(self.points) == len(self.event_weights) == len(
+            self.non_event_weights
+        ):
             raise ValueError("its totals of points do not match their counts")
 
 
@@ -100,8 +102,8 @@ class WoeRegression:
 class Points:
     """The log odds are `at_zero + per_point * total`. Only a scorecard has a `scaling`."""
 
-    at_zero: float
-    per_point: float
+    log_odds_at_zero: float
+    log_odds_per_point: float
     items: tuple[Item, ...] = ()  # One for each of the design's factors.
     base: int = 0  # The total on a scorecard that has no column.
     totals: Totals = Totals()
@@ -115,7 +117,7 @@ class Points:
         fitted = sum(bool(item.fitted_woe) for item in self.items)
         if self.regression and not len(self.regression.coefficients) == len(self.items) == fitted:
             raise ValueError("its regression does not match its points")
-        if not self.per_point:
+        if not self.log_odds_per_point:
             raise ValueError("its points are worth nothing")
 
     def coefficients(self) -> Floats:
@@ -123,7 +125,10 @@ class Points:
         first = self.base + sum(item.points[0] for item in self.items)
         steps = [each - item.points[0] for item in self.items for each in item.points[1:]]
         return np.array(
-            [self.at_zero + self.per_point * first, *np.multiply(steps, self.per_point)]
+            [
+                self.log_odds_at_zero + self.log_odds_per_point * first,
+                *np.multiply(steps, self.log_odds_per_point),
+            ]
         )
 
     def describes(self, design: Design, coefficients: Floats) -> bool:
@@ -134,7 +139,7 @@ class Points:
             and all(sizes)
             and not any(factor.reference for factor in design.factors)
             and (self.scaling is None or sizes == [len(item.woe) for item in self.items])
-            and sum(self.totals.yes) > 0 < sum(self.totals.no)
+            and sum(self.totals.event_weights) > 0 < sum(self.totals.non_event_weights)
             and len(own := self.coefficients()) == len(coefficients)
             and np.allclose(own, coefficients, rtol=0, atol=1e-9)
         )

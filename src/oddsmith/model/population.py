@@ -68,7 +68,7 @@ def outcome_only(plan: Plan) -> Plan:
 
 def count_bads_and_goods(plan: Plan, source: Source) -> tuple[float, float]:
     """`plan` has no terms."""
-    tally = source.batches(plan.kinds).fold(lambda batch: encode_rows(plan, batch).tally)
+    tally = source.batches(plan.kinds).fold(lambda batch: encode_rows(plan, batch).row_counts)
     return tally.events, tally.n - tally.events
 
 
@@ -109,5 +109,5 @@ class PopulationWeighted(Source):
 
 def _with_weights(plan: Plan, population: Population, name: str, batch: Batch) -> Batch:
     rows, weights = encode_rows(plan, batch), np.ones(batch.n_rows)
-    weights[rows.places] = np.where(rows.response > 0, *population.weights[::-1])
+    weights[rows.batch_positions] = np.where(rows.response > 0, *population.weights[::-1])
     return batch.with_columns({name: Column(Kind.NUMBER, weights)})

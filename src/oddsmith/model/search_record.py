@@ -15,10 +15,11 @@ class Multiplicity:
     steps: int = 0
     span: float = 0.0
     columns: int = 1
-    excess: float = 1.0  # Bartlett's factor for the likelihood ratio statistic in small groups.
+    # Bartlett's factor for the likelihood ratio statistic in small groups.
+    bartlett_factor: float = 1.0
 
     def __post_init__(self) -> None:
-        if min(self.runs, self.columns, self.excess) < 1 or min(self.steps, self.span) < 0:
+        if min(self.runs, self.columns, self.bartlett_factor) < 1 or min(self.steps, self.span) < 0:
             raise ValueError("its search tried no condition")
 
 
@@ -28,11 +29,11 @@ class FoundCondition:
 
     name: str
     column: str
-    family: Multiplicity
+    multiplicity: Multiplicity
     chi2: float  # The likelihood ratio statistic, adjusted for the other terms.
     threshold: float | None = None
-    lowest: float | None = None
-    highest: float | None = None
+    threshold_lower: float | None = None
+    threshold_upper: float | None = None
 
 
 @dataclass(frozen=True)

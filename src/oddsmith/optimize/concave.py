@@ -46,7 +46,7 @@ def finite_maximum(
         change = predictor_change(step[0])
         return np.array([not tolerance < change < _DIVERGENT_CHANGE or length[0] < _ROUNDING_STEP])
 
-    found = newton(objective, start, should_stop, most_steps=_STEPS_BEFORE_SEPARATION_CHECK)
+    found = newton(objective, start, should_stop, max_steps=_STEPS_BEFORE_SEPARATION_CHECK)
     return found if found.converged[0] and change < _DIVERGENT_CHANGE else None
 
 
@@ -56,7 +56,7 @@ def converged_maximum(
     """The maximum, as closely as the rounding error of the objective allows."""
     for tolerance in _STEP_TOLERANCES:
         rule = step_tolerance(tolerance)
-        found = newton(objective, start, rule, constraints=constraints, most_steps=_MAX_STEPS)
+        found = newton(objective, start, rule, constraints=constraints, max_steps=_MAX_STEPS)
         if found.converged[0]:
             return found
         start = found.coefficients

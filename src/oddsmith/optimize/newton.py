@@ -67,7 +67,7 @@ def newton(
     has_converged: StoppingRule,
     *,
     constraints: Floats | None = None,
-    most_steps: int = 200,
+    max_steps: int = 200,
     max_secant_decrement: float = 1.0,
     initial: Iterate | None = None,
 ) -> OptimizeResult:
@@ -81,7 +81,7 @@ def newton(
     point = initial or objective(coefficients, fits)
     result: OptimizeResult | None = None
     secants: list[_Secant] = []
-    for remaining in reversed(range(most_steps)):
+    for remaining in reversed(range(max_steps)):
         step = _search_direction(point, constraints, secants)
         gain = np.vecdot(step, point.gradient)
         decrement = np.sqrt(np.abs(gain))

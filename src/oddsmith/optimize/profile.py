@@ -126,10 +126,10 @@ def _constrained_newton(
     starts: Floats,
     has_converged: StoppingRule,
     constraints: Floats,
-    most_steps: int = 200,
+    max_steps: int = 200,
 ) -> OptimizeResult:
     """Constrained Newton. A fit fails if rounding has let its constraints drift."""
-    best = newton(objective, starts, has_converged, constraints=constraints, most_steps=most_steps)
+    best = newton(objective, starts, has_converged, constraints=constraints, max_steps=max_steps)
     drift = np.abs(batched_matvec(constraints, best.coefficients - starts))
     scale = batched_matvec(np.abs(constraints), np.abs(starts) + np.abs(best.coefficients))
     return best._replace(converged=best.converged & (drift <= 1e-6 * scale + 1e-9).all(axis=1))
@@ -204,7 +204,7 @@ def _bracketed_search(
             starts,
             step_tolerance(_CONSTRAINED_TOLERANCE),
             constraints[:, np.newaxis],
-            most_steps=60,
+            max_steps=60,
         )
         with np.errstate(all="ignore"):
             root = np.sqrt(2 * np.maximum(optimum.value - best.value, 0))
@@ -243,7 +243,7 @@ def _multistart_maximum(
         np.tile(seeds, (len(contrasts), 1)), optimum.inverse_information, constraints, wanted
     )
     found = _constrained_newton(
-        objective, starts, step_tolerance(_CONSTRAINED_TOLERANCE), constraints, most_steps=80
+        objective, starts, step_tolerance(_CONSTRAINED_TOLERANCE), constraints, max_steps=80
     )
     maxima = np.where(found.converged, found.value, -np.inf).reshape(len(contrasts), len(seeds))
     best = maxima.argmax(axis=1) + len(seeds) * np.arange(len(contrasts))

@@ -16,7 +16,7 @@ _STATISTICS = {"count": "n (%)", "mean": "mean (SD)", "median": "median (IQR)"}
 _ABBREVIATIONS = {"mean": "SD, standard deviation", "median": "IQR, interquartile range"}
 
 
-def description_table(
+def descriptive_table(
     statistics: DescriptiveStatistics, plan: Plan, outcome: str, complete: bool
 ) -> TableData:
     rows = "the observations in the model" if complete else "all observations with a known outcome"
@@ -33,7 +33,8 @@ def table_one_table(found: TableOne) -> TableData:
     shown, notes, methods = list(table.display), list(table.notes), list(table.methods)
     if dropped := found.tally.dropped:
         notes.append(
-            f"{pluralize(dropped, 'row')} with missing {join_words(found.tally.gaps, last='or')} "
+            f"{pluralize(dropped, 'row')} with missing "
+            f"{join_words(found.tally.missing_by_column, last='or')} "
             f"{'was' if dropped == 1 else 'were'} excluded."
         )
     if "smd" in table.columns:

@@ -214,7 +214,7 @@ def summary_html(model: FittedModel, tables: list[TableData]) -> str:
     )
 
 
-def chain_sentence(explanation: TableData, row: int) -> str:
+def explanation_sentence(explanation: TableData, row: int) -> str:
     """`0.00947 x 171 x 281 = odds 455, so 99.8%`."""
     *factors, odds, probability = format_table(explanation, [row]).rows[0]
     return f"{' x '.join(factors)} = odds {odds}, so {probability}"

@@ -46,7 +46,9 @@ def _by_total(
 
 
 def population_totals(found: BinnedData, totals: Totals) -> Totals:
-    yes, no = found.balance.population(np.array(totals.yes), np.array(totals.no))
+    yes, no = found.balance.population(
+        np.array(totals.event_weights), np.array(totals.non_event_weights)
+    )
     return Totals(totals.points, tuple(yes.tolist()), tuple(no.tolist()))
 
 
@@ -57,7 +59,10 @@ def population_shift(found: BinnedData, totals: Totals, at_zero: float, per_poin
     totals = population_totals(found, totals)
     offset = at_zero + per_point * np.array(totals.points)
     block = BinomialBlock(
-        np.ones((1, len(offset))), np.array(totals.yes), np.array(totals.no), offset=offset
+        np.ones((1, len(offset))),
+        np.array(totals.event_weights),
+        np.array(totals.non_event_weights),
+        offset=offset,
     )
     start = log(found.balance.yes / found.balance.no)
     return ridge_fit(SingleChunk(block), np.zeros(1), start, 1e-6).coefficients.item()
@@ -84,7 +89,9 @@ def _in_population(found: BinnedData, factor: Factor) -> Factor:
 def totals_block(totals: Totals) -> BinomialBlock:
     """The rows as counts, under an intercept and the total."""
     columns = np.array([np.ones(len(totals.points)), totals.points])
-    return BinomialBlock(columns, np.array(totals.yes), np.array(totals.no))
+    return BinomialBlock(
+        columns, np.array(totals.event_weights), np.array(totals.non_event_weights)
+    )
 
 
 def points_fit(
@@ -104,8 +111,8 @@ def points_fit(
     plan = found.search.plan_with(factor.node for factor in factors)
     design = replace(found.prepared.design, plan=plan, factors=tuple(factors))
     rows = read_rows(plan, sources[1]).map(partial(recode_rows, design))
-    prepared = PreparedData(design, found.prepared.tally, rows, found.prepared.n_rows)
-    line = np.array([points.at_zero, points.per_point])
+    prepared = PreparedData(design, found.prepared.row_counts, rows, found.prepared.n_rows)
+    line = np.array([points.log_odds_at_zero, points.log_odds_per_point])
     loglik = log_likelihood(SingleChunk(totals_block(points.totals)), line)
     method = "scorecard" if points.scaling else "risk score"
     optimism = (

@@ -187,9 +187,10 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns[weight] = weights
             arguments["counts" if are_counts(weights, self.class_weight) else "weights"] = weight
         fitted = fit_formula(ModelSpec.from_arguments("fit", arguments), open_source(columns))
-        if fitted.tally.dropped:
+        if fitted.row_counts.dropped:
             raise OddsmithError(
-                f"X has {dropped_phrase(fitted.tally)}, and a classifier cannot leave out rows "
+                f"X has {dropped_phrase(fitted.row_counts)}, "
+                "and a classifier cannot leave out rows "
                 "with NaN. Impute them first, or say in the formula what a missing value means."
             )
         for message in fitted.model.warnings:
@@ -209,7 +210,7 @@ class OddsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         predictor = kind(replace(record, aliases=Aliases.none(record.design.n_columns)))
         equations = np.column_stack([self.intercept_, self.coef_])[:, -record.design.n_columns :]
         data = X if has_fitted_names(self, X) else columns_of(self, X)
-        source = open_source(data).with_missing_rules(record.gaps)
+        source = open_source(data).with_missing_rules(record.missing_rules)
         score = partial(predictor.apply, function=lambda matrix: matrix.matvec(equations))
         parts = list(source.batches(record.design.plan.predictors).map(score))
         unscored = sum((each for _, each in parts), UnscoredRows())

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import oddsmith as om
 from drawn import misplaced
-from oddsmith.present.plots.canvas import shortened
+from oddsmith.present.plots.canvas import shorten_labels
 
 WORDS = st.lists(st.sampled_from(["diabetes", "hypertension", "age_65", "x"]), min_size=1)
 
@@ -13,7 +13,7 @@ WORDS = st.lists(st.sampled_from(["diabetes", "hypertension", "age_65", "x"]), m
 @settings(derandomize=True, deadline=None)
 @given(st.lists(WORDS.map(" & ".join)), st.integers(12, 40), st.integers(2, 3))
 def test_different_names_never_read_alike(names, width, lines):
-    readings = {"".join(each.split()) for each in shortened(names, width, lines)}
+    readings = {"".join(each.split()) for each in shorten_labels(names, width, lines)}
     assert len(readings) == len(set(names))
 
 

@@ -38,7 +38,7 @@ def test_dot_passes_over_identifiers_and_dates_and_says_so(table):
     found = read("y ~ .", table)
     assert [each.name for each in found.candidates] == ["age", "race", "smoke"]
     assert "seen" in found.search.notes[0] and "row and name" in found.search.notes[1]
-    assert found.prepared.tally.n == 300
+    assert found.prepared.row_counts.n == 300
 
 
 def test_named_columns_are_searched_or_refused(table):

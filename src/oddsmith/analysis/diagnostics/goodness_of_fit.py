@@ -25,7 +25,7 @@ from oddsmith.model.search_record import SearchRecord
 from oddsmith.optimize.linalg import invert, log_determinants
 
 _N_DECILES = 10
-FEW_EVENTS = 10
+MIN_EVENTS_PER_PARAMETER = 10
 _MEASURE_LABELS = {
     "n": "observations",
     "parameters": "coefficients, without the intercept",
@@ -48,7 +48,12 @@ _Measures = dict[str, tuple[float, int]]
 
 def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     """`deviance` is given where the rows are groups of trials."""
-    model, statistics, design, tally = fit.model, fit.model.statistics, fit.model.design, fit.tally
+    model, statistics, design, tally = (
+        fit.model,
+        fit.model.statistics,
+        fit.model.design,
+        fit.row_counts,
+    )
     n, slopes, binary = statistics.n, n_slopes(model), design.response is None
     chi2, df, null, tjur = np.nan, 0, np.nan, {}
     if binary:
@@ -61,8 +66,8 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
     if design.plan.special.offset is not None or not binary:
         with fit.open() as prepared:
             null_fit = MaximumLikelihood("ml").estimate(prepared.with_terms([]), False)
-        null = null_fit.model.statistics.loglik - tally.constant
-    loglik_gain = statistics.loglik - tally.constant - null
+        null = null_fit.model.statistics.loglik - tally.log_binomial_coefficients
+    loglik_gain = statistics.loglik - tally.log_binomial_coefficients - null
     per_parameter = limiting_count(model) / slopes if slopes > 0 else np.inf
     plain = {
         "n": n,
@@ -70,7 +75,7 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         "parameters": slopes,
         "events_per_parameter": per_parameter,
     }
-    plain |= {"loglik": statistics.loglik, "null_loglik": null + tally.constant}
+    plain |= {"loglik": statistics.loglik, "null_loglik": null + tally.log_binomial_coefficients}
     measures: _Measures = {name: (value, 0) for name, value in plain.items()}
     notes = [] if binary else [f"The events are the observations {limiting_phrase(model)}."]
     if model.covariance.sandwich:
@@ -93,9 +98,10 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         **tjur,
     }
     measures |= {f"r2_{name}": (value, 0) for name, value in r_squared.items()}
-    if per_parameter < FEW_EVENTS:
+    if per_parameter < MIN_EVENTS_PER_PARAMETER:
         notes.append(
-            f"There are under {FEW_EVENTS} of the rarer outcome for each coefficient, so the "
+            f"There are under {MIN_EVENTS_PER_PARAMETER} of the rarer outcome for each "
+            "coefficient, so the "
             "model may overfit: see validate()."
         )
     columns: dict[str, Array] = {
@@ -149,7 +155,7 @@ def _risk_deciles(fit: Fit) -> Floats:
     scale = fit.model.design.weight_scale
     with fit.predictions() as rows:
         distribution = empirical_distribution(
-            rows.map(partial(_weighted_log_odds, scale)), fit.size
+            rows.map(partial(_weighted_log_odds, scale)), fit.n_rows
         )
         # No row lies between a quantile and the value below it, so that value is as good an edge.
         ranks = np.arange(1, _N_DECILES, dtype=np.float64) * (distribution.n - 1) // _N_DECILES

@@ -25,7 +25,7 @@ _MEASURES = {
 
 
 def row_diagnostics(fit: Fit) -> TableData:
-    values = concatenate_chunks(_measures(fit), fit.tally.rows)
+    values = concatenate_chunks(_measures(fit), fit.row_counts.rows)
     columns = {"row": np.arange(1, values.shape[1] + 1)} | dict(zip(_MEASURES, values, strict=True))
     shown = [DisplayColumn("row", "row", Format.COUNT)]
     shown += [DisplayColumn(heading, name, form) for name, (heading, form) in _MEASURES.items()]

@@ -82,7 +82,7 @@ def _test_table(fit: Fit, prepared: PreparedData, seed: int) -> TableData:
     if df <= 0:
         return _nothing_to_test()
 
-    loglik = statistics.loglik - prepared.tally.constant
+    loglik = statistics.loglik - prepared.row_counts.log_binomial_coefficients
     if model.method != "ml":
         loglik = _maximised_loglik(likelihood_problem(prepared))
     test = likelihood_ratio_test(max(2 * (free_loglik - loglik), 0.0), df)

@@ -114,7 +114,7 @@ class _Tester:
         null[:, :-df] = self._null.coefficients
         point = iterate_from_sums(family.total(blocks, null))
         at_null = OptimizeResult(null, *point[:3], self._null.converged)
-        pack = partial(self._prepared.builder.pack, family.block)
+        pack = partial(self._prepared.builder.build_block, family.block)
         covariance = sandwich(family, self._prepared, lambda rows: extend(pack(rows)), at_null)
         step = point.inverse_information[0] @ point.gradient[0]
         free = Hypothesis(np.arange(len(step))[-df:], np.eye(df))
@@ -151,7 +151,7 @@ def _maximise(
         lambda parameters, _: iterate_from_sums(family.total(blocks, parameters)),
         start,
         step_tolerance(_TOLERANCE),
-        most_steps=_MAX_STEPS,
+        max_steps=_MAX_STEPS,
     )
 
 

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from oddsmith.analysis.contrasts import joint_p
+from oddsmith.analysis.contrasts import joint_wald_p
 from oddsmith.analysis.delta_method import (
     DeltaEstimate,
     DeltaIntervals,
@@ -199,7 +199,7 @@ def nonlinearity_p(model: FittedModel, fit: Fit | None, name: str) -> float:
     ):
         table = nonlinearity_test(fit, name)
         return np.nan if table is None else float(table.columns["p"][0])
-    return joint_p(model, _nonlinear_columns(model.design, name))
+    return joint_wald_p(model, _nonlinear_columns(model.design, name))
 
 
 def _nonlinear_columns(design: Design, name: str) -> list[int]:

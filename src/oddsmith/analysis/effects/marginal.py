@@ -69,7 +69,7 @@ def _default_values(fit: Fit, name: str) -> list[object] | None:
     for factor in factors:
         if factor.discrete and factor.name == name and not is_call(factor.node, "bins", "groups"):
             return [factor.levels[each] if factor.levels else each for each in factor.level_order]
-    if design.plan.kinds[name] is Kind.FLAG:
+    if design.plan.kinds[name] is Kind.BOOLEAN:
         return [False, True]
     if all(factor.discrete for factor in factors):
         raise OddsmithError(

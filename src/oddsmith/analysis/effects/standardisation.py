@@ -84,7 +84,7 @@ def predictive_margins(fit: Fit, scenarios: Sequence[Scenario]) -> Margins:
     builder, batches = DesignMatrixBuilder(fit.model.design), fit.batches()
 
     def means(targets: _Targets) -> Floats:
-        return batches.fold(partial(_batch_sums, fit.model, builder, targets)) / fit.tally.n
+        return batches.fold(partial(_batch_sums, fit.model, builder, targets)) / fit.row_counts.n
 
     return _margins(fit.model, scenarios, means)
 
@@ -100,7 +100,7 @@ def design_row_changes(fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
     sums = fit.batches().fold(
         partial(_batch_sums, unchecked, DesignMatrixBuilder(model.design), targets)
     )
-    changes = (sums[1:, 0, 1:] - sums[0, 0, 1:]) / fit.tally.n
+    changes = (sums[1:, 0, 1:] - sums[0, 0, 1:]) / fit.row_counts.n
     undetermined = np.abs(changes @ aliases.null_vectors.T) > 2 * aliases.tolerances
     return np.where(undetermined.any(axis=1, keepdims=True), np.nan, changes)
 
@@ -116,7 +116,7 @@ def level_margins(
     builder, rows = prepared.builder, prepared.builder.split_rows(prepared.rows)
 
     def means(targets: _Targets) -> Floats:
-        return rows.fold(partial(_sums, model, builder, targets, None)) / prepared.tally.n
+        return rows.fold(partial(_sums, model, builder, targets, None)) / prepared.row_counts.n
 
     return _margins(model, scenarios, means)
 
@@ -175,7 +175,7 @@ def _batch_sums(
     model: FittedModel, builder: DesignMatrixBuilder, targets: _Targets, batch: Batch
 ) -> Floats:
     rows = used_rows(model.design, batch)
-    places, cuts = rows.places, builder.block_slices(len(rows))
+    places, cuts = rows.batch_positions, builder.block_slices(len(rows))
     sums = [_sums(model, builder, targets, batch.take(places[x]), rows.take(x)) for x in cuts]
     return np.asarray(np.sum(sums, axis=0))
 
@@ -296,7 +296,7 @@ def one_row(design: Design, values: Mapping[str, object]) -> dict[str, Column]:
 
 def column_distribution(fit: Fit, column: str) -> EmpiricalDistribution:
     """Of a numeric column, over the rows used."""
-    return empirical_distribution(_numbers(fit, column), fit.tally.rows)
+    return empirical_distribution(_numbers(fit, column), fit.row_counts.rows)
 
 
 def column_range(fit: Fit, column: str) -> float:

@@ -67,7 +67,10 @@ def _as_shown(part: SubgroupFit) -> Factor:
     assert part.by is not None
     factor = part.design.factors[part.by]
     node = factor.node
-    if isinstance(node, Call) and kind_of(node.arguments[0], part.design.plan.kinds) is Kind.FLAG:
+    if (
+        isinstance(node, Call)
+        and kind_of(node.arguments[0], part.design.plan.kinds) is Kind.BOOLEAN
+    ):
         return replace(factor, levels=tuple(_CONDITION_LEVELS.get(x, x) for x in factor.levels))
     return factor
 

@@ -96,7 +96,9 @@ def _medians(fit: Fit, at: int, number: Node) -> list[float]:
     design = fit.model.design
     with fit.batches().map(partial(_with_number, design, at, number)).cached() as rows:
         parts = (rows.map(partial(_in_level, x)) for x in range(design.factors[at].n_levels))
-        return [empirical_distribution(x, fit.tally.rows).quantiles([0.5]).item() for x in parts]
+        return [
+            empirical_distribution(x, fit.row_counts.rows).quantiles([0.5]).item() for x in parts
+        ]
 
 
 def _with_number(design: Design, at: int, number: Node, batch: Batch) -> Rows:

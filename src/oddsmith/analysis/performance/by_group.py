@@ -30,11 +30,11 @@ def by_group_table(
         with whole.rows.map(partial(_in_group, level_key(name))).cached() as rows:
             totals = rows.fold(outcome_totals)
             # One cluster, such as one hospital, gives no variance between clusters.
-            cluster = whole.options.cluster if len(totals.clusters) > 1 else None
-            if cluster != whole.options.cluster:
+            cluster = whole.special.cluster if len(totals.clusters) > 1 else None
+            if cluster != whole.special.cluster:
                 notes.append("Within a group of one cluster, intervals take rows as independent.")
-            options = replace(whole.options, cluster=cluster)
-            own = replace(whole, rows=rows, totals=totals, options=options)
+            options = replace(whole.special, cluster=cluster)
+            own = replace(whole, rows=rows, totals=totals, special=options)
             each = table(replace(data, predictions=own, notes=()))
         more = {"group": np.full(len(each), name, object), "n": np.full(len(each), round(totals.n))}
         if binary:

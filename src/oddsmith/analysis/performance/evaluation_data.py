@@ -120,7 +120,9 @@ def new_evaluation_data(
     plan, warnings = outcome_plan(model, source, columns)
     group, kinds = (None, {}) if by is None else grouping(plan, source, by)
     kinds = {**kinds, **plan.kinds, **_shared_columns(models, source)}
-    source = source.with_missing_rules({x: y for each in models for x, y in each.gaps.items()})
+    source = source.with_missing_rules(
+        {x: y for each in models for x, y in each.missing_rules.items()}
+    )
     predict = partial(_predict_chunk, list(map(Predictor, models)), plan, group)
     with source.batches(kinds).map(predict).cached() as parts:
         totals, tally, unscored = parts.fold(
@@ -131,7 +133,7 @@ def new_evaluation_data(
         assert plan.outcome is not None
         refuse_other_answers(plan.outcome, tally.outcome_levels)
         if tally.dropped:
-            causes = Counter(tally.gaps) | unscored.missing
+            causes = Counter(tally.missing_by_column) | unscored.missing
             why = replace(unscored, missing=causes).causes()
             warnings += (f"Left out {tally.dropped:,} of {pluralize(tally.rows, 'row')}: {why}.",)
         if not totals.n:
@@ -200,25 +202,31 @@ def _predict_chunk(
     plan = replace(plan, terms=replace(plan.terms, factors=(Name(name),), terms=((0,),)))
     first = Column(Kind.NUMBER, np.atleast_2d(log_odds)[0])
     rows = encode_rows(plan, batch.with_columns({name: first}))
-    del rows.tally.gaps[name]
+    del rows.row_counts.missing_by_column[name]
     if group is not None:
-        groups = as_levels(Evaluator(batch).value(group)).take(rows.places)
+        groups = as_levels(Evaluator(batch).value(group)).take(rows.batch_positions)
         rows = replace(rows, special={**rows.special, GROUPING: groups})
     if (outcome := predictors[0].model.design.response) is None:
-        kept = rows.values[0].astype(float) if log_odds.ndim == 1 else log_odds[:, rows.places]
-        return _Chunk(prediction_rows(rows, kept), rows.tally, unscored)
+        kept = (
+            rows.values[0].astype(float)
+            if log_odds.ndim == 1
+            else log_odds[:, rows.batch_positions]
+        )
+        return _Chunk(prediction_rows(rows, kept), rows.row_counts, unscored)
     labels = rows.response_labels or ()
     levels = outcome.level_indices(labels).take(rows.response)
     if levels.min(initial=0) < 0:
         row = levels.argmin()
         raise OddsmithError(
             f"The outcome is {labels[rows.response[row]]!r} in "
-            f"{batch.row_label(int(rows.places[row]))}, but the model knows only "
+            f"{batch.row_label(int(rows.batch_positions[row]))}, but the model knows only "
             f"{join_words(map(repr, outcome.levels), 10)} for {outcome.name!r}. Correct it, or "
             "leave out such rows."
         )
     known = replace(rows, response=levels, response_labels=outcome.levels)
-    return _Chunk(prediction_rows(known, log_odds[:, rows.places]), rows.tally, unscored)
+    return _Chunk(
+        prediction_rows(known, log_odds[:, rows.batch_positions]), rows.row_counts, unscored
+    )
 
 
 def outcome_plan(
@@ -286,7 +294,9 @@ def _is_training_data(model: FittedModel, predictions: PredictedOutcomes, tally:
         log_loss = predictions.rows.fold(_summed_level_losses) / totals.weight
     if isinstance(origin, Recalibrated):
         return isclose(-log_loss * totals.n, origin.loglik, rel_tol=1e-9)
-    return isclose(tally.constant - log_loss * totals.n, model.predicted_loglik, rel_tol=1e-9)
+    return isclose(
+        tally.log_binomial_coefficients - log_loss * totals.n, model.predicted_loglik, rel_tol=1e-9
+    )
 
 
 def _summed_level_losses(rows: Rows) -> float:
@@ -330,7 +340,7 @@ def _with_notes(
         )
     if weights is not None:
         notes.append(f"Weighted by {weights!r}.")
-    if cluster is not None and predictions.options.cluster is None:
+    if cluster is not None and predictions.special.cluster is None:
         notes.append(f"All rows have one value of {cluster!r}, so {_IF_ABSENT['cluster']}.")
     elif cluster is not None:
         notes.append(f"Intervals allow for the clusters in {cluster!r}.")

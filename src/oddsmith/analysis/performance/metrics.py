@@ -299,7 +299,7 @@ def _auc_terms(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: flo
     counts = (totals.events, totals.n - totals.events)
     for each, weight, n in zip(terms, (totals.yes, totals.no), counts, strict=True):
         # The sandwich has its own small-sample factor only for clusters.
-        each *= (1 if predictions.options.cluster else np.sqrt(n / (n - 1))) / weight
+        each *= (1 if predictions.special.cluster else np.sqrt(n / (n - 1))) / weight
     return terms
 
 

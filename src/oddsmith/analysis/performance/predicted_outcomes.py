@@ -72,11 +72,11 @@ class OutcomeTotals:
 
 @dataclass(frozen=True)
 class PredictedOutcomes:
-    """Each row has one outcome. Intervals allow for the weights and cluster that `options` name."""
+    """Each row has one outcome. Intervals allow for the weights and cluster that `special` name."""
 
     rows: Stream[Rows]
     totals: OutcomeTotals
-    options: SpecialColumns
+    special: SpecialColumns
     small_sample: bool = True
     survey: SurveyDesign | None = None
 
@@ -87,7 +87,7 @@ class PredictedOutcomes:
 
     @property
     def independent(self) -> bool:
-        return not self.options.given
+        return not self.special.given
 
     @lazy
     def mean_losses(self) -> Floats:
@@ -100,7 +100,7 @@ class PredictedOutcomes:
 
     def intercept_fit(self) -> CalibrationFit:
         """Calibration in the large: an intercept alone, with the log odds as an offset."""
-        options = replace(self.options, offset=LOG_ODDS.name)
+        options = replace(self.special, offset=LOG_ODDS.name)
         # One extreme prediction would spoil the start, and capping it changes nothing near 0.
         for cap in (2 * _SATURATED_LOG_ODDS, np.inf):
             fit = self._fit(self._prepared(self.rows.map(partial(_as_offset, cap)), (), options))
@@ -125,13 +125,13 @@ class PredictedOutcomes:
 
     def _curve(self, knots: tuple[float, ...]) -> PreparedData:
         factor = Factor(LOG_ODDS, Role.SPLINE if knots else Role.NUMBER, knots=knots)
-        return self._prepared(self.rows, (factor,), self.options)
+        return self._prepared(self.rows, (factor,), self.special)
 
     def covariance(self, influence: Callable[[Rows], Floats], count: int) -> Covariance:
         """The sandwich for `count` statistics with this influence function, (count, n)."""
         zeros, identity = np.zeros((1, count)), np.eye(count)[np.newaxis]
         at_zero = OptimizeResult(zeros, np.zeros(1), zeros, identity, np.ones(1, bool))
-        prepared = self._prepared(self.rows, (), self.options)
+        prepared = self._prepared(self.rows, (), self.special)
         scale = prepared.design.weight_scale
         scaled = sandwich(Binary(), prepared, partial(_influence_block, influence, scale), at_zero)
         return replace(scaled, matrix=scaled.matrix / scale**2)

@@ -40,7 +40,7 @@ class ScoreCounts:
         """From the counts at each of the totals that the card can reach."""
         occurs = goods + bads > 0
         scores = np.array(points.totals.points)[occurs]
-        predicted = sigmoid(points.at_zero + points.per_point * scores)
+        predicted = sigmoid(points.log_odds_at_zero + points.log_odds_per_point * scores)
         return ScoreCounts(scores, goods[occurs], bads[occurs], predicted)
 
     @property
@@ -88,7 +88,9 @@ class _Sums:
 def development_sample(model: FittedModel) -> ScoredSample:
     """The fitting rows, from the counts that the model keeps."""
     points, factors = model.origin_as(Points), model.design.factors
-    counts = ScoreCounts.of(points, np.array(points.totals.yes), np.array(points.totals.no))
+    counts = ScoreCounts.of(
+        points, np.array(points.totals.event_weights), np.array(points.totals.non_event_weights)
+    )
     n, bads = (np.array([x for f in factors for x in getattr(f, name)]) for name in ("n", "events"))
     notes = ["Development sample, so the figures are optimistic."]
     notes += weighting_notes(points, model.design.plan.special.weights)
@@ -116,13 +118,15 @@ def scored_sample(
     if by is not None:
         group, needed = grouping(plan, source, by)
         kinds = {**needed, **kinds}
-    batches = source.with_missing_rules(model.gaps).batches(kinds)
+    batches = source.with_missing_rules(model.missing_rules).batches(kinds)
     sums = batches.fold(partial(_sums, Predictor(model), plan, group))
     if columns.get("outcome") is not None or columns.get("event") is not None:
         check_named_levels_exist(plan, sums.tally, source)
     refuse_other_answers(plan.outcome, sums.tally.outcome_levels)
     if sums.left_out:
-        why = replace(sums.unscored, missing=Counter(sums.tally.gaps) | sums.unscored.missing)
+        why = replace(
+            sums.unscored, missing=Counter(sums.tally.missing_by_column) | sums.unscored.missing
+        )
         rows = pluralize(sums.tally.rows, "row")
         warnings += (f"Left out {sums.left_out:,} of {rows}: {why.causes()}.",)
     total = sum(sums.by_score.values(), np.zeros((2, len(points.totals.points))))
@@ -145,8 +149,8 @@ def _sums(predictor: Predictor, plan: Plan, group: Node | None, batch: Batch) ->
     model, rows = predictor.model, encode_rows(plan, batch)
     levels, _, no_score, unscored = predictor.factor_values(batch)
     scores = summed_points(model, levels, no_score, batch.n_rows)
-    places, left_out = rows.places, rows.tally.dropped
-    tally = rows.tally
+    places, left_out = rows.batch_positions, rows.row_counts.dropped
+    tally = rows.row_counts
     if no_score is not None:
         scored = np.flatnonzero(~no_score[places])
         left_out += len(places) - len(scored)

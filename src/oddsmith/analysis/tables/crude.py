@@ -102,7 +102,7 @@ def _notes(
         yield "The terms of one variable are fitted together."
     if any(each.partners for each in variables):
         yield "Within an interaction, crude and adjusted odds ratios refer to the same stratum."
-    firth_asked = model.statistics.asked in FIRTH_METHODS
+    firth_asked = model.statistics.requested_method in FIRTH_METHODS
     if interval is None and not firth_asked and default_interval(model) == "profile":
         yield "Where a crude fit is not separated, its interval and p-value are Wald's."
     if separated:
@@ -135,7 +135,7 @@ def _batched_slopes(
 
     A term that is left out here, or has NaN, gets the general fit.
     """
-    design, tally = model.design, prepared.tally
+    design, tally = model.design, prepared.row_counts
     terms = [
         each.terms[0]
         for each in variables
@@ -144,7 +144,9 @@ def _batched_slopes(
         and design.factors[each.factors[0]].role is Role.NUMBER
         and not np.isnan(model.coefficients[model.layout.where(term=each.terms[0].name)]).any()
     ]
-    ordinary = model.statistics.asked not in FIRTH_METHODS and not model.covariance.sandwich
+    ordinary = (
+        model.statistics.requested_method not in FIRTH_METHODS and not model.covariance.sandwich
+    )
     only_counts = design.plan.special.given.keys() <= _COUNT_COLUMNS
     if not (terms and ordinary and only_counts) or interval == "profile" or design.response:
         return
@@ -201,7 +203,7 @@ def _in_stratum(prepared: PreparedData, factors: tuple[int, ...]) -> PreparedDat
         return None
     events = 0 if response else counts[1]
     tally = RowCounts(rows=int(size), n=n, events=events, weight=n)
-    return replace(prepared, rows=rows, tally=tally, n_rows=int(size))
+    return replace(prepared, rows=rows, row_counts=tally, n_rows=int(size))
 
 
 def _stratum_rows(design: Design, factors: tuple[int, ...], rows: Rows) -> Rows:

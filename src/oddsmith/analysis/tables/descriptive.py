@@ -102,7 +102,7 @@ def _chunk(
     else:
         by_outcome = [(np.flatnonzero(x), x[x > 0]) for x in rows.weighted_outcomes(scale)[::-1]]
     if rows.used is not None:
-        by_outcome = [(rows.places[at], weights) for at, weights in by_outcome]
+        by_outcome = [(rows.batch_positions[at], weights) for at, weights in by_outcome]
     return _Chunk(tuple(by_outcome), tuple(evaluator.value(each.node) for each in variables))
 
 
@@ -205,7 +205,7 @@ def descriptive_statistics(
         plan = with_factors(design.plan, ())
         special = replace(plan.special, offset=None, cluster=None, strata=None, group=None)
         design = replace(design, plan=replace(plan, special=special))
-    return statistics_by_group(design, variables, fit.batches(), fit.tally.rows, labels)
+    return statistics_by_group(design, variables, fit.batches(), fit.row_counts.rows, labels)
 
 
 def with_factors(plan: Plan, factors: tuple[Node, ...]) -> Plan:

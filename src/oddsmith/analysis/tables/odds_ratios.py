@@ -6,7 +6,7 @@ from math import floor, log10
 
 import numpy as np
 
-from oddsmith.analysis.contrasts import ValueChange, contrast, joint_p, value_changes
+from oddsmith.analysis.contrasts import ValueChange, contrast, joint_wald_p, value_changes
 from oddsmith.analysis.delta_method import (
     covariance_phrase,
     delta_intervals,
@@ -442,7 +442,7 @@ def _result(row: _Row, fit: ModelWithIntervals | None) -> tuple[tuple[float, ...
     if row.term is None:
         own = {term.factors for term in row.group.terms}
         columns = [at for term in model.design.terms if term.factors in own for at in term.columns]
-        return (*undefined[1:], joint_p(model, columns)), "overall"
+        return (*undefined[1:], joint_wald_p(model, columns)), "overall"
     at = model.layout.names.index(row.name)
     if np.isnan(model.coefficients[at]):
         return undefined, "aliased"

@@ -118,7 +118,13 @@ def bin_columns(
 
 def scorecard_table(model: FittedModel, points: Points) -> TableData:
     pairs = zip(model.design.factors, points.items, strict=True)
-    everyone = ("(all rows)", ["any"], [model.statistics.n], [sum(points.totals.yes)], [0.0])
+    everyone = (
+        "(all rows)",
+        ["any"],
+        [model.statistics.n],
+        [sum(points.totals.event_weights)],
+        [0.0],
+    )
     columns, shown = bin_columns(
         [(f.name, f.levels, f.n, f.events, x.woe) for f, x in pairs] or [everyone]
     )
@@ -204,11 +210,11 @@ def _possible_totals(model: FittedModel, points: Points) -> Array:
 
 def risks_table(model: FittedModel, points: Points, step: int) -> TableData:
     """With a `step` above 1: the bands that have rows, each with the mean risk of its rows."""
-    totals, yes = np.array(points.totals.points), np.array(points.totals.yes)
-    n = yes + points.totals.no
+    totals, yes = np.array(points.totals.points), np.array(points.totals.event_weights)
+    n = yes + points.totals.non_event_weights
     listed = (n > 0) | np.isin(totals, _possible_totals(model, points))
     totals, yes, n = totals[listed], yes[listed], n[listed]
-    risk = sigmoid(points.at_zero + points.per_point * totals)
+    risk = sigmoid(points.log_odds_at_zero + points.log_odds_per_point * totals)
     columns: dict[str, Array] = {"points": totals}
     shown = [DisplayColumn("points", "points", Format.COUNT)]
     if step > 1:
@@ -298,7 +304,7 @@ def reason_codes(
 
 def _points_lost(model: FittedModel, against: str) -> list[Floats]:
     """The points by which each level of each term raises the risk."""
-    direction, costs = np.sign(model.origin_as(Points).per_point), []
+    direction, costs = np.sign(model.origin_as(Points).log_odds_per_point), []
     for item, factor in zip(model.origin_as(Points).items, model.design.factors, strict=True):
         own = direction * (np.array(item.points) - item.points[0])
         costs.append(own - (own.min() if against == "best" else own @ factor.n / sum(factor.n)))

@@ -70,7 +70,7 @@ def _sampled(
     plan: Plan, names: list[str], seed: int, batch: Batch
 ) -> tuple[ScatterSample, ScatterSample]:
     rows, columns = encode_rows(plan, batch), [batch.columns[name] for name in names]
-    places = rows.places
+    places = rows.batch_positions
     complete = np.ones(len(places), bool)
     for column in columns:
         if (missing := column.missing()) is not None:
@@ -104,7 +104,7 @@ def _merged(first: ScatterSample, second: ScatterSample) -> ScatterSample:
 def _plotted_values(column: Column) -> Array:
     if column.kind is Kind.TEXT:
         return np.asarray(np.array(column.labels, object)[column.values])
-    if column.kind is Kind.FLAG:
+    if column.kind is Kind.BOOLEAN:
         return np.array(["false", "true"], object)[column.values.astype(np.intp)]
     return column.floats()
 
@@ -118,7 +118,7 @@ def default_columns(design: Design, x: str | None, y: str | None) -> list[str]:
         (name for name in list(plan.predictors)[:100] if name not in (x, y, plan.special.offset)),
         key=lambda name: (
             not column_thresholds(design, name),
-            plan.kinds[name] in (Kind.TEXT, Kind.FLAG) or name in coded,
+            plan.kinds[name] in (Kind.TEXT, Kind.BOOLEAN) or name in coded,
         ),
     )
     names = [name or (others.pop(0) if others else None) for name in (x, y)]

@@ -68,7 +68,10 @@ def population_shifts(
 
 def _bands(points: Points) -> tuple[Array, Floats]:
     """The totals at which each decile of the fitting rows starts, and the rows in each band."""
-    totals, n = np.array(points.totals.points), np.add(points.totals.yes, points.totals.no)
+    totals, n = (
+        np.array(points.totals.points),
+        np.add(points.totals.event_weights, points.totals.non_event_weights),
+    )
     totals, n = totals[n > 0], n[n > 0]
     deciles = (np.cumsum(n) - n / 2) * _N_BANDS // n.sum()
     _, starts, band = np.unique(deciles, return_index=True, return_inverse=True)

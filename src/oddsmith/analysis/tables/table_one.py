@@ -63,7 +63,7 @@ def table_one_statistics(
         raise OddsmithError(f"{option}= changes only the p-values. Add p=True, or leave it out.")
     with source.checked_batches(plan.kinds, plan.numeric_levels).cached() as batches:
         everyone = with_factors(plan, ())
-        tally = collect_column_stats(everyone, _rows(everyone, batches)).tally
+        tally = collect_column_stats(everyone, _rows(everyone, batches)).row_counts
         check_named_levels_exist(plan, tally, source)
         response = _groups(plan, tally, grouped)
         variables = tuple(_variable(plan, node, batches, source) for node in plan.terms.factors)
@@ -89,7 +89,7 @@ def table_one_statistics(
                     if not np.isnan(test.p):
                         tests.setdefault(test.name, []).append(labels.of(factor.name))
                 columns["p"] = np.repeat(values, sizes)
-    if kind_of(response.node, plan.kinds) is Kind.FLAG:
+    if kind_of(response.node, plan.kinds) is Kind.BOOLEAN:
         found = found._replace(groups={x: _ANSWERS.get(y, y) for x, y in found.groups.items()})
     if not grouped:
         kept = {x: each for x, each in columns.items() if x.partition("_")[0] != response.levels[0]}
@@ -138,13 +138,13 @@ def _variable(plan: Plan, node: Node, batches: Stream[Batch], source: Source) ->
     """Its levels come from all the rows that have it, whatever else they lack."""
     own = with_factors(plan, (node,))
     found = collect_column_stats(own, _rows(own, batches))
-    check_named_levels_exist(own, found.tally, source)
-    refuse_pooled_non_answers([node], found.tally.non_answers)
-    if not (counts := found.level_counts[0]) or not found.tally.n:
+    check_named_levels_exist(own, found.row_counts, source)
+    refuse_pooled_non_answers([node], found.row_counts.non_answers)
+    if not (counts := found.level_counts[0]) or not found.row_counts.n:
         return Factor(node, Role.NUMBER)
     if (kind := kind_of(node, plan.kinds)) is Kind.TEXT:
         return learn_category(node, plan, counts, {}, False)
-    return Factor(node, Role.CONDITION if kind is Kind.FLAG else Role.ZERO_ONE)
+    return Factor(node, Role.CONDITION if kind is Kind.BOOLEAN else Role.ZERO_ONE)
 
 
 def _medians(variables: Collection[Factor], median: bool | Collection[str]) -> list[Factor]:

@@ -96,7 +96,7 @@ def _refit_rows(
         return counts.rows(rows) if special.group is None else as_separate_groups(rows, counts)
 
     with prepared.rows.map(drawn).cached() as rows:
-        tally = rows.fold(lambda part: part.tally)
+        tally = rows.fold(lambda part: part.row_counts)
         if design.response is not None:
             counts = level_counts(rows)
             _check_levels(design.response, [level for level, n in counts.items() if n])

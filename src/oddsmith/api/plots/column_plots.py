@@ -58,7 +58,7 @@ class ColumnPlots(PlotsBase):
         if data is None:
             source = rows_of("plot.scatter() without data=", self._record, self._fit).source
         else:
-            source = open_source(data).with_missing_rules(self._record.gaps)
+            source = open_source(data).with_missing_rules(self._record.missing_rules)
         kinds = dict(plan.kinds)
         for name in (x, y):
             if name is None or name in kinds:

@@ -154,7 +154,7 @@ class RatioPlots(PlotsBase):
         """
         table, display = self._model.odds_table().data, self._names(labels)
         names = pattern_names(self._design, table, display) if len(table) <= len(MARKERS) else None
-        return pattern_plots.on_sigmoid(self._canvas(ax), table, names, display.outcome)
+        return pattern_plots.logistic_curve(self._canvas(ax), table, names, display.outcome)
 
     def explain(self, case: Any, *, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """One prediction as a chain: the baseline odds, times each term's factor.
@@ -173,7 +173,7 @@ class RatioPlots(PlotsBase):
         if unscored.n_rows:
             raise OddsmithError(f"{unscored.sentence()} Give a case that the model can score.")
         names = case_names(self._record, batch, self._names(labels))
-        return term_plots.chain(self._canvas(ax), names, parts[:, 0])
+        return term_plots.explanation(self._canvas(ax), names, parts[:, 0])
 
     def bins(self, *columns: str, labels: LabelMap = None, ax: Axes | None = None) -> Figure:
         """A scorecard's bins, in all its columns or those named; or a risk score's conditions.

@@ -194,7 +194,7 @@ class PointsModel(ScorecardEvidence, Model):
             )
         special = self._record.design.plan.special
         special = replace(special, weights=None) if rate else special
-        source = open_source(data).with_missing_rules(self._record.gaps)
+        source = open_source(data).with_missing_rules(self._record.missing_rules)
         search = plan_points(self.formula, source, special, None)
         given = {"formula": self.formula, "bins": bins, **asdict(settings.scaling)}
         given |= {"population_rate": rate} if rate else {}

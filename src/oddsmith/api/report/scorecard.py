@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from oddsmith.analysis.diagnostics.goodness_of_fit import FEW_EVENTS
+from oddsmith.analysis.diagnostics.goodness_of_fit import MIN_EVENTS_PER_PARAMETER
 from oddsmith.analysis.scorecard import card_tables, strategy
 from oddsmith.analysis.scorecard.counts import ScoreCounts, ScoredSample
 from oddsmith.analysis.tables.points_tables import (
@@ -138,10 +138,13 @@ def _summary(
         )
     rarer = round(min(statistics.events, statistics.n - statistics.events))
     scarce = "bad" if rarer == round(statistics.events) else "good"
-    if rarer < FEW_EVENTS * (bins := sum(np.count_nonzero(x.n) - 1 for x in record.design.factors)):
+    if rarer < MIN_EVENTS_PER_PARAMETER * (
+        bins := sum(np.count_nonzero(x.n) - 1 for x in record.design.factors)
+    ):
         yield Caution(
             f"The card may be overfitted: it has {pluralize(rarer, scarce)} for "
-            f"{pluralize(int(bins), 'difference')} between bins, fewer than {FEW_EVENTS} for each."
+            f"{pluralize(int(bins), 'difference')} between bins, "
+            f"fewer than {MIN_EVENTS_PER_PARAMETER} for each."
         )
     yield from map(Caution, map(names.text, record.warnings))
     corrected = ""

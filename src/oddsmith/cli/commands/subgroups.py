@@ -61,5 +61,5 @@ def command(
         with atomic_write(plot) as scratch:
             figure = draw_subgroups(Canvas(fonts=(fonts := Fonts())), table.data)
             figure.savefig(scratch, format=suffix, dpi=300)
-        fonts.warn_of_lacking()
+        fonts.warn_of_missing_glyphs()
     ratios.write(table)

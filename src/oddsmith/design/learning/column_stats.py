@@ -23,7 +23,7 @@ LevelCounts = dict[str, tuple[float, float]] | None
 
 @dataclass(frozen=True)
 class ColumnStats:
-    tally: RowCounts
+    row_counts: RowCounts
     n_rows: int  # Rows in the stream, after any reduction to counts.
     level_counts: tuple[LevelCounts, ...]
     sums: tuple[float, ...]  # Weighted.
@@ -52,7 +52,11 @@ def _chunk_stats(nodes: tuple[Node, ...], rows: Rows) -> ColumnStats:
             total = fast_sum(values if weights is None else weights * values)
         sums.append(total or 0.0)
     return ColumnStats(
-        rows.tally, len(rows), tuple(levels), tuple(sums), (rows,) if rows.reduced else None
+        rows.row_counts,
+        len(rows),
+        tuple(levels),
+        tuple(sums),
+        (rows,) if rows.is_aggregated else None,
     )
 
 
@@ -68,7 +72,7 @@ def _level_counts(rows: Rows, values: Array, labels: LevelLabels) -> dict[str, t
         )
     elif labels is None:
         n, events = int(np.count_nonzero(values)), int(np.count_nonzero(values & rows.response))
-        return {"0": (len(rows) - n, rows.tally.events - events), "1": (n, events)}
+        return {"0": (len(rows) - n, rows.row_counts.events - events), "1": (n, events)}
     else:
         key = np.multiply(values, 2, dtype=np.intp)
         key += rows.response
@@ -84,7 +88,7 @@ def _merge(nodes: tuple[Node, ...], first: ColumnStats, second: ColumnStats) -> 
         merged = aggregate_rows(concatenate_rows(cells))
         cells = (merged,) if len(merged) <= _MAX_CELLS else None
     return ColumnStats(
-        first.tally + second.tally,
+        first.row_counts + second.row_counts,
         first.n_rows + second.n_rows,
         tuple(map(_merge_levels, nodes, first.level_counts, second.level_counts)),
         tuple(a + b for a, b in zip(first.sums, second.sums, strict=True)),

@@ -36,10 +36,10 @@ def learn_design(
     reference: Mapping[str, object],
     resample: bool,
 ) -> Design:
-    response = _learn_outcome(plan, found.tally, reference, resample)
+    response = _learn_outcome(plan, found.row_counts, reference, resample)
     factors = []
     for at, (node, counts) in enumerate(zip(plan.terms.factors, found.level_counts, strict=True)):
-        mean = found.sums[at] / found.tally.weight
+        mean = found.sums[at] / found.row_counts.weight
         if mean and not _MIN_MAGNITUDE < abs(mean) < _MAX_MAGNITUDE:
             raise OddsmithError(
                 f"{unparse(node)!r} has values near {mean:.3g}, whose squares no computer number "
@@ -57,7 +57,7 @@ def learn_design(
             factors.append(learn_category(node, plan, counts, reference, resample))
         else:
             n, events = zip(*(counts.get(level, (0, 0)) for level in "01"), strict=True)
-            role = Role.CONDITION if kind is Kind.FLAG else Role.ZERO_ONE
+            role = Role.CONDITION if kind is Kind.BOOLEAN else Role.ZERO_ONE
             factors.append(Factor(node, role, mean=mean, n=n, events=events))
     categories = [
         name
@@ -71,12 +71,14 @@ def learn_design(
             f"{did_you_mean(str(name), dict.fromkeys(categories), 'category term')} "
             "To make a category of numbers, write C(x)."
         )
-    return Design(plan, tuple(factors), found.tally.n / found.tally.weight, response)
+    return Design(plan, tuple(factors), found.row_counts.n / found.row_counts.weight, response)
 
 
 def dropped_phrase(tally: RowCounts) -> str:
     """`3 rows with missing values (age: 2, bmi: 1)`."""
-    by_column = join_words((f"{name}: {rows:,}" for name, rows in tally.gaps.most_common()), 12)
+    by_column = join_words(
+        (f"{name}: {rows:,}" for name, rows in tally.missing_by_column.most_common()), 12
+    )
     return f"{pluralize(tally.dropped, 'row')} with missing values ({by_column})"
 
 

@@ -147,7 +147,7 @@ def _factor_values(design: Design, at: int, rows: Rows) -> WeightedValues:
 
 def _column_values(design: Design, curve: ContinuousEffect, batch: Batch) -> WeightedValues:
     rows = encode_rows(design.plan, batch)
-    return Evaluator(batch).value(curve.node).floats()[rows.places], _weights(design, rows)
+    return Evaluator(batch).value(curve.node).floats()[rows.batch_positions], _weights(design, rows)
 
 
 def _weights(design: Design, rows: Rows) -> Floats | None:

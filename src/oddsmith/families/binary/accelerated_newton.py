@@ -134,7 +134,7 @@ def pilot_estimate(problem: LikelihoodProblem) -> tuple[Floats, Floats | None]:
         partial(_reusing_information, pilot, initial.inverse_information),
         start,
         step_tolerance(_PILOT_ROUGH_DECREMENT),
-        most_steps=12,
+        max_steps=12,
         max_secant_decrement=np.inf,
         initial=initial,
     )
@@ -144,7 +144,7 @@ def pilot_estimate(problem: LikelihoodProblem) -> tuple[Floats, Floats | None]:
         short = decrement[0] < _PILOT_DECREMENT
         return np.array([short and largest_log_odds_step(pilot, step) < _PILOT_MAX_CHANGE])
 
-    fit = newton(partial(exact_iterate, pilot), rough.coefficients, has_converged, most_steps=30)
+    fit = newton(partial(exact_iterate, pilot), rough.coefficients, has_converged, max_steps=30)
     return (fit.coefficients, fit.inverse_information) if fit.converged[0] else (start, None)
 
 

@@ -117,7 +117,7 @@ def likelihood_problem(prepared: PreparedData, start: Floats | None = None) -> L
 
 
 def _start(prepared: PreparedData) -> Floats:
-    design, counts = prepared.design, prepared.tally
+    design, counts = prepared.design, prepared.row_counts
     start = np.zeros(design.n_columns)
     if design.intercept:
         start[0] = log(counts.events / (counts.n - counts.events))

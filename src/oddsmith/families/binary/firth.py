@@ -13,11 +13,11 @@ from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.block import BinomialBlock
 from oddsmith.families.binary.accelerated_newton import pilot_estimate
 from oddsmith.families.binary.likelihood import (
-    TailProbabilities,
+    MinorityProbabilities,
     event_probabilities,
     likelihood_sums,
-    sums_from_tails,
-    tail_probabilities,
+    minority_probabilities,
+    sums_from_minority,
 )
 from oddsmith.families.binary.objectives import exact_iterate, split_for_threads
 from oddsmith.families.binary.problem import (
@@ -103,7 +103,7 @@ def _higher_mode(blocks: Stream[BinomialBlock], optimum: OptimizeResult) -> Floa
             firth_objective(SingleChunk(block.densified())),
             starts,
             step_tolerance(_RESTART_TOLERANCE),
-            most_steps=30,
+            max_steps=30,
         )
     best = np.argmax(np.nan_to_num(found.value, nan=-np.inf))
     return (
@@ -136,7 +136,7 @@ def _pilot_estimate(problem: LikelihoodProblem, sample: BinomialBlock) -> Floats
         firth_objective(split_for_threads(sample)),
         start,
         step_tolerance(_PILOT_TOLERANCE),
-        most_steps=40,
+        max_steps=40,
     )
     return optimum.coefficients if optimum.converged[0] else start
 
@@ -144,7 +144,7 @@ def _pilot_estimate(problem: LikelihoodProblem, sample: BinomialBlock) -> Floats
 def _run(problem: LikelihoodProblem, start: Floats) -> OptimizeResult:
     has_converged = step_tolerance(_TOLERANCE)
     return newton(
-        firth_objective(problem.blocks), start, has_converged, most_steps=STEPS_PER_RESTART
+        firth_objective(problem.blocks), start, has_converged, max_steps=STEPS_PER_RESTART
     )
 
 
@@ -172,8 +172,8 @@ def _intercept_only(coefficients: Floats, block: BinomialBlock) -> BinomialBlock
 
 def _firth_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: Array) -> Iterate:
     if isinstance(blocks, SingleChunk):  # One block's probabilities serve both passes.
-        tails = tail_probabilities(coefficients, blocks.part)
-        sums = sums_from_tails(tails, True, blocks.part)
+        tails = minority_probabilities(coefficients, blocks.part)
+        sums = sums_from_minority(tails, True, blocks.part)
     else:
         tails, sums = None, likelihood_sums(blocks, coefficients)
     assert sums.information is not None
@@ -184,13 +184,13 @@ def _firth_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: A
 
 
 def _penalty_gradient(
-    coefficients: Floats, tails: TailProbabilities | None, inverse: Floats, block: BinomialBlock
+    coefficients: Floats, tails: MinorityProbabilities | None, inverse: Floats, block: BinomialBlock
 ) -> Floats:
     """X' (h (1/2 - p)), where h is each row's leverage."""
-    rows = tails or tail_probabilities(coefficients, block)
+    rows = tails or minority_probabilities(coefficients, block)
     adjustments = block.quadratic_forms(inverse)
     adjustments *= rows.minority_probability
     adjustments /= rows.inverse_majority_probability
     adjustments *= 0.5 - rows.minority_probability
-    adjustments *= block.totals * block.sides
+    adjustments *= block.totals * block.minority_signs
     return block.rmatvec(adjustments)

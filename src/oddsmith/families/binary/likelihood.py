@@ -40,7 +40,7 @@ def sigmoid(log_odds: Floats, out: Floats | None = None) -> Floats:
     return p
 
 
-class TailProbabilities(NamedTuple):
+class MinorityProbabilities(NamedTuple):
     """Each row's probabilities by its minority and majority outcome, rather than by event.
 
     For a single observation, the minority outcome is the one that did not occur. This form needs
@@ -53,28 +53,32 @@ class TailProbabilities(NamedTuple):
     max_minority_log_odds: Floats  # The largest of `minority_log_odds`, for each fit.
 
 
-def tail_probabilities(coefficients: Floats, block: BinomialBlock) -> TailProbabilities:
+def minority_probabilities(coefficients: Floats, block: BinomialBlock) -> MinorityProbabilities:
     log_odds = block.log_odds(coefficients)
-    log_odds *= block.sides
+    log_odds *= block.minority_signs
     largest = log_odds.max(axis=1, initial=-np.inf)
     minority = np.exp(
         log_odds if largest.max() < _MAX_LOG_ODDS else np.minimum(log_odds, _MAX_LOG_ODDS)
     )
     inverse_majority = minority + 1.0
     minority /= inverse_majority
-    return TailProbabilities(log_odds, minority, inverse_majority, largest)
+    return MinorityProbabilities(log_odds, minority, inverse_majority, largest)
 
 
 def block_sums(coefficients: Floats, information: bool, block: BinomialBlock) -> LikelihoodSums:
-    return sums_from_tails(tail_probabilities(coefficients, block), information, block)
+    return sums_from_minority(minority_probabilities(coefficients, block), information, block)
 
 
-def sums_from_tails(
-    rows: TailProbabilities, information: bool, block: BinomialBlock
+def sums_from_minority(
+    rows: MinorityProbabilities, information: bool, block: BinomialBlock
 ) -> LikelihoodSums:
     log_odds, minority, inverse_majority, largest = rows
     # log is faster than log1p, whose accuracy matters only when a row has a very large count.
-    losses = np.log1p(minority * inverse_majority) if block.heavy else np.log(inverse_majority)
+    losses = (
+        np.log1p(minority * inverse_majority)
+        if block.has_large_counts
+        else np.log(inverse_majority)
+    )
     if not largest.max() < _MAX_LOG_ODDS:
         losses += np.maximum(log_odds - _MAX_LOG_ODDS, 0)
     if block.single:
@@ -82,11 +86,11 @@ def sums_from_tails(
     else:
         loglik, expected = -np.vecdot(losses, block.totals), minority * block.totals
     matrix = block.gram(expected / inverse_majority) if information else None
-    if (rarer := block.rarer) is not None:
+    if (rarer := block.minority_counts) is not None:
         loglik += np.vecdot(log_odds, rarer)
         largest = np.maximum(largest, (np.abs(log_odds) * (rarer > 0)).max(axis=1))
         expected = expected - rarer
-    gradient = -block.rmatvec(np.multiply(expected, block.sides, out=losses))
+    gradient = -block.rmatvec(np.multiply(expected, block.minority_signs, out=losses))
     return LikelihoodSums(loglik, gradient, matrix, np.logaddexp(0, largest))
 
 

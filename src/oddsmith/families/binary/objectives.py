@@ -27,7 +27,7 @@ def likelihood_supremum(
     sums_at: Callable[[Floats, Array], LikelihoodSums],
     start: Floats,
     tolerance: float = 1e-5,
-    most_steps: int = 200,
+    max_steps: int = 200,
 ) -> OptimizeResult:
     """The supremum of each fit's log-likelihood, which exists even under separation.
 
@@ -46,7 +46,7 @@ def likelihood_supremum(
         # The damping grows with the data and slows the last steps, so the tolerance grows too.
         return np.asarray(decrement < np.maximum(tolerance, 1e-7 * np.sqrt(np.abs(point.value))))
 
-    return newton(objective, start, has_converged, most_steps=most_steps)
+    return newton(objective, start, has_converged, max_steps=max_steps)
 
 
 def split_for_threads(block: BinomialBlock) -> Stream[BinomialBlock]:

@@ -49,7 +49,7 @@ class PlainNewton:
             self.evaluate,
             start,
             self.should_stop,
-            most_steps=STEPS_PER_RESTART,
+            max_steps=STEPS_PER_RESTART,
             max_secant_decrement=np.inf,
             initial=initial,
         )

@@ -13,7 +13,7 @@ from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.stream import add_elementwise
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.binary.likelihood import sums_from_tails, tail_probabilities
+from oddsmith.families.binary.likelihood import minority_probabilities, sums_from_minority
 from oddsmith.families.binary.plain_newton import PlainNewton
 from oddsmith.families.binary.problem import LikelihoodProblem
 from oddsmith.optimize.aliasing import COLLINEARITY_TOLERANCE, Basis
@@ -64,10 +64,12 @@ class _ArrowheadNewton(PlainNewton):
 
 
 def _sums(coefficients: Floats, is_level: Mask, block: BinomialBlock) -> _Sums:
-    rows = tail_probabilities(coefficients, block)
+    rows = minority_probabilities(coefficients, block)
     weights = block.totals * rows.minority_probability[0] / rows.inverse_majority_probability[0]
     with np.errstate(over="ignore", invalid="ignore"):
-        return sums_from_tails(rows, False, block), Arrowhead(*block.split_gram(weights, is_level))
+        return sums_from_minority(rows, False, block), Arrowhead(
+            *block.split_gram(weights, is_level)
+        )
 
 
 def _add(first: _Sums, second: _Sums) -> _Sums:

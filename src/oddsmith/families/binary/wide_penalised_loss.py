@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.design.block import BinomialBlock
-from oddsmith.families.binary.likelihood import sums_from_tails, tail_probabilities
+from oddsmith.families.binary.likelihood import minority_probabilities, sums_from_minority
 from oddsmith.optimize.penalties.active_set import (
     DenseSystem,
     solve_l1_quadratic,
@@ -42,8 +42,8 @@ class WideProblem(PenalisedProblem):
         block = self.block.with_response(
             self.block.yes[samples] / weights, self.block.no[samples] / weights
         )
-        rows = tail_probabilities(coefficients * scales, block)
-        loglik, gradient, _, max_loss = sums_from_tails(rows, False, block)
+        rows = minority_probabilities(coefficients * scales, block)
+        loglik, gradient, _, max_loss = sums_from_minority(rows, False, block)
         information = block.totals * rows.minority_probability / rows.inverse_majority_probability
         exact = np.ones(len(samples), bool)
         return ProximalIterate(

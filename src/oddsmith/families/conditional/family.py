@@ -65,7 +65,7 @@ class Conditional(Family[SetBlock]):
     def _blocks(self, prepared: PreparedData, sets: list[MatchedSets]) -> Stream[SetBlock]:
         parts = _informative_parts(prepared, sets)
         cells = sum(map(len, parts)) * prepared.design.n_columns
-        pack = partial(prepared.builder.pack, self.block)
+        pack = partial(prepared.builder.build_block, self.block)
         return stream_of(parts, pack, keep=cells <= MAX_GROUPED_CELLS // 4)
 
     def sums(self, parameters: Floats, information: bool, block: SetBlock) -> LikelihoodSums:

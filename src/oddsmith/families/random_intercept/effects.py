@@ -18,7 +18,7 @@ class RandomEffects:
 
     names: tuple[str, ...]
     modes: tuple[float, ...]  # Of the intercept's posterior, on the log-odds scale.
-    std_errors: tuple[float, ...]  # From the posterior's curvature at its mode.
+    std_errors: tuple[float, ...]  # From the posterior's Hessian at its mode.
     events: tuple[float, ...]
     n: tuple[float, ...]
     points: int  # Of the quadrature.

@@ -63,7 +63,7 @@ class RandomIntercept(Family[GroupedBlock]):
         self, prepared: PreparedData, parts: list[Groups], basis: Basis
     ) -> Stream[GroupedBlock]:
         def packed(part: Groups) -> GroupedBlock:
-            return basis.transform(prepared.builder.pack(self.block, part.rows))
+            return basis.transform(prepared.builder.build_block(self.block, part.rows))
 
         small = prepared.n_rows * prepared.design.n_columns <= _MAX_KEPT_CELLS
         return stream_of(parts, packed, keep=small)
@@ -128,7 +128,7 @@ class RandomIntercept(Family[GroupedBlock]):
             n=tuple(n.tolist()),
             points=points,
             lr_statistic=0.0 if at_zero else 2 * (optimum.value - ordinary.value).item(),
-            conditional_loglik=float(logliks.sum()) + prepared.tally.constant,
+            conditional_loglik=float(logliks.sum()) + prepared.row_counts.log_binomial_coefficients,
             group_level=tuple(problem.basis.kept[~varies].tolist()),
         )
         estimates = basis.to_original(optimum.coefficients[0]).copy()
@@ -225,4 +225,4 @@ def _posteriors(parameters: Floats, block: GroupedBlock) -> Floats:
     modes = find_modes(log_odds, sd, block)
     log_odds = log_odds + block.by_row(sd * modes.z)
     logliks = block.by_group(block.yes * log_odds - block.totals * np.logaddexp(0, log_odds))
-    return np.array([sd * modes.z + 0.0, sd / np.sqrt(modes.curvature), logliks])
+    return np.array([sd * modes.z + 0.0, sd / np.sqrt(modes.precision), logliks])

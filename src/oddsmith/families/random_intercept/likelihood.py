@@ -4,8 +4,8 @@ A row of group g has log odds x'b + offset + sd z_g, where z_g is standard norma
 are b and then sd. In this form the likelihood is smooth and even in sd, so 0 is an ordinary point.
 
 With h(z) = a group's binomial log-likelihood - z^2 / 2, its likelihood is the integral of
-exp(h(z)) / sqrt(2 pi). The nodes are centred at the mode of h and scaled by its curvature there
-(Liu and Pierce 1994).
+exp(h(z)) / sqrt(2 pi). The nodes are centred at the mode of h and scaled by its second derivative
+there (Liu and Pierce 1994).
 
 Shapes: n rows, G groups, Q quadrature points, k columns.
 """
@@ -76,7 +76,7 @@ class Modes(NamedTuple):
     """The mode of each group's h, and the rows' binomial terms there."""
 
     z: Floats  # (G,)
-    curvature: Floats  # -h''(z)
+    precision: Floats  # -h''(z)
     residual: Floats  # The group's events, less those expected.
     variance: Floats  # The sum of `row_variances`.
     row_variances: Floats  # (n,): totals p q.
@@ -94,9 +94,9 @@ def find_modes(log_odds: Floats, sd: float, block: GroupedBlock) -> Modes:
         expected = p if block.single else p * block.totals
         residual, row_variances = block.group_events - block.by_group(expected), expected * q
         variance = block.by_group(row_variances)
-        curvature = sd * sd * variance + 1
-        step = (sd * residual - z) / curvature
-        moving = step * step * curvature > _MODE_TOLERANCE**2
+        precision = sd * sd * variance + 1
+        step = (sd * residual - z) / precision
+        moving = step * step * precision > _MODE_TOLERANCE**2
         if not moving.any():
             break
         low, high = np.where(step > 0, z, low), np.where(step < 0, z, high)
@@ -105,7 +105,7 @@ def find_modes(log_odds: Floats, sd: float, block: GroupedBlock) -> Modes:
         step = np.where(unsafe, (low + high) / 2 - z, step)
         z, last_step = z + step, np.abs(step)
     block.last_modes[:] = np.nan_to_num(z)
-    return Modes(z, curvature, residual, variance, row_variances, p)
+    return Modes(z, precision, residual, variance, row_variances, p)
 
 
 @cache
@@ -136,7 +136,7 @@ def _integrate(
 ) -> tuple[float, Floats, Floats | None]:
     sd, log_odds = float(parameters[-1]), block.log_odds(parameters[np.newaxis, :-1])[0]
     modes, (nodes, log_weights) = find_modes(log_odds, sd, block), _hermite_rule(points)
-    z = modes.z + nodes / np.sqrt(modes.curvature)  # (Q, G)
+    z = modes.z + nodes / np.sqrt(modes.precision)  # (Q, G)
 
     odds = block.by_row(sd * z)  # (Q, n), as are the next few.
     odds += log_odds
@@ -144,7 +144,7 @@ def _integrate(
     excess = np.maximum(odds - _MAX_LOG_ODDS, 0) if overflow else None
     np.exp(odds if excess is None else odds - excess, out=odds)
     inverse_q = odds + 1
-    losses = np.log1p(odds) if block.heavy else np.log(inverse_q)
+    losses = np.log1p(odds) if block.has_large_counts else np.log(inverse_q)
     expected = np.divide(odds, inverse_q, out=odds)
     if excess is not None:
         losses += excess
@@ -157,7 +157,7 @@ def _integrate(
     posterior = np.exp(logs - largest)
     mass = posterior.sum(axis=0)
     posterior /= mass
-    loglik = np.dot(block.yes, log_odds) + (largest + np.log(mass / np.sqrt(modes.curvature))).sum()
+    loglik = np.dot(block.yes, log_odds) + (largest + np.log(mass / np.sqrt(modes.precision))).sum()
 
     residuals, row_posterior = (
         block.group_events - block.by_group(expected),
@@ -199,10 +199,10 @@ def _node_movement(
     slopes = posterior * (sd * residuals - z)
     row_skews = modes.row_variances * (1 - 2 * modes.p)
     skew = block.by_group(row_skews)
-    by_curvature = -(1 + (slopes * (z - modes.z)).sum(axis=0)) / (2 * modes.curvature)
-    by_slope = (slopes.sum(axis=0) + by_curvature * sd**3 * skew) / modes.curvature
-    rows = block.by_row(by_curvature * sd**2) * row_skews
+    by_precision = -(1 + (slopes * (z - modes.z)).sum(axis=0)) / (2 * modes.precision)
+    by_slope = (slopes.sum(axis=0) + by_precision * sd**3 * skew) / modes.precision
+    rows = block.by_row(by_precision * sd**2) * row_skews
     rows -= block.by_row(by_slope * sd) * modes.row_variances
     in_sd = by_slope * (modes.residual - sd * modes.variance * modes.z)
-    in_sd += by_curvature * sd * (2 * modes.variance + sd * skew * modes.z)
+    in_sd += by_precision * sd * (2 * modes.variance + sd * skew * modes.z)
     return rows, float(in_sd.sum())

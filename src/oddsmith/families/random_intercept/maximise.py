@@ -29,7 +29,7 @@ def marginal_objective(blocks: Stream[GroupedBlock], points: int) -> Objective:
 def _iterate(blocks: Stream[GroupedBlock], points: int, parameters: Floats, _: Array) -> Iterate:
     """The likelihood is concave in the coefficients, but need not be in the SD.
 
-    Where it is not, the SD's curvature is reversed, so that Newton's step still goes uphill.
+    Where it is not, the SD's information is reversed, so that Newton's step still goes uphill.
     """
     sums = blocks.fold(partial(block_sums, points, parameters, True), add_sums)
     information, gradient, sd = sums.information, sums.gradient, parameters[:, -1]
@@ -60,7 +60,7 @@ def maximise(
         move = first.gradient[0] @ first.inverse_information[0] @ first.gradient[0]
         final = settled and abs(move) < _ROUGH_TOLERANCE**2
         stop = step_tolerance(_TOLERANCE if final else _ROUGH_TOLERANCE)
-        optimum = newton(objective, start, stop, most_steps=_MAX_STEPS, initial=first)
+        optimum = newton(objective, start, stop, max_steps=_MAX_STEPS, initial=first)
         sd = abs(optimum.coefficients[0, -1])
         settled = bool(optimum.converged[0]) and sd < MAX_SD
         if final and settled:

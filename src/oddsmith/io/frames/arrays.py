@@ -54,7 +54,7 @@ def _from_numpy(values: Array, name: str) -> RawColumn:
     if dtype.kind in "fiu":
         return Column(Kind.NUMBER, values if dtype.isnative else values.astype(dtype.name))
     if dtype.kind == "b":
-        return Column(Kind.FLAG, values)
+        return Column(Kind.BOOLEAN, values)
     if dtype.kind == "M":
         seconds = values.astype(np.promote_types(dtype, "M8[s]"), copy=False)
         return Column(Kind.DATE, (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D"))

@@ -10,7 +10,7 @@ from oddsmith.io.text.notation import ACCOUNTING, Notation, decimal_shown, is_am
 
 _PLURAL = {
     Kind.NUMBER: "numbers",
-    Kind.FLAG: "true/false values",
+    Kind.BOOLEAN: "true/false values",
     Kind.DATE: "dates",
     Kind.TEXT: "text",
 }

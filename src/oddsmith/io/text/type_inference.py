@@ -82,7 +82,7 @@ def _classify(counts: Mapping[str, int], notation: Notation) -> tuple[Kind, Nota
     if not cells:
         return None
     if all(cell.lower() in ("true", "false") for cell in cells):
-        return Kind.FLAG, notation
+        return Kind.BOOLEAN, notation
     if _are_capped_counts(cells):
         return Kind.TEXT, notation
     with_digits = [cell for cell in cells if not cell.isalpha() or is_numeric(cell)]

@@ -126,7 +126,7 @@ def read_flags(text: Arrow, notation: Notation) -> tuple[Column, Mask]:
     is_missing = _is_marker(text, notation)
     values = np.array([_BOOLEANS.get(word, False) for word in words], bool)
     known = np.array([word in _BOOLEANS for word in words], bool)
-    return Column(Kind.FLAG, values & ~is_missing, is_missing | ~known), ~(known | is_missing)
+    return Column(Kind.BOOLEAN, values & ~is_missing, is_missing | ~known), ~(known | is_missing)
 
 
 def read_dates(text: Arrow, notation: Notation) -> tuple[Column, Mask]:

@@ -22,10 +22,10 @@ def fit_statistics(
     prepared: PreparedData, method: str, loglik: float, parameters: int, **more: Any
 ) -> FitStatistics:
     """The counts and log-likelihood of a fit. `loglik` comes without the binomial coefficients."""
-    counts = prepared.tally
+    counts = prepared.row_counts
     return FitStatistics(
         method,
-        loglik + counts.constant,
+        loglik + counts.log_binomial_coefficients,
         counts.n,
         counts.events,
         counts.rows - counts.dropped - counts.excluded,

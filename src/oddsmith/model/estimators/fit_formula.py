@@ -95,7 +95,7 @@ def finalize_fit(
     refit: Callable[[Source], Fit],
 ) -> Fit:
     """The fit, with the warnings and notes about its data. `kept` is from `source.retain`."""
-    counts, model, outcome = prepared.tally, estimate.model, prepared.design.plan.outcome
+    counts, model, outcome = prepared.row_counts, estimate.model, prepared.design.plan.outcome
     dropped = (f"Dropped {dropped_phrase(counts)}.",) if counts.dropped else ()
     pooled = pooling_note(outcome, counts.outcome_levels) if outcome else ()
     model = replace(
@@ -106,6 +106,6 @@ def finalize_fit(
     )
     # Rows that are views of the user's own table may change, so they are read and checked anew.
     rows = prepared.rows
-    safe = isinstance(rows, SingleChunk) and (rows.part.reduced or kept.is_repeatable)
+    safe = isinstance(rows, SingleChunk) and (rows.part.is_aggregated or kept.is_repeatable)
     cached = prepared if safe else None
     return Fit(replace(estimate, model=model), kept, counts, prepared.n_rows, cached, refit)

@@ -121,7 +121,9 @@ class GradientAscent(Estimator):
                 f"{aliasing_sentence(design, basis.aliases)} Gradient ascent keeps every term, so "
                 "how they share their effect depends on the start, not on the data."
             )
-            covariance = covariance.withheld(np.flatnonzero(basis.aliases.null_vectors.any(axis=0)))
+            covariance = covariance.without_std_errors(
+                np.flatnonzero(basis.aliases.null_vectors.any(axis=0))
+            )
         model = FittedModel(
             design,
             end,
@@ -132,7 +134,10 @@ class GradientAscent(Estimator):
             notes=(*notes,),
         )
         return Estimate(
-            model, tables={"trace": _trace_table(design, trace, prepared.tally.constant)}
+            model,
+            tables={
+                "trace": _trace_table(design, trace, prepared.row_counts.log_binomial_coefficients)
+            },
         )
 
     def _steps(self, prepared: PreparedData, has_maximum: bool) -> int:

@@ -107,7 +107,7 @@ def estimate_from_solution(
         design,
         estimates,
         column_aliases,
-        covariance.withheld(withheld),
+        covariance.without_std_errors(withheld),
         statistics,
         warnings=tuple(warnings),
         notes=notes,

@@ -115,7 +115,7 @@ def _each_level_block(
 ) -> Iterator[CategoricalBlock]:
     weights = np.add(*counts(part).weighted(part, builder.design.weight_scale))
     for cut in builder.block_slices(len(part)):
-        block = builder.pack(family_of(builder.design).block, part.take(cut))
+        block = builder.build_block(family_of(builder.design).block, part.take(cut))
         yield replace(block, case_weights=weights[:, cut])
 
 

@@ -158,7 +158,7 @@ def _fit_path(
     """The strengths, by default the first sample's, and coefficients (strengths, samples, k)."""
     null, width = null_iterate(problem), prepared.design.n_columns
     if strengths is None:
-        strengths = strengths_for(problem, null, mix, prepared.tally.n < width)
+        strengths = strengths_for(problem, null, mix, prepared.row_counts.n < width)
     # Sharing passes costs some arithmetic. It pays where a pass has a large fixed cost.
     at_once = 1
     if not is_wide(prepared) and (is_tiny(prepared) or not isinstance(prepared.rows, SingleChunk)):

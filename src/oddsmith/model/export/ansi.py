@@ -61,7 +61,9 @@ def _reasons_query(model: FittedModel, most: int, table: str, quote: bool) -> st
         for end in ("points", "lost", "rank")
     )
     costs = [
-        f"{max(item.points)} - {x}" if card.per_point < 0 else f"{x} - ({min(item.points)})"
+        f"{max(item.points)} - {x}"
+        if card.log_odds_per_point < 0
+        else f"{x} - ({min(item.points)})"
         for item, x in zip(card.items, scored, strict=True)
     ]
     ranking = []
@@ -119,7 +121,9 @@ def _total(card: Points, parts: Sequence[str]) -> str:
 
 def _card_probability(card: Points, total: str) -> str:
     return _probability(
-        sql.added([sql.double(card.at_zero), f"{sql.double(card.per_point)} * {total}"])
+        sql.added(
+            [sql.double(card.log_odds_at_zero), f"{sql.double(card.log_odds_per_point)} * {total}"]
+        )
     )
 
 

@@ -128,7 +128,7 @@ class TermWriter:
     def _is_in(self, node: Node, labels: Sequence[str]) -> str:
         node = _unwrapped(node, "C")
         kind = self._kind(node)
-        if kind is Kind.FLAG:
+        if kind is Kind.BOOLEAN:
             values = ["TRUE" if level_key(x) in ("yes", "1") else "FALSE" for x in labels]
         elif kind is Kind.NUMBER:
             values = [x for x in labels if _is_number(x)] or ["NULL"]
@@ -144,7 +144,7 @@ class TermWriter:
 
     def number(self, node: Node) -> str:
         value = self.value(node)
-        if self._kind(node) is Kind.FLAG:
+        if self._kind(node) is Kind.BOOLEAN:
             return f"CASE WHEN {_bare(value)} THEN 1 WHEN NOT {value} THEN 0 END"
         return value
 
@@ -240,7 +240,7 @@ class TermWriter:
         codes = []
         if kind is Kind.TEXT:
             codes = [sql.text(each) for each in sorted(markers)]
-        elif markers and kind is not Kind.FLAG:
+        elif markers and kind is not Kind.BOOLEAN:
             numbers = filter(isfinite, missing_codes(Notation(markers), kind))
             dated = kind is Kind.DATE  # Then the codes are in seconds.
             codes = [sql.text(date_label(x / 86400)) if dated else number_label(x) for x in numbers]

@@ -150,7 +150,7 @@ def value_of(label: str, kind: Kind) -> float:
     """The value that has this label, with a date in seconds. Raises `ValueError` if none has."""
     if kind is Kind.DATE:
         return float(round(literal_days(Text(label)) * SECONDS_PER_DAY))
-    if kind is Kind.FLAG:
+    if kind is Kind.BOOLEAN:
         return float(("no", "yes").index(label))
     number = int(label) if label.removeprefix("-").isdecimal() else float(label)
     if not isfinite(float(label)) or number_label(number) != label:

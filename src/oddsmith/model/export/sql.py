@@ -27,8 +27,8 @@ def to_sql(
                 "This model has no points: only a risk score or a scorecard has. "
                 "Leave out points for the probability."
             )
-        weights[0] -= intercept * model.origin.at_zero
-        weights = np.rint(weights / model.origin.per_point)
+        weights[0] -= intercept * model.origin.log_odds_at_zero
+        weights = np.rint(weights / model.origin.log_odds_per_point)
     total = linear_predictor(model, weights)
     return language.write(apply("integer" if points else "sigmoid", total))
 

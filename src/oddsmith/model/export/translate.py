@@ -50,7 +50,7 @@ class ExpressionCompiler:
     """Translates the nodes of one model's formula."""
 
     def __init__(self, model: FittedModel) -> None:
-        self._plan, self._missing_rules = model.design.plan, model.gaps
+        self._plan, self._missing_rules = model.design.plan, model.missing_rules
         self._decomposed = casts.decomposed_labels(model.design.factors)
         self.value = cache(self._value)
 
@@ -59,7 +59,7 @@ class ExpressionCompiler:
 
     def number(self, node: Node) -> Expression:
         value = self.value(node)
-        return apply("indicator", value) if self.kind(node) is Kind.FLAG else value
+        return apply("indicator", value) if self.kind(node) is Kind.BOOLEAN else value
 
     def by_level(
         self,
@@ -134,7 +134,7 @@ class ExpressionCompiler:
         match self._plan.kinds[name]:
             case Kind.NUMBER:
                 return self.without_codes(name, apply("number", cell))
-            case Kind.FLAG:
+            case Kind.BOOLEAN:
                 return casts.boolean_of(cell)
             case Kind.DATE:
                 days = apply("days", apply("timestamp", cell))
@@ -190,7 +190,7 @@ class ExpressionCompiler:
 
     def _label(self, node: Node) -> Expression:
         value = self.value(node)
-        if self.kind(node) is Kind.FLAG:
+        if self.kind(node) is Kind.BOOLEAN:
             return lookup_expression(apply("indicator", value), {1.0: "true", 0.0: "false"})
         if self.kind(node) is Kind.TEXT:
             return value

@@ -9,11 +9,9 @@ from oddsmith.core.errors import OddsmithError
 from oddsmith.core.temporary_files import PathLike, atomic_write
 from oddsmith.model.model import FittedModel
 from oddsmith.model.persist.migration import (
-    RENAMED_KEYS,
     Document,
     from_version_1,
     version_1_spec,
-    with_keys_renamed,
 )
 from oddsmith.model.persist.restore import require, restore_model
 from oddsmith.model.persist.schema import FORMAT, VERSION, Header, SavedModel, saved_form
@@ -24,7 +22,7 @@ _MAX_INDENTED_BYTES = 1_000_000
 
 def save_model(model: FittedModel, path: PathLike) -> None:
     document = msgspec.to_builtins(saved_form(model), enc_hook=lambda number: number.item())
-    text = msgspec.json.encode(with_keys_renamed(document, RENAMED_KEYS))
+    text = msgspec.json.encode(document)
     with atomic_write(path) as scratch:
         scratch.write_bytes(
             msgspec.json.format(text, indent=1) + b"\n" if len(text) < _MAX_INDENTED_BYTES else text
@@ -65,7 +63,6 @@ def _restored(document: Document) -> FittedModel:
     is_version_1 = document["version"] == 1
     try:
         document = from_version_1(document) if is_version_1 else document
-        document = with_keys_renamed(document, {new: old for old, new in RENAMED_KEYS.items()})
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"a part is missing or of the wrong type ({error})") from None
     model = restore_model(msgspec.convert(document, SavedModel, str_keys=True))

@@ -17,7 +17,7 @@ from oddsmith.model.spec import Function, ModelSpec, ObjectSpec
 Document = dict[str, Any]
 
 # Within `statistics` and `origin`: each key of format 1, and its name since.
-RENAMED_KEYS = {
+_RENAMED_KEYS = {
     "asked": "requested_method",
     "freedom": "effective_df",
     "family": "multiplicity",
@@ -73,10 +73,10 @@ def from_version_1(old: Document) -> Document:
         "scales": old.get("scales", {}),
         "ranges": old.get("ranges", {}),
     }
-    return with_keys_renamed(new, RENAMED_KEYS)
+    return _with_keys_renamed(new, _RENAMED_KEYS)
 
 
-def with_keys_renamed(document: Document, names: dict[str, str]) -> Document:
+def _with_keys_renamed(document: Document, names: dict[str, str]) -> Document:
     """The document with these keys renamed, at any depth within `statistics` and `origin`."""
 
     def renamed(value: Any) -> Any:
@@ -92,7 +92,7 @@ def version_1_spec(model: FittedModel) -> ModelSpec:
     design, origin = model.design, model.origin
     if isinstance(origin, KnownOdds):
         return _known_odds_spec(model)
-    special, method = design.plan.special, model.statistics.asked
+    special, method = design.plan.special, model.statistics.requested_method
     robust = model.covariance.kind == "robust" and special.weights is None
     if isinstance(origin, Points | SearchRecord):
         function: Function = "find_conditions"

@@ -237,7 +237,7 @@ def _factor(saved: SavedFactor, file: SavedModel) -> Factor:
         outcome_n=saved.outcome_n,
         stratum_outcome_n=saved.stratum_outcome_n,
     )
-    kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.FLAG}.get(role, Kind.NUMBER)
+    kind = {Role.CATEGORY: Kind.TEXT, Role.CONDITION: Kind.BOOLEAN}.get(role, Kind.NUMBER)
     spline = role is Role.SPLINE
     require(
         factor_kind(node, kinds) is kind

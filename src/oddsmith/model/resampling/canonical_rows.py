@@ -28,12 +28,12 @@ def canonical_rows(
     prepared: PreparedData, batches: Callable[[], Stream[Batch]]
 ) -> Iterator[PreparedData]:
     """One sorted table of counts where few rows differ, and otherwise the rows as they came."""
-    design, tally = prepared.design, prepared.tally
+    design, tally = prepared.design, prepared.row_counts
     used = tally.rows - tally.dropped - tally.excluded
     table = _pattern_table(prepared, max(min(used // 2, _MAX_PATTERNS), ALWAYS_AGGREGATE_ROWS))
     if table is not None:
         yield replace(prepared, rows=SingleChunk(_sorted(table)), n_rows=len(table))
-    elif prepared.rows.fold(lambda chunk: chunk.reduced, or_):
+    elif prepared.rows.fold(lambda chunk: chunk.is_aggregated, or_):
         with batches().map(partial(encode_rows, design.plan)).cached() as rows:
             yield replace(prepared, rows=rows.map(partial(recode_rows, design)), n_rows=used)
     else:
@@ -47,7 +47,7 @@ def _pattern_table(prepared: PreparedData, max_patterns: int) -> Rows | None:
     ):
         return None
     if isinstance(rows, SingleChunk):
-        tables = [rows.part] if rows.part.reduced else None
+        tables = [rows.part] if rows.part.is_aggregated else None
     else:
         tables = rows.fold(
             lambda chunk: [_aggregate([chunk])], partial(_merge_tables, max_patterns)
@@ -55,7 +55,7 @@ def _pattern_table(prepared: PreparedData, max_patterns: int) -> Rows | None:
     if tables is None:
         return None
     table = tables[0] if len(tables) == 1 else _aggregate(tables)
-    return replace(table, tally=prepared.tally) if len(table) <= max_patterns else None
+    return replace(table, row_counts=prepared.row_counts) if len(table) <= max_patterns else None
 
 
 def _aggregate(chunks: list[Rows]) -> Rows:
@@ -82,4 +82,6 @@ def _sorted(table: Rows) -> Rows:
         values if labels is None else np.argsort(np.argsort(np.array(labels, object)))[values]
         for values, labels in zip(table.values, table.labels, strict=True)
     ]
-    return replace(table.take(np.lexsort(keys[::-1])), tally=table.tally, reduced=True)
+    return replace(
+        table.take(np.lexsort(keys[::-1])), row_counts=table.row_counts, is_aggregated=True
+    )

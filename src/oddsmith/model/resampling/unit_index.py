@@ -51,7 +51,7 @@ class ResampleCounts(NamedTuple):
         n, events = float(totals.sum()), float(self.yes[resample].sum())
         weight = float(resampled.case_weights().sum())
         return replace(
-            resampled, tally=RowCounts(len(resampled), n=n, events=events, weight=weight)
+            resampled, row_counts=RowCounts(len(resampled), n=n, events=events, weight=weight)
         )
 
 

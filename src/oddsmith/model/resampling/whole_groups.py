@@ -20,4 +20,4 @@ def as_separate_groups(rows: Rows, counts: ResampleCounts) -> Rows:
     column = Column(Kind.TEXT, (groups.values * most + copy).astype(np.int32), labels=labels)
     n = float(drawn.case_weights().sum())
     tally = RowCounts(len(drawn), n=n, events=float(drawn.response.sum()), weight=n)
-    return replace(drawn, special={**drawn.special, "group": column}, tally=tally)
+    return replace(drawn, special={**drawn.special, "group": column}, row_counts=tally)

@@ -10,7 +10,7 @@ from matplotlib.transforms import Bbox
 
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError
-from oddsmith.present.plots.canvas import FONT_SIZE, GREY, Canvas, axes_size, shortened
+from oddsmith.present.plots.canvas import FONT_SIZE, GREY, Canvas, axes_size, shorten_labels
 
 MAX_ROWS = 250
 
@@ -46,7 +46,10 @@ def table_axes(
     letters = LABEL_LETTERS if len(names) == 1 else 2 * LABEL_LETTERS // 3
     letters, most_lines = (_NARROW_LETTERS, 7) if narrow else (letters, 3)
     columns = [
-        [each.heading, *(shortened(each.cells, letters, most_lines) if each.names else each.cells)]
+        [
+            each.heading,
+            *(shorten_labels(each.cells, letters, most_lines) if each.names else each.cells),
+        ]
         for each in (*left, *right)
     ]
     bold = [each.headings for each in (*left, *right)]

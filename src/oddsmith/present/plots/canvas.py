@@ -70,7 +70,7 @@ class Fonts:
             families += {each.name for each in fontManager.ttflist if _BOXES in each.name}
         return families
 
-    def warn_of_lacking(self) -> None:
+    def warn_of_missing_glyphs(self) -> None:
         if self._lacking:
             warn(
                 f"No installed font has {join_words(map(repr, self._lacking), 4)}, so plots show "
@@ -115,7 +115,7 @@ def wrap_label(text: str, width: int, most: int = 3) -> str:
     return "\n".join(lines)
 
 
-def shortened(names: Sequence[str], width: int, most_lines: int) -> list[str]:
+def shorten_labels(names: Sequence[str], width: int, most_lines: int) -> list[str]:
     """Each name wrapped into `most_lines`, or kept whole if two would then look the same."""
     short = {name: wrap_label(name, width, most_lines) for name in names}
     readings = {name: "".join(text.split()) for name, text in short.items()}
@@ -160,7 +160,7 @@ class Canvas:
 
     def finish(self) -> Figure:
         if not self._detached:
-            self._fonts.warn_of_lacking()
+            self._fonts.warn_of_missing_glyphs()
         figure = self._figure if self.given is None else self.given.figure.figure
         assert isinstance(figure, Figure)
         if not self._detached and "IPython" in sys.modules:
@@ -202,7 +202,9 @@ class Canvas:
     ) -> None:
         """In the named corner; or else above the axes, where a new figure may `grow` to hold it."""
         width = axes_size(ax)[0]
-        texts = shortened([text for _, text in entries], int(width / _LETTER_WIDTH) - 6, most_lines)
+        texts = shorten_labels(
+            [text for _, text in entries], int(width / _LETTER_WIDTH) - 6, most_lines
+        )
         widths = np.array([self.width(text) + 33 for text in texts])
         counts = range(2, len(texts) + 1)
         fit = [x for x in counts if sum(map(np.max, np.array_split(widths, x))) <= width + 30]

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.core.table import TableData
-from oddsmith.present.plots.canvas import BLUE, GUIDE, WIDE, Canvas, shortened
+from oddsmith.present.plots.canvas import BLUE, GUIDE, WIDE, Canvas, shorten_labels
 from oddsmith.present.plots.scales import ratio_axis, ratio_span
 
 _MAX_NAMED = 40
@@ -26,7 +26,7 @@ def caterpillar(canvas: Canvas, table: TableData, column: str) -> Figure:
     ratio_axis(canvas, ax, span, "Odds ratio against a typical group (log scale)")
     ax.set_ylim(0.3 - 0.01 * len(y), 0.7 + 1.01 * len(y))
     if named:
-        names = shortened(table.columns["group"][order].tolist(), 30, 1)
+        names = shorten_labels(table.columns["group"][order].tolist(), 30, 1)
         ax.set_yticks(y, names, **canvas.font("".join(names)))
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.table import TableData
-from oddsmith.present.plots.canvas import COLOURS, GREY, WIDE, Canvas, shortened
+from oddsmith.present.plots.canvas import COLOURS, GREY, WIDE, Canvas, shorten_labels
 
 _MAX_COLUMNS, _MAX_CHAINS, _BINS = 25, 20, 25
 _OBSERVED = "#d9d9d9"
@@ -25,7 +25,7 @@ def patterns(canvas: Canvas, table: TableData) -> Figure:
     counts = [f"{count:,}" for count in table.columns["rows"]]
     upright = 90 * (len(counts) * max(map(len, counts)) > 50)
     ax.set_xticks(np.arange(len(counts)) + 0.5, counts, rotation=upright)
-    labels = shortened(names, 30, 1)
+    labels = shorten_labels(names, 30, 1)
     ax.set_yticks(np.arange(len(names)) + 0.5, labels, **canvas.font("".join(labels)))
     ax.invert_yaxis()
     ax.spines[:].set_visible(False)
@@ -57,7 +57,7 @@ def imputed_values(
             ax.bar(x + shift, shares, 0.4, color=colour)[0]
             for shift, shares, colour in ((-0.2, observed, _OBSERVED), (0.2, imputed, COLOURS[0]))
         ]
-        labels = shortened(labels, 20, 1)
+        labels = shorten_labels(labels, 20, 1)
         upright = 90 * (len(labels) * max(map(len, labels)) > 60)
         ax.set_xticks(x, labels, rotation=upright, **canvas.font("".join(labels)))
     ax.yaxis.set_major_formatter(PercentFormatter(1))

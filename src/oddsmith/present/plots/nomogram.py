@@ -12,7 +12,14 @@ from matplotlib.ticker import MaxNLocator
 from oddsmith.analysis.nomogram import Nomogram, Scale
 from oddsmith.core.batch import Floats
 from oddsmith.core.errors import OddsmithError
-from oddsmith.present.plots.canvas import BLUE, FONT_SIZE, Canvas, axes_size, shortened, wrap_label
+from oddsmith.present.plots.canvas import (
+    BLUE,
+    FONT_SIZE,
+    Canvas,
+    axes_size,
+    shorten_labels,
+    wrap_label,
+)
 
 # In the order in which they claim room for their labels.
 _PERCENTS = (50, 10, 90, 1, 99, 30, 70, 5, 95, 20, 80, 40, 60, 2, 98, 0.1, 99.9, 0.01)
@@ -39,7 +46,7 @@ def nomogram(canvas: Canvas, scales: Nomogram) -> Figure:
         _Line("Total points", (0, 100), [(x * shrink, f"{x:g}") for x in totals], colour=BLUE),
         *(_risk_line(each, scales.most_points, shrink) for each in scales.risks),
     ]
-    names = shortened([each.name for each in lines], 26, 3)
+    names = shorten_labels([each.name for each in lines], 26, 3)
     left = max(map(canvas.width, names)) + 26
     length = (_WIDTH if canvas.given is None else axes_size(canvas.given)[0]) - left - 30
     tiers = [list(_placed(canvas, each, max(length, 50) / 100)) for each in lines]

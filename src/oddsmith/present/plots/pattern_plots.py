@@ -10,7 +10,7 @@ from oddsmith.core.table import Format, TableData
 from oddsmith.families.binary.likelihood import sigmoid
 from oddsmith.present.formatting import format_log, format_value, texts_by_column
 from oddsmith.present.plots.axes import TextColumn, table_axes
-from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, MARKERS, ORANGE, Canvas, shortened
+from oddsmith.present.plots.canvas import BLUE, GREY, GUIDE, MARKERS, ORANGE, Canvas, shorten_labels
 from oddsmith.present.plots.overlay import Overlay, colour
 from oddsmith.present.plots.scales import draw_intervals, percent_scale, ratio_axis, ratio_span
 
@@ -44,7 +44,7 @@ def draw_odds_table(canvas: Canvas, table: TableData, names: Sequence[str], xlim
     return canvas.finish()
 
 
-def on_sigmoid(
+def logistic_curve(
     canvas: Canvas, table: TableData, names: Sequence[str] | None, outcome: str
 ) -> Figure:
     """`names` names the patterns, or is None if there are too many for a legend."""
@@ -62,7 +62,7 @@ def on_sigmoid(
         dots = ax.plot(x[placed], y[placed], model.marker, color=model.colour, ms=4, zorder=3)
         entries.append((dots[0], "Model, for a pattern"))
     else:
-        names = [each.replace("\n", " ") for each in shortened(names, _LEGEND_LETTERS, 3)]
+        names = [each.replace("\n", " ") for each in shorten_labels(names, _LEGEND_LETTERS, 3)]
         for at in placed.tolist():
             # A later model's patterns are hollow and larger, so that they hide no earlier one.
             look: dict[str, Any] = (

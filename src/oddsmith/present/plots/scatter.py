@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from oddsmith.analysis.tables.scatter_sample import ScatterSample
 from oddsmith.core.batch import Array, Floats, Kind
 from oddsmith.core.errors import OddsmithError
-from oddsmith.present.plots.canvas import FONT_SIZE, GREY, GUIDE, Canvas, axes_size, shortened
+from oddsmith.present.plots.canvas import FONT_SIZE, GREY, GUIDE, Canvas, axes_size, shorten_labels
 from oddsmith.present.plots.overlay import Overlay, colour
 
 _MAX_LEVELS = 40
@@ -104,7 +104,7 @@ def _positions(canvas: Canvas, ax: Axes, side: int, values: Array, levels: list[
         positions = np.array([position[each] for each in values])
     letters = int(axes_size(ax)[0] / len(levels) / 6.5)
     upright = side == 0 and letters < 12 and max(map(len, levels)) > letters
-    texts = shortened(levels, 24 if side or upright else letters, 2)
+    texts = shorten_labels(levels, 24 if side or upright else letters, 2)
     font = canvas.font("".join(texts), FONT_SIZE if len(levels) <= 20 else 7)
     axis.set_ticks(range(len(levels)), texts, rotation=90 * upright, **font)
     jitter = np.arange(len(positions)) * _JITTER_STEPS[side] % 1

@@ -43,7 +43,7 @@ def bins(canvas: Canvas, card: TableData, rows: Array) -> Figure:
     return canvas.finish()
 
 
-def chain(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
+def explanation(canvas: Canvas, names: Sequence[str], log_odds: Floats) -> Figure:
     """One prediction, term by term. `log_odds` is the intercept, then each term's part."""
     running = np.cumsum(np.append(log_odds, 0))
     with np.errstate(over="ignore"):

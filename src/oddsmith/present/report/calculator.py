@@ -136,7 +136,7 @@ def _scores_missing(factor: Factor) -> bool:
 
 def _choices(name: str, kind: Kind, factors: list[Factor], labels: DisplayLabels) -> dict[str, str]:
     """Every value that the model tells apart, if they can be listed."""
-    if kind is Kind.FLAG:
+    if kind is Kind.BOOLEAN:
         return {"false": "no", "true": "yes"}
     if scale := scales_in(each.node for each in factors).get(name):
         return {level: level for level in scale}
@@ -182,8 +182,8 @@ def _item_name(factor: Factor, labels: DisplayLabels) -> str:
 
 def _card(factors: Sequence[Factor], points: Points, labels: DisplayLabels) -> dict[str, object]:
     return {
-        "atZero": points.at_zero,
-        "perPoint": points.per_point,
+        "atZero": points.log_odds_at_zero,
+        "perPoint": points.log_odds_per_point,
         "base": points.base,
         "bins": [[safe_text(labels.level(x, at)) for at in range(x.n_levels)] for x in factors],
         "points": [[int(each) for each in item.points] for item in points.items],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from oddsmith.analysis.diagnostics.goodness_of_fit import (
-    FEW_EVENTS,
+    MIN_EVENTS_PER_PARAMETER,
     limiting_count,
     limiting_phrase,
     n_slopes,
@@ -64,17 +64,18 @@ def _search(model: FittedModel) -> Iterator[str]:
 def _overfitting(model: FittedModel) -> Iterator[str]:
     statistics = model.statistics
     intercepts = statistics.parameters - n_slopes(model)
-    slopes = (statistics.freedom or statistics.parameters) - intercepts
+    slopes = (statistics.effective_df or statistics.parameters) - intercepts
     rarer = limiting_count(model)
-    if slopes > 0 and rarer / slopes < FEW_EVENTS:
+    if slopes > 0 and rarer / slopes < MIN_EVENTS_PER_PARAMETER:
         outcome = "event" if rarer == statistics.events else "non-event"
         count = pluralize(round(rarer), outcome)
         if model.design.response:
             count = f"{pluralize(round(rarer), 'observation')} {limiting_phrase(model)}"
-        noun = "effective coefficient" if statistics.freedom else "coefficient"
+        noun = "effective coefficient" if statistics.effective_df else "coefficient"
         yield (
             f"The model may be overfitted: it has {count} for "
-            f"{pluralize(round(slopes, 1), noun)}, fewer than {FEW_EVENTS} per coefficient. "
+            f"{pluralize(round(slopes, 1), noun)}, "
+            f"fewer than {MIN_EVENTS_PER_PARAMETER} per coefficient. "
             "Its estimates may be too extreme"
             f"{', and it will probably predict less well in new data' * (not statistics.sets)}."
         )

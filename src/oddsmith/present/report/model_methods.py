@@ -72,7 +72,7 @@ def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
                 f"The outcome's levels were {listed}, with {levels[response.reference]} as the "
                 "reference."
             )
-    if statistics.separation and statistics.asked == "auto":
+    if statistics.separation and statistics.requested_method == "auto":
         yield "The penalty was used because separation made maximum likelihood estimates infinite."
     if not statistics.converged:
         yield "The fit did not converge."

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.contrasts import curve_shape, joint_p
+from oddsmith.analysis.contrasts import curve_shape, joint_wald_p
 from oddsmith.analysis.effects.dose_response import nonlinearity_p
 from oddsmith.analysis.equations import is_ordinal, slope_equations
 from oddsmith.analysis.labels import DisplayLabels
@@ -130,8 +130,8 @@ def _level_associations(
 def _points(model: FittedModel, card: Points, labels: DisplayLabels) -> Iterator[ReportPart]:
     yield (
         "A case's points add up to a score. "
-        f"Every {np.log(2) / abs(card.per_point):.3g} more points "
-        f"{'double' if card.per_point > 0 else 'halve'} the odds of the event. "
+        f"Every {np.log(2) / abs(card.log_odds_per_point):.3g} more points "
+        f"{'double' if card.log_odds_per_point > 0 else 'halve'} the odds of the event. "
         "These items have the widest range of points:"
     )
     pairs = zip(model.design.factors, (item.points for item in card.items), strict=True)
@@ -243,7 +243,7 @@ def _joint_tests(model: FittedModel, groups: list[TermGroup]) -> dict[str, float
         for column in sorted(_columns_read(model.design, group)):
             readers.setdefault(column, []).append(group)
     return {
-        column: joint_p(model, [at for group in own for at in group.columns])
+        column: joint_wald_p(model, [at for group in own for at in group.columns])
         for column, own in readers.items()
         if len(own) > 1
     }

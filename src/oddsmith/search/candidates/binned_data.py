@@ -106,7 +106,9 @@ class BinnedData:
         prepared, own = self.prepared, len(self.prepared.design.factors)
         width = prepared.builder.n_dense_columns + len(self.candidates) // 4
         coded = self.parts.map(_with_codes)
-        both = draw_pilot_sample(prepared.design, prepared.tally, coded, prepared.n_rows, width)
+        both = draw_pilot_sample(
+            prepared.design, prepared.row_counts, coded, prepared.n_rows, width
+        )
         if both is None:
             return None
         rows = replace(both, values=both.values[:own], labels=both.labels[:own])
@@ -162,7 +164,7 @@ def read_candidates(
                 search = search.after_parse_error(error)
         source = ResampledSource(source, plan.kinds, batches)
         if not resample:
-            check_named_levels_exist(plan, found.tally, source)
+            check_named_levels_exist(plan, found.row_counts, source)
         design = learn_design(
             plan, found, raw.map(lambda part: part.rows), reference or {}, resample
         )
@@ -209,7 +211,7 @@ def read_candidates(
             balanced = parts.map(lambda part: replace(part, rows=balance.balanced(part.rows)))
             parts = stack.enter_context(balanced.cached())
         prepared = PreparedData(
-            design, found.tally, parts.map(lambda part: part.rows), found.n_rows
+            design, found.row_counts, parts.map(lambda part: part.rows), found.n_rows
         )
         warnings = () if resample else (*search.warnings, *leakage_warnings(candidates))
         yield BinnedData(search, candidates, parts, prepared, source, balance, sampled, warnings)

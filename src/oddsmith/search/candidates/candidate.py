@@ -140,7 +140,7 @@ class Candidate:
         if self.levels:
             chosen = [quoted_text(self.levels[at]) for at in np.flatnonzero(within)]
             test = f"in [{', '.join(chosen)}]" if len(chosen) > 1 else f"== {chosen[0]}"
-        elif self.kind is Kind.FLAG:
+        elif self.kind is Kind.BOOLEAN:
             test = "== true" if within[-1] else "== false"
         elif self.is_binary:
             test = "== 1" if within[-1] else "== 0"

@@ -64,7 +64,9 @@ def with_search_results(
     curves: dict[str, list[ThresholdProfile]] = {}
     for split, curve in zip(cut, threshold_profiles(selector, chosen, cut), strict=True):
         curves.setdefault(conditions[split].column, []).append(curve)
-        conditions[split] = replace(conditions[split], lowest=curve.lowest, highest=curve.highest)
+        conditions[split] = replace(
+            conditions[split], threshold_lower=curve.lowest, threshold_upper=curve.highest
+        )
 
     remarks = [] if chosen else [_nothing_found(selector, model.covariance.sandwich)]
     remarks += smooth_term_remarks(selector, chosen, loglik, max(design_effects, default=1))
@@ -80,7 +82,9 @@ def with_search_results(
         notes=(how, *found.search.notes, *model.notes),
     )
     tables = {
-        name: threshold_profile_table(name, each, fit.tally.constant, is_date(model, name))
+        name: threshold_profile_table(
+            name, each, fit.row_counts.log_binomial_coefficients, is_date(model, name)
+        )
         for name, each in curves.items()
     }
     return replace(fit, estimate=replace(fit.estimate, model=model, tables=tables))

@@ -24,8 +24,8 @@ from oddsmith.families.binary.family import likelihood_problem
 from oddsmith.families.binary.likelihood import (
     block_sums,
     event_probabilities,
-    sums_from_tails,
-    tail_probabilities,
+    minority_probabilities,
+    sums_from_minority,
 )
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
@@ -134,10 +134,12 @@ def _score_sums(
     base: Splits, coefficients: Floats, sizes: list[int], chunk: CodedBlock
 ) -> ScoreSums:
     block = chunk.with_splits(base)
-    rows = tail_probabilities(coefficients[np.newaxis], block)
+    rows = minority_probabilities(coefficients[np.newaxis], block)
     expected = rows.minority_probability[0] * block.totals
     variances = expected / rows.inverse_majority_probability[0]
-    residuals = ((0 if block.rarer is None else block.rarer) - expected) * block.sides
+    residuals = (
+        (0 if block.minority_counts is None else block.minority_counts) - expected
+    ) * block.minority_signs
     if block.order is None and block.dense.size > _SPARSE_PRODUCT_CELLS:
         by_code = _sparse_sums(np.vstack([residuals, block.dense * variances]), chunk.codes, sizes)
     else:
@@ -147,7 +149,7 @@ def _score_sums(
             )
             for codes, size in zip((x.astype(np.intp) for x in chunk.codes), sizes, strict=True)
         ]
-    return ScoreSums(sums_from_tails(rows, True, block), np.hstack(by_code))
+    return ScoreSums(sums_from_minority(rows, True, block), np.hstack(by_code))
 
 
 def _sparse_sums(amounts: Floats, codes: Sequence[Array], sizes: list[int]) -> list[Array]:

@@ -105,7 +105,9 @@ def _find(
         search, candidates = found.search, found.candidates
         _check_levels(candidates, {} if resample else reference, fixed_reference)
         selector = StepwiseSelector(
-            found, search_settings.min_group_size(found.prepared.tally.n), search_settings.alpha
+            found,
+            search_settings.min_group_size(found.prepared.row_counts.n),
+            search_settings.alpha,
         )
         refit = partial(_find, search, settings, search_settings, resample=True)
         for chosen, loglik in reversed(selector.path(int(search_settings.max_conditions))):
@@ -209,7 +211,9 @@ def _passes_robust_tests(fit: Fit, found: BinnedData, alpha: float, resample: bo
             # and a cluster's rows were copies of one.
             max_weight = found.sampled.fold(found.balance.heaviest, max)
             cluster_size = model.statistics.n / (model.covariance.clusters or model.statistics.n)
-            own = selection_adjusted_p(each.family, sqrt(each.chi2 / (max_weight * cluster_size)))
+            own = selection_adjusted_p(
+                each.multiplicity, sqrt(each.chi2 / (max_weight * cluster_size))
+            )
         if own > alpha:
             return False
     return True

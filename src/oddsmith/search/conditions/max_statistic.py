@@ -34,7 +34,7 @@ def simultaneous_critical_value(multiplicity: Multiplicity, level: float) -> flo
     if multiplicity == Multiplicity():
         return z
     target = -expm1(log(level) / multiplicity.columns)
-    low, high = z, _MAX_Z * sqrt(multiplicity.excess)
+    low, high = z, _MAX_Z * sqrt(multiplicity.bartlett_factor)
     slope, last = -0.5, None
     for _ in range(100):
         # The log of the tail is nearly straight in z squared, so secants on that scale land close.
@@ -51,7 +51,7 @@ def simultaneous_critical_value(multiplicity: Multiplicity, level: float) -> flo
 
 def _tail_probability(multiplicity: Multiplicity, z: float) -> float:
     """The probability that a run starts beyond z, plus the expected crossings along the runs."""
-    z /= sqrt(multiplicity.excess)
+    z /= sqrt(multiplicity.bartlett_factor)
     tail = multiplicity.runs * erfc(z / sqrt(2))
     if multiplicity.steps and multiplicity.span:
         z = min(max(z, 1.0), _MAX_Z)  # Below 1, the formula would fall where the truth rises.

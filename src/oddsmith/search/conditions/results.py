@@ -27,8 +27,8 @@ def condition_table(model: FittedModel, intervals: Intervals) -> TableData:
             "term": np.array([each.name for each in found], object),
             "column": np.array([each.column for each in found], object),
             "threshold": np.array([each.threshold for each in found], np.float64),
-            "threshold_lower": np.array([each.lowest for each in found], np.float64),
-            "threshold_upper": np.array([each.highest for each in found], np.float64),
+            "threshold_lower": np.array([each.threshold_lower for each in found], np.float64),
+            "threshold_upper": np.array([each.threshold_upper for each in found], np.float64),
             "range": np.array(ranges, object),
             "events": np.array([factors[each.name].events[1] for each in found], np.float64),
             "n": np.array([factors[each.name].n[1] for each in found], np.float64),
@@ -58,10 +58,10 @@ def is_date(model: FittedModel, column: str) -> bool:
 
 
 def _range(model: FittedModel, found: FoundCondition) -> str:
-    if found.lowest is None or found.highest is None:
+    if found.threshold_lower is None or found.threshold_upper is None:
         return ""
     label = date_label if is_date(model, found.column) else number_label
-    return f"{label(found.lowest)} to {label(found.highest)}"
+    return f"{label(found.threshold_lower)} to {label(found.threshold_upper)}"
 
 
 def with_shrunken(model: FittedModel, table: TableData) -> TableData:

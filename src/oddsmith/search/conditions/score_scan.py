@@ -202,5 +202,5 @@ def _multiplicity(
     excess = 1 + excess / (runs + steps)
     if candidate.levels:
         groups = 2.0 ** (int(np.count_nonzero(candidate.n)) - 1) - 1
-        return Multiplicity(groups, columns=columns, excess=excess)
+        return Multiplicity(groups, columns=columns, bartlett_factor=excess)
     return Multiplicity(runs, int(steps), span, columns, excess)

@@ -28,7 +28,7 @@ _WIDENING, _MAX_WIDENING = 8, 3
 
 def profiles_by_default(fit: Fit) -> bool:
     statistics = fit.model.statistics
-    small = fit.size * fit.model.design.n_columns <= _MAX_PROFILED_CELLS
+    small = fit.n_rows * fit.model.design.n_columns <= _MAX_PROFILED_CELLS
     return not fit.model.covariance.sandwich and (small or bool(statistics.separation))
 
 
@@ -146,7 +146,7 @@ def shrunken_coefficients(model: FittedModel) -> Floats:
             chi2 = (value / _std_error(model, each.name)) ** 2
         corrected_chi2 = chi2 - (0 if each.threshold is None else THRESHOLD_OPTIMISM)
         share = (
-            _shrinkage_factor(sqrt(chi2), simultaneous_critical_value(each.family, 0.95))
+            _shrinkage_factor(sqrt(chi2), simultaneous_critical_value(each.multiplicity, 0.95))
             if corrected_chi2 > 0
             else 0
         )
@@ -173,7 +173,7 @@ def conditions_of(model: FittedModel) -> tuple[FoundCondition, ...]:
 
 
 def _multiplicities(model: FittedModel) -> dict[str, Multiplicity]:
-    return {each.name: each.family for each in conditions_of(model)}
+    return {each.name: each.multiplicity for each in conditions_of(model)}
 
 
 def _notes(

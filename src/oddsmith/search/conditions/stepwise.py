@@ -40,7 +40,7 @@ class StepwiseSelector:
         self.candidates, self.evaluators = found.candidates, EvaluatorCache(found)
         self._scanner, self._alpha = ScoreScanner(found, min_group_size), alpha
         # After a Newton step of d standard errors, the error is about d^2 / sqrt(n).
-        self.step_tolerance = 0.003 * found.prepared.tally.n**0.25
+        self.step_tolerance = 0.003 * found.prepared.row_counts.n**0.25
         self._coefficients: dict[frozenset[Split], tuple[Splits, Floats]] = {}
         if len(self.evaluators.start) == 1:  # The intercept-only fit has a closed form.
             self._coefficients[frozenset()] = (), self.evaluators.start

@@ -14,7 +14,7 @@ import numpy as np
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import add_elementwise
 from oddsmith.design.block import BinomialBlock
-from oddsmith.design.matrix import Coded
+from oddsmith.design.matrix import IndicatorColumns
 from oddsmith.families.binary.likelihood import event_probabilities, sigmoid
 from oddsmith.optimize.linalg import invert
 from oddsmith.optimize.newton import OptimizeResult
@@ -141,7 +141,7 @@ def _sums_by_cell(
 ) -> tuple[Floats, Floats]:
     yes, no = additive.events(part)
     coded = tuple(
-        Coded(x.bin_of_code.take(part.codes[x.candidate_index]), len(x.n), brief=brief)
+        IndicatorColumns(x.bin_of_code.take(part.codes[x.candidate_index]), len(x.n), brief=brief)
         for x in columns
     )
     order: Array = np.arange(1 + sum(each.size for each in coded))
