@@ -76,7 +76,7 @@ def test_the_first_page_leads_to_every_page():
 
 
 def test_the_reference_has_every_public_name():
-    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     members = [name for name in dir(om.Model) if not name.startswith("_")]
     assert [name for name in [*om.__all__, *members] if not re.search(rf"[`.]{name}\b", text)] == []
 

@@ -16,7 +16,7 @@ import pandas as pd
 import oddsmith as om
 from oddsmith.api.capabilities import CAPABILITIES
 
-MANUAL = Path(__file__).parents[2] / "docs" / "capabilities.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "capabilities.md"
 TABLE_START = "| Name |"
 
 

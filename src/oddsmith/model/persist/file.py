@@ -1,4 +1,4 @@
-"""The model file: versioned JSON that holds no rows and is never run. See docs/model-file.md."""
+"""The model file: JSON that holds no rows and is never run. See docs/reference/model-file.md."""
 
 import os
 from dataclasses import replace
