@@ -60,8 +60,8 @@ def test_a_saved_model_keeps_all_that_needs_no_rows(model, tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda points: points.update(per_point=0),
-        lambda points: points.update(at_zero=3),
+        lambda points: points.update(log_odds_per_point=0),
+        lambda points: points.update(log_odds_at_zero=3),
         lambda points: points["items"].pop(),
         lambda points: points["items"][0]["points"].__setitem__(1, 999),
         lambda points: points["totals"]["event_weights"].pop(),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oddsmith.analysis.labels import as_prose, in_prose, known_labels, labels_for
 from oddsmith.api.model import Model
@@ -18,6 +18,9 @@ from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.report.captions import figure_caption
 from oddsmith.present.report.document import Picture, References, ReportPart, numbered_report
 from oddsmith.present.report.methods import given_labels, write_methods
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Our own headings, which a manuscript capitalises. Those that are the user's names stay as typed.
 _HEADING = re.compile(
@@ -128,6 +131,10 @@ def _for_manuscript(item: Table, title: str, labels: Mapping[str, str]) -> Table
     return replace(table, title=title or as_prose(table.title, labels), display=shown, notes=notes)
 
 
+def _picture(figure: "Figure", title: str, labels: Mapping[str, str]) -> Picture:
+    return Picture(lambda: figure, figure_caption(analyses_of(figure), title, labels))
+
+
 def _parts(titled: list[tuple[str, Any]], labels: Mapping[str, str]) -> Iterator[ReportPart]:
     from matplotlib.figure import Figure
 
@@ -135,9 +142,7 @@ def _parts(titled: list[tuple[str, Any]], labels: Mapping[str, str]) -> Iterator
         if isinstance(item, Table):
             yield _for_manuscript(item, title, labels)
         elif isinstance(item, Figure):
-            yield Picture(
-                lambda figure=item: figure, figure_caption(analyses_of(item), title, labels)
-            )  # type: ignore[misc]
+            yield _picture(item, title, labels)
         elif isinstance(item, str):
             yield f"{title}. {item}" if title else item
         else:

@@ -10,7 +10,8 @@ from oddsmith.api.table import Table
 from oddsmith.model.model import FittedModel
 from oddsmith.present.report.analysis import Analysis
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _ATTRIBUTE = "_oddsmith_analyses"
 _inner: ContextVar[list[Analysis] | None] = ContextVar("analyses", default=None)

@@ -124,7 +124,7 @@ def points_fit(
         points.coefficients(),
         Aliases.none(design.n_columns),
         Covariance.none(design.n_columns),
-        fit_statistics(prepared, method, loglik, design.n_columns, asked=method),
+        fit_statistics(prepared, method, loglik, design.n_columns, requested_method=method),
         points,
         warnings=(*found.warnings, *warnings),
         notes=(*notes, *found.search.notes, optimism),

@@ -45,7 +45,7 @@ def estimate_from_solution(
     solution: Solution,
     covariance: Covariance,
     notes: tuple[str, ...],
-    asked: str,
+    requested_method: str,
 ) -> Estimate:
     """The model, with its warnings, and without the standard errors that would mislead."""
     design, family = prepared.design, family_of(prepared.design)
@@ -100,7 +100,7 @@ def estimate_from_solution(
         solution.loglik,
         len(basis.kept),
         separation=tuple(names[at] for at in separated),
-        asked=asked,
+        requested_method=requested_method,
         **solution.statistics,
     )
     model = FittedModel(

@@ -200,7 +200,12 @@ def _model_with_notes(
         )
     notes.append("Penalised odds ratios are drawn towards 1, and have no intervals or p-values.")
     statistics = fit_statistics(
-        prepared, name, loglik, round(effective_df), asked=name, freedom=float(effective_df)
+        prepared,
+        name,
+        loglik,
+        round(effective_df),
+        requested_method=name,
+        effective_df=float(effective_df),
     )
     return FittedModel(
         design,
