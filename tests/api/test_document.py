@@ -24,7 +24,7 @@ SAYS = {
     "multinomial": ["multinomial", "with 0 as the reference"],
     "ordinal": ["proportional odds", "McCullagh P"],
     "matched": ["conditional logistic", "30 matched sets", "Breslow NE"],
-    "random intercept": ["random intercept for site", "30 groups", "Pinheiro JC"],
+    "random intercept": ["intercept for each of 30 groups defined by site", "Pinheiro JC"],
     "imputed": ["imputed 3 times", "Rubin DB", "Bartlett JW"],
     "found": ["allow for that search", "Miller R"],
     "scorecard": ["50:1 at 600 points", "Siddiqi N"],

@@ -57,11 +57,8 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
     t = f"intervals and tests use t on {covariance.df:,.0f} df"
     if covariance.parameter_df is not None:
         t += ", or fewer for a term whose information is in few of the clusters"
-    if covariance.kind is CovarianceKind.SURVEY and (survey := plan.survey):
-        units = "observations" if plan.special.cluster is None else "primary sampling units"
-        strata = f" in {len(survey.strata):,} strata" * (len(survey.strata) > 1)
-        size = f"{survey.units.sum():,.0f} {units}{strata}"
-        return (f"The design has {size}, taken as sampled with replacement; {t}.",)
+    if covariance.kind is CovarianceKind.SURVEY and plan.survey:
+        return (f"The design has {survey_size(plan)}, taken as sampled with replacement; {t}.",)
     if covariance.kind is not CovarianceKind.CLUSTER:
         return ()
     if plan.small_sample:
@@ -71,6 +68,13 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
         "tend to be too small, and the intervals too narrow."
     )
     return (few,) if covariance.clusters < _FEW_CLUSTERS else ()
+
+
+def survey_size(plan: Plan) -> str:
+    assert plan.survey is not None
+    units = "observations" if plan.special.cluster is None else "primary sampling units"
+    strata = len(plan.survey.strata)
+    return f"{plan.survey.units.sum():,.0f} {units}" + f" in {strata:,} strata" * (strata > 1)
 
 
 def too_few_clusters(covariance: Covariance) -> bool:

@@ -7,6 +7,7 @@ from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.errors import join_words, pluralize
 from oddsmith.inference.covariance import CovarianceKind
+from oddsmith.inference.sandwich import survey_size
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty
 from oddsmith.model.points import Points
@@ -47,8 +48,8 @@ def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
     name = regression_name(model)
     if model.random_effects is not None:
         name = (
-            "mixed-effects logistic regression with a random intercept for "
-            f"{labels.of(str(special.group))}"
+            "mixed-effects logistic regression with a random intercept for each of "
+            f"{len(model.random_effects.n):,} groups defined by {labels.of(str(special.group))}"
         )
     elif statistics.sets:
         name = (
@@ -90,7 +91,7 @@ def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         yield "Odds ratios are population-averaged."
     if model.random_effects is not None:
         yield from map(labels.text, method_sentences(model))
-        yield "Odds ratios are conditional on the random intercept."
+        yield "Odds ratios are conditional on the group."
     if isinstance(model.origin, SearchRecord):
         yield (
             "Thresholds and groupings of the predictors were chosen from the data by likelihood. "
@@ -186,8 +187,6 @@ def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
 def _sample_sentence(model: FittedModel) -> str:
     statistics = model.statistics
     size = pluralize(statistics.n, "observation")
-    if model.random_effects is not None:
-        size += f" in {pluralize(len(model.random_effects.n), 'group')}"
     if statistics.sets:
         size += f" in {pluralize(statistics.sets, 'matched set')}"
         if statistics.informative_sets < statistics.sets:
@@ -213,9 +212,10 @@ def _standard_errors(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
     elif covariance.kind is CovarianceKind.SURVEY:
         parts = [f"stratification by {labels.of(special.strata)}"] if special.strata else []
         parts += [f"clustering by {labels.of(special.cluster)}"] if special.cluster else []
+        size = f" ({survey_size(plan)})" if plan.survey else ""
         yield (
-            f"Standard errors allowed for {join_words(parts)} by Taylor linearisation, assuming "
-            f"sampling with replacement{t}."
+            f"Standard errors allowed for {join_words(parts)}{size} by Taylor linearisation, "
+            f"assuming sampling with replacement{t}."
         )
     elif covariance.kind is CovarianceKind.CLUSTER:
         how = (
