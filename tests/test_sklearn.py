@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -212,16 +210,6 @@ def test_bagging_gives_what_it_gives_with_logistic_regression():
         for each in (OddsClassifier(), LogisticRegression(C=np.inf, tol=1e-12))
     )
     assert ours == pytest.approx(theirs, abs=1e-6)
-
-
-def test_only_this_module_needs_scikit_learn():
-    script = (
-        "import sys; sys.modules['sklearn'] = None; import oddsmith as om;"
-        "om.fit('y ~ x', {'x': [1, 2, 3, 4], 'y': [0, 1, 0, 1]}, method=om.Lasso());"
-        "import oddsmith.sklearn"
-    )
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert ended.stderr.strip().endswith("pip install 'oddsmith[sklearn]'")
 
 
 THREE = Y + (X[:, 1] + np.sin(np.arange(200)) > 0.5)

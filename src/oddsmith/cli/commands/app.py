@@ -25,8 +25,8 @@ def command(
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise OddsmithError(
-            'The app needs the extra "app". Install it with: pip install "oddsmith[app]", '
-            'or in a clone: pip install ".[app]"'
+            'The app needs the extra "app". In a clone of Oddsmith, run: pip install ".[app]"\n'
+            'Anywhere else, run: pip install "starlette>=1.0" "uvicorn>=0.40"'
         )
     from oddsmith.app.server import serve
 
