@@ -8,10 +8,13 @@ from oddsmith.analysis.performance.level_measures import measures_of
 from oddsmith.analysis.sample_size import sample_size_table
 from oddsmith.api.base import ModelBase
 from oddsmith.api.provenance import traced
+from oddsmith.api.scorecard_evidence import SampleColumns, ScorecardEvidence
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
 from oddsmith.io.open_source import open_source
+from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.model import FittedModel
+from oddsmith.model.points import Points
 from oddsmith.present.progress_bar import showing_progress
 
 
@@ -47,11 +50,12 @@ def compare_performance(
     data: Any,
     *,
     level: float = 0.95,
-    **columns: Unpack[OutcomeColumns],
+    **columns: Unpack[SampleColumns],
 ) -> Table:
     """The second model's AUC, Gini, Brier score and log loss less the first's, with paired tests.
 
-    The rows are those of `data` that both can score. See `performance` for the other options.
+    The rows are those of `data` that both can score. See `performance` for the other options,
+    and a scorecard's `gains` for `oversampled=`.
 
     >>> simple = om.fit("(species == 'virginica') ~ sepal_length", "examples/iris.csv")
     >>> om.compare_performance(simple, iris_model, "examples/iris.csv")["estimate"][0].round(2)
@@ -63,11 +67,48 @@ def compare_performance(
         each._require("compare_performance()")
     models = [first._record, second._record]
     _check_same_outcome(*models, named=columns.get("outcome") is not None)
-    with showing_progress(), new_evaluation_data(models, open_source(data), columns) as rows:
+    source, named = _sample(first, second, open_source(data), columns)
+    with showing_progress(), new_evaluation_data(models, source, named) as rows:
         table = comparison_table(measures_of(models[0]), rows, level)
     if rows.warnings:
         warn(" ".join(rows.warnings))
     return Table(table)
+
+
+def _sample(
+    first: ModelBase, second: ModelBase, source: Source, given: SampleColumns
+) -> tuple[Source, OutcomeColumns]:
+    """The rows count as they do for either model, whichever comes first."""
+    columns, present = given.copy(), set(map(normalize_name, source.names))
+    for option in ("counts", "weights", "cluster", "strata"):
+        names = {
+            special.unit if option == "cluster" else getattr(special, option)
+            for special in (first._record.spec.special, second._record.spec.special)
+        }
+        found = sorted(x for x in names if x and normalize_name(x) in present)
+        if len(found) > 1 and option not in given:
+            raise OddsmithError(
+                f"The models were fitted with different {option}=: {found[0]!r} and {found[1]!r}. "
+                f"Name the one for these rows with {option}=."
+            )
+        if found:
+            columns.setdefault(option, found[0])  # type: ignore[misc]
+    cards = {
+        population: each
+        for each in (first, second)
+        if isinstance(each, ScorecardEvidence)
+        and (population := each._record.origin_as(Points).population)
+    }
+    weighted = [card._weighted(source, columns) for card in cards.values()]
+    if len(weighted) > 1 and any(rows is not source for rows, _ in weighted):
+        raise OddsmithError(
+            "The cards have different population or sample bad rates, so they would weight "
+            "oversampled rows differently. Put the rows' weights in a column and name it with "
+            "weights=; or give oversampled=False if the rows stand for the population."
+        )
+    if not weighted and columns.pop("oversampled", None):
+        raise OddsmithError("oversampled=True needs a card with a population_rate. Take it out.")
+    return weighted[0] if weighted else (source, columns)
 
 
 def _check_same_outcome(first: FittedModel, second: FittedModel, *, named: bool) -> None:

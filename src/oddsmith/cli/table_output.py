@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from json import dumps
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 from cyclopts import Parameter
 
@@ -43,6 +43,8 @@ class OutcomeOptions:
     """The column of clusters or sampling units."""
     strata: str | None = None
     """The column of a survey's strata."""
+    oversampled: Annotated[bool | None, Parameter(negative="--no-oversampled")] = None
+    """For a scorecard with a population rate: whether the rows were oversampled as its own were."""
 
     def arguments(self) -> "OutcomeColumns":
         return cast("OutcomeColumns", {x: y for x, y in asdict(self).items() if y is not None})

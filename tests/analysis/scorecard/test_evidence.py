@@ -232,6 +232,28 @@ def test_rows_whose_sampling_is_in_doubt_are_refused(tmp_path):
     card.validate(folds=2)
 
 
+def test_a_comparison_weights_oversampled_rows_whichever_model_is_first():
+    rate = BUILD["bad"].mean()
+    card = om.scorecard("bad ~ .", BUILD, population_rate=rate / 2.5, **OPTIONS)
+    weights = np.where(LATER["bad"], 1 / 2.5, (1 - rate / 2.5) / (1 - rate))
+    briers = [
+        np.average((each.predict(LATER) - LATER["bad"]) ** 2, weights=weights)
+        for each in (card, CARD)
+    ]
+    for step in (1, -1):
+        table = om.compare_performance(*[card, CARD][::step], LATER, oversampled=True)
+        assert [table["first"][2], table["second"][2]] == close(briers[::step])
+    with pytest.raises(om.OddsmithError, match=r"oversampled=True .* oversampled=False"):
+        om.compare_performance(CARD, card, LATER)
+    with pytest.raises(om.OddsmithError, match="needs a card with a population_rate"):
+        om.compare_performance(CARD, CARD, LATER, oversampled=True)
+    other = om.scorecard("bad ~ job", BUILD, population_rate=rate / 3)
+    with pytest.raises(om.OddsmithError, match="different population"):
+        om.compare_performance(card, other, LATER, oversampled=True)
+    plain = om.compare_performance(card, other, LATER, oversampled=False)["first"][2]
+    assert plain == close(np.mean((card.predict(LATER) - LATER["bad"]) ** 2))
+
+
 def test_the_plots_draw_the_tables_figures():
     ks = ks_2samp(*(x["points"] for _, x in SCORED.groupby("bad"))).statistic
     gap = CARD.plot.ks(LATER).axes[0].lines[2].get_ydata()
