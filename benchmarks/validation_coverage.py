@@ -33,7 +33,9 @@ def coverage(setting, repeats):
         truth = model.performance(population, cluster=None)["estimate"][:7]
         tables = model.validate(seed=seed), model.validate(bootstrap=100, seed=seed)
         shown = np.isin(tables[0]["measure"], MEASURES)
-        hits.append([((x["lower"] <= truth) & (truth <= x["upper"]))[shown] for x in tables])
+        # NaN where there is no interval.
+        inside = [np.minimum(truth - x["lower"], x["upper"] - truth)[shown] for x in tables]
+        hits.append(np.heaviside(inside, 1))
     return np.mean(hits, axis=0)
 
 

@@ -5,6 +5,7 @@ import pytest
 import oddsmith as om
 from answers import IRIS_FILE, quietly
 from oddsmith.cli import main
+from simulated import table
 
 FORMULA = "(species == 'virginica') ~ sepal_length + sepal_width"
 
@@ -14,6 +15,7 @@ FORMULA = "(species == 'virginica') ~ sepal_length + sepal_width"
     [
         ("validate", "fit", {}, {}),
         ("validate --bootstrap 20 --seed 3", "fit", {}, {"bootstrap": 20, "seed": 3}),
+        ("validate --level 0.8 --folds 2", "fit", {}, {"level": 0.8, "folds": 2}),
         ("validate --method firth --folds 3", "fit", {"method": "firth"}, {"folds": 3}),
         (
             "find --min-share 0.3 --folds 2 --seed 1",
@@ -32,6 +34,17 @@ def test_json_holds_what_python_gives(options, build, settings, how, capsys):
     printed = json.loads(capsys.readouterr().out)
     assert printed["validation"] == quietly(model.validate, **how).to_dict()
     assert printed["n"] == 150
+
+
+def test_validation_with_imputation(tmp_path, capsys):
+    data, path = table(), tmp_path / "gaps.csv"
+    data.assign(x=data["x"].mask(data.index % 6 == 0)).to_csv(path, index=False)
+    flags = "--impute --imputations 2 --seed 4 --folds 2 --level 0.8 --json"
+    assert main(["validate", str(path), "y ~ x + z", *flags.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    model = quietly(om.fit, "y ~ x + z", path, impute=om.Impute(2, seed=4))
+    assert printed["validation"] == quietly(model.validate, folds=2, seed=4, level=0.8).to_dict()
+    assert printed["n"] == len(data)
 
 
 def test_the_text_ends_with_the_validation(capsys):

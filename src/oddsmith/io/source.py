@@ -146,21 +146,25 @@ def _grouped(keys: Iterable[str], names: Iterable[str]) -> dict[str, list[str]]:
 
 
 class ResampledSource(Source):
-    """A resample of another source. `batches` already hold the columns as `kinds` names them."""
+    """A resample of another source. `batches` already hold the columns as `kinds` names them.
+
+    Any that the other source lacks are numbers.
+    """
 
     def __init__(self, whole: Source, kinds: Mapping[str, Kind], batches: Stream[Batch]) -> None:
-        self.names = whole.names
+        self._added = [name for name in kinds if name not in whole.names]
+        self.names = (*whole.names, *self._added)
         self._whole, self._kinds, self._batches = whole, kinds, batches
 
     def resolve_name(self, name: str) -> str:
         try:
-            return self._whole.resolve_name(name)
+            return name if name in self._added else self._whole.resolve_name(name)
         except OddsmithError:
             # A column that the formula only takes away, as in `. - id`, was not kept.
             return name
 
     def field(self, name: str) -> ColumnInfo:
-        return self._whole.field(name)
+        return ColumnInfo(Kind.NUMBER) if name in self._added else self._whole.field(name)
 
     def batches(self, kinds: Mapping[str, Kind]) -> Stream[Batch]:
         # Reading other columns could cut the rows into other batches, and so change the resample.

@@ -16,6 +16,7 @@ from oddsmith.core.progress import use_display
 from oddsmith.core.stream import InMemoryStream
 from oddsmith.io import tabular
 from oddsmith.io.frames import in_memory
+from oddsmith.model.estimators import penalised
 from oddsmith.model.resampling import draw_bootstrap, stratified_folds
 from simulated import table
 
@@ -279,3 +280,49 @@ def test_the_seed_and_wrong_arguments():
             model.validate(**arguments)
     with pytest.raises(om.OddsmithError, match="Refit it"):
         om.from_odds(1, {"x": 2}).validate()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ . - events - site", {}),
+        ("y ~ x + g", {"weights": "w", "subset": "z > -1"}),
+        ("y ~ x + g", {"counts": "k"}),
+        ("y ~ x + g", {"trials": "k"}),
+        ("g ~ x + z", {"family": "multinomial"}),
+    ],
+)
+def test_copies_of_a_row_share_a_fold_when_a_resample_chooses_its_penalty(
+    formula, options, monkeypatch
+):
+    data, inner = table().assign(Fold=1.5, k=1), []
+    model = om.fit(formula, data, method=om.Ridge(folds=3), **options)
+
+    def recorded(rows, count, seed):
+        folds = stratified_folds(rows, count, seed)
+        (part,) = rows
+        inner.append((part.values[0], sum(folds.testing(part))))
+        return folds
+
+    monkeypatch.setattr(penalised, "stratified_folds", recorded)
+    model.validate(bootstrap=2)
+    assert len(inner) == 2
+    for x, held_out in inner:
+        by_row = np.array([np.bincount(np.unique(x, return_inverse=True)[1], y) for y in held_out])
+        assert by_row.shape[0] == 3
+        assert by_row.max() > 1
+        assert (np.count_nonzero(by_row, axis=0) == 1).all()
+
+
+def test_counted_rows_keep_their_observations_when_given_folds():
+    data = table().assign(k=lambda rows: 20 * rows["k"])
+    model = om.fit("events ~ x + g", data, trials="k", method=om.Ridge(folds=3))
+    apparent = model.validate(bootstrap=2)["apparent"]
+    np.testing.assert_allclose(apparent, model.performance()["estimate"][:7], atol=1e-7)
+
+
+@pytest.mark.parametrize(("formula", "family"), [("y ~ x", "binary"), ("g ~ x", "multinomial")])
+def test_the_bootstrap_gives_the_calibration_slope_no_interval(formula, family):
+    result = om.fit(formula, table(), family=family).validate(bootstrap=10)
+    assert (np.isnan(result["lower"]) == (result["measure"] == "calibration_slope")).all()
+    assert np.isfinite(result["corrected"]).all()

@@ -12,6 +12,7 @@ from oddsmith.analysis.performance.predicted_outcomes import level_counts
 from oddsmith.core.batch import Batch, Column, Floats, Kind
 from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.core.stream import InMemoryStream, Stream
+from oddsmith.core.table import distinct_names
 from oddsmith.design.design import Factor
 from oddsmith.design.learning.cut_points import quantile_terms
 from oddsmith.design.learning.splines import place_knots
@@ -22,11 +23,12 @@ from oddsmith.design.special import SpecialColumns
 from oddsmith.families.family import LIKELIHOOD_METHODS
 from oddsmith.formula.tree import Call, Name, columns_in, strip_parentheses
 from oddsmith.io.source import ResampledSource
+from oddsmith.model.estimators.fit_formula import fit_formula
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
-from oddsmith.model.origin import Prespecified
+from oddsmith.model.origin import Penalty, Prespecified
 from oddsmith.model.prediction import Predictor
-from oddsmith.model.resampling import Resamples, canonical_rows
+from oddsmith.model.resampling import Resamples, canonical_rows, stratified_folds
 from oddsmith.model.resampling.whole_groups import as_separate_groups
 
 
@@ -124,10 +126,10 @@ def _check_levels(outcome: Factor, present: Sequence[str]) -> None:
 
 
 @contextmanager
-def source_refitter(fit: Fit) -> Iterator[Refitter]:
+def source_refitter(fit: Fit, *, bootstrap: bool = False) -> Iterator[Refitter]:
     """Repeats the whole fit, any search or tuning included, on the resample's raw columns."""
-    design = fit.model.design
-    plan = design.plan
+    design, origin, spec = fit.model.design, fit.model.origin, fit.model.spec
+    plan, fit_again, kinds = design.plan, fit.refit, dict(design.plan.kinds)
     _check_recountable(plan)
 
     def chunk(batch: Batch) -> RefitChunk:
@@ -136,30 +138,53 @@ def source_refitter(fit: Fit) -> Iterator[Refitter]:
 
     def refit(resamples: Resamples, number: int) -> FittedModel:
         batches = parts.map(partial(_resampled, plan, resamples, number))
-        model = fit.refit(ResampledSource(fit.source, plan.kinds, batches)).model
+        model = fit_again(ResampledSource(fit.source, kinds, batches)).model
         if design.response and model.design.response:
             _check_levels(design.response, model.design.response.levels)
         return model
 
     parts = fit.batches().map(chunk)
+    if bootstrap and isinstance(origin, Penalty) and origin.folds and plan.special.unit is None:
+        # Copies of a row in different folds of the penalty's own cross-validation would leak.
+        # So the rows get their folds before they are drawn, and a refit takes those as clusters.
+        (name,) = distinct_names(["fold"], fit.source.names)
+        folds = stratified_folds(parts.map(lambda part: part.rows), origin.folds, origin.seed)
+        parts = parts.map(partial(_with_folds, plan, folds, name)).map(chunk)
+        spec = replace(spec, special=replace(spec.special, cluster=name))
+        fit_again, kinds[name] = partial(fit_formula, spec, resample=True), Kind.NUMBER
     # A file is parsed only once. Data in memory leave their budget to each refit's own cache.
     with nullcontext(parts) if isinstance(parts, InMemoryStream) else parts.cached() as parts:
         yield Refitter(parts, refit)
 
 
+def _with_folds(plan: Plan, folds: Resamples, name: str, part: RefitChunk) -> Batch:
+    """The rows, with their folds in the column `name`. A counted row is split among its folds."""
+    assert part.batch is not None
+    yes, no = folds.testing(part.rows)
+    row, fold = np.nonzero((yes + no).T)
+    batch = part.batch.take(row).with_columns({name: Column(Kind.NUMBER, fold.astype(float))})
+    if part.rows.totals is not None:
+        batch = _recounted(plan, batch, yes[fold, row], (yes + no)[fold, row])
+    return replace(batch, start=part.rows.start)
+
+
 def _resampled(plan: Plan, resamples: Resamples, number: int, part: RefitChunk) -> Batch:
     assert part.batch is not None
-    assert plan.outcome is not None
-    counts, options = resamples.training(part.rows, [number]), plan.special
+    counts = resamples.training(part.rows, [number])
     yes, totals = counts.yes[0], counts.yes[0] + counts.no[0]
     if part.rows.totals is None:
         return part.batch.take(np.repeat(np.arange(len(totals)), totals.astype(np.intp)))
+    return _recounted(plan, part.batch, yes, totals).take(np.flatnonzero(totals))
+
+
+def _recounted(plan: Plan, batch: Batch, yes: Floats, totals: Floats) -> Batch:
+    assert plan.outcome is not None
+    options = plan.special
     recounted = {options.counts: totals}
     if options.trials is not None:
         (outcome,) = columns_in(plan.outcome.node)
         recounted = {options.counts: np.ones(len(yes)), options.trials: totals, outcome: yes}
-    columns = {name: Column(Kind.NUMBER, each) for name, each in recounted.items() if name}
-    return part.batch.with_columns(columns).take(np.flatnonzero(totals))
+    return batch.with_columns({x: Column(Kind.NUMBER, each) for x, each in recounted.items() if x})
 
 
 def _check_recountable(plan: Plan) -> None:

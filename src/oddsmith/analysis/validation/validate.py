@@ -62,7 +62,8 @@ class ValidationResult(NamedTuple):
 
 
 def validate(fit: Fit, bootstrap: int | None, folds: int, seed: int) -> ValidationResult:
-    with (row_refitter if has_fixed_terms(fit.model) else source_refitter)(fit) as refitter:
+    fixed, copies = has_fixed_terms(fit.model), bootstrap is not None
+    with row_refitter(fit) if fixed else source_refitter(fit, bootstrap=copies) as refitter:
         if bootstrap is None:
             return validate_by_folds(fit, folds, seed, refitter)
         return _by_bootstrap(fit, bootstrap, seed, refitter)
@@ -104,9 +105,12 @@ def _by_bootstrap(fit: Fit, count: int, seed: int, refitter: Refitter) -> Valida
     # The optimism is the apparent figure's error, so its spread is that of the corrected figure.
     variance = np.ma.masked_invalid(optimisms).var(axis=0, ddof=1).filled(np.nan)
     variance += np.square(_BIAS_SHARE * optimism)
+    # A weak model's slope stays too high by more than that, so an interval would often miss.
+    variance[np.array(measures.names) == "calibration_slope"] = np.nan
     notes = [
         f"Corrected for the mean optimism of {count:,} bootstrap resamples, with seed {seed}. "
-        "Intervals are from its standard deviation and its size."
+        "Intervals are from its standard deviation and its size. For the calibration slope's, use "
+        "cross-validation."
     ]
     if optimism[0] > _LARGE_AUC_OPTIMISM:
         notes.append(
