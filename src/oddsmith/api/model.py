@@ -51,7 +51,10 @@ class Model(Analyses):
         check_recalibrable(self._record, slope)
         if data is None:
             raise OddsmithError("Give the new rows to recalibrate to: recalibrate(data).")
-        with self._evaluation_data(data, columns) as rows:
+        for name in ("cluster", "strata"):
+            if columns.get(name) is not None:
+                raise OddsmithError(f"{name}= is for intervals, and this has none. Take it out.")
+        with self._evaluation_data(data, {**columns, "cluster": None, "strata": None}) as rows:
             record = recalibrated(self._record, rows, slope)
         if record.origin_as(Recalibrated).slope < 0:
             warn(record.warnings[-1])

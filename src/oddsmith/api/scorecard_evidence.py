@@ -220,8 +220,8 @@ class ScorecardEvidence(Analyses):
         return card
 
     def _sample(self, data: Any, columns: SampleColumns, by: str | None = None) -> ScoredSample:
-        if "cluster" in columns:
-            raise OddsmithError("cluster= is for intervals, and this has none. Take it out.")
+        for name in sorted(columns.keys() & {"cluster", "strata"}):
+            raise OddsmithError(f"{name}= is for intervals, and this has none. Take it out.")
         if data is None:
             for name in columns:
                 raise OddsmithError(f"{name}= describes data. Give the data to measure on.")

@@ -1,7 +1,9 @@
 """From the arguments to the command that they name."""
 
 import pkgutil
+import re
 from importlib import import_module
+from itertools import pairwise
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -9,8 +11,14 @@ from oddsmith.cli import commands
 from oddsmith.core.errors import OddsmithError
 from oddsmith.version import __version__
 
+_MAY_BE_EMPTY = ("--missing", "--event", "--title", "--order")
+
 
 def dispatch(arguments: list[str]) -> None:
+    # An empty value is most often a shell's variable that was never set.
+    for flag, value in [*pairwise(arguments), *(x.split("=", 1) for x in arguments if "=" in x)]:
+        if not value and re.fullmatch(r"--?[a-z-]+", flag) and flag not in _MAY_BE_EMPTY:
+            raise OddsmithError(f"{flag} has an empty value. Give it one, or leave it out.")
     app = App(
         name="oddsmith",
         help="Logistic regression you can read and trust.",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import oddsmith as om
+from oddsmith.core.errors import warn
 
 if TYPE_CHECKING:
     from oddsmith.io.source import Source
@@ -45,6 +46,19 @@ class FileOptions:
         if self.missing:
             options["missing"] = list(map(_missing_code, self.missing))
         return om.source(data, **options)
+
+
+def warn_of_notes(*sources: "Source | None") -> None:
+    """Say how the files were read, such as which sheet, where no model's summary does."""
+    for note in dict.fromkeys(note for each in sources if each is not None for note in each.notes):
+        warn(note)
+
+
+def warn_of_unused_seed(seed: int, *, used: object) -> None:
+    from oddsmith.core.seeds import checked_seed
+
+    if checked_seed(seed) and not used:
+        warn("--seed has no effect, because nothing in this command is random.")
 
 
 def _missing_code(text: str) -> str | dict[str, str]:
@@ -130,7 +144,12 @@ class MethodOptions:
     standardize: Annotated[bool | None, Parameter(negative="--no-standardize")] = None
     """For a penalty: whether it applies to standardised columns, as it does by default."""
 
-    def chosen(self) -> Any:
+    @property
+    def is_random(self) -> bool:
+        """Whether cross-validation picks a penalty."""
+        return self.method in ("ridge", "lasso", "elastic-net") and self.strength is None
+
+    def chosen(self, seed: int) -> Any:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         name, accepted = _METHOD_OBJECTS.get(given.pop("method"), (None, ()))
         for option in given.keys() - accepted:
@@ -138,6 +157,7 @@ class MethodOptions:
                 f"--{option} has no meaning with --method {self.method}. Choose the method that "
                 "takes it."
             )
+        given |= {"seed": seed} if self.is_random else {}
         return self.method if name is None else getattr(om, name)(**given)
 
 
@@ -155,10 +175,21 @@ def name_and_value(text: str) -> tuple[str, str | None]:
     return (text.strip(), None) if match is None else (match[1].strip(), match[2].strip())
 
 
+def by_name(given: Iterable[str] | None) -> dict[str, str | None]:
+    """Repeated NAME or NAME=VALUE options as a dict."""
+    found: dict[str, str | None] = {}
+    for name, value in map(name_and_value, given or ()):
+        if found.setdefault(name, value) != value:
+            raise om.OddsmithError(
+                f"One option names {name!r} twice, with different values. Keep one of them."
+            )
+    return found
+
+
 def parse_pairs(given: Iterable[str] | None, example: str) -> dict[str, str] | None:
     """Repeated NAME=VALUE options as a dict."""
     found = {}
-    for name, value in map(name_and_value, given or ()):
+    for name, value in by_name(given).items():
         if value is None:
             raise om.OddsmithError(f"{name!r} needs = and a value, as in {example}.")
         found[name] = value

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from glob import glob
@@ -14,8 +14,9 @@ from cyclopts import Parameter
 
 import oddsmith as om
 from oddsmith.cli.options import parse_pairs
-from oddsmith.cli.table_options import labelled
+from oddsmith.cli.table_options import TableOptions, labelled
 from oddsmith.core.errors import OddsmithError, OddsmithWarning
+from oddsmith.core.temporary_files import written_together
 
 _JSON_FIELDS = (
     *("formula", "method", "outcomes", "n", "events", "n_dropped", "loglik", "aic"),
@@ -51,10 +52,14 @@ class Output:
         tables: "Mapping[str, om.Table]",
         labels: Mapping[str, str] | None = None,
         test: object = None,
+        *,
+        options: TableOptions | None = None,
+        other_files: Callable[[], None] = lambda: None,
     ) -> None:
         """The model, then `tables`. JSON always has the coefficients and odds ratios.
 
-        The report measures performance on the `test` rows, if there are any.
+        The report measures performance on the `test` rows, if there are any. An error in making
+        one file leaves none.
         """
         methods = (
             {"methods": om.methods(model, *tables.values(), labels=labels)} if self.methods else {}
@@ -80,16 +85,21 @@ class Output:
                     *methods.values(),
                 ]
             )
-        if self.report:
-            too_long = ("trace", "influence")
-            model.report(
-                self.report,
-                labels=labels,
-                data=test,
-                tables=[tables[x] for x in tables if x not in too_long],
-            )
-        if self.save:
-            model.save(self.save)
+        options = options or TableOptions()
+        with written_together():
+            if self.report:
+                too_long = ("trace", "influence")
+                model.report(
+                    self.report,
+                    level=options.level,
+                    per=options.units() or None,
+                    labels=labels,
+                    data=test,
+                    tables=[tables[x] for x in tables if x not in too_long],
+                )
+            if self.save:
+                model.save(self.save)
+            other_files()
         print(text)
 
 
@@ -117,8 +127,10 @@ def write_points(
     more: "Mapping[str, om.Table]",
     labels: list[str] | None,
     test: object = None,
+    other_files: Callable[[], None] = lambda: None,
 ) -> None:
     """The text has the card, the risks and `in_summary` already. JSON needs them by name."""
     own = {"card": model.card(), "risks": model.risks(), **in_summary} if output.json else {}
     names = parse_pairs(labels, "--labels age=Age")
-    output.write(model, labelled(model, {**own, **more}, names), names, test)
+    tables = labelled(model, {**own, **more}, names)
+    output.write(model, tables, names, test, other_files=other_files)

@@ -1,6 +1,6 @@
 """The options of the commands whose result is one table of odds ratios."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from json import dumps
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from cyclopts import Parameter
 import oddsmith as om
 from oddsmith.cli.output import refuse_to_overwrite
 from oddsmith.cli.table_options import TableOptions
+from oddsmith.core.temporary_files import written_together
 
 
 @Parameter(name="*", group="The table")
@@ -34,7 +35,9 @@ class RatioOptions:
         named = {"per": parsed.units(), "labels": parsed.named_labels()}
         return {"interval": self.interval, "level": self.level, **named}
 
-    def write(self, table: "om.Table") -> None:
-        if self.output:
-            table.save(self.output)
+    def write(self, table: "om.Table", other_files: Callable[[], None] = lambda: None) -> None:
+        with written_together():
+            if self.output:
+                table.save(self.output)
+            other_files()
         print(dumps(table.to_dict()) if self.json else table)

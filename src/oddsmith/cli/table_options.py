@@ -7,7 +7,7 @@ from typing import Any, Literal
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import name_and_value, parse_pairs
+from oddsmith.cli.options import by_name, parse_pairs
 
 _MAX_PATTERNS_SHOWN, _MAX_PATTERNS_IN_JSON = 32, 4096
 
@@ -98,11 +98,11 @@ class TableOptions:
             tables["proportional_odds"] = model.proportional_odds()
         for name, scores in trend_scores(self.trend).items():
             tables[f"trend of {name}"] = model.trend(name, scores)
-        for name, values in map(name_and_value, self.effects or ()):
+        for name, values in by_name(self.effects).items():
             tables[f"effects of {name}"] = model.effects(
                 name, None if values is None else values.split(","), self.level
             )
-        for name, reference in map(name_and_value, self.curve or ()):
+        for name, reference in by_name(self.curve).items():
             start: Any = None if reference is None else _number(reference)
             tables[f"curve of {name}"] = model.curve(name, start, level=self.level)
         if self.interaction:
@@ -140,7 +140,7 @@ def trend_scores(given: list[str] | None) -> dict[str, Any]:
     """Each term's `scores`, as `trend` takes them."""
     return {
         name: list(map(_number, text.split(","))) if text and "," in text else text
-        for name, text in map(name_and_value, given or ())
+        for name, text in by_name(given).items()
     }
 
 
@@ -161,8 +161,14 @@ class ValidationOptions:
     bootstrap: int | None = None
     """Validate with this many bootstrap resamples, in place of folds."""
 
-    def tables(self, model: "om.Model", seed: int) -> "dict[str, om.Table]":
-        if not self.validate and self.folds is None and self.bootstrap is None:
+    @property
+    def is_wanted(self) -> bool:
+        return self != ValidationOptions()
+
+    def tables(self, model: "om.Model", seed: int, level: float = 0.95) -> "dict[str, om.Table]":
+        if not self.is_wanted:
             return {}
+        if self.folds is not None and self.bootstrap is not None:
+            raise om.OddsmithError("Give --bootstrap or --folds, not both: they are two methods.")
         folds = 10 if self.folds is None else self.folds
-        return {"validation": model.validate(self.bootstrap, folds, seed)}
+        return {"validation": model.validate(self.bootstrap, folds, seed, level=level)}

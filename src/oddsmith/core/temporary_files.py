@@ -8,7 +8,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,12 +19,31 @@ PathLike = str | os.PathLike[str]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _IN_USE = (errno.EACCES, errno.EPERM, errno.EBUSY)
+_together = ContextVar[tuple[ExitStack, set[Path]] | None]("together", default=None)
+
+
+@contextmanager
+def written_together() -> Iterator[None]:
+    """The files that `atomic_write` makes in this block take their places only if it ends well."""
+    with ExitStack() as waiting:
+        waiting.callback(_together.reset, _together.set((waiting, set())))
+        yield
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block ends well."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
+    with ExitStack() as own:
+        waiting, targets = _together.get() or (own, set())
+        if target in targets:
+            raise OddsmithError(f"Two results would be written to '{path}'. Give each a name.")
+        targets.add(target)
+        yield waiting.enter_context(_replacing(target, path))
+
+
+@contextmanager
+def _replacing(target: Path, path: PathLike) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         raise OddsmithError(f"Cannot write '{path}': it is not a regular file. Give a file's name.")
     scratch = target.with_name(f".{os.urandom(6).hex()}.partial{target.suffix}")

@@ -234,6 +234,8 @@ def outcome_plan(
 ) -> tuple[Plan, tuple[str, ...]]:
     """A plan with no terms, and a warning of each column of the fit that the data lack."""
     for unknown in columns.keys() - OutcomeColumns.__annotations__.keys():
+        if unknown == "oversampled":
+            raise OddsmithError("oversampled= is for a scorecard only. Take it out.")
         hint = did_you_mean(unknown, OutcomeColumns.__annotations__, "option")
         raise OddsmithError(f"There is no option {unknown!r}. {hint}")
     fitted, outcome, event = model.design.plan, columns.get("outcome"), columns.get("event")

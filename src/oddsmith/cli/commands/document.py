@@ -1,7 +1,7 @@
 """`oddsmith document`."""
 
 import oddsmith as om
-from oddsmith.cli.options import FileOptions, name_and_value, parse_pairs
+from oddsmith.cli.options import FileOptions, name_and_value, parse_pairs, warn_of_notes
 from oddsmith.cli.output import refuse_to_overwrite
 
 
@@ -43,11 +43,15 @@ def command(
         refuse_to_overwrite(data, output, "the data")
         words = {token.value for token in tokenize(table_one)}
         own = {x: label for x, label in names.items() if x.partition("[")[0] in words}
-        items.append(om.table_one(table_one, reading.open(data), median=median or (), labels=own))
+        source, medians = reading.open(data), median == ["."] or median or False
+        items.append(om.table_one(table_one, source, median=medians, labels=own))
+        warn_of_notes(source)
     loaded = {
         name if path else f"Model {at}": om.load(path or name)
         for at, (name, path) in enumerate(map(name_and_value, models), 1)
     }
+    if len(loaded) < len(models):
+        raise om.OddsmithError("Two models have the same name. Give each its own, as NAME=FILE.")
     shares = [labels_for(each._record.design, names) for each in loaded.values()]
     if loaded:
         shown = {x: label for share in shares for x, label in share.items()}

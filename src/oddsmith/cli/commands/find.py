@@ -1,7 +1,7 @@
 """`oddsmith find`."""
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions, FormulaText, RowOptions
+from oddsmith.cli.options import DataPath, FileOptions, FormulaText, RowOptions, warn_of_unused_seed
 from oddsmith.cli.output import Output
 from oddsmith.cli.table_options import TableOptions, ValidationOptions, labelled
 
@@ -34,6 +34,7 @@ def command(
             f"A search cannot allow for --{option}. Find the conditions with --cluster in its "
             "place, and then give them to `oddsmith fit`."
         )
+    warn_of_unused_seed(tables.seed, used=validation.is_wanted or tables.multiplicativity)
     with output.fitting(data):
         source = reading.open(data)
         model = om.find_conditions(
@@ -54,4 +55,5 @@ def command(
             labelled(model, {"conditions": model.conditions(tables.level)}, tables.named_labels())
             | chosen
         )
-    output.write(model, chosen | validation.tables(model, tables.seed), tables.named_labels())
+    chosen |= validation.tables(model, tables.seed, tables.level)
+    output.write(model, chosen, tables.named_labels(), options=tables)

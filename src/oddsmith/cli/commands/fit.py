@@ -11,6 +11,7 @@ from oddsmith.cli.options import (
     FormulaText,
     MethodOptions,
     RowOptions,
+    warn_of_unused_seed,
 )
 from oddsmith.cli.output import Output
 from oddsmith.cli.table_options import TableOptions
@@ -30,11 +31,13 @@ def command(
     reading: FileOptions = FileOptions(),
 ) -> None:
     """Fit a model, and show its odds ratios and its odds table."""
+    random = method.is_random or imputation.impute or tables.multiplicativity
+    warn_of_unused_seed(tables.seed, used=random)
     with output.fitting(data):
         fit = partial(
             om.fit,
             data=reading.open(data),
-            method=method.chosen(),
+            method=method.chosen(tables.seed),
             **family.arguments(),
             **imputation.fit_arguments(data, tables.seed),
             **row_options.arguments(),
@@ -45,5 +48,6 @@ def command(
         tables.build(model, lambda other: fit(formula=other, reference=None), for_json=output.json)
         | imputation.tables(model, tables),
         tables.named_labels(),
+        options=tables,
+        other_files=partial(imputation.save, model),
     )
-    imputation.save(model)

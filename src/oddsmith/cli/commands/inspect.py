@@ -3,7 +3,7 @@
 from json import dumps
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.options import DataPath, FileOptions, warn_of_notes
 
 
 def command(
@@ -23,7 +23,8 @@ def command(
     from oddsmith.api.inspect_data import columns_and_first_rows
 
     if gaps:
-        found = om.missing_values(reading.open(data))
+        found = om.missing_values(source := reading.open(data))
+        warn_of_notes(source)
         both = {"columns": found.to_dict(), "patterns": found.patterns.to_dict()}
         print(dumps(both) if json else found)
         return

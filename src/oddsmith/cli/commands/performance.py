@@ -1,7 +1,7 @@
 """`oddsmith performance`."""
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.options import DataPath, FileOptions, warn_of_notes
 from oddsmith.cli.output import refuse_to_overwrite
 from oddsmith.cli.table_output import OutcomeOptions, TableOutput
 from oddsmith.core.errors import OddsmithError
@@ -35,3 +35,4 @@ def command(
         output.write(loaded.performance(rows, by=by, level=level, **named))
     else:
         output.write(om.compare_performance(om.load(against), loaded, rows, level=level, **named))
+    warn_of_notes(rows)

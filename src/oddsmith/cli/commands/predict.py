@@ -5,9 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.options import DataPath, FileOptions, warn_of_notes
 from oddsmith.cli.output import refuse_to_overwrite
-from oddsmith.core.errors import warn
 
 
 def command(
@@ -31,5 +30,4 @@ def command(
     refuse_to_overwrite(model, output, "the model")
     loaded, source = om.load(model), reading.open(data)
     loaded.write_predictions(source, output or "-", threshold)
-    for note in source.notes:
-        warn(note)
+    warn_of_notes(source)

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.options import DataPath, FileOptions, warn_of_notes
 from oddsmith.cli.output import Output, refuse_to_overwrite
 from oddsmith.cli.table_output import OutcomeOptions
 
@@ -29,5 +29,7 @@ def command(
     for path in (output.save, output.report):
         refuse_to_overwrite(model, path, "the original model")
     with output.fitting(data):
-        updated = om.load(model).recalibrate(reading.open(data), slope, **columns.arguments())
+        loaded, rows = om.load(model), reading.open(data)
+        updated = loaded.recalibrate(rows, slope, **columns.arguments())
+    warn_of_notes(rows)
     output.write(updated, {})

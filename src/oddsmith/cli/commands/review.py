@@ -1,11 +1,12 @@
 """`oddsmith review`."""
 
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions
+from oddsmith.cli.options import DataPath, FileOptions, warn_of_notes
 from oddsmith.cli.output import Output, refuse_to_overwrite, write_points
 from oddsmith.cli.review_options import ReviewOptions
 from oddsmith.core.errors import OddsmithError
@@ -33,12 +34,12 @@ def command(
         raise OddsmithError(
             f"'{model}' is not a scorecard. Make one with oddsmith scorecard --save."
         )
-    for path in (output.report, woe):
+    for path in (output.save, output.report, woe):
         refuse_to_overwrite(model, path, "the card")
     with output.fitting(data):
         rows = reading.open(data)
     card = review.with_sampling(card, rows)
     tables = review.tables(card, rows, rows) | {"stability": card.stability(rows)}
-    if woe:
-        card.write_woe(rows, woe)
-    write_points(card, output, {"information": card.information()}, tables, labels, rows)
+    warn_of_notes(rows)
+    write_woe = partial(card.write_woe, rows, woe) if woe else lambda: None
+    write_points(card, output, {"information": card.information()}, tables, labels, rows, write_woe)

@@ -3,7 +3,13 @@
 from dataclasses import asdict
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions, FormulaText, OutcomeOptions
+from oddsmith.cli.options import (
+    DataPath,
+    FileOptions,
+    FormulaText,
+    OutcomeOptions,
+    warn_of_unused_seed,
+)
 from oddsmith.cli.output import Output, write_points
 from oddsmith.cli.table_options import ValidationOptions
 
@@ -30,6 +36,7 @@ def command(
         seed: The same seed gives the same resamples in validation.
         labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
+    warn_of_unused_seed(seed, used=validation.is_wanted)
     with output.fitting(data):
         model = om.risk_score(
             formula,

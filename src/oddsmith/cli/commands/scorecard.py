@@ -12,8 +12,10 @@ from oddsmith.cli.options import (
     FileOptions,
     FormulaText,
     OutcomeOptions,
-    name_and_value,
+    by_name,
     parse_pairs,
+    warn_of_notes,
+    warn_of_unused_seed,
 )
 from oddsmith.cli.output import Output, write_points
 from oddsmith.cli.review_options import ReviewOptions
@@ -97,6 +99,7 @@ def command(
         seed: The same seed gives the same resamples in validation.
         labels: NAME=LABEL: what to call the outcome, a column or a level. Repeat it for more.
     """
+    warn_of_unused_seed(seed, used=validation.is_wanted)
     newer = stability or test
     with output.fitting(data), output.fitting(newer or data), output.fitting(test or data):
         rows, test_rows = reading.open(data), reading.open(test) if test else None
@@ -106,16 +109,18 @@ def command(
     model = review.with_sampling(model, newer)
     more = review.tables(model, test_rows, rows)
     if newer:
-        more["stability"] = model.stability(reading.open(stability) if stability else test_rows)
+        newer_rows = reading.open(stability) if stability else test_rows
+        more["stability"] = model.stability(newer_rows)
+        warn_of_notes(test_rows, newer_rows)
     more |= validation.tables(model, seed)
     write_points(model, output, {"information": model.information()}, more, labels, test_rows)
 
 
 def _by_column(option: str, given: list[str], read: Callable[[str], object]) -> object:
     """NAME=VALUE options as a dict, or else one value for every column."""
-    split = [name_and_value(each) for each in given]
-    named = {name: read(value) for name, value in split if value is not None}
-    if named and any(value is None for _, value in split):
+    split = by_name(given)
+    named = {name: read(value) for name, value in split.items() if value is not None}
+    if named and None in split.values():
         raise OddsmithError(f"Give {option} either for every column, or as COLUMN=VALUE for each.")
     return named or read(",".join(given))
 

@@ -7,7 +7,15 @@ from cyclopts import Parameter
 
 import oddsmith as om
 from oddsmith.cli.imputation_options import ImputeOptions
-from oddsmith.cli.options import DataPath, FamilyOptions, FileOptions, MethodOptions, RowOptions
+from oddsmith.cli.options import (
+    DataPath,
+    FamilyOptions,
+    FileOptions,
+    MethodOptions,
+    RowOptions,
+    warn_of_notes,
+    warn_of_unused_seed,
+)
 from oddsmith.cli.paper_options import RatioOptions
 from oddsmith.cli.table_options import trend_scores
 
@@ -35,19 +43,21 @@ def command(
         terms: A term to show, in place of all. Repeat it for more.
         trend: TERM, TERM=median or TERM=0,10,50: add its p for trend. Repeat it for more.
         p: Show each odds ratio's p-value.
-        seed: For the imputations.
+        seed: For the imputations, or a penalty's folds.
     """
     if not formulas or (names and not len(formulas) == len(names) == len(set(names))):
         raise om.OddsmithError(
             "Give one or more formulas; and a different --names for each, or none."
         )
+    warn_of_unused_seed(seed, used=method.is_random or imputation.impute)
     options, source = ratios.arguments(data), reading.open(data)
     shared = family.arguments() | imputation.arguments(seed) | row_options.arguments()
     references = _references(formulas, shared.pop("reference", {}))
     models = [
-        om.fit(formula, source, method=method.chosen(), reference=reference, **shared)
+        om.fit(formula, source, method=method.chosen(seed), reference=reference, **shared)
         for formula, reference in zip(formulas, references, strict=True)
     ]
+    warn_of_notes(source)
     named = dict(zip(names, models, strict=True)) if names else models
     ratios.write(om.side_by_side(named, terms, trend=trend_scores(trend), p=p, **options))
 

@@ -1,5 +1,7 @@
 """`oddsmith subgroups`."""
 
+from functools import partial
+
 import oddsmith as om
 from oddsmith.cli.imputation_options import ImputeOptions
 from oddsmith.cli.options import (
@@ -9,6 +11,8 @@ from oddsmith.cli.options import (
     FormulaText,
     MethodOptions,
     RowOptions,
+    warn_of_notes,
+    warn_of_unused_seed,
 )
 from oddsmith.cli.paper_options import RatioOptions
 from oddsmith.core.temporary_files import atomic_write
@@ -45,21 +49,27 @@ def command(
     options, suffix = ratios.arguments(data), (plot or "").rpartition(".")[2].lower()
     if plot is not None and suffix not in _FIGURE_FORMATS:
         raise om.OddsmithError(f"--plot cannot write {plot!r}. Use .png, .pdf, .svg, .eps or .tif.")
+    warn_of_unused_seed(seed, used=imputation.impute)
+    source = reading.open(data)
     model = om.fit(
         formula,
-        reading.open(data),
-        method=method.chosen(),
+        source,
+        method=method.chosen(seed),
         **family.arguments(),
         **imputation.arguments(seed),
         **row_options.arguments(),
     )
     table = model.subgroups(exposure, by, overall=overall, **options)
-    if plot is not None:
+    warn_of_notes(source)
+    ratios.write(table, partial(_save_plot, table, plot, suffix))
+
+
+def _save_plot(table: "om.Table", path: str | None, suffix: str) -> None:
+    if path is not None:
         from oddsmith.present.plots.canvas import Canvas, Fonts
         from oddsmith.present.plots.subgroups import draw_subgroups
 
-        with atomic_write(plot) as scratch:
+        with atomic_write(path) as scratch:
             figure = draw_subgroups(Canvas(fonts=(fonts := Fonts())), table.data)
             figure.savefig(scratch, format=suffix, dpi=300)
         fonts.warn_of_missing_glyphs()
-    ratios.write(table)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oddsmith as om
-from oddsmith.cli.options import DataPath, FileOptions, parse_pairs
+from oddsmith.cli.options import DataPath, FileOptions, parse_pairs, warn_of_notes
 from oddsmith.cli.output import refuse_to_overwrite
 
 
@@ -45,9 +45,10 @@ def command(
         json: Print one JSON object, at full precision, in place of the text.
     """
     refuse_to_overwrite(data, output, "the data")
+    source = reading.open(data)
     table = om.table_one(
         formula,
-        reading.open(data),
+        source,
         median=median == ["."] or median or False,
         smd=smd,
         p=p,
@@ -58,6 +59,7 @@ def command(
         cluster=cluster,
         subset=subset,
     )
+    warn_of_notes(source)
     if output:
         table.save(output)
     print(dumps(table.to_dict()) if json else table)

@@ -11,6 +11,7 @@ from oddsmith.cli.options import (
     RowOptions,
 )
 from oddsmith.cli.output import Output
+from oddsmith.cli.table_options import ValidationOptions
 
 
 def command(
@@ -19,7 +20,7 @@ def command(
     /,
     *,
     bootstrap: int | None = None,
-    folds: int = 10,
+    folds: int | None = None,
     seed: int = 0,
     level: float = 0.95,
     row_options: RowOptions = RowOptions(),
@@ -35,7 +36,7 @@ def command(
 
     Args:
         bootstrap: Correct by this many bootstrap resamples, in place of cross-validation.
-        folds: The number of folds for stratified cross-validation.
+        folds: The number of folds for stratified cross-validation, in place of 10.
         seed: The same seed gives the same resamples.
         level: The confidence level of the corrected figures' intervals.
     """
@@ -43,10 +44,10 @@ def command(
         model = om.fit(
             formula,
             reading.open(data),
-            method=method.chosen(),
+            method=method.chosen(seed),
             **family.arguments(),
             **row_options.arguments(),
             **imputation.arguments(seed),
         )
-        validation = model.validate(bootstrap, folds, seed, level=level)
-    output.write(model, {"validation": validation})
+        validation = ValidationOptions(True, folds, bootstrap).tables(model, seed, level)
+    output.write(model, validation)
