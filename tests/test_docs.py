@@ -1,5 +1,6 @@
 """The manual's examples run, and print what the manual says that they print."""
 
+import json
 import re
 import runpy
 import shlex
@@ -79,6 +80,24 @@ def test_the_reference_has_every_public_name():
     text = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     members = [name for name in dir(om.Model) if not name.startswith("_")]
     assert [name for name in [*om.__all__, *members] if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_the_model_file_page_has_every_key(tmp_path):
+    wards = {"ward": list("abcd"), "died": [2, 9, 20, 5], "patients": [40] * 4}
+    om.fit("died ~ (1 | ward)", wards, trials="patients").save(tmp_path / "model.json")
+    saved = json.loads((tmp_path / "model.json").read_text(encoding="utf-8"))
+    parts = ("spec", "special", "covariance", "statistics", "random_effects")
+    keys = [*saved, *(key for part in parts for key in saved[part])]
+    text = prose(ROOT / "docs" / "reference" / "model-file.md")
+    assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs" / "architecture.md", ROOT / "CONTRIBUTING.md"])
+def test_the_files_named_for_contributors_exist(page):
+    files = [x.as_posix() for top in ("src", "tests") for x in (ROOT / top).rglob("*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", prose(page))
+    assert named
+    assert [x for x in named if not any(file.endswith(f"/{x}") for file in files)] == []
 
 
 @pytest.mark.usefixtures("in_scratch")

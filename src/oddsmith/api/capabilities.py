@@ -178,14 +178,6 @@ WOE_REGRESSION = Requirement(
 )
 
 
-def families_of(model: FittedModel) -> set[str]:
-    """The names that a capability's `families` must all hold for it to serve this model.
-
-    An estimator or a design that changes what analyses are valid adds its own name here.
-    """
-    return {model.family.name}
-
-
 class Capability:
     """What one member needs of a model. `families=None` serves every family."""
 
@@ -199,11 +191,11 @@ class Capability:
 
     def refusal(self, name: str, model: FittedModel, fit: Fit | None) -> UnsupportedError | None:
         unmet = [each for each in self.needs if not each.is_met(model, fit)]
-        others = set() if self.families is None else families_of(model) - set(self.families)
-        if others and ABSOLUTE_RISK not in unmet:
+        family, served = model.family.name, self.families
+        if served is not None and family not in served and ABSOLUTE_RISK not in unmet:
             return UnsupportedError(
-                f"{name} is not available for {join_words(sorted(others))} models, only for "
-                f"{join_words(self.families or ())} ones. Use coefficients(), "
+                f"{name} is not available for {family} models, only for "
+                f"{join_words(served)} ones. Use coefficients(), "
                 "or see supports() for what else this model offers."
             )
         return unmet[0].error(name, model) if unmet else None

@@ -97,7 +97,7 @@ def _checked(labels: object) -> dict[str, str]:
 
 
 def _analyses(result: object, others: Iterable[object]) -> tuple[Analysis, ...]:
-    """A model stands for its usual odds ratios, unless the others have some of its own."""
+    """The analyses behind a result. A model's are its odds ratios, unless `others` have them."""
     if not isinstance(result, Model):
         return analyses_of(result)
     made = (each for other in others for each in analyses_of(other))

@@ -78,7 +78,7 @@ def compare_performance(
 def _sample(
     first: ModelBase, second: ModelBase, source: Source, given: SampleColumns
 ) -> tuple[Source, OutcomeColumns]:
-    """The rows count as they do for either model, whichever comes first."""
+    """The test rows, with the counts, weights, clusters and strata that either model used."""
     columns, present = given.copy(), set(map(normalize_name, source.names))
     for option in ("counts", "weights", "cluster", "strata"):
         names = {

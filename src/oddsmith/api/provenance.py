@@ -23,7 +23,7 @@ def analyses_of(result: object) -> tuple[Analysis, ...]:
 
 
 def analyses_so_far() -> list[Analysis]:
-    """Those that the running call has made. It may add its own to the list."""
+    """The analyses that the running call has made. It may append to the list."""
     found = _inner.get()
     assert found is not None
     return found

@@ -99,7 +99,7 @@ def searched_columns(recipe: Recipe) -> list[str]:
     return [name for name, each in recipe.predictors.items() if each.form == "found"]
 
 
-def formula_of(recipe: Recipe, data: Dataset) -> str:
+def formula_of(recipe: Recipe) -> str:
     if recipe.typed or recipe.outcome is None:
         return recipe.typed or ""
     terms, searching = {}, bool(searched_columns(recipe))
@@ -130,7 +130,7 @@ def fit_recipe(recipe: Recipe, data: Dataset) -> om.Model:
     if needed and not needed.keys() & recipe.roles.keys():
         words = next(iter(needed.values()))
         raise om.OddsmithError(f"Under Study design, choose the column for '{words}'.")
-    formula = formula_of(recipe, data)
+    formula = formula_of(recipe)
     arguments, searched = _arguments(recipe, formula, data), searched_columns(recipe)
     if searched:
         arguments |= {"max_conditions": len(searched), "alpha": 1 if len(searched) == 1 else 0.05}

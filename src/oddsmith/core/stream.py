@@ -140,6 +140,7 @@ def stream_of(items: Sequence[T], build: Callable[[T], U], *, keep: bool = False
 
 
 def held(parts: Sequence[T]) -> Stream[T]:
+    """A stream of parts that are already in memory."""
     return stream_of(parts, lambda part: part)
 
 

@@ -108,7 +108,7 @@ class DesignMatrixBuilder:
         return DesignMatrix(dense, offset=offset, coded=tuple(coded), order=self._order)
 
     def matrix_of(self, rows: Rows) -> DesignMatrix:
-        """`rows` must be recoded."""
+        """The design matrix of rows from `recode_rows`."""
         return self.matrix(rows.values, len(rows), rows.offset)
 
     def from_values(
@@ -141,7 +141,7 @@ class DesignMatrixBuilder:
         )
 
     def blocks(self, rows: Stream[Rows], with_response: WithResponse[B]) -> Stream[B]:
-        """`rows` must be recoded."""
+        """The design matrix of rows from `recode_rows`, in blocks with their response."""
         pack = partial(self.build_block, with_response)
         if not isinstance(rows, SingleChunk):
             return self.split_rows(rows).map(pack)

@@ -260,7 +260,7 @@ def encode_rows(plan: Plan, batch: Batch) -> Rows:
 
 
 def _check_sets_named(plan: Plan, batch: Batch, sets: Column, outcome: Column) -> None:
-    """Gaps are not dropped: they often mean that only each set's first row has its name."""
+    """Refuse a missing set identifier. It often means that only each set's first row has one."""
     gaps, no_outcome = sets.missing_mask, outcome.missing_mask
     if gaps is not None and (gaps := gaps if no_outcome is None else gaps & ~no_outcome).any():
         raise OddsmithError(

@@ -122,7 +122,7 @@ def pooled_non_answers(
 
 
 def refuse_pooled_non_answers(factors: Sequence[Node], found: frozenset[tuple[Node, str]]) -> None:
-    """Unless a term names the non-answer, which shows that the user knows of it."""
+    """Refuse a condition that counts Refused or the like as an answer, unless a term names it."""
     for subject in (x for factor in factors for x in _subjects(factor)):
         name = columns_in(subject)[0]
         named = _named_levels([factor for factor in factors if name in columns_in(factor)])

@@ -33,7 +33,7 @@ class SurveyDesign:
 
 
 def survey_design(parts: Stream[DesignColumns], clustered: bool) -> SurveyDesign:
-    """Unless `clustered`, each observation is a unit."""
+    """Count the sampling units by stratum. Unless `clustered`, each observation is a unit."""
     merged = partial(_merged, clustered)
     merge = grouped_merge(merged, lambda part: len(part[0]), _UNITS_BEFORE_MERGING)
     _, strata, counts, names = merged(parts.fold(lambda part: [_units(*part)], merge))

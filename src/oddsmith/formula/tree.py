@@ -126,6 +126,13 @@ class Membership(Node):
     negated: bool
 
 
+def unwrapped(node: Node, *also: str) -> Node:
+    """A node without its parentheses, `I(...)`, and calls of the functions in `also`."""
+    while isinstance(node := strip_parentheses(node), Call) and node.function in ("I", *also):
+        node = node.arguments[0]
+    return node
+
+
 def strip_parentheses(node: Node) -> Node:
     """A node without the parentheses round it."""
     while isinstance(node, Parenthesized):

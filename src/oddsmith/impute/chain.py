@@ -70,7 +70,11 @@ class ChainedEquations:
         self._cluster_means = {x.name: _cluster_means(x, groups) for x in data.incomplete}
 
     def cycles_needed(self) -> int:
-        """A cycle keeps about the missing share of a column, in an outcome level, of the last."""
+        """Enough cycles for the chain to forget its starting values.
+
+        Its autocorrelation is about the largest share of a column that is missing in any level of
+        the outcome.
+        """
         totals = np.bincount(self._outcome) + 1
         worst = max(
             (np.bincount(self._outcome[each.gaps], minlength=len(totals)) / totals).max()

@@ -17,7 +17,7 @@ MAX_HELD_CELLS = 20_000_000  # Rows x columns. Each thread works on several copi
 
 
 class HeldSource(Source):
-    """Columns that are already read. They are made on use, so that many copies take little room."""
+    """A source of one batch in memory. It is built on use, so that many copies take little room."""
 
     def __init__(self, fields: Mapping[str, ColumnInfo], make: Callable[[], Batch]) -> None:
         self.names, self.fields, self.batch = tuple(fields), fields, make

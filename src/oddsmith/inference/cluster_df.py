@@ -40,7 +40,10 @@ class VarianceMoments:
 
     @np.errstate(all="ignore")  # A parameter that has no error has moments of 0.
     def df(self, other_sizes: Floats) -> Floats | None:
-        """Those at which t's own 95% limit is t_K / a, from 1 to G - 1; None if all are G - 1.
+        """Each parameter's df, from 1 to G - 1; None if all are G - 1.
+
+        They make the 95% limit of t equal to t_K / a, where K is Satterthwaite's df of the
+        jackknife variance, and a^2 is its mean over the true variance.
 
         The clusters that were not added share the rest of the information by size.
         """

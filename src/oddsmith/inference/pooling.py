@@ -29,7 +29,7 @@ class Pooling:
         )
 
     def df_from(self, between: Floats, total: Floats) -> Floats:
-        """Of estimates with these variances."""
+        """The df of estimates with these between-imputation and total variances."""
         return barnard_rubin_df(_share(between, total), self.imputations, self.complete_df)
 
     def missing_information(self, total: Floats) -> Floats:
@@ -75,7 +75,7 @@ def between_root(estimates: Floats) -> Floats:
 
 
 def barnard_rubin_df(shares: Floats, imputations: int, complete_df: float) -> Floats:
-    """`shares` are B / T."""
+    """Barnard and Rubin's df. `shares` are the between-imputation variances over the totals."""
     with np.errstate(divide="ignore", over="ignore"):
         return _limited((imputations - 1) / shares**2, shares, complete_df)
 

@@ -25,9 +25,10 @@ def group_level(model: FittedModel) -> Mask:
 def with_between_df(
     model: FittedModel, wald: Intervals, estimates: Floats, gradients: Floats | None = None
 ) -> Intervals:
-    """Widen the group-level ones among the parameters, or among functions with these `gradients`.
+    """Wald intervals, widened to the between-group df where an estimate is group-level.
 
-    A function counts as group-level if such coefficients alone give most of its variance.
+    The estimates are the parameters, or functions of them with these `gradients`. A function
+    counts as group-level if such coefficients alone give most of its variance.
     """
     if (effects := model.random_effects) is None:
         return wald

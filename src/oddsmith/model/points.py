@@ -100,7 +100,7 @@ class WoeRegression:
 
 @dataclass(frozen=True)
 class Points:
-    """The log odds are `at_zero + per_point * total`. Only a scorecard has a `scaling`."""
+    """A card of points. The log odds are linear in its total. Only a scorecard has a `scaling`."""
 
     log_odds_at_zero: float
     log_odds_per_point: float

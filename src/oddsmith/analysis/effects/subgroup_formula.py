@@ -62,7 +62,7 @@ def exposure_factor(design: Design, name: object) -> int:
 
 
 def _parsed(text: str) -> Node:
-    """Text that is no expression, and no attempt at a condition, is taken for a column's name."""
+    """The text as an expression. If it is neither valid nor like a condition, it names a column."""
     try:
         node = strip_parentheses(parse_expression(text))
     except OddsmithError:
@@ -86,7 +86,7 @@ def subgroup_expression(text: object, model: FittedModel, columns: Collection[st
 
 
 def subgroup_category(node: Node, source: Source) -> Node:
-    """The expression as a category. Of numbers, only 0 and 1 make one unasked."""
+    """The expression as a category. A number needs `C(x)`, unless it is only 0 and 1."""
     plan = expression_plan(node, source)
     kind = factor_kind(plan.terms.factors[0], plan.kinds)
     if kind is Kind.NUMBER and source.batches(plan.kinds).fold(partial(_count_not_0_1, plan)):

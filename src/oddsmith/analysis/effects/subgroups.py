@@ -297,7 +297,7 @@ def _fit_notes(
     tests: Sequence[tuple[float, str]],
     labels: DisplayLabels,
 ) -> Iterator[str]:
-    """What differs from one subgroup variable to another is said for each."""
+    """The fits' notes. One that differs between subgroup variables is given for each."""
     methods: dict[str, list[str]] = {}
     remarks = []
     for part, (_, test) in zip(parts, tests, strict=True):

@@ -95,7 +95,7 @@ def _sort_keys(rows: Rows) -> Floats:
 
 
 def _joined(pieces: list[Floats]) -> Floats:
-    """Some parts may be counts, and others single observations."""
+    """Join parts, of which some may be counts and others single observations."""
     depth = max(map(len, pieces))
     return np.concatenate(
         [x if len(x) == depth else np.vstack([x, np.ones_like(x)]) for x in pieces], axis=1
@@ -132,7 +132,7 @@ def _edge_candidates(size: int, rows: Rows) -> list[Floats]:
 
 
 def _group_edges(values: Floats) -> Floats:
-    """Ties at an edge are a group of their own, and all that lies before the next edge another."""
+    """The lower edges of the groups: one group for the ties at each edge, and one for each gap."""
     lower_edges = np.unique(values)
     lower_edges = lower_edges[np.diff(lower_edges, prepend=-np.inf) > 2 * TIE_TOLERANCE]
     return np.column_stack([lower_edges, lower_edges + 2 * TIE_TOLERANCE]).ravel()

@@ -280,7 +280,7 @@ def _loss_influence(means: Floats, weight: float, rows: Rows) -> Floats:
 
 
 def auc_variance(predictions: PredictedOutcomes, ranking: RankedOutcomes, auc: float) -> float:
-    """DeLong's, or with weights or clusters the sandwich of the same terms (Obuchowski 1997)."""
+    """DeLong's variance; with weights or clusters, the sandwich of its terms (Obuchowski 1997)."""
     totals = predictions.totals
     counts = (totals.events, totals.n - totals.events)
     if min(counts) < 2:

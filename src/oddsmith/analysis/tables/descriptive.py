@@ -157,7 +157,7 @@ def _numeric_piece(values: Array, weights: Array | None, rows: int) -> _NumericP
 
 
 def _statistics_by_group(pieces: list[_NumericPiece], groups: int, weighted: bool) -> Floats:
-    """The pieces are of each outcome in turn."""
+    """`_statistics` for all the rows, then for each group. The pieces cycle through the groups."""
     by_group = (pieces[at::groups] for at in range(groups))
     return np.array([_statistics(each, weighted) for each in (pieces, *by_group)])
 

@@ -135,7 +135,7 @@ def _groups(plan: Plan, tally: RowCounts, grouped: bool) -> Factor:
 
 
 def _variable(plan: Plan, node: Node, batches: Stream[Batch], source: Source) -> Factor:
-    """Its levels come from all the rows that have it, whatever else they lack."""
+    """A variable's factor. Its levels come from all the rows that have a value of it."""
     own = with_factors(plan, (node,))
     found = collect_column_stats(own, _rows(own, batches))
     check_named_levels_exist(own, found.row_counts, source)

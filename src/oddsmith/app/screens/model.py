@@ -20,7 +20,7 @@ def view(workspace: Workspace) -> dict[str, Any]:
     return {
         "variables": data.variables,
         "candidates": _candidates(workspace),
-        "formula": fitting.formula_of(recipe, data),
+        "formula": fitting.formula_of(recipe),
         "pairs": [pair for _, pair in zip(range(_MAX_PAIRS), pairs, strict=False)],
         "fitting": fitting,
     }
@@ -119,7 +119,7 @@ def set_role(workspace: Workspace, role: str, column: str) -> None:
 def type_formula(workspace: Workspace, _: None, text: str | None) -> None:
     recipe = workspace.choices.recipe
     recipe.typed = None
-    if text and text.strip() != fitting.formula_of(recipe, workspace.data).strip():
+    if text and text.strip() != fitting.formula_of(recipe).strip():
         recipe.typed = text.strip()
 
 

@@ -55,7 +55,7 @@ def empirical_distribution(parts: Stream[WeightedValues], rows: int) -> Empirica
 
 
 def _thin(rows: int, part: WeightedValues) -> list[WeightedValues]:
-    """What is kept of a part, where there are `rows` in all."""
+    """The part, reduced to weighted medians of its values if `rows` is over `MAX_EXACT_ROWS`."""
     if (share := MAX_EXACT_ROWS / max(rows, 1)) >= 1:
         return [part]
     values, counts = _distinct(*part)

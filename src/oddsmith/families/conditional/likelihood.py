@@ -55,7 +55,7 @@ def set_likelihood(parameters: Floats, block: SetBlock) -> SetLikelihood:
 
 
 class _OneCase(SetLikelihood):
-    """Each member's chance of being the one case is its share of the set's odds."""
+    """Each member's probability of being the one case is its share of the set's odds."""
 
     def __init__(self, block: SetBlock, log_odds: Floats) -> None:
         # Each set's first row has log odds of 0, so no set's sum can underflow.

@@ -54,7 +54,11 @@ class RegularizationPath:
 def cross_validate_path(
     prepared: PreparedData, mix: float, standardize: bool, folds: Folds
 ) -> tuple[RegularizationPath, PenalisedProblem, Floats]:
-    """The path, a problem whose first sample is all the rows, and the path on its scale."""
+    """The path with its cross-validated deviance.
+
+    Also returns, as a warm start for the final fit, the problem whose first sample is all the rows
+    and the path's coefficients on that problem's scaled columns.
+    """
     samples = [ALL_ROWS, *range(folds.count)]
     family = family_of(prepared.design)
     side = min(prepared.design.n_columns, prepared.n_rows)

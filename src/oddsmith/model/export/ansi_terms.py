@@ -22,8 +22,8 @@ from oddsmith.formula.tree import (
     Text,
     Unary,
     is_call,
-    strip_parentheses,
     unparse,
+    unwrapped,
 )
 from oddsmith.formula.type_check import kind_of
 from oddsmith.io.conversion import missing_codes
@@ -84,7 +84,7 @@ class TermWriter:
             seen = self._model.seen_levels.get(factor.name)
             unseen = [(f"NOT ({self._is_in(seen.node, seen.levels)})", "NULL")] if seen else []
             return sql.case([*unseen, (_bare(test), results[1]), (f"NOT {test}", results[0])])
-        node = _unwrapped(factor.node, "C")
+        node = unwrapped(factor.node, "C")
         table = dict(zip(map(level_key, factor.levels), results, strict=True))
         if isinstance(node, Call) and node.function == "bins":
             labels = functions.bin_labels(node)
@@ -96,7 +96,7 @@ class TermWriter:
 
     def _binned(self, call: Call, results: Sequence[str]) -> str:
         """`results` has one for each of the `bin_labels`."""
-        node = _unwrapped(call.arguments[0])
+        node = unwrapped(call.arguments[0])
         subject = self._compared(node)
         edges = [self._literal(node, each) for each in functions.bin_edges(call)]
         branches = [
@@ -126,7 +126,7 @@ class TermWriter:
         return sql.case(branches, None if other is None else table.get(level_key(other)))
 
     def _is_in(self, node: Node, labels: Sequence[str]) -> str:
-        node = _unwrapped(node, "C")
+        node = unwrapped(node, "C")
         kind = self._kind(node)
         if kind is Kind.BOOLEAN:
             values = ["TRUE" if level_key(x) in ("yes", "1") else "FALSE" for x in labels]
@@ -150,7 +150,7 @@ class TermWriter:
 
     def value(self, node: Node) -> str:
         """Safe to nest without parentheses."""
-        match node := _unwrapped(node):
+        match node := unwrapped(node):
             case Name(name):
                 return self._column(name)
             case Number(number, _):
@@ -202,7 +202,7 @@ class TermWriter:
                 if levels := [x for x in column.scale or () if passes[level_key(x)] == holds]:
                     tests.append(f"WHEN {self._is_in(column, levels)} THEN {result}")
             return f"CASE {' '.join(tests)} END"
-        left, right = _unwrapped(left), _unwrapped(right)
+        left, right = unwrapped(left), unwrapped(right)
         sign = _OPERATORS.get(operator, operator)
         for subject, literal in ((left, right), (right, left)):
             if isinstance(literal, Number | Text | Boolean) and not isinstance(subject, Text):
@@ -220,7 +220,7 @@ class TermWriter:
 
     def _compared(self, node: Node) -> str:
         """The days of a date are compared as that date."""
-        node = _unwrapped(node)
+        node = unwrapped(node)
         return (
             self.value(node.arguments[0])
             if isinstance(node, Call) and _is_days(node)
@@ -252,14 +252,8 @@ class TermWriter:
         return kind_of(node, self._plan.kinds)
 
 
-def _unwrapped(node: Node, *also: str) -> Node:
-    while isinstance(node := strip_parentheses(node), Call) and node.function in ("I", *also):
-        node = node.arguments[0]
-    return node
-
-
 def _is_days(node: Node) -> bool:
-    return is_call(_unwrapped(node), "days")
+    return is_call(unwrapped(node), "days")
 
 
 def _is_number(label: str) -> bool:

@@ -26,6 +26,7 @@ from oddsmith.formula.tree import (
     Unary,
     columns_in,
     strip_parentheses,
+    unwrapped,
 )
 from oddsmith.formula.type_check import kind_of
 from oddsmith.io.conversion import missing_codes
@@ -73,7 +74,7 @@ class ExpressionCompiler:
 
         Unless `exact`, the text `2.0` is the level 2.
         """
-        node = _unwrapped(node, "C")
+        node = unwrapped(node, "C")
         if self.kind(node) is not Kind.TEXT:
             return self._by_value(node, table, otherwise, missing)
         if isinstance(node, Call) and node.function == "bins":
@@ -103,7 +104,7 @@ class ExpressionCompiler:
 
     def _value(self, node: Node) -> Expression:
         """A number, a boolean or a text. A date is its days since 1970."""
-        match node := _unwrapped(node):
+        match node := unwrapped(node):
             case Name(name):
                 return self._column(name)
             case Number(number, _):
@@ -267,14 +268,7 @@ class ExpressionCompiler:
 
     def _stored(self, node: Node) -> ColumnRef | None:
         """The cell, if the node is just a column."""
-        return ColumnRef(column.name) if isinstance(column := _unwrapped(node), Name) else None
-
-
-def _unwrapped(node: Node, *also: str) -> Node:
-    """A node without the parentheses and the calls that leave its value as it is."""
-    while isinstance(node := strip_parentheses(node), Call) and node.function in ("I", *also):
-        node = node.arguments[0]
-    return node
+        return ColumnRef(column.name) if isinstance(column := unwrapped(node), Name) else None
 
 
 def _literal(node: Node) -> float:

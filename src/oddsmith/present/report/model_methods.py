@@ -57,7 +57,7 @@ def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         )
     outcome = labels.outcome if design.response else f"the odds of {labels.outcome}"
     if isinstance(model.origin, Points):
-        yield from _points_sentences(model, model.origin, labels.outcome)
+        yield from _points_sentences(model.origin, labels.outcome)
     else:
         yield f"We modelled {outcome} by {name}, {_estimator(model)}."
     if response := design.response:
@@ -124,7 +124,7 @@ def _estimator(model: FittedModel) -> str:
     return f"fitted by maximum {'pseudo-' * bool(model.design.plan.special.weights)}{likelihood}"
 
 
-def _points_sentences(model: FittedModel, points: Points, outcome: str) -> Iterator[str]:
+def _points_sentences(points: Points, outcome: str) -> Iterator[str]:
     if (scaling := points.scaling) is None:
         yield (
             f"We developed an integer risk score for {outcome}. Its items and their points were "
