@@ -53,9 +53,10 @@ class SparkStream(Stream[T]):
             rows = self.origin.frame.limit(MAX_ROWS_IN_ORDER + 1).count()
         if rows > MAX_ROWS_IN_ORDER:
             raise OddsmithError(
-                "This would bring a result for each row of the Spark DataFrame to the driver, and "
-                f"the limit for that is {MAX_ROWS_IN_ORDER:,} rows. Choose fewer with filter, "
-                "limit or sample. predict and classify take any number."
+                "This would bring each row of the Spark DataFrame to the driver, and the limit for "
+                f"that is {MAX_ROWS_IN_ORDER:,} rows. Choose fewer with filter, or write the "
+                "DataFrame to Parquet and give 'folder/*.parquet'. predict and classify take any "
+                "number of rows."
             )
         return iter(self.fold(lambda part: [part]))
 
