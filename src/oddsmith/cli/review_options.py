@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 import oddsmith as om
 from oddsmith.core.errors import OddsmithError
-from oddsmith.model.points import Points
 
 
 @Parameter(name="*", group="Evidence")
@@ -44,6 +43,8 @@ class ReviewOptions:
 
     def tables(self, card: "om.PointsModel", test: Any, rows: Any) -> "dict[str, om.Table]":
         """`test` is the new rows, if there are any. If not, --by uses the card's own `rows`."""
+        from oddsmith.model.points import Points
+
         if bool(self.by) != (self.cutoff is not None):
             raise OddsmithError("--by and --cutoff go together. Give both: --by sex --cutoff 540.")
         tables: dict[str, om.Table] = {}
