@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import oddsmith as om
+import simulated
 from answers import close, quietly
 from oddsmith.cli import main
 
@@ -104,3 +105,10 @@ def test_the_command_saves_the_design_and_reports_it(tmp_path):
     check(om.load(saved), "domain")
     for phrase in ("20 primary sampling units in 8 strata", "as a domain", "subset=", "strata="):
         assert phrase in report.read_text()
+
+
+@pytest.mark.parametrize("units", [10, 40])
+def test_a_note_says_when_the_units_are_few(units):
+    data = simulated.table().assign(psu=lambda rows: rows.index % units)
+    notes = om.fit("y ~ x", data, weights="w", cluster="psu").notes
+    assert ("too narrow" in " ".join(notes)) == (units == 10)

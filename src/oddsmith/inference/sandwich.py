@@ -58,7 +58,10 @@ def covariance_notes(plan: Plan, covariance: Covariance) -> tuple[str, ...]:
     if covariance.parameter_df is not None:
         t += ", or fewer for a term whose information is in few of the clusters"
     if covariance.kind is CovarianceKind.SURVEY and plan.survey:
-        return (f"The design has {survey_size(plan)}, taken as sampled with replacement; {t}.",)
+        note = f"The design has {survey_size(plan)}, taken as sampled with replacement; {t}."
+        if 0 < covariance.clusters < _FEW_CLUSTERS:
+            note += " With so few units, linearised intervals tend to be too narrow."
+        return (note,)
     if covariance.kind is not CovarianceKind.CLUSTER:
         return ()
     if plan.small_sample:
