@@ -34,8 +34,8 @@ def methods(*results: Any, labels: Mapping[str, str] | None = None) -> PlainText
 
     A table or a figure brings its model with it, and the labels that it was given.
 
-    >>> print(om.methods(iris_model)[:70])
-    We modelled the odds of species == 'virginica' by logistic regression,
+    >>> print(om.methods(iris_model)[:69])
+    We modelled the odds of species = 'virginica' by logistic regression,
     """
     analyses = [each for result in results for each in _analyses(result, results)]
     if not results or not all(isinstance(x, Table | Model) or analyses_of(x) for x in results):
