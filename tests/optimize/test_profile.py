@@ -17,11 +17,11 @@ def cosh(at, _fits):
 
 def test_each_contrast_may_have_a_z_of_its_own():
     z = np.array([1.5, 12.0])
-    lower, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), z, False)
+    lower, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), z)
     assert upper == pytest.approx(np.arccosh(1 + z**2 / 2)) and lower == pytest.approx(-upper)
 
 
 def test_a_limit_that_takes_too_many_evaluations_is_not_found(monkeypatch):
     monkeypatch.setattr(profile, "_MAX_EVALUATIONS", 2)
-    _, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), np.array([1.5, 12.0]), False)
+    _, upper = profile.profile_bounds(cosh, PEAK, np.eye(2), np.array([1.5, 12.0]))
     assert np.isnan(upper).tolist() == [False, True]

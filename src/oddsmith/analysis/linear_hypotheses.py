@@ -121,7 +121,7 @@ def _likelihood_ratio_tests(
     """Maximise the family's objective under each hypothesis, those of equal rank in batches."""
     basis, optimum = estimate.basis, estimate.optimum
     assert basis is not None and optimum is not None
-    objective, multimodal = objective_of(estimate, prepared)
+    objective = objective_of(estimate, prepared)
     df, size = [len(each.constraints) for each in hypotheses], fits_per_batch(prepared)
     batches = [
         same_rank[start : start + size]
@@ -132,7 +132,7 @@ def _likelihood_ratio_tests(
     for batch in track(batches, "Testing terms", len(batches)):
         chosen = (hypotheses[at] for at in batch)
         constraints = np.array([x.constraints @ basis.contrasts(x.parameters) for x in chosen])
-        chi2[batch] = lr_statistic(objective, optimum, constraints, multimodal)
+        chi2[batch] = lr_statistic(objective, optimum, constraints)
     return [
         ChiSquaredTest(value, rank, lr_p(estimate.model, each.parameters, value, rank))
         for each, value, rank in zip(hypotheses, chi2.tolist(), df, strict=True)

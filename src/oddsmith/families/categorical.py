@@ -196,13 +196,29 @@ class CategoricalFamily(Family[CategoricalBlock]):
             estimates = basis.to_original(optimum.coefficients[0]).copy()
             return Solution("ml", estimates, optimum.value.item(), basis, optimum)
 
-        optimum = converged_maximum(
-            partial(self._iterate, blocks, True), null if optimum is None else optimum.coefficients
-        )
+        start = null if optimum is None else optimum.coefficients
+        return self._firth_solution(prepared, method, basis, start, separation)
+
+    def solve_firth(self, prepared: PreparedData, lower: Solution, start: Floats) -> Solution:
+        return self._firth_solution(prepared, lower.method, lower.basis, start, lower.separation)
+
+    def _firth_solution(
+        self,
+        prepared: PreparedData,
+        method: str,
+        basis: Basis,
+        start: Floats,
+        separation: Separation | None,
+    ) -> Solution:
+        layout = self.layout(prepared.design)
+        blocks = self.column_basis(basis).transform_stream(self.blocks(prepared))
+        optimum = converged_maximum(partial(self._iterate, blocks, True), start)
         parameters = optimum.coefficients
         if method == "flic":
             slopes = np.isin(basis.kept, layout.where(role=ParameterRole.SLOPE))
-            parameters = _refit_intercepts(likelihood, parameters, slopes)
+            parameters = _refit_intercepts(
+                partial(self._iterate, blocks, False), parameters, slopes
+            )
         loglik = self.total(blocks, parameters, information=False).loglik.item()
         estimates = basis.to_original(parameters[0]).copy()
         return Solution(method, estimates, loglik, basis, optimum, separation)

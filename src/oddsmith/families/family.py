@@ -28,6 +28,7 @@ from oddsmith.families.separation import Separation
 from oddsmith.formula.parser import Formula
 from oddsmith.io.source import Source
 from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.concave import converged_maximum
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, add_sums
 from oddsmith.optimize.newton import Objective, OptimizeResult
 
@@ -35,6 +36,7 @@ B = TypeVar("B", bound=DesignMatrix)
 
 FIRTH_METHODS = ("firth", "flic")
 LIKELIHOOD_METHODS = ("auto", "ml", *FIRTH_METHODS)
+_FEW_ROWS_PER_PARAMETER = 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Family(ABC, Generic[B]):
     """`B` is a block of the design matrix with this family's response beside it."""
 
     name: ClassVar[str]
+    fits_in_batches: ClassVar[bool] = False  # Whether many fits cost little more than one.
     outcome_type: ClassVar[type[Outcome]] = Outcome  # Resolves and encodes the left side.
 
     def plan(
@@ -135,6 +138,23 @@ class Family(ABC, Generic[B]):
     def in_basis(self, basis: Basis, block: B) -> B:
         """The block as the parameters of a solution's basis need it."""
         return self.column_basis(basis).transform(block)
+
+    def solve_firth(self, prepared: PreparedData, lower: Solution, start: Floats) -> Solution:
+        """Firth's solution uphill of `start`, which is in the basis of a `lower` mode."""
+        basis = lower.basis
+        optimum = converged_maximum(self.objective(prepared, basis, True), start)
+        estimates = basis.to_original(optimum.coefficients)
+        loglik = self.total(self.blocks(prepared), estimates, False).loglik.item()
+        return replace(lower, estimates=estimates[0].copy(), loglik=loglik, optimum=optimum)
+
+    def has_high_leverage(self, prepared: PreparedData, solution: Solution) -> bool:
+        """Whether single rows may have much leverage, so that Firth's fit may have other modes.
+
+        The penalty acts as half an event and half a non-event for each unit of leverage. Another
+        set of rows can take the leverage over, and make another mode.
+        """
+        few = prepared.row_counts.rows < _FEW_ROWS_PER_PARAMETER * len(solution.basis.kept)
+        return few or solution.separation is not None
 
     def column_basis(self, basis: Basis) -> Basis:
         """The basis of the design's columns behind a solution's basis of parameters."""

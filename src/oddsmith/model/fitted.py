@@ -19,11 +19,13 @@ from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
 from oddsmith.design.model_frame import RowCounts, Rows
 from oddsmith.design.prepare import PreparedData, read_rows
 from oddsmith.families.binary.likelihood import log_likelihood
+from oddsmith.inference.wald import Intervals
 from oddsmith.io.source import Source
 from oddsmith.model.model import FittedModel
 from oddsmith.model.prediction import Predictor
 from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Basis
+from oddsmith.optimize.modes import Points
 from oddsmith.optimize.newton import OptimizeResult
 
 
@@ -35,6 +37,10 @@ class Estimate:
     basis: Basis | None = None
     optimum: OptimizeResult | None = None
     tables: Mapping[str, TableData] = field(default_factory=dict)  # A trace, a penalty's path.
+    # Where Firth's likelihood has several modes: the points of it that were evaluated, in `basis`,
+    # and the profile intervals, which the fit needed.
+    visited: Points | None = None
+    profiled: Intervals | None = None
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from oddsmith.model.fitted import Estimate
 from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.optimize import profile
+from oddsmith.optimize.modes import Points, RecordedObjective
 from oddsmith.optimize.newton import Objective
 
 # Work is counted in arithmetic operations.
 _DEFAULT_WORK = 1e11  # What the default intervals may take: some seconds.
-_MULTIMODAL_WORK = 2e6  # Up to this much a pass, other modes of Firth's likelihood are looked for.
+MULTISTART_WORK = 2e6  # Up to this much a pass, Firth's profiles are checked from several starts.
 _PASSES_PER_INTERVAL, _MIN_PROFILED = 20, 3
 _FITS_IN_A_PASS = 24
 _MAX_ROW_CELLS, _MAX_INFORMATION_CELLS = 130_000, 1e7  # Fits x rows; fits x columns^2.
@@ -51,20 +52,38 @@ def check_likelihood_valid(model: FittedModel, wanted: str) -> None:
         )
 
 
-def objective_of(estimate: Estimate, prepared: PreparedData) -> tuple[Objective, bool]:
-    """What the fit maximised, and whether to look for several modes in it."""
+def objective_of(estimate: Estimate, prepared: PreparedData) -> Objective:
+    """What the fit maximised."""
     assert estimate.basis is not None
-    firth = estimate.model.method in FIRTH_METHODS
-    objective = estimate.model.family.objective(prepared, estimate.basis, firth)
-    return objective, firth and _pass_work(prepared) <= _MULTIMODAL_WORK
+    if estimate.model.method in FIRTH_METHODS:
+        return recorded_objective(estimate, prepared)
+    return estimate.model.family.objective(prepared, estimate.basis, False)
+
+
+def recorded_objective(estimate: Estimate, prepared: PreparedData) -> RecordedObjective:
+    """Firth's penalised likelihood, with the points of it that the fit found."""
+    basis, optimum = estimate.basis, estimate.optimum
+    assert basis is not None and optimum is not None
+    return RecordedObjective(
+        estimate.model.family.objective(prepared, basis, True),
+        pass_work(prepared) <= MULTISTART_WORK,
+        estimate.visited or Points(optimum.coefficients, optimum.value),
+    )
 
 
 def profile_intervals(
-    estimate: Estimate, prepared: PreparedData, level: float, *, all_terms: bool
+    estimate: Estimate,
+    prepared: PreparedData,
+    level: float,
+    *,
+    all_terms: bool,
+    objective: Objective | None = None,
 ) -> Intervals:
     """Unless `all_terms`, a large model profiles only its least precise separated terms."""
     model, basis, optimum = estimate.model, estimate.basis, estimate.optimum
     assert basis is not None and optimum is not None
+    if estimate.profiled is not None and estimate.profiled.level == level:
+        return estimate.profiled
     intervals = wald_coefficient_intervals(model, level)
     columns, notes = basis.kept[basis.kept < model.layout.n_coefficients], []
     if model.method == "flic":  # It refits the intercepts, so they leave the profile's maximum.
@@ -75,7 +94,7 @@ def profile_intervals(
             else "Intercepts and thresholds have Wald intervals."
         ]
     affordable = max(
-        int(_DEFAULT_WORK / (_PASSES_PER_INTERVAL * _pass_work(prepared))), _MIN_PROFILED
+        int(_DEFAULT_WORK / (_PASSES_PER_INTERVAL * pass_work(prepared))), _MIN_PROFILED
     )
     if not all_terms and len(columns) > affordable:
         separated = [at for at in columns if model.layout.names[at] in model.statistics.separation]
@@ -87,22 +106,24 @@ def profile_intervals(
             f"The model is large, so the intervals are Wald's, except for these: {names}. "
             "interval='profile' profiles every term, slowly."
         ]
-    objective, multimodal = objective_of(estimate, prepared)
+    objective = objective or objective_of(estimate, prepared)
     batch_size = max(fits_per_batch(prepared) // 2, 1)
     starts = range(0, len(columns), batch_size)
     for start in track(starts, "Profiling the likelihood", len(starts)):
         batch = columns[start : start + batch_size]
-        contrasts = basis.contrasts(batch)
-        bounds = profile.profile_bounds(
-            objective, optimum, contrasts, lr_cutoffs(model, level)[batch], multimodal
+        intervals.lower[batch], intervals.upper[batch], chi2 = profile.profile_contrasts(
+            objective, optimum, basis.contrasts(batch), lr_cutoffs(model, level)[batch]
         )
-        intervals.lower[batch], intervals.upper[batch] = bounds
-        chi2 = profile.lr_statistic(objective, optimum, contrasts[:, np.newaxis], multimodal)
         intervals.p[batch] = [lr_p(model, at, x, 1) for at, x in zip(batch, chi2, strict=True)]
     if len(lost := columns[np.isnan(intervals.lower + intervals.upper)[columns]]):
         notes.append(
             f"No limit was found for {join_words(model.layout.names[at] for at in lost)} on one "
             "side or both: the likelihood is too flat there. Treat such a side as unbounded."
+        )
+    if isinstance(objective, RecordedObjective) and objective.above(optimum) is not None:
+        notes.append(
+            "Firth's likelihood has several maxima here, and the profiles found a higher one than "
+            "the fit did. Do not rely on these estimates: fit fewer terms, or use om.Ridge()."
         )
     return replace(intervals, kind="profile", notes=tuple(notes))
 
@@ -117,7 +138,7 @@ def fits_per_batch(prepared: PreparedData) -> int:
     return max(int(min(by_rows, _MAX_INFORMATION_CELLS / size**2)), 1)
 
 
-def _pass_work(prepared: PreparedData) -> float:
+def pass_work(prepared: PreparedData) -> float:
     design = prepared.design
     columns = min(prepared.builder.n_dense_columns + 8 * len(design.terms), design.n_columns)
     equations = 1 if design.response is None else design.response.n_levels - 1

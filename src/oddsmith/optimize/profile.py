@@ -1,15 +1,18 @@
 """The profile likelihood: the maximum with a contrast of the coefficients fixed at a value.
 
 `optimum` is the unconstrained maximum of `objective`. Contrasts are the rows of a matrix, and are
-profiled as one batch. If `multimodal`, as Firth's penalised likelihood can be, doubtful results are
-checked from several starts.
+profiled as one batch. A `RecordedObjective` may have several modes. Its interval then spans every
+point that any search has found above the cutoff, and its test agrees with that interval.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.threads import one_blas_thread
 from oddsmith.optimize.linalg import invert
+from oddsmith.optimize.modes import MODE_TOLERANCE, RecordedObjective
 from oddsmith.optimize.newton import (
     Iterate,
     Objective,
@@ -18,7 +21,6 @@ from oddsmith.optimize.newton import (
     batched_matvec,
     newton,
     project_onto_constraints,
-    step_tolerance,
 )
 
 _VENZON_MOOLGAVKAR_STEPS = 8
@@ -29,17 +31,32 @@ _MAX_EVALUATIONS = 3_000
 _SKEWED = 0.25  # A bound this far from Wald's, in half-widths, may hide a second mode.
 _START_SCALES = (0.0, 0.5, 1.5, 2.0, 3.0, 5.0)  # Multiples of the estimates to restart from.
 _MAX_BOUNDS_AS_STARTS = 12
-_MODE_TOLERANCE = 1e-6  # The gain in log-likelihood that counts as a higher mode.
 _CONSTRAINED_TOLERANCE = 1e-5  # The Newton decrement at which a constrained fit stops.
+# Away from the cutoff, a fit stops once its next gain is this share of its distance from it.
+_BRACKET_SHARE, _SCREENING_SHARE = 1e-3, 1e-2
+
+
+class Profiles(NamedTuple):
+    lower: Floats
+    upper: Floats
+    chi2: Floats
+
+
+@one_blas_thread()
+def profile_contrasts(
+    objective: Objective, optimum: OptimizeResult, contrasts: Floats, z: float | Floats
+) -> Profiles:
+    """Each contrast's `profile_bounds`, and its likelihood-ratio statistic against 0."""
+    chi2 = lr_statistic(objective, optimum, contrasts[:, np.newaxis])
+    lower, upper = profile_bounds(objective, optimum, contrasts, z)
+    if isinstance(objective, RecordedObjective):
+        chi2 = _with_points_beyond_zero(objective, optimum, contrasts, chi2)
+    return Profiles(lower, upper, chi2)
 
 
 @one_blas_thread()
 def profile_bounds(
-    objective: Objective,
-    optimum: OptimizeResult,
-    contrasts: Floats,
-    z: float | Floats,
-    multimodal: bool,
+    objective: Objective, optimum: OptimizeResult, contrasts: Floats, z: float | Floats
 ) -> tuple[Floats, Floats]:
     """The lower and upper values at which the profile has fallen by z^2 / 2; NaN if not found.
 
@@ -56,40 +73,46 @@ def profile_bounds(
         signed,
         target,
     )
-    if not found.all():
-        inside = np.repeat(optimum.coefficients, np.count_nonzero(~found), axis=0)
-        solutions[~found], evaluations[~found] = _bracketed_search(
-            objective, optimum, signed[~found], inside, z[~found], evaluations[~found]
-        )
-    widths = np.vecdot(signed, solutions - optimum.coefficients) / (z * std_errors)
-    skewed = np.flatnonzero(np.abs(widths - 1) > _SKEWED)
-    while multimodal and len(skewed):
-        others = solutions[skewed[np.argsort(-widths[skewed])[:_MAX_BOUNDS_AS_STARTS]]]
-        seeds = np.concatenate([np.outer(_START_SCALES, optimum.coefficients), others])
-        values = np.vecdot(signed, solutions)[skewed, np.newaxis]
-        best = _multistart_maximum(objective, optimum, signed[skewed, np.newaxis], values, seeds)
-        higher = best.value > target[skewed] + _MODE_TOLERANCE
-        if not higher.any():
+    recorded = objective if isinstance(objective, RecordedObjective) else None
+    inside = np.repeat(optimum.coefficients, len(signed), axis=0)
+    pending, unchecked = ~found, np.ones(len(signed), bool)
+    while True:
+        if pending.any():
+            if recorded:
+                inside = recorded.farthest(signed, target + MODE_TOLERANCE)
+            solutions[pending], evaluations[pending] = _bracketed_search(
+                objective, optimum, *(x[pending] for x in (signed, inside, z, evaluations))
+            )
+            unchecked |= pending
+        if recorded is None:
             break
-        skewed = skewed[higher]
-        solutions[skewed], evaluations[skewed] = _bracketed_search(
-            objective,
-            optimum,
-            signed[skewed],
-            best.coefficients[higher],
-            z[skewed],
-            evaluations[skewed],
-        )
-        skewed = skewed[np.isfinite(solutions[skewed, 0])]
+        bounds = np.vecdot(signed, solutions)
+        widths = (bounds - signed @ optimum.coefficients[0]) / (z * std_errors)
+        skewed = np.flatnonzero(np.abs(widths - 1) > _SKEWED)
+        if recorded.multistart and len(checked := skewed[unchecked[skewed]]):
+            others = solutions[skewed[np.argsort(-widths[skewed])[:_MAX_BOUNDS_AS_STARTS]]]
+            _multistart_maximum(
+                objective,
+                optimum,
+                signed[checked, np.newaxis],
+                (bounds + 1e-4 * std_errors)[checked, np.newaxis],
+                np.concatenate([np.outer(_START_SCALES, optimum.coefficients), others]),
+                _settled(target, _SCREENING_SHARE, 1e-3),
+            )
+        unchecked[:] = False
+        reach = np.vecdot(signed, recorded.farthest(signed, target + MODE_TOLERANCE))
+        if not (pending := reach > bounds + 1e-6 * std_errors).any():
+            break
     lower, upper = np.split(np.vecdot(signed, solutions), 2)
     return -lower, upper
 
 
 @one_blas_thread()
-def lr_statistic(
-    objective: Objective, optimum: OptimizeResult, constraints: Floats, multimodal: bool
-) -> Floats:
-    """Likelihood-ratio statistics that each set of contrasts in (m, c, k) is 0."""
+def lr_statistic(objective: Objective, optimum: OptimizeResult, constraints: Floats) -> Floats:
+    """Likelihood-ratio statistics that each set of contrasts in (m, c, k) is 0.
+
+    One is NaN if no maximum is found there, or if that is above `optimum`.
+    """
     zeros = np.zeros(constraints.shape[:2])
     starts = project_onto_constraints(
         np.repeat(optimum.coefficients, len(constraints), axis=0),
@@ -100,7 +123,8 @@ def lr_statistic(
     best = _constrained_newton(objective, starts, _has_converged, constraints)
     chi2 = np.where(best.converged, 2 * (optimum.value - best.value), np.nan)
     doubtful = ~best.converged
-    if multimodal:
+    multistart = isinstance(objective, RecordedObjective) and objective.multistart
+    if multistart:
         estimates = constraints @ optimum.coefficients[0]
         wald = np.vecdot(
             estimates,
@@ -111,14 +135,40 @@ def lr_statistic(
         )
         doubtful |= np.abs(np.sqrt(np.abs(chi2)) - np.sqrt(wald)) > _SKEWED * np.sqrt(wald) + 0.01
     if doubtful.any():
-        seeds = np.outer(_START_SCALES if multimodal else [0], optimum.coefficients)
+        seeds = np.outer(_START_SCALES if multistart else [0], optimum.coefficients)
         again = _multistart_maximum(
-            objective, optimum, constraints[doubtful], zeros[doubtful], seeds
+            objective, optimum, constraints[doubtful], zeros[doubtful], seeds, _has_converged
         )
         chi2[doubtful] = np.fmin(
             chi2[doubtful], np.where(again.converged, 2 * (optimum.value - again.value), np.nan)
         )
-    return np.maximum(chi2, 0)
+    if not isinstance(objective, RecordedObjective):
+        return np.maximum(chi2, 0)
+    if constraints.shape[1] == 1:
+        return _with_points_beyond_zero(objective, optimum, constraints[:, 0], chi2)
+    return _unless_negative(chi2)
+
+
+def _with_points_beyond_zero(
+    objective: RecordedObjective, optimum: OptimizeResult, contrasts: Floats, chi2: Floats
+) -> Floats:
+    """An interval that reaches a mode on the far side of 0 holds 0, so the test must keep 0 too."""
+    away = -np.sign(contrasts @ optimum.coefficients.T) * contrasts
+    std_errors = np.sqrt(np.vecdot(contrasts @ optimum.inverse_information[0], contrasts))
+    heights = objective.highest(away, -1e-9 * std_errors).values
+    return _unless_negative(np.minimum(chi2, 2 * (optimum.value - heights)))
+
+
+def _unless_negative(chi2: Floats) -> Floats:
+    return np.where(chi2 < -1e-3, np.nan, np.maximum(chi2, 0))
+
+
+def _settled(targets: Floats, share: float, tolerance: float) -> StoppingRule:
+    """Stop as soon as it is clear on which side of each of `targets` the maximum lies."""
+    distinct = np.unique(targets)[:, np.newaxis]
+    return lambda point, _step, decrement: (
+        decrement**2 < share * np.abs(point.value - distinct).min(axis=0) + tolerance**2
+    )
 
 
 def _constrained_newton(
@@ -129,7 +179,14 @@ def _constrained_newton(
     max_steps: int = 200,
 ) -> OptimizeResult:
     """Constrained Newton. A fit fails if rounding has let its constraints drift."""
-    best = newton(objective, starts, has_converged, constraints=constraints, max_steps=max_steps)
+    best = newton(
+        objective,
+        starts,
+        has_converged,
+        constraints=constraints,
+        max_steps=max_steps,
+        max_secant_decrement=np.inf if isinstance(objective, RecordedObjective) else 1.0,
+    )
     drift = np.abs(batched_matvec(constraints, best.coefficients - starts))
     scale = batched_matvec(np.abs(constraints), np.abs(starts) + np.abs(best.coefficients))
     return best._replace(converged=best.converged & (drift <= 1e-6 * scale + 1e-9).all(axis=1))
@@ -189,7 +246,8 @@ def _bracketed_search(
     inside, solutions = inside.copy(), np.full_like(inside, np.nan)
     inverse = np.repeat(optimum.inverse_information, len(inside), axis=0)
     low, high = np.vecdot(contrasts, inside), np.full(len(inside), np.inf)
-    trial = low + std_errors / 2
+    multimodal = isinstance(objective, RecordedObjective)
+    trial = low + std_errors / 2 * (low < centre + 1e-6 * std_errors)
     fits, failures = np.arange(len(inside)), np.zeros(len(inside), int)
     for _ in range(_MAX_BRACKET_STEPS):
         fits = fits[evaluations[fits] < _MAX_EVALUATIONS]
@@ -202,7 +260,9 @@ def _bracketed_search(
         best = _constrained_newton(
             counted,
             starts,
-            step_tolerance(_CONSTRAINED_TOLERANCE),
+            _settled(
+                optimum.value - z * z / 2, _BRACKET_SHARE * multimodal, _CONSTRAINED_TOLERANCE
+            ),
             constraints[:, np.newaxis],
             max_steps=60,
         )
@@ -226,13 +286,21 @@ def _bracketed_search(
         )
         bracketed = best.converged & (guess > low[fits]) & (guess < farthest)
         trial[fits] = np.where(bracketed, guess, (low[fits] + farthest) / 2)
+        if multimodal:  # The fit that closed the bracket may have been on a lower mode.
+            again = fits[within & (guess > high[fits]) & (high[fits] < np.inf)]
+            trial[again], high[again] = high[again], np.inf
         failures[fits] += ~best.converged
         fits = fits[~done & (failures[fits] < _MAX_FAILURES)]
     return solutions, evaluations
 
 
 def _multistart_maximum(
-    objective: Objective, optimum: OptimizeResult, contrasts: Floats, values: Floats, seeds: Floats
+    objective: Objective,
+    optimum: OptimizeResult,
+    contrasts: Floats,
+    values: Floats,
+    seeds: Floats,
+    has_converged: StoppingRule,
 ) -> OptimizeResult:
     """For each set of contrasts (m, c, k) fixed at its values, the best maximum from `seeds`."""
     constraints, wanted = (
@@ -242,9 +310,7 @@ def _multistart_maximum(
     starts = project_onto_constraints(
         np.tile(seeds, (len(contrasts), 1)), optimum.inverse_information, constraints, wanted
     )
-    found = _constrained_newton(
-        objective, starts, step_tolerance(_CONSTRAINED_TOLERANCE), constraints, max_steps=80
-    )
+    found = _constrained_newton(objective, starts, has_converged, constraints, max_steps=80)
     maxima = np.where(found.converged, found.value, -np.inf).reshape(len(contrasts), len(seeds))
     best = maxima.argmax(axis=1) + len(seeds) * np.arange(len(contrasts))
     return OptimizeResult(

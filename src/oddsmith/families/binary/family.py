@@ -14,7 +14,13 @@ from oddsmith.design.matrix import DesignMatrix
 from oddsmith.design.model_frame import Rows
 from oddsmith.design.prepare import PreparedData
 from oddsmith.families.binary.accelerated_newton import pilot_information_objective
-from oddsmith.families.binary.firth import firth_objective, fit_firth, flic_intercept_shift
+from oddsmith.families.binary.firth import (
+    firth_objective,
+    fit_firth,
+    fit_firth_from,
+    flic_intercept_shift,
+    max_leverage,
+)
 from oddsmith.families.binary.likelihood import (
     block_sums,
     event_probabilities,
@@ -28,13 +34,17 @@ from oddsmith.families.binary.wide_category import fit_wide_category
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.fit_notes import no_maximum
 from oddsmith.families.layout import ParameterLayout, column_parameters
+from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
 from oddsmith.optimize.newton import Objective, OptimizeResult
 
+_HIGH_LEVERAGE = 0.1
+
 
 class Binary(Family[BinomialBlock]):
     name = "binary"
+    fits_in_batches = True
 
     def layout(self, design: Design) -> ParameterLayout:
         return ParameterLayout(tuple(column_parameters(design)))
@@ -91,14 +101,19 @@ class Binary(Family[BinomialBlock]):
                 raise no_maximum(design, separation)
             if method == "auto":
                 method = "flic" if design.intercept else "firth"
-        problem, optimum = fit_firth(problem, start)
-        estimates = problem.basis.to_original(optimum.coefficients[0]).copy()
-        if method == "flic":
-            shift, loglik = flic_intercept_shift(problem.blocks, optimum.coefficients[0])
-            estimates[0] += shift
-        else:
-            loglik = log_likelihood(problem.original_blocks, estimates)
-        return Solution(method, estimates, loglik, problem.basis, optimum, separation)
+        return _firth_solution(method, *fit_firth(problem, start), separation)
+
+    def solve_firth(self, prepared: PreparedData, lower: Solution, start: Floats) -> Solution:
+        basis, blocks = lower.basis, lower.basis.transform_stream(prepared.blocks)
+        problem = LikelihoodProblem(prepared.blocks, basis, blocks, None, start[0], False, blocks)
+        problem, optimum = fit_firth_from(problem, start)
+        if not optimum.converged[0]:
+            return lower
+        return _firth_solution(lower.method, problem, optimum, lower.separation)
+
+    def has_high_leverage(self, prepared: PreparedData, solution: Solution) -> bool:
+        blocks = solution.basis.transform_stream(prepared.blocks)
+        return blocks.fold(partial(max_leverage, solution.optimum), max) >= _HIGH_LEVERAGE
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = basis.transform_stream(prepared.blocks)
@@ -107,6 +122,18 @@ class Binary(Family[BinomialBlock]):
         if prepared.pilot_sample is None:
             return partial(exact_iterate, blocks)
         return pilot_information_objective(blocks, basis.transform(prepared.pilot_sample))
+
+
+def _firth_solution(
+    method: str, problem: LikelihoodProblem, optimum: OptimizeResult, separation: Separation | None
+) -> Solution:
+    estimates = problem.basis.to_original(optimum.coefficients[0]).copy()
+    if method == "flic":
+        shift, loglik = flic_intercept_shift(problem.blocks, optimum.coefficients[0])
+        estimates[0] += shift
+    else:
+        loglik = log_likelihood(problem.original_blocks, estimates)
+    return Solution(method, estimates, loglik, problem.basis, optimum, separation)
 
 
 def likelihood_problem(prepared: PreparedData, start: Floats | None = None) -> LikelihoodProblem:

@@ -9,7 +9,6 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 from oddsmith.core.stream import SingleChunk, Stream
-from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.block import BinomialBlock
 from oddsmith.families.binary.accelerated_newton import pilot_estimate
 from oddsmith.families.binary.likelihood import (
@@ -36,14 +35,8 @@ from oddsmith.optimize.newton import (
     step_tolerance,
 )
 
-_TOLERANCE, _RESTART_TOLERANCE, _PILOT_TOLERANCE = 1e-8, 1e-3, 0.05  # Newton decrements.
+_TOLERANCE, _PILOT_TOLERANCE = 1e-8, 0.05  # Newton decrements.
 _MAX_COLUMNS_TO_REPARAMETERIZE = 60
-_HIGH_LEVERAGE = 0.1  # If no row has this much, other modes are not looked for.
-_MODE_TOLERANCE = 1e-5  # The gain in penalised log-likelihood that counts as a higher mode.
-_RESTART_SCALES = (2.0, 4.0, 8.0, 0.5, 1.0, 16.0)
-_MAX_RESTARTS = 60
-_MAX_MODES = 5
-_RESTART_WORK = 1e7  # Restarts x rows x columns^2.
 
 
 def firth_objective(blocks: Stream[BinomialBlock]) -> Objective:
@@ -67,50 +60,20 @@ def fit_firth(
         problem, optimum = solve_with_restarts(*reparameterize(problem, optimum.coefficients), _run)
     if not optimum.converged[0]:
         raise_not_converged()
-    for _ in range(_MAX_MODES):
-        if (start := _higher_mode(problem.blocks, optimum)) is None:
-            break
-        refitted, higher = solve_with_restarts(*reparameterize(problem, start), _run)
-        if not higher.converged[0]:
-            break
-        problem, optimum = refitted, higher
     return problem, optimum
 
 
-@one_blas_thread()
-def _higher_mode(blocks: Stream[BinomialBlock], optimum: OptimizeResult) -> Floats | None:
-    """A point above `optimum`, if restarts find one. Only small data are searched.
+def fit_firth_from(
+    problem: LikelihoodProblem, start: Floats
+) -> tuple[LikelihoodProblem, OptimizeResult]:
+    """As `fit_firth`, for the mode that lies uphill of `start`."""
+    return solve_with_restarts(*reparameterize(problem, start), _run)
 
-    The penalty acts as half an event and half a non-event for each unit of leverage. Where single
-    rows have much leverage, a different set of rows can take it over and make another mode.
-    """
-    if not isinstance(blocks, SingleChunk):
-        return None
-    block, width = blocks.part, optimum.coefficients.shape[1]
-    count = min(int(_RESTART_WORK / (len(block) * (width**2 + 50))), _MAX_RESTARTS)
-    if count < len(_RESTART_SCALES):
-        return None
+
+def max_leverage(optimum: OptimizeResult, block: BinomialBlock) -> float:
+    """Of any one observation."""
     p, q = event_probabilities(block.log_odds(optimum.coefficients))
-    if (p * q * block.quadratic_forms(optimum.inverse_information)).max() < _HIGH_LEVERAGE:
-        return None
-    variances, axes = np.linalg.eigh(optimum.inverse_information[0])
-    draws = np.random.default_rng(0).normal(size=(count, width))
-    draws[: len(_RESTART_SCALES)] = 0
-    nearby = optimum.coefficients + (draws * np.sqrt(np.abs(variances))) @ axes.T
-    starts = np.resize(_RESTART_SCALES, (count, 1)) * nearby
-    with np.errstate(all="ignore"):  # A far start may have no information, and is then dropped.
-        found = newton(
-            firth_objective(SingleChunk(block.densified())),
-            starts,
-            step_tolerance(_RESTART_TOLERANCE),
-            max_steps=30,
-        )
-    best = np.argmax(np.nan_to_num(found.value, nan=-np.inf))
-    return (
-        found.coefficients[[best]]
-        if found.value[best] > optimum.value[0] + _MODE_TOLERANCE
-        else None
-    )
+    return float((p * q * block.quadratic_forms(optimum.inverse_information)).max(initial=0))
 
 
 def _maximise(

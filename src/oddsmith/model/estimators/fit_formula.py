@@ -37,7 +37,7 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
 
 def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> Fit:
     """Fit what the spec asks for. A `resample` may lack a level that the spec names."""
-    estimator = _estimator(spec.method)
+    estimator = _estimator(spec.method, resample)
     formula = parse_formula(spec.formula, random_intercept=True)
     family = family_named(spec.family, spec.special.matched)
     if isinstance(spec.method, ObjectSpec) and family.name not in estimator.families:
@@ -66,11 +66,11 @@ def fit_formula(spec: ModelSpec, source: Source, *, resample: bool = False) -> F
         return finalize_fit(estimate, prepared, source, kept, refit).with_spec(spec)
 
 
-def _estimator(method: str | ObjectSpec) -> Estimator:
+def _estimator(method: str | ObjectSpec, resample: bool) -> Estimator:
     if isinstance(method, ObjectSpec) and method.name in _ESTIMATORS:
         return _ESTIMATORS[method.name](**method.arguments)
     if isinstance(method, str) and method in LIKELIHOOD_METHODS:
-        return MaximumLikelihood(method)
+        return MaximumLikelihood(method, resample)
     name = method.name if isinstance(method, ObjectSpec) else method
     raise OddsmithError(
         f"There is no method {name!r}. {did_you_mean(str(name), LIKELIHOOD_METHODS, 'method')} "

@@ -1,13 +1,17 @@
 """Maximum likelihood, and Firth's penalised likelihood, for any family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddsmith.core.batch import Floats
 from oddsmith.core.errors import join_words
+from oddsmith.core.stream import SingleChunk
+from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.design import Design
+from oddsmith.design.model_frame import concatenate_rows
 from oddsmith.design.prepare import PreparedData
-from oddsmith.families.family import Solution
+from oddsmith.families.family import FIRTH_METHODS, Solution
 from oddsmith.families.fit_notes import aliasing_sentence, tiny_level_warnings
 from oddsmith.families.layout import ParameterLayout
 from oddsmith.families.registry import family_of
@@ -16,9 +20,22 @@ from oddsmith.inference.sandwich import covariance_of, few_clusters_warning, too
 from oddsmith.inference.single_cluster import single_cluster_columns
 from oddsmith.model.estimators.base import Estimator, fit_statistics
 from oddsmith.model.fitted import Estimate
+from oddsmith.model.intervals import (
+    MULTISTART_WORK,
+    pass_work,
+    profile_intervals,
+    recorded_objective,
+)
 from oddsmith.model.model import FittedModel
+from oddsmith.optimize.modes import restart
 
 _MANY_NUMBERS = 5
+_MAX_MODES = 10
+# Other modes are looked for up to `MULTISTART_WORK` a pass, or this much under complete separation.
+_SEPARATED_WORK = 3e7
+_MIN_RESTARTS, _MAX_RESTARTS = 14, 60
+_RESTART_WORK = 1.2e7  # Restarts x the work of a pass.
+_MORE_RESTARTS = 4  # Times as many, once a second mode has been seen.
 
 
 @dataclass(frozen=True)
@@ -30,14 +47,66 @@ class MaximumLikelihood(Estimator):
     """
 
     method: str = "auto"
+    resample: bool = False  # Its intervals are never shown, so it gets only the first restarts.
 
     def estimate(self, prepared: PreparedData, robust: bool) -> Estimate:
         family = family_of(prepared.design)
         solution = family.solve(prepared, self.method)
+        estimate = self._from_solution(prepared, solution, robust)
+        if not _may_have_modes(prepared, solution):
+            return estimate
+        local = prepared  # The search takes thousands of passes, over few rows.
+        if not isinstance(prepared.rows, SingleChunk):
+            local = replace(prepared, rows=SingleChunk(concatenate_rows(list(prepared.rows))))
+        for climbs in range(_MAX_MODES):
+            estimate, start = self._search(estimate, local, several=climbs > 0)
+            if start is None or (higher := family.solve_firth(local, solution, start)) is solution:
+                break
+            solution, estimate = higher, self._from_solution(prepared, higher, robust)
+        return estimate
+
+    @one_blas_thread()
+    def _search(
+        self, estimate: Estimate, prepared: PreparedData, several: bool
+    ) -> tuple[Estimate, Floats | None]:
+        """Look for a point above Firth's estimate. `several` modes may be known to exist.
+
+        Profiles range widely, and one that passed above the estimate would make nonsense of its
+        tests. So they are part of the search, where they are quick or several modes are known.
+        """
+        objective, optimum = recorded_objective(estimate, prepared), estimate.optimum
+        assert optimum is not None
+        family = estimate.model.family
+        most = _MAX_RESTARTS if family.fits_in_batches else _MIN_RESTARTS
+        count = min(max(int(_RESTART_WORK / pass_work(prepared)), _MIN_RESTARTS), most)
+        several |= restart(objective, optimum, count, seed=0)
+        if self.resample:
+            return estimate, objective.above(optimum)
+        if several and objective.above(optimum) is None:
+            restart(objective, optimum, count * _MORE_RESTARTS, seed=1)
+        quick = family.fits_in_batches and objective.multistart
+        if (several or quick) and objective.above(optimum) is None:
+            profiled = profile_intervals(
+                estimate, prepared, 0.95, all_terms=True, objective=objective
+            )
+            estimate = replace(estimate, visited=objective.points, profiled=profiled)
+        return estimate, objective.above(optimum)
+
+    def _from_solution(self, prepared: PreparedData, solution: Solution, robust: bool) -> Estimate:
+        family = family_of(prepared.design)
         covariance, notes = covariance_of(
             family, prepared, solution.basis, solution.optimum, robust
         )
         return estimate_from_solution(prepared, solution, covariance, notes, self.method)
+
+
+def _may_have_modes(prepared: PreparedData, solution: Solution) -> bool:
+    complete = solution.separation is not None and solution.separation.complete
+    return (
+        solution.method in FIRTH_METHODS
+        and pass_work(prepared) <= (_SEPARATED_WORK if complete else MULTISTART_WORK)
+        and family_of(prepared.design).has_high_leverage(prepared, solution)
+    )
 
 
 def estimate_from_solution(

@@ -47,7 +47,7 @@ def condition_profiles(
     )
     if not multiplicities:
         return ()
-    objective, multimodal = objective_of(found, prepared)
+    objective = objective_of(found, prepared)
     batch_size = max(fits_per_batch(prepared) // 2, 1)
     contrasts = basis.contrasts(
         np.array([model.design.column_index[name] for name in multiplicities])
@@ -61,11 +61,9 @@ def condition_profiles(
     chi2, bounds = np.empty(len(z)), np.empty((2, *z.shape))
     for some in (slice(at, at + batch_size) for at in range(0, len(z), batch_size)):
         own = contrasts[some]
-        chi2[some] = profile.lr_statistic(objective, optimum, own[:, np.newaxis], multimodal)
+        chi2[some] = profile.lr_statistic(objective, optimum, own[:, np.newaxis])
         for level, own_z in enumerate(z[some].T):
-            bounds[:, some, level] = profile.profile_bounds(
-                objective, optimum, own, own_z, multimodal
-            )
+            bounds[:, some, level] = profile.profile_bounds(objective, optimum, own, own_z)
     known = np.logical_and.accumulate(np.isfinite(bounds.sum(axis=0) + chi2[:, np.newaxis]), axis=1)
     return tuple(
         Profile(name, chi2.item(at), *(tuple(x[at, known[at]].tolist()) for x in (z, *bounds)))
