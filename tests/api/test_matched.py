@@ -121,8 +121,8 @@ def test_models_of_other_sets_are_not_compared():
         om.compare(fit(), fit(data=INFERT.assign(stratum=INFERT.age)))
 
 
-def test_counts_that_look_like_counts_of_sets_are_queried():
-    with pytest.warns(om.OddsmithWarning, match="If it counts identical sets"):
+def test_counts_that_look_like_counts_of_sets_are_refused():
+    with pytest.raises(om.OddsmithError, match="identical sets or the members"):
         om.fit("case ~ x", PAIRS.assign(n=PAIRS.pair % 3 + 1), matched="pair", counts="n")
 
 

@@ -115,7 +115,8 @@ class Conditional(Family[SetBlock]):
         optimum = finite_maximum(
             likelihood, start, lambda step: blocks.fold(partial(_predictor_change, step), max)
         )
-        warnings = _counts_warning(design, sets)
+        _refuse_doubtful_counts(design, sets)
+        warnings: tuple[str, ...] = ()
         if optimum is None and (separation := find_set_separation(original, basis)) is None:
             try:
                 optimum = converged_maximum(likelihood, start)
@@ -173,15 +174,17 @@ def _penalty_gradients(parameters: Floats, inverses: Floats, block: SetBlock) ->
     return np.array([set_likelihood(x, block).penalty_gradient(inverse) for x, inverse in pairs])
 
 
-def _counts_warning(design: Design, sets: list[MatchedSets]) -> tuple[str, ...]:
+def _refuse_doubtful_counts(design: Design, sets: list[MatchedSets]) -> None:
     """Tables of pairs often count whole sets, which is not what `counts` means."""
     special = design.plan.special
     if special.counts is None or special.trials is not None:
-        return ()
+        return
     totals = [(each.groups, np.asarray(each.groups.rows.totals)) for each in sets]
     if any(groups.varies(x).any() for groups, x in totals) or all(x.max() == 1 for _, x in totals):
-        return ()
-    return (
-        f"{special.counts!r} is the same throughout each set. It was taken to count members of a "
-        "set. If it counts identical sets, give each of those its own rows instead.",
+        return
+    raise OddsmithError(
+        f"{special.counts!r} is the same throughout each set, so it could count identical sets or "
+        "the members of one, and their odds ratios differ. Give each set a name and each member a "
+        "row, and leave out counts=. Or for members, give their number as trials= and the cases "
+        "among them as the outcome."
     )
