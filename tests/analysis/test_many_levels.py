@@ -303,9 +303,12 @@ def test_the_commands_predict_and_validate(tmp_path, capsys):
 
 def test_new_data_may_lack_a_level_but_not_add_one():
     model = fit("multinomial")
-    with pytest.warns(om.OddsmithWarning, match="No row has '2'"):
+    with pytest.warns(om.OddsmithWarning, match="No row has '2'") as caught:
         table = model.performance(BIRTHS[BIRTHS.race != 2])
-    assert (np.isnan(table["estimate"]) == (table["outcome"] == "2")).all()
+    assert caught[0].filename == __file__
+    absent, ratio = table["outcome"] == "2", table["measure"] == "observed_expected"
+    assert (np.isnan(table["estimate"]) == (absent & ~ratio)).all()
+    assert table["estimate"][absent & ratio].tolist() == [0]
     with pytest.raises(om.OddsmithError, match=r"is '4' in row .* knows only '1', '2' and '3'"):
         model.performance(BIRTHS.assign(race=BIRTHS.race + 1))
     with pytest.raises(om.OddsmithError, match="needs rows at two levels"):

@@ -233,7 +233,7 @@ def test_a_loaded_model_has_the_same_statistics(found, tmp_path, level, toleranc
             loaded.threshold_curve("age")
 
 
-@pytest.mark.parametrize(("key", "value"), [("name", "other"), ("family", {"columns": 0})])
+@pytest.mark.parametrize(("key", "value"), [("name", "other"), ("multiplicity", {"columns": 0})])
 def test_a_damaged_search_record_is_refused(found, tmp_path, key, value):
     path = tmp_path / "model.json"
     found.save(path)

@@ -29,6 +29,7 @@ class Equation:
         """This equation alone, as a binary model. Its design keeps the outcome's levels."""
         at, signs, covariance = self.positions, self.signs, whole.covariance
         both, flips, pooling = np.ix_(at, at), np.outer(signs, signs), covariance.pooling
+        each_df = covariance.parameter_df
         names = zip(whole.design.names, at, strict=True)
         separated = (
             x for x, own in names if whole.layout.names[own] in whole.statistics.separation
@@ -42,6 +43,7 @@ class Equation:
                 matrix=covariance.matrix[both] * flips,
                 pooling=pooling and replace(pooling, between=pooling.between[both] * flips),
                 root=None if covariance.root is None else covariance.root[:, at] * signs,
+                parameter_df=None if each_df is None else each_df[at],
             ),
             statistics=replace(whole.statistics, separation=tuple(separated)),
             stored_intervals=(),

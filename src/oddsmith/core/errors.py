@@ -1,12 +1,14 @@
 """The error and warning types, and the phrases that their messages share."""
 
+import contextlib
 import inspect
 import os
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# The package, and the module that runs its context managers.
+_OWN_FILES = (os.path.dirname(os.path.dirname(__file__)), contextlib.__file__)
 
 
 class OddsmithError(ValueError):
@@ -20,7 +22,7 @@ class OddsmithWarning(UserWarning):
 def warn(message: str) -> None:
     """Raise an `OddsmithWarning` that points at the user's own line."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_OWN_FILES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, OddsmithWarning, stacklevel=level)
 
