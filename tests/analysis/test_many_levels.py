@@ -339,3 +339,21 @@ def test_the_plots_name_each_line():
     assert legend(nominal.calibration()) == ["1", "2", "3", "95% CI", "Ideal"]
     auc = R["ordinal"]["cumulative_auc"][0][0]
     assert legend(ordinal.roc())[0] == f"1 or higher, AUC {auc:.3f}"
+
+
+def test_a_spline_with_clusters_is_printed_with_its_joint_test():
+    model = fit("ordinal", BIRTHS.assign(site=BIRTHS.age % 12), "spline(lwt, 3)", cluster="site")
+    assert model.odds_ratios()["p"][0] == pytest.approx(model.tests()["p"][0])
+
+
+def test_the_thresholds_of_a_model_with_an_interaction_are_drawn():
+    figure = fit("ordinal", terms="age*smoke").plot.proportional_odds()
+    assert figure.axes[0].has_data()
+
+
+def test_an_aliased_column_has_no_curve_to_draw(family, tmp_path):
+    model = fit(family, BIRTHS.assign(kg=BIRTHS.lwt * 0.45), "spline(lwt, 3) + kg")
+    with pytest.raises(om.OddsmithError, match="lwt is aliased"):
+        model.plot.curve("lwt", risk=True)
+    quietly(model.report, tmp_path / "report.html")
+    assert "aliased" in (tmp_path / "report.html").read_text("utf-8")

@@ -339,6 +339,11 @@ def _column_basis(
 def _refit_intercepts(likelihood: Objective, parameters: Floats, slopes: Mask) -> Floats:
     """FLIC (Puhr 2017): maximum likelihood for the intercepts, with Firth's slopes fixed."""
     constraints = np.eye(len(slopes))[np.newaxis, slopes] if slopes.any() else None
-    return np.where(
-        slopes, parameters, converged_maximum(likelihood, parameters, constraints).coefficients
-    )
+
+    def objective(at: Floats, fits: Array) -> Iterate:
+        # The slopes' gradient is not 0, and would magnify the rounding in their steps of 0.
+        point = likelihood(at, fits)
+        return point._replace(gradient=np.where(slopes, 0, point.gradient))
+
+    refitted = converged_maximum(objective, parameters, constraints).coefficients
+    return np.where(slopes, parameters, refitted)

@@ -198,7 +198,11 @@ def _split(counts: tuple[float, ...], threshold: int) -> tuple[float, ...]:
 
 
 def _split_factor(factor: Factor, threshold: int) -> Factor:
-    return replace(factor, outcome_n=tuple(_split(each, threshold) for each in factor.outcome_n))
+    return replace(
+        factor,
+        outcome_n=tuple(_split(each, threshold) for each in factor.outcome_n),
+        stratum_outcome_n=tuple(_split(each, threshold) for each in factor.stratum_outcome_n),
+    )
 
 
 def _split_rows(threshold: int, levels: tuple[str, ...], rows: Rows) -> Rows:

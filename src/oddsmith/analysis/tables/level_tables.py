@@ -130,7 +130,7 @@ def level_explanation_table(
         outcomes = [f"above {level}" for level in response.levels[:-1]]
         note = "Each line has the odds, and the probability, of a level above the one named."
     else:
-        ones = replace(models[0], coefficients=np.zeros(model.design.n_columns))
+        ones = replace(models[0], coefficients=0 * models[0].coefficients)  # Aliased stay NaN.
         models.insert(response.reference, ones)
         note = (
             f"Odds are against {response.levels[response.reference]}. A level's probability is its "

@@ -339,6 +339,8 @@ def _curves(context: ReportContext) -> Iterator[Picture]:
     for name in [x for x in names if design.plan.kinds[x] is Kind.NUMBER][:_MAX_CURVES]:
         curve_at = partial(context.model.curve, name, None, level=context.level)
         table = context.plots._curve_with_steps(name, curve_at, None)
+        if np.isnan(table.columns["odds_ratio"]).all():  # The column is aliased.
+            continue
         label = context.names.variable(name)
         notes = [context.names.text(note.partition(" The risk")[0]) for note in table.notes]
         yield Picture(

@@ -49,6 +49,11 @@ def curve(
         if outcome is None
         else ("risk", "risk_lower", "risk_upper")
     )
+    if np.isnan(table.columns[names[0]]).all():
+        raise OddsmithError(
+            f"There is no curve to draw: {label} is aliased with other terms, so its own effect "
+            "is undetermined. Fit the model without the terms that repeat it."
+        )
     columns, ax = table.columns, canvas.axes()
     model, entries = Overlay(canvas, ax), list[tuple[Artist, str]]()
     every, limits = columns[names[0]], np.append(columns[names[1]], columns[names[2]])
