@@ -87,6 +87,8 @@ def fit(
 def from_odds(baseline: float, odds_ratios: Mapping[str, float]) -> Model:
     """A model from known odds: the baseline's, and the odds ratio of each condition or number.
 
+    A level may be named as a fit prints it: `race[black]`, `age[20 to <30]`.
+
     >>> model = om.from_odds(0.1, {"petal_length >= 5": 16, "petal_width >= 1.7": 15})
     >>> model.predict({"petal_length": 5.1, "petal_width": 1.8}).round(6)
     array([0.96])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from oddsmith.core.batch import Kind
 from oddsmith.core.errors import OddsmithError
 from oddsmith.core.lazy import lazy
-from oddsmith.design.outcome import Outcome
+from oddsmith.design.outcome import Outcome, as_label
 from oddsmith.design.special import SpecialColumns
 from oddsmith.design.survey import SurveyDesign
 from oddsmith.formula.ordered_scales import with_scales
@@ -16,7 +16,10 @@ from oddsmith.formula.tree import (
     Name,
     Node,
     Number,
+    OperatorChain,
     OrdinalScale,
+    Parenthesized,
+    Text,
     columns_in,
     is_condition,
     quoted_name,
@@ -97,7 +100,10 @@ def make_plan(
     terms = replace(terms, factors=tuple(with_scales(each, scales) for each in terms.factors))
     for factor in terms.factors:
         _check_kinds(factor, kinds, found)
-    left = strip_parentheses(with_scales(formula.outcome, scales))
+    labelled = {x: found[x] for x in found if kinds[x] is Kind.TEXT and found[x].value_labels}
+    left = strip_parentheses(with_scales(_with_labels(formula.outcome, labelled), scales))
+    if isinstance(left, Name) and left.name in labelled:
+        event = _label_of(event, labelled[left.name]) or event
     kind = Kind.NUMBER if formula.outcome is NO_OUTCOME else factor_kind(left, kinds)
     outcome = outcome_type.resolve(left, kind, options, event, order)
     if formula.outcome in terms.factors:
@@ -107,6 +113,26 @@ def make_plan(
     if not terms.terms and not terms.intercept:
         raise formula.right.span.error("No term is left, and no intercept. Add a term.")
     return Plan(outcome, terms, kinds, options, found)
+
+
+def _with_labels(node: Node, labelled: Mapping[str, ColumnInfo]) -> Node:
+    """`died == 'Dead'` for `died == 1`, where a Stata or SPSS file labels that code."""
+    match node:
+        case Parenthesized(inner):
+            return replace(node, inner=_with_labels(inner, labelled))
+        case OperatorChain((Name(name) as column, Number() as code), ("==" | "!=",)):
+            if name in labelled and (label := _label_of(code.value, labelled[name])):
+                return replace(node, operands=(column, Text(label, span=code.span)))
+        case OperatorChain(operands):
+            return replace(node, operands=tuple(_with_labels(x, labelled) for x in operands))
+    return node
+
+
+def _label_of(code: object, column: ColumnInfo) -> str | None:
+    """None if the code is itself spelt like a label, which it then means."""
+    if as_label(code) in (label for _, label in column.value_labels):
+        return None
+    return next((x for at, x in column.value_labels if as_label(at) == as_label(code)), None)
 
 
 def expression_plan(node: Node, source: Source) -> Plan:

@@ -1,5 +1,6 @@
 """A model from odds that are already known, such as those of a published paper."""
 
+import re
 from collections.abc import Mapping
 from math import isfinite, log
 from numbers import Real
@@ -22,6 +23,8 @@ from oddsmith.formula.tree import (
     Unary,
     children,
     is_call,
+    quoted_name,
+    quoted_text,
     strip_parentheses,
     walk,
 )
@@ -32,12 +35,16 @@ from oddsmith.model.origin import KnownOdds
 from oddsmith.model.spec import ModelSpec
 from oddsmith.optimize.aliasing import Aliases
 
+# A level as a fit prints it, alone or in a product: `race[black]`, `age[20 to <30]:smoke`.
+_LEVEL = re.compile(r"""(?:^|(?<=:))([^:\[\]()<>='"`]+)(?<! )(?<! in)\[([^\]]+)]""")
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+
 
 def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> FittedModel:
     if not isinstance(ratios, Mapping) or not all(isinstance(key, str) for key in ratios):
         raise OddsmithError("Give the odds ratios as a dict, such as {'age >= 65': 2.5}.")
     intercept = _log_of(baseline, "The baseline odds")
-    nodes = [Parenthesized(parse_expression(key)) for key in ratios]
+    nodes = [Parenthesized(parse_expression(_LEVEL.sub(_as_condition, key))) for key in ratios]
     by_term: dict[frozenset[Node], float] = {}
     for node, (key, ratio) in zip(nodes, ratios.items(), strict=True):
         expanded = expand_terms(node, tuple)
@@ -65,6 +72,21 @@ def from_known_odds(baseline: float, ratios: Mapping[str, float]) -> FittedModel
         KnownOdds(),
         spec=spec,
     )
+
+
+def _as_condition(found: re.Match[str]) -> str:
+    column, level = quoted_name(found[1].strip()), found[2]
+    if span := re.fullmatch(f"({_NUMBER}) to <({_NUMBER})", level):
+        return f"({column} >= {span[1]} and {column} < {span[2]})"
+    if bound := re.fullmatch(f"([<>]=?)({_NUMBER})", level):
+        return f"({column} {bound[1]} {bound[2]})"
+    if re.fullmatch(r"\d+(-\d+|\+)|.+, .+", level):
+        raise OddsmithError(
+            f"{found[0]!r} could be one level, or a range or group of values. Write it as a "
+            f"condition: {column} == {quoted_text(level)} for a level, or with >=, < or in [...]."
+        )
+    is_number = re.fullmatch(_NUMBER, level) and not re.match(r"0\d", level)  # 07 is a code.
+    return f"({column} == {level if is_number else quoted_text(level)})"
 
 
 def _log_of(value: object, what: str) -> float:
