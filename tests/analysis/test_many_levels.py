@@ -333,10 +333,11 @@ def test_the_plots_name_each_line():
         return [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
 
     nominal, ordinal = fit("multinomial").plot, fit("ordinal").plot
-    assert legend(nominal.curve("age")) == ["2 against 1", "3 against 1", "95% CI"]
-    assert legend(ordinal.curve("age")) == ["Estimate", "95% CI"]
-    assert legend(ordinal.curve("age", risk=True)) == ["0", "1", "2", "3", "95% CI"]
-    assert legend(nominal.calibration()) == ["1", "2", "3", "95% CI", "Ideal"]
+    assert legend(nominal.curve("age")) == ["2 against 1", "3 against 1", "95% CI", "Data"]
+    assert legend(ordinal.curve("age")) == ["Estimate", "95% CI", "Data"]
+    assert legend(ordinal.curve("age", risk=True)) == ["0", "1", "2", "3", "95% CI", "Data"]
+    names = [text.partition(", slope ")[0] for text in legend(nominal.calibration())]
+    assert names == ["1", "2", "3", "Risk groups", "95% CI", "Ideal"]
     auc = R["ordinal"]["cumulative_auc"][0][0]
     assert legend(ordinal.roc())[0] == f"1 or higher, AUC {auc:.3f}"
 

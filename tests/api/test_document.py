@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import oddsmith as om
 from answers import quietly
-from contract.kinds import DATA, KINDS, model_of
+from contract.kinds import DATA, KINDS, make, model_of, simulate
 from oddsmith.cli import main
 from oddsmith.present.report.references import CITED_BY_PHRASE, REFERENCES
 
@@ -35,7 +35,7 @@ SAYS = {
 def test_every_kind_has_a_paragraph_with_its_references_in_order(kind):
     text = om.methods(model_of(kind))
     paragraph, _, listed = text.partition("\n\n")
-    marks = [x for group in re.findall(r" \[([\d,]+)]\.", paragraph) for x in group.split(",")]
+    marks = [x for group in re.findall(r" \[([\d,]+)]", paragraph) for x in group.split(",")]
     assert list(dict.fromkeys(marks)) == [line.partition(".")[0] for line in listed.splitlines()]
     assert [phrase for phrase in SAYS.get(kind, ()) if phrase not in text] == []
     assert not re.search(r"\brows?\b|\w\(\)|\w=|None|nan", paragraph)
@@ -70,6 +70,63 @@ def test_several_models_share_sentences_and_name_their_differences():
     assert "Model 1 included flag. Model 2 further included dose (mg)." in text
     assert "For Model 2, the analysis included 593 observations" in text
     assert "events. We excluded 7 observations with missing values" in text
+
+
+@pytest.mark.parametrize("kind", ["ml", "ordinal"])
+def test_a_recalibrated_model_says_what_was_refitted(kind, tmp_path):
+    model = model_of(kind).recalibrate(DATA[:300])
+    model.report(path := tmp_path / "report.html")
+    for text in (om.methods(model), path.read_text("utf-8")):
+        assert "by logistic recalibration [1]. In 300 observations the" in text
+        assert not re.search("in advance|by hand|>Count<", text)
+
+
+def test_the_development_data_are_not_called_test_data():
+    model = model_of("ml")
+    assert "in the development data" in om.methods(model.performance(DATA))
+    by_group = model.performance(simulate(300), by="group")
+    assert "in test data, within levels of group, by" in om.methods(by_group)
+
+
+def test_a_search_with_sandwich_errors_claims_no_likelihood():
+    text = om.methods(make("found", DATA, robust=True))
+    assert "Bonferroni" in text and not re.search("profile|likelihood-ratio", text)
+
+
+def test_a_reference_follows_its_own_method():
+    assert "Rubin's rules [2], with Barnard-Rubin degrees of freedom [3]." in om.methods(
+        model_of("imputed")
+    )
+
+
+def test_a_document_names_each_model_in_one_way_and_names_no_call(tmp_path):
+    small, large = om.fit("y ~ x", DATA), om.fit("y ~ x + flag", DATA)
+    items = [
+        om.side_by_side({"Base": small, "Full": large}),
+        om.compare_performance(small, large, DATA),
+        large.subgroups("flag", "x >= 0.5"),
+        large.plot.calibration(),
+    ]
+    om.document(path := tmp_path / "paper.docx", items, labels={"y": "Relapse"})
+    written = docx.Document(path)
+    text = "\n".join(each.text for each in written.paragraphs)
+    for phrase in ("Base and Full were compared", "Full less Base", "curve: Full.", ". Relapse in"):
+        assert phrase in text
+    assert not re.search(r"Model \d|\w\(\)|om\.compare", text)
+    assert [each.text for each in written.tables[1].rows[0].cells[1:3]] == ["Base", "Full"]
+    assert [each.text for each in written.tables[2].columns[0].cells[-3:]] == ["x", "<0.5", "≥0.5"]
+
+
+def test_a_trend_is_described_once_and_needs_a_term():
+    model = om.fit("y ~ quantiles(x, 3)", DATA)
+    text = om.methods(om.side_by_side([model], trend="x"), labels={"x": "dose"})
+    assert re.findall(r"trend in (\w+)", text) == ["dose"]
+    with pytest.raises(om.OddsmithError, match="trend= takes the names of terms"):
+        om.side_by_side([model], trend=True)
+
+
+def test_estimating_equations_report_no_likelihood():
+    assert model_of("gee").diagnostics()["measure"].tolist()[4:] == ["r2_tjur"]
 
 
 def test_a_table_does_not_carry_the_rows():

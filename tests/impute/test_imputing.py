@@ -189,7 +189,7 @@ def test_the_report_says_what_was_done(tmp_path):
     gapped = DATA.isna().any(axis=1).sum()
     for phrase in (
         f"Complete cases (n = {400 - gapped})",
-        f"Missing values in {gapped} of 400 rows",
+        f"Missing values in {gapped} of 400 observations",
         "imputed 3 times",
         "2 cycles, seed 4",
         "multinomial logistic regression for group",

@@ -131,6 +131,10 @@ class DisplayLabels:
         values = rf"(?<=[=\[,] ){_QUOTED}|(?<=[\w)])\[[^\]]*\]|(?<=\[){_QUOTED}"
         return re.compile(rf"{values}|(?<![\w.])(?:{'|'.join(choices)})(?![\w(]|\.\w)"), labels
 
+    def prose(self, text: str) -> str:
+        """A sentence that holds labels, with each as it reads there: `age (years)`."""
+        return labels_in_prose(text, self._given)
+
     def table(self, table: TableData) -> TableData:
         """A table shown with labels. Its data keep the names."""
         if not self._given:
@@ -153,6 +157,10 @@ class DisplayLabels:
                 return replace(shown, overrides={**shown.overrides} | texts)
             if table.title == "Odds table" and shown.group and shown.heading in response.levels:
                 return replace(shown, heading=self._level(response, shown.heading))
+        if shown.column == "measure":  # As in `odds ratio of smoke`.
+            split = {at: text.rpartition("odds ratio of ") for at, text in shown.overrides.items()}
+            texts = {at: a + b + self.of(name) for at, (a, b, name) in split.items() if b}
+            return replace(shown, overrides={**shown.overrides} | texts)
         if shown.column == "reason":
             return replace(shown, overrides=dict(enumerate(map(self.text, cells))))
         if shown.column == "bin" and "column" in table.columns:
@@ -247,6 +255,14 @@ def as_prose(text: str, labels: Mapping[str, str]) -> str:
     >>> as_prose("Age, years was adjusted for Age, years >= 65.", {"age": "Age, years"})
     'Age (years) was adjusted for age (years) ≥ 65.'
     """
+    return with_symbols(labels_in_prose(text, labels))
+
+
+def with_symbols(text: str) -> str:
+    return re.sub(r"(?<![^ ])[<>=!]=(?=[ \d-])", lambda sign: _SYMBOLS[sign[0]], text)
+
+
+def labels_in_prose(text: str, labels: Mapping[str, str]) -> str:
     fitted = {str(labels[x]): new for x, new in in_prose(labels).items() if new != labels[x]}
     if fitted:
         names = "|".join(map(re.escape, sorted(fitted, key=len, reverse=True)))
@@ -255,7 +271,7 @@ def as_prose(text: str, labels: Mapping[str, str]) -> str:
             lambda x: (x[0][0] if x["first"] is not None else fitted[x[0]][0]) + fitted[x[0]][1:],
             text,
         )
-    return re.sub(r"(?<= )[<>=!]=(?= )", lambda sign: _SYMBOLS[sign[0]], text)
+    return text
 
 
 def _levels(factor: Factor) -> tuple[str, ...]:

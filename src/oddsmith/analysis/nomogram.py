@@ -198,7 +198,10 @@ def _risks(
     coefficients, outcome = model.prediction_coefficients, model.design.response
     if outcome is None:
         intercept, predictor = coefficients[0] * model.design.intercept, Predictor(model)
-        yield f"Risk of {labels.outcome}", lambda x: predictor.with_groups(x + intercept, None)
+        yield (
+            labels.prose(f"Risk of {labels.outcome}"),
+            lambda x: predictor.with_groups(x + intercept, None),
+        )
         return
     for at, place in enumerate(model.layout.where(role=ParameterRole.THRESHOLD), 1):
         higher = " or higher" * (at < outcome.n_levels - 1)

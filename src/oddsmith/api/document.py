@@ -1,11 +1,11 @@
 """A manuscript's Methods, tables and figures, from any number of models."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.analysis.labels import as_prose, in_prose, known_labels, labels_for
+from oddsmith.analysis.labels import as_prose, in_prose, known_labels, labels_for, with_symbols
 from oddsmith.api.model import Model
 from oddsmith.api.provenance import analyses_of
 from oddsmith.api.table import Table
@@ -15,12 +15,12 @@ from oddsmith.core.temporary_files import PathLike, atomic_write
 from oddsmith.present.plain_text import PlainText
 from oddsmith.present.report import report_writer_for
 from oddsmith.present.report.analysis import Analysis
-from oddsmith.present.report.captions import figure_caption
+from oddsmith.present.report.captions import figure_caption, manuscript_note
 from oddsmith.present.report.document import Picture, References, ReportPart, numbered_report
-from oddsmith.present.report.methods import given_labels, write_methods
+from oddsmith.present.report.methods import given_labels, model_names, write_methods
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    pass
 
 # Our own headings, which a manuscript capitalises. Those that are the user's names stay as typed.
 _HEADING = re.compile(
@@ -118,31 +118,51 @@ def _titled(items: object) -> list[tuple[str, Any]]:
     return titled
 
 
-def _for_manuscript(item: Table, title: str, labels: Mapping[str, str]) -> TableData:
+def _of_model(made: Sequence[Analysis], models: Mapping[int, str]) -> str:
+    """What ends a title, where the document has several models."""
+    name = models.get(id(made[0].model)) if made and len(models) > 1 else None
+    return f": {name}" if name else ""
+
+
+def _for_manuscript(
+    item: Table, title: str, labels: Mapping[str, str], models: Mapping[int, str]
+) -> TableData:
     """With the document's labels, capitalised headings, and the notes as one paragraph."""
     table, made = item.data, analyses_of(item)
-    if made and made[0].model and "labels" not in made[0].arguments:
+    if made[0].model and "labels" not in made[0].arguments:
         table = known_labels(made[0].model.design, labels).table(table)
-    shown = tuple(
-        replace(x, heading=x.heading[0].upper() + x.heading[1:]) if _HEADING.match(x.heading) else x
-        for x in table.display
+    shown, notes = list(table.display), list(table.notes)
+    if made[0].name == "compare_performance":  # Its Models 1 and 2 take the document's names.
+        pair = {f"Model {at}": models[id(x.model)] for at, x in enumerate(made[1:3], 1)}
+        shown = [replace(x, heading=pair.get(x.heading, x.heading)) for x in shown]
+        notes = [re.sub("Model [12]", lambda x: pair[x[0]], note) for note in notes]
+        assert made[1].model is not None
+        notes = list(map(known_labels(made[1].model.design, labels).text, notes))
+    for at, column in enumerate(shown):
+        heading = column.heading
+        heading = heading[0].upper() + heading[1:] if _HEADING.match(heading) else heading
+        texts = {row: with_symbols(text) for row, text in column.overrides.items()}
+        shown[at] = replace(column, heading=heading, overrides=texts)
+    return replace(
+        table,
+        title=title or as_prose(table.title, labels) + _of_model(made, models),
+        display=tuple(shown),
+        notes=(manuscript_note(notes, labels),) if notes else (),
+        row_groups=list(map(with_symbols, table.row_groups)),
     )
-    notes = (as_prose(" ".join(table.notes), labels),) if table.notes else ()
-    return replace(table, title=title or as_prose(table.title, labels), display=shown, notes=notes)
-
-
-def _picture(figure: "Figure", title: str, labels: Mapping[str, str]) -> Picture:
-    return Picture(lambda: figure, figure_caption(analyses_of(figure), title, labels))
 
 
 def _parts(titled: list[tuple[str, Any]], labels: Mapping[str, str]) -> Iterator[ReportPart]:
     from matplotlib.figure import Figure
 
+    models = model_names([each for _, item in titled for each in analyses_of(item)])
     for at, (title, item) in enumerate(titled, 1):
         if isinstance(item, Table):
-            yield _for_manuscript(item, title, labels)
+            yield _for_manuscript(item, title, labels, models)
         elif isinstance(item, Figure):
-            yield _picture(item, title, labels)
+            made = analyses_of(item)
+            caption = figure_caption(made, title, labels, _of_model(made, models))
+            yield Picture(lambda figure=item: figure, caption)  # type: ignore[misc]
         elif isinstance(item, str):
             yield f"{title}. {item}" if title else item
         else:

@@ -7,7 +7,7 @@ from oddsmith.analysis.performance.evaluation_data import OutcomeColumns, new_ev
 from oddsmith.analysis.performance.level_measures import measures_of
 from oddsmith.analysis.sample_size import sample_size_table
 from oddsmith.api.base import ModelBase
-from oddsmith.api.provenance import traced
+from oddsmith.api.provenance import analyses_so_far, traced
 from oddsmith.api.scorecard_evidence import SampleColumns, ScorecardEvidence
 from oddsmith.api.table import Table
 from oddsmith.core.errors import OddsmithError, warn
@@ -16,6 +16,7 @@ from oddsmith.io.source import Source, normalize_name
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.present.progress_bar import showing_progress
+from oddsmith.present.report.analysis import Analysis
 
 
 @traced
@@ -66,6 +67,7 @@ def compare_performance(
             raise OddsmithError("compare_performance takes two models, then the data to test on.")
         each._require("compare_performance()")
     models = [first._record, second._record]
+    analyses_so_far().extend(Analysis("fit", each) for each in models)
     _check_same_outcome(*models, named=columns.get("outcome") is not None)
     source, named = _sample(first, second, open_source(data), columns)
     with showing_progress(), new_evaluation_data(models, source, named) as rows:

@@ -49,11 +49,13 @@ def side_by_side(
     )
     ratios = {each: each.odds_ratios(False, interval, level).data for each in fitted}
     own_terms = _shared_out(
-        fitted, _listed(terms), lambda m, x: chosen_rows(m._record.design, ratios[m], list(x))
+        fitted,
+        _listed("terms", terms),
+        lambda m, x: chosen_rows(m._record.design, ratios[m], list(x)),
     )
     own_trends = _shared_out(
         fitted,
-        trend if isinstance(trend, Mapping) else _listed(trend),
+        trend if isinstance(trend, Mapping) else _listed("trend", trend),
         lambda m, x: named_factor(m._record.design, *x),
     )
     own_units = _shared_out(fitted, per, lambda m, x: m._odds_ratio_layout(x, None))
@@ -86,7 +88,11 @@ def _named(models: object) -> dict[str, Model]:
     return {str(name): each for name, each in models.items()}
 
 
-def _listed(names: str | Iterable[str] | None) -> dict[str, None]:
+def _listed(option: str, names: str | Iterable[str] | None) -> dict[str, None]:
+    if not isinstance(names, Iterable | None):
+        raise OddsmithError(
+            f"{option}= takes the names of terms, as in {option}=['bmi'], not {names!r}."
+        )
     return dict.fromkeys([names] if isinstance(names, str) else () if names is None else names)
 
 

@@ -46,7 +46,8 @@ def table_one_table(found: TableOne) -> TableData:
     if "p" in table.columns:
         shown.append(DisplayColumn("p", "p", Format.P, overrides={0: ""}, per_group=True))
     if tests := found.tests:
-        uses = (f"{test} for {join_words(names, len(names))}" for test, names in tests.items())
+        prose = {test: list(in_prose({x: x for x in own}).values()) for test, own in tests.items()}
+        uses = (f"{test} for {join_words(names, len(names))}" for test, names in prose.items())
         notes.append(f"P-values are from {'; '.join(uses)}.")
         methods.append(f"Groups were compared by {join_words(tests, len(tests))}.")
     return replace(table, display=tuple(shown), notes=tuple(notes), methods=tuple(methods))
@@ -73,7 +74,10 @@ def _table(title: str, found: DescriptiveStatistics, grouping: str, weighted: bo
     notes = [f"{'; '.join(terms)}."] * bool(terms)
     notes += ["Percentages of categories exclude missing values."] * ("missing" in kinds)
     notes += ["Counts are unweighted; all other figures are weighted."] * weighted
-    numbers = " or ".join(_STATISTICS[kind] for kind in _ABBREVIATIONS if kind in kinds)
+    both = any({"mean", "median"} <= {kinds[at] for at in rows} for rows in found.rows)
+    numbers = (" and " if both else " or ").join(
+        _STATISTICS[kind] for kind in _ABBREVIATIONS if kind in kinds
+    )
     ways = [f"continuous variables as {numbers}"] * bool(numbers)
     ways += [f"categorical variables as counts and {'weighted ' * weighted}percentages"] * (
         "count" in kinds[1:]
@@ -109,7 +113,8 @@ def _cell(found: DescriptiveStatistics, group: str, at: int) -> str:
     decimals = 0 if overall >= 100 else max(1, 1 - floor(log10(overall)))
     if statistic == "mean":
         return f"{format_decimals(value, decimals)} ({format_decimals(sd, decimals)})"
-    decimals *= any(each % 1 > 0 for each in (value, lower, upper))
+    quartiles = (columns[x + part][at] for x in found.groups for part in ("", "_lower", "_upper"))
+    decimals *= any(each % 1 > 0 for each in quartiles)
     median, low, high = (format_decimals(each, decimals) for each in (value, lower, upper))
     return f"{median} ({low}{' to ' if lower < 0 else '-'}{high})"
 

@@ -1,5 +1,6 @@
 """Several models' odds ratios in one table, with a column for each model."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,14 @@ from oddsmith.present.formatting import format_value, p_phrase
 
 _SUFFIXES = {"odds_ratio": "", "lower": " lower", "upper": " upper", "p": " p"}
 _KEYS = ("outcome", "term", "at")
+_WALD = "Wald intervals and p-values"
+# Notes on how to read a kind of row, which hold in whichever model has such a row.
+_ABOUT_ROWS = (
+    "Odds ratios for continuous",
+    "For a non-linear",
+    "An overall p",
+    "Interaction terms",
+)
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,11 @@ def side_by_side_table(models: Sequence[ModelColumn], level: float, p: bool) -> 
     columns: dict[str, Array] = {
         x: np.array([getattr(line, x) for line in lines], object) for x in keys
     }
-    shown = [DisplayColumn("term", "term", overrides=dict(enumerate(x.label for x in lines)))]
+    shown = [DisplayColumn("Term", "term", overrides=dict(enumerate(x.label for x in lines)))]
     if any(line.outcome_label for line in lines):
         texts = dict(enumerate(line.outcome_label for line in lines))
         first = not any(line.heading for line in lines)  # Headings go in the first column.
-        shown.insert(0 if first else 1, DisplayColumn("outcome", "outcome", overrides=texts))
+        shown.insert(0 if first else 1, DisplayColumn("Outcome", "outcome", overrides=texts))
     logs, heading = {}, f"odds ratio ({100 * level:.6g}% CI)"
     for each, own in zip(models, cells, strict=True):
         names = distinct_names((each.name + x for x in _SUFFIXES.values()), columns)
@@ -94,9 +103,6 @@ def side_by_side_table(models: Sequence[ModelColumn], level: float, p: bool) -> 
         (f"Values are odds ratios, with {100 * level:.6g}% confidence intervals.", *_notes(models)),
         logs,
         [line.heading for line in lines],
-        tuple(
-            dict.fromkeys(x for each in models for own in each.trends.values() for x in own.methods)
-        ),
     )
 
 
@@ -156,23 +162,39 @@ def _merged(orders: list[list[_Line]]) -> list[_Line]:
     return sorted(merged, key=lambda x: runs[x.outcome_label, x.heading or x])
 
 
+def models_phrase(names: Sequence[str]) -> str:
+    """`Models 1 and 2`, or other names as they are."""
+    listed = join_words(names, len(names))
+    if names[1:] and all(re.fullmatch(r"Model \w+", each) for each in names):
+        return "Models " + listed.replace("Model ", "")
+    return listed
+
+
 def _notes(models: Sequence[ModelColumn]) -> Iterator[str]:
     """A note that holds for only some models names them."""
     for each in models:
         terms = dict.fromkeys(each.labels.of(term.name) for term in each.model.design.terms)
-        yield f"{each.name}: {join_words(terms, 40) or 'no terms'}."
+        yield each.labels.prose(f"{each.name}: {join_words(terms, 40) or 'no terms'}.")
     holders: dict[str, list[str]] = {}
     differ = len({each.labels.outcome for each in models}) > 1
     for each in models:
-        own = [f"The outcome is {each.labels.outcome}."] * differ + [*each.ratios.notes]
+        own = [f"The outcome is {each.labels.outcome}."] * differ
+        for note in each.ratios.notes:  # Models may share the intervals but not the errors.
+            errors = note.removeprefix(f"{_WALD}, with ")
+            own += [note] if errors == note else [f"{_WALD}.", f"Intervals use {errors}"]
         own += [each.ratios.title + "."] * (each.ratios.title != "Odds ratios")
         own += ["The data are separated, so the estimates are Firth's."] * bool(
             each.model.statistics.separation
         )
         own += (each.labels.text(x) for trend in each.trends.values() for x in trend.methods)
         for note in dict.fromkeys(own):
-            holders.setdefault(note, []).append(each.name)
+            holders.setdefault(each.labels.prose(note), []).append(each.name)
+    runs: dict[str, list[str]] = {}
     for note, names in holders.items():
-        yield note if len(names) == len(models) else f"{join_words(names)}: {note}"
+        if len(names) == len(models) or note.startswith(_ABOUT_ROWS):
+            yield note
+        else:
+            runs.setdefault(models_phrase(names), []).append(note)
+    yield from (f"{which}: {' '.join(notes)}" for which, notes in runs.items())
     if not differ and len({x.model.statistics.n for x in models if x.model.from_data}) > 1:
         yield "The models were fitted to different numbers of observations."

@@ -121,6 +121,11 @@ def test_weighted_figures_agree_with_r_whatever_the_other_groups_weigh():
     assert table["1"][0] == PEOPLE.y.sum()
 
 
+def test_a_row_of_medians_shares_its_decimals():
+    data = {"g": list("aaaaabb"), "x": [10, 20, 30, 40, 50, 21, 40]}
+    assert "30.0 (20.0-40.0)" in str(om.table_one("g ~ x", data, median=True))
+
+
 def test_no_groups():
     table = om.table_one("~ .", COHORT[["age", "stage"]])
     assert table["all"][:2] == close([len(COHORT), COHORT.age.mean()])

@@ -98,6 +98,10 @@ def goodness_of_fit_table(fit: Fit, deviance: float | None) -> TableData:
         **tjur,
     }
     measures |= {f"r2_{name}": (value, 0) for name, value in r_squared.items()}
+    if statistics.correlation is not None:  # Estimating equations maximise no likelihood.
+        for name in ("loglik", "null_loglik", "r2_mcfadden", "r2_cox_snell", "r2_nagelkerke"):
+            del measures[name]
+        notes = ["Estimating equations have no likelihood, and so no AIC or tests of fit."]
     if per_parameter < MIN_EVENTS_PER_PARAMETER:
         notes.append(
             f"There are under {MIN_EVENTS_PER_PARAMETER} of the rarer outcome for each "

@@ -82,7 +82,7 @@ def _default_values(fit: Fit, name: str) -> list[object] | None:
 def _contrasts(fit: Fit, name: str, labels: list[str], margins: Margins, level: float) -> TableData:
     note = (
         f"Standardised risks are mean predicted probabilities, with {name} set to each level. "
-        f"The reference for differences and ratios is {labels[0]}."
+        f"The reference for differences and ratios is {name} = {labels[0]}."
     )
     tables = [_outcome_contrasts(fit, name, labels, each, level, note) for each in margins]
     return _by_outcome(fit, tables)

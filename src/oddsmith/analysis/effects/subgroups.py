@@ -1,5 +1,6 @@
 """An exposure's odds ratio within each level of other variables, with tests of interaction."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,8 @@ _NEGLIGIBLE = 1e-7  # Rounding error in a null vector.
 _RATIOS = ("odds_ratio", "lower", "upper")
 _COUNTS = ("events", "n", "exposed_events", "exposed_n", "reference_events", "reference_n")
 _CONDITION_LEVELS = {"false": "no", "true": "yes"}
+_THRESHOLD = re.compile(r"(.+) (<=?|>=?) (-?[\d.]+)")
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 @dataclass(frozen=True)
@@ -115,9 +118,11 @@ def subgroup_table(
         )
     # Where there are several comparisons, each heading starts with its own.
     prefixes = ["".join(f"{x[at]}: " for _, x in keys.values()) for at in range(len(rows))]
-    pairs = list(zip(prefixes, rows, strict=True))
-    headings = [prefix + labels.of(x.by) if x.level else "" for prefix, x in pairs]
-    names = [x.label if x.level else prefix + x.by for prefix, x in pairs]
+    ranges, headings, names = _ranges(parts, labels), [], []
+    for prefix, row in zip(prefixes, rows, strict=True):
+        variable, level = ranges.get((row.by, row.label), (labels.of(row.by), row.label))
+        headings.append(prefix + variable if row.level else "")
+        names.append(level if row.level else prefix + row.by)
     columns: dict[str, Array] = {name: np.array(x, object) for name, (x, _) in keys.items()}
     columns |= {x: np.array([getattr(row, x) for row in rows], object) for x in ("by", "level")}
     counts = dict(zip(_COUNTS, np.rint([row.counts for row in rows]).T, strict=True))
@@ -126,10 +131,10 @@ def subgroup_table(
     columns |= {x: np.array([getattr(row, x) for row in rows]) for x in ("p", "p_interaction")}
 
     shown = (
-        DisplayColumn("subgroup", "level", overrides=dict(enumerate(names))),
+        DisplayColumn("Subgroup", "level", overrides=dict(enumerate(names))),
         *_count_columns(design, exposure, labels),
         DisplayColumn(
-            interval_heading("odds ratio", parts[0].intervals.level),
+            interval_heading("Odds ratio", parts[0].intervals.level),
             "odds_ratio",
             Format.RATIO,
             ("lower", "upper"),
@@ -152,8 +157,25 @@ def subgroup_table(
         f"by adding each variable and its interaction with {name} to the model in turn; "
         f"interactions were assessed by {join_words(kinds)}."
     )
-    title = f"Odds ratios for {name}, by subgroup"
-    return TableData(title, columns, shown, tuple(notes), logs, headings, (method,))
+    title = labels.prose(f"Odds ratios for {name}, by subgroup")
+    return TableData(
+        title, columns, shown, tuple(map(labels.prose, notes)), logs, headings, (method,)
+    )
+
+
+def _ranges(
+    parts: Sequence[SubgroupFit], labels: DisplayLabels
+) -> dict[tuple[str, str], tuple[str, str]]:
+    """`age >= 65`, no and yes, is shown as `age`, `<65` and `>=65`, if that heading is free."""
+    used = {x.design.factors[x.by].name: x.design.plan.kinds for x in parts if x.by is not None}
+    found = {name: _THRESHOLD.fullmatch(name) for name in used if not labels.has(name)}
+    headings = [x[1] if (x := found.get(name)) else name for name in used]
+    return {
+        (name, level): (labels.of(x[1]), sign + x[3])
+        for name, x in found.items()
+        if x and x[1] in used[name] and headings.count(x[1]) == 1
+        for level, sign in (("yes", x[2]), ("no", _OPPOSITE[x[2]]))
+    }
 
 
 def _test_name(part: SubgroupFit, method: str) -> str:
@@ -175,11 +197,11 @@ def _count_columns(design: Design, exposure: Factor, labels: DisplayLabels) -> l
     heading = "n" if is_ordinal(design) else "events/n"
     return [
         DisplayColumn(
-            name or heading,
+            name or heading.replace("events", "Events"),
             prefix + heading.partition("/")[0],
             Format.COUNT,
             denominator=None if is_ordinal(design) else prefix + "n",
-            group=heading if name else "",
+            group=heading.replace("events", "Events") if name else "",
         )
         for prefix, name in arms.items()
     ]
@@ -269,7 +291,7 @@ def _method_notes(
         contrast = f"are {per or 'per unit'} of {name}"
     elif exposure.n_levels == 2:
         low, high = (labels.level(exposure, at) for at in exposure.level_order)
-        contrast = f"compare {name} = {high} with {name} = {low}"
+        contrast = f"are for {name} ({high} vs {low})"
     else:
         contrast = f"compare each level of {name} with {labels.level(exposure, exposure.reference)}"
     others = [x for x in design.factors if x.node != exposure.node]

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from oddsmith.analysis.labels import with_symbols
 from oddsmith.core.table import DisplayColumn, Format, TableData
 from oddsmith.present.formatting import texts_by_column, with_heading_rows
 from oddsmith.present.plots.axes import TextColumn, table_axes
@@ -16,6 +17,7 @@ def draw_subgroups(canvas: Canvas, table: TableData, xlim: object = None) -> Fig
     """A heading for each variable, with its p-value; then its levels. A diamond marks the whole."""
     laid_out, indented = with_heading_rows(table)
     (_, names), *others = texts_by_column(laid_out)
+    names = list(map(with_symbols, names))
     headings = {row for row, under in enumerate(indented) if not under}
     left, right = [TextColumn("Subgroup", names, names=True, headings=headings)], list[TextColumn]()
     for shown, cells in others:
@@ -42,6 +44,6 @@ def draw_subgroups(canvas: Canvas, table: TableData, xlim: object = None) -> Fig
 
 def _heading(shown: DisplayColumn) -> str:
     if shown.group:
-        return f"{wrap_label(shown.heading, 14)}\n{shown.group}"
+        return f"{wrap_label(shown.heading, 14)}\n{shown.group.lower()}"
     text = shown.heading.replace(" (", "\n(").replace("for ", "for\n")
     return text if text == "n" else text[0].upper() + text[1:]

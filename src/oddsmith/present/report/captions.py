@@ -1,6 +1,7 @@
 """A figure's caption, from the calls that made it."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from oddsmith.analysis.labels import as_prose, in_prose, known_labels
 from oddsmith.present.report.analysis import Analysis
@@ -9,7 +10,7 @@ from oddsmith.present.report.analysis import Analysis
 _CAPTIONS = {
     "forest": ("", "Squares are point estimates."),
     "subgroups": ("", "Larger squares are more precise estimates."),
-    "calibration": ("", "Points are groups of observations; the histogram shows predicted risks."),
+    "calibration": ("", "The histogram shows the predicted risks."),
     "nomogram": (
         "Nomogram",
         "Read each variable's points on the top scale, add them, and read the risk below the "
@@ -37,10 +38,21 @@ _CAPTIONS = {
 _LINES = "Lines are {} confidence intervals."
 _INTERVALS = dict.fromkeys(("forest", "subgroups", "proportional_odds", "random_effects"), _LINES)
 _INTERVALS["curve"] = "The band is the pointwise {} confidence interval."
+# What a note tells the user to call next, which means nothing to a paper's reader.
+_ADVICE = re.compile(r": (see|use) (om\.\w+|\w+\(\))[^.]*(?=\.)| Choose values with at=\.")
 
 
-def figure_caption(analyses: Sequence[Analysis], title: str, labels: Mapping[str, str]) -> str:
-    """`title` takes the place of the usual one. A figure made elsewhere has nothing more."""
+def manuscript_note(notes: Iterable[str], labels: Mapping[str, str]) -> str:
+    """A table's notes as one paragraph, for readers who do not have the program."""
+    text = " ".join(filter(None, notes))
+    text = re.sub(r"(?<=\d )row(?=s?\b)", "observation", _ADVICE.sub("", text))
+    return as_prose(text, labels)
+
+
+def figure_caption(
+    analyses: Sequence[Analysis], title: str, labels: Mapping[str, str], of_model: str = ""
+) -> str:
+    """`title` replaces the usual one and `of_model`. A figure made elsewhere has nothing more."""
     if not analyses or (model := analyses[0].model) is None:
         return title
     plot, names = (
@@ -65,7 +77,7 @@ def figure_caption(analyses: Sequence[Analysis], title: str, labels: Mapping[str
     usual = usual or (
         as_prose(names.text(table.title), labels) if table else plot.replace("_", " ").capitalize()
     )
-    first = f"{(title or usual).rstrip('.')}."
+    first = f"{(title or usual + of_model).rstrip('.')}."
     if "labels" not in (drawn.arguments if drawn else ()):
-        notes = list(map(names.text, notes))
-    return " ".join([first, *(as_prose(x, labels) for x in (reading, *notes) if x)])
+        notes = list(map(known_labels(model.design, labels).text, notes))
+    return f"{first} {manuscript_note([reading, *notes], labels)}".rstrip()

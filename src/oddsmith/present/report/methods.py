@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.labels import DisplayLabels, as_prose, in_prose, known_labels
 from oddsmith.core.errors import join_words
 from oddsmith.core.table import TableData
@@ -14,6 +15,7 @@ from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.report.model_methods import design_sentences, detail_sentences, term_names
 from oddsmith.present.report.references import CITED_BY_PHRASE, REFERENCES
+from oddsmith.present.side_by_side import models_phrase
 from oddsmith.version import __version__
 
 _MAX_TERMS = 40
@@ -29,8 +31,10 @@ _CONTINUATIONS = ("The imputation", "Estimates were", "We excluded", "The penalt
 # Our own first words, which lose their capital after "For Model 2,". A label or a name keeps it.
 _ORDINARY_WORD = re.compile(
     r"(We|The|To|Missing|Estimates|Standard|Odds|Observations|Intervals|Penalised|Thresholds|Points"
-    r"|Scores|Crude|Performance|Variation) "
+    r"|In|Their|Scores|Crude|Performance|Variation) "
 )
+# From a cited phrase to the end of its clause, where its reference goes.
+_CLAUSE = re.compile(r"(?:\([^)]*\)|.)*?(?=[,;:] | (?:and|with|on|of the|that) |\.$|$)")
 
 
 class Methods(NamedTuple):
@@ -43,14 +47,20 @@ def given_labels(analyses: Iterable[Analysis]) -> dict[str, str]:
     return {x: y for each in found if isinstance(each, Mapping) for x, y in each.items()}
 
 
+def model_names(analyses: Sequence[Analysis]) -> dict[int, str]:
+    """By each model's `id`: its name in a table of several models, or else one from its order."""
+    models = dict.fromkeys(id(each.model) for each in analyses if each.model is not None)
+    chosen = {id(each.model): each.model_name for each in analyses if each.model_name}
+    spare = (x for at in range(2 * len(models)) if (x := f"Model {at + 1}") not in chosen.values())
+    return {each: chosen.get(each) or next(spare) for each in models}
+
+
 def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None) -> Methods:
     """`labels` are used as they are typed. Those of the analyses are fitted to running text."""
     given = given_labels(analyses)
     labels = in_prose(given) | dict(labels or {})
     models = list({id(x.model): x.model for x in analyses if x.model is not None}.values())
-    chosen = {id(each.model): each.model_name for each in analyses if each.model_name}
-    spare = (x for at in range(2 * len(models)) if (x := f"Model {at + 1}") not in chosen.values())
-    names = {id(each): chosen.get(id(each)) or next(spare) for each in models}
+    names = model_names(analyses)
     labelled = [(names[id(each)], each, known_labels(each.design, labels)) for each in models]
     own_labels = {id(model): own for _, model, own in labelled}
 
@@ -59,15 +69,23 @@ def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None
 
     def of_analyses(descriptive: bool) -> Iterator[str]:
         users: dict[str, dict[str, None]] = {}
-        for each in analyses:
+        for at, each in enumerate(analyses):
             if (each.name in _DESCRIPTIVE) == descriptive:
                 for sentence in _analysis_sentences(each, own_labels.get(id(each.model))):
+                    if each.name == "compare_performance":  # Its two models follow it.
+                        pair = [names[id(x.model)] for x in analyses[at + 1 : at + 3]]
+                        sentence = sentence.replace("The models", models_phrase(pair))
                     users.setdefault(sentence, {})[names.get(id(each.model), "")] = None
-        before = None
+        runs: dict[tuple[str, ...], list[str]] = {(): []}
         for sentence, own in users.items():
             general = descriptive or "" in own or len(own) == len(models)
-            yield sentence if general else _restricted(sentence, list(own), own == before)
-            before = own
+            runs.setdefault(() if general else tuple(own), []).append(sentence)
+        yield from runs.pop(())
+        for which, run in runs.items():
+            if run[1:]:
+                yield from (f"The following analyses used {models_phrase(which)}.", *run)
+            else:
+                yield _restricted(run[0], which)
 
     sentences = chain(
         of_analyses(descriptive=True),
@@ -108,11 +126,7 @@ def _restricted(sentence: str, names: Sequence[str], again: bool = False) -> str
         return sentence
     if _ORDINARY_WORD.match(sentence):
         sentence = sentence[0].lower() + sentence[1:]
-    which = join_words(names, len(names))
-    if names[1:] and all(re.fullmatch(r"Model \w+", each) for each in names):
-        which = "Models " + which.replace("Model ", "")
-    if again:
-        which = "these models" if names[1:] else "this model"
+    which = ("these models" if names[1:] else "this model") if again else models_phrase(names)
     return f"For {which}, {sentence}"
 
 
@@ -134,10 +148,15 @@ def _with_citations(sentences: Iterable[str]) -> Methods:
     numbers: dict[str, int] = {}
     unused, cited = dict(CITED_BY_PHRASE), []
     for sentence in sentences:
-        found = sorted((x for x in unused if x in sentence), key=sentence.index)
-        keys = (key for phrase in found for key in unused.pop(phrase))
-        marks = sorted({numbers.setdefault(key, len(numbers) + 1) for key in keys})
-        cited.append(f"{sentence[:-1]} [{','.join(map(str, marks))}]." if marks else sentence)
+        ends: dict[int, list[int]] = {}
+        for phrase in sorted((x for x in unused if x in sentence), key=sentence.index):
+            clause = _CLAUSE.match(sentence, sentence.index(phrase) + len(phrase))
+            assert clause is not None
+            marks = (numbers.setdefault(key, len(numbers) + 1) for key in unused.pop(phrase))
+            ends.setdefault(clause.end(), []).extend(marks)
+        for end, own in sorted(ends.items(), reverse=True):
+            sentence = f"{sentence[:end]} [{','.join(map(str, sorted(set(own))))}]{sentence[end:]}"
+        cited.append(sentence)
     return Methods(" ".join(cited), [f"{at}. {REFERENCES[key]}" for key, at in numbers.items()])
 
 
@@ -175,12 +194,15 @@ def _usual_sentences(
 
     match name:
         case "odds_ratios" | "coefficients" if any(each.interval for each in table.display):
-            kind = "Wald" if notes.startswith("Wald") else "profile-likelihood"
-            tests = "Wald" if kind == "Wald" else test
+            kind, tests = "", ""  # After a search they differ from term to term.
+            if notes.startswith("Wald"):
+                kind, tests = "Wald ", " from Wald tests"
+            elif notes.startswith("Profile"):
+                kind, tests = "profile-likelihood ", f" from {test} tests"
             measure = "odds ratios" if name == "odds_ratios" else "log odds ratios"
             yield (
-                f"We report {measure} with {level} {kind} confidence intervals, and two-sided "
-                f"p-values from {tests} tests."
+                f"We report {measure} with {level} {kind}confidence intervals, and two-sided "
+                f"p-values{tests}."
             )
             if given.get("crude"):
                 yield (
@@ -229,12 +251,15 @@ def _usual_sentences(
         case "vif":
             yield "We assessed collinearity by generalised variance inflation factors."
         case "performance" | "roc":
-            where = "in the development data" if given.get("data") is None else "in test data"
+            where = "the development" if table.title.startswith("Apparent") else "test"
+            by = f", within levels of {named('by')}," * ("by" in given)
+            how = "the C statistic (the area under the ROC curve)"
+            if model.design.response:
+                how = "the area under the ROC curve of each level against the rest"
+            if is_ordinal(model.design):
+                how = "the C statistic, and the area under the ROC curve at each threshold"
+            yield f"We assessed discrimination in {where} data{by} by {how}."
             measures = table.columns.get("measure", ())
-            yield (
-                f"We assessed discrimination {where} by the C statistic (the area under the ROC "
-                "curve)."
-            )
             if used := [text for key, text in _MEASURES.items() if key in measures]:
                 yield f"We also computed {join_words(used)}."
         case "stability":
@@ -251,7 +276,8 @@ def _usual_sentences(
             count = re.search(r"\d[\d,]*", notes)
             how = "stratified {}-fold cross-validation"
             how = "the bootstrap, with {} resamples" if given.get("bootstrap") else how
+            whole = " and keeping clusters whole" * ("kept whole" in notes)
             yield (
                 f"Performance was corrected for optimism by {how.format(count and count[0])}, "
-                "repeating every step of model fitting."
+                f"repeating every step of model fitting{whole}."
             )

@@ -9,7 +9,7 @@ from oddsmith.core.errors import join_words, pluralize
 from oddsmith.inference.covariance import CovarianceKind
 from oddsmith.inference.sandwich import survey_size
 from oddsmith.model.model import FittedModel
-from oddsmith.model.origin import Penalty
+from oddsmith.model.origin import Penalty, Recalibrated
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.random_intercept import method_sentences
@@ -39,6 +39,10 @@ def _variable(model: FittedModel, at: int, labels: DisplayLabels) -> str:
 def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]:
     """The kind of regression, its outcome and its method of estimation."""
     design, statistics, special = model.design, model.statistics, model.design.plan.special
+    if isinstance(model.origin, Recalibrated):
+        yield "We updated an existing model by logistic recalibration."
+        yield from model.notes
+        return
     if not model.from_data:
         yield (
             "We used a logistic model whose baseline odds and odds ratios were specified in "
@@ -93,11 +97,13 @@ def design_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         yield from map(labels.text, method_sentences(model))
         yield "Odds ratios are conditional on the group."
     if isinstance(model.origin, SearchRecord):
-        yield (
-            "Thresholds and groupings of the predictors were chosen from the data by likelihood. "
-            "Their confidence intervals and p-values allow for that search, by the distribution of "
-            "the maximally selected statistic."
-        )
+        yield "Thresholds and groupings of the predictors were chosen from the data by likelihood."
+        if model.origin.conditions:
+            bound = "Bonferroni's bound on " * model.covariance.sandwich
+            yield (
+                f"Their confidence intervals and p-values allow for that search, by {bound}the "
+                "distribution of the maximally selected statistic."
+            )
 
 
 def _estimator(model: FittedModel) -> str:

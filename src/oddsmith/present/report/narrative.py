@@ -24,7 +24,7 @@ from oddsmith.design.variables import ContinuousEffect
 from oddsmith.families.categorical import response_of
 from oddsmith.formula.tree import columns_in
 from oddsmith.model.model import FittedModel
-from oddsmith.model.origin import Penalty
+from oddsmith.model.origin import Penalty, Recalibrated
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.formatting import cell_limits, p_phrase
@@ -57,7 +57,9 @@ def findings_section(
     statistics, outcome = model.statistics, dict(heading_lines(model, labels)).get("Outcome")
     yield from map(Caution, proportional_odds_caution(tests.proportional_odds, labels))
     yield from map(Caution, report_cautions(model, tests.multiplicativity, labels))
-    if outcome is None:
+    if isinstance(model.origin, Recalibrated):
+        yield " ".join(["This model recalibrates an earlier one.", *model.notes])
+    elif outcome is None:
         yield "This model's odds were given by hand. They were not estimated from data here."
     else:
         yield f"The {'outcome' if model.design.response else 'event'} is {outcome}."

@@ -61,6 +61,9 @@ REFERENCES = {
     "rubin": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987.",
     "siddiqi": "Siddiqi N. Credit Risk Scorecards: Developing and Implementing Intelligent "
     "Credit Scoring. Hoboken: Wiley; 2006.",
+    "steyerberg": "Steyerberg EW, Borsboom GJ, van Houwelingen HC, Eijkemans MJ, Habbema JD. "
+    "Validation and updating of predictive logistic regression models: a study on sample size and "
+    "shrinkage. Stat Med. 2004;23:2567-2586.",
     "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating "
     "prediction models. Med Decis Making. 2006;26:565-574.",
     "white": "White H. Maximum likelihood estimation of misspecified models. Econometrica. "
@@ -97,6 +100,7 @@ CITED_BY_PHRASE = {
     "(RERI)": ("knol",),
     "Hosmer-Lemeshow": ("hosmer",),
     "variance inflation": ("fox",),
+    "logistic recalibration": ("steyerberg",),
     "DeLong": ("delong",),
     "integrated calibration index": ("ici",),
     "decision curve": ("vickers",),

@@ -4,6 +4,7 @@ from io import BytesIO
 from pathlib import Path
 
 from docx.document import Document
+from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.shared import Inches, Pt
 
 from oddsmith.present.formatting import safe_text
@@ -76,7 +77,8 @@ def _add_picture(document: Document, picture: Picture) -> None:
     (content, width, height), caption = picture.image("png"), safe_text(picture.caption)
     paragraph = document.add_paragraph()
     layout = paragraph.paragraph_format
-    layout.keep_with_next, layout.space_before, layout.space_after = True, Pt(8), Pt(2)
+    layout.keep_with_next, layout.space_before, layout.space_after = True, Pt(18), Pt(2)
+    layout.alignment = WD_ALIGN_PARAGRAPH.CENTER
     width *= min(1, _WIDTH / width, _HEIGHT / height)
     shape = paragraph.add_run().add_picture(BytesIO(content), Inches(width))
     shape._inline.docPr.set("descr", caption)  # What a screen reader says.
