@@ -45,6 +45,13 @@ def levels():
     return once(job, 3, lambda: om.fit("y ~ .", table).se)[1]
 
 
+def empty_level():
+    job = "The same with a level that has no events, and its `print`"
+    table = tables.categories(600_000, (9_000,))
+    table["y"] = table["y"] * (table["c0"] != "level 077")
+    return once(job, 6, lambda: om.fit("y ~ .", table).summary())[1]
+
+
 def separated():
     """The fit computes the profile intervals too, so it is timed with the table."""
     job, crime = (
@@ -55,6 +62,6 @@ def separated():
 
 
 def results(only=None):
-    for job in (levels, separated, search):
+    for job in (levels, empty_level, separated, search):
         if only in (None, job.__name__):
             yield job()

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Floats
 
-_SINGULAR_VIF = 1e13  # A larger variance inflation factor (VIF) is rounding error.
+SINGULAR_VIF = 1e13  # A larger variance inflation factor (VIF) is rounding error.
 LARGE_MATRIX_SIZE = 200  # From here, SciPy's symmetric inverse repays its import.
 _STRIP = 64
 
@@ -26,7 +26,7 @@ def invert(matrices: Floats) -> Floats:
             inverses[regular] = np.linalg.inv(equilibrated[regular])
     vifs = inverses.diagonal(axis1=1, axis2=2)
     # A true VIF is at least 1.
-    inverses[~((vifs > 0.5) & (vifs < _SINGULAR_VIF)).all(axis=1)] = np.nan
+    inverses[~((vifs > 0.5) & (vifs < SINGULAR_VIF)).all(axis=1)] = np.nan
     inverses *= scales[:, :, np.newaxis]
     inverses *= scales[:, np.newaxis, :]
     return inverses

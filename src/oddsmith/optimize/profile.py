@@ -139,9 +139,8 @@ def lr_statistic(objective: Objective, optimum: OptimizeResult, constraints: Flo
         again = _multistart_maximum(
             objective, optimum, constraints[doubtful], zeros[doubtful], seeds, _has_converged
         )
-        chi2[doubtful] = np.fmin(
-            chi2[doubtful], np.where(again.converged, 2 * (optimum.value - again.value), np.nan)
-        )
+        again[np.isinf(again)] = np.nan
+        chi2[doubtful] = np.fmin(chi2[doubtful], 2 * (optimum.value - again))
     if not isinstance(objective, RecordedObjective):
         return np.maximum(chi2, 0)
     if constraints.shape[1] == 1:
@@ -244,10 +243,10 @@ def _bracketed_search(
     centre = contrasts @ optimum.coefficients[0]
     std_errors = np.sqrt(np.vecdot(contrasts @ optimum.inverse_information[0], contrasts))
     inside, solutions = inside.copy(), np.full_like(inside, np.nan)
-    inverse = np.repeat(optimum.inverse_information, len(inside), axis=0)
+    inverse = objective(inside, np.arange(len(inside))).inverse_information.copy()
     low, high = np.vecdot(contrasts, inside), np.full(len(inside), np.inf)
     multimodal = isinstance(objective, RecordedObjective)
-    trial = low + std_errors / 2 * (low < centre + 1e-6 * std_errors)
+    trial = low + std_errors / 2 * (low < centre + 1e-6 * std_errors)  # Else climb there first.
     fits, failures = np.arange(len(inside)), np.zeros(len(inside), int)
     for _ in range(_MAX_BRACKET_STEPS):
         fits = fits[evaluations[fits] < _MAX_EVALUATIONS]
@@ -301,8 +300,8 @@ def _multistart_maximum(
     values: Floats,
     seeds: Floats,
     has_converged: StoppingRule,
-) -> OptimizeResult:
-    """For each set of contrasts (m, c, k) fixed at its values, the best maximum from `seeds`."""
+) -> Floats:
+    """For each set of contrasts (m, c, k) fixed at its values, the best value from `seeds`."""
     constraints, wanted = (
         np.repeat(contrasts, len(seeds), axis=0),
         np.repeat(values, len(seeds), axis=0),
@@ -312,7 +311,4 @@ def _multistart_maximum(
     )
     found = _constrained_newton(objective, starts, has_converged, constraints, max_steps=80)
     maxima = np.where(found.converged, found.value, -np.inf).reshape(len(contrasts), len(seeds))
-    best = maxima.argmax(axis=1) + len(seeds) * np.arange(len(contrasts))
-    return OptimizeResult(
-        found.coefficients[best], maxima.max(axis=1), *(each[best] for each in found[2:])
-    )
+    return np.asarray(maxima.max(axis=1))

@@ -30,7 +30,13 @@ from oddsmith.families.binary.likelihood import (
 from oddsmith.families.binary.maximise import maximise_likelihood
 from oddsmith.families.binary.objectives import exact_iterate
 from oddsmith.families.binary.problem import LikelihoodProblem, make_problem
-from oddsmith.families.binary.wide_category import fit_wide_category
+from oddsmith.families.binary.wide_category import (
+    fit_wide_firth,
+    maximise_wide,
+    wide_iterate,
+    wide_levels,
+    with_dense_inverse,
+)
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.fit_notes import no_maximum
 from oddsmith.families.layout import ParameterLayout, column_parameters
@@ -85,28 +91,34 @@ class Binary(Family[BinomialBlock]):
             raise OddsmithError(
                 "FLIC refits the intercept, and this model has none. Use method='firth'."
             )
-        initial = _start(prepared)
-        if method in ("auto", "ml") and (wide := fit_wide_category(prepared, initial)):
-            basis = Basis.identity(design.n_columns)
-            return Solution("ml", wide.coefficients[0].copy(), wide.value.item(), basis, wide)
-        problem, result = maximise_likelihood(likelihood_problem(prepared, initial))
+        result, is_level = None, wide_levels(prepared)
+        if is_level is not None:
+            problem = _problem_in(prepared, Basis.identity(design.n_columns), _start(prepared))
+            result = maximise_wide(problem, is_level)
+        if result is None:
+            (problem, result), is_level = maximise_likelihood(likelihood_problem(prepared)), None
         if isinstance(result, OptimizeResult):
             separation, start = None, result.coefficients
             if method in ("auto", "ml"):
                 estimates = problem.basis.to_original(start[0]).copy()
-                return Solution("ml", estimates, result.value.item(), problem.basis, result)
+                optimum = result if is_level is None else with_dense_inverse(result)
+                return Solution("ml", estimates, result.value.item(), problem.basis, optimum)
         else:
             separation, start = result, None
             if method == "ml":
                 raise no_maximum(design, separation)
             if method == "auto":
                 method = "flic" if design.intercept else "firth"
+        if is_level is not None:
+            optimum = fit_wide_firth(
+                problem, is_level, problem.start[np.newaxis] if start is None else start
+            )
+            if optimum.converged[0]:
+                return _firth_solution(method, problem, with_dense_inverse(optimum), separation)
         return _firth_solution(method, *fit_firth(problem, start), separation)
 
     def solve_firth(self, prepared: PreparedData, lower: Solution, start: Floats) -> Solution:
-        basis, blocks = lower.basis, lower.basis.transform_stream(prepared.blocks)
-        problem = LikelihoodProblem(prepared.blocks, basis, blocks, None, start[0], False, blocks)
-        problem, optimum = fit_firth_from(problem, start)
+        problem, optimum = fit_firth_from(_problem_in(prepared, lower.basis, start[0]), start)
         if not optimum.converged[0]:
             return lower
         return _firth_solution(lower.method, problem, optimum, lower.separation)
@@ -117,6 +129,8 @@ class Binary(Family[BinomialBlock]):
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
         blocks = basis.transform_stream(prepared.blocks)
+        if basis.is_identity and (is_level := wide_levels(prepared)) is not None:
+            return partial(wide_iterate, blocks, is_level, firth)
         if firth:
             return firth_objective(blocks)
         if prepared.pilot_sample is None:
@@ -141,6 +155,13 @@ def likelihood_problem(prepared: PreparedData, start: Floats | None = None) -> L
     start = _start(prepared) if start is None else start
     has_offset = prepared.design.plan.special.offset is not None
     return make_problem(prepared.blocks, prepared.pilot_sample, start, has_offset)
+
+
+def _problem_in(prepared: PreparedData, basis: Basis, start: Floats) -> LikelihoodProblem:
+    """With no check for collinearity, and no pilot sample."""
+    blocks = basis.transform_stream(prepared.blocks)
+    has_offset = prepared.design.plan.special.offset is not None
+    return LikelihoodProblem(prepared.blocks, basis, blocks, None, start, has_offset, blocks)
 
 
 def _start(prepared: PreparedData) -> Floats:

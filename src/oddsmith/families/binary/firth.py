@@ -149,11 +149,14 @@ def _firth_iterate(blocks: Stream[BinomialBlock], coefficients: Floats, _fits: A
 def _penalty_gradient(
     coefficients: Floats, tails: MinorityProbabilities | None, inverse: Floats, block: BinomialBlock
 ) -> Floats:
-    """X' (h (1/2 - p)), where h is each row's leverage."""
     rows = tails or minority_probabilities(coefficients, block)
-    adjustments = block.quadratic_forms(inverse)
-    adjustments *= rows.minority_probability
-    adjustments /= rows.inverse_majority_probability
-    adjustments *= 0.5 - rows.minority_probability
-    adjustments *= block.totals * block.minority_signs
-    return block.rmatvec(adjustments)
+    return leverage_gradient(block.quadratic_forms(inverse), rows, block)
+
+
+def leverage_gradient(forms: Floats, rows: MinorityProbabilities, block: BinomialBlock) -> Floats:
+    """X' (h (1/2 - p)), where the leverage h is w x' I^-1 x. It overwrites those `forms`."""
+    forms *= rows.minority_probability
+    forms /= rows.inverse_majority_probability
+    forms *= 0.5 - rows.minority_probability
+    forms *= block.totals * block.minority_signs
+    return block.rmatvec(forms)
