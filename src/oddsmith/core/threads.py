@@ -11,6 +11,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 from oddsmith.core.errors import OddsmithError
 
 T = TypeVar("T")
@@ -41,13 +43,14 @@ def run_in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     threads = thread_count()
     pool = _pool(threads, os.getpid())
     running: deque[Future[T]] = deque()
+    as_caller = np.errstate(**np.geterr())  # Each thread has its own floating-point warnings.
     with _ONE_BLAS_THREAD.applied():
         try:
-            running.extend(pool.submit(first.pop(0)) for _ in range(2))
+            running.extend(pool.submit(as_caller(first.pop(0))) for _ in range(2))
             for task in remaining:
                 if len(running) >= 2 * threads:
                     yield running.popleft().result()
-                running.append(pool.submit(task))
+                running.append(pool.submit(as_caller(task)))
             while running:
                 yield running.popleft().result()
         finally:
