@@ -93,6 +93,19 @@ def test_a_search_with_sandwich_errors_claims_no_likelihood():
     assert "Bonferroni" in text and not re.search("profile|likelihood-ratio", text)
 
 
+def test_the_paragraph_claims_no_errors_from_too_few_clusters():
+    text = om.methods(quietly(om.fit, "y ~ x", DATA, cluster="flag"))
+    assert "only 2 clusters" in text and not re.search("jackknife|confidence", text)
+
+
+def test_the_paragraph_gives_cut_points_weights_and_subsets_once():
+    first = om.table_one("y ~ x", DATA, weights="weight", subset="site > 3")
+    text = om.methods(first, om.fit("y ~ bins(site, [10]) + quantiles(x, 2)", DATA))
+    assert re.findall(r"We (?:grouped|divided) \w+", text) == ["We grouped site", "We divided x"]
+    assert all(each in text for each in ("<10 and ≥10", "weighted by weight", "with site > 3"))
+    assert "with site > 3" in str(first)
+
+
 def test_a_reference_follows_its_own_method():
     assert "Rubin's rules [2], with Barnard-Rubin degrees of freedom [3]." in om.methods(
         model_of("imputed")
@@ -110,7 +123,12 @@ def test_a_document_names_each_model_in_one_way_and_names_no_call(tmp_path):
     om.document(path := tmp_path / "paper.docx", items, labels={"y": "Relapse"})
     written = docx.Document(path)
     text = "\n".join(each.text for each in written.paragraphs)
-    for phrase in ("Base and Full were compared", "Full less Base", "curve: Full.", ". Relapse in"):
+    for phrase in (
+        "The Base and Full models were",
+        "Full less Base",
+        "curve: Full.",
+        ". Relapse in",
+    ):
         assert phrase in text
     assert not re.search(r"Model \d|\w\(\)|om\.compare", text)
     assert [each.text for each in written.tables[1].rows[0].cells[1:3]] == ["Base", "Full"]

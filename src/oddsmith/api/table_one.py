@@ -52,4 +52,4 @@ def table_one(
     with showing_progress():
         source = subset_of(open_source(data), subset, special)
         found = table_one_statistics(formula, source, special, median, smd, p, labels)
-    return Table(table_one_table(found))
+    return Table(table_one_table(found, subset))

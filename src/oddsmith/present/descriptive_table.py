@@ -24,13 +24,18 @@ def descriptive_table(
     return replace(table, notes=(f"Based on {rows}.", *table.notes))
 
 
-def table_one_table(found: TableOne) -> TableData:
+def table_one_table(found: TableOne, subset: str | None) -> TableData:
     statistics, grouping, weighted = found.statistics, found.grouping, bool(found.special.weights)
     title = "Characteristics " + (
         f"by {in_prose({'': grouping})['']}" if grouping else "of the study sample"
     )
     table = _table(title, statistics, grouping or "", weighted)
     shown, notes, methods = list(table.display), list(table.notes), list(table.methods)
+    if weighted:
+        methods.append(f"Summaries were weighted by {found.special.weights}.")
+    if subset is not None:
+        notes.insert(0, f"Restricted to observations with {subset}.")
+        methods.append(f"Summaries were restricted to observations with {subset}.")
     if dropped := found.tally.dropped:
         notes.append(
             f"{pluralize(dropped, 'row')} with missing "

@@ -163,11 +163,15 @@ def _merged(orders: list[list[_Line]]) -> list[_Line]:
 
 
 def models_phrase(names: Sequence[str]) -> str:
-    """`Models 1 and 2`, or other names as they are."""
+    """`Models 1 and 2`; or with other names, `the Crude and Adjusted models`."""
     listed = join_words(names, len(names))
     if names[1:] and all(re.fullmatch(r"Model \w+", each) for each in names):
         return "Models " + listed.replace("Model ", "")
-    return listed
+    return listed if "model" in listed.lower() else f"the {listed} model{'s' * bool(names[1:])}"
+
+
+def models_subject(names: Sequence[str]) -> str:
+    return re.sub("^the ", "The ", models_phrase(names))
 
 
 def _notes(models: Sequence[ModelColumn]) -> Iterator[str]:
@@ -194,7 +198,7 @@ def _notes(models: Sequence[ModelColumn]) -> Iterator[str]:
         if len(names) == len(models) or note.startswith(_ABOUT_ROWS):
             yield note
         else:
-            runs.setdefault(models_phrase(names), []).append(note)
+            runs.setdefault(models_subject(names), []).append(note)
     yield from (f"{which}: {' '.join(notes)}" for which, notes in runs.items())
     if not differ and len({x.model.statistics.n for x in models if x.model.from_data}) > 1:
         yield "The models were fitted to different numbers of observations."

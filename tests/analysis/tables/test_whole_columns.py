@@ -78,7 +78,7 @@ def test_a_spline_s_steps_agree_with_its_predictions_at_the_reference_stratum():
 def test_a_curve_of_dates_names_its_dates():
     data = TABLE.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE.index, "D"))
     table = om.fit("y ~ spline(days(day), 3)", data).odds_ratios()
-    assert table["label"][1].startswith("day, 2020-0")
+    assert table["label"][1] == "day, 2021-03-24 vs 2020-03-29"
 
 
 def test_per_refuses_one_term_of_a_curve():
@@ -138,7 +138,7 @@ def test_a_saved_model_has_the_same_table(tmp_path):
 def test_the_forest_plot_draws_a_curve_s_rows_together(name):
     figure = om.fit("y ~ age + I(age^2) + smoke", TABLE).plot.forest(terms=[name], per={"age": 10})
     texts = " ".join(x.get_text() for x in figure.findobj(lambda x: hasattr(x, "get_text")))
-    assert "age 50 to 60" in texts and "smoke" not in texts
+    assert "age 60 vs 50" in texts and "smoke" not in texts
 
 
 def test_a_column_s_terms_do_not_inflate_each_other():

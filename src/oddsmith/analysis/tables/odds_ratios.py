@@ -360,9 +360,10 @@ def _curve_rows(
             "model does not record the column's percentiles. Fit it again with om.fit."
         )
     for step in value_changes(design, curve, size):
-        span = " to ".join(value_label(design, curve, x, step[1] - step[0]) for x in step)
+        start, end = (value_label(design, curve, x, step[1] - step[0]) for x in step)
+        span = f"{end} vs {start}"  # "120 to 140" would read as a category.
         yield _Row(
-            f"{curve.name}[{span}]",
+            f"{curve.name}[{start} to {end}]",
             f"{label}, {span}",
             group,
             at,
@@ -463,7 +464,7 @@ def _notes(model: FittedModel, rows: list[_Row]) -> tuple[str, ...]:
         notes.append("Odds ratios for continuous variables are per unit, unless otherwise stated.")
     if any(row.step for row in rows):
         notes.append(
-            "For a non-linear variable, each odds ratio compares the second value with the first"
+            "For a non-linear variable, each odds ratio compares the two values shown"
             + ("." if not model.covariance.known else ", with Wald intervals.")
         )
     if model.covariance.known and any(row.term is None for row in rows):

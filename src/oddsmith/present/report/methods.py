@@ -9,13 +9,14 @@ from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.labels import DisplayLabels, as_prose, in_prose, known_labels
 from oddsmith.core.errors import join_words
 from oddsmith.core.table import TableData
+from oddsmith.inference.sandwich import too_few_clusters
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
 from oddsmith.model.search_record import SearchRecord
 from oddsmith.present.report.analysis import Analysis
 from oddsmith.present.report.model_methods import design_sentences, detail_sentences, term_names
 from oddsmith.present.report.references import CITED_BY_PHRASE, REFERENCES
-from oddsmith.present.side_by_side import models_phrase
+from oddsmith.present.side_by_side import models_phrase, models_subject
 from oddsmith.version import __version__
 
 _MAX_TERMS = 40
@@ -74,7 +75,7 @@ def write_methods(analyses: Sequence[Analysis], labels: Mapping[str, str] | None
                 for sentence in _analysis_sentences(each, own_labels.get(id(each.model))):
                     if each.name == "compare_performance":  # Its two models follow it.
                         pair = [names[id(x.model)] for x in analyses[at + 1 : at + 3]]
-                        sentence = sentence.replace("The models", models_phrase(pair))
+                        sentence = sentence.replace("The models", models_subject(pair))
                     users.setdefault(sentence, {})[names.get(id(each.model), "")] = None
         runs: dict[tuple[str, ...], list[str]] = {(): []}
         for sentence, own in users.items():
@@ -135,7 +136,7 @@ def _term_sentences(models: Sequence[tuple[str, FittedModel, DisplayLabels]]) ->
     for name, model, labels in models:
         terms = term_names(model, labels)
         added = [each for each in terms if each not in before]
-        subject = name if models[1:] else "The model"
+        subject = models_subject([name]) if models[1:] else "The model"
         if before and added and set(before) <= set(terms):
             yield f"{subject} further included {join_words(added, _MAX_TERMS)}."
         else:
@@ -193,6 +194,8 @@ def _usual_sentences(
         return labels.variable(str(given.get(argument)))
 
     match name:
+        case "odds_ratios" | "coefficients" if too_few_clusters(model.covariance):
+            return
         case "odds_ratios" | "coefficients" if any(each.interval for each in table.display):
             kind, tests = "", ""  # After a search they differ from term to term.
             if notes.startswith("Wald"):

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from oddsmith.analysis.equations import is_ordinal
 from oddsmith.analysis.labels import DisplayLabels
 from oddsmith.core.errors import join_words, pluralize
+from oddsmith.design.design import Factor
+from oddsmith.formula.tree import is_call
 from oddsmith.inference.covariance import CovarianceKind
-from oddsmith.inference.sandwich import survey_size
+from oddsmith.inference.sandwich import survey_size, too_few_clusters
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Penalty, Recalibrated
 from oddsmith.model.points import Points
@@ -172,6 +174,9 @@ def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
                 f"We modelled {_variable(model, at, labels)} as a restricted cubic spline with "
                 f"knots at {knots}."
             )
+        elif _has_given_bins(model, factor):
+            levels = [labels.level(factor, each) for each in range(factor.n_levels)]
+            yield f"We grouped {labels.of(factor.name)} as {join_words(levels, len(levels))}."
     if isinstance(model.origin, Penalty) and model.origin.strength:
         yield "Penalised estimates are reported without confidence intervals or p-values."
     for note in model.notes:
@@ -188,6 +193,13 @@ def detail_sentences(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
         yield (
             f"Estimates {given}were pooled by Rubin's rules, with Barnard-Rubin degrees of freedom."
         )
+
+
+def _has_given_bins(model: FittedModel, factor: Factor) -> bool:
+    """Quantiles have a note of their own, and a search's bins are its result."""
+    divided = any(note.startswith(f"{factor.name} was divided at") for note in model.notes)
+    found = isinstance(model.origin, Points | SearchRecord)
+    return is_call(factor.node, "bins") and not (divided or found)
 
 
 def _sample_sentence(model: FittedModel) -> str:
@@ -212,7 +224,12 @@ def _standard_errors(model: FittedModel, labels: DisplayLabels) -> Iterator[str]
     )
     if t and covariance.parameter_df is not None:
         t += ", or fewer for terms informed by few clusters"
-    if covariance.kind is CovarianceKind.ROBUST:
+    if too_few_clusters(covariance):
+        yield (
+            f"Standard errors were not estimated, as {labels.of(str(special.cluster))} formed only "
+            f"{pluralize(covariance.clusters, 'cluster')}."
+        )
+    elif covariance.kind is CovarianceKind.ROBUST:
         unit = ", with the matched set as the independent unit" * bool(model.statistics.sets)
         yield f"We used robust (HC0) standard errors{unit}."
     elif covariance.kind is CovarianceKind.SURVEY:
