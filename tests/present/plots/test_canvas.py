@@ -87,6 +87,14 @@ def test_with_no_font_one_warning_says_what_to_install(monkeypatch):
     assert len(caught) == 1 or matplotlib.__version_info__ < (3, 11)
 
 
+def test_a_heading_in_a_font_with_no_bold_face_logs_no_complaint(monkeypatch, caplog):
+    monkeypatch.setattr(canvas, "_font_with", lambda letter: None)
+    model = om.fit("y ~ 治療", {"y": [0, 1, 1, 1, 0, 0] * 3, "治療": ["a", "b", "c"] * 6})
+    with pytest.warns(om.OddsmithWarning, match="No installed font"):
+        model.plot.forest().savefig(io.BytesIO())
+    assert not caplog.records
+
+
 def test_fonts_that_matplotlib_did_not_list_are_left_alone(monkeypatch):
     def reject(font):
         raise TypeError("as for LastResort.otf on macOS")

@@ -99,13 +99,12 @@ def table_axes(
         side, align = int(at >= len(left)), "left" if at < len(names) else "right"
         shift = ends[at] - scale * (widths[at] if at < len(names) else _GAP * (not side))
         for row, text in enumerate(cells):
-            weight, indent = (
-                ("bold", 0) if row in bold[at] else ("normal", _INDENT * bool(bold[at]))
-            )
+            indent = _INDENT if bold[at] and row not in bold[at] else 0
             if text:
-                place = (shift + scale * indent, 0)
+                place, weight = (shift + scale * indent, 0), canvas.weight(text, row in bold[at])
                 write(text, (side, y[row]), place, ha=align, va="center", weight=weight)
-        write(heading, (side, 0), (shift, 3 * scale), ha=align, va="bottom", weight="bold")
+        weight = canvas.weight(heading, True)
+        write(heading, (side, 0), (shift, 3 * scale), ha=align, va="bottom", weight=weight)
     for edge, shift in ((0, -before), (1, after)):
         _rule(ax, edge, shift)
     return ax, y

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib import font_manager, get_backend, get_cachedir, rcParams
@@ -97,6 +97,10 @@ def _installed() -> Iterator[tuple[str, str]]:
     return ((name, plain[name]) for name in (*_PREFERRED, *order) if name in plain)
 
 
+def _has_bold(family: str) -> bool:
+    return any(each.name == family and each.weight == 700 for each in fontManager.ttflist)
+
+
 @cache
 def _characters(path: str) -> frozenset[int]:
     try:
@@ -172,9 +176,14 @@ class Canvas:
         families = self._fonts.families(text)
         return {"fontfamily": families, "fontsize": size, "parse_math": False, "usetex": False}
 
+    def weight(self, text: str, bold: bool) -> Literal["bold", "normal"]:
+        """Bold only if each font that `text` borrows has that face, or Matplotlib complains."""
+        borrowed = self._fonts.families(text)[len(rcParams["font.family"]) :]
+        return "bold" if bold and all(map(_has_bold, borrowed)) else "normal"
+
     def width(self, text: str, bold: bool = False) -> float:
         """Of the longest line, in points, at the usual size."""
-        weight = "bold" if bold else "normal"
+        weight = self.weight(text, bold)
         font = FontProperties(family=self._fonts.families(text), weight=weight, size=FONT_SIZE)
         measure = text_to_path.get_text_width_height_descent
         # Letters fitted to a screen's pixels run a little wider than their outlines.
