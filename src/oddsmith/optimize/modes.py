@@ -41,6 +41,9 @@ class RecordedObjective:
             self._points = [Points(*map(np.concatenate, zip(*self._points, strict=True)))]
         return self._points[0]
 
+    def copy(self) -> "RecordedObjective":
+        return RecordedObjective(self._objective, self.multistart, self.points)
+
     def above(self, optimum: OptimizeResult) -> Floats | None:
         """The highest point so far, (1, k), if it is above `optimum`."""
         coefficients, values = self.points

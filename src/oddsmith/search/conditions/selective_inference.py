@@ -13,6 +13,7 @@ from oddsmith.model.intervals import fits_per_batch, objective_of, wald_coeffici
 from oddsmith.model.model import FittedModel
 from oddsmith.model.search_record import FoundCondition, Multiplicity, Profile, SearchRecord
 from oddsmith.optimize import profile
+from oddsmith.optimize.modes import RecordedObjective
 from oddsmith.search.conditions.max_statistic import (
     THRESHOLD_OPTIMISM,
     selection_adjusted_p,
@@ -63,7 +64,9 @@ def condition_profiles(
         own = contrasts[some]
         chi2[some] = profile.lr_statistic(objective, optimum, own[:, np.newaxis])
         for level, own_z in enumerate(z[some].T):
-            bounds[:, some, level] = profile.profile_bounds(objective, optimum, own, own_z)
+            # Each level starts from the same points, so a saved model repeats the fit's interval.
+            afresh = objective.copy() if isinstance(objective, RecordedObjective) else objective
+            bounds[:, some, level] = profile.profile_bounds(afresh, optimum, own, own_z)
     known = np.logical_and.accumulate(np.isfinite(bounds.sum(axis=0) + chi2[:, np.newaxis]), axis=1)
     return tuple(
         Profile(name, chi2.item(at), *(tuple(x[at, known[at]].tolist()) for x in (z, *bounds)))
