@@ -52,6 +52,15 @@ def test_separation_is_refused():
         om.fit("resp ~ rare", data, **GEE)
 
 
+def test_a_crude_fit_that_diverges_leaves_the_rest_of_the_table():
+    hours, gee = dataset("Ecdat", "Workinghours"), GEE | {"cluster": "education"}
+    table = om.fit("mortgage ~ income + occupation", hours, **gee).odds_ratios(crude=True)
+    alone = om.fit("mortgage ~ occupation", hours, **gee).odds_ratios()
+    assert np.isnan(table["crude_odds_ratio"][0])
+    assert table["crude_odds_ratio"][1:] == close(alone["odds_ratio"])
+    assert "no crude odds ratio for income. GEE did not converge" in " ".join(table.notes)
+
+
 def test_divergence_is_an_error():
     # The children are in order of their outcomes, and geepack's estimates pass 1e14 here.
     with pytest.raises(om.OddsmithError, match="did not converge"):

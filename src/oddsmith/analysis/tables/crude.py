@@ -18,7 +18,7 @@ from oddsmith.analysis.parameters import parameters_of
 from oddsmith.analysis.tables.odds_ratios import CrudeEstimates
 from oddsmith.analysis.term_groups import fitted_curves
 from oddsmith.core.batch import Array, Floats
-from oddsmith.core.errors import join_words
+from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.progress import track
 from oddsmith.core.stream import SingleChunk
 from oddsmith.design.block import BinomialBlock
@@ -59,7 +59,7 @@ def crude_fits(
     each_df = df if model.covariance.clusters and np.isfinite(df).all() else None
     covariance = replace(model.covariance, matrix=matrix, root=None, parameter_df=each_df)
     crude = replace(model, coefficients=estimates, covariance=covariance)
-    intervals, separated = wald_coefficient_intervals(crude, level), []
+    intervals, separated, failures = wald_coefficient_intervals(crude, level), [], []
     terms = {term.factors for variable in variables for term in variable.terms}
     curve_fits: dict[ContinuousEffect, FittedModel] = {}
     rest = [
@@ -73,6 +73,11 @@ def crude_fits(
             alone = refit(model, data)
         except NoInformationError:
             continue  # It shows as aliased.
+        except OddsmithError as error:
+            terms -= {term.factors for term in variable.terms}
+            names = join_words(term.name for term in variable.terms)
+            failures.append(f"There is no crude odds ratio for {names}. {error}")
+            continue
         if (interval or default_interval(alone.model)) == "profile":
             own = profile_intervals(alone, data, level, all_terms=interval is not None)
         else:
@@ -89,7 +94,7 @@ def crude_fits(
         if alone.model.statistics.separation:
             separated += [term.name for term in variable.terms]
     notes = _notes(model, variables, interval, separated)
-    return CrudeEstimates((crude, intervals), frozenset(terms), tuple(notes), curve_fits)
+    return CrudeEstimates((crude, intervals), frozenset(terms), (*notes, *failures), curve_fits)
 
 
 def _notes(
