@@ -55,6 +55,7 @@ def profile_contrasts(
 
 
 @one_blas_thread()
+@np.errstate(all="ignore")  # A far trial may have no information, and is then dropped.
 def profile_bounds(
     objective: Objective, optimum: OptimizeResult, contrasts: Floats, z: float | Floats
 ) -> tuple[Floats, Floats]:
@@ -84,8 +85,8 @@ def profile_bounds(
                 objective, optimum, *(x[pending] for x in (signed, inside, z, evaluations))
             )
             unchecked |= pending
-        if recorded is None:
-            break
+        if recorded is None or recorded.above(optimum) is not None:
+            break  # The limits around a lower mode are not worth refining.
         bounds = np.vecdot(signed, solutions)
         widths = (bounds - signed @ optimum.coefficients[0]) / (z * std_errors)
         skewed = np.flatnonzero(np.abs(widths - 1) > _SKEWED)
@@ -108,6 +109,7 @@ def profile_bounds(
 
 
 @one_blas_thread()
+@np.errstate(all="ignore")
 def lr_statistic(objective: Objective, optimum: OptimizeResult, constraints: Floats) -> Floats:
     """Likelihood-ratio statistics that each set of contrasts in (m, c, k) is 0.
 
@@ -265,11 +267,10 @@ def _bracketed_search(
             constraints[:, np.newaxis],
             max_steps=60,
         )
-        with np.errstate(all="ignore"):
-            root = np.sqrt(2 * np.maximum(optimum.value - best.value, 0))
-            directions = batched_matvec(best.inverse_information, constraints)
-            slope = np.vecdot(directions, best.gradient) / np.vecdot(directions, constraints)
-            guess = value + (root - wanted) * root / slope
+        root = np.sqrt(2 * np.maximum(optimum.value - best.value, 0))
+        directions = batched_matvec(best.inverse_information, constraints)
+        slope = np.vecdot(directions, best.gradient) / np.vecdot(directions, constraints)
+        guess = value + (root - wanted) * root / slope
         within, beyond = best.converged & (root < wanted), best.converged & (root >= wanted)
         inside[fits[within]] = best.coefficients[within]
         inverse[fits[within]] = best.inverse_information[within]
