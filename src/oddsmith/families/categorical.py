@@ -23,7 +23,7 @@ from oddsmith.families.binary.separation import find_separation
 from oddsmith.families.family import Family, Solution
 from oddsmith.families.fit_notes import categorical_separation_sentence, no_maximum_error
 from oddsmith.families.layout import ParameterLayout, ParameterRole
-from oddsmith.families.separation import Separation
+from oddsmith.families.separation import NearSeparation, Separation
 from oddsmith.optimize.aliasing import Aliases, Basis, find_basis
 from oddsmith.optimize.concave import (
     LARGE_DATA_TOLERANCE,
@@ -186,11 +186,15 @@ class CategoricalFamily(Family[CategoricalBlock]):
         )
         if optimum is None:
             separation = find_separation(original.flat_map(self._comparison_blocks), basis, None)
-            if separation is None:
+        if optimum is None and separation is None:
+            try:
                 optimum = converged_maximum(likelihood, null)
-            elif method == "ml":
+            except OddsmithError:
+                separation = NearSeparation(tuple(basis.kept.tolist()))
+        if separation is not None:
+            if method == "ml":
                 raise no_maximum_error(self.separation_sentence(design, separation))
-            elif method == "auto":
+            if method == "auto":
                 method = "flic" if design.intercept else "firth"
         if optimum is not None and method in ("auto", "ml"):
             estimates = basis.to_original(optimum.coefficients[0]).copy()

@@ -49,7 +49,6 @@ class Solution:
     basis: Basis  # The well-conditioned parameters that the optimiser worked in.
     optimum: OptimizeResult  # In the basis, and before any refitting of the intercept.
     separation: Separation | None = None
-    warnings: tuple[str, ...] = ()
     statistics: Mapping[str, float] = field(
         default_factory=dict
     )  # More of `FitStatistics`' fields.

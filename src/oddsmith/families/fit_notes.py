@@ -8,7 +8,7 @@ from oddsmith.core.errors import OddsmithError, join_words, pluralize
 from oddsmith.design.design import INTERCEPT, Design, Factor, Role
 from oddsmith.design.outcome import OrdinalOutcome
 from oddsmith.families.layout import ParameterLayout
-from oddsmith.families.separation import Separation
+from oddsmith.families.separation import NearSeparation, Separation
 from oddsmith.formula.tree import columns_in
 from oddsmith.optimize.aliasing import Aliases
 
@@ -26,7 +26,14 @@ def level_phrase(factor: Factor, level: int) -> str:
     return f"{factor.name} = {factor.levels[level] if factor.levels else level}"
 
 
+NEARLY_SEPARATED = (
+    "The terms so nearly separate the outcomes that maximum likelihood did not converge."
+)
+
+
 def separation_sentence(design: Design, separation: Separation) -> str:
+    if isinstance(separation, NearSeparation):
+        return NEARLY_SEPARATED
     names = [design.names[at] for at in separation.columns]
     causes = [
         _one_sided(level_phrase(factor, level), n, events)
@@ -51,6 +58,8 @@ def categorical_separation_sentence(
     design: Design, layout: ParameterLayout, separation: Separation
 ) -> str:
     """For an outcome of many levels. It names the empty cells that are to blame, if any are."""
+    if isinstance(separation, NearSeparation):
+        return NEARLY_SEPARATED
     assert design.response is not None
     levels, ordinal = design.response.levels, isinstance(design.plan.outcome, OrdinalOutcome)
     parameters = [layout.parameters[at] for at in separation.columns]

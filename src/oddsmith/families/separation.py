@@ -10,3 +10,11 @@ class Separation:
     columns: tuple[int, ...]  # The positions of the parameters that have no finite estimate.
     n_perfectly_predicted: float
     complete: bool
+
+
+@dataclass(frozen=True)
+class NearSeparation(Separation):
+    """There is a maximum, but so far out that its information is lost to rounding."""
+
+    n_perfectly_predicted: float = 0
+    complete: bool = False

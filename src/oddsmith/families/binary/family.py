@@ -43,7 +43,7 @@ from oddsmith.families.layout import ParameterLayout, column_parameters
 from oddsmith.families.separation import Separation
 from oddsmith.optimize.aliasing import Basis
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
-from oddsmith.optimize.newton import Objective, OptimizeResult
+from oddsmith.optimize.newton import Objective, OptimizeResult, raise_not_converged
 
 _HIGH_LEVERAGE = 0.1
 
@@ -120,7 +120,7 @@ class Binary(Family[BinomialBlock]):
     def solve_firth(self, prepared: PreparedData, lower: Solution, start: Floats) -> Solution:
         problem, optimum = fit_firth_from(_problem_in(prepared, lower.basis, start[0]), start)
         if not optimum.converged[0]:
-            return lower
+            raise_not_converged()
         return _firth_solution(lower.method, problem, optimum, lower.separation)
 
     def has_high_leverage(self, prepared: PreparedData, solution: Solution) -> bool:

@@ -18,19 +18,14 @@ from oddsmith.families.conditional.likelihood import set_likelihood
 from oddsmith.families.conditional.separation import find_set_separation, set_separation_sentence
 from oddsmith.families.conditional.sets import MatchedSets, SetBlock, matched_sets
 from oddsmith.families.family import Family, Solution
-from oddsmith.families.fit_notes import no_maximum_error
+from oddsmith.families.fit_notes import NEARLY_SEPARATED, no_maximum_error
 from oddsmith.families.layout import ParameterLayout, column_parameters
-from oddsmith.families.separation import Separation
+from oddsmith.families.separation import NearSeparation, Separation
 from oddsmith.optimize.aliasing import Basis, find_basis
 from oddsmith.optimize.concave import converged_maximum, finite_maximum
 from oddsmith.optimize.likelihood_sums import LikelihoodSums, iterate_from_sums, stack_sums
 from oddsmith.optimize.linalg import log_determinants
 from oddsmith.optimize.newton import Iterate, Objective
-
-_NEARLY_SEPARATED = (
-    "The terms so nearly separate cases from controls that maximum likelihood did not converge. "
-    "These are Firth's estimates."
-)
 
 
 class NoInformationError(OddsmithError):
@@ -91,6 +86,8 @@ class Conditional(Family[SetBlock]):
         self.probabilities(parameters, matrix)
 
     def separation_sentence(self, design: Design, separation: Separation) -> str:
+        if isinstance(separation, NearSeparation):
+            return NEARLY_SEPARATED
         return set_separation_sentence(design, separation)
 
     def objective(self, prepared: PreparedData, basis: Basis, firth: bool) -> Objective:
@@ -111,19 +108,17 @@ class Conditional(Family[SetBlock]):
                 "they were matched on. Add a term that varies within sets."
             )
         blocks, start = basis.transform_stream(original), np.zeros((1, len(basis.kept)))
-        likelihood, separation = partial(self._iterate, blocks, False), None
+        likelihood = partial(self._iterate, blocks, False)
+        separation: Separation | None = None
         optimum = finite_maximum(
             likelihood, start, lambda step: blocks.fold(partial(_predictor_change, step), max)
         )
         _refuse_doubtful_counts(design, sets)
-        warnings: tuple[str, ...] = ()
         if optimum is None and (separation := find_set_separation(original, basis)) is None:
             try:
                 optimum = converged_maximum(likelihood, start)
-            except OddsmithError:  # The maximum lies where the information is lost to rounding.
-                if method == "ml":
-                    raise
-                warnings += (_NEARLY_SEPARATED,)
+            except OddsmithError:
+                separation = NearSeparation(tuple(basis.kept.tolist()))
         if separation is not None and method == "ml":
             raise no_maximum_error(self.separation_sentence(design, separation))
         if optimum is not None and method != "firth":
@@ -137,7 +132,7 @@ class Conditional(Family[SetBlock]):
             "sets": sum(len(each.cases) for each in sets),
             "informative_sets": sum(int(each.informative.sum()) for each in sets),
         }
-        return Solution(method, estimates, loglik, basis, optimum, separation, warnings, counts)
+        return Solution(method, estimates, loglik, basis, optimum, separation, statistics=counts)
 
     def _iterate(
         self, blocks: Stream[SetBlock], firth: bool, parameters: Floats, _fits: Array

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.core.batch import Floats
-from oddsmith.core.errors import join_words
+from oddsmith.core.errors import OddsmithError, join_words
 from oddsmith.core.stream import SingleChunk
 from oddsmith.core.threads import one_blas_thread
 from oddsmith.design.design import Design
@@ -60,9 +60,13 @@ class MaximumLikelihood(Estimator):
             local = replace(prepared, rows=SingleChunk(concatenate_rows(list(prepared.rows))))
         for climbs in range(_MAX_MODES):
             estimate, start = self._search(estimate, local, several=climbs > 0)
-            if start is None or (higher := family.solve_firth(local, solution, start)) is solution:
+            if start is None:
                 break
-            solution, estimate = higher, self._from_solution(prepared, higher, robust)
+            try:
+                solution = family.solve_firth(local, solution, start)
+            except OddsmithError:  # No fit converges up there, so the lower mode stands.
+                break
+            estimate = self._from_solution(prepared, solution, robust)
         return estimate
 
     @one_blas_thread()
@@ -150,7 +154,7 @@ def estimate_from_solution(
             f"{'cluster, and cluster' if covariance.clusters else 'set, and robust'} errors "
             "would invent significance there."
         )
-    warnings += solution.warnings + tiny_level_warnings(design)
+    warnings += tiny_level_warnings(design)
     if len(aliased := basis.aliases.columns):
         estimates[aliased] = np.nan
         withheld += aliased.tolist()
