@@ -237,3 +237,12 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert set(run("performance large.json test.csv --by age>30")["group"]) == {"false", "true"}
     updated = run("recalibrate large.json test.csv --no-slope --save new.json")
     assert updated["coef"] == pytest.approx(LARGE.recalibrate(TEST, slope=False).coef)
+
+
+def test_clusters_and_groups_may_mix_numbers_with_text():
+    sites = np.resize([*map(str, range(20)), "A7"], len(TEST))
+    mixed, named = TEST.assign(site=sites), TEST.assign(site=np.char.add("site ", sites))
+    found, expected = (SMALL.performance(x, cluster="site") for x in (mixed, named))
+    assert row(found, "auc") == pytest.approx(row(expected, "auc"))
+    assert "A7" in str(SMALL.performance(mixed, by="site"))
+    assert "A7" in str(om.scorecard("type ~ glu", TRAIN).by_group(mixed, "site", 500))

@@ -1,12 +1,12 @@
 """A model's predictions for a table's rows, beside their outcomes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isclose
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 import numpy as np
 
@@ -33,11 +33,13 @@ from oddsmith.formula.evaluate import Evaluator
 from oddsmith.formula.levels import as_levels
 from oddsmith.formula.parser import Formula, parse_expression
 from oddsmith.formula.tree import Call, Name, Node, Number, is_condition
-from oddsmith.io.source import Source, normalize_name
+from oddsmith.io.source import CellParseError, Source, normalize_name
 from oddsmith.model.fitted import Fit
 from oddsmith.model.model import FittedModel
 from oddsmith.model.origin import Recalibrated
 from oddsmith.model.prediction import Predictor, UnscoredRows, prediction_columns
+
+T = TypeVar("T")
 
 GROUPING = "by"  # Among the rows' special columns, their groups as text.
 _IF_ABSENT = {
@@ -118,16 +120,25 @@ def new_evaluation_data(
     """
     model = next((each for each in models if each.design.plan.outcome), models[0])
     plan, warnings = outcome_plan(model, source, columns)
-    group, kinds = (None, {}) if by is None else grouping(plan, source, by)
-    kinds = {**kinds, **plan.kinds, **_shared_columns(models, source)}
+    group, plans = grouping(plan, source, by)
+    predictors = _shared_columns(models, source)
     source = source.with_missing_rules(
         {x: y for each in models for x, y in each.missing_rules.items()}
     )
     predict = partial(_predict_chunk, list(map(Predictor, models)), plan, group)
-    with source.batches(kinds).map(predict).cached() as parts:
-        totals, tally, unscored = parts.fold(
+    stack = ExitStack()
+
+    def read(
+        batches: Stream[Batch],
+    ) -> tuple[Stream[_Chunk], tuple[OutcomeTotals, RowCounts, UnscoredRows]]:
+        stack.close()
+        parts = stack.enter_context(batches.map(predict).cached())
+        return parts, parts.fold(
             lambda part: (outcome_totals(part.rows), part.tally, part.unscored), add_elementwise
         )
+
+    with stack:
+        parts, (totals, tally, unscored) = read_with_codes(read, source, plans, predictors)
         if columns.get("outcome") is not None or columns.get("event") is not None:
             check_named_levels_exist(plan, tally, source)
         assert plan.outcome is not None
@@ -151,9 +162,11 @@ def new_evaluation_data(
         yield _with_notes(seen or model, plan, predictions, seen is not None, warnings)
 
 
-def grouping(plan: Plan, source: Source, by: object) -> tuple[Node, dict[str, Kind]]:
-    """`by` as a category, and the columns that it reads."""
+def grouping(plan: Plan, source: Source, by: object) -> tuple[Node | None, list[Plan]]:
+    """`by` as a category; and `plan`, after the plan that reads that."""
     assert plan.outcome is not None
+    if by is None:
+        return None, [plan]
     if not isinstance(by, str):
         raise OddsmithError(
             f"by= is one column or condition, such as 'sex' or 'age >= 65', not {by!r}."
@@ -161,7 +174,27 @@ def grouping(plan: Plan, source: Source, by: object) -> tuple[Node, dict[str, Ki
     formula = Formula(plan.outcome.node, Call("C", (parse_expression(by),)))
     special = SpecialColumns(trials=plan.special.trials)
     made = make_plan(formula, source, special, None, None, type(plan.outcome))
-    return made.terms.factors[0], dict(made.kinds)
+    return made.terms.factors[0], [made, plan]
+
+
+def read_with_codes(
+    read: Callable[[Stream[Batch]], T],
+    source: Source,
+    plans: Sequence[Plan],
+    predictors: Mapping[str, Kind],
+) -> T:
+    """`read` the columns. As in a fit, clusters and groups are text if any is not a number."""
+    kinds = {name: kind for plan in plans for name, kind in plan.kinds.items()} | dict(predictors)
+    codes = {name for name in kinds if name not in predictors}
+    for plan in plans:
+        codes -= plan.kinds.keys() - plan.numeric_levels
+    while True:
+        try:
+            return read(source.checked_batches(kinds, codes))
+        except CellParseError as error:
+            if error.column not in codes:
+                raise
+            codes, kinds = codes - {error.column}, kinds | {error.column: Kind.TEXT}
 
 
 def _shared_columns(models: Sequence[FittedModel], source: Source) -> dict[str, Kind]:

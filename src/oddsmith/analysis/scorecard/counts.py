@@ -7,7 +7,12 @@ from functools import partial
 import numpy as np
 
 from oddsmith.analysis.performance.by_group import MAX_GROUPS
-from oddsmith.analysis.performance.evaluation_data import OutcomeColumns, grouping, outcome_plan
+from oddsmith.analysis.performance.evaluation_data import (
+    OutcomeColumns,
+    grouping,
+    outcome_plan,
+    read_with_codes,
+)
 from oddsmith.analysis.tables.points_tables import summed_points
 from oddsmith.core.batch import Array, Batch, Floats
 from oddsmith.core.errors import OddsmithError, pluralize
@@ -114,12 +119,13 @@ def scored_sample(
     """`by` is a column or an expression, whose values are the groups."""
     points, (plan, warnings) = model.origin_as(Points), outcome_plan(model, source, columns)
     assert plan.outcome is not None
-    group, kinds = None, {**plan.kinds, **model.design.plan.predictors}
-    if by is not None:
-        group, needed = grouping(plan, source, by)
-        kinds = {**needed, **kinds}
-    batches = source.with_missing_rules(model.missing_rules).batches(kinds)
-    sums = batches.fold(partial(_sums, Predictor(model), plan, group))
+    group, plans = grouping(plan, source, by)
+    sums = read_with_codes(
+        lambda batches: batches.fold(partial(_sums, Predictor(model), plan, group)),
+        source.with_missing_rules(model.missing_rules),
+        plans,
+        model.design.plan.predictors,
+    )
     if columns.get("outcome") is not None or columns.get("event") is not None:
         check_named_levels_exist(plan, sums.tally, source)
     refuse_other_answers(plan.outcome, sums.tally.outcome_levels)
