@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
-from itertools import product
+from itertools import product, takewhile
 from math import ceil, prod
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.core.batch import Array, Floats, Mask
 from oddsmith.core.stream import InMemoryStream, SingleChunk, Stream
@@ -21,6 +22,7 @@ _MAX_DUMMIES = 4  # Up to here, columns of 0 and 1 are faster than codes.
 _DENSE_BLOCK = 510_000, 40_000  # The most cells and rows that stay in cache.
 _CODED_BLOCK = 700_000, 75_000  # Larger, since each block pays for many small steps and tables.
 _WIDE_BLOCK = 2_000_000, 4_096  # With many columns, longer runs outweigh the cache.
+_MIN_COLUMNS_AS_ONE = 4
 _MAX_KEPT = 6  # Up to this many blocks are built once for all passes.
 _SMALL_WORK = 20_000_000  # Rows x columns^2 below which plain dense products are fastest.
 
@@ -69,27 +71,45 @@ class DesignMatrixBuilder:
         in_place = not self._sparse and stored == list(range(design.n_columns))
         self._order = None if in_place else np.argsort(stored)[: design.n_columns]
         self._knots = {at: each.knots for at, each in enumerate(design.factors) if each.knots}
+        unchanged = takewhile(self._is_plain_number, self._dense[design.intercept :])
+        self._leading_factors = [column.numbers[0][0] for column in unchanged]
         self.n_dense_columns = max(len(self._dense), 1)
         cells, most = _CODED_BLOCK if self._sparse else _DENSE_BLOCK
         wide_cells, wide_rows = _WIDE_BLOCK
         least = max(min(wide_cells // self.n_dense_columns, wide_rows), 1024)
         self._rows_in_block = min(max(cells // self.n_dense_columns, least), most)
 
+    def _is_plain_number(self, column: _DenseColumn) -> bool:
+        numbers, levels = column
+        return len(numbers) == 1 and not levels and numbers[0][0] not in self._knots
+
     def widest_category(self) -> Mask:
         """The columns of the largest set that is kept as codes, if there is one."""
         return np.isin(np.arange(self.design.n_columns), self._widest)
 
     def matrix(
-        self, values: Sequence[Array], rows: int, offset: Floats | None = None
+        self,
+        values: Sequence[Array],
+        rows: int,
+        offset: Floats | None = None,
+        leading: Array | None = None,
     ) -> DesignMatrix:
-        """`values` has each factor's; a category's are positions among its levels."""
+        """`values` has each factor's; a category's are positions among its levels.
+
+        `leading` may repeat, as one array, the columns that come first after the intercept.
+        """
         splines = {at: spline_columns(values[at], knots) for at, knots in self._knots.items()}
 
         def numbers(parts: tuple[_Part, ...]) -> list[Array]:
             return [splines[at][piece] if at in splines else values[at] for at, piece in parts]
 
-        dense = np.empty((len(self._dense), rows))
-        for row, column in zip(dense, self._dense, strict=True):
+        by_rows = leading is not None and leading.strides[0] < leading.strides[1]
+        dense, done = np.empty((len(self._dense), rows), order="F" if by_rows else "C"), 0
+        if leading is not None:
+            first = int(self.design.intercept)
+            done = first + len(leading)
+            dense[:first], dense[first:done] = 1.0, leading
+        for row, column in zip(dense[done:], self._dense[done:], strict=True):
             arrays = numbers(column.numbers) + [values[at] == level for at, level in column.levels]
             row[:] = arrays[0] if arrays else 1.0
             for array in arrays[1:]:
@@ -144,7 +164,7 @@ class DesignMatrixBuilder:
         """The design matrix of rows from `recode_rows`, in blocks with their response."""
         pack = partial(self.build_block, with_response)
         if not isinstance(rows, SingleChunk):
-            return self.split_rows(rows).map(pack)
+            return rows.flat_map(partial(self._each_block, with_response))
         whole, cuts = rows.part, self.block_slices(len(rows.part))
         if len(cuts) == 1:
             block = pack(whole)
@@ -158,8 +178,36 @@ class DesignMatrixBuilder:
         make = cache(packed) if len(cuts) <= _MAX_KEPT else packed
         return InMemoryStream([partial(make, at) for at in range(len(cuts))], 0)
 
+    def _each_block(self, with_response: WithResponse[B], rows: Rows) -> Iterator[B]:
+        leading = _as_one_array([rows.values[at] for at in self._leading_factors])
+
+        def block(cut: slice) -> B:
+            part, own = rows.take(cut), None if leading is None else leading[:, cut]
+            matrix = self.matrix(part.values, len(part), part.offset, own)
+            return with_response(matrix, part, self.design.weight_scale)
+
+        return map(block, self.block_slices(len(rows)))
+
     def _each_cut(self, rows: Rows) -> Iterator[Rows]:
         return map(rows.take, self.block_slices(len(rows)))
+
+
+def _as_one_array(columns: Sequence[Array]) -> Array | None:
+    """A view of the first columns, if most lie evenly in memory, as a frame's or an array's do.
+
+    One copy of it is faster than one for each column, above all from an array stored by rows.
+    """
+    if len(columns) < _MIN_COLUMNS_AS_ONE:
+        return None
+    first, start = columns[0], columns[0].ctypes.data
+    spacing, layout, count = columns[1].ctypes.data - start, (first.dtype, first.strides), 0
+    for each in columns:
+        if (each.dtype, each.strides) != layout or each.ctypes.data != start + count * spacing:
+            break
+        count += 1
+    if 2 * count <= len(columns):
+        return None
+    return as_strided(first, (count, len(first)), (spacing, *first.strides), writeable=False)
 
 
 def recode_rows(design: Design, rows: Rows) -> Rows:
