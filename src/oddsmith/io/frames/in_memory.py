@@ -153,7 +153,13 @@ def from_arrow(table: Arrow, notation: Notation) -> InMemorySource:
 
 def from_pandas(frame: Any, notation: Notation) -> InMemorySource:
     names = frame.columns.tolist()
-    return InMemorySource(names, len(frame), lambda index: frame.iloc[:, index], notation)
+    # By name is over twice as fast, which tells with thousands of columns.
+    by_name = frame.columns.is_unique and all(isinstance(name, str) for name in names)
+
+    def fetch(index: int) -> Any:
+        return frame[names[index]] if by_name else frame.iloc[:, index]
+
+    return InMemorySource(names, len(frame), fetch, notation)
 
 
 def from_columns(columns: Mapping[Any, Any], notation: Notation) -> InMemorySource:
