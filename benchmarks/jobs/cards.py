@@ -23,8 +23,8 @@ class Peer:
         record = card._record
         self.names = np.array([factor.name for factor in record.design.factors], object)
         self.levels = {factor.name: list(factor.levels) for factor in record.design.factors}
-        self.scores = [np.array(item.points) for item in record.points.items]
-        self.base = record.points.base
+        self.scores = [np.array(item.points) for item in record.origin.items]
+        self.base = record.origin.base
         self.bands = np.unique(np.quantile(self.points(fitted), np.arange(1, 10) / 10))
         self.before = self.shares(fitted)
 
@@ -99,7 +99,7 @@ def sql():
 
     ours, theirs = partial(run, model.to_sql("duckdb")), partial(run, by_hand(model))
     assert np.isclose(ours(), theirs())
-    job = f"That SQL in DuckDB, {ROWS:,} rows"
+    job = f"A model as SQL in DuckDB, {ROWS:,} rows"
     yield Result(job, best(ours), {"SQL by hand": best(theirs)}, 1 / 1.5, "ours checks each value")
 
 
