@@ -14,6 +14,13 @@ from answers import quietly
 from oddsmith.model.ranges import ColumnRange, rounded_outward
 
 NUMBERS = st.floats(-1e100, 1e100)
+FORMULA = "y ~ log(weight) + (smoker == 1) + share + year(seen)"
+RANGES = {
+    "weight": ColumnRange(40, 180),
+    "smoker": ColumnRange(0, 1, zero_one=True),
+    "share": ColumnRange(0, 1),
+    "seen": ColumnRange(17897, 18992),  # 2019-01-01 and 2021-12-31.
+}
 
 
 def people():
@@ -42,18 +49,25 @@ def test_a_range_holds_its_rows_and_little_more(first, second):
 
 
 def test_a_saved_model_keeps_rounded_ranges_of_the_rows_used(tmp_path):
-    model = quietly(om.fit, "y ~ log(weight) + (smoker == 1) + share + year(seen)", people())
+    model = quietly(om.fit, FORMULA, people())
     model.save(tmp_path / "m.json")
-    expected = {
-        "weight": ColumnRange(40, 180),
-        "smoker": ColumnRange(0, 1, zero_one=True),
-        "share": ColumnRange(0, 1),
-        "seen": ColumnRange(17897, 18992),  # 2019-01-01 and 2021-12-31.
-    }
     loaded = om.load(tmp_path / "m.json")
     loaded.save(tmp_path / "again.json")
     for each in (loaded, om.load(tmp_path / "again.json"), pickle.loads(pickle.dumps(model))):
-        assert each._record.ranges == expected
+        assert each._record.ranges == RANGES
+
+
+@pytest.mark.parametrize("subset", [None, "weight > 0"])
+def test_a_large_file_is_not_read_again_for_its_ranges(subset, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddsmith.io.formats.parquet.WHOLE_CELLS", 0)
+    monkeypatch.setattr("oddsmith.io.frames.streamed.SMALL_BYTES", 0)
+    monkeypatch.setattr("oddsmith.io.tabular._BATCH_ROWS", 16)
+    # Sorted, so that the first batches hold only a share of 0, and only the later ones tell.
+    people().sort_values("share").to_parquet(path := tmp_path / "d.parquet", index=False)
+    model = quietly(om.fit, FORMULA, path, subset=subset)
+    path.unlink()
+    model.save(tmp_path / "m.json")
+    assert om.load(tmp_path / "m.json")._record.ranges == RANGES
 
 
 def test_a_model_whose_file_has_gone_is_still_saved(tmp_path):

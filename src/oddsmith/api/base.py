@@ -243,6 +243,6 @@ class ModelBase(Guarded):
         if fit is None:
             return self._record.ranges
         try:
-            return column_ranges(self._record.design.plan, fit.batches())
+            return column_ranges(self._record.design.plan, fit.extremes())
         except OddsmithError:
             return {}  # A model whose data have changed or gone can still be saved.

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.core.batch import Array, Batch, Column, Floats, Kind, Mask
 from oddsmith.core.errors import OddsmithError
+from oddsmith.design.extremes import Extremes, merged_extremes
 from oddsmith.design.outcome import Outcome, Response, reject_missing_markers
 from oddsmith.design.outcome_levels import OutcomeLevel, outcome_levels, pooled_non_answers
 from oddsmith.design.plan import Plan
@@ -41,6 +42,7 @@ class RowCounts:
     outcome_counts: Counter[str] = field(default_factory=Counter)
     non_answers: frozenset[tuple[Node, str]] = frozenset()  # That conditions among the terms pool.
     excluded: int = 0  # Rows outside a `subset`. They do not count as dropped.
+    extremes: Mapping[str, Extremes] = field(default_factory=dict)  # Where they were measured.
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -56,6 +58,7 @@ class RowCounts:
             self.outcome_counts + other.outcome_counts,
             self.non_answers | other.non_answers,
             self.excluded + other.excluded,
+            merged_extremes(self.extremes, other.extremes),
         )
 
 

@@ -13,6 +13,7 @@ from oddsmith.core.stream import SingleChunk, Stream
 from oddsmith.design.aggregation import aggregate_rows
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
+from oddsmith.design.extremes import column_extremes
 from oddsmith.design.learning.column_stats import collect_column_stats
 from oddsmith.design.learning.learn_design import check_named_levels_exist, learn_design
 from oddsmith.design.learning.reference_values import with_summaries
@@ -74,11 +75,13 @@ def prepare(
     plan: Plan, source: Source, reference: Mapping[str, object], *, resample: bool = False
 ) -> Iterator[PreparedData]:
     """Learn the design. A `resample` may lack a level that a condition or `reference` names."""
+    # A saved model needs each column's range, which must not cost a second reading of a file.
+    read = _measured_rows if source.is_slow_to_read and not resample else _counted_rows
     with ExitStack() as stack:
         while True:
             try:
                 batches = source.checked_batches(plan.kinds, plan.numeric_levels)
-                rows = stack.enter_context(batches.map(partial(_counted_rows, plan)).cached())
+                rows = stack.enter_context(batches.map(partial(read, plan)).cached())
                 found = collect_column_stats(plan, rows)
                 break
             except CellParseError as error:
@@ -144,3 +147,9 @@ def _offset_sum(rows: Rows) -> float:
 
 def _counted_rows(plan: Plan, batch: Batch) -> Rows:
     return aggregate_rows(encode_rows(plan, batch))
+
+
+def _measured_rows(plan: Plan, batch: Batch) -> Rows:
+    rows = encode_rows(plan, batch)
+    counts = replace(rows.row_counts, extremes=column_extremes(plan, batch, rows.used))
+    return aggregate_rows(replace(rows, row_counts=counts))

@@ -83,6 +83,10 @@ class SubsetSource(Source):
         return self._whole.is_repeatable
 
     @property
+    def is_slow_to_read(self) -> bool:
+        return self._whole.is_slow_to_read
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self._whole.notes
 

@@ -101,6 +101,11 @@ class Source(ABC):
         return False
 
     @property
+    def is_slow_to_read(self) -> bool:
+        """Whether a pass parses a file or runs a job, and does not just look at memory."""
+        return False
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know of how the data were read, such as the encoding taken."""
         return ()

@@ -15,8 +15,10 @@ from oddsmith.core.stream import SingleChunk, Stream, add_elementwise
 from oddsmith.core.table import TableData
 from oddsmith.design.block import BinomialBlock
 from oddsmith.design.design import Design
+from oddsmith.design.extremes import Extremes, column_extremes, measured_columns, merged_extremes
 from oddsmith.design.matrix_builder import DesignMatrixBuilder, recode_rows
-from oddsmith.design.model_frame import RowCounts, Rows
+from oddsmith.design.model_frame import RowCounts, Rows, encode_rows
+from oddsmith.design.plan import Plan
 from oddsmith.design.prepare import PreparedData, read_rows
 from oddsmith.families.binary.likelihood import log_likelihood
 from oddsmith.inference.wald import Intervals
@@ -92,6 +94,13 @@ class Fit:
             self._check_prepared(self._prepared(self._read()))
         return self.source.batches(self.model.design.plan.kinds)
 
+    def extremes(self) -> Mapping[str, Extremes]:
+        """Of the rows used. This takes a pass, unless the fit measured them as it read."""
+        plan = self.model.design.plan
+        if self.row_counts.extremes or not measured_columns(plan):
+            return self.row_counts.extremes
+        return self.batches().fold(partial(_extremes_of_used, plan), merged_extremes)
+
     def _read(self) -> Stream[Rows]:
         return read_rows(self.model.design.plan, self.source)
 
@@ -131,6 +140,10 @@ class Fit:
             abs_tol=1e-6,
         ):
             _raise_changed()
+
+
+def _extremes_of_used(plan: Plan, batch: Batch) -> dict[str, Extremes]:
+    return column_extremes(plan, batch, encode_rows(plan, batch).used)
 
 
 def _with_log_odds(predictor: Predictor, factors: Sequence[int], rows: Rows) -> Rows:

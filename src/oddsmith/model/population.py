@@ -98,6 +98,10 @@ class PopulationWeighted(Source):
         return self.sample.is_repeatable
 
     @property
+    def is_slow_to_read(self) -> bool:
+        return self.sample.is_slow_to_read
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return self.sample.notes
 

@@ -110,6 +110,10 @@ class StreamedSource(LocalSource):
         return bool(self._reader.files)
 
     @property
+    def is_slow_to_read(self) -> bool:
+        return True
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return tuple(self._reader.notes.values())
 

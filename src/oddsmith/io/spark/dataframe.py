@@ -54,6 +54,10 @@ class SparkSource(Source):
     def field(self, name: str) -> ColumnInfo:
         return self._profile(name).described(self._missing_rules.get(name))
 
+    @property
+    def is_slow_to_read(self) -> bool:
+        return True
+
     def retain(self, names: Iterable[str]) -> "SparkSource":
         return self
 

@@ -11,6 +11,7 @@ from oddsmith.analysis.tables.points_tables import short_condition
 from oddsmith.core.batch import Kind, date_label
 from oddsmith.core.errors import join_words
 from oddsmith.design.design import Factor, Role
+from oddsmith.design.extremes import special_values
 from oddsmith.formula.functions import MISSING_LEVEL, group_labels, keeps_missing, level_groups
 from oddsmith.formula.levels import literal_label
 from oddsmith.formula.ordered_scales import scales_in
@@ -29,7 +30,6 @@ from oddsmith.model.export.javascript import term_functions
 from oddsmith.model.export.levels import equations_of, thresholds_of
 from oddsmith.model.model import FittedModel
 from oddsmith.model.points import Points
-from oddsmith.model.ranges import special_values
 from oddsmith.present.formatting import safe_text
 
 _OTHER = "(any other)"
