@@ -27,3 +27,11 @@ def test_fitting_and_printing_load_no_heavy_library(in_scratch):
     arguments = ["fit", "examples/iris.csv", "(species == 'virginica') ~ (petal_length >= 5)"]
     loaded = loaded_by(f"from oddsmith.cli import main\nassert main({arguments}) == 0")
     assert not loaded & {"matplotlib", "pandas", "scipy.stats", "docx", "oddsmith.search"}
+
+
+def test_a_report_does_not_load_the_statistics_of_scipy(in_scratch):
+    formula = "(species == 'virginica') ~ (petal_length >= 5) + sepal_width"
+    loaded = loaded_by(
+        f"import oddsmith as om\nom.fit({formula!r}, 'examples/iris.csv').report('r.html')"
+    )
+    assert "scipy.stats" not in loaded

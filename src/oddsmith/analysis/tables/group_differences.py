@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads `stats` on first use, which takes half a second and only p-values need.
 from scipy.sparse import csr_array
 
 from oddsmith.core.batch import Array, Floats
@@ -51,23 +51,25 @@ def welch_test(n: Floats, means: Floats, deviations: Floats) -> GroupTest:
     """Welch's (1951) analysis of variance, which for two groups is his t test."""
     k, precision = len(n), n / np.square(deviations)
     if k == 2:
-        found = stats.ttest_ind_from_stats(*np.ravel([means, deviations, n], "F"), equal_var=False)
+        found = scipy.stats.ttest_ind_from_stats(
+            *np.ravel([means, deviations, n], "F"), equal_var=False
+        )
         return GroupTest("Welch's t test", found.pvalue)
     share = precision / precision.sum()
     spread = np.sum((1 - share) ** 2 / (n - 1)) / (k**2 - 1)
     f = precision @ (means - share @ means) ** 2 / (k - 1) / (1 + 2 * (k - 2) * spread)
-    return GroupTest("Welch's analysis of variance", stats.f.sf(f, k - 1, 1 / (3 * spread)))
+    return GroupTest("Welch's analysis of variance", scipy.stats.f.sf(f, k - 1, 1 / (3 * spread)))
 
 
 def count_test(counts: Floats) -> GroupTest:
     """Pearson's test, or Fisher's where an expected count is small. Rows are groups."""
     table = np.rint(counts[:, counts.any(axis=0)]).astype(np.int64)
-    pearson = stats.chi2_contingency(table, correction=False)
+    pearson = scipy.stats.chi2_contingency(table, correction=False)
     if pearson.expected_freq.min() >= _MIN_EXPECTED_COUNT or not pearson.dof:
         return GroupTest("Pearson's chi-squared test", pearson.pvalue if pearson.dof else np.nan)
     if table.shape == (2, 2):
-        return GroupTest("Fisher's exact test", stats.fisher_exact(table).pvalue)
-    null = stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
+        return GroupTest("Fisher's exact test", scipy.stats.fisher_exact(table).pvalue)
+    null = scipy.stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
     size = max(min(_RANDOM_TABLES, _RANDOM_CELLS // table.size), 2_000)
     as_extreme = np.sum(null.logpmf(null.rvs(size)) <= null.logpmf(table) + 1e-7)
     return GroupTest("Fisher's exact test (Monte Carlo)", (as_extreme + 1) / (size + 1))
@@ -80,7 +82,7 @@ def rank_test(rows: Rows, groups: Array) -> GroupTest:
     between = np.sum(np.bincount(groups, counts * ranks) ** 2 / n)
     h = (n.sum() - 1) * between / (counts @ ranks**2)
     name = "the Wilcoxon rank-sum test" if len(n) == 2 else "the Kruskal-Wallis test"
-    return GroupTest(name, stats.chi2.sf(h, len(n) - 1))
+    return GroupTest(name, scipy.stats.chi2.sf(h, len(n) - 1))
 
 
 def _midranks(values: Array, weights: Floats) -> Floats:
@@ -101,7 +103,7 @@ def survey_mean_test(rows: Rows, groups: Array, survey: SurveyDesign, ranks: boo
     contrasts = np.diff(np.eye(k + 1), axis=0)
     f = wald_chi2(contrasts @ means, contrasts @ covariance @ contrasts.T) / k
     name = "a design-based rank test" if ranks else "a design-based Wald test"
-    return GroupTest(name, stats.f.sf(f, k, df - k))
+    return GroupTest(name, scipy.stats.f.sf(f, k, df - k))
 
 
 def survey_count_test(rows: Rows, groups: Array, levels: Array, survey: SurveyDesign) -> GroupTest:
@@ -122,7 +124,7 @@ def survey_count_test(rows: Rows, groups: Array, levels: Array, survey: SurveyDe
     expected = np.outer(table.sum(axis=1), table.sum(axis=0))
     f = np.sum((table - expected) ** 2 / expected) / np.trace(effects)
     numerator = np.trace(effects) ** 2 / np.trace(effects @ effects)
-    return GroupTest(name, stats.f.sf(f, numerator, numerator * df))
+    return GroupTest(name, scipy.stats.f.sf(f, numerator, numerator * df))
 
 
 def _covariance_of_totals(
