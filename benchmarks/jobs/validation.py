@@ -83,7 +83,7 @@ def bootstrap():
 
 
 def scikit_learn_performance(peer, table):
-    """Without the intervals or the calibration intercept, which scikit-learn has no way to give."""
+    """The measures that scikit-learn has, which come without intervals."""
     y, log_odds = table["y"].to_numpy(), peer.decision_function(table[peer.feature_names_in_])
     p = expit(log_odds)
     false_alarms, caught, _ = metrics.roc_curve(y, p)
@@ -110,8 +110,10 @@ def scoring():
     yield Result("predict, 10 columns, 5 million rows", ours, peers, note=note)
 
     theirs = partial(scikit_learn_performance, peer, table)
-    found = np.delete(model.performance(table)["estimate"], 5)
-    np.testing.assert_allclose(found, theirs(), rtol=1e-3)
+    measured = model.performance(table)
+    found = dict(zip(measured["measure"], measured["estimate"], strict=True))
+    shared = ("auc", "gini", "ks", "brier", "log_loss", "calibration_slope")
+    np.testing.assert_allclose([found[each] for each in shared], theirs(), rtol=1e-3)
     ours, peers = best(partial(model.performance, table)), {"scikit-learn": best_of_peer(theirs)}
     yield Result("performance, 10 columns, 5 million rows", ours, peers, note="we add intervals")
 
