@@ -70,10 +70,10 @@ def opened(model):
         yield model._record.family, prepared
 
 
-@pytest.mark.parametrize("firth", [False, True])
-def test_derivatives_by_finite_differences(family, firth):
-    # With so many rows, the category is held as codes.
-    model = om.fit(RICH, simulated(45_000 if firth else 600), family=family, counts="n")
+@pytest.mark.parametrize(("rows", "firth"), [(600, False), (600, True), (45_000, True)])
+def test_derivatives_by_finite_differences(family, rows, firth):
+    # With many rows, the category is held as codes, and pairs of levels are taken one at a time.
+    model = om.fit(RICH, simulated(rows), family=family, counts="n")
     at = estimates(model) * 0.8
     with opened(model) as (own, prepared):
         objective = own.objective(prepared, model._fit.estimate.basis, firth)

@@ -6,8 +6,8 @@ The parameters are the equations' coefficients, one equation after another. With
     information_jl = X' diag(w p_j ([j = l] - p_l)) X
 """
 
-from collections.abc import Iterator
-from itertools import combinations, combinations_with_replacement
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -26,6 +26,10 @@ from oddsmith.families.categorical import (
 )
 from oddsmith.families.layout import ParameterLayout, column_parameters
 from oddsmith.optimize.likelihood_sums import LikelihoodSums
+
+# A small block takes all pairs of levels in one product. A call for each pair would cost more than
+# its arithmetic, and the profiles of a separated fit would make a million such calls.
+_MAX_BATCH_ROWS, _MAX_BATCH_CELLS = 2_000, 4_000_000
 
 
 class Multinomial(CategoricalFamily):
@@ -96,11 +100,11 @@ class Multinomial(CategoricalFamily):
         p, count = self.probabilities(parameters, block)[self.equations], self.n_levels - 1
         inverse = inverse.reshape(count, block.n_columns, count, block.n_columns)
         u = np.zeros_like(p)
-        for first, second in combinations_with_replacement(range(count), 2):
-            part = inverse[first, :, second]
-            covariance = block.quadratic_forms((part + part.T)[np.newaxis] / 2)[0]
-            u[first] -= 2 * covariance * p[second]
-            u[second] += covariance if first == second else -2 * covariance * p[first]
+        for first, second in _level_pairs(count, block, with_itself=True):
+            parts, same = inverse[first, :, second], (first == second)[:, np.newaxis]
+            covariances = block.quadratic_forms((parts + parts.mT) / 2)
+            _add_rows(u, first, -2 * covariances * p[second])
+            _add_rows(u, second, covariances * np.where(same, 1, -2 * p[first]))
         return block.rmatvec(block.totals * p * (u - (p * u).sum(axis=0)) / 2).ravel()
 
     def predictor_change(self, step: Floats, block: CategoricalBlock) -> float:
@@ -167,9 +171,30 @@ class Multinomial(CategoricalFamily):
         """Each pair of levels gives one Gram matrix, and p_j (1 - p_j) is the sum of j's pairs."""
         size, weighted = block.n_columns, p * block.totals
         full = np.zeros((self.n_levels, self.n_levels, size, size))
-        for first, second in combinations(range(self.n_levels), 2):
-            gram = block.weighted_gram(weighted[first] * p[second])
-            full[first, second] = full[second, first] = -gram
+        for first, second in _level_pairs(self.n_levels, block, with_itself=False):
+            full[first, second] = full[second, first] = -block.gram(weighted[first] * p[second])
         full[np.diag_indices(self.n_levels)] = -full.sum(axis=1)
         kept = full[np.ix_(self.equations, self.equations)]
         return kept.transpose(0, 2, 1, 3).reshape(len(kept) * size, -1)
+
+
+def _level_pairs(count: int, block: DesignMatrix, with_itself: bool) -> Iterable[Array]:
+    """Each pair of `count` levels once, in batches of shape (2, pairs)."""
+    pairs = _upper_triangle(count, with_itself)
+    cells = len(block) * pairs.shape[1] * block.n_columns**2
+    if len(block) <= _MAX_BATCH_ROWS and cells <= _MAX_BATCH_CELLS:
+        return [pairs]
+    return pairs.T[:, :, np.newaxis]
+
+
+@cache
+def _upper_triangle(size: int, diagonal: bool) -> Array:
+    return np.array(np.triu_indices(size, 0 if diagonal else 1))
+
+
+def _add_rows(total: Floats, at: Array, rows: Floats) -> None:
+    """As `np.add.at`, which is several times slower on whole rows."""
+    if len(at) == 1:
+        total[at[0]] += rows[0]
+    else:
+        total += np.eye(len(total))[:, at] @ rows
